@@ -1,0 +1,175 @@
+"""The settings: what there is, who may set it, and in which order the sources win."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from greenloop.core.budget import Limits
+from greenloop.core.errors import GreenloopError
+from greenloop.core.value import Value, explain
+from greenloop.workspace.storage import config_file
+from greenloop.workspace.text import decode
+
+
+class Price(Value):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float = Field(ge=0)
+
+
+class Command(Value):
+    """An external agent. Its arguments may hold `{prompt_file}`, `{prompt}` and `{files}`."""
+
+    command: tuple[str, ...] = Field(min_length=1)
+    env: dict[str, str] = {}
+    timeout: float = Field(600, gt=0)
+
+
+def _setting(default: object, description: str, user_only: bool = False, **bounds: Any) -> Any:
+    extra = {"user_only": True} if user_only else None
+    return Field(default, description=description, json_schema_extra=extra, **bounds)  # type: ignore[arg-type]
+
+
+class Settings(Value):
+    python: str | None = _setting(None, "The project's interpreter. Unset, it is searched for.")
+    pytest_args: tuple[str, ...] = _setting((), "Arguments for pytest, besides its own settings.")
+    pytest_cwd: str = _setting(".", "Where pytest starts, relative to the workspace.")
+    env: dict[str, str] = _setting({}, "Environment variables for the tests.")
+    env_file: str | None = _setting(None, "A dotenv file with more of them.")
+    save_markers: str = _setting("", "A marker expression that limits the tests run on a save.")
+    test_timeout: float = _setting(60, "Seconds that one test, or collection, may take.", gt=0)
+    test_memory: int = _setting(8192, "Megabytes that a test process may use.", gt=0)
+    ruff: bool = _setting(True, "Whether ruff is one of the checks.")
+    proof: Literal["auto", "affected", "full"] = _setting(
+        "auto", "Which tests the final proof runs. `auto` runs all if that takes under a minute."
+    )
+
+    executor: str | None = _setting(None, "Use this executor alone, in place of the ladder.", True)
+    ladder: tuple[str, ...] = _setting(
+        ("builtin", "claude"), "The executors, lowest first. `claude` is each of `models`.", True
+    )
+    executors: dict[str, Command] = _setting({}, "External agents, by name.", True)
+    models: tuple[str, ...] = _setting(
+        ("claude-sonnet-5-6", "claude-opus-5-6"), "The models, weakest first.", True, min_length=1
+    )
+    base_url: str | None = _setting(None, "Any server that speaks the Messages API.", True)
+    effort: Literal["low", "medium", "high", "xhigh", "max"] = _setting(
+        "medium", "How hard the model thinks.", True
+    )
+    prices: dict[str, Price] = _setting({}, "Prices by model, over the built-in ones.", True)
+    review: bool = _setting(True, "Whether a model reads each proven patch, and may veto it.")
+    standards: tuple[str, ...] = _setting(
+        ("AGENTS.md", "CLAUDE.md"), "Files with the project's coding standards, for the model."
+    )
+    architecture: tuple[str, ...] = _setting((), "Files with architecture notes, for the model.")
+    api_references: tuple[str, ...] = _setting((), "Files with API references, for the model.")
+    context_tokens: int = _setting(16_000, "Tokens of context in a first message.", ge=500)
+
+    max_retries: int = _setting(2, "Retries of one task.", ge=0)
+    max_replans: int = _setting(3, "New plans in one run.", ge=0)
+    max_iters: int = _setting(10, "Unsuccessful attempts in one run.", ge=1)
+    max_minutes: float = _setting(20, "Minutes for one run.", gt=0)
+    max_tokens: int = _setting(3_000_000, "Tokens for one run, in and out.", True, gt=0)
+    max_cost: float = _setting(2, "Dollars for one run, by our estimate.", True, ge=0)
+    search_seconds: float = _setting(90, "Seconds for the built-in executor's search.", gt=0)
+
+    check_on_save: bool = _setting(True, "Run the checks when a file is saved.")
+    repair_on_save: bool = _setting(True, "Look for a free fix when a save breaks a test.")
+    paid_repair_on_save: bool = _setting(False, "Let a model join that search.", True)
+    daily_cost: float = _setting(1, "Dollars a day for repairs that saves start.", True, ge=0)
+    auto_apply: bool = _setting(False, "In an editor, apply a verified result at once.", True)
+    approve_plan: bool = _setting(False, "In an editor, show a goal's plan before it runs.")
+    notifications: Literal["off", "results", "steps"] = _setting(
+        "steps", "Pop-ups: none, a run's end, or also its retries, reflections and escalations."
+    )
+    show_ruff: bool = _setting(True, "Show ruff's findings in the editor. They count either way.")
+
+    history_days: float = _setting(90, "Days for which runs are kept.", True, gt=0)
+    history_megabytes: float = _setting(200, "The size to which history is pruned.", True, gt=0)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            retries=self.max_retries,
+            replans=self.max_replans,
+            iters=self.max_iters,
+            seconds=self.max_minutes * 60,
+            tokens=self.max_tokens,
+            dollars=self.max_cost,
+        )
+
+
+USER_ONLY = frozenset(
+    name for name, field in Settings.model_fields.items() if field.json_schema_extra
+)
+Layer = Mapping[str, object]
+
+
+def load_settings(
+    root: Path, editor: Layer | None = None, user: Layer | None = None, flags: Layer | None = None
+) -> tuple[Settings, list[str]]:
+    """The settings, and a warning for each that was set where it may not be.
+
+    `editor` may hold what a workspace's own files told the editor; `user` and `flags` may not.
+    """
+    pyproject = _read_toml(root / "pyproject.toml").get("tool", {})
+    sources: list[tuple[str, object, bool]] = [
+        (str(config_file()), _read_toml(config_file()), True),
+        ("pyproject.toml", _own_table(pyproject, {}), False),
+        ("greenloop.toml", _read_toml(root / "greenloop.toml"), False),
+        ("the editor's user settings", user or {}, True),
+        ("the editor's settings", editor or {}, False),
+        ("the options", flags or {}, True),
+    ]
+    merged: dict[str, object] = {}
+    warnings = []
+    for where, layer, is_users in sources:
+        if isinstance(layer, dict) and "tool" in layer:
+            layer = _own_table(layer["tool"], layer)
+        for name, value in _checked(where, layer).items():
+            if is_users or name not in USER_ONLY:
+                merged[name] = value
+            elif value != merged.get(name, Settings.model_fields[name].default):
+                warnings.append(
+                    f"{name} in {where} is ignored, because a workspace may not set it. "
+                    f"Set it in {config_file()}."
+                )
+    return Settings.model_validate(merged), warnings
+
+
+def _own_table(tool: object, default: object) -> object:
+    return tool.get("greenloop", default) if isinstance(tool, dict) else default
+
+
+def _checked(where: str, layer: object) -> dict[str, object]:
+    if not isinstance(layer, Mapping):
+        raise GreenloopError(f"The greenloop settings in {where} must be a table.")
+    values = {}
+    for key, value in layer.items():
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()
+        if name not in Settings.model_fields:
+            nearest = difflib.get_close_matches(name, Settings.model_fields, 1, 0)[0]
+            raise GreenloopError(f"{key} in {where} is not a setting. Did you mean {nearest}?")
+        if value is not None:
+            values[name] = value
+    try:
+        parsed = Settings.model_validate(values)
+    except ValidationError as error:
+        raise GreenloopError(f"Correct this setting in {where}: {explain(error)}.") from None
+    return {name: getattr(parsed, name) for name in values}
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(path.read_bytes()).text)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise GreenloopError(f"{path} cannot be read: {error}. Correct it and try again.") from None

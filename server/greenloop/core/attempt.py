@@ -1,0 +1,101 @@
+"""One attempt: call the executor, then judge what it hands back."""
+
+import logging
+
+from pydantic import ValidationError
+
+from greenloop.core import events, routing
+from greenloop.core.budget import Limits
+from greenloop.core.errors import BudgetSpent, GreenloopError, Malformed, NeedsUser, Refused
+from greenloop.core.execution import Attempt, Brief, ExecutorOutput
+from greenloop.core.feedback import brief_for
+from greenloop.core.findings import Finding
+from greenloop.core.protocols import Bench, Rung, Team
+from greenloop.core.state import Record, RunState
+from greenloop.core.value import explain
+from greenloop.core.verdict import Validation
+from greenloop.core.words import some
+
+log = logging.getLogger(__name__)
+
+
+async def make_attempt(rung: Rung, team: Team, limits: Limits, record: Record) -> Attempt:
+    state = record.state
+    task = state.pending[0]
+    # Widening and clarifying use up no retry, so each adds an attempt.
+    extra = sum(of == task.id and cause != "failure" for of, cause in state.amendments)
+    brief = brief_for(task, state, 1 if rung.one_off else 1 + limits.retries + extra, team.warnings)
+    record.emit(
+        events.Attempting(
+            task_id=task.id, attempt=brief.attempt, attempts=brief.attempts, executor=rung.name
+        )
+    )
+    output = await _execute(rung, brief, team.verifier.workbench(state.done))
+    attempt = Attempt(
+        task_id=task.id,
+        number=brief.attempt,
+        executor=rung.name,
+        output=output,
+        patch=state.done,
+        one_off=rung.one_off,
+    )
+    if not output.success:
+        return attempt
+    try:
+        patch, diff = team.verifier.stack(state.done, output.edits)
+    except Refused as refusal:
+        finding = Finding(source="greenloop", id="scope", kind="scope", message=str(refusal))
+        refused = Validation(status="failure", reason=str(refusal), retry=True, findings=(finding,))
+        return attempt.model_copy(update={"validation": refused})
+    attempt = attempt.model_copy(update={"patch": patch, "diff": diff})
+    return attempt.model_copy(update={"validation": await _judge(attempt, team, record.state)})
+
+
+async def _execute(rung: Rung, brief: Brief, bench: Bench) -> ExecutorOutput:
+    try:
+        return ExecutorOutput.model_validate(await rung.executor.execute(brief, bench))
+    except ValidationError as error:
+        cause = f"the result was malformed ({explain(error)})"
+    except (Malformed, Refused) as error:
+        cause = str(error)
+    except (GreenloopError, BudgetSpent, NeedsUser):
+        raise
+    except Exception as error:
+        log.exception("the executor crashed")
+        cause = f"the executor crashed ({type(error).__name__}: {error})"
+    return ExecutorOutput(success=False, output=bench.redact(cause))
+
+
+async def _judge(attempt: Attempt, team: Team, state: RunState) -> Validation:
+    """Mechanical checks first. The reviewer sees only what has passed them."""
+    task, later = state.pending[0], [t for t in state.pending[1:] if t.kind != "research"]
+    if task.kind == "research" and not attempt.diff:
+        if attempt.output.output.strip():
+            return Validation(status="success", reason="findings recorded")
+        return Validation(status="failure", reason="the research found nothing", retry=True)
+
+    twins = [
+        each.validation
+        for each in state.attempts
+        if each.validation
+        and not each.succeeded
+        and not each.one_off
+        and attempt.diff
+        and each.patch == attempt.patch
+    ]
+    if len(twins) >= 2:
+        return twins[-1]  # the same approach is never tried a third time
+
+    validation = await team.verifier.validate(task, state.done, attempt.patch)
+    if validation.status == "partial" and not later:
+        return validation.model_copy(update={"status": "failure", "retry": True})
+    if validation.status == "failure":
+        return validation
+    if attempt.output.alternatives and routing.above(team.ladder, state):
+        others = some(attempt.output.alternatives)
+        return Validation(status="failure", reason=f"The tests cannot tell it from {others}.")
+    if team.reviewer and later:  # the last task is reviewed with the whole patch
+        review = await team.reviewer.review(state, task, attempt.diff)
+        if not review.approved:
+            return Validation(status="failure", reason=f"The reviewer vetoed it: {review.reason}")
+    return validation

@@ -1,0 +1,145 @@
+"""The closed set of events that a run emits. A run's state is nothing but their sum.
+
+The journal stores these values, so a field may be added with a default but never renamed.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from greenloop.core.budget import Usage
+from greenloop.core.edits import Patch
+from greenloop.core.execution import Attempt, Checkpoint
+from greenloop.core.findings import Baseline
+from greenloop.core.plan import Plan, Request, Task
+from greenloop.core.value import Value
+from greenloop.core.verdict import Outcome, Proof, Reflection, Review
+
+
+class Started(Value):
+    type: Literal["started"] = "started"
+    run_id: str
+    request: Request
+
+
+class Resumed(Value):
+    type: Literal["resumed"] = "resumed"
+    checkpoints: tuple[Checkpoint, ...]  # carried over to the workspace as it is now
+    guidance: str = ""
+    plan: Plan | None = None  # the plan as the user edited it
+
+
+class Progress(Value):
+    type: Literal["progress"] = "progress"
+    message: str
+
+
+class Waiting(Value):
+    type: Literal["waiting"] = "waiting"
+    reason: str
+    seconds: float = 0
+
+
+class Spent(Value):
+    type: Literal["spent"] = "spent"
+    model: str
+    usage: Usage
+
+
+class Surveyed(Value):
+    type: Literal["baseline"] = "baseline"
+    baseline: Baseline
+    snapshot: str
+
+
+class Planned(Value):
+    type: Literal["planned"] = "planned"
+    plan: Plan
+    reason: str = ""  # why the last plan was given up
+
+
+class Attempting(Value):
+    type: Literal["attempting"] = "attempting"
+    task_id: str
+    attempt: int
+    attempts: int
+    executor: str
+
+
+class Attempted(Value):
+    type: Literal["attempted"] = "attempted"
+    attempt: Attempt
+
+
+class Retrying(Value):
+    type: Literal["retrying"] = "retrying"
+    task: Task  # widened or clarified, as the cause requires
+    cause: Literal["failure", "widened", "clarified"]
+    reason: str
+
+
+class Finished(Value):
+    type: Literal["task_done"] = "task_done"
+    checkpoint: Checkpoint
+
+
+class Escalated(Value):
+    type: Literal["escalated"] = "escalated"
+    executor: str
+    reason: str
+    unavailable: str = ""  # a rung that is not to be tried again
+
+
+class Reflected(Value):
+    type: Literal["reflected"] = "reflected"
+    reflection: Reflection
+
+
+class Proved(Value):
+    type: Literal["proved"] = "proved"
+    proof: Proof
+
+
+class Reviewed(Value):
+    type: Literal["reviewed"] = "reviewed"
+    review: Review
+
+
+class Ended(Value):
+    type: Literal["ended"] = "ended"
+    outcome: Outcome
+    summary: str
+    patch: Patch = Patch()
+
+
+class Settled(Value):
+    """What the user did with the result."""
+
+    type: Literal["settled"] = "settled"
+    fate: Literal["applied", "discarded", "undone"]
+    patch: Patch = Patch()  # as it was applied, after any merge
+    commits: tuple[str, ...] = ()
+
+
+Event = Annotated[
+    Started
+    | Resumed
+    | Progress
+    | Waiting
+    | Spent
+    | Surveyed
+    | Planned
+    | Attempting
+    | Attempted
+    | Retrying
+    | Finished
+    | Escalated
+    | Reflected
+    | Proved
+    | Reviewed
+    | Ended
+    | Settled,
+    Field(discriminator="type"),
+]
+Emit = Callable[[Event], None]

@@ -1,0 +1,140 @@
+"""Turns earlier attempts into what the next one is told."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from greenloop.core.execution import Attempt, Brief
+from greenloop.core.findings import Finding, Kind
+from greenloop.core.plan import Task
+from greenloop.core.state import RunState
+from greenloop.core.words import CHARS_PER_TOKEN, clip, count
+
+FEEDBACK_TOKENS = 3000
+
+# The most severe first.
+_HINTS: dict[Kind, str] = {
+    "tampering": "Change the code under test, not the checks. If a test is wrong, report BLOCKED.",
+    "scope": "Edit only the task's files. If another must change, report BLOCKED and name it.",
+    "syntax": "Re-read the lines around each edit: brackets, colons and indentation.",
+    "collection": "A module no longer imports. Check the names, paths and order of imports.",
+    "crash": "The test process died. Look for an exit, endless recursion or a native call.",
+    "timeout": "Look for a loop whose condition never changes, or a wait that nothing ends.",
+    "test": "Follow the values in the traceback back to where they first go wrong.",
+    "diagnostic": "Remove the cause. Silencing the checker is rejected.",
+    "unmet": "Read the done-when again: it is checked exactly as it is written.",
+}
+_EXCEPTION_HINTS = {
+    "AssertionError": "Compare actual with expected, and mend the logic for all inputs.",
+    "AttributeError": "Read the definition of the object; do not guess at its attributes.",
+    "ImportError": "Search for where the name is defined before importing it.",
+    "IndexError": "Check the bounds, and the empty case.",
+    "KeyError": "Check which keys exist at that point.",
+    "ModuleNotFoundError": "Use only modules that the project has. Nothing can be installed.",
+    "NameError": "Define or import the name, and check its spelling.",
+    "TypeError": "Read the signature, and check what each caller passes.",
+}
+
+
+def label(finding: Finding) -> str:
+    """The kind of mistake: an exception's name, a rule's code, or else our own kind."""
+    return finding.code if finding.code and finding.kind in ("test", "diagnostic") else finding.kind
+
+
+def hint(finding: Finding) -> str:
+    specific = _EXCEPTION_HINTS.get(finding.code) if finding.kind == "test" else None
+    return specific or _HINTS[finding.kind]
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: list(_HINTS).index(finding.kind))
+
+
+def errors_of(attempt: Attempt) -> list[Finding]:
+    """What went wrong in an attempt, leaving out what was wrong before it."""
+    found = [f for f in attempt.validation.findings if not f.old] if attempt.validation else []
+    return found or [Finding(source="greenloop", id="", kind="unmet", message=attempt.reason)]
+
+
+def feedback(earlier: Sequence[Attempt], tokens: int = FEEDBACK_TOKENS) -> str:
+    """Every earlier attempt's errors, once each, the most severe first, within the budget."""
+    seen: dict[tuple[str, str], list[int]] = {}
+    distinct = []
+    for attempt in earlier:
+        for finding in errors_of(attempt):
+            key = (finding.id if finding.kind == "test" else finding.path, finding.message)
+            if key not in seen:
+                distinct.append((key, finding))
+            if attempt.number not in seen.setdefault(key, []):
+                seen[key].append(attempt.number)
+    # Errors take turns by attempt within a severity, so a noisy attempt cannot crowd out another.
+    turn: Counter[int] = Counter()
+    ranked = []
+    for key, finding in distinct:
+        turn[seen[key][0]] += 1
+        ranked.append((list(_HINTS).index(finding.kind), turn[seen[key][0]], seen[key], finding))
+    ranked.sort(key=lambda entry: entry[:2])
+
+    room, entries = tokens * CHARS_PER_TOKEN, []
+    for _, _, numbers, finding in ranked:
+        entry = _entry(finding, numbers)
+        if len(entry) > room:
+            break
+        room -= len(entry)
+        entries.append(entry)
+    if left_out := len(ranked) - len(entries):
+        entries.append(f"- … and {count(left_out, 'more error')}.")
+    return "\n".join(entries)
+
+
+def _entry(finding: Finding, attempts: list[int]) -> str:
+    place = f" at {finding.path}:{finding.line}" if finding.path else ""
+    lines = [f"- [attempt {', '.join(map(str, attempts))}] {finding.id or finding.kind}{place}"]
+    lines += clip(finding.message, 800).splitlines()
+    if finding.frames and (last := finding.frames[-1]).values:
+        lines.append(f"In {last.function} ({last.path}:{last.line}):")
+        lines += clip(last.values, 400).splitlines()
+    return "\n  ".join([*lines, f"Hint: {hint(finding)}"])
+
+
+def recurring(runs: Iterable[RunState], least: int = 2, most: int = 3) -> tuple[str, ...]:
+    """Warnings for the mistakes that attempts made in several of these runs."""
+    tally: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        tally.update(
+            {
+                (label(finding), hint(finding))
+                for attempt in run.attempts
+                if attempt.validation and not attempt.succeeded and not attempt.one_off
+                for finding in errors_of(attempt)
+                if finding.kind != "unmet"
+            }
+        )
+    return tuple(
+        f"{name} ({count(times, 'earlier run')}): {advice}"
+        for (name, advice), times in tally.most_common(most)
+        if times >= least
+    )
+
+
+def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, ...]) -> Brief:
+    earlier = state.attempts_at(task)
+    notes = [f"{each.task.name}: {each.note}" for each in state.checkpoints if each.note]
+    notes += [f"Still to mend: {each.warning}" for each in state.checkpoints[-1:] if each.warning]
+    notes += [
+        f"The built-in search tried first. {each.output.output} {each.reason if each.diff else ''}"
+        for each in state.attempts
+        if each.one_off and each.task_id == task.id
+    ]
+    return Brief(
+        goal=state.request.title,
+        task=task,
+        attempt=len(earlier) + 1,
+        attempts=max(attempts, len(earlier) + 1),
+        baseline=state.baseline,
+        feedback=feedback(earlier),
+        failed_diff=clip(earlier[-1].diff, 6000) if earlier else "",
+        warnings=() if earlier else warnings,
+        notes=tuple(notes),
+        reflection=state.reflection,
+        guidance=state.request.guidance,
+    )

@@ -1,0 +1,59 @@
+"""What checks find: failures, diagnostics and the places behind them."""
+
+from typing import Literal
+
+from greenloop.core.value import Value
+from greenloop.core.words import headline
+
+Kind = Literal[
+    "tampering", "scope", "syntax", "collection", "crash", "timeout", "test", "diagnostic", "unmet"
+]
+TESTS = "pytest"
+
+
+class Frame(Value):
+    path: str
+    line: int
+    function: str = ""
+    values: str = ""  # the frame's locals, one a line
+
+
+class Finding(Value):
+    """Paths are relative to the workspace. Lines count from 1, columns from 1 in code points."""
+
+    source: str
+    id: str
+    path: str = ""
+    line: int = 1
+    message: str
+    kind: Kind = "diagnostic"
+    code: str = ""
+    column: int | None = None
+    end_line: int | None = None
+    end_column: int | None = None
+    frames: tuple[Frame, ...] = ()  # the project's own frames, outermost first
+    output: str = ""  # what the test printed
+    old: bool = False  # it was there before the patch
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}: " if self.path else ""
+        name = self.id if self.source == TESTS else self.code or self.source
+        return f"{place}{name}: {headline(self.message)}"
+
+
+class Suspect(Value):
+    """A line that the failing tests ran."""
+
+    path: str
+    line: int
+    score: float
+    tests: tuple[str, ...] = ()  # the failing tests that ran it; none if it ran at import
+
+
+class Baseline(Value):
+    """The workspace before any edit."""
+
+    findings: tuple[Finding, ...] = ()
+    targets: tuple[Finding, ...] = ()  # those that the run was asked to fix
+    suspects: tuple[Suspect, ...] = ()  # the likeliest first
+    scope: str = ""

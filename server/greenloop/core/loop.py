@@ -1,0 +1,211 @@
+"""The loop: baseline, plan, then execute and verify each task, prove, review, report."""
+
+import asyncio
+import logging
+
+from greenloop.core import events, routing
+from greenloop.core.attempt import make_attempt
+from greenloop.core.budget import Limits
+from greenloop.core.edits import Patch
+from greenloop.core.errors import BudgetSpent, GreenloopError, NeedsUser, Unavailable
+from greenloop.core.execution import Attempt, Checkpoint
+from greenloop.core.feedback import errors_of
+from greenloop.core.protocols import Rung, Team
+from greenloop.core.state import Record, RunState
+from greenloop.core.verdict import Outcome
+
+log = logging.getLogger(__name__)
+
+
+class _End(Exception):
+    def __init__(self, outcome: Outcome, summary: str) -> None:
+        self.outcome, self.summary = outcome, summary
+
+
+class Loop:
+    def __init__(self, team: Team, limits: Limits, record: Record) -> None:
+        self._team, self._limits, self._record = team, limits, record
+        self._emit = record.emit
+
+    @property
+    def _state(self) -> RunState:
+        return self._record.state
+
+    async def run(self) -> None:
+        """Works until the run ends. Whatever happens, the last event is `Ended`."""
+        clock = asyncio.timeout(self._limits.seconds)
+        try:
+            async with clock:
+                await self._work()
+        except _End as end:
+            self._end(end.outcome, end.summary)
+        except asyncio.CancelledError:
+            self._end("cancelled", "Cancelled.")
+            raise
+        except BudgetSpent as spent:
+            self._end("failed", str(spent))
+        except NeedsUser as question:
+            self._end("blocked", str(question))
+        except GreenloopError as error:
+            self._end("error", str(error))
+        except Exception as error:
+            if clock.expired():
+                minutes = self._limits.seconds / 60
+                self._end("failed", f"The limit of {minutes:g} minutes (max_minutes) is reached.")
+            else:
+                log.exception("the run crashed")
+                self._end("error", f"{type(error).__name__}: {error}. The log has the traceback.")
+
+    async def _work(self) -> None:
+        verifier, request = self._team.verifier, self._state.request
+        baseline = await verifier.baseline(request)
+        self._emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
+        if not request.goal and not baseline.targets:
+            raise _End("passed", f"Nothing to fix: {baseline.scope}.")
+        if self._state.plan is None or self._state.plan.question:
+            await self._plan()
+        if request.kind == "plan":
+            raise _End("planned", self._state.plans[-1].summary)
+        while True:
+            setback = await self._follow_plan() or await self._prove()
+            await self._reflect(setback)
+            await self._plan(setback)
+
+    async def _plan(self, reason: str = "") -> None:
+        state = self._state
+        plan = state.request.plan if not state.plans else None
+        plan = plan or await self._team.planner.plan(
+            state, self._team.verifier.workbench(state.done)
+        )
+        plan = plan.numbered(1 + sum(len(each.tasks) for each in state.plans))
+        plan = plan.model_copy(update={"goal": state.request.goal})
+        self._emit(events.Planned(plan=plan, reason=reason))
+        if plan.question:
+            raise NeedsUser(plan.question)
+
+    async def _follow_plan(self) -> str | None:
+        """Finishes the pending tasks, or returns the setback that calls for another plan."""
+        while self._state.pending:
+            task, attempt = self._state.pending[0], await self._attempt()
+            can_climb = bool(routing.above(self._team.ladder, self._state))
+            step = routing.route(
+                self._state, self._limits, can_climb, self._team.verifier.protected
+            )
+            match step.action:
+                case "next":
+                    self._emit(events.Finished(checkpoint=self._checkpoint(attempt)))
+                case "retry":
+                    self._emit(events.Retrying(task=task, cause="failure", reason=step.reason))
+                case "widen":
+                    task = routing.widened(task, attempt)
+                    self._emit(events.Retrying(task=task, cause="widened", reason=step.reason))
+                case "clarify":
+                    task = routing.clarified(task, self._state, step.reason)
+                    self._emit(events.Retrying(task=task, cause="clarified", reason=step.reason))
+                case "climb":
+                    continue
+                case "replan":
+                    return step.reason
+                case "ask":
+                    raise NeedsUser(step.reason)
+                case "stop":
+                    raise self._give_up(f"{step.reason} {attempt.reason}")
+        return None
+
+    async def _attempt(self) -> Attempt:
+        while True:
+            rung = self._take_rung()
+            try:
+                attempt = await make_attempt(rung, self._team, self._limits, self._record)
+            except Unavailable as trouble:
+                others = [r for r in routing.usable(self._team.ladder, self._state) if r != rung]
+                if not others:
+                    raise
+                other = (routing.above(self._team.ladder, self._state) or others[-1:])[0]
+                self._emit(
+                    events.Escalated(
+                        executor=other.name, reason=str(trouble), unavailable=rung.name
+                    )
+                )
+            else:
+                self._emit(events.Attempted(attempt=attempt))
+                return attempt
+
+    def _take_rung(self) -> Rung:
+        state = self._state
+        rung = routing.next_rung(self._team.ladder, state)
+        if rung is None:
+            raise NeedsUser(
+                "The built-in executor only repairs failing checks, once; this needs a model. "
+                "Set ANTHROPIC_API_KEY, or name an external agent with --executor."
+            )
+        if state.rung and rung.name != state.rung:
+            reason = f"{state.rung} did not succeed"
+            self._emit(events.Escalated(executor=rung.name, reason=reason))
+        return rung
+
+    def _checkpoint(self, attempt: Attempt) -> Checkpoint:
+        task, validation = self._state.pending[0], attempt.validation
+        return Checkpoint(
+            task=task,
+            patch=attempt.patch,
+            note=attempt.output.output if task.kind == "research" else "",
+            warning=validation.reason if validation and validation.status == "partial" else "",
+        )
+
+    async def _prove(self) -> str:
+        """Ends the run if the whole patch holds up; otherwise returns why it does not."""
+        state = self._state
+        tasks = [checkpoint.task for checkpoint in state.checkpoints]
+        proof = await self._team.verifier.prove(state.done, tasks)
+        self._emit(events.Proved(proof=proof))
+        if not proof.holds:
+            return f"The final proof failed: {proof.reason}"
+        if self._team.reviewer:
+            review = await self._team.reviewer.review(self._state, None, state.done.diff)
+            self._emit(events.Reviewed(review=review))
+            if not review.approved:
+                return f"The reviewer vetoed the patch: {review.reason}"
+        raise _End(proof.outcome, proof.reason)
+
+    async def _reflect(self, setback: str) -> None:
+        """Says what went wrong, and ends the run if there is to be no other plan."""
+        state = self._state
+        reflection = await self._team.reflector.reflect(state, setback)
+        if state.searched:  # a search hit that did not hold up is no base to build on
+            drop = tuple(checkpoint.task.id for checkpoint in state.checkpoints)
+            reflection = reflection.model_copy(update={"drop_tasks": drop})
+        self._emit(events.Reflected(reflection=reflection))
+        if not routing.usable(self._team.ladder, state):
+            raise self._give_up(setback)
+        if state.replans >= self._limits.replans:
+            limit = f"The limit of {self._limits.replans} replans (max_replans) is reached."
+            raise self._give_up(f"{limit} {setback}")
+
+    def _give_up(self, summary: str) -> _End:
+        state = self._state
+        last = state.attempts[-1].validation if state.attempts else None
+        rejected = (last and last.rejected) or (state.proof and state.proof.outcome == "rejected")
+        return _End("rejected" if rejected else "failed", summary)
+
+    def _end(self, outcome: Outcome, summary: str) -> None:
+        proven = outcome in ("verified", "unproven")
+        patch = self._state.done if proven else best_attempt(self._state)
+        self._emit(events.Ended(outcome=outcome, summary=summary, patch=patch))
+
+
+def best_attempt(state: RunState) -> Patch:
+    """What to show when there is no proof: the attempt that came closest since the last success."""
+    tried: list[Attempt] = []
+    for attempt in state.attempts:
+        tried = [attempt] if attempt.succeeded else [*tried, attempt]
+
+    def distance(attempt: Attempt) -> tuple[bool, bool, int]:
+        errors = errors_of(attempt)
+        broken = any(error.kind in ("syntax", "collection", "crash") for error in errors)
+        return bool(attempt.validation and attempt.validation.rejected), broken, len(errors)
+
+    candidates = [attempt for attempt in tried if attempt.diff and not attempt.succeeded]
+    if candidates:
+        return min(reversed(candidates), key=distance).patch
+    return tried[0].patch if tried and tried[0].succeeded else state.done

@@ -1,0 +1,72 @@
+"""One line for each event: the same words in the editor, the terminal and the log."""
+
+from typing import Literal, NamedTuple
+
+from greenloop.core import events
+from greenloop.core.state import RunState
+from greenloop.core.words import count, headline
+
+Role = Literal["run", "planner", "executor", "validator", "reflection"]
+
+
+class Line(NamedTuple):
+    role: Role
+    text: str
+
+
+def narrate(event: events.Event, state: RunState) -> Line:
+    """`state` is the state after the event."""
+    match event:
+        case events.Started():
+            return Line("run", headline(event.request.title))
+        case events.Resumed():
+            return Line("run", f"Resuming with {count(len(event.checkpoints), 'task')} finished")
+        case events.Progress():
+            return Line("run", event.message)
+        case events.Waiting():
+            return Line("run", event.reason + f"; waiting {event.seconds:.0f} s" * bool(event.seconds))
+        case events.Spent():
+            return Line("run", f"So far: {state.usage}")
+        case events.Surveyed():
+            return Line("validator", f"Before: {event.baseline.scope}")
+        case events.Planned():
+            if event.plan.question:
+                return Line("planner", f"A question: {event.plan.question}")
+            names = "; ".join(task.name for task in event.plan.tasks)
+            word = "New plan" if event.reason else "Plan"
+            return Line("planner", f"{word}, {count(len(event.plan.tasks), 'task')}: {names}")
+        case events.Attempting():
+            place = f"{_task(state, event.task_id)}, attempt {event.attempt}/{event.attempts}"
+            return Line("executor", f"{place}: {event.executor} is working")
+        case events.Attempted():
+            attempt = event.attempt
+            word = attempt.validation.status if attempt.validation else attempt.output.status.lower()
+            role: Role = "validator" if attempt.validation else "executor"
+            return Line(role, f"{attempt.task_id} {word}: {headline(attempt.reason, 400)}")
+        case events.Retrying():
+            number = len(state.attempts_at(event.task)) + 1
+            place = f"{_task(state, event.task.id)}, attempt {number}"
+            return Line("executor", f"Retrying ({place}): {headline(event.reason)}")
+        case events.Finished():
+            task, warning = event.checkpoint.task, event.checkpoint.warning
+            mend = f" A later task must mend this: {warning}" if warning else ""
+            return Line("validator", f"{task.id} is done: {task.name}.{mend}")
+        case events.Escalated():
+            return Line("executor", f"Handing over to {event.executor}: {event.reason}")
+        case events.Reflected():
+            thought = event.reflection
+            return Line("reflection", f"{thought.root_cause} Next: {thought.alternative}")
+        case events.Proved():
+            return Line("validator", f"Proof, {event.proof.outcome}: {event.proof.reason}")
+        case events.Reviewed():
+            word = "no objection" if event.review.approved else "veto"
+            return Line("validator", f"Review, {word}: {event.review.reason}")
+        case events.Ended():
+            return Line("run", f"{event.outcome}: {event.summary}")
+        case events.Settled():
+            return Line("run", f"Run {state.run_id} {event.fate}")
+
+
+def _task(state: RunState, task_id: str) -> str:
+    ids = [task.id for task in state.plan.tasks] if state.plan else [task_id]
+    return f"Task {ids.index(task_id) + 1}/{len(ids)}"

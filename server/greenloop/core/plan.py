@@ -1,0 +1,103 @@
+"""A request, and the plan that serves it."""
+
+from fnmatch import fnmatchcase
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from greenloop.core.findings import Finding
+from greenloop.core.value import Value
+from greenloop.core.words import some
+
+ANYWHERE = "**"
+MAX_TASKS = 30
+
+
+class DoneWhen(Value):
+    kind: Literal["tests_pass", "test_fails", "diagnostic_gone", "path_exists", "path_absent"]
+    items: tuple[str, ...] = Field(
+        default=(), description="Test ids, diagnostic ids or paths, as the kind requires."
+    )
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.items and self.kind != "tests_pass":
+            raise ValueError(f"{self.kind} needs at least one item")
+        return self
+
+    def __str__(self) -> str:
+        if not self.items:
+            return "the tests that passed still pass"
+        wording = {
+            "tests_pass": "these tests pass",
+            "test_fails": "this new test fails",
+            "diagnostic_gone": "this diagnostic is gone",
+            "path_exists": "this path exists",
+            "path_absent": "this path is absent",
+        }
+        return f"{wording[self.kind]}: {some(self.items, 8)}"
+
+
+class Task(Value):
+    id: str = ""
+    name: str
+    kind: Literal["modify", "create", "remove", "research"] = "modify"
+    files: tuple[str, ...] = ()
+    instruction: str = Field(min_length=1)
+    evidence: tuple[str, ...] = Field(default=(), description="Places, each as file:line.")
+    done_when: DoneWhen | None = Field(default=None, description="Null for research only.")
+    adjacent: tuple[str, ...] = Field(default=(), description="Files that it may also edit.")
+    context: str = ""
+
+    @model_validator(mode="after")
+    def _can_be_checked(self) -> Self:
+        if self.kind != "research" and (self.done_when is None or not self.files):
+            raise ValueError(f"the task {self.name!r} needs files and a done_when")
+        return self
+
+    def may_edit(self, path: str) -> bool:
+        return self.kind != "research" and any(
+            path == allowed or ("*" in allowed and fnmatchcase(path, allowed))
+            for allowed in (*self.files, *self.adjacent)
+        )
+
+
+class Plan(Value):
+    goal: str = ""
+    summary: str = ""
+    tasks: tuple[Task, ...] = ()
+    question: str = ""  # asked in place of tasks when the goal is vague
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if len(self.tasks) > MAX_TASKS:
+            raise ValueError(f"a plan has at most {MAX_TASKS} tasks")
+        if not self.question and all(task.kind == "research" for task in self.tasks):
+            raise ValueError("a plan needs a task that edits, or a question")
+        return self
+
+    def numbered(self, first: int) -> "Plan":
+        """Ids are ours, so that they stay unique across a run's plans."""
+        tasks = tuple(
+            task.model_copy(update={"id": f"PLAN-{number:03}"})
+            for number, task in enumerate(self.tasks, first)
+        )
+        return self.model_copy(update={"tasks": tasks})
+
+
+class Request(Value):
+    kind: Literal["fix", "run", "plan", "verify"]
+    goal: str = ""  # empty when the work is to fix what the checks find
+    targets: tuple[str, ...] = ()  # test ids, diagnostic ids or paths
+    diagnostics: tuple[Finding, ...] = ()  # named by the editor; they may be another server's
+    plan: Plan | None = None
+    guidance: str = ""
+    executor: str | None = None
+    background: bool = False  # started by a save, not by the user
+
+    @property
+    def title(self) -> str:
+        named = [*self.targets, *(each.message for each in self.diagnostics)]
+        if self.kind == "verify":
+            return "Verify a patch"
+        return self.goal or (f"Fix {some(named)}" if named else "Fix what the checks find")

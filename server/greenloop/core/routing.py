@@ -1,0 +1,133 @@
+"""What follows an attempt. The first row that matches decides."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from greenloop.core.budget import Limits
+from greenloop.core.execution import Attempt
+from greenloop.core.feedback import errors_of
+from greenloop.core.plan import Task
+from greenloop.core.protocols import Rung
+from greenloop.core.state import RunState
+from greenloop.core.words import some
+
+FAILURES_PER_RUNG = 3
+BLOCKS_PER_TASK = 3
+
+
+@dataclass(frozen=True)
+class Step:
+    action: Literal["next", "retry", "widen", "clarify", "climb", "replan", "ask", "stop"]
+    reason: str = ""
+
+
+def route(
+    state: RunState, limits: Limits, can_climb: bool, protected: Callable[[str], str | None]
+) -> Step:
+    """The step after the state's last attempt. Cancellation and set-up errors never get here."""
+    attempt, task = state.attempts[-1], state.pending[0]
+    output, validation = attempt.output, attempt.validation
+    causes = [cause for task_id, cause in state.amendments if task_id == task.id]
+
+    if attempt.succeeded:
+        return Step("next")
+    if state.failures >= limits.iters:
+        return Step("stop", f"The limit of {limits.iters} attempts (max_iters) is reached.")
+    if attempt.one_off:
+        return Step("climb" if can_climb else "replan", attempt.reason)
+    if output.status == "BLOCKED":
+        return _after_block(attempt, state.attempts_at(task), protected)
+    if output.status == "FAILED" and output.unclear and "clarified" not in causes:
+        return Step("clarify", output.output)
+    if validation is None:
+        return Step("replan", f"Previous execution failed: {output.output}")
+    repeats = len(same_approach(attempt, state.attempts[:-1]))
+    if repeats >= 2 and not can_climb:
+        return Step("stop", f"{attempt.executor} keeps making the same change, which fails.")
+    if repeats:
+        return Step("replan", f"The same change failed in the same way again: {validation.reason}")
+    if validation.retry and causes.count("failure") < limits.retries:
+        return Step("retry", validation.reason)
+    return Step("replan", validation.reason)
+
+
+def _after_block(
+    attempt: Attempt, at_task: Sequence[Attempt], protected: Callable[[str], str | None]
+) -> Step:
+    blockers = attempt.output.blockers
+    advice = " ".join(filter(None, [attempt.reason, *(each.recommendation for each in blockers)]))
+    wanted = [path for blocker in blockers for path in blocker.files]
+    if objections := [reason for path in wanted if (reason := protected(path))]:
+        return Step("ask", f"{advice} {objections[0]}")
+    if not wanted:
+        return Step("ask", advice)
+    if sum(each.output.status == "BLOCKED" for each in at_task) >= BLOCKS_PER_TASK:
+        return Step("ask", f"The task was blocked three times. {advice}")
+    return Step("widen", f"It may now also edit {some(wanted)}: {attempt.reason}")
+
+
+def widened(task: Task, attempt: Attempt) -> Task:
+    wanted = (path for blocker in attempt.output.blockers for path in blocker.files)
+    return task.model_copy(update={"adjacent": tuple(dict.fromkeys((*task.adjacent, *wanted)))})
+
+
+def clarified(task: Task, state: RunState, doubt: str) -> Task:
+    facts = [f"The goal: {state.request.title}", f"Done when {task.done_when}"]
+    facts += [f"Must be fixed: {finding}" for finding in state.baseline.targets[:5]]
+    facts += [f"Start at: {place}" for place in task.evidence]
+    instruction = (
+        f"{task.instruction}\n\nThis was found unclear: {doubt}\nSettle it from the evidence:\n"
+        + "\n".join(f"- {fact}" for fact in facts)
+    )
+    return task.model_copy(update={"instruction": instruction})
+
+
+def shape(diff: str) -> tuple[str, ...]:
+    """A diff without what does not make it another approach: context, spacing and comments."""
+    lines = []
+    for line in diff.split("\n"):
+        if line[:1] in ("+", "-"):
+            indent = len(line) - len(line[1:].lstrip())
+            if code := re.sub(r"""\s#[^'"]*$|\s+""", "", " " + line[1:]):
+                lines.append(f"{line[0]}{indent}{code}")
+    return tuple(lines)
+
+
+def same_approach(attempt: Attempt, others: Sequence[Attempt]) -> list[Attempt]:
+    """The failed attempts with the same patch and the same errors."""
+
+    def mark(each: Attempt) -> object:
+        return shape(each.diff), {(error.kind, error.code) for error in errors_of(each)}
+
+    return [
+        other
+        for other in others
+        if other.validation and not other.succeeded and mark(other) == mark(attempt)
+    ]
+
+
+def usable(ladder: Sequence[Rung], state: RunState) -> list[Rung]:
+    """The rungs that could take the next attempt, lowest first."""
+    spent = any(attempt.one_off for attempt in state.attempts)
+    at_checks = bool(state.baseline.targets) and not state.request.goal
+    return [
+        rung
+        for rung in ladder
+        if rung.name not in state.unavailable and (not rung.one_off or (at_checks and not spent))
+    ]
+
+
+def above(ladder: Sequence[Rung], state: RunState) -> list[Rung]:
+    names = [rung.name for rung in ladder]
+    higher = names[names.index(state.rung) + 1 :] if state.rung in names else names
+    return [rung for rung in usable(ladder, state) if rung.name in higher]
+
+
+def next_rung(ladder: Sequence[Rung], state: RunState) -> Rung | None:
+    rungs, higher = usable(ladder, state), above(ladder, state)
+    current = next((rung for rung in rungs if rung.name == state.rung), None)
+    if higher and (current is None or state.rung_failures >= FAILURES_PER_RUNG):
+        return higher[0]
+    return current or (rungs[-1] if rungs else None)

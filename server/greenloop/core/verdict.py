@@ -1,0 +1,63 @@
+"""Judgements: of one attempt, and of a whole patch."""
+
+from typing import Literal
+
+from greenloop.core.findings import Finding
+from greenloop.core.value import Value
+
+Outcome = Literal[
+    "cancelled",
+    "error",
+    "blocked",
+    "rejected",
+    "failed",
+    "unproven",
+    "verified",
+    "passed",
+    "planned",
+]
+
+
+class Validation(Value):
+    """The verdict on one attempt at one task."""
+
+    status: Literal["success", "partial", "failure"]
+    reason: str
+    retry: bool = False  # another attempt at the same task could succeed
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def rejected(self) -> bool:
+        return any(finding.kind in ("tampering", "scope") for finding in self.findings)
+
+
+class Proof(Value):
+    """The verdict on a whole patch, against the workspace without it."""
+
+    outcome: Literal["rejected", "failed", "unproven", "verified"]
+    reason: str
+    scope: str = ""
+    passed: int = 0
+    evidence: Literal["red_to_green", "tests_ran_change"] | None = None
+    fixed: tuple[str, ...] = ()
+    lines_run: tuple[str, ...] = ()  # changed lines, as file:line, that a passing test ran
+    lines_not_run: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def holds(self) -> bool:
+        return self.outcome in ("verified", "unproven")
+
+
+class Review(Value):
+    approved: bool
+    reason: str
+
+
+class Reflection(Value):
+    steps: tuple[str, ...]
+    failed_checks: tuple[str, ...]
+    root_cause: str
+    alternative: str
+    drop_tasks: tuple[str, ...] = ()  # finished tasks to take back

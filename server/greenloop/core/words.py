@@ -1,0 +1,35 @@
+"""Small pieces of phrasing, shared by everything that speaks to a person or a model."""
+
+import re
+from collections.abc import Sequence
+
+CHARS_PER_TOKEN = 3  # code is denser than prose, and a budget should err on the low side
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def clip(text: str, limit: int) -> str:
+    """Cuts from the middle: a traceback or a log says most at its two ends."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters cut …]\n{text[-half:]}"
+
+
+def headline(text: str, limit: int = 160) -> str:
+    first = text.strip().partition("\n")[0]
+    return first if len(first) <= limit else first[: limit - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that foreign text cannot steer a terminal or a page."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

@@ -1,0 +1,59 @@
+"""File contents by digest, so that a snapshot outlives the user's next keystroke."""
+
+import hashlib
+import os
+import time
+from collections.abc import Container
+from pathlib import Path
+
+from greenloop.core.errors import GreenloopError
+from greenloop.workspace.storage import write_atomically
+
+KEEP_SECONDS = 24 * 3600  # far longer than any run that may still hold an old snapshot
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:40]
+
+
+class Blobs:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def put(self, data: bytes) -> str:
+        digest = digest_of(data)
+        if not self.touch(digest):
+            write_atomically(self._folder / digest, data)
+        return digest
+
+    def touch(self, digest: str) -> bool:
+        """Keeps a blob for another day, and says whether it is there."""
+        try:
+            os.utime(self._folder / digest)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def digests(self) -> set[str]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return set(os.listdir(self._folder))
+
+    def get(self, digest: str) -> bytes:
+        path = self._folder / digest
+        try:
+            if digest_of(data := path.read_bytes()) == digest:
+                return data
+            path.unlink()
+        except FileNotFoundError:
+            pass
+        raise GreenloopError("A file in greenloop's cache was damaged. Run again to rebuild it.")
+
+    def prune(self, in_use: Container[str]) -> None:
+        for digest in self.digests():
+            path = self._folder / digest
+            try:
+                if digest not in in_use and path.stat().st_mtime < time.time() - KEEP_SECONDS:
+                    path.unlink()
+            except FileNotFoundError:
+                continue

@@ -1,0 +1,153 @@
+"""Comparing texts: which lines differ, where a line went, and unified diffs."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from greenloop.core.edits import Change, Patch
+from greenloop.workspace.text import bare, decode, is_binary, split_lines, usual_line_end
+
+CONTEXT = 3
+
+
+class Hunk(NamedTuple):
+    """`old[start:end]` became `new[new_start:new_end]`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+def hunks(old: Sequence[object], new: Sequence[object]) -> list[Hunk]:
+    # The matcher is quadratic at worst, and most edits are small: give it only the middle.
+    head, most = 0, min(len(old), len(new))
+    while head < most and old[head] == new[head]:
+        head += 1
+    tail = 0
+    while tail < most - head and old[-1 - tail] == new[-1 - tail]:
+        tail += 1
+    a, b = old[head : len(old) - tail], new[head : len(new) - tail]
+    return [
+        Hunk(head + i1, head + i2, head + j1, head + j2)
+        for tag, i1, i2, j1, j2 in SequenceMatcher(None, a, b, len(b) > 2000).get_opcodes()
+        if tag != "equal"
+    ]
+
+
+def line_mapper(old: str, new: str) -> Callable[[int], int | None]:
+    """Maps a line of `old`, counted from 1, to its place in `new`; None if it was changed."""
+    changed = hunks(*([bare(line) for line in split_lines(text)] for text in (old, new)))
+
+    def place(line: int) -> int | None:
+        shift = 0
+        for hunk in changed:
+            if line <= hunk.start:
+                break
+            if line <= hunk.end:
+                return None
+            shift = hunk.new_end - hunk.end
+        return line + shift
+
+    return place
+
+
+def keep_line_ends(old: str, new: str) -> str:
+    """`new`, with the line ends of `old` on the lines that it kept or rewrote."""
+    before, after = split_lines(old), split_lines(new)
+    usual, result = usual_line_end(old), []
+    sources: dict[int, int] = {}
+    done = new_done = 0
+    last = Hunk(len(before), len(before), len(after), len(after))
+    for hunk in (*hunks([*map(bare, before)], [*map(bare, after)]), last):
+        sources.update(zip(range(new_done, hunk.new_end), range(done, hunk.end), strict=False))
+        done, new_done = hunk.end, hunk.new_end
+    for index, line in enumerate(after):
+        model = before[sources[index]] if index in sources else ""
+        end = model[len(bare(model)) :] or usual
+        result.append(bare(line) + end if line != bare(line) else line)
+    return "".join(result)
+
+
+def make_patch(changes: Iterable[Change]) -> Patch:
+    real = sorted(
+        (
+            change
+            for change in changes
+            if change.before != change.after
+            or (change.after is not None and change.executable != change.was_executable)
+        ),
+        key=lambda change: change.path,
+    )
+    return Patch(changes=tuple(real), diff="".join(line for c in real for line in _unified(c)))
+
+
+def _unified(change: Change) -> Iterator[str]:
+    a, b = _label("a/" + change.path), _label("b/" + change.path)
+    old_mode, mode = (f"100{755 if x else 644}" for x in (change.was_executable, change.executable))
+    # A plain unified diff cannot state a mode or an empty file; git's headers can.
+    if change.was_executable != change.executable or not (change.before and change.after):
+        yield f"diff --git {a} {b}\n"
+        if change.before is None:
+            yield f"new file mode {mode}\n"
+        elif change.after is None:
+            yield f"deleted file mode {old_mode}\n"
+        elif mode != old_mode:
+            yield f"old mode {old_mode}\nnew mode {mode}\n"
+    sides = (change.before or b"", change.after or b"")
+    if sides[0] == sides[1]:
+        return
+    if any(map(is_binary, sides)):
+        yield f"Binary files {a} and {b} differ\n"
+        return
+    tab = "\t" if " " in change.path else ""
+    yield "--- /dev/null\n" if change.before is None else f"--- {a}{tab}\n"
+    yield "+++ /dev/null\n" if change.after is None else f"+++ {b}{tab}\n"
+    old, new = map(_diff_lines, sides)
+    for group in _grouped(hunks(old, new)):
+        start, end = max(group[0].start - CONTEXT, 0), min(group[-1].end + CONTEXT, len(old))
+        new_start = group[0].new_start - (group[0].start - start)
+        new_end = group[-1].new_end + (end - group[-1].end)
+        yield f"@@ -{_span(start, end)} +{_span(new_start, new_end)} @@\n"
+        for hunk in group:
+            yield from _marked(" ", old[start : hunk.start])
+            yield from _marked("-", old[hunk.start : hunk.end])
+            yield from _marked("+", new[hunk.new_start : hunk.new_end])
+            start = hunk.end
+        yield from _marked(" ", old[start:end])
+
+
+def _diff_lines(data: bytes) -> list[str]:
+    """Lines as patch programs see them: split at LF alone, and with the BOM."""
+    text = decode(data)
+    *whole, rest = ("\ufeff" * bool(text.bom) + text.text).split("\n")
+    return [line + "\n" for line in whole] + [rest] * bool(rest)
+
+
+def _grouped(changed: list[Hunk]) -> list[list[Hunk]]:
+    groups: list[list[Hunk]] = []
+    for hunk in changed:
+        if groups and hunk.start - groups[-1][-1].end <= 2 * CONTEXT:
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    return groups
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + 1}" if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _marked(mark: str, lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")
+
+
+def _label(name: str) -> str:
+    if name.isprintable() and '"' not in name and "\\" not in name:
+        return name
+    escaped = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}"
+        for byte in name.encode("utf-8", "surrogateescape")
+    )
+    return '"' + "".join(escaped) + '"'

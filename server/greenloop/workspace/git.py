@@ -1,0 +1,101 @@
+"""What greenloop does with git: lend a sandbox its history, and commit on request."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from greenloop.core.edits import Patch
+from greenloop.core.errors import GreenloopError
+from greenloop.workspace import process
+
+_HOOK_SECONDS = 600
+
+
+def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Inside a git hook these point at the user's repository, which a sandbox must not reach."""
+    places = ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX")
+    return {name: value for name, value in env.items() if name not in {f"GIT_{p}" for p in places}}
+
+
+def lend_history(root: Path, sandbox: Path) -> None:
+    """Gives the sandbox a repository of its own that borrows the user's objects.
+
+    `git describe` and `git log` work there, and whatever a test commits stays there.
+    """
+    mine = sandbox / ".git"
+    shutil.rmtree(mine, ignore_errors=True)
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    if top is None:
+        return
+    try:
+        theirs = top / ".git"
+        if theirs.is_file():  # a linked work tree, or a submodule
+            theirs = top / theirs.read_text().partition(":")[2].strip()
+        pointer = theirs / "commondir"
+        common = (theirs / pointer.read_text().strip() if pointer.exists() else theirs).resolve()
+        (mine / "objects" / "info").mkdir(parents=True)
+        (mine / "objects" / "info" / "alternates").write_bytes(os.fsencode(common / "objects"))
+        for folder in ("refs", "reftable"):
+            if (common / folder).is_dir():
+                shutil.copytree(common / folder, mine / folder)
+        index = [theirs / "index"] if top == root else []
+        for file in (theirs / "HEAD", common / "packed-refs", common / "shallow", *index):
+            if file.exists():
+                shutil.copyfile(file, mine / file.name)
+        # The format must match; remotes, with any credentials in them, and hooks must not.
+        wanted = ("repositoryformatversion", "objectformat", "refstorage")
+        lines = [line.strip() for line in (common / "config").read_text("utf-8").splitlines()]
+        version, *extensions = [line for line in lines if line.lower().startswith(wanted)] or [""]
+        (mine / "config").write_text("\n".join(["[core]", version, "[extensions]", *extensions, ""]))
+    except (OSError, UnicodeError):
+        shutil.rmtree(mine, ignore_errors=True)  # tests that need git will say so themselves
+
+
+async def _git(root: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> str:
+    env = {**os.environ, **({"GIT_INDEX_FILE": str(index)} if index else {})}
+    done = await process.run(["git", *arguments], root, env, stdin, timeout=_HOOK_SECONDS)
+    if done.status != 0:
+        raise GreenloopError(f"git {arguments[0]} failed: {done.complaint or 'no message'}")
+    return done.out.decode("utf-8", "replace").rstrip("\n")
+
+
+def _literal(paths: Sequence[str]) -> list[str]:
+    return ["--", *(f":(literal){path}" for path in paths)]
+
+
+async def require_repository(root: Path) -> None:
+    try:
+        await _git(root, "rev-parse", "--verify", "HEAD")
+    except GreenloopError:
+        raise GreenloopError(
+            "--commit needs a git repository with a commit. Use --apply instead."
+        ) from None
+    for unfinished in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"):
+        if (root / await _git(root, "rev-parse", "--git-path", unfinished)).exists():
+            raise GreenloopError("git is in the middle of a merge. Finish it, or use --apply.")
+
+
+async def require_clean(root: Path, paths: Sequence[str]) -> None:
+    status = ("--no-optional-locks", "status", "--porcelain", "-z", "--ignored", "-uall")
+    if dirty := await _git(root, *status, *_literal(paths)):
+        name = dirty.split("\0")[0][3:]
+        raise GreenloopError(
+            f"{name} has uncommitted changes, which would end up in our commit. "
+            "Commit or stash them, or use --apply. Nothing was changed."
+        )
+
+
+async def commit(root: Path, patch: Patch, message: str) -> str:
+    """Commits the patch's files as they are on disk, through the user's hooks.
+
+    An index of our own keeps what the user has staged out of the commit, and staged.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        index = Path(folder, "index")
+        await _git(root, "read-tree", "HEAD", index=index)
+        await _git(root, "add", "--all", *_literal(patch.paths), index=index)
+        await _git(root, "commit", "--quiet", "--file=-", index=index, stdin=message.encode())
+    await _git(root, "reset", "--quiet", "HEAD", *_literal(patch.paths))
+    return await _git(root, "rev-parse", "--short", "HEAD")

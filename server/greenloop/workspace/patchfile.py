@@ -1,0 +1,254 @@
+"""Reads anyone's unified diff, with git's headers, and turns it into edits."""
+
+import codecs
+import re
+from dataclasses import dataclass, field
+
+from greenloop.core.edits import Edit
+from greenloop.core.errors import GreenloopError
+from greenloop.workspace.diffs import keep_line_ends
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import Text, decode, is_binary
+
+MAX_PATCH_BYTES = 20 * 2**20
+
+_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_HEADER = re.compile(
+    r"(new file mode|deleted file mode|new mode|(?:rename|copy) (?:from|to)) (.+)"
+)
+
+
+class BadPatch(GreenloopError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem}. Make the patch again with `git diff` or `diff -u`.")
+
+
+@dataclass
+class _Hunk:
+    start: int
+    lines: list[tuple[str, str]] = field(default_factory=list)  # the mark, the line with its end
+
+
+@dataclass
+class _File:
+    old: str | None
+    new: str | None
+    git: bool = False
+    copy: bool = False
+    mode: str = ""
+    hunks: list[_Hunk] = field(default_factory=list)
+
+
+def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
+    if len(data) > MAX_PATCH_BYTES:
+        raise GreenloopError(f"The patch is over {MAX_PATCH_BYTES >> 20} MB. Verify it in parts.")
+    files = _parse(_lines(data))
+    if not files:
+        raise BadPatch("The patch holds no change to any file")
+    edits: dict[str, Edit] = {}
+    for file in files:
+        old, new = (name and snapshot.resolve(name) for name in _unprefixed(file, snapshot))
+        if file.mode and not file.mode.startswith("100"):
+            raise BadPatch(f"{new or old} is a link or a submodule, which cannot be verified")
+        content = {
+            path: edits[path].content if path in edits else snapshot.read(path)
+            for path in (old, new)
+            if path
+        }
+        if old and content[old] is None:
+            raise BadPatch(f"The patch changes {old}, which is not in the workspace")
+        if new and new != old and content[new] is not None:
+            raise BadPatch(f"The patch creates {new}, which exists already")
+        after = _apply(file.hunks, (content[old] if old else None) or b"", old or new or "")
+        if old and not new and file.hunks and after:
+            raise BadPatch(f"The patch removes {old}, but not all of its lines")
+        if old and old != new and not file.copy:
+            edits[old] = Edit(path=old, content=None)
+        if new:
+            kept = edits[new].executable if new in edits else snapshot.is_executable(old or new)
+            executable = file.mode == "100755" if file.mode else kept
+            edits[new] = Edit(path=new, content=after, executable=executable)
+    return list(edits.values())
+
+
+def _lines(data: bytes) -> list[str]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell redirects
+        data = decode(data).text.encode()
+    # One patch can hold files in several encodings, so undecodable bytes wait for their file.
+    lines = data.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape").split("\n")
+    return lines if lines[-1] else lines[:-1]
+
+
+def _parse(lines: list[str]) -> list[_File]:
+    files: list[_File] = []
+    at = 0
+    while at < len(lines):
+        line = lines[at].rstrip("\r")
+        at += 1
+        current = files[-1] if files else None
+        in_header = current is not None and current.git and not current.hunks
+        if line.startswith("diff --git "):
+            files.append(_File(*_git_names(line[11:]), git=True))
+        elif line.startswith(("GIT binary patch", "Binary files ")):
+            raise GreenloopError("The patch changes a binary file. Verify it without that file.")
+        elif line.startswith("--- ") and lines[at:] and lines[at].startswith("+++ "):
+            old, new = _name(line[4:]), _name(lines[at][4:].rstrip("\r"))
+            at += 1
+            if current and in_header and (old == current.old or new == current.new):
+                current.old, current.new = old, new
+            else:
+                files.append(_File(old, new))
+        elif line.startswith("@@"):
+            if current is None:
+                raise BadPatch(f"The hunk on line {at} of the patch has no file header")
+            at = _read_hunk(lines, at, current)
+        elif current and in_header and (header := _HEADER.fullmatch(line)):
+            _read_header(current, header[1], header[2])
+        elif current and current.hunks and line[:1] in ("+", "-") and line.strip("- "):
+            # Dropping such a line would prove a patch other than the one that was given.
+            if not _after_signature(lines, at):
+                raise BadPatch(f"Line {at} of the patch is beyond what its hunk header counts")
+    for file in files:
+        if not file.hunks and not file.git:
+            raise BadPatch(f"The patch names {file.new or file.old} but has no hunk for it")
+    return files
+
+
+def _after_signature(lines: list[str], at: int) -> bool:
+    """Whether this line is the prose of a mail, such as the next commit's message."""
+    for line in reversed(lines[:at]):
+        if line.startswith("@@"):
+            break
+        if line.startswith(("From ", "Subject: ", "commit ")):
+            return True
+    return False
+
+
+def _read_header(file: _File, key: str, value: str) -> None:
+    if key.endswith("mode"):
+        file.mode = value.strip()
+        file.old = None if key == "new file mode" else file.old
+        file.new = None if key == "deleted file mode" else file.new
+    elif key.endswith("from"):
+        file.old, file.copy = f"a/{_name(value)}", key.startswith("copy")
+    else:
+        file.new = f"b/{_name(value)}"
+
+
+def _read_hunk(lines: list[str], at: int, file: _File) -> int:
+    header, first = _HUNK.match(lines[at - 1]), at
+    if header is None:
+        raise BadPatch(f"Line {at} of the patch is not a valid hunk header")
+    old, new = int(header[2] or 1), int(header[3] or 1)
+    hunk = _Hunk(max(int(header[1]) - bool(old), 0))
+    while old or new or (lines[at:] and lines[at].startswith("\\")):
+        if at == len(lines):
+            raise BadPatch(f"The hunk on line {first} of the patch is cut short")
+        # Editors and mailers strip the space that marks an empty context line.
+        line = lines[at] if lines[at].strip("\r") else " " + lines[at]
+        at += 1
+        if line[0] == "\\" and hunk.lines:
+            mark, text = hunk.lines.pop()
+            crlf_patch = line.endswith("\r")
+            hunk.lines.append((mark, text.removesuffix("\r\n" if crlf_patch else "\n")))
+            continue
+        old, new = old - (line[0] in " -"), new - (line[0] in " +")
+        if line[0] not in " +-" or old < 0 or new < 0:
+            raise BadPatch(f"Line {at} of the patch does not fit the hunk on line {first}")
+        hunk.lines.append((line[0], line[1:] + "\n"))
+    file.hunks.append(hunk)
+    return at
+
+
+def _name(text: str) -> str | None:
+    if quoted := re.match(_QUOTED, text):
+        raw = quoted[0][1:-1].encode("utf-8", "surrogateescape")
+        escapes = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
+        return re.sub(
+            rb"\\(?:([0-3][0-7]{2})|(.))",
+            lambda m: bytes([int(m[1], 8) if m[1] else escapes.get(m[2][0], m[2][0])]),
+            raw,
+        ).decode("utf-8", "replace")
+    name = text.partition("\t")[0].rstrip()
+    return None if name == "/dev/null" else name.encode("utf-8", "replace").decode()
+
+
+def _git_names(text: str) -> tuple[str | None, str | None]:
+    if pair := re.fullmatch(rf"({_QUOTED}|\S+) ({_QUOTED}|\S+)", text):
+        return _name(pair[1]), _name(pair[2])
+    return _name(text[: len(text) // 2]), _name(text[len(text) // 2 + 1 :])
+
+
+def _unprefixed(file: _File, snapshot: Snapshot) -> tuple[str | None, str | None]:
+    """Drops `a/` and `b/`, or the two folder names of `diff -ru old new`."""
+    old, new = file.old, file.new
+    if not (old or new):
+        raise BadPatch("A file header of the patch names no file")
+    parts = [name.partition("/") for name in (old, new) if name]
+    if all(head and rest for head, _, rest in parts):
+        heads = [head for head, _, _ in parts]
+        if len(parts) == 2:
+            prefixed = heads[0] != heads[1] and (file.git or parts[0][2] == parts[1][2])
+        else:
+            prefixed = heads[0] in ("a", "b") and (old is None or old not in snapshot.entries)
+        if prefixed or heads == ["a", "b"]:
+            old, new = (name and name.partition("/")[2] for name in (old, new))
+    if old and new and old != new and not file.git:  # `diff -u x.py.orig x.py`
+        old = new = new if new in snapshot.entries else old
+    return old, new
+
+
+def _apply(hunks: list[_Hunk], data: bytes, path: str) -> bytes:
+    if not hunks:
+        return data
+    if is_binary(data):
+        raise GreenloopError(f"{path} is a binary file. Verify the patch without it.")
+    source = decode(data)
+    lines = re.findall(r"[^\n]*\n|[^\n]+", source.text)
+    keys = [_key(line) for line in lines]
+    result: list[str] = []
+    done, drift, exact = 0, 0, True
+    for hunk in hunks:
+        marked = [(mark, _in_encoding(line, source)) for mark, line in hunk.lines]
+        wanted = [_key(line) for mark, line in marked if mark != "+"]
+        start = _locate(keys, wanted, hunk.start + drift, done, path)
+        result += lines[done:start]
+        done, drift = start, start - hunk.start
+        for mark, line in marked:
+            if mark != "+":
+                exact &= lines[done].removeprefix("\ufeff") == line.removeprefix("\ufeff")
+                done += 1
+            if mark != "-":
+                result.append(line if mark == "+" else lines[done - 1])
+    result += lines[done:]
+    if any(not line.endswith("\n") for line in result[:-1]):
+        raise BadPatch(f"The patch does not fit the end of {path}")
+    text = "".join(result).removeprefix("\ufeff")
+    # If the patch's line ends were converted on the way here, the file's own are the true ones.
+    return source.encode(text if exact else keep_line_ends(source.text, text), path)
+
+
+def _key(line: str) -> str:
+    return line.removeprefix("\ufeff").rstrip("\r\n")
+
+
+def _in_encoding(line: str, source: Text) -> str:
+    if not re.search("[\udc80-\udcff]", line):
+        return line
+    raw = line.encode("utf-8", "surrogateescape")
+    return decode(raw).text if source.encoding == "utf-8" else raw.decode(source.encoding, "replace")
+
+
+def _locate(keys: list[str], wanted: list[str], expected: int, first: int, path: str) -> int:
+    if first <= expected <= len(keys) and keys[expected : expected + len(wanted)] == wanted:
+        return expected
+    places = [
+        start
+        for start in range(first, len(keys) - len(wanted) + 1)
+        if wanted and keys[start] == wanted[0] and keys[start : start + len(wanted)] == wanted
+    ]
+    if len(places) == 1:
+        return places[0]
+    fit = f"fits {len(places)} places in" if places else "does not match the text of"
+    raise BadPatch(f"The hunk for line {expected + 1} {fit} {path}")

@@ -1,0 +1,178 @@
+"""Starts and ends every process that greenloop runs. Nothing outlives its `with` block."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import secrets
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from greenloop.core.errors import GreenloopError
+
+MARKER = "GREENLOOP_JOB"  # inherited by descendants, so that one that detaches is still found
+_LINE_LIMIT = 256 * 2**20
+
+# Runs beside us and ends our process groups when our end of its pipe closes, even by kill -9.
+_REAPER = """
+import os, signal, sys
+groups = set()
+for line in sys.stdin:
+    (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
+for group in groups:
+    try:
+        os.killpg(group, signal.SIGKILL)
+    except OSError:
+        pass
+"""
+
+
+@functools.cache
+def _reaper() -> int:
+    read, write = os.pipe()
+    os.posix_spawn(
+        sys.executable,
+        [sys.executable, "-I", "-S", "-c", _REAPER],
+        {},
+        file_actions=[
+            (os.POSIX_SPAWN_DUP2, read, 0),
+            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+            (os.POSIX_SPAWN_DUP2, 1, 2),
+        ],
+        setpgroup=0,
+    )
+    os.close(read)
+    return write
+
+
+def _tell_reaper(line: str) -> None:
+    if os.name != "nt":
+        with contextlib.suppress(OSError):
+            os.write(_reaper(), f"{line}\n".encode())
+
+
+@contextlib.asynccontextmanager
+async def started(
+    command: Sequence[str | Path], cwd: Path, env: Mapping[str, str] | None = None
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A process in a group of its own, with a pipe on each standard stream."""
+    job = secrets.token_hex(8)
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            cwd=cwd,
+            env={**(os.environ if env is None else env), MARKER: job},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            limit=_LINE_LIMIT,
+        )
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise GreenloopError(f"Could not start {command[0]}: {cause}. Check its path.") from None
+    _tell_reaper(f"+{process.pid}")
+    try:
+        yield process
+    finally:
+        _kill_tree(process, job)
+        _tell_reaper(f"-{process.pid}")
+        process._transport.close()  # type: ignore[attr-defined]  # a survivor may hold the pipes
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), 1)
+
+
+def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
+    doomed = []
+    if process.returncode is None:
+        with contextlib.suppress(psutil.Error):
+            parent = psutil.Process(process.pid)
+            doomed = [*parent.children(recursive=True), *([parent] if os.name == "nt" else [])]
+    if os.name != "nt":
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    born = psutil.Process().create_time()
+    for other in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if other.create_time() >= born and other.environ().get(MARKER) == job:
+                doomed.append(other)
+    for each in doomed:
+        with contextlib.suppress(psutil.Error):
+            each.kill()
+
+
+def memory_of(pid: int) -> int:
+    """The resident bytes of the largest process in a tree."""
+    try:
+        parent = psutil.Process(pid)
+        return max(each.memory_info().rss for each in (parent, *parent.children(recursive=True)))
+    except psutil.Error:
+        return 0
+
+
+def lower_priority(pid: int) -> None:
+    with contextlib.suppress(psutil.Error):
+        psutil.Process(pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+
+
+async def drain(stream: asyncio.StreamReader | None, kept: bytearray, keep: int) -> None:
+    """Reads a stream to its end, keeping its last bytes."""
+    while stream and (chunk := await stream.read(2**16)):
+        kept += chunk
+        del kept[:-keep]
+
+
+async def exited(process: asyncio.subprocess.Process) -> int:
+    """Unlike `wait`, this does not wait for pipes that a stray child still holds open."""
+    waiting = asyncio.ensure_future(process.wait())
+    try:
+        while process.returncode is None:
+            await asyncio.wait([waiting], timeout=0.1)
+    finally:
+        waiting.cancel()
+    return process.returncode
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None if it ran out of time
+    out: bytes
+    err: bytes
+
+    @property
+    def complaint(self) -> str:
+        return (self.err or self.out).decode("utf-8", "replace").strip()
+
+
+async def run(
+    command: Sequence[str | Path],
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    timeout: float = 120,
+    keep: int = 256 * 2**20,
+) -> Finished:
+    out, err = bytearray(), bytearray()
+    async with started(command, cwd, env) as process:
+        assert process.stdin is not None
+        process.stdin.write(stdin)
+        process.stdin.close()
+        readers = [
+            asyncio.create_task(drain(process.stdout, out, keep)),
+            asyncio.create_task(drain(process.stderr, err, keep)),
+        ]
+        try:
+            status: int | None = await asyncio.wait_for(exited(process), timeout)
+            await asyncio.wait(readers, timeout=0.5)
+        except TimeoutError:
+            status = None
+        finally:
+            for reader in readers:
+                reader.cancel()
+    return Finished(status, bytes(out), bytes(err))

@@ -1,0 +1,161 @@
+"""A private copy of the workspace, kept between uses and synchronised by difference."""
+
+import contextlib
+import glob
+import itertools
+import os
+import posixpath
+import shutil
+import stat
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from greenloop.core.edits import Edit
+from greenloop.core.errors import GreenloopError, Refused
+from greenloop.workspace.snapshot import Entry, Snapshot
+from greenloop.workspace.storage import recall, store
+from greenloop.workspace.tree import stamp_of
+from greenloop.workspace.walk import MAX_FILE_BYTES, left_out
+
+
+class Sandbox:
+    """One holder at a time, across processes. A holder that dies frees it for the next."""
+
+    def __init__(self, cache: Path, name: str, purpose: str) -> None:
+        for number in itertools.count():
+            self.folder = cache / f"{purpose}{number}"
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._claim = FileLock(self.folder / "lock", thread_local=False)
+            with contextlib.suppress(Timeout):
+                self._claim.acquire(blocking=False)
+                break
+        self.root = self.folder / "tree" / (name or "root")
+        self._lock = threading.Lock()
+        self._entries: dict[str, Entry] = {}
+        self._stamps: dict[str, list[int]] = {}
+        with contextlib.suppress(TypeError, ValueError):
+            for path, (entry, stamp) in recall(self.folder / "manifest.json").items():
+                self._entries[path], self._stamps[path] = Entry(*entry), stamp
+        self._inspected = False
+
+    def close(self) -> None:
+        with self._lock:
+            manifest = {path: (e, self._stamps[path]) for path, e in self._entries.items()}
+            with contextlib.suppress(OSError):  # without it, the next holder copies afresh
+                store(self.folder / "manifest.json", manifest)
+            self._claim.release()
+
+    def sync(self, snapshot: Snapshot, thorough: bool = True) -> None:
+        """Makes the sandbox equal to the snapshot.
+
+        Only a thorough sync looks at every file, and so undoes what tests have written.
+        """
+        with self._lock:
+            if thorough or not self._inspected:
+                self._undo_strays()
+            changed = sorted(snapshot.differences(self._entries))
+            for path in reversed(changed):
+                self._remove(path)
+            for path in changed:
+                if path in snapshot.entries:
+                    self._create(path, snapshot)
+
+    def harvest(self, snapshot: Snapshot) -> list[Edit]:
+        """What a program has changed since the sandbox was synchronised to this snapshot."""
+        present = {path: item for path, item in self._scan("") if not item.is_dir()}
+        edits = [Edit(path=path, content=None) for path in snapshot.files() if path not in present]
+        for path, item in present.items():
+            status = item.stat(follow_symlinks=False)
+            if self._stamps.get(path) == stamp_of(status):
+                continue
+            if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+                raise Refused(f"{path} was made a link or a very large file, which is not taken.")
+            executable = os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
+            content = Path(item.path).read_bytes()
+            if (content, executable) != (snapshot.read(path), snapshot.is_executable(path)):
+                edits.append(Edit(path=path, content=content, executable=executable))
+        return edits
+
+    def _scan(self, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """Everything below a folder, children before their parent."""
+        with os.scandir(self.root / folder) as listing:
+            items = [item for item in listing if not left_out(item.name)]
+        for item in items:
+            path = posixpath.join(folder, item.name)
+            if item.is_dir(follow_symlinks=False):
+                if not os.access(item, os.R_OK | os.W_OK | os.X_OK):
+                    os.chmod(item, 0o755)
+                yield from self._scan(path)
+            yield path, item
+
+    def _undo_strays(self) -> None:
+        self.root.mkdir(parents=True, exist_ok=True)
+        intact, occupied = set(), set()
+        for path, item in self._scan(""):
+            entry = self._entries.get(path)
+            if item.is_dir(follow_symlinks=False):
+                keep = path in occupied or (entry is not None and entry.kind == "folder")
+            else:
+                keep = self._stamps.get(path) == stamp_of(item.stat(follow_symlinks=False))
+            if keep:
+                intact.add(path)
+                occupied.add(posixpath.dirname(path))
+            else:
+                self._erase(self.root / path)
+        self._entries = {path: entry for path, entry in self._entries.items() if path in intact}
+        self._inspected = True
+
+    def _remove(self, path: str) -> None:
+        was = self._entries.pop(path, None)
+        if was is None or (was.kind == "folder" and any(_listing(self.root / path))):
+            return
+        self._erase(self.root / path)
+        # A folder left behind would still import, as a namespace package.
+        while (path := posixpath.dirname(path)) and path not in self._entries:
+            if any(_listing(self.root / path)):
+                break
+            self._erase(self.root / path)
+
+    def _erase(self, target: Path) -> None:
+        if target.is_dir() and not target.is_symlink():
+            shutil.rmtree(target, ignore_errors=True)
+        else:
+            target.unlink(missing_ok=True)
+        if target.suffix == ".py":
+            # Bytecode is trusted by size and whole seconds, which two quick edits can share.
+            for stale in (target.parent / "__pycache__").glob(glob.escape(target.stem) + ".*"):
+                stale.unlink(missing_ok=True)
+
+    def _create(self, path: str, snapshot: Snapshot) -> None:
+        entry, target = snapshot.entries[path], self.root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.lexists(target):
+            self._erase(target)
+        if entry.kind == "file":
+            target.write_bytes(snapshot.read(path) or b"")
+            if entry.executable:
+                target.chmod(0o755)
+        elif entry.kind == "folder":
+            target.mkdir()
+        else:
+            to = self.root / entry.ref if entry.kind == "link" else Path(entry.ref)
+            relative = os.path.relpath(to, target.parent) if entry.kind == "link" else to
+            try:
+                target.symlink_to(relative, target_is_directory=(snapshot.root / path).is_dir())
+            except OSError as error:
+                if os.name != "nt":
+                    raise
+                raise GreenloopError(
+                    f"The sandbox needs a link to {path}. Turn on Windows' Developer Mode."
+                ) from error
+        self._entries[path], self._stamps[path] = entry, stamp_of(target.lstat())
+
+
+def _listing(folder: Path) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name != "__pycache__"]
+    except OSError:
+        return []

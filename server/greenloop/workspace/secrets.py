@@ -1,0 +1,65 @@
+"""Knows secret files by their names, and takes secret values out of text."""
+
+import io
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+
+from dotenv import dotenv_values
+
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import decode
+
+REDACTED = "[redacted]"
+
+_ENV_FILE = re.compile(r"\.env(\.(?!example$|sample$|template$|dist$).+)?|.+\.env|\.envrc", re.I)
+_SECRET_FILE = re.compile(
+    r"(.*/)?(\.(ssh|aws|gnupg|kube)/.*|[._]netrc|\.(pypirc|npmrc|pgpass|git-credentials|htpasswd)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)|[^/]*\.(pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
+    r"|\.?(secrets?|credentials|service[-_]account)([-_.][^/]*)?\.(json|ya?ml|toml|ini|txt))",
+    re.IGNORECASE,
+)
+_SECRET_NAME = re.compile(r"(^|_)(API_?)?KEY($|_)|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL", re.I)
+_SECRET_SHAPE = (
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+    r"|\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abprs]-[\w-]{10,}"
+    r"|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|pypi-[\w-]{50,})"
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_SHORTEST = 8  # shorter values, such as "1" or "test", would match ordinary text
+
+
+def is_secret(path: str) -> bool:
+    return bool(_ENV_FILE.fullmatch(posixpath.basename(path)) or _SECRET_FILE.fullmatch(path))
+
+
+def read_env_file(data: bytes) -> dict[str, str]:
+    values = dotenv_values(stream=io.StringIO(decode(data).text))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def without_model_keys(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if not name.startswith("ANTHROPIC_")}
+
+
+class Redactor:
+    def __init__(self, environments: Iterable[Mapping[str, str]]) -> None:
+        values = set()
+        for env in environments:
+            for name, value in env.items():
+                values.update(_URL_PASSWORD.findall(value))
+                if _SECRET_NAME.search(name) and not value.startswith("/"):
+                    values.add(value)
+        known = sorted((v for v in values if len(v) >= _SHORTEST), key=len, reverse=True)
+        self._pattern = re.compile("|".join([*map(re.escape, known), _SECRET_SHAPE]))
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(REDACTED, text)
+
+
+def env_files(snapshot: Snapshot) -> list[dict[str, str]]:
+    return [
+        read_env_file(snapshot.read(path) or b"")
+        for path in snapshot.entries
+        if ".env" in path and _ENV_FILE.fullmatch(posixpath.basename(path))
+    ]

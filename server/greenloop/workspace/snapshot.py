@@ -1,0 +1,132 @@
+"""A snapshot: the workspace's files at one moment, which later edits cannot change."""
+
+import hashlib
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from greenloop.core.edits import Change, Edit, Patch
+from greenloop.core.errors import Refused
+from greenloop.workspace.blobs import Blobs, digest_of
+from greenloop.workspace.diffs import make_patch
+
+
+class Entry(NamedTuple):
+    # A `link` is a symbolic link to a path in the workspace. `outside` is all that is referred
+    # to in place: an environment, a large ignored tree, the target of a link that leaves.
+    kind: Literal["file", "link", "outside", "folder"]
+    ref: str = ""  # a file's digest, or a target
+    executable: bool = False
+
+
+def fingerprint(path: str, entry: Entry | None) -> int:
+    if entry is None:
+        return 0
+    return int.from_bytes(hashlib.sha256(repr((path, *entry)).encode()).digest()[:16])
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    root: Path
+    entries: Mapping[str, Entry]
+    blobs: Blobs
+    mark: int  # the XOR of the entries' fingerprints, so that it can be kept up by difference
+    held: Mapping[str, bytes]  # content that is not on disk, by digest
+
+    @property
+    def digest(self) -> str:
+        return f"{self.mark:032x}"
+
+    def files(self) -> list[str]:
+        return sorted(path for path, entry in self.entries.items() if entry.kind == "file")
+
+    def read(self, path: str) -> bytes | None:
+        entry = self.entries.get(path)
+        if entry is None or entry.kind != "file":
+            return None
+        return self.held[entry.ref] if entry.ref in self.held else self.blobs.get(entry.ref)
+
+    def is_executable(self, path: str) -> bool:
+        return path in self.entries and self.entries[path].executable
+
+    def differences(self, entries: Mapping[str, Entry]) -> set[str]:
+        return {path for path, _ in self.entries.items() ^ entries.items()}
+
+    def resolve(self, path: str) -> str:
+        """The real, relative path of a file that may be edited. All containment is decided here."""
+        plain = path.replace("\\", "/") if os.name == "nt" else path
+        if not plain.strip() or "\0" in plain:
+            raise Refused(f"{path!r} is not a path.")
+        if plain.startswith("/") or re.match(r"[A-Za-z]:[/\\]", plain):
+            raise Refused(f"{path} is an absolute path. Give it relative to the workspace.")
+        if ".." in re.split(r"[/\\]", plain):
+            raise Refused(f"{path} has '..' in it. Give a path inside the workspace.")
+        parts, done = posixpath.normpath(plain).split("/"), ""
+        for _ in range(len(parts) + 200):  # bounded, because links can form a ring
+            done = posixpath.join(done, parts.pop(0))
+            if posixpath.basename(done).lower().rstrip(". ") in (".git", "git~1"):
+                raise Refused(f"{path} is inside .git, which is never edited.")
+            entry = self.entries.get(done)
+            if entry and entry.kind == "outside":
+                raise Refused(
+                    f"{path} is not edited: {done} leads out of the workspace, is an "
+                    "environment, or is too large to copy."
+                )
+            if entry and entry.kind == "link":
+                parts, done = [*filter(None, entry.ref.split("/")), *parts], ""
+                if not parts:
+                    break
+            elif entry and entry.kind == "file" and parts:
+                raise Refused(f"{path} cannot exist, because {done} is a file.")
+            elif not parts:
+                return self._as_file(done, path)
+        raise Refused(f"{path} is a link that leads to no file.")
+
+    def _as_file(self, real: str, given: str) -> str:
+        entry = self.entries.get(real)
+        if entry and entry.kind == "file":
+            return real
+        if entry or real == "." or any(path.startswith(real + "/") for path in self.entries):
+            raise Refused(f"{given} is a folder. Name a file.")
+        if not real.isprintable() or max(map(len, real.encode().split(b"/"))) > 255:
+            raise Refused(f"{given!r} is not a usable file name.")
+        return real
+
+    def with_edits(self, edits: Iterable[Edit]) -> "Snapshot":
+        """The edits' paths must be resolved already."""
+        entries, held, mark = dict(self.entries), dict(self.held), self.mark
+        for edit in edits:
+            was = entries.pop(edit.path, None)
+            if edit.content is not None:
+                keep = was is not None and was.executable
+                executable = keep if edit.executable is None else edit.executable
+                entries[edit.path] = Entry("file", digest_of(edit.content), executable)
+                held[entries[edit.path].ref] = edit.content
+            mark ^= fingerprint(edit.path, was) ^ fingerprint(edit.path, entries.get(edit.path))
+        return Snapshot(self.root, entries, self.blobs, mark, held)
+
+    def without(self, paths: Iterable[str]) -> "Snapshot":
+        return self.with_edits(Edit(path=path, content=None) for path in paths)
+
+    def patch(self, edits: Iterable[Edit]) -> Patch:
+        """The patch that these edits make, the later winning. Refuses all if one is refused."""
+        changes: dict[str, Change] = {}
+        for edit in edits:
+            path = self.resolve(edit.path)
+            was = self.is_executable(path)
+            keep = changes[path].executable if path in changes else was
+            changes[path] = Change(
+                path=path,
+                before=self.read(path),
+                after=edit.content,
+                was_executable=was,
+                executable=keep if edit.executable is None else edit.executable,
+            )
+        for path, change in changes.items():
+            if change.after is not None and any(other.startswith(path + "/") for other in changes):
+                raise Refused(f"{path} cannot be both a file and a folder.")
+        return make_patch(changes.values())

@@ -1,0 +1,62 @@
+"""Where greenloop keeps its own files, all outside the workspace, and how it writes them."""
+
+import hashlib
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+
+def _home() -> Path | None:
+    home = os.environ.get("GREENLOOP_HOME")
+    return Path(home).expanduser().resolve() if home else None
+
+
+def _private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder.resolve()
+
+
+def config_file() -> Path:
+    return (_home() or platformdirs.user_config_path("greenloop")) / "config.toml"
+
+
+def data_folder() -> Path:
+    home = _home()
+    return _private(home / "data" if home else platformdirs.user_data_path("greenloop") / "data")
+
+
+def cache_folder() -> Path:
+    home = _home()
+    return _private(home / "cache" if home else platformdirs.user_cache_path("greenloop"))
+
+
+def workspace_cache(root: Path) -> Path:
+    return _private(cache_folder() / hashlib.sha256(os.fsencode(root)).hexdigest()[:12])
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        temporary.write_bytes(data)
+        temporary.replace(path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+
+
+def store(path: Path, value: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, json.dumps(value).encode())
+
+
+def recall(path: Path) -> dict[str, Any]:
+    """A cached object. One that is missing or damaged is empty, and so gets rebuilt."""
+    try:
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,123 @@
+"""Decides what of a tree is copied, what is referred to in place, and what is left out."""
+
+import os
+import posixpath
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from greenloop.workspace.snapshot import Entry
+from greenloop.workspace.storage import cache_folder, data_folder
+
+MAX_FILE_BYTES = 50 * 2**20
+MAX_IGNORED_BYTES = 50 * 2**20
+MAX_IGNORED_FILES = 2000
+
+_LEFT_OUT = re.compile(
+    r"\.(git|hg|svn|jj|tox|nox|hypothesis|DS_Store|\w+_cache)|__pycache__"
+    r"|\..*\.sw[a-p]|.*~|\.#.*|4913|\.greenloop-\w+\.tmp",  # editors' scratch files, and ours
+    re.DOTALL,
+)
+
+# A file comes without its digest: whoever reads it fills that in.
+Found = tuple[str, Entry, os.stat_result]
+
+
+def left_out(name: str) -> bool:
+    return _LEFT_OUT.fullmatch(name) is not None
+
+
+class Walker:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._ours = {str(cache_folder()), str(data_folder())}
+        self._rules: dict[str, GitIgnoreSpec | None] = {}
+
+    def forget_rules(self) -> None:
+        self._rules.clear()
+
+    def ignored(self, path: str) -> bool:
+        """Whether git would ignore it; a folder's path ends in a slash. No git is needed."""
+        folder = posixpath.dirname(path.rstrip("/"))
+        while True:
+            rules = self._rules_in(folder)
+            below = path[len(folder) + 1 :] if folder else path
+            if rules and (verdict := rules.check_file(below).include) is not None:
+                return verdict
+            if not folder:
+                return False
+            folder = posixpath.dirname(folder)
+
+    def _rules_in(self, folder: str) -> GitIgnoreSpec | None:
+        if folder not in self._rules:
+            lines: list[str] = []
+            for name in (".git/info/exclude", ".gitignore"):
+                try:
+                    lines += (self.root / folder / name).read_text("utf-8-sig", "replace").split("\n")
+                except OSError:
+                    continue
+            self._rules[folder] = GitIgnoreSpec.from_lines(filter(_is_rule, lines)) if lines else None
+        return self._rules[folder]
+
+    def walk(self, path: str = "") -> Iterator[Found]:
+        """All that is at or below a relative path."""
+        full = os.path.join(self.root, path) if path else str(self.root)
+        try:
+            status = os.lstat(full)
+            names = sorted(os.listdir(full)) if stat.S_ISDIR(status.st_mode) else []
+        except OSError:
+            return
+        if stat.S_ISLNK(status.st_mode):
+            target = Path(os.path.realpath(full))
+            if target.is_relative_to(self.root):
+                inside = "/".join(target.relative_to(self.root).parts)
+                yield path, Entry("link", inside), status
+            else:
+                yield path, Entry("outside", str(target)), status
+        elif stat.S_ISREG(status.st_mode):
+            if status.st_size > MAX_FILE_BYTES:
+                yield path, Entry("outside", full), status
+            else:
+                executable = os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
+                yield path, Entry("file", "", executable), status
+        elif stat.S_ISDIR(status.st_mode) and full not in self._ours:
+            if path and self.stays_in_place(path, names):
+                yield path, Entry("outside", full), status
+                return
+            if path and not names:
+                yield path, Entry("folder"), status
+            for name in names:
+                if not left_out(name):
+                    yield from self.walk(f"{path}/{name}" if path else name)
+
+    def stays_in_place(self, folder: str, names: list[str]) -> bool:
+        if "pyvenv.cfg" in names or "conda-meta" in names:
+            return True
+        if posixpath.basename(folder) == "node_modules":
+            return True
+        return self.ignored(folder + "/") and _is_large(self.root / folder)
+
+
+def _is_rule(line: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):  # git passes over a malformed pattern too
+        return False
+    return True
+
+
+def _is_large(folder: Path) -> bool:
+    files = size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            try:
+                size += os.lstat(os.path.join(parent, name)).st_size
+            except OSError:
+                continue
+            files += 1
+            if files > MAX_IGNORED_FILES or size > MAX_IGNORED_BYTES:
+                return True
+    return False
