@@ -46,6 +46,8 @@ class Settings(Value):
     save_markers: str = _setting("", "A marker expression that limits the tests run on a save.")
     test_timeout: float = _setting(60, "Seconds that one test, or collection, may take.", gt=0)
     test_memory: int = _setting(8192, "Megabytes that a test process may use.", gt=0)
+    fork: bool = _setting(True, "Fork a warm pytest process for quick checks, where that is safe.")
+    workers: int = _setting(1, "Processes that share a long check. Tests must allow it.", ge=1)
     ruff: bool = _setting(True, "Whether ruff is one of the checks.")
     proof: Literal["auto", "affected", "full"] = _setting(
         "auto", "Which tests the final proof runs. `auto` runs all if that takes under a minute."

@@ -30,7 +30,8 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, record: Record) -
             task_id=task.id, attempt=brief.attempt, attempts=brief.attempts, executor=rung.name
         )
     )
-    output = await _execute(rung, brief, team.verifier.workbench(state.done))
+    bench = team.verifier.workbench(state.done)
+    output = _approved(state, bench) or await _execute(rung, brief, bench)
     attempt = Attempt(
         task_id=task.id,
         number=brief.attempt,
@@ -49,6 +50,15 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, record: Record) -
         return attempt.model_copy(update={"validation": refused})
     attempt = attempt.model_copy(update={"patch": patch, "diff": diff})
     return attempt.model_copy(update={"validation": await _judge(attempt, team, record.state)})
+
+
+def _approved(state: RunState, bench: Bench) -> ExecutorOutput | None:
+    """What the user has approved is judged as it is, unless its files have moved since."""
+    if not (state.awaits_approval and state.request.allow_test_changes):
+        return None
+    last, finished = state.attempts[-1], state.done.paths
+    fresh = [change for change in last.patch.changes if change.path not in finished]
+    return last.output if all(bench.read(c.path) == c.before for c in fresh) else None
 
 
 async def _execute(rung: Rung, brief: Brief, bench: Bench) -> ExecutorOutput:

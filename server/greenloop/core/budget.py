@@ -36,7 +36,8 @@ class Usage(Value):
     def __str__(self) -> str:
         if self.unpriced and not self.dollars:
             return f"{self.tokens:,} tokens, price unknown"
-        return f"{self.tokens:,} tokens, {'at least' if self.unpriced else 'about'} ${self.dollars:.2f}"
+        about = "at least" if self.unpriced else "about"
+        return f"{self.tokens:,} tokens, {about} ${self.dollars:.2f}"
 
 
 SMALLEST_USEFUL_REPLY = 1024

@@ -27,6 +27,7 @@ class Resumed(Value):
     type: Literal["resumed"] = "resumed"
     checkpoints: tuple[Checkpoint, ...]  # carried over to the workspace as it is now
     guidance: str = ""
+    allow_test_changes: bool = False
     plan: Plan | None = None  # the plan as the user edited it
 
 

@@ -42,6 +42,7 @@ class ExecutorOutput(Value):
     unclear: bool = False  # it failed because the instruction was unclear
     thinking: str = ""
     searched: bool = False  # found by trying edits, not by understanding the code
+    reverts: bool = False  # it takes back part of the user's own edit
     alternatives: tuple[str, ...] = ()  # other edits that the tests cannot tell from this one
 
     @model_validator(mode="before")

@@ -56,4 +56,6 @@ class Baseline(Value):
     findings: tuple[Finding, ...] = ()
     targets: tuple[Finding, ...] = ()  # those that the run was asked to fix
     suspects: tuple[Suspect, ...] = ()  # the likeliest first
+    culprits: tuple[Finding, ...] = ()  # the smallest parts of the user's edit that break tests
     scope: str = ""
+    tested: bool = True  # at least one test passed or failed

@@ -61,6 +61,8 @@ class Loop:
         baseline = await verifier.baseline(request)
         self._emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
         if not request.goal and not baseline.targets:
+            if not baseline.tested:
+                raise _End("unproven", f"Nothing was shown to work or fail: {baseline.scope}.")
             raise _End("passed", f"Nothing to fix: {baseline.scope}.")
         if self._state.plan is None or self._state.plan.question:
             await self._plan()

@@ -24,7 +24,9 @@ def narrate(event: events.Event, state: RunState) -> Line:
         case events.Progress():
             return Line("run", event.message)
         case events.Waiting():
-            return Line("run", event.reason + f"; waiting {event.seconds:.0f} s" * bool(event.seconds))
+            return Line(
+                "run", event.reason + f"; waiting {event.seconds:.0f} s" * bool(event.seconds)
+            )
         case events.Spent():
             return Line("run", f"So far: {state.usage}")
         case events.Surveyed():
@@ -40,7 +42,9 @@ def narrate(event: events.Event, state: RunState) -> Line:
             return Line("executor", f"{place}: {event.executor} is working")
         case events.Attempted():
             attempt = event.attempt
-            word = attempt.validation.status if attempt.validation else attempt.output.status.lower()
+            word = (
+                attempt.validation.status if attempt.validation else attempt.output.status.lower()
+            )
             role: Role = "validator" if attempt.validation else "executor"
             return Line(role, f"{attempt.task_id} {word}: {headline(attempt.reason, 400)}")
         case events.Retrying():

@@ -93,6 +93,7 @@ class Request(Value):
     plan: Plan | None = None
     guidance: str = ""
     executor: str | None = None
+    allow_test_changes: bool = False
     background: bool = False  # started by a save, not by the user
 
     @property

@@ -43,6 +43,8 @@ def route(
         return Step("clarify", output.output)
     if validation is None:
         return Step("replan", f"Previous execution failed: {output.output}")
+    if validation.ask:
+        return Step("ask", validation.reason)
     repeats = len(same_approach(attempt, state.attempts[:-1]))
     if repeats >= 2 and not can_climb:
         return Step("stop", f"{attempt.executor} keeps making the same change, which fails.")

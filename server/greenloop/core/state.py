@@ -80,6 +80,22 @@ class RunState(Value):
         kept = {checkpoint.task.id for checkpoint in self.checkpoints}
         return any(a.output.searched and a.succeeded and a.task_id in kept for a in self.attempts)
 
+    @property
+    def reverts(self) -> bool:
+        """The result takes back part of the user's own edit."""
+        return self.searched and any(each.output.reverts for each in self.attempts)
+
+    @property
+    def awaits_approval(self) -> bool:
+        """The last attempt changes what a test expects, and only the user's say is missing."""
+        last = self.attempts[-1].validation if self.attempts else None
+        return bool(last and last.ask)
+
+    @property
+    def needs_reading(self) -> bool:
+        """Even `--apply` leaves such a result for the user to look at first."""
+        return self.reverts or bool(self.proof and self.proof.warnings)
+
     def attempts_at(self, task: Task) -> list[Attempt]:
         return [each for each in self.attempts if each.task_id == task.id and not each.one_off]
 
@@ -151,7 +167,13 @@ class RunState(Value):
     def _resumed(self, event: events.Resumed) -> dict[str, object]:
         guidance = "\n".join(filter(None, (self.request.guidance, event.guidance)))
         kind = "run" if self.request.kind == "plan" else self.request.kind
-        request = {"guidance": guidance, "kind": kind, "background": False}
+        allow = self.request.allow_test_changes or event.allow_test_changes
+        request = {
+            "guidance": guidance,
+            "kind": kind,
+            "background": False,
+            "allow_test_changes": allow,
+        }
         update: dict[str, object] = {
             "request": self.request.model_copy(update=request),
             "checkpoints": event.checkpoints,

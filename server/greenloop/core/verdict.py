@@ -24,6 +24,7 @@ class Validation(Value):
     status: Literal["success", "partial", "failure"]
     reason: str
     retry: bool = False  # another attempt at the same task could succeed
+    ask: bool = False  # it changes what a test expects, as the goal requires: the user decides
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -43,6 +44,8 @@ class Proof(Value):
     lines_run: tuple[str, ...] = ()  # changed lines, as file:line, that a passing test ran
     lines_not_run: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # a patch with any is never applied automatically
+    notes: tuple[str, ...] = ()  # such as the test changes that were allowed, and the confinement
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -61,3 +64,17 @@ class Reflection(Value):
     root_cause: str
     alternative: str
     drop_tasks: tuple[str, ...] = ()  # finished tasks to take back
+
+
+class CheckResult(Value):
+    """What the checks say of the user's own code. Findings include those known from before."""
+
+    outcome: Literal["cancelled", "error", "failed", "unproven", "passed"]
+    summary: str
+    scope: str = ""
+    findings: tuple[Finding, ...] = ()
+    others: tuple[Finding, ...] = ()  # known findings outside the tests or paths that were named
+    ran: int = 0
+    total: int = 0
+    syntax_error: bool = False  # so no test was run
+    disagreement: str = ""  # between a quick verdict and the fresh process that checked it

@@ -48,7 +48,9 @@ def lend_history(root: Path, sandbox: Path) -> None:
         wanted = ("repositoryformatversion", "objectformat", "refstorage")
         lines = [line.strip() for line in (common / "config").read_text("utf-8").splitlines()]
         version, *extensions = [line for line in lines if line.lower().startswith(wanted)] or [""]
-        (mine / "config").write_text("\n".join(["[core]", version, "[extensions]", *extensions, ""]))
+        (mine / "config").write_text(
+            "\n".join(["[core]", version, "[extensions]", *extensions, ""])
+        )
     except (OSError, UnicodeError):
         shutil.rmtree(mine, ignore_errors=True)  # tests that need git will say so themselves
 

@@ -14,9 +14,7 @@ MAX_PATCH_BYTES = 20 * 2**20
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_HEADER = re.compile(
-    r"(new file mode|deleted file mode|new mode|(?:rename|copy) (?:from|to)) (.+)"
-)
+_HEADER = re.compile(r"(new file mode|deleted file mode|new mode|(?:rename|copy) (?:from|to)) (.+)")
 
 
 class BadPatch(GreenloopError):
@@ -105,23 +103,22 @@ def _parse(lines: list[str]) -> list[_File]:
             at = _read_hunk(lines, at, current)
         elif current and in_header and (header := _HEADER.fullmatch(line)):
             _read_header(current, header[1], header[2])
-        elif current and current.hunks and line[:1] in ("+", "-") and line.strip("- "):
+        elif current and current.hunks and _is_stray_change(lines, at):
             # Dropping such a line would prove a patch other than the one that was given.
-            if not _after_signature(lines, at):
-                raise BadPatch(f"Line {at} of the patch is beyond what its hunk header counts")
+            raise BadPatch(f"Line {at} of the patch is beyond what its hunk header counts")
     for file in files:
         if not file.hunks and not file.git:
             raise BadPatch(f"The patch names {file.new or file.old} but has no hunk for it")
     return files
 
 
-def _after_signature(lines: list[str], at: int) -> bool:
-    """Whether this line is the prose of a mail, such as the next commit's message."""
-    for line in reversed(lines[:at]):
-        if line.startswith("@@"):
-            break
-        if line.startswith(("From ", "Subject: ", "commit ")):
-            return True
+def _is_stray_change(lines: list[str], at: int) -> bool:
+    """Whether a line looks like a change, and is not the prose of a mail or a commit message."""
+    if lines[at - 1][:1] not in ("+", "-") or not lines[at - 1].strip("- \r"):
+        return False
+    for index in range(at - 1, -1, -1):
+        if lines[index].startswith(("@@", "From ", "Subject: ", "commit ")):
+            return lines[index].startswith("@@")
     return False
 
 
@@ -237,7 +234,9 @@ def _in_encoding(line: str, source: Text) -> str:
     if not re.search("[\udc80-\udcff]", line):
         return line
     raw = line.encode("utf-8", "surrogateescape")
-    return decode(raw).text if source.encoding == "utf-8" else raw.decode(source.encoding, "replace")
+    return (
+        decode(raw).text if source.encoding == "utf-8" else raw.decode(source.encoding, "replace")
+    )
 
 
 def _locate(keys: list[str], wanted: list[str], expected: int, first: int, path: str) -> int:

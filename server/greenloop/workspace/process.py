@@ -21,15 +21,17 @@ _LINE_LIMIT = 256 * 2**20
 
 # Runs beside us and ends our process groups when our end of its pipe closes, even by kill -9.
 _REAPER = """
-import os, signal, sys
+import os, signal, sys, time
 groups = set()
 for line in sys.stdin:
     (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
-for group in groups:
-    try:
-        os.killpg(group, signal.SIGKILL)
-    except OSError:
-        pass
+for number in (signal.SIGINT, signal.SIGKILL) if groups else ():
+    for group in groups:
+        try:
+            os.killpg(group, number)
+        except OSError:
+            pass
+    time.sleep(0.7 * (number == signal.SIGINT))
 """
 
 
@@ -105,6 +107,23 @@ def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
     for each in doomed:
         with contextlib.suppress(psutil.Error):
             each.kill()
+
+
+def interrupt(process: asyncio.subprocess.Process) -> None:
+    """Ctrl-C for the whole group. Windows has no such thing for a process without a console."""
+    with contextlib.suppress(OSError):
+        if os.name == "nt":
+            process.kill()
+        elif process.returncode is None:
+            os.killpg(process.pid, signal.SIGINT)
+
+
+async def wind_down(process: asyncio.subprocess.Process, finished: bool) -> None:
+    """Gives a process a moment to clean up after itself before it is killed."""
+    if not finished:
+        interrupt(process)
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(exited(process), 1)
 
 
 def memory_of(pid: int) -> int:

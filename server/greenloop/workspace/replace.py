@@ -9,7 +9,8 @@ from greenloop.workspace.text import bare, split_lines, with_line_end
 
 _ELISION = re.compile(
     r"^[ \t]*(?:\.\.\.[ \t]*)?(?:#|//|/\*|<!--|\.\.\.|…)[ \t.…(\[]*"
-    r"(?:(?:the )?(?:rest|remainder) of (?:the |this )?(?:code|file|function|class|method|module|impl)"
+    r"(?:(?:the )?(?:rest|remainder) of (?:the |this )?"
+    r"(?:code|file|function|class|method|module|impl)"
     r"|(?:keep )?(?:existing|previous|remaining|other|original) (?:code|methods|functions|imports)"
     r"[ \t]*(?:\.\.\.|…|$|here|unchanged|remains?|stays?|omitted|as )"
     r"|(?:code |everything else (?:is |remains )?)?(?:unchanged|omitted for brevity)[ \t.…)\]]*$"

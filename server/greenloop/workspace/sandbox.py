@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError, Refused
-from greenloop.workspace.snapshot import Entry, Snapshot
+from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import recall, store
 from greenloop.workspace.tree import stamp_of
 from greenloop.workspace.walk import MAX_FILE_BYTES, left_out
@@ -39,10 +40,12 @@ class Sandbox:
         with contextlib.suppress(TypeError, ValueError):
             for path, (entry, stamp) in recall(self.folder / "manifest.json").items():
                 self._entries[path], self._stamps[path] = Entry(*entry), stamp
-        self._inspected = False
+        self._holds: Entries | None = None  # known only after a complete sync
 
     def close(self) -> None:
         with self._lock:
+            if not self._claim.is_locked:
+                return
             manifest = {path: (e, self._stamps[path]) for path, e in self._entries.items()}
             with contextlib.suppress(OSError):  # without it, the next holder copies afresh
                 store(self.folder / "manifest.json", manifest)
@@ -54,14 +57,21 @@ class Sandbox:
         Only a thorough sync looks at every file, and so undoes what tests have written.
         """
         with self._lock:
-            if thorough or not self._inspected:
+            held, self._holds = self._holds, None
+            if thorough or held is None:
                 self._undo_strays()
-            changed = sorted(snapshot.differences(self._entries))
+                changed = sorted({p for p, _ in self._entries.items() ^ snapshot.entries.items()})
+            else:
+                changed = sorted(snapshot.entries.differences(held))
             for path in reversed(changed):
-                self._remove(path)
+                if path in snapshot.entries:
+                    self._entries.pop(path, None)  # creating it replaces what is there
+                else:
+                    self._remove(path)
             for path in changed:
                 if path in snapshot.entries:
                     self._create(path, snapshot)
+            self._holds = snapshot.entries
 
     def harvest(self, snapshot: Snapshot) -> list[Edit]:
         """What a program has changed since the sandbox was synchronised to this snapshot."""
@@ -106,7 +116,6 @@ class Sandbox:
             else:
                 self._erase(self.root / path)
         self._entries = {path: entry for path, entry in self._entries.items() if path in intact}
-        self._inspected = True
 
     def _remove(self, path: str) -> None:
         was = self._entries.pop(path, None)
@@ -132,8 +141,7 @@ class Sandbox:
     def _create(self, path: str, snapshot: Snapshot) -> None:
         entry, target = snapshot.entries[path], self.root / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        if os.path.lexists(target):
-            self._erase(target)
+        self._erase(target)
         if entry.kind == "file":
             target.write_bytes(snapshot.read(path) or b"")
             if entry.executable:

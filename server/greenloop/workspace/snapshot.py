@@ -1,45 +1,29 @@
 """A snapshot: the workspace's files at one moment, which later edits cannot change."""
 
-import hashlib
 import os
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from greenloop.core.edits import Change, Edit, Patch
 from greenloop.core.errors import Refused
 from greenloop.workspace.blobs import Blobs, digest_of
 from greenloop.workspace.diffs import make_patch
-
-
-class Entry(NamedTuple):
-    # A `link` is a symbolic link to a path in the workspace. `outside` is all that is referred
-    # to in place: an environment, a large ignored tree, the target of a link that leaves.
-    kind: Literal["file", "link", "outside", "folder"]
-    ref: str = ""  # a file's digest, or a target
-    executable: bool = False
-
-
-def fingerprint(path: str, entry: Entry | None) -> int:
-    if entry is None:
-        return 0
-    return int.from_bytes(hashlib.sha256(repr((path, *entry)).encode()).digest()[:16])
+from greenloop.workspace.entries import Entries, Entry
 
 
 @dataclass(frozen=True)
 class Snapshot:
     root: Path
-    entries: Mapping[str, Entry]
+    entries: Entries
     blobs: Blobs
-    mark: int  # the XOR of the entries' fingerprints, so that it can be kept up by difference
     held: Mapping[str, bytes]  # content that is not on disk, by digest
 
     @property
     def digest(self) -> str:
-        return f"{self.mark:032x}"
+        return f"{self.entries.mark:032x}"
 
     def files(self) -> list[str]:
         return sorted(path for path, entry in self.entries.items() if entry.kind == "file")
@@ -52,9 +36,6 @@ class Snapshot:
 
     def is_executable(self, path: str) -> bool:
         return path in self.entries and self.entries[path].executable
-
-    def differences(self, entries: Mapping[str, Entry]) -> set[str]:
-        return {path for path, _ in self.entries.items() ^ entries.items()}
 
     def resolve(self, path: str) -> str:
         """The real, relative path of a file that may be edited. All containment is decided here."""
@@ -98,19 +79,25 @@ class Snapshot:
 
     def with_edits(self, edits: Iterable[Edit]) -> "Snapshot":
         """The edits' paths must be resolved already."""
-        entries, held, mark = dict(self.entries), dict(self.held), self.mark
+        changes: dict[str, Entry | None] = {}
+        held = dict(self.held)
         for edit in edits:
-            was = entries.pop(edit.path, None)
+            changes[edit.path] = None
             if edit.content is not None:
-                keep = was is not None and was.executable
+                keep = self.is_executable(edit.path)
                 executable = keep if edit.executable is None else edit.executable
-                entries[edit.path] = Entry("file", digest_of(edit.content), executable)
-                held[entries[edit.path].ref] = edit.content
-            mark ^= fingerprint(edit.path, was) ^ fingerprint(edit.path, entries.get(edit.path))
-        return Snapshot(self.root, entries, self.blobs, mark, held)
+                changes[edit.path] = entry = Entry("file", digest_of(edit.content), executable)
+                held[entry.ref] = edit.content
+        return Snapshot(self.root, self.entries.changed(changes), self.blobs, held)
 
     def without(self, paths: Iterable[str]) -> "Snapshot":
         return self.with_edits(Edit(path=path, content=None) for path in paths)
+
+    def patch_to(self, other: "Snapshot") -> Patch:
+        return self.patch(
+            Edit(path=path, content=other.read(path), executable=other.is_executable(path))
+            for path in self.entries.differences(other.entries)
+        )
 
     def patch(self, edits: Iterable[Edit]) -> Patch:
         """The patch that these edits make, the later winning. Refuses all if one is refused."""

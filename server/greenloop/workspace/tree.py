@@ -4,19 +4,21 @@ import os
 import posixpath
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.blobs import Blobs
 from greenloop.workspace.diffs import keep_line_ends
-from greenloop.workspace.snapshot import Entry, Snapshot, fingerprint
+from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import recall, store, workspace_cache
 from greenloop.workspace.text import decode, with_line_end
 from greenloop.workspace.walk import Found, Walker, left_out
 
 MAX_FILES = 500_000
+_MOST_RESCANS = 200  # beyond this, as on a branch switch, one walk is cheaper
 # A file this fresh could change again without its times showing it, so it is always read.
 _RACY_NS = 2 * 10**9
 
@@ -32,24 +34,28 @@ class Tree:
         self.walker = Walker(root)
         self._blobs = Blobs(self.cache / "blobs")
         self._lock = threading.Lock()
-        self._entries: dict[str, Entry] = {}
-        self._mark = 0
+        self._entries = Entries()
         self._scanned = False
         self._known: dict[str, list[object]] = {}  # a file's stamp, and its digest at that stamp
 
     def snapshot(
-        self, buffers: Mapping[str, str] | None = None, changed: Iterable[str] | None = None
+        self, buffers: Mapping[str, str] | None = None, changed: Collection[str] | None = None
     ) -> Snapshot:
         """With `changed`, only those paths are looked at again; without it, the whole tree."""
         with self._lock:
-            if changed is None or not self._scanned:
+            if changed is None or not self._scanned or len(changed) > _MOST_RESCANS:
                 self._scan()
             else:
                 for path in changed:
                     self._rescan(path)
-            disk = Snapshot(self.root, dict(self._entries), self._blobs, self._mark, {})
+            disk = Snapshot(self.root, self._entries, self._blobs, {})
         edits = [e for path, text in (buffers or {}).items() if (e := _unsaved(disk, path, text))]
         return disk.with_edits(edits) if edits else disk
+
+    @property
+    def idle(self) -> bool:
+        """Whether a look at a few paths would return at once."""
+        return self._scanned and not self._lock.locked()
 
     def watches(self, path: str) -> bool:
         """Whether a change at this path could matter to a snapshot."""
@@ -113,17 +119,11 @@ class Tree:
 
     def _replace(self, old: list[str], found: Iterable[Found]) -> None:
         new = {path: e for path, kind, status in found if (e := self._filled(path, kind, status))}
-        for path in {*old, *new}:
-            was, now = self._entries.get(path), new.get(path)
-            if was == now:
-                continue
-            if was and was.kind == "file":
+        for path in old:
+            was = self._entries[path]
+            if was.kind == "file" and was != new.get(path):
                 self._blobs.touch(was.ref)  # a running snapshot may still need it
-            self._mark ^= fingerprint(path, was) ^ fingerprint(path, now)
-            if now:
-                self._entries[path] = now
-            else:
-                del self._entries[path]
+        self._entries = self._entries.changed(dict.fromkeys(old) | new)
 
     def _filled(self, path: str, entry: Entry, status: os.stat_result) -> Entry | None:
         if entry.kind != "file":

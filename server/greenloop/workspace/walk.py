@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from greenloop.workspace.snapshot import Entry
+from greenloop.workspace.entries import Entry
 from greenloop.workspace.storage import cache_folder, data_folder
 
 MAX_FILE_BYTES = 50 * 2**20
@@ -56,10 +56,14 @@ class Walker:
             lines: list[str] = []
             for name in (".git/info/exclude", ".gitignore"):
                 try:
-                    lines += (self.root / folder / name).read_text("utf-8-sig", "replace").split("\n")
+                    lines += (
+                        (self.root / folder / name).read_text("utf-8-sig", "replace").split("\n")
+                    )
                 except OSError:
                     continue
-            self._rules[folder] = GitIgnoreSpec.from_lines(filter(_is_rule, lines)) if lines else None
+            self._rules[folder] = (
+                GitIgnoreSpec.from_lines(filter(_is_rule, lines)) if lines else None
+            )
         return self._rules[folder]
 
     def walk(self, path: str = "") -> Iterator[Found]:

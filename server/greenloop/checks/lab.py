@@ -1,0 +1,126 @@
+"""A run's sandbox, and what the checks observe in it."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from greenloop.checks import ruff
+from greenloop.checks.driver import Policy, drive, fresh
+from greenloop.checks.interpreter import Interpreter
+from greenloop.checks.launch import Launch, prepare
+from greenloop.checks.messages import Job, Result
+from greenloop.checks.onsave.knowledge import Knowledge, knowledge_of
+from greenloop.checks.onsave.ledger import Ledger
+from greenloop.checks.suite import Suite
+from greenloop.config import Settings
+from greenloop.core.findings import Finding
+from greenloop.core.protocols import Check
+from greenloop.workspace.git import lend_history
+from greenloop.workspace.sandbox import Sandbox
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.storage import write_atomically
+from greenloop.workspace.tree import Tree
+
+KEPT_BASELINES = 8
+_SUITE = TypeAdapter(Suite)
+
+
+@dataclass
+class Lab:
+    tree: Tree
+    base: Snapshot
+    sandbox: Sandbox
+    launch: Launch
+    say: Callable[[str], None]
+    checks: Sequence[Check] = ()
+    knowledge: Knowledge | None = None  # what the checks on save know of these very files
+    _ruff_configured: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._ruff_configured = ruff.is_configured(self.base)
+
+    async def hold(self, snapshot: Snapshot, thorough: bool = True) -> None:
+        await asyncio.to_thread(self.sandbox.sync, snapshot, thorough)
+
+    async def test(self, snapshot: Snapshot, job: Job, policy: Policy | None = None) -> Suite:
+        """Runs a job in a fresh process, on a sandbox that earlier tests have left no trace in."""
+        await self.hold(snapshot)
+        return await drive(fresh(self.launch), job, self.launch, policy)
+
+    async def test_all(self, snapshot: Snapshot, doing: str) -> Suite:
+        self.say(doing)
+        done, told = 0, time.monotonic()
+
+        def count(_: Result) -> None:
+            nonlocal done, told
+            done += 1
+            if time.monotonic() - told > 5:
+                told = time.monotonic()
+                self.say(f"{doing} ({done:,} so far)")
+
+        suite = await self.test(snapshot, Job(spread=True), Policy(on_result=count))
+        self._remember(snapshot, suite)
+        return suite
+
+    def recall(self, snapshot: Snapshot) -> Suite | None:
+        """An earlier full run on the same files, in the same environment."""
+        try:
+            return _SUITE.validate_json(self._cached(snapshot).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def _cached(self, snapshot: Snapshot) -> Path:
+        return self.tree.cache / "baselines" / f"{snapshot.digest}-{self.launch.fingerprint}.json"
+
+    def _remember(self, snapshot: Snapshot, suite: Suite) -> None:
+        folder = self.tree.cache / "baselines"
+        with contextlib.suppress(OSError):
+            folder.mkdir(exist_ok=True)
+            write_atomically(self._cached(snapshot), _SUITE.dump_json(suite))
+            for stale in sorted(folder.iterdir(), key=os.path.getmtime)[:-KEPT_BASELINES]:
+                stale.unlink()
+
+    async def lint(self, snapshot: Snapshot, paths: Sequence[str] | None = None) -> list[ruff.Lint]:
+        if not self.launch.settings.ruff:
+            return []
+        await self.hold(snapshot, thorough=False)
+        if paths is None:
+            sources = (path for path in snapshot.files() if path.endswith((".py", ".pyi")))
+            paths = [path for path in sources if not self.tree.walker.ignored(path)]
+        return await ruff.lint(self.launch, snapshot, paths, self._ruff_configured)
+
+    async def diagnose(
+        self, snapshot: Snapshot, paths: Sequence[str] | None = None
+    ) -> list[Finding]:
+        """Ruff on these files, or on all; and every other check on the whole tree."""
+        findings = [each.finding for each in await self.lint(snapshot, paths)]
+        for check in self.checks:
+            await self.hold(snapshot)
+            findings += await check.run(self.sandbox.root)
+        return findings
+
+
+@contextlib.asynccontextmanager
+async def open_lab(
+    tree: Tree,
+    base: Snapshot,
+    interpreter: Interpreter,
+    settings: Settings,
+    say: Callable[[str], None],
+    checks: Sequence[Check] = (),
+    low_priority: bool = False,
+    ledger: Ledger | None = None,
+) -> AsyncIterator[Lab]:
+    with contextlib.closing(Sandbox(tree.cache, tree.root.name, "run")) as sandbox:
+        launch = prepare(interpreter, settings, base, sandbox.root, low_priority)
+        knowledge = await knowledge_of(tree, base, launch.fingerprint, ledger)
+        lab = Lab(tree, base, sandbox, launch, say, checks, knowledge)
+        await lab.hold(base)
+        await asyncio.to_thread(lend_history, tree.root, sandbox.root)
+        yield lab

@@ -1,0 +1,192 @@
+"""Where a Python file's functions are, and whether an edit stays inside their bodies."""
+
+import ast
+import functools
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from greenloop.checks.messages import Body, Swap
+from greenloop.workspace.diffs import hunks
+from greenloop.workspace.text import decode, split_lines, with_line_end
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function that is not inside another. Its lines include its decorators."""
+
+    name: str
+    classes: tuple[str, ...]
+    first: int
+    last: int
+    body: int  # the first line after its docstring
+
+    @property
+    def qualified(self) -> str:
+        return ".".join((*self.classes, self.name))
+
+
+def parse(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def source_of(data: bytes | None) -> str:
+    return with_line_end(decode(data or b"").text)
+
+
+def first_line(node: ast.stmt) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def function_nodes(
+    node: ast.AST, classes: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], FunctionNode]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, FunctionNode):
+            yield classes, child
+        elif isinstance(child, ast.ClassDef):
+            yield from function_nodes(child, (*classes, child.name))
+        elif not isinstance(child, ast.expr):
+            yield from function_nodes(child, classes)
+
+
+def without_docstring(node: FunctionNode | ast.ClassDef | ast.Module) -> list[ast.stmt]:
+    return node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
+
+
+@functools.lru_cache(maxsize=256)
+def functions(source: str) -> tuple[Function, ...] | None:
+    """None if the source does not parse."""
+    tree = parse(source)
+    if tree is None:
+        return None
+    return tuple(
+        Function(
+            node.name,
+            classes,
+            first_line(node),
+            node.end_lineno or node.lineno,
+            first_line((without_docstring(node) or node.body)[0]),
+        )
+        for classes, node in function_nodes(tree)
+    )
+
+
+def function_at(source: str, line: int) -> Function | None:
+    return next((f for f in functions(source) or () if f.first <= line <= f.last), None)
+
+
+def keys_of(path: str, qualified: str) -> tuple[str, str]:
+    """The names under which the probe may report a function: old Pythons give no classes."""
+    return f"{path}::{qualified}", f"{path}::{qualified.rpartition('.')[2]}"
+
+
+@dataclass(frozen=True)
+class BodyEdit:
+    swap: Swap
+    changed: tuple[str, ...]  # the functions whose code differs, not only their layout
+
+
+def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
+    """The edit, if it changes only function bodies, comments and blank lines.
+
+    Only the functions that it touches are parsed anew, since this is on the path of every save.
+    """
+    outline = functions(old)
+    if outline is None:
+        return None
+    before, after = split_lines(old), split_lines(new)
+    changes = hunks(before, after)
+    growth: dict[Function, int] = {}
+    shifts: list[tuple[int, int]] = []
+    loose = False
+    for hunk in changes:
+        grown = (hunk.new_end - hunk.new_start) - (hunk.end - hunk.start)
+        added = after[hunk.new_start : hunk.new_end]
+        home = next((f for f in outline if _holds(f, hunk.start, hunk.end, before, added)), None)
+        if home:
+            growth[home] = growth.get(home, 0) + grown
+        elif all(_is_blank(line) for line in (*before[hunk.start : hunk.end], *added)):
+            loose = True
+        else:
+            return None
+        if grown:
+            shifts.append((home.last if home else hunk.end, grown))
+    if loose and _skeleton(old) != _skeleton(new):  # what looked like a comment was in a string
+        return None
+
+    bodies, changed = [], []
+    for function, grown in growth.items():
+        first = function.first + sum(by for line, by in shifts if line < function.first)
+        source = "".join(after[first - 1 : first + function.last - function.first + grown])
+        was, now = _node("".join(before[function.first - 1 : function.last])), _node(source)
+        if was is None or now is None or _header(was) != _header(now):
+            return None
+        first_now = first + first_line(now) - (2 if source[:1] in " \t" else 1)
+        if first_now != first or _indent(source) != _indent(before[function.first - 1]):
+            return None
+        bodies.append(
+            Body(
+                name=function.name,
+                classes=function.classes,
+                line=function.first,
+                new_line=first,
+                source=source,
+            )
+        )
+        if ast.dump(was) != ast.dump(now):
+            changed.append(function.qualified)
+    return BodyEdit(Swap(path=path, bodies=tuple(bodies), shifts=tuple(shifts)), tuple(changed))
+
+
+def _holds(function: Function, start: int, end: int, before: list[str], added: list[str]) -> bool:
+    if start < function.first - (end > start) or end > function.last:
+        return False
+    # Lines added right after a function are its own only if they are indented under it.
+    depth = len(_indent(before[function.first - 1]))
+    return start < function.last or all(
+        _is_blank(line) or len(_indent(line)) > depth for line in added
+    )
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip() or (line.lstrip().startswith("#") and not re.search("coding[:=]", line))
+
+
+def _node(source: str) -> FunctionNode | None:
+    indented = source[:1] in " \t"
+    tree = parse("if 1:\n" * indented + source)
+    if tree is None or len(tree.body) != 1:
+        return None
+    only = tree.body[0]
+    statements = [*only.body, *only.orelse] if indented and isinstance(only, ast.If) else [only]
+    return (
+        statements[0] if len(statements) == 1 and isinstance(statements[0], FunctionNode) else None
+    )
+
+
+def _header(node: FunctionNode) -> list[object]:
+    """All of a function that is evaluated, or read, when it is defined."""
+    parts = [node.args, node.returns, *node.decorator_list, *getattr(node, "type_params", ())]
+    yields = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node))
+    docstring = ast.get_docstring(node, clean=False)
+    return [type(node), node.name, docstring, yields, *(part and ast.dump(part) for part in parts)]
+
+
+def _skeleton(source: str) -> str | None:
+    tree = parse(source)
+    for _, node in function_nodes(tree) if tree else ():
+        node.body = []
+    return ast.dump(tree) if tree else None

@@ -1,0 +1,31 @@
+"""Opens the channel, then runs pytest as `python -m pytest` would, with our plugin."""
+
+import os
+import runpy
+import signal
+import sys
+
+
+def main() -> None:
+    del sys.path[0]  # this folder
+    from greenloop_probe import channel
+
+    channel.connect()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a parent may have ignored it
+    sys.setrecursionlimit(sys.getrecursionlimit() + 4)  # our frames are not the tests' to pay for
+    try:
+        # Before the project is on the path, so that no file of it can pose as pytest.
+        import pytest
+    except ImportError as error:
+        channel.send("unusable", reason=f"pytest cannot be imported ({error})")
+        return
+    if int(pytest.__version__.split(".")[0]) < 7:
+        channel.send("unusable", reason=f"pytest {pytest.__version__} is older than pytest 7")
+        return
+    sys.path.insert(0, os.getcwd())
+    sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
+    runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+
+
+if __name__ == "__main__":
+    main()

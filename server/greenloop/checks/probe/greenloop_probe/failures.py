@@ -1,0 +1,77 @@
+"""Describes an exception as plain data, far more cheaply than pytest's own report."""
+
+from __future__ import annotations
+
+import traceback
+from types import FrameType, FunctionType, ModuleType
+from typing import Any
+
+from _pytest._io.saferepr import saferepr
+
+from greenloop_probe.redirect import relative
+
+MAX_TEXT = 4000
+MAX_FRAMES = 30
+FRAMES_WITH_VALUES = 3
+
+
+def clip(text: str) -> str:
+    if len(text) > MAX_TEXT:
+        cut = f"\n[… {len(text) - MAX_TEXT:,} characters cut …]\n"
+        text = text[: MAX_TEXT // 2] + cut + text[-MAX_TEXT // 2 :]
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def describe(error: BaseException, values: bool = True) -> dict[str, Any]:
+    while type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+        if not (cause := error.__cause__ or error.__context__):
+            break
+        error = cause
+    steps = [
+        (frame, path, line or 1)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if (path := relative(frame.f_code.co_filename))
+    ]
+    if len(steps) > MAX_FRAMES:
+        steps = steps[: MAX_FRAMES // 2] + steps[-MAX_FRAMES // 2 :]
+    frames = [
+        {
+            "path": path,
+            "line": line,
+            "function": frame.f_code.co_name,
+            "values": _values(frame) if values and index >= len(steps) - FRAMES_WITH_VALUES else "",
+        }
+        for index, (frame, path, line) in enumerate(steps)
+    ]
+    if isinstance(error, SyntaxError) and (path := relative(error.filename or "")):
+        frames.append({"path": path, "line": error.lineno or 1})
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    return {
+        "exception": type(error).__name__,
+        "message": clip(_message(error)),
+        "frames": frames,
+        "missing": missing or "",
+    }
+
+
+def _message(error: BaseException) -> str:
+    try:
+        text = str(error)
+    except Exception:
+        text = saferepr(error)
+    if not (isinstance(error, AssertionError) and text.startswith("assert")):
+        text = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    inner = getattr(error, "exceptions", ()) if "Group" in type(error).__name__ else ()
+    notes = getattr(error, "__notes__", ())
+    return "\n".join([text, *map(_message, inner[:5]), *map(str, notes)])
+
+
+def _values(frame: FrameType) -> str:
+    if frame.f_locals is frame.f_globals:
+        return ""
+    lines = [
+        f"{name} = {saferepr(value, 160)}"
+        for name, value in list(frame.f_locals.items())[:30]
+        if name.isidentifier() and type(value) not in (ModuleType, FunctionType, type)
+    ]
+    return clip("\n".join(lines))

@@ -1,0 +1,134 @@
+"""The pytest plugin's entry: takes a job before any conftest loads, and settles pytest's options.
+
+PYTEST_DONT_REWRITE
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from greenloop_probe import channel, swap, zygote
+from greenloop_probe.failures import describe
+from greenloop_probe.recorder import Recorder
+from greenloop_probe.redirect import module_files, relative
+from greenloop_probe.reporter import Reporter
+from greenloop_probe.selection import Names
+from greenloop_probe.worker import Worker
+
+# Options that would cut a verdict short, wait for a person, or spend time on unread output.
+_OVERRIDES = {
+    "maxfail": 0,
+    "continue_on_collection_errors": True,
+    "usepdb": False,
+    "trace": False,
+    "lf": False,
+    "failedfirst": False,
+    "stepwise": False,
+    "looponfail": False,
+    "testmon": False,
+    "tbstyle": "native",
+    "showcapture": "no",
+    "no_summary": True,
+    "color": "no",
+    "code_highlight": "no",
+}
+
+_job: dict[str, Any] = {}
+_recorder: Recorder | None = None
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Any:
+    if hasattr(early_config.known_args_namespace, "no_cov"):
+        # Nobody reads a sandbox's coverage report, and a selection would miss its threshold.
+        early_config.known_args_namespace.no_cov = True
+        args.append("--no-cov")
+    if channel.inbox >= 0 and not _job:
+        _take_job()
+    outcome = yield
+    if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
+        error = outcome.excinfo[1]
+        path = relative(str(error.path)) or ""
+        channel.send("uncollectable", test=path, failure=describe(error))
+
+
+def _take_job() -> None:
+    setup = channel.receive() or {}
+    if setup.get("libraries"):
+        _preload(setup["libraries"])
+    fork = bool(setup.get("fork")) and zygote.fork_is_safe()
+    loaded = sorted({path for file in module_files().values() if (path := relative(file))})
+    channel.send("ready", forks=fork, loaded=loaded)
+    _job.update(zygote.next_job(fork))
+    sys.path_importer_cache.clear()  # the files may have changed while we waited
+    _start_recording(already_loaded=bool(loaded))
+
+
+def _start_recording(already_loaded: bool) -> None:
+    global _recorder
+    if _job["record"] or _job["hold"]:
+        _recorder = Recorder()
+        if _job["trace"]:
+            _recorder.trace_lines(_job["trace_files"])
+        if already_loaded:  # the project is a pytest plugin, so part of it ran before we looked
+            for path, functions in swap.live_functions().items():
+                _recorder.imports.reads.add(path)
+                _recorder.arm([function.__code__ for function in functions])
+        _recorder.switch(_recorder.imports)
+
+
+def _preload(libraries: list[str]) -> None:
+    for name in libraries:
+        with contextlib.suppress(BaseException):
+            importlib.import_module(name)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Any:
+    option = config.option
+    given = getattr(config, "workerinput", {}).get("greenloop")
+    if given:
+        _job.update(given)
+        _start_recording(already_loaded=False)
+    elif _job:
+        for name, value in _OVERRIDES.items():
+            if hasattr(option, name):
+                setattr(option, name, value)
+        if _job["markers"]:
+            both = f"({option.markexpr}) and ({_job['markers']})"
+            option.markexpr = both if option.markexpr else _job["markers"]
+        if hasattr(option, "numprocesses") and not _job["spread"]:
+            option.numprocesses, option.dist, option.distload, option.tx = 0, "no", False, []
+        if "scratch" in _job and getattr(option, "basetemp", "") is None:
+            option.basetemp = os.fspath(Path(_job["scratch"]))
+    yield
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    plugins = config.pluginmanager
+    if not _job:
+        return
+    reporter = None if hasattr(config, "workerinput") else Reporter(Names(config.rootpath))
+    if reporter:
+        plugins.register(reporter, "greenloop-reporter")
+    if not plugins.has_plugin("dsession") and not _will_spread(config):
+        plugins.register(Worker(_job, _recorder, reporter), "greenloop-worker")
+    elif _recorder:
+        _recorder.pause()
+
+
+def _will_spread(config: pytest.Config) -> bool:
+    return getattr(config.option, "dist", "no") != "no" and bool(getattr(config.option, "tx", ()))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["greenloop"] = _job

@@ -1,0 +1,76 @@
+"""Turns pytest's reports into messages. Under pytest-xdist this runs in the controller."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pytest
+
+from greenloop_probe import channel
+from greenloop_probe.failures import clip
+from greenloop_probe.redirect import leaks
+from greenloop_probe.selection import Names
+
+
+class Reporter:
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._running: dict[str, dict[str, Any]] = {}
+        self._leaks: set[str] = set()
+        self._announced = False
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            channel.send("uncollectable", test=self._names(report.nodeid), failure=_failure(report))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        if not self._announced:
+            self._announced = True
+            tests = [self._names(each) for each in ids]
+            channel.send("collected", tests=tests, spread=True)
+            channel.send("chosen", tests=tests)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._leaks.update(getattr(node, "workeroutput", {}).get("greenloop_leaks", ()))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        channel.send("start", test=self._names(nodeid))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        test = self._names(report.nodeid)
+        result = self._running.setdefault(test, {"status": "skipped", "seconds": 0.0})
+        subtest = hasattr(report, "context")
+        if not subtest:
+            result["seconds"] += report.duration
+        if report.failed and result["status"] != "failed":
+            result["status"] = "failed"
+            channel.send("failure", test=test, failure=_failure(report))
+        elif report.when == "call" and report.passed and result["status"] != "failed":
+            result["status"] = result["status"] if subtest else "passed"
+        # pytest-xdist reports a worker's crash with no phase, and no teardown follows.
+        if report.when not in ("setup", "call"):
+            extra = vars(report).pop("greenloop_record", {})
+            channel.send("result", test=test, **self._running.pop(test), **extra)
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        channel.send("uncollectable", test="", failure={"message": clip(str(excrepr))})
+
+    def finish(self, status: int) -> None:
+        channel.send("done", status=status, leaks=sorted(self._leaks | set(leaks())))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Any:
+        yield
+        self.finish(int(session.exitstatus))
+
+
+def _failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
+    failure = dict(getattr(report, "greenloop_failure", {}))
+    failure.setdefault("message", clip(report.longreprtext) if "message" not in failure else "")
+    when = getattr(report, "when", "")
+    if when in ("setup", "teardown"):
+        failure["message"] = f"In {when}: {failure['message']}"
+    printed = [text[-2000:] for title, text in report.sections if title.startswith("Captured")]
+    return {**failure, "output": clip("\n".join(printed))}

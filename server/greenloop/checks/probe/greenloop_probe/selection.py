@@ -1,0 +1,55 @@
+"""Test ids as the workspace spells them, and choosing tests by them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import pytest
+
+from greenloop_probe.redirect import SANDBOX
+
+
+class Names:
+    """pytest's ids are relative to its rootdir; ours are relative to the workspace."""
+
+    def __init__(self, rootdir: os.PathLike[str]) -> None:
+        prefix = os.path.relpath(rootdir, SANDBOX).replace(os.sep, "/")
+        self._prefix = "" if prefix == "." or prefix.startswith("..") else prefix + "/"
+
+    def __call__(self, nodeid: str) -> str:
+        return (self._prefix + nodeid).encode("utf-8", "backslashreplace").decode()
+
+
+def family(test: str) -> str:
+    """The id without its parameters. A path may hold brackets, and parameters may hold `::`."""
+    path, separator, rest = test.partition("::")
+    return path + separator + rest.partition("[")[0]
+
+
+class Catalogue:
+    def __init__(self, items: Sequence[pytest.Item], names: Names) -> None:
+        self._items = list(items)
+        self.ids = [names(item.nodeid) for item in items]
+        self._exact: dict[str, list[int]] = {}
+        self._within: dict[str, list[int]] = {".": list(range(len(items)))}
+        for index, test in enumerate(self.ids):
+            self._exact.setdefault(test, []).append(index)
+            parts = family(test).split("::")
+            for depth in range(1, len(parts) + 1):
+                self._within.setdefault("::".join(parts[:depth]), []).append(index)
+
+    def choose(self, wanted: list[str] | None, skip: list[str], first: int) -> list[pytest.Item]:
+        """The first few keep the order in which they were named; the rest keep pytest's.
+
+        A name may be a test, a function, a class, a file or `.`. A test that is not there
+        stands for all of its function's parameters, because some ids differ from run to run.
+        """
+        if wanted is None:
+            order = list(range(len(self.ids)))
+        else:
+            found = [self._exact.get(w) or self._within.get(family(w), []) for w in wanted]
+            order = [index for each in found[:first] for index in each]
+            order += sorted(index for each in found[first:] for index in each)
+        skipped = set(skip)
+        return [self._items[i] for i in dict.fromkeys(order) if self.ids[i] not in skipped]

@@ -1,0 +1,85 @@
+"""Gives live functions new bodies, in a fork, so that an edit needs no new import."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import gc
+import inspect
+import linecache
+from types import CodeType, FunctionType
+from typing import Any
+
+from _pytest.assertion.rewrite import rewrite_asserts
+
+from greenloop_probe.redirect import relative
+
+_KIND = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+class CannotSwap(Exception):
+    pass
+
+
+def live_functions() -> dict[str, list[FunctionType]]:
+    by_file: dict[str, list[FunctionType]] = {}
+    for each in gc.get_objects():
+        if type(each) is FunctionType and (path := relative(each.__code__.co_filename)):
+            by_file.setdefault(path, []).append(each)
+    return by_file
+
+
+def swap(edit: dict[str, Any], functions: list[FunctionType], config: Any) -> list[CodeType]:
+    """Applies one file's edit, and returns the code objects that it made."""
+    bodies = {(body["line"], body["name"]): body for body in edit["bodies"]}
+    used, made = set(), []
+    for function in functions:
+        old = function.__code__
+        place = (old.co_firstlineno, old.co_name)
+        shift = sum(by for after, by in edit["shifts"] if old.co_firstlineno > after)
+        if place in bodies:
+            new = _compiled(bodies[place], function, config)
+            if new.co_freevars != old.co_freevars or (new.co_flags ^ old.co_flags) & _KIND:
+                raise CannotSwap(f"{old.co_name} became another kind of function")
+            used.add(place)
+        elif shift:
+            new = _shifted(old, shift)
+        else:
+            continue
+        function.__code__ = new
+        made.append(new)
+        linecache.cache.pop(old.co_filename, None)
+    for _, name in set(bodies) - used:
+        raise CannotSwap(f"{name} is no longer the function that its source defines")
+    return made
+
+
+def _shifted(code: CodeType, by: int) -> CodeType:
+    inner = tuple(_shifted(c, by) if isinstance(c, CodeType) else c for c in code.co_consts)
+    return code.replace(co_firstlineno=code.co_firstlineno + by, co_consts=inner)
+
+
+def _compiled(body: dict[str, Any], function: FunctionType, config: Any) -> CodeType:
+    old, source = function.__code__, body["source"]
+    indented = source[:1] in " \t"
+    source = "\n" * (body["new_line"] - 1 - indented) + "if 1:\n" * indented + source
+    try:
+        tree = ast.parse(source)
+        node: Any = tree.body[0]
+        node = node.body[0] if indented else node
+        # Inside its classes, so that `super()` and private names compile as they did.
+        for name in reversed(body["classes"]):
+            outer: Any = ast.parse(f"class {name}: pass").body[0]
+            outer.body, node = [node], outer
+        tree.body = [node]
+        if "@pytest_ar" in function.__globals__:
+            rewrite_asserts(tree, source.encode(), old.co_filename, config)
+        flags = old.co_flags & __future__.annotations.compiler_flag
+        pending: list[CodeType] = [compile(tree, old.co_filename, "exec", flags, dont_inherit=True)]
+    except (SyntaxError, ValueError, Warning) as error:
+        raise CannotSwap(str(error)) from None
+    for code in pending:
+        if (code.co_name, code.co_firstlineno) == (old.co_name, body["new_line"]):
+            return code
+        pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    raise CannotSwap(f"{old.co_name} was not found in its new source")

@@ -1,0 +1,90 @@
+"""The results of running some tests, and how a test's failure becomes a finding."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from greenloop.checks.launch import Launch
+from greenloop.checks.messages import Failure, Result, Touched
+from greenloop.core.findings import TESTS, Finding, Kind
+from greenloop.core.words import count
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def family(test: str) -> str:
+    """A test's id without its parameters."""
+    path, separator, rest = test.partition("::")
+    return path + separator + rest.partition("[")[0]
+
+
+def covers(name: str, test: str) -> bool:
+    """Whether a folder, a file, a class or a function is, or holds, this test."""
+    return test == name or name == "." or test.startswith((f"{name}::", f"{name}[", f"{name}/"))
+
+
+@dataclass
+class Suite:
+    collected: list[str] = field(default_factory=list)
+    results: dict[str, Result] = field(default_factory=dict)
+    failures: dict[str, Finding] = field(default_factory=dict)  # by test
+    problems: dict[str, Finding] = field(default_factory=dict)  # by file; "" is pytest itself
+    missing: dict[str, str] = field(default_factory=dict)  # the module behind a failure
+    imports: Touched = field(default_factory=Touched)
+    libraries: tuple[str, ...] = ()
+    leaks: list[str] = field(default_factory=list)  # modules that came from outside the sandbox
+    spread: bool = False  # pytest-xdist ran it
+    seconds: float = 0
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.problems.values(), *self.failures.values()]
+
+    @property
+    def passed(self) -> list[str]:
+        return [test for test, result in self.results.items() if result.status == "passed"]
+
+    def status(self, test: str) -> str:
+        return self.results[test].status if test in self.results else "missing"
+
+    def absorb(self, later: "Suite") -> None:
+        for test in later.results:
+            self.failures.pop(test, None)
+        self.results |= later.results
+        self.failures |= later.failures
+        self.missing |= later.missing
+        self.leaks = sorted({*self.leaks, *later.leaks})
+
+    def tally(self) -> str:
+        by_status = Counter(result.status for result in self.results.values())
+        parts = [f"{by_status[s]:,} {s}" for s in ("failed", "passed", "skipped") if by_status[s]]
+        parts += [count(len(self.problems), "error")] if self.problems else []
+        return ", ".join(parts) or "no tests"
+
+
+def to_finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding:
+    """Placed on the deepest line of the test's own file; the frames lead on from there."""
+    path = file_of(test)
+    own = [frame for frame in failure.frames if frame.path == path]
+    line = own[-1].line if own else failure.line
+    if kind == "collection" and failure.exception in (
+        "SyntaxError",
+        "IndentationError",
+        "TabError",
+    ):
+        kind = "syntax"
+    return Finding(
+        source=TESTS,
+        id=test or TESTS,
+        kind=kind,
+        code=failure.exception,
+        path=path,
+        line=line,
+        message=launch.presentable(failure.message),
+        frames=tuple(
+            frame.model_copy(update={"values": launch.presentable(frame.values)})
+            for frame in failure.frames
+        ),
+        output=launch.presentable(failure.output),
+    )

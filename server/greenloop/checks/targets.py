@@ -1,0 +1,72 @@
+"""Works out which findings a request asks to have fixed."""
+
+import difflib
+import sys
+from collections.abc import Sequence
+
+from greenloop.checks.lab import Lab
+from greenloop.checks.suite import Suite, covers, file_of
+from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import TESTS, Finding
+from greenloop.core.plan import Request
+
+NO_TESTS = "No test ran. Add one, or point pytest_args or pytest_cwd at the tests"
+
+
+def choose_targets(
+    request: Request, suite: Suite, diagnostics: Sequence[Finding], lab: Lab
+) -> list[Finding]:
+    if request.targets or request.diagnostics:
+        found = [f for name in request.targets for f in _named(name, suite, diagnostics, lab)]
+        found += [_reproduced(theirs, diagnostics) for theirs in request.diagnostics]
+        targets = list({finding.id: finding for finding in found}.values())
+    else:
+        targets = [] if request.goal else suite.findings or list(diagnostics)
+    _require_packages(targets, suite, lab)
+    return targets
+
+
+def _named(name: str, suite: Suite, diagnostics: Sequence[Finding], lab: Lab) -> list[Finding]:
+    tests = [
+        finding
+        for finding in suite.findings
+        if covers(name, finding.id)
+        or (finding.id in suite.problems and (covers(finding.id, name) or not suite.collected))
+        or any(covers(name, frame.path) for frame in finding.frames)
+    ]
+    lints = [f for f in diagnostics if f.id == name or covers(name, f.path)]
+    if tests or lints:
+        return [*tests, *lints]
+    if any(covers(name, test) for test in suite.results):
+        return []
+    if any(covers(name, path) for path in lab.base.entries):
+        return suite.findings  # a source file: a wrong result leaves no frame in it to go by
+    close = difflib.get_close_matches(name, [*suite.results, *lab.base.files()][:20_000], 1)
+    hint = f"Did you mean {close[0]}?" if close else "`greenloop check` lists what fails."
+    raise GreenloopError(f"{name} is neither a test nor a path in the workspace. {hint}")
+
+
+def _reproduced(theirs: Finding, ours: Sequence[Finding]) -> Finding:
+    """Our own finding for what the editor shows, if we have one: only ours can be proven gone."""
+    here = [f for f in ours if (f.path, f.line) == (theirs.path, theirs.line)]
+    same = [f for f in here if f.code == theirs.code or f.column == theirs.column]
+    moved = [
+        f for f in ours if (f.path, f.code, f.message) == (theirs.path, theirs.code, theirs.message)
+    ]
+    return min(same or moved or [theirs], key=lambda finding: abs(finding.line - theirs.line))
+
+
+def _require_packages(targets: Sequence[Finding], suite: Suite, lab: Lab) -> None:
+    """If all that fails is for want of a package, no edit can help."""
+    missing = {suite.missing.get(f.id, "") if f.source == TESTS else "" for f in targets}
+    if not targets or "" in missing or any("." in name for name in missing):
+        return
+    name, python = min(missing), lab.launch.interpreter.path
+    own = {part.removesuffix(".py") for path in lab.base.entries for part in path.split("/")}
+    if name in own:
+        advice = f"Install the project: `{python} -m pip install -e .`."
+    elif difflib.get_close_matches(name, [*own, *sys.stdlib_module_names], 1, 0.8):
+        return  # more likely a slip of the pen
+    else:
+        advice = f"Install the package that provides it into {python}, or use --python."
+    raise GreenloopError(f"{file_of(targets[0].id)} cannot import {name}. {advice}")

@@ -1,0 +1,113 @@
+"""A trial: one patch put through the checks, and set against the workspace without it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from greenloop.checks.compare import Shift, compare_tests, pair_diagnostics
+from greenloop.checks.lab import Lab
+from greenloop.checks.messages import Job
+from greenloop.checks.suite import Suite, covers, file_of
+from greenloop.core.edits import Patch
+from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import TESTS, Finding
+from greenloop.core.words import count
+from greenloop.workspace.snapshot import Snapshot
+
+MOST_RERUNS = 20
+WHOLE_SECONDS = 60
+
+
+@dataclass
+class Trial:
+    snapshot: Snapshot
+    suite: Suite
+    shift: Shift
+    new_diagnostics: list[Finding]
+    remaining: dict[str, Finding]  # the diagnostics that were there before, by their earlier ids
+    scope: str
+    flaky: list[str] = field(default_factory=list)
+
+    @property
+    def worse(self) -> list[Finding]:
+        return [*self.shift.lost, *self.shift.broken, *self.new_diagnostics]
+
+    def not_passing(self, names: Sequence[str]) -> list[Finding]:
+        return not_passing(self.suite, names, {was: now for now, was in self.shift.earlier.items()})
+
+
+def not_passing(suite: Suite, names: Sequence[str], renamed: dict[str, str]) -> list[Finding]:
+    """Why these tests cannot be said to pass. A name may be a test, a class or a file."""
+    unmet: dict[str, Finding] = {}
+    passed = suite.passed
+    for name in (renamed.get(name, name) for name in names):
+        if suite.status(name) == "passed":
+            continue
+        if name == TESTS or name.endswith("conftest.py"):  # then nothing at all could run
+            name = "."
+        failing = [f for f in suite.findings if covers(name, f.id)]
+        failing += [f for f in suite.problems.values() if covers(f.id, name) or not suite.results]
+        if not failing and not any(covers(name, test) for test in passed):
+            how = "was skipped" if any(covers(name, t) for t in suite.results) else "does not exist"
+            failing = [Finding(source=TESTS, id=name, kind="unmet", message=f"{name} {how}.")]
+        unmet.update((finding.id, finding) for finding in failing)
+    return list(unmet.values())
+
+
+async def run_patched(lab: Lab, snapshot: Snapshot, tests: Sequence[str] | None) -> Suite:
+    """pytest started on the unpatched files, so if it will not now, that is the patch's doing."""
+    try:
+        if tests is None:
+            return await lab.test_all(snapshot, "Running the whole suite with the change")
+        return await lab.test(snapshot, Job().only(list(tests)))
+    except GreenloopError as error:
+        crash = Finding(source=TESTS, id=TESTS, kind="crash", message=str(error))
+        return Suite(problems={"": crash})
+
+
+async def try_patch(lab: Lab, before: Suite, diagnostics: Sequence[Finding], patch: Patch) -> Trial:
+    snapshot = lab.base.with_edits(patch.edits)
+    paths = set(patch.paths)
+    # Ruff judges each file alone, so only the patch's files can have news from it.
+    untouched = {f.id: f for f in diagnostics if f.source == "ruff" and f.path not in paths}
+    new, remaining = pair_diagnostics(
+        [finding for finding in diagnostics if finding.id not in untouched],
+        lab.base,
+        await lab.diagnose(snapshot, patch.paths),
+        snapshot,
+    )
+    chosen = await _selection(lab, before, snapshot)
+    suite = await run_patched(lab, snapshot, chosen)
+    scope = f"the whole suite, {count(len(suite.results), 'test')}, in a fresh process"
+    if chosen is not None:
+        total = count(len(before.results), "test")
+        scope = f"{len(suite.results):,} affected of {total}, in a fresh process"
+        named = set(chosen)
+        results = {t: r for t, r in before.results.items() if t in named or file_of(t) in named}
+        before = replace(before, results=results)
+    trial = Trial(snapshot, suite, compare_tests(before, suite), new, untouched | remaining, scope)
+    await _second_opinion(lab, trial)
+    return trial
+
+
+async def _selection(lab: Lab, before: Suite, snapshot: Snapshot) -> list[str] | None:
+    """None is the whole suite, which is also the answer whenever the affected are not known."""
+    mode = lab.launch.settings.proof
+    if not lab.knowledge or mode == "full" or (mode == "auto" and before.seconds < WHOLE_SECONDS):
+        return None
+    return await lab.knowledge.affected(snapshot) or None
+
+
+async def _second_opinion(lab: Lab, trial: Trial) -> None:
+    """A test that fails once and then passes, on the same files, is flaky and blames nobody."""
+    shift = trial.shift
+    blamed = [f.id for f in shift.broken if f.kind == "test" and f.id in shift.earlier]
+    if not blamed or len(blamed) > MOST_RERUNS:
+        return
+    lab.say(f"Running {count(len(blamed), 'newly failing test')} again")
+    again = await run_patched(lab, trial.snapshot, blamed)
+    passing_now = [test for test in blamed if again.status(test) == "passed"]
+    # Alone it passes; but the patch may break it only after other tests, so ask the whole suite.
+    if passing_now:
+        whole = await run_patched(lab, trial.snapshot, None)
+        trial.flaky = [test for test in passing_now if whole.status(test) == "passed"]
+    shift.broken = [f for f in shift.broken if f.id not in trial.flaky]

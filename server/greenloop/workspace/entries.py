@@ -1,0 +1,62 @@
+"""The listing of a tree. Changing or comparing one costs by the change, not by the tree."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+_MOST_RECENT = 2000
+
+
+class Entry(NamedTuple):
+    # A `link` is a symbolic link to a path in the workspace. `outside` is all that is referred
+    # to in place: an environment, a large ignored tree, the target of a link that leaves.
+    kind: Literal["file", "link", "outside", "folder"]
+    ref: str = ""  # a file's digest, or a target
+    executable: bool = False
+
+
+class Entries(Mapping[str, Entry]):
+    """Immutable: a large part that versions share, under a small part of recent changes."""
+
+    def __init__(self) -> None:
+        self._shared: dict[str, Entry] = {}
+        self._recent: dict[str, Entry | None] = {}
+        self.mark = 0  # the XOR of the entries' fingerprints
+
+    def changed(self, changes: Mapping[str, Entry | None]) -> "Entries":
+        real = {path: entry for path, entry in changes.items() if self.get(path) != entry}
+        if not real:
+            return self
+        new = Entries()
+        new._shared, new._recent, new.mark = self._shared, self._recent | real, self.mark
+        for path, entry in real.items():
+            new.mark ^= _fingerprint(path, self.get(path)) ^ _fingerprint(path, entry)
+        if len(new._recent) > _MOST_RECENT:
+            new._shared, new._recent = new._flat(), {}
+        return new
+
+    def differences(self, other: "Entries") -> set[str]:
+        if self._shared is other._shared:
+            return {p for p in (*self._recent, *other._recent) if self.get(p) != other.get(p)}
+        return {path for path, _ in self._flat().items() ^ other._flat().items()}
+
+    def _flat(self) -> dict[str, Entry]:
+        return {path: entry for path, entry in (self._shared | self._recent).items() if entry}
+
+    def __getitem__(self, path: str) -> Entry:
+        entry = self._recent[path] if path in self._recent else self._shared[path]
+        if entry is None:
+            raise KeyError(path)
+        return entry
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._flat())
+
+    def __len__(self) -> int:
+        return len(self._flat())
+
+
+def _fingerprint(path: str, entry: Entry | None) -> int:
+    if entry is None:
+        return 0
+    return int.from_bytes(hashlib.sha256(repr((path, *entry)).encode()).digest()[:16])
