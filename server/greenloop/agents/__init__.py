@@ -1,0 +1,1 @@
+"""Planners, executors, the reviewer and the reflector."""

@@ -1,0 +1,198 @@
+"""The one place that calls the model: streams a reply, pays for it, and rides out API trouble."""
+
+import asyncio
+import importlib
+import json
+import os
+import random
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from greenloop.config import Price, Settings
+from greenloop.core import events
+from greenloop.core.budget import Limits, Usage, affordable_reply
+from greenloop.core.errors import BudgetSpent, GreenloopError, Unavailable
+from greenloop.core.words import CHARS_PER_TOKEN, headline
+
+if TYPE_CHECKING:
+    from anthropic import APIStatusError, AsyncAnthropic
+    from anthropic.types import Message
+
+PRICES = {
+    "claude-sonnet-5-6": Price(input=2, output=10, cache_read=0.10),
+    "claude-opus-5-6": Price(input=4, output=20, cache_read=0.20),
+}
+CACHE_WRITE_FACTOR = 1.25
+REPLY_TOKENS = 16_000
+MOST_REPLY_TOKENS = 64_000
+TRIES = 6
+LONGEST_WAIT = 120
+_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE")
+_OVERLONG = (
+    "prompt is too long",
+    "context window",
+    "context size",
+    "context length",
+    "context limit",
+)
+
+
+class Overlong(Exception):
+    """The conversation no longer fits the model."""
+
+
+def has_credentials(env: Mapping[str, str]) -> bool:
+    return any(env.get(name) for name in _CREDENTIALS)
+
+
+class Gateway:
+    def __init__(self, settings: Settings, limits: Limits, emit: events.Emit) -> None:
+        self._settings, self._limits, self._emit = settings, limits, emit
+        self._client: AsyncAnthropic | None = None
+        self._spent = Usage()
+
+    async def connect(self) -> "AsyncAnthropic":
+        if self._client is None:
+            sdk = await asyncio.to_thread(importlib.import_module, "anthropic")
+            base_url = self._settings.base_url
+            # Our own retries can be seen and cancelled; the SDK's cannot.
+            options: dict[str, Any] = {"max_retries": 0, "timeout": 300, "base_url": base_url}
+            if base_url:
+                options["default_headers"] = {"Connection": "close"}  # llama.cpp drops reused ones
+            if base_url and not has_credentials(os.environ):
+                options["api_key"] = "none"
+            try:
+                self._client = await asyncio.to_thread(lambda: sdk.AsyncAnthropic(**options))
+            except sdk.AnthropicError as error:
+                raise GreenloopError(f"{error} Set ANTHROPIC_API_KEY.") from None
+        return self._client
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    async def ask(self, model: str, request: dict[str, Any], cached: int) -> "Message":
+        """A complete reply that ends a turn or calls tools. `cached` tokens were sent before."""
+        client = await self.connect()
+        import anthropic
+
+        wanted, trouble = REPLY_TOKENS, ""
+        for attempt in range(TRIES):
+            room = self._room(model, request, cached)
+            pause = min(2.0**attempt, 30) * random.uniform(0.5, 1)
+            try:
+                reply = await self._stream(client, model, min(wanted, room), request)
+            except anthropic.APIStatusError as error:
+                trouble, asked = _passing_trouble(error, model)
+                pause = pause if asked is None else asked
+            except anthropic.APIConnectionError:
+                trouble = f"The connection to {client.base_url.host} failed"
+            except (ValueError, AssertionError):
+                trouble = "The reply was malformed"
+            except (TypeError, anthropic.CredentialsError) as error:
+                raise GreenloopError(
+                    f"No usable credentials: {headline(str(error))} Set ANTHROPIC_API_KEY."
+                ) from None
+            else:
+                match reply.stop_reason:
+                    case "end_turn" | "tool_use" | "stop_sequence" | "pause_turn":
+                        return reply
+                    case "refusal":
+                        raise Unavailable(f"{model} declined this request. Reword the goal.")
+                    case "model_context_window_exceeded":
+                        raise Overlong
+                    case "max_tokens" if room <= wanted:
+                        raise BudgetSpent("The reply was cut off by the limit on cost or tokens.")
+                    case "max_tokens" if wanted >= MOST_REPLY_TOKENS:
+                        raise Unavailable(
+                            f"{model}'s replies keep being cut off. Ask for less at once."
+                        )
+                    case "max_tokens":
+                        wanted, trouble, pause = (
+                            wanted * 2,
+                            "The reply was cut off, so it gets more room",
+                            0,
+                        )
+                    case "schema_enforcement_failed":
+                        trouble, pause = "The reply was malformed", 0
+                    case _:
+                        trouble = "The reply broke off"
+            if attempt < TRIES - 1:
+                self._emit(events.Waiting(reason=f"{trouble}; asking again", seconds=pause))
+                await asyncio.sleep(pause)
+        raise Unavailable(
+            f"{trouble}, {TRIES} times over. Check the endpoint, then `greenloop resume`."
+        )
+
+    async def _stream(
+        self, client: "AsyncAnthropic", model: str, max_tokens: int, request: dict[str, Any]
+    ) -> "Message":
+        async with client.messages.stream(model=model, max_tokens=max_tokens, **request) as stream:
+            begun = None
+            try:
+                async for event in stream:
+                    if event.type == "message_start":
+                        begun = stream.current_message_snapshot
+                return await stream.get_final_message()
+            finally:
+                if begun:  # a stream that broke, or was cancelled, is billed too
+                    self._pay(model, stream.current_message_snapshot)
+
+    def _price(self, model: str) -> Price | None:
+        return self._settings.prices.get(model) or PRICES.get(model)
+
+    def _usage(self, model: str, plain: int, written: int, read: int, output: int) -> Usage:
+        price = self._price(model)
+        cost = 0.0
+        if price:
+            cost = (plain + written * CACHE_WRITE_FACTOR) * price.input
+            cost += read * price.cache_read + output * price.output
+        return Usage(
+            input_tokens=plain + written + read,
+            cached_tokens=read,
+            output_tokens=output,
+            dollars=cost / 1e6,
+            unpriced=price is None,
+        )
+
+    def _pay(self, model: str, reply: "Message") -> None:
+        used = reply.usage
+        written, read = used.cache_creation_input_tokens or 0, used.cache_read_input_tokens or 0
+        usage = self._usage(model, used.input_tokens or 0, written, read, used.output_tokens or 0)
+        self._spent += usage
+        self._emit(events.Spent(model=model, usage=usage))
+
+    def _room(self, model: str, request: dict[str, Any], cached: int) -> int:
+        size = max(len(json.dumps(request, default=str)) // CHARS_PER_TOKEN, cached)
+        price = self._price(model)
+        next_input = self._usage(model, 0, size - cached, cached, 0)
+        return affordable_reply(
+            self._limits, self._spent, next_input, price.output / 1e6 if price else 0
+        )
+
+
+def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | None]:
+    """What to tell the user and how long to wait; or raises, if waiting will not help."""
+    status, body = error.status_code, error.body
+    inner = body.get("error") if isinstance(body, dict) else None
+    detail = headline(
+        str(inner.get("message", "") if isinstance(inner, dict) else error.message), 300
+    )
+    if status == 401:
+        raise GreenloopError("The API key was refused. Set ANTHROPIC_API_KEY to a valid key.")
+    if status == 402 or "SpendLimit" in type(error).__name__ or "credit balance" in detail:
+        raise GreenloopError(f"The account cannot spend any more: {detail} Raise its limit.")
+    if status == 413 or any(sign in detail.lower() for sign in _OVERLONG):
+        raise Overlong
+    if status not in (200, 408, 409, 429) and status < 500:
+        raise Unavailable(f"{model} is unavailable ({status}: {detail}). Check the models setting.")
+    trouble = "Rate limited" if status == 429 else "The API is overloaded"
+    if status not in (429, 529) and error.type != "overloaded_error":
+        trouble = f"The API failed ({detail})"
+    try:
+        asked = max(float(error.response.headers["retry-after"]), 0)
+    except (KeyError, ValueError):
+        return trouble, None
+    if not asked <= LONGEST_WAIT:
+        raise Unavailable(f"{trouble} for {asked:.0f} s on {model}. Later, run `greenloop resume`.")
+    return trouble, asked

@@ -1,0 +1,156 @@
+"""Claude as executor, planner, reviewer and reflector."""
+
+from collections.abc import Callable
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from greenloop.agents import context
+from greenloop.agents.claude.conversation import Answer, Caller
+from greenloop.agents.claude.tools import Toolbox
+from greenloop.agents.recap import Recap
+from greenloop.agents.templates import render
+from greenloop.core import events
+from greenloop.core.edits import Patch
+from greenloop.core.errors import Malformed, Unavailable
+from greenloop.core.execution import Adaptation, Blocker, Brief, ExecutorOutput
+from greenloop.core.feedback import feedback
+from greenloop.core.plan import Plan, Task
+from greenloop.core.protocols import Bench
+from greenloop.core.state import RunState
+from greenloop.core.value import Value
+from greenloop.core.verdict import Reflection, Review
+from greenloop.core.words import CHARS_PER_TOKEN, clip
+
+
+class Report(Value):
+    status: Literal["SUCCESS", "BLOCKED", "FAILED"]
+    output: str = Field(
+        description="What you changed and why, in a few sentences; or what you found."
+    )
+    unclear: bool = False
+    blockers: tuple[Blocker, ...] = ()
+    adaptations: tuple[Adaptation, ...] = ()
+
+
+class Proposal(Value):
+    summary: str = Field("", description="The approach, in one sentence.")
+    question: str = Field("", description="Empty, unless the goal is too vague to plan.")
+    tasks: tuple[Task, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_a_plan(self) -> Self:
+        self.as_plan()
+        return self
+
+    def as_plan(self) -> Plan:
+        tasks = () if self.question else self.tasks
+        return Plan(summary=self.summary, question=self.question, tasks=tasks)
+
+
+class Diagnosis(Value):
+    root_cause: str
+    alternative: str
+    drop_tasks: tuple[str, ...] = Field((), description="Ids of finished tasks to take back.")
+
+
+def _toolbox(caller: Caller, bench: Bench, task: Task | None) -> Callable[[int], Toolbox]:
+    def say(message: str) -> None:
+        caller.emit(events.Progress(message=bench.redact(message)))
+
+    return lambda tokens: Toolbox(bench, task, tokens, say)
+
+
+class ClaudeExecutor:
+    def __init__(self, caller: Caller, model: str) -> None:
+        self._caller, self.name = caller, model
+
+    async def execute(self, brief: Brief, workbench: Bench) -> ExecutorOutput:
+        settings = self._caller.settings
+
+        def opening(tokens: int) -> str:
+            # Each retry is shown more of the code.
+            tokens = tokens * min(brief.attempt + 1, 4) // 4
+            chosen = context.choose(
+                workbench, brief.baseline, brief.task, brief.goal, settings, tokens
+            )
+            return render("executor", brief=brief, context=chosen)
+
+        tools = _toolbox(self._caller, workbench, brief.task)
+        reply = await self._caller.converse(self.name, "executor", Report, opening, tools)
+        done = reply.answer.status == "SUCCESS"
+        edits = reply.tools.edits if done else ()
+        return ExecutorOutput(
+            success=done, edits=edits, thinking=reply.thinking, **dict(reply.answer)
+        )
+
+
+class Adviser:
+    """Plans, reviews and reflects, with the model that the run has climbed to."""
+
+    def __init__(self, caller: Caller, bench_for: Callable[[Patch], Bench]) -> None:
+        self._caller, self._bench_for = caller, bench_for
+        self._unavailable: set[str] = set()
+        self._setback = ""
+
+    async def plan(self, state: RunState, workbench: Bench) -> Plan:
+        setback = self._setback or (state.attempts[-1].reason if state.attempts else "")
+        try:
+            return (await self._ask(state, "planner", Proposal, None, setback=setback)).as_plan()
+        except Malformed as error:
+            raise Malformed(
+                f"No plan could be made: {error}. Try again, or use another model."
+            ) from None
+
+    async def review(self, state: RunState, task: Task | None, diff: str) -> Review:
+        self._caller.emit(events.Progress(message="Reviewing the diff against the goal"))
+        room = self._caller.settings.context_tokens * CHARS_PER_TOKEN * 2
+        try:
+            return await self._ask(state, "reviewer", Review, task, diff=clip(diff, room))
+        except (Malformed, Unavailable) as error:
+            # A review can only take away from a proof, so the lack of one does not.
+            return Review(approved=True, reason=f"It could not be reviewed: {error}")
+
+    async def reflect(self, state: RunState, setback: str) -> Reflection:
+        self._setback = setback
+        recap = await Recap().reflect(state, setback)
+        if all(attempt.one_off for attempt in state.attempts):
+            return recap.model_copy(update={"alternative": "Have a model find the cause."})
+        try:
+            diagnosis = await self._ask(state, "reflector", Diagnosis, None, setback=setback)
+        except (Malformed, Unavailable):
+            return recap
+        return recap.model_copy(update=dict(diagnosis))
+
+    async def _ask(
+        self, state: RunState, role: str, form: type[Answer], task: Task | None, **values: str
+    ) -> Answer:
+        settings, bench = self._caller.settings, self._bench_for(state.done)
+
+        def opening(tokens: int) -> str:
+            tokens //= 2 if role == "reviewer" else 1
+            return render(
+                role,
+                state=state,
+                task=task,
+                context=context.choose(
+                    bench, state.baseline, task, state.request.title, settings, tokens
+                ),
+                finished={checkpoint.task.id for checkpoint in state.checkpoints},
+                errors=feedback([a for a in state.attempts if not a.succeeded], tokens // 8),
+                clip=clip,
+                **values,
+            )
+
+        trouble = Unavailable("No model is available. Check the models setting.")
+        for model in sorted(settings.models, key=lambda name: name != state.rung):
+            if model not in self._unavailable and model not in state.unavailable:
+                try:
+                    tools = _toolbox(self._caller, bench, None)
+                    return (
+                        await self._caller.converse(model, role, form, opening, tools, 1)
+                    ).answer
+                except Unavailable as error:
+                    self._unavailable.add(model)
+                    trouble = error
+        raise trouble

@@ -1,0 +1,101 @@
+"""The external executor: any agent that edits a directory. Its diff is proven like any other."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from greenloop.agents import context
+from greenloop.agents.templates import render
+from greenloop.config import Command, Settings
+from greenloop.core.errors import GreenloopError, Unavailable
+from greenloop.core.execution import Blocker, Brief, ExecutorOutput
+from greenloop.core.protocols import Bench
+from greenloop.core.words import clip
+from greenloop.workspace import process
+from greenloop.workspace.git import without_git_variables
+
+_NOWHERE = os.devnull
+PRESETS = {
+    "aider": Command(
+        command=(
+            "aider",
+            "--yes-always",
+            "--no-git",
+            "--no-auto-lint",
+            "--no-suggest-shell-commands",
+            "--no-detect-urls",
+            "--no-check-update",
+            "--no-show-release-notes",
+            "--no-show-model-warnings",
+            "--no-analytics",
+            "--no-pretty",
+            "--no-fancy-input",
+            f"--config={_NOWHERE}",
+            f"--chat-history-file={_NOWHERE}",
+            f"--input-history-file={_NOWHERE}",
+            "--message-file={prompt_file}",
+            "--",
+            "{files}",
+        )
+    )
+}
+_BLOCKED = re.compile(r"^\W*BLOCKED:\W*(\S.*)", re.MULTILINE)
+
+
+class CommandExecutor:
+    def __init__(self, name: str, command: Command, settings: Settings) -> None:
+        self.name, self._command, self._settings = name, command, settings
+
+    async def execute(self, brief: Brief, workbench: Bench) -> ExecutorOutput:
+        task, settings = brief.task, self._settings
+        chosen = context.choose(
+            workbench, brief.baseline, task, brief.goal, settings, settings.context_tokens
+        )
+        prompt = workbench.redact(render("command", brief=brief, context=chosen))
+        root = await workbench.directory()
+        env = without_git_variables({**os.environ, **self._command.env, "PWD": str(root)})
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "prompt.md")
+            file.write_text(prompt, "utf-8")
+            command = self._arguments(
+                prompt, file, [path for path in task.files if "*" not in path]
+            )
+            piped = not any("{prompt" in argument for argument in self._command.command)
+            try:
+                done = await process.run(
+                    command, root, env, prompt.encode() * piped, self._command.timeout, keep=20_000
+                )
+            except GreenloopError as error:
+                raise Unavailable(f"The executor {self.name} cannot be used. {error}") from None
+        edits = await workbench.harvest()
+        said = workbench.redact(done.out.decode("utf-8", "replace").replace(f"{root}{os.sep}", ""))
+        if done.status is None:
+            late = f"{self.name} timed out after {self._command.timeout:g} s"
+            return ExecutorOutput(success=False, output=late)
+        if done.status != 0:
+            complaint = clip(workbench.redact(done.complaint), 1000)
+            return ExecutorOutput(
+                success=False, output=f"{self.name} exited with {done.status}: {complaint}"
+            )
+        if not edits and (blocked := _BLOCKED.search(said)):
+            return ExecutorOutput(success=False, blockers=(Blocker(reason=blocked[1]),))
+        # It cannot ask before it edits, so an edit outside the task is taken as the request.
+        outside = [edit.path for edit in edits if not task.may_edit(edit.path)]
+        if outside and task.kind != "research" and not workbench.objections(edits):
+            blocker = Blocker(
+                reason=f"{self.name} edited files outside the task.", files=tuple(outside)
+            )
+            return ExecutorOutput(success=False, blockers=(blocker,))
+        summary = clip(said.strip(), 6000 if task.kind == "research" else 600)
+        return ExecutorOutput(success=True, output=summary, edits=tuple(edits))
+
+    def _arguments(self, prompt: str, file: Path, files: list[str]) -> list[str]:
+        values = {"{prompt}": prompt, "{prompt_file}": str(file)}
+        arguments = []
+        for argument in self._command.command:
+            if argument == "{files}":
+                arguments += [f"./{path}" if path.startswith("-") else path for path in files]
+            else:
+                arguments.append(re.sub(r"\{prompt(_file)?\}", lambda m: values[m[0]], argument))
+        return arguments

@@ -1,0 +1,183 @@
+"""Chooses what a model is shown of the workspace, within a budget."""
+
+import ast
+import contextlib
+import posixpath
+import re
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from greenloop.config import Settings
+from greenloop.core.errors import Refused
+from greenloop.core.findings import Baseline, Finding
+from greenloop.core.plan import Task
+from greenloop.core.protocols import Workbench
+from greenloop.core.words import CHARS_PER_TOKEN, clip, count
+from greenloop.workspace.replace import numbered
+from greenloop.workspace.text import decode, is_binary, split_lines
+
+_AROUND = 10  # lines on each side of a place
+_TOP_SUSPECTS = 12
+
+
+@dataclass(frozen=True)
+class Context:
+    failures: str
+    suspects: str
+    code: list[tuple[str, str]]
+    outline: str
+    documents: list[tuple[str, str, str]]  # what it is, its path, its text
+
+
+def read_text(bench: Workbench, path: str) -> str | None:
+    try:
+        data = bench.read(path)
+    except Refused:
+        return None
+    return None if data is None or is_binary(data) else decode(data).text
+
+
+def choose(
+    bench: Workbench,
+    baseline: Baseline,
+    task: Task | None,
+    words: str,
+    settings: Settings,
+    tokens: int,
+) -> Context:
+    room = tokens * CHARS_PER_TOKEN
+    shown = list(baseline.targets or baseline.findings)
+    suspects = [each for each in baseline.suspects[:_TOP_SUSPECTS] if each.tests]
+    places = [(frame.path, frame.line) for finding in shown[:3] for frame in finding.frames[::-1]]
+    places += [(finding.path, finding.line) for finding in shown[:5]]
+    places = [*places[:1], *((each.path, each.line) for each in suspects), *places[1:]]
+    if task:
+        named = (re.fullmatch(r"(.+?):(\d+).*", place) for place in task.evidence)
+        cited = [(match[1], int(match[2])) for match in named if match]
+        places = [*cited, *(places if baseline.targets else ())]
+        places += [(path, 1) for path in task.files if all(path != p for p, _ in places)]
+    near = {path for path, _ in places}
+    return Context(
+        failures=_failures(shown, room * 25 // 100),
+        suspects=", ".join(f"{each.path}:{each.line}" for each in suspects),
+        code=_excerpts(bench, places, room * 35 // 100),
+        outline=_outline(bench, near, words, room * 20 // 100),
+        documents=_documents(bench, settings, near, room * 20 // 100),
+    )
+
+
+def describe_finding(finding: Finding, limit: int = 3000) -> str:
+    lines = [f"{finding.id} ({finding.source})", clip(finding.message, limit // 2)]
+    for frame in finding.frames[-8:]:
+        lines.append(f"  at {frame.path}:{frame.line} in {frame.function}")
+        lines += [f"      {value}" for value in frame.values.split("\n")[:12] if value]
+    if not finding.frames and finding.path:
+        lines.append(f"  at {finding.path}:{finding.line}")
+    if finding.output:
+        lines += ["  printed:", clip(finding.output, limit // 4)]
+    return clip("\n".join(lines), limit)
+
+
+def _failures(findings: Sequence[Finding], room: int) -> str:
+    """One of each cause in full; the others by name."""
+    full: list[str] = []
+    named: list[str] = []
+    causes = set()
+    for finding in findings:
+        last = finding.frames[-1] if finding.frames else finding
+        cause, text = (
+            (last.path, last.line, finding.code),
+            describe_finding(finding, min(room, 3000)),
+        )
+        if (cause not in causes and sum(map(len, full)) + len(text) <= room * 0.8) or not full:
+            causes.add(cause)
+            full.append(text)
+        elif sum(map(len, named)) < room * 0.2:
+            named.append(f"Also: {finding}")
+    left = len(findings) - len(full) - len(named)
+    rest = "\n".join([*named, *([f"… and {left} more."] if left else [])])
+    return "\n\n".join(filter(None, (*full, rest)))
+
+
+def _excerpts(
+    bench: Workbench, places: Sequence[tuple[str, int]], room: int
+) -> list[tuple[str, str]]:
+    texts: dict[str, list[str]] = {}
+    chosen: dict[str, set[int]] = {}
+    for path, line in places:
+        if path not in texts:
+            texts[path] = split_lines(read_text(bench, path) or "")
+        lines, have = texts[path], chosen.setdefault(path, set())
+        start, end = (0, len(lines)) if len(lines) < 80 else (line - 1 - _AROUND, line + _AROUND)
+        new = set(range(max(start, 0), min(end, len(lines)))) - have
+        cost = sum(len(lines[index]) + 6 for index in new)
+        if cost <= room:
+            room -= cost
+            have |= new
+    excerpts = []
+    for path, indices in chosen.items():
+        starts = sorted(index for index in indices if index - 1 not in indices)
+        ends = sorted(index + 1 for index in indices if index + 1 not in indices)
+        pieces = [numbered(texts[path], a, b) for a, b in zip(starts, ends, strict=True)]
+        if pieces:
+            excerpts.append((path, "\n⋮\n".join(pieces)))
+    return excerpts
+
+
+def _outline(bench: Workbench, near: set[str], words: str, room: int) -> str:
+    """The files nearest to the work with their definitions, then bare names, then folders."""
+    terms = {word.lower() for word in re.findall(r"[A-Za-z]{4,}", words)}
+    folders = {posixpath.dirname(path) for path in near}
+
+    def distance(path: str) -> tuple[bool, ...]:
+        named = any(term in path.lower() for term in terms)
+        beside = posixpath.dirname(path) in folders
+        return path not in near, not path.endswith(".py"), not named, not beside, "test" in path
+
+    entries: dict[str, str] = {}
+    unlisted: Counter[str] = Counter()
+    budget = room
+    for path in sorted(bench.files(), key=distance):
+        entry = path
+        if path.endswith(".py") and room > budget * 0.4:
+            entry = f"{path}: {_definitions(read_text(bench, path) or '')}".rstrip(": ")
+        if len(entry) < room - budget * 0.1:
+            entries[path] = entry
+            room -= len(entry) + 1
+        else:
+            unlisted[path.partition("/")[0] + "/" if "/" in path else "./"] += 1
+    rest = [f"{name} … {count(n, 'more file')}" for name, n in unlisted.most_common(8)]
+    return "\n".join([*(entries[path] for path in sorted(entries)), *rest])
+
+
+def _definitions(source: str) -> str:
+    names = []
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                names.append(f"{node.name}()")
+            elif isinstance(node, ast.ClassDef):
+                names.append(node.name)
+    return ", ".join(names[:25]) + (", …" if names[25:] else "")
+
+
+def _documents(
+    bench: Workbench, settings: Settings, near: set[str], room: int
+) -> list[tuple[str, str, str]]:
+    # Standards may also stand beside the code that they govern.
+    folders = sorted({path[:n] for path in near for n, char in enumerate(path) if char == "/"})
+    local = [f"{folder}/{name}" for folder in folders for name in settings.standards]
+    kinds = {
+        "Coding standards": (*settings.standards, *local),
+        "Architecture notes": settings.architecture,
+        "API reference": settings.api_references,
+    }
+    found: dict[str, tuple[str, str]] = {}
+    for kind, paths in kinds.items():
+        for path in paths:
+            if text := read_text(bench, path):
+                found.setdefault(text, (kind, path))
+    return [(kind, path, clip(text, room // len(found))) for text, (kind, path) in found.items()]

@@ -1,0 +1,83 @@
+"""Plans that need no model: one task to fix what the checks find, or to hand a goal on whole."""
+
+import re
+
+from greenloop.core.findings import TESTS, Baseline
+from greenloop.core.plan import ANYWHERE, DoneWhen, Plan, Task
+from greenloop.core.protocols import Bench, BenchPlanner
+from greenloop.core.state import RunState
+from greenloop.core.words import count, some
+
+_VERBS = {"fix", "repair", "mend", "make", "get"}
+_THINGS = re.compile(r"tests?|pytest|suite|failures?|checks?|diagnostics|lint|ruff")
+_FILLERS = re.compile(
+    r"run|and|then|the|all|any|my|our|every|that|which|are|is|please|again|unit|them|it|to"
+    r"|fail(s|ing|ed)?|broken|red|green|pass(ing)?|errors"
+)
+_MOST_FILES = 12
+
+
+def means_fix_checks(goal: str) -> bool:
+    """Whether a goal says no more than "fix the failing tests"."""
+    words = set(re.findall(r"\w+", goal.lower()))
+    rest = {word for word in words - _VERBS if not _FILLERS.fullmatch(word)}
+    if not rest or not all(map(_THINGS.fullmatch, rest)) or not words & _VERBS:
+        return False
+    return bool(words & {"fix", "repair", "mend", "pass", "passing", "green"}) and not (
+        words & {"make", "get"} and words & {"fail", "red"}
+    )
+
+
+class DirectPlanner:
+    """Plans small fixes itself, and leaves goals and replans to the model, if there is one."""
+
+    def __init__(self, model: BenchPlanner | None) -> None:
+        self._model = model
+
+    async def plan(self, state: RunState, workbench: Bench) -> Plan:
+        request = state.request
+        only_searched = all(attempt.one_off for attempt in state.attempts)
+        if self._model and (request.goal or (state.reflection and not only_searched)):
+            return await self._model.plan(state, workbench)
+        if not request.goal:
+            task = _fix_task(state.baseline)
+            return Plan(summary=task.name, tasks=(task,))
+        task = Task(
+            name="Carry out the goal",
+            files=(ANYWHERE,),
+            instruction=f"{request.goal}\n\nIf no test covers this, add one that fails without it.",
+            done_when=DoneWhen(kind="tests_pass"),
+        )
+        return Plan(summary=request.goal, tasks=(task,))
+
+
+def _fix_task(baseline: Baseline) -> Task:
+    tests = [target for target in baseline.targets if target.source == TESTS]
+    lints = [target for target in baseline.targets if target.source != TESTS]
+    ids = [target.id for target in tests or lints]
+    # A test module that cannot be imported names no suspect, so the cause may be anywhere.
+    ran = list(dict.fromkeys(suspect.path for suspect in baseline.suspects))
+    ran = ran if all(test.kind not in ("collection", "syntax") for test in tests) else []
+    files = [*(ran[:_MOST_FILES] or [ANYWHERE] if tests else ()), *(lint.path for lint in lints)]
+    steps = []
+    if tests:
+        steps.append(
+            f"Make these tests pass by correcting the code that they test: {some(ids, 20)}. "
+            "Find the cause first, and mend it for every input, not only those in the tests."
+        )
+    if lints:
+        listed = "\n".join(f"- {lint}" for lint in lints[:50])
+        steps.append(
+            f"Remove the cause of these diagnostics, keeping behaviour as it is:\n{listed}"
+        )
+    places = [f"{each.path}:{each.line}" for each in baseline.suspects[:3]]
+    places += [f"{each.path}:{each.line}" for each in lints[:5]]
+    what = count(len(ids), "failing test" if tests else "diagnostic")
+    return Task(
+        name=f"Fix {ids[0] if len(ids) == 1 else what}",
+        files=tuple(dict.fromkeys(files)),
+        adjacent=tuple(ran[_MOST_FILES:]),
+        instruction="\n\n".join(steps),
+        evidence=tuple(places),
+        done_when=DoneWhen(kind="tests_pass" if tests else "diagnostic_gone", items=tuple(ids)),
+    )

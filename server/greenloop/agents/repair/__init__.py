@@ -1,0 +1,1 @@
+"""The built-in executor: repairs that need no model and no network."""
