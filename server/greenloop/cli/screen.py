@@ -1,0 +1,202 @@
+"""What the terminal shows: results on stdout, progress on stderr, colour only for a person."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from greenloop import api
+from greenloop.core import events
+from greenloop.core.findings import Finding
+from greenloop.core.narration import narrate
+from greenloop.core.state import RunState
+from greenloop.core.verdict import CheckResult
+from greenloop.core.words import clip, count, headline, printable, some
+
+Json = dict[str, Any]
+_MOST_FINDINGS = 20
+_COLOURS = {
+    "verified": "green",
+    "passed": "green",
+    "planned": "green",
+    "unproven": "yellow",
+    "blocked": "yellow",
+}
+_DIFF_COLOURS = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
+
+
+class Screen:
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
+        self._out = Console(soft_wrap=True, highlight=False)
+        self._err = Console(stderr=True, soft_wrap=True, highlight=False)
+        self._spinner: Status | None = None
+        self._cost = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._still()
+
+    def _still(self) -> None:
+        if self._spinner:
+            self._spinner.stop()
+            self._spinner = None
+
+    def _print(self, text: str, style: str = "") -> None:
+        self._still()
+        if self._out.is_terminal:
+            self._out.print(Text(printable(text), style))
+        else:
+            print(printable(text), flush=True)
+
+    def _json(self, summary: Json) -> bool:
+        if self._as_json:
+            self._still()
+            print(json.dumps(summary), flush=True)
+        return self._as_json
+
+    def note(self, text: str, role: str = "") -> None:
+        if self._err.is_terminal or not self._as_json:
+            self._err.print(Text.assemble((f"[{role}] " if role else "", "dim"), printable(text)))
+
+    def status(self, text: str) -> None:
+        if self._err.is_terminal:
+            line = Text(
+                printable(headline(text, max(self._err.width - len(self._cost) - 6, 20)))
+                + self._cost
+            )
+            if self._spinner is None:
+                self._spinner = self._err.status(line)
+                self._spinner.start()
+            self._spinner.update(line)
+
+    def listen(self, event: events.Event, state: RunState) -> None:
+        role, text = narrate(event, state)
+        if isinstance(event, events.Spent):
+            self._cost = f"  ({state.usage})"
+        if isinstance(event, events.Progress | events.Spent) and self._err.is_terminal:
+            self.status(text if isinstance(event, events.Progress) else "Working")
+        elif not isinstance(event, events.Started | events.Ended | events.Settled | events.Proved):
+            self.note(text, role)
+        if isinstance(event, events.Surveyed):
+            for line in _described(event.baseline.targets[:5], detail=False):
+                self.note(f"  {line}")
+        elif isinstance(event, events.Attempted) and event.attempt.validation:
+            self.note(f"  {headline(event.attempt.output.output, 300)}")
+
+    def stopped(self, summary: Json) -> None:
+        if not self._json(summary):
+            self._still()
+            self._err.print(
+                Text.assemble(
+                    (f"{summary['outcome']}: ", "bold red"), printable(summary["summary"])
+                )
+            )
+
+    def _outcome(self, summary: Json) -> None:
+        if summary["outcome"] in ("error", "cancelled"):
+            self.stopped(summary)
+        else:
+            colour = _COLOURS.get(summary["outcome"], "red")
+            self._print(f"{summary['outcome']}: {summary['summary']}", f"bold {colour}")
+
+    def _diff(self, diff: str) -> None:
+        self._still()
+        if not self._out.is_terminal:
+            print(diff, end="", flush=True)  # byte for byte, so that `git apply` takes it
+            return
+        for line in diff.removesuffix("\n").split("\n") if diff else ():
+            style = next((s for mark, s in _DIFF_COLOURS.items() if line.startswith(mark)), "")
+            self._print(line.removesuffix("\r"), style)
+
+    def check_result(self, result: CheckResult, summary: Json) -> None:
+        if not self._json(summary):
+            for line in _described(result.findings, detail=True):
+                self._print(line)
+            if result.disagreement:
+                self._print(result.disagreement, "yellow")
+            self._outcome(summary)
+
+    def run_result(self, state: RunState, summary: Json) -> None:
+        if self._json(summary):
+            return
+        proven = state.outcome in ("verified", "unproven")
+        if state.outcome == "planned" and state.plan:
+            self.page(summary, api.plan_report(state.plan))
+        if summary["diff"] and state.request.kind != "verify":
+            if not proven:
+                self._print("The best attempt, which is not proven:", "bold")
+            self._diff(summary["diff"])
+        if state.outcome in ("failed", "rejected"):
+            new = [finding for finding in api.open_findings(state) if not finding.old]
+            for line in _described(new, detail=False):
+                self._print(line)
+        self._outcome(summary)
+        if state.proof and (proven or state.request.kind == "verify"):
+            for line in api.proof_lines(state.proof, state)[1:]:
+                self._print(f"  {line}")
+        if state.usage.tokens:
+            self._print(f"  Cost: {state.usage}.")
+        if step := _next_step(state, summary):
+            self._print(step, "dim")
+
+    def diff_and_words(self, summary: Json) -> None:
+        if not self._json(summary):
+            self._diff(summary["diff"])
+            self._print(summary["summary"])
+
+    def listing(self, summary: Json, lines: Iterable[str]) -> None:
+        if not self._json(summary):
+            for line in lines:
+                self._print(line)
+
+    def page(self, summary: Json, markdown: str) -> None:
+        if self._json(summary):
+            return
+        self._still()
+        if self._out.is_terminal:
+            from rich.markdown import Markdown
+
+            self._out.print(Markdown(markdown, hyperlinks=False), soft_wrap=False)
+        else:
+            print(markdown.rstrip())
+
+
+def _described(findings: Sequence[Finding], detail: bool) -> list[str]:
+    lines = []
+    for finding in findings[:_MOST_FINDINGS]:
+        lines.append(str(finding))
+        if detail:
+            lines += [f"    {line}" for line in clip(finding.message, 1200).split("\n")[1:12]]
+            beyond = [frame for frame in finding.frames if frame.path != finding.path][-3:]
+            lines += [f"    at {frame.path}:{frame.line} {frame.function}" for frame in beyond]
+    more = len(findings) - _MOST_FINDINGS
+    return lines + [f"… and {count(more, 'more finding')}; --json lists all."] * (more > 0)
+
+
+def _next_step(state: RunState, summary: Json) -> str:
+    run = state.run_id
+    if state.fate == "applied":
+        commits = f", in {count(len(state.commits), 'commit')}" * bool(state.commits)
+        return f"Applied to {some(state.applied.paths)}{commits}. To revert: greenloop undo {run}"
+    if summary["outcome"] == "planned":
+        return (
+            f"Edit it if you like, then: greenloop run --plan {shlex.quote(summary['plan_file'])}"
+        )
+    if summary["outcome"] in ("verified", "unproven") and state.diff:
+        flag = " --allow-unproven" * (state.outcome == "unproven")
+        return f"No file was changed. To apply: greenloop apply {run}{flag}"
+    if summary["outcome"] == "blocked" and state.awaits_approval:
+        return f"To approve the changes to the tests: greenloop resume {run} --allow-test-changes"
+    if summary["outcome"] == "blocked" and state.plan:
+        return f'To go on: greenloop resume {run} --answer "…"'
+    return f"No file was changed. The whole story: greenloop show {run}" if state.attempts else ""

@@ -1,0 +1,83 @@
+"""Renders one attempt's `ExecutorOutput` as Markdown with YAML front matter."""
+
+import json
+import re
+import uuid
+from datetime import UTC, datetime
+
+from greenloop import __version__
+from greenloop.core.execution import Attempt
+from greenloop.core.words import clip, headline
+from greenloop.history.markdown import block, plain
+
+
+def attempt_report(
+    run_id: str, attempt: Attempt, existing: set[str], at: float, thinking: bool = True
+) -> str:
+    """`existing` are the files that were there when the attempt began."""
+    output = attempt.output
+    deeds = {
+        edit.path: "deleted"
+        if edit.content is None
+        else "modified"
+        if edit.path in existing
+        else "created"
+        for edit in output.edits
+    }
+    correlation = uuid.uuid5(uuid.NAMESPACE_OID, f"{run_id}/{attempt.task_id}")
+    front = {
+        "message_id": str(uuid.uuid5(correlation, f"{attempt.executor}/{attempt.number}")),
+        "correlation_id": str(correlation),
+        "timestamp": datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds"),
+        "message_type": "EXECUTION_RESPONSE",
+        "task_id": attempt.task_id,
+        "status": output.status,
+        "executor_version": f"{attempt.executor} (greenloop {__version__})",
+        **{
+            f"files_{deed}": [*deeds.values()].count(deed)
+            for deed in ("modified", "created", "deleted")
+        },
+        "adaptations_made": len(output.adaptations),
+    }
+    lines = ["---", *(f"{key}: {_yaml(value)}" for key, value in front.items()), "---", ""]
+    if thinking and output.thinking:
+        lines += ["<thinking>", plain(clip(output.thinking, 2000)), "</thinking>", ""]
+    lines += ["<answer>", "", f"# {attempt.task_id}: {output.status}", ""]
+    is_plain = output.success and deeds
+    lines += [plain(headline(" ".join(output.output.split()), 400) if is_plain else output.output)]
+    lines += ["", "## Changes", ""]
+    lines += [f"- {deed} {plain(path)}" for path, deed in deeds.items()] or ["None."]
+    if output.adaptations:
+        lines += ["", "## Adaptations"]
+    for each in output.adaptations:
+        lines += [
+            "",
+            f"Planned at {plain(each.planned)}, made at {plain(each.actual)}. {plain(each.reason)}",
+        ]
+        lines += ["", "Before:", _excerpt(each.lines_before), "After:", _excerpt(each.lines_after)]
+    if output.success:
+        lines += [
+            "",
+            "## Ready for verification",
+            "",
+            "The changes above." if deeds else "The findings above.",
+        ]
+    else:
+        lines += ["", "## Blockers", ""]
+        for blocker in output.blockers:
+            lines += [f"- Reason: {plain(blocker.reason)}"]
+            lines += [f"  - Evidence: {plain(blocker.evidence)}"] * bool(blocker.evidence)
+            lines += [f"  - Recommendation: {plain(blocker.recommendation)}"] * bool(
+                blocker.recommendation
+            )
+        lines += [] if output.blockers else ["The execution failed, for the reason above."]
+    return "\n".join([*lines, "", "</answer>", ""])
+
+
+def _excerpt(lines: tuple[str, ...]) -> str:
+    return block(re.sub(r"<(/?(?:answer|thinking))>", r"<\1 >", "\n".join(lines)))
+
+
+def _yaml(value: object) -> str:
+    bare = isinstance(value, int) or re.fullmatch(r"[A-Z][A-Z_]+(-\d+)?", str(value))
+    return str(value) if bare else json.dumps(value)

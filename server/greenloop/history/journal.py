@@ -1,0 +1,230 @@
+"""The journal: every run's events in SQLite, written as they happen, shared between processes."""
+
+import contextlib
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from pydantic import TypeAdapter, ValidationError
+
+from greenloop.core import events
+from greenloop.core.errors import GreenloopError
+from greenloop.core.state import RunState
+
+FORMAT = 1  # `PRAGMA user_version`. A later format must come with a migration from this one.
+
+_SCHEMA = (
+    """CREATE TABLE runs (
+        id TEXT PRIMARY KEY, workspace BLOB NOT NULL, started REAL NOT NULL, kind TEXT NOT NULL,
+        title TEXT NOT NULL, background INTEGER NOT NULL, owner TEXT NOT NULL,
+        outcome TEXT, fate TEXT, dollars REAL NOT NULL DEFAULT 0)""",
+    "CREATE INDEX runs_by_workspace ON runs (workspace, started)",
+    """CREATE TABLE events (
+        number INTEGER PRIMARY KEY, run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        at REAL NOT NULL, payload BLOB NOT NULL)""",
+    "CREATE INDEX events_by_run ON events (run, number)",
+)
+_EVENT: TypeAdapter[events.Event] = TypeAdapter(events.Event)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A run as a list shows it."""
+
+    run_id: str
+    started: float
+    kind: str
+    title: str
+    status: str  # its outcome, or `running`, or `interrupted` if its process died
+    fate: str | None
+    dollars: float
+
+
+@dataclass(frozen=True)
+class Story:
+    entry: Entry
+    state: RunState
+    timeline: list[tuple[float, events.Event]]
+
+    @property
+    def seconds(self) -> float:
+        """Time at work, without the pauses before a resume or an apply."""
+        pairs = zip(self.timeline, self.timeline[1:], strict=False)
+        return sum(
+            at - before
+            for (before, _), (at, event) in pairs
+            if not isinstance(event, events.Resumed | events.Settled)
+        )
+
+
+def _owner(pid: int) -> str:
+    try:
+        process = psutil.Process(pid)
+        return (
+            "" if process.status() == psutil.STATUS_ZOMBIE else f"{pid}@{process.create_time():.0f}"
+        )
+    except psutil.Error:
+        return ""
+
+
+class Journal:
+    def __init__(self, path: Path, workspace: Path) -> None:
+        self._path, self._workspace = path, os.fsencode(workspace)
+        self._connection: sqlite3.Connection | None = None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self._connection = self._connection or self._open()
+            with self._connection:
+                yield self._connection
+        except (sqlite3.Error, OSError) as error:
+            raise GreenloopError(
+                f"The journal {self._path} cannot be used: {error}. "
+                "Free some disk space, or move that file aside."
+            ) from None
+
+    def _open(self) -> sqlite3.Connection:
+        self._path.touch(mode=0o600)  # SQLite gives its side files the same mode
+        connection = sqlite3.connect(self._path, timeout=30)
+        try:
+            if connection.execute("PRAGMA user_version").fetchone()[0] == 0:
+                _create(connection)
+            if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise GreenloopError(
+                    f"{self._path} is in format {found}, from a newer greenloop. Upgrade this one."
+                )
+            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def listen(self, event: events.Event, state: RunState) -> None:
+        if isinstance(event, events.Progress):
+            return
+        now, request = time.time(), state.request
+        with self._transaction() as database:
+            if isinstance(event, events.Started):
+                database.execute(
+                    "INSERT INTO runs (id, workspace, started, kind, title, background, owner) "
+                    "VALUES (?, ?, ?, ?, ?, ?, '')",
+                    (
+                        state.run_id,
+                        self._workspace,
+                        now,
+                        request.kind,
+                        request.title,
+                        request.background,
+                    ),
+                )
+            if isinstance(event, events.Started | events.Resumed):
+                database.execute(
+                    "UPDATE runs SET owner = ? WHERE id = ?", (_owner(os.getpid()), state.run_id)
+                )
+            database.execute(
+                "INSERT INTO events (run, at, payload) VALUES (?, ?, ?)",
+                (state.run_id, now, zlib.compress(event.model_dump_json().encode(), 1)),
+            )
+            database.execute(
+                "UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?",
+                (state.outcome, state.fate, state.usage.dollars, state.run_id),
+            )
+
+    def entries(self, most: int = -1, prefix: str = "") -> list[Entry]:
+        """This workspace's runs, the latest first."""
+        with self._transaction() as database:
+            rows = database.execute(
+                "SELECT id, started, kind, title, outcome, fate, dollars, owner FROM runs "
+                "WHERE workspace = ? AND substr(id, 1, ?) = ? ORDER BY started DESC LIMIT ?",
+                (self._workspace, len(prefix), prefix, most),
+            ).fetchall()
+        return [
+            Entry(run_id, started, kind, title, outcome or _liveness(owner), fate, dollars)
+            for run_id, started, kind, title, outcome, fate, dollars, owner in rows
+        ]
+
+    def find(self, run_id: str | None, applied: bool = False) -> Story:
+        """A run by its id, or the start of its id; by default the latest, or the latest applied."""
+        if applied and not run_id:
+            run_id = next((each.run_id for each in self.entries() if each.fate == "applied"), None)
+        found = self.entries(2 if run_id else 1, run_id or "")
+        if len(found) > 1:
+            raise GreenloopError(f"Several runs begin with {run_id}. Give more of the id.")
+        if not found and run_id:
+            raise GreenloopError(f"This workspace has no run {run_id}. See `greenloop history`.")
+        if not found:
+            raise GreenloopError("This workspace has no runs yet. Start one with `greenloop fix`.")
+        return self.story(found[0])
+
+    def story(self, entry: Entry) -> Story:
+        with self._transaction() as database:
+            query = "SELECT at, payload FROM events WHERE run = ? ORDER BY number"
+            rows = database.execute(query, (entry.run_id,)).fetchall()
+        try:
+            timeline = [(at, _EVENT.validate_json(zlib.decompress(data))) for at, data in rows]
+        except (zlib.error, ValidationError):
+            raise GreenloopError(
+                f"Run {entry.run_id} is damaged, or from a newer greenloop. Start a new run."
+            ) from None
+        state = RunState()
+        for _, event in timeline:
+            state = state.after(event)
+        return Story(entry, state, timeline)
+
+    def stories(self, most: int = -1) -> Iterator[Story]:
+        for entry in self.entries(most):
+            with contextlib.suppress(GreenloopError):  # one bad run does not hide the others
+                yield self.story(entry)
+
+    def spent_unasked_since(self, moment: float) -> float:
+        """Dollars that saves have set off, in every workspace."""
+        with self._transaction() as database:
+            query = "SELECT total(dollars) FROM runs WHERE background AND started >= ?"
+            return float(database.execute(query, (moment,)).fetchone()[0])
+
+    def forget(self, run_id: str) -> None:
+        with self._transaction() as database:
+            database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+
+    def prune(self, days: float, megabytes: float) -> None:
+        """Drops the oldest runs, but never one that is running, nor the latest of all."""
+        with self._transaction() as database:
+            rows = database.execute(
+                "SELECT id, started, outcome, owner, "
+                "(SELECT total(length(payload)) FROM events WHERE run = runs.id) "
+                "FROM runs ORDER BY started DESC"
+            ).fetchall()
+            room, doomed = megabytes * 2**20, []
+            for index, (run_id, started, outcome, owner, size) in enumerate(rows):
+                room -= size
+                too_much = room < 0 or started < time.time() - days * 86400
+                if index and too_much and (outcome or _liveness(owner) != "running"):
+                    doomed.append((run_id,))
+            database.executemany("DELETE FROM runs WHERE id = ?", doomed)
+
+
+def _liveness(owner: str) -> str:
+    return "running" if owner and _owner(int(owner.partition("@")[0])) == owner else "interrupted"
+
+
+def _create(connection: sqlite3.Connection) -> None:
+    connection.execute("PRAGMA auto_vacuum = FULL")  # so that pruning gives the space back
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if connection.execute("PRAGMA user_version").fetchone()[0] == 0:  # nobody got in first
+            for statement in _SCHEMA:
+                connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+    with contextlib.suppress(sqlite3.OperationalError):  # the other opener is switching it
+        connection.execute("PRAGMA journal_mode = WAL")

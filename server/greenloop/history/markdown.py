@@ -1,0 +1,15 @@
+"""Puts text from users, tests and models into Markdown, where it stays text."""
+
+import re
+
+from greenloop.core.words import printable
+
+
+def plain(text: str) -> str:
+    """One line, in which nothing is a link, a tag or a heading."""
+    return re.sub(r"([\\`*\[\]<>#|&~]|(?<!\w)_)", r"\\\1", " ".join(printable(text).split()))
+
+
+def block(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"

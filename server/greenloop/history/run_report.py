@@ -1,0 +1,125 @@
+"""A whole run as Markdown: its plans, attempts, verdicts, reflections, diff, proof and cost."""
+
+from greenloop.core import events
+from greenloop.core.plan import Plan
+from greenloop.core.state import RunState
+from greenloop.core.verdict import Proof, Reflection
+from greenloop.core.words import some
+from greenloop.history.attempt_report import attempt_report
+from greenloop.history.journal import Story
+from greenloop.history.markdown import block, plain
+
+
+def run_report(story: Story) -> str:
+    state, entry = story.state, story.entry
+    fate = f", {state.fate}" if state.fate else ""
+    cost = f", {state.usage}" if state.usage.tokens else ", no model used"
+    parts = [
+        f"# {plain(entry.title)}",
+        f"**{entry.status}**{fate}. {plain(state.summary)}",
+        f"Run {entry.run_id}: {story.seconds:.1f} s{cost}.",
+    ]
+    if state.diff:
+        proven = state.outcome in ("verified", "unproven")
+        parts += [
+            "## Diff" if proven else "## The best attempt (not proven)",
+            block(state.diff, "diff"),
+        ]
+    if state.proof:
+        parts += [
+            "## Proof",
+            "\n".join(f"- {plain(line)}" for line in proof_lines(state.proof, state)),
+        ]
+    plans = 0
+    for _, event in story.timeline:
+        match event:
+            case events.Surveyed():
+                parts += ["## Before", plain(event.baseline.scope)]
+                parts += ["\n".join(f"- {plain(str(f))}" for f in event.baseline.targets[:20])]
+            case events.Planned():
+                plans += 1
+                parts += [f"## Plan {plans}", plan_report(event.plan)]
+            case events.Attempted():
+                attempt = event.attempt
+                verdict = attempt.validation.status if attempt.validation else attempt.output.status
+                parts += [
+                    f"### {attempt.task_id}, attempt {attempt.number}, by {plain(attempt.executor)}"
+                ]
+                parts += [plain(attempt.output.output), f"**{verdict}**: {plain(attempt.reason)}"]
+                parts += (
+                    [block(attempt.diff, "diff")]
+                    if attempt.diff and attempt.diff != state.diff
+                    else []
+                )
+            case events.Escalated():
+                parts += [f"Handed over to {plain(event.executor)}: {plain(event.reason)}"]
+            case events.Reflected():
+                parts += ["## Reflection", reflection_report(event.reflection)]
+            case events.Reviewed():
+                word = "No objection" if event.review.approved else "Veto"
+                parts += ["## Review", f"{word}: {plain(event.review.reason)}"]
+            case events.Resumed():
+                parts += ["## Resumed", plain(event.guidance)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def attempt_reports(story: Story, thinking: bool) -> list[str]:
+    reports, state = [], RunState()
+    for at, event in story.timeline:
+        if isinstance(event, events.Attempted):
+            created = {
+                change.path for change in event.attempt.patch.changes if change.before is None
+            }
+            existing = {edit.path for edit in event.attempt.output.edits} - created
+            existing |= {change.path for change in state.done.changes if change.after is not None}
+            reports.append(attempt_report(state.run_id, event.attempt, existing, at, thinking))
+        state = state.after(event)
+    return reports
+
+
+def proof_lines(proof: Proof, state: RunState) -> list[str]:
+    """The proof in plain sentences, for every front end."""
+    lines = [proof.reason]
+    if proof.scope:
+        lines.append(f"Scope: {proof.scope}.")
+    if proof.lines_run:
+        lines.append(f"Changed lines that a passing test ran: {some(proof.lines_run, 8)}.")
+    if proof.lines_not_run:
+        lines.append(f"Changed lines that no passing test ran: {some(proof.lines_not_run, 8)}.")
+    if proof.flaky:
+        lines.append(f"Flaky, so neither blamed nor credited: {some(proof.flaky, 8)}.")
+    if old := [finding.id for finding in proof.findings if finding.old]:
+        lines.append(f"Failing before the change too: {some(old, 5)}.")
+    lines += [*(f"Warning: {warning}" for warning in proof.warnings), *proof.notes]
+    if state.reverts:
+        lines.append("It reverts part of your own edit.")
+    elif state.searched:
+        lines.append("It was found by trying small edits, so read it before you take it.")
+    last = state.executor_output
+    if last and last.alternatives and proof.holds:
+        lines.append(f"The tests cannot tell it from: {some(last.alternatives, 5)}.")
+    return lines
+
+
+def plan_report(plan: Plan) -> str:
+    parts = [plain(plan.question or plan.summary)]
+    for task in plan.tasks:
+        facts = {
+            "Instruction": task.instruction,
+            "Files": ", ".join(task.files),
+            "Adjacent files": some(task.adjacent, 8),
+            "Evidence": ", ".join(task.evidence),
+            "Done when": str(task.done_when or ""),
+            "Context": task.context,
+        }
+        parts += [f"**{task.id}** ({task.kind}) {plain(task.name)}"]
+        parts += ["\n".join(f"- {name}: {plain(text)}" for name, text in facts.items() if text)]
+    return "\n\n".join(filter(None, parts))
+
+
+def reflection_report(reflection: Reflection) -> str:
+    lines = [f"- Root cause: {plain(reflection.root_cause)}"]
+    lines += [f"- Alternative: {plain(reflection.alternative)}"]
+    for title, items in (("Tried", reflection.steps), ("Failed checks", reflection.failed_checks)):
+        lines += [f"- {title}:", *(f"  - {plain(item)}" for item in items)] if items else []
+    return "\n".join(lines)

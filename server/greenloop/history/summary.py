@@ -1,0 +1,83 @@
+"""The JSON of `--json` and `greenloop/verdict`. Keys may be added, but never taken away."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from greenloop.core.findings import Finding
+from greenloop.core.state import RunState
+from greenloop.core.verdict import CheckResult
+
+VERSION = 1
+Json = dict[str, Any]
+
+
+def bare_summary(kind: str, outcome: str | None, summary: str, run_id: str | None = None) -> Json:
+    return {
+        "version": VERSION,
+        "kind": kind,
+        "run_id": run_id,
+        "outcome": outcome,
+        "summary": summary,
+        "diff": "",
+        "findings": [],
+    }
+
+
+def _findings(findings: Iterable[Finding]) -> list[Json]:
+    fields = {"source", "id", "path", "line", "message", "code", "old"}
+    return [
+        finding.model_dump(include=fields)
+        | {"frames": [frame.model_dump(exclude={"values"}) for frame in finding.frames]}
+        for finding in findings
+    ]
+
+
+def check_summary(result: CheckResult, check_id: str) -> Json:
+    return bare_summary("check", result.outcome, result.summary, check_id) | {
+        "findings": _findings(result.findings),
+        "scope": result.scope,
+        "tests_run": result.ran,
+        "tests_total": result.total,
+        "disagreement": result.disagreement or None,
+    }
+
+
+def open_findings(state: RunState) -> tuple[Finding, ...]:
+    """What is wrong with the run's diff in place; with none, what it set out to fix."""
+    if (state.proof and state.patch == state.done) or (
+        state.request.kind == "verify" and state.proof
+    ):
+        return state.proof.findings
+    shown = [
+        a.validation for a in state.attempts if a.validation and a.diff and a.patch == state.patch
+    ]
+    return shown[-1].findings if shown and shown[-1].findings else state.baseline.targets
+
+
+def run_summary(state: RunState) -> Json:
+    proof, reflection = state.proof, state.reflection
+    return bare_summary(state.request.kind, state.outcome, state.summary, state.run_id) | {
+        "diff": state.diff,
+        "findings": _findings(open_findings(state)),
+        "files": state.patch.paths,
+        "applied": state.fate == "applied",
+        "commits": list(state.commits),
+        "found_by_search": state.searched,
+        "reverts": state.reverts,
+        "plan": state.plan and state.plan.model_dump(mode="json"),
+        "attempts": [
+            {
+                "task_id": attempt.task_id,
+                "number": attempt.number,
+                "executor": attempt.executor,
+                "status": attempt.output.status,
+                "verdict": attempt.validation and attempt.validation.status,
+                "reason": attempt.reason,
+                "alternatives": list(attempt.output.alternatives),
+            }
+            for attempt in state.attempts
+        ],
+        "reflection": reflection and reflection.model_dump(mode="json", exclude={"drop_tasks"}),
+        "proof": proof and proof.model_dump(mode="json", exclude={"findings"}),
+        "usage": state.usage.model_dump(),
+    }
