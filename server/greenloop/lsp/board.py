@@ -1,0 +1,128 @@
+"""The findings that stand in one workspace, and their diagnostics."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lsprotocol import types
+
+from greenloop.core.findings import TESTS, Finding
+from greenloop.core.words import clip, count, headline, printable
+from greenloop.lsp.client import Client
+from greenloop.lsp.places import Places
+from greenloop.workspace.snapshot import Snapshot
+
+SOURCE = "greenloop"
+_MOST_IN_A_FILE = 200
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One diagnostic: all the findings that share a line and a cause."""
+
+    line: int
+    findings: tuple[Finding, ...]
+    snapshot: Snapshot
+    raised_here: bool  # on the project's line that raised, and not on the test's
+
+    @property
+    def is_test(self) -> bool:
+        return self.findings[0].source == TESTS
+
+
+class Board:
+    def __init__(self, client: Client, places: Places) -> None:
+        self._client, self._places = client, places
+        self._findings: dict[str, tuple[Finding, Snapshot]] = {}
+        self._marks: dict[str, list[Mark]] = {}
+        self._published: dict[str, object] = {}  # by URI
+        self.shows_lint = True
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for finding, _ in self._findings.values()]
+
+    def add(self, finding: Finding, snapshot: Snapshot) -> None:
+        self._findings[finding.id] = finding, snapshot
+
+    def replace(self, findings: Iterable[Finding], snapshot: Snapshot) -> None:
+        self._findings = {finding.id: (finding, snapshot) for finding in findings}
+
+    def clear(self) -> None:
+        self._findings = {}
+        self.publish()
+
+    def marks(self, path: str) -> list[tuple[Mark, types.Range]]:
+        """Those whose lines still stand, with where they are now."""
+        placed = []
+        for mark in self._marks.get(path, ())[:_MOST_IN_A_FILE]:
+            first = mark.findings[0]
+            end = first.end_column if first.end_line == first.line else None
+            columns = (None, None) if mark.is_test else (first.column, end)
+            if where := self._places.range(mark.snapshot, path, mark.line, *columns):
+                placed.append((mark, where))
+        return placed
+
+    def publish(self) -> None:
+        self._group()
+        current: dict[str, types.PublishDiagnosticsParams] = {}
+        for path in self._marks:
+            document, uri = self._places.document(path), self._places.uri(path)
+            diagnostics = [self.diagnostic(mark, where) for mark, where in self.marks(path)]
+            current[uri] = types.PublishDiagnosticsParams(
+                uri, diagnostics, document.version if document else None
+            )
+        gone = [
+            types.PublishDiagnosticsParams(uri, []) for uri in self._published if uri not in current
+        ]
+        news = [params for uri, params in current.items() if self._published.get(uri) != params]
+        self._published = dict(current)
+        for params in (*news, *gone):
+            self._client.server.text_document_publish_diagnostics(params)
+        if news or gone:
+            self._client.refresh_lenses()
+
+    def _group(self) -> None:
+        groups: dict[tuple[str, int, bool, str], list[tuple[Finding, Snapshot]]] = defaultdict(list)
+        for finding, snapshot in self._findings.values():
+            if not finding.path or (finding.source == "ruff" and not self.shows_lint):
+                continue
+            cause = finding.code if finding.source == TESTS else finding.id
+            groups[finding.path, finding.line, False, cause].append((finding, snapshot))
+            if finding.frames and (last := finding.frames[-1]).path != finding.path:
+                groups[last.path, last.line, True, cause].append((finding, snapshot))
+        self._marks = {}
+        for (path, line, raised_here, _), members in groups.items():
+            mark = Mark(line, tuple(finding for finding, _ in members), members[0][1], raised_here)
+            self._marks.setdefault(path, []).append(mark)
+
+    def diagnostic(self, mark: Mark, where: types.Range) -> types.Diagnostic:
+        first = mark.findings[0]
+        if not mark.is_test:
+            grave = first.kind == "syntax" or first.code.startswith(("F82", "F63", "F7"))
+            severity = types.DiagnosticSeverity.Error if grave else types.DiagnosticSeverity.Warning
+            return types.Diagnostic(
+                where, printable(first.message), severity, first.code, source=SOURCE
+            )
+        name = first.id.partition("::")[2] or first.id
+        others = f" and {count(len(mark.findings) - 1, 'more test')}" * (len(mark.findings) > 1)
+        if mark.raised_here:
+            message = f"{headline(first.message, 300)} (fails {name}{others})"
+        else:
+            message = f"{name}{others}: {clip(first.message, 1000)}"
+        related = [
+            types.DiagnosticRelatedInformation(
+                types.Location(self._places.uri(frame.path), place),
+                f"in {frame.function or 'this line'}",
+            )
+            for frame in first.frames
+            if (place := self._places.range(mark.snapshot, frame.path, frame.line))
+        ]
+        return types.Diagnostic(
+            where,
+            printable(message),
+            types.DiagnosticSeverity.Error,
+            TESTS,
+            source=SOURCE,
+            related_information=related or None,
+        )

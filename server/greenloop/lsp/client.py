@@ -1,0 +1,147 @@
+"""What this editor can do, reduced to plain flags, and the ways of speaking to it."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from greenloop.core.words import headline, printable
+
+log = logging.getLogger(__name__)
+Level = types.MessageType
+
+
+def inert(text: str) -> str:
+    """One line with no link in it: VS Code follows `[text](command:…)` even in a notification."""
+    return headline(" ".join(printable(text).split()), 600).replace("](", "] (")
+
+
+class Client:
+    def __init__(self, server: LanguageServer) -> None:
+        self.server = server
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+        def has(path: str) -> Any:
+            found: Any = server.client_capabilities
+            for name in path.split("."):
+                found = getattr(found, name, None)
+            return found
+
+        self.configuration = bool(has("workspace.configuration"))
+        self.applies_edits = bool(has("workspace.apply_edit"))
+        self.file_operations = {"create", "delete"} <= {
+            getattr(kind, "value", kind)
+            for kind in has("workspace.workspace_edit.resource_operations") or ()
+        }
+        # Neovim takes versioned edits without saying so; whoever can create files must take them.
+        self.versioned_edits = self.file_operations or bool(
+            has("workspace.workspace_edit.document_changes")
+        )
+        self.progress = bool(has("window.work_done_progress"))
+        self.asks = has("window.show_message") is not None
+        self.shows_documents = bool(has("window.show_document.support"))
+        self.action_literals = (
+            has("text_document.code_action.code_action_literal_support") is not None
+        )
+        self.markdown = types.MarkupKind.Markdown in (
+            has("text_document.hover.content_format") or ()
+        )
+        self.saves_clean_files = False  # it says so in its initialization options
+        self.refreshes_lenses = bool(has("workspace.code_lens.refresh_support"))
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and task.exception():
+            log.error("a task of the server failed", exc_info=task.exception())
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def notify(self, method: str, params: dict[str, Any]) -> None:
+        self.server.protocol.notify(f"greenloop/{method}", params)
+
+    def log(self, text: str) -> None:
+        self.server.window_log_message(types.LogMessageParams(Level.Log, printable(text)))
+
+    def tell(self, text: str, level: Level = Level.Info) -> None:
+        self.server.window_show_message(types.ShowMessageParams(level, f"greenloop: {inert(text)}"))
+
+    async def offer(
+        self, text: str, choices: Sequence[str], level: Level = Level.Info
+    ) -> str | None:
+        """Each choice is a code action too, for the editors that cannot ask."""
+        if not self.asks or not choices:
+            self.tell(text, level)
+            return None
+        actions = [types.MessageActionItem(choice) for choice in choices]
+        params = types.ShowMessageRequestParams(level, f"greenloop: {inert(text)}", actions)
+        try:
+            chosen = await self.server.window_show_message_request_async(params)
+        except JsonRpcException:
+            self.tell(text, level)
+            return None
+        return chosen.title if chosen else None
+
+    async def show(self, path: Path) -> None:
+        with contextlib.suppress(JsonRpcException):
+            params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
+            if (
+                self.shows_documents
+                and (await self.server.window_show_document_async(params)).success
+            ):
+                return
+        self.tell(f"Open {path}")
+
+    def refresh_lenses(self) -> None:
+        if self.refreshes_lenses:
+            self.server.workspace_code_lens_refresh(None)
+
+
+class Progress:
+    """One progress bar. Reports that come before the editor has made it are not lost."""
+
+    def __init__(self, client: Client, title: str, cancel: Callable[[], None]) -> None:
+        self._bars, self._token = client.server.work_done_progress, secrets.token_hex(8)
+        self._latest, self._shown, self._ended = title, False, False
+        if client.progress:
+            client.spawn(self._begin(cancel))
+
+    async def _begin(self, cancel: Callable[[], None]) -> None:
+        try:
+            await self._bars.create_async(self._token)
+        except JsonRpcException:
+            return
+        begin = types.WorkDoneProgressBegin(
+            "greenloop", cancellable=True, message=inert(self._latest)
+        )
+        self._bars.begin(self._token, begin)
+        self._bars.tokens[self._token].add_done_callback(lambda _: cancel())
+        self._shown = True
+        if self._ended:
+            self.end(self._latest)
+
+    def report(self, text: str) -> None:
+        self._latest = text
+        if self._shown:
+            self._bars.report(self._token, types.WorkDoneProgressReport(message=inert(text)))
+
+    def end(self, text: str) -> None:
+        self._latest, self._ended = text, True
+        if self._shown:
+            self._shown = False
+            self._bars.end(self._token, types.WorkDoneProgressEnd(message=inert(text)))
+            self._bars.tokens.pop(self._token, None)

@@ -1,0 +1,77 @@
+"""All that the server keeps for one workspace folder, and the status that sums it up."""
+
+from greenloop.core.findings import TESTS
+from greenloop.core.words import count
+from greenloop.lsp.background import Background
+from greenloop.lsp.client import inert
+from greenloop.lsp.folder import Folder
+from greenloop.lsp.runs import Execute, Runs
+
+
+class Desk:
+    def __init__(self, folder: Folder, execute: Execute) -> None:
+        self.folder = folder
+        self.runs = Runs(folder, execute)
+        self.background = Background(folder, self.runs)
+        self._status: object = None
+        self._title: tuple[str, str] = ("", "")
+        folder.on_checked = self.background.checked
+        folder.on_status = self.runs.on_change = self._send_status
+
+    def offer_title(self) -> str:
+        """Worked out once for each run, since code actions ask on every move of the cursor."""
+        offer = self.runs.offer
+        if offer and self._title[0] != offer.run_id:
+            self._title = offer.run_id, inert(self.background.title(offer))
+        return self._title[1]
+
+    def _send_status(self) -> None:
+        state, text, detail = self._sum_up()
+        run = next((run.state for run in self.runs.asked_for), self.runs.offer)
+        status = {
+            "folder": self.folder.uri,
+            "state": state,
+            "text": inert(text),
+            "detail": inert(detail),
+            "run_id": run.run_id if run else None,
+            "warm": self.folder.is_warm,
+        }
+        if status != self._status:
+            self._status = status
+            self.folder.client.notify("status", status)
+
+    def _sum_up(self) -> tuple[str, str, str]:
+        folder, result = self.folder, self.folder.result
+        if self.runs.asked_for:
+            doing = self.runs.doing
+            return (
+                "running",
+                doing.partition(":")[0] if doing.startswith("Task") else "working",
+                doing,
+            )
+        if folder.is_checking:
+            return "checking", "checking", "Running the tests that the change can affect"
+        if self.runs.offer:
+            return "fix_ready", "fix ready", self.offer_title()
+        if result is None:
+            if folder.checks_on_save:
+                return "idle", "greenloop", "Save a file to run its tests"
+            return "off", "off", "Checks on save are off"
+        if result.syntax_error:
+            return "syntax_error", "syntax error", result.summary
+        if result.outcome in ("error", "unproven"):
+            return (
+                "error",
+                "set-up problem" if result.outcome == "error" else "no tests",
+                result.summary,
+            )
+        findings = folder.board.findings
+        if tests := sum(finding.source == TESTS for finding in findings):
+            return "failing", f"{tests} failing", result.summary
+        if findings:
+            return "failing", count(len(findings), "diagnostic"), result.summary
+        return "green", "green", result.summary
+
+    async def close(self) -> None:
+        await self.runs.close()
+        await self.folder.close()

@@ -1,0 +1,45 @@
+"""The hover on a failure: expected against actual, the values, and the latest reflection."""
+
+import re
+
+from lsprotocol import types
+
+from greenloop import api
+from greenloop.core.findings import Finding
+from greenloop.core.words import clip, printable
+from greenloop.lsp.desk import Desk
+
+_EQUALITY = re.compile(r"assert (.+?) (?:==|is) (?!not )(.+)")
+
+
+def expected_and_actual(finding: Finding) -> str:
+    """By the usual order of an `assert`: what the code gave, then what the test wants."""
+    sides = _EQUALITY.fullmatch(finding.message.partition("\n")[0])
+    return f"expected: {sides[2]}\nactual:   {sides[1]}" if sides else ""
+
+
+def hover(desk: Desk, path: str, position: types.Position) -> types.Hover | None:
+    for mark, where in desk.folder.board.marks(path):
+        if mark.is_test and where.start.line == position.line:
+            finding = mark.findings[0]
+            frames = [
+                f for f in finding.frames if (f.path, f.line) == (path, mark.line) and f.values
+            ]
+            sections = [(finding.id, expected_and_actual(finding) or clip(finding.message, 1500))]
+            sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
+            state = desk.runs.latest
+            if (
+                state
+                and state.reflection
+                and any(t.id == finding.id for t in state.baseline.targets)
+            ):
+                thought = f"{state.reflection.root_cause}\nNext: {state.reflection.alternative}"
+                sections.append(("The latest reflection", thought))
+            if desk.folder.client.markdown:
+                text = "\n\n".join(
+                    f"{api.plain(title)}\n{api.block(body, 'text')}" for title, body in sections
+                )
+                return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), where)
+            text = printable("\n\n".join(f"{title}\n{body}" for title, body in sections))
+            return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), where)
+    return None

@@ -1,0 +1,30 @@
+"""The code lenses on a failing test: rerun it, or fix it."""
+
+import re
+
+from lsprotocol import types
+
+from greenloop.lsp.actions import command
+from greenloop.lsp.desk import Desk
+from greenloop.lsp.documents import Document
+from greenloop.lsp.places import lines_of
+
+
+def code_lenses(desk: Desk, document: Document, path: str) -> list[types.CodeLens]:
+    tests: dict[int, list[str]] = {}
+    lines = lines_of(document.text)
+    for mark, where in desk.folder.board.marks(path):
+        for finding in mark.findings if mark.is_test and not mark.raised_here else ():
+            name = finding.id.partition("[")[0].rpartition("::")[2]
+            definition = re.compile(rf"\s*(async )?def {re.escape(name)}\b")
+            above = range(min(where.start.line, len(lines) - 1), -1, -1)
+            line = next((n for n in above if definition.match(lines[n])), where.start.line)
+            tests.setdefault(line, []).append(finding.id)
+    return [
+        types.CodeLens(
+            types.Range(types.Position(line, 0), types.Position(line, 0)),
+            command(title, name, document.uri, targets=ids),
+        )
+        for line, ids in tests.items()
+        for title, name in (("Rerun", "check"), ("Fix with greenloop", "fix"))
+    ]

@@ -1,0 +1,81 @@
+"""Converts between a workspace's paths and lines and the editor's URIs and positions."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.uris import from_fs_path
+
+from greenloop.core.errors import GreenloopError
+from greenloop.lsp.documents import Document, Documents
+from greenloop.workspace.diffs import line_mapper
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import bare, decode, split_lines, to_units
+
+
+@functools.lru_cache(maxsize=32)
+def lines_of(text: str) -> list[str]:
+    return split_lines(text)
+
+
+@functools.lru_cache(maxsize=32)
+def _mapper(old: str, new: str) -> Callable[[int], int | None]:
+    return (lambda line: line) if old == new else line_mapper(old, new)
+
+
+class Places:
+    def __init__(self, root: Path, spelled: Path, documents: Documents) -> None:
+        """`spelled` is the root as the editor names it, which may be through a link."""
+        self._root, self._spelled, self._documents = root, spelled, documents
+        self._texts: dict[str, str] = {}  # by digest
+
+    def relative(self, path: Path) -> str | None:
+        return path.relative_to(self._root).as_posix() if path.is_relative_to(self._root) else None
+
+    def document(self, path: str) -> Document | None:
+        return self._documents.at(self._root / path)
+
+    def buffers(self) -> dict[str, str]:
+        return {
+            path: each.text for each in self._documents.all() if (path := self.relative(each.path))
+        }
+
+    def uri(self, path: str) -> str:
+        document = self.document(path)
+        return document.uri if document else from_fs_path(str(self._spelled / path)) or ""
+
+    def checked_text(self, snapshot: Snapshot, path: str) -> str:
+        entry = snapshot.entries.get(path)
+        if entry is None:
+            return ""
+        if entry.ref not in self._texts:
+            if len(self._texts) > 64:
+                self._texts.clear()
+            try:
+                self._texts[entry.ref] = decode(snapshot.read(path) or b"").text
+            except GreenloopError:
+                return ""
+        return self._texts[entry.ref]
+
+    def range(
+        self,
+        snapshot: Snapshot,
+        path: str,
+        line: int,
+        column: int | None = None,
+        end_column: int | None = None,
+    ) -> types.Range | None:
+        """Where a checked line is in the editor's text now; None if the user has changed it."""
+        checked, document = self.checked_text(snapshot, path), self.document(path)
+        text = document.text if document else checked
+        now = _mapper(checked, text)(line)
+        if now is None:
+            return None
+        source = bare("".join(lines_of(text)[now - 1 : now]))
+        start = column - 1 if column else len(source) - len(source.lstrip())
+        end = end_column - 1 if end_column else len(source)
+        first, last = (to_units(source, each, self._documents.encoding) for each in (start, end))
+        return types.Range(
+            types.Position(now - 1, first), types.Position(now - 1, max(first, last))
+        )

@@ -1,0 +1,185 @@
+"""Wires the protocol's methods to their handlers, and runs the server on stdio.
+
+The engine is imported after `initialize` is answered, so that an editor never waits for it.
+"""
+
+import asyncio
+import contextlib
+import importlib
+import os
+import sys
+import threading
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from lsprotocol import types
+from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.lsp.server import LanguageServer
+from pygls.protocol.language_server import LanguageServerProtocol, lsp_method
+
+from greenloop import __version__
+from greenloop.lsp.documents import Documents
+
+if TYPE_CHECKING:
+    from greenloop.lsp.session import Session
+
+COMMANDS = (
+    "run",
+    "plan",
+    "fix",
+    "check",
+    "apply",
+    "discard",
+    "cancel",
+    "retry",
+    "answer",
+    "undo",
+    "resume",
+    "showRun",
+    "history",
+    "stats",
+    "toggleOnSave",
+)
+_CLOSING_SECONDS = 1.5
+
+
+class _Protocol(LanguageServerProtocol):
+    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
+    def lsp_text_document__did_change(self, params: Any) -> Generator[Any, Any, None]:
+        # pygls would keep a copy of its own, and it splits lines at a form feed.
+        yield self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE], (params,), None
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        super().__init__("greenloop", __version__, protocol_cls=_Protocol)
+        self.documents = Documents()
+        self.options: dict[str, Any] = {}
+        self.leaving = 1  # the exit status; `shutdown` makes it 0
+        self._session: Session | None = None
+
+    @property
+    def session(self) -> "Session":
+        if self._session is None:
+            from greenloop.lsp.session import Session
+
+            self._session = Session(self, self.documents, self.options)
+        return self._session
+
+    async def close(self) -> None:
+        if self._session:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._session.close(), _CLOSING_SECONDS)
+
+
+def build() -> Server:
+    server = Server()
+    _lifecycle(server)
+    _documents(server)
+    _requests(server)
+    return server
+
+
+def _lifecycle(server: Server) -> None:
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        options = params.initialization_options
+        server.options = options if isinstance(options, dict) else {}
+        server.documents.encoding = types.PositionEncodingKind(
+            server.workspace.position_encoding
+        ).value
+
+    @server.feature(types.INITIALIZED)
+    async def initialized(_: types.InitializedParams) -> None:
+        await asyncio.to_thread(importlib.import_module, "greenloop.lsp.session")
+        server.session.greet()
+
+    @server.feature(types.SHUTDOWN)
+    async def shutdown(_: None) -> None:
+        server.leaving = 0
+        await server.close()
+
+    @server.feature(types.EXIT)
+    async def leave(_: None) -> None:
+        await server.close()
+        os._exit(server.leaving)
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+    async def reconfigure(params: types.DidChangeConfigurationParams) -> None:
+        await server.session.reconfigure(params.settings)
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+    async def refolder(params: types.DidChangeWorkspaceFoldersParams) -> None:
+        await server.session.change_folders(params.event)
+
+
+def _documents(server: Server) -> None:
+    documents = server.documents
+
+    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+    def did_open(params: types.DidOpenTextDocumentParams) -> None:
+        documents.open(params.text_document)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+    def did_change(params: types.DidChangeTextDocumentParams) -> None:
+        documents.change(params)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+    def did_close(params: types.DidCloseTextDocumentParams) -> None:
+        documents.close(params.text_document.uri)
+
+    @server.feature(types.TEXT_DOCUMENT_WILL_SAVE)
+    def will_save(params: types.WillSaveTextDocumentParams) -> None:
+        server.session.will_save(params)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+    def did_save(params: types.DidSaveTextDocumentParams) -> None:
+        server.session.saved(params.text_document.uri)
+
+
+def _requests(server: Server) -> None:
+    kinds = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
+
+    @server.feature(
+        types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(code_action_kinds=kinds)
+    )
+    def code_action(params: types.CodeActionParams) -> list[types.CodeAction | types.Command]:
+        return server.session.code_actions(params)
+
+    @server.feature(types.TEXT_DOCUMENT_HOVER)
+    def hover(params: types.HoverParams) -> types.Hover | None:
+        return server.session.hover(params)
+
+    @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
+    def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
+        return server.session.code_lenses(params)
+
+    def register(name: str) -> None:
+        @server.command(f"greenloop.{name}")
+        async def command(*arguments: Any) -> object:
+            return await server.session.execute(name, arguments)
+
+    for name in COMMANDS:
+        register(name)
+
+
+async def _listen(server: Server) -> None:
+    # Whatever else prints, only the protocol reaches the real stdout.
+    stdout = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    server.protocol.set_writer(StdoutWriter(stdout))
+    reader = StdinAsyncReader(sys.stdin.buffer, ThreadPoolExecutor(1))
+    try:
+        await run_async(
+            threading.Event(), reader, server.protocol, None, server.report_server_error
+        )
+    finally:
+        await server.close()
+        os._exit(server.leaving)  # a thread may still be blocked on stdin
+
+
+def serve() -> NoReturn:
+    sys.setswitchinterval(0.001)  # a busy worker thread must not hold up a hover
+    asyncio.run(_listen(build()))
+    sys.exit(1)

@@ -1,0 +1,60 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.editor import open_editor
+from support.projects import Sample
+from support.standin import StandIn
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a greenloop home of its own, and no key or endpoint of the developer's."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "GREENLOOP_", "PYTEST_", "CONDA_", "GIT_")):
+            monkeypatch.delenv(name)
+    for name in ("PYTHONDONTWRITEBYTECODE", "NO_COLOR", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.setenv("GREENLOOP_HOME", str(folder))
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    # The samples use our own environment, whose plugins would triple the cost of each start.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    return folder
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return Sample(tmp_path / "project")
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """The stand-in for the Messages API, with the environment pointing at it."""
+    with StandIn() as standin:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", standin.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", standin.key)
+        yield standin
+    assert standin.violations == []
+
+
+@pytest.fixture
+async def editors():
+    """Starts real servers over stdio: `editor = await editors(sample.root)`."""
+    started = []
+
+    async def start(*folders, **options):
+        started.append(await open_editor(*folders, **options))
+        return started[-1]
+
+    yield start
+    for editor in started:
+        await editor.quit()

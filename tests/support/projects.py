@@ -1,0 +1,127 @@
+"""Small real projects on disk, and the real command line run on them."""
+
+import difflib
+import json
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+
+GREENLOOP = [sys.executable, "-m", "greenloop"]
+
+GOOD = "def is_adult(age):\n    return age >= 18\n"
+BAD = GOOD.replace(">=", ">")
+TESTS = """\
+from ages import is_adult
+
+
+def test_child():
+    assert not is_adult(17)
+
+
+def test_eighteen():
+    assert is_adult(18)
+
+
+def test_forty():
+    assert is_adult(40)
+"""
+FAILING = "test_ages.py::test_eighteen"
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Sample:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True, exist_ok=True)
+
+    def write(self, files):
+        """Text is dedented; bytes are written as they are."""
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            is_bytes = isinstance(content, bytes)
+            path.write_bytes(
+                content if is_bytes else textwrap.dedent(content).lstrip("\n").encode()
+            )
+        return self
+
+    def ages(self, source=BAD):
+        return self.write({"ages.py": source, "test_ages.py": TESTS})
+
+    def read(self, name):
+        return (self.root / name).read_bytes().decode()
+
+    def replace(self, name, old, new):
+        text = self.read(name)
+        assert old in text
+        (self.root / name).write_bytes(text.replace(old, new, 1).encode())
+
+    def contents(self):
+        """Every byte of the tree, to show that nothing changed."""
+        files = (path for path in self.root.rglob("*") if path.is_file())
+        return {
+            str(p.relative_to(self.root)): p.read_bytes() for p in files if ".git" not in p.parts
+        }
+
+    def diff(self, files):
+        """A unified diff to these new contents; None removes a file."""
+        parts = []
+        for name, new in files.items():
+            exists = (self.root / name).exists()
+            old = self.read(name) if exists else ""
+            sides = (
+                text.splitlines(True) for text in (old, textwrap.dedent(new or "").lstrip("\n"))
+            )
+            names = (
+                f"a/{name}" if exists else "/dev/null",
+                "/dev/null" if new is None else f"b/{name}",
+            )
+            parts += difflib.unified_diff(*sides, *names)
+        return "".join(parts)
+
+    def cli(self, *arguments, stdin="", env=None):
+        done = subprocess.run(
+            [*GREENLOOP, *map(str, arguments)],
+            cwd=self.root,
+            input=stdin if isinstance(stdin, bytes) else stdin.encode(),
+            capture_output=True,
+            timeout=300,
+            env=env,
+        )
+        ran = Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
+        assert "Traceback (most recent call last)" not in ran.err, ran.err
+        return ran
+
+    def ask(self, *arguments, **options):
+        return self.cli(*arguments, "--json", **options).json
+
+    def verify(self, files, *flags):
+        return self.ask("verify", "-", *flags, stdin=self.diff(files))
+
+    def git(self, *arguments):
+        done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def commit_all(self):
+        self.git("init", "-q")
+        for setting in (
+            ("user.name", "test"),
+            ("user.email", "test@example.invalid"),
+            ("commit.gpgsign", "false"),
+        ):
+            self.git("config", *setting)
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Start")
+        return self

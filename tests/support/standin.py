@@ -1,0 +1,208 @@
+"""A strict stand-in for the Messages API on loopback. It plays a script, and proves only plumbing.
+
+A script is a list of turns for each role. A turn is one of:
+  {"answer": {...}}                      the final JSON
+  {"text": "..."}                        any text
+  {"tool": "name", "input": {...}}       a tool call
+  {"edit": [path, old, new]}             short for a call of edit_files
+  {"http": 429, "retry_after": 0}        an error before the stream
+  {"break": "overloaded" | "cut" | "clean"}   trouble after the stream has begun
+  {"hang": True}                         no reply until the stand-in is closed
+with an optional "stop" (the stop reason) and "output_tokens".
+"""
+
+import json
+import re
+import threading
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.api_rules import violation
+
+DONE = {"answer": {"status": "SUCCESS", "output": "Made the change."}}
+_UNSCRIPTED = {
+    "reviewer": {"answer": {"approved": True, "reason": "It does what was asked."}},
+    "reflector": {"answer": {"root_cause": "The cause.", "alternative": "Another way."}},
+}
+_ERRORS = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+def edit(path, old, new):
+    return {"edit": [path, old, new]}
+
+
+class StandIn:
+    key = "sk-ant-stand-in-0123456789abcdef"
+
+    def __init__(self):
+        self.turns = defaultdict(list)
+        self.requests = []  # (role, body)
+        self.violations = []
+        self.missing_models = set()
+        self.hanging = threading.Event()
+        self.released = threading.Event()
+        self.sent = {}  # by thinking signature: what came before, and what was said
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.standin = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.released.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def script(self, **turns):
+        for role, more in turns.items():
+            self.turns[role] += more
+
+    def bodies(self, role):
+        return [body for each, body in self.requests if each == role]
+
+    def openings(self, role):
+        """The first message of each conversation."""
+        return [b["messages"][0]["content"] for b in self.bodies(role) if len(b["messages"]) == 1]
+
+    def tool_results(self):
+        last = (body["messages"][-1]["content"] for _, body in self.requests)
+        return [block for content in last if isinstance(content, list) for block in content]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        standin = self.server.standin
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        named = re.search(r"You are the (\w+) in greenloop", json.dumps(body.get("system", "")))
+        role = named[1] if named else "other"
+        standin.requests.append((role, body))
+        if standin.key not in (self.headers["authorization"] or self.headers["x-api-key"] or ""):
+            return self._error(401, "invalid key")
+        if named and (problem := violation(self.path, self.headers, body, standin.sent)):
+            standin.violations.append(problem)
+            return self._error(400, problem)
+        if body["model"] in standin.missing_models:
+            return self._error(404, f"model: {body['model']}")
+        turn = standin.turns[role].pop(0) if standin.turns[role] else _UNSCRIPTED.get(role)
+        if turn is None:
+            standin.violations.append(f"the script has no more turns for the {role}")
+            return self._error(400, standin.violations[-1])
+        if "http" in turn:
+            return self._error(
+                turn["http"], turn.get("message", "scripted"), turn.get("retry_after")
+            )
+        if turn.get("hang"):
+            standin.hanging.set()
+            standin.released.wait(120)
+            self.close_connection = True
+            return None
+        return self._stream(body, turn)
+
+    def _error(self, status, message, retry_after=None):
+        error = {"type": _ERRORS.get(status, "api_error"), "message": message}
+        extra = {} if retry_after is None else {"retry-after": str(retry_after)}
+        self._send(status, "application/json", json.dumps({"type": "error", "error": error}), extra)
+
+    def _send(self, status, kind, text, headers, short_by=0):
+        data = text.encode()
+        self.send_response(status)
+        for name, value in {
+            "content-type": kind,
+            "content-length": len(data) + short_by,
+            **headers,
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+        self.close_connection = self.close_connection or bool(short_by)
+
+    def _stream(self, body, turn):
+        standin = self.server.standin
+        number = len(standin.requests)
+        if "edit" in turn:
+            replacement = dict(zip(("path", "old", "new"), turn["edit"], strict=True))
+            turn = {**turn, "tool": "edit_files", "input": {"replacements": [replacement]}}
+        thought = {
+            "type": "thinking",
+            "thinking": f"Thought {number}.",
+            "signature": f"sig{number}",
+        }
+        if "tool" in turn:
+            said = {
+                "type": "tool_use",
+                "id": f"toolu_{number}",
+                "name": turn["tool"],
+                "input": turn["input"],
+            }
+            opened = {**said, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(turn["input"])}
+        else:
+            said = {"type": "text", "text": turn.get("text") or json.dumps(turn.get("answer", {}))}
+            opened, delta = {**said, "text": ""}, {"type": "text_delta", "text": said["text"]}
+        standin.sent[thought["signature"]] = body, [thought, said]
+        size, warm = len(json.dumps(body)) // 4, len(body["messages"]) > 1
+        usage = {
+            "input_tokens": 10,
+            "output_tokens": 1,
+            "cache_read_input_tokens": size if warm else None,
+            "cache_creation_input_tokens": None if warm else size,
+        }
+        message = {
+            "id": f"msg_{number}",
+            "type": "message",
+            "role": "assistant",
+            "model": body["model"],
+        }
+        stop = turn.get("stop") or ("tool_use" if "tool" in turn else "end_turn")
+        output = min(turn.get("output_tokens", 100), body["max_tokens"])
+        stream = [
+            (
+                "message_start",
+                {"message": {**message, "content": [], "stop_reason": None, "usage": usage}},
+            ),
+            (
+                "content_block_start",
+                {"index": 0, "content_block": {**thought, "thinking": "", "signature": ""}},
+            ),
+            (
+                "content_block_delta",
+                {"index": 0, "delta": {"type": "thinking_delta", "thinking": thought["thinking"]}},
+            ),
+            (
+                "content_block_delta",
+                {
+                    "index": 0,
+                    "delta": {"type": "signature_delta", "signature": thought["signature"]},
+                },
+            ),
+            ("content_block_stop", {"index": 0}),
+            ("content_block_start", {"index": 1, "content_block": opened}),
+            ("content_block_delta", {"index": 1, "delta": delta}),
+            ("content_block_stop", {"index": 1}),
+            ("message_delta", {"delta": {"stop_reason": stop}, "usage": {"output_tokens": output}}),
+            ("message_stop", {}),
+        ]
+        if "break" in turn:
+            del stream[-3:]
+        if turn.get("break") == "overloaded":
+            stream.append(
+                ("error", {"error": {"type": "overloaded_error", "message": "Overloaded"}})
+            )
+        text = "".join(
+            f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
+            for name, data in stream
+        )
+        self._send(200, "text/event-stream", text, {}, short_by=99 * (turn.get("break") == "cut"))
