@@ -1,0 +1,57 @@
+"""Test projects from PyPI: fetched once into a cache, and installed editable where asked."""
+
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+CACHE = platformdirs.user_cache_path("greenloop-benchmarks")
+
+
+def _pip(python: Path | str, *arguments: str) -> None:
+    target = ["--python", str(python)]
+    command = [sys.executable, "-m", "pip", "-q", "--disable-pip-version-check", *target]
+    done = subprocess.run([*command, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"pip {' '.join(arguments)} failed:\n{done.stderr}")
+
+
+def archive(package: str, version: str) -> Path:
+    folder = CACHE / "sdists" / f"{package}-{version}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not any(folder.glob("*.tar.gz")):
+            wanted = ["--no-deps", "--no-binary", package, f"{package}=={version}"]
+            _pip(sys.executable, "download", *wanted, "--dest", str(folder))
+    return next(folder.glob("*.tar.gz"))
+
+
+def unpack(package: str, version: str, root: Path) -> Path:
+    """A clean copy of the sdist at `root`, in place of whatever was there."""
+    shutil.rmtree(root, ignore_errors=True)
+    root.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
+        with tarfile.open(archive(package, version)) as tar:
+            tar.extractall(scratch, filter="data")
+        next(Path(scratch).iterdir()).rename(root)
+    return root
+
+
+def environment(name: str, requirements: Sequence[str], python: str = sys.executable) -> Path:
+    """The interpreter of a cached environment with these pip arguments installed."""
+    folder = CACHE / "environments" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    stamp, wanted = folder / "requirements", "\n".join([python, *requirements])
+    interpreter = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    with FileLock(f"{folder}.lock"):
+        if not stamp.exists() or stamp.read_text() != wanted:
+            subprocess.run([python, "-m", "venv", "--clear", "--without-pip", folder], check=True)
+            _pip(interpreter, "install", *requirements)
+            stamp.write_text(wanted)
+    return interpreter
