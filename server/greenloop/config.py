@@ -53,6 +53,17 @@ class Settings(Value):
         "auto", "Which tests the final proof runs. `auto` runs all if that takes under a minute."
     )
 
+    confine: bool = _setting(True, "Confine the tests of a run, where the system can.", True)
+    allow_network: bool = _setting(
+        False, "Let confined tests use the network, and so this machine's servers.", True
+    )
+    allow_paths: tuple[str, ...] = _setting(
+        (), "Files, folders and sockets that confined tests may read and write.", True
+    )
+    allow_env: tuple[str, ...] = _setting(
+        (), "Secret environment variables that confined tests may see.", True
+    )
+
     executor: str | None = _setting(None, "Use this executor alone, in place of the ladder.", True)
     ladder: tuple[str, ...] = _setting(
         ("builtin", "claude"), "The executors, lowest first. `claude` is each of `models`.", True
