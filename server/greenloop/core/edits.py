@@ -1,5 +1,7 @@
 """Edits as executors hand them in, and patches as we keep them."""
 
+from pydantic import ValidationInfo, field_validator
+
 from greenloop.core.value import Value
 
 
@@ -9,6 +11,12 @@ class Edit(Value):
     path: str
     content: bytes | None
     executable: bool | None = None  # None keeps the mode
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _text_is_utf8(cls, content: object, info: ValidationInfo) -> object:
+        # In the journal a string is base64; from a caller it is the text itself.
+        return content.encode() if isinstance(content, str) and info.mode == "python" else content
 
 
 class Change(Value):

@@ -92,7 +92,7 @@ def shape(diff: str) -> tuple[str, ...]:
     for line in diff.split("\n"):
         if line[:1] in ("+", "-"):
             indent = len(line) - len(line[1:].lstrip())
-            if code := re.sub(r"""\s#[^'"]*$|\s+""", "", " " + line[1:]):
+            if code := re.sub(r"""\s+#[^'"]*$|\s+""", "", " " + line[1:]):
                 lines.append(f"{line[0]}{indent}{code}")
     return tuple(lines)
 

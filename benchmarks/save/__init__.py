@@ -1,0 +1,1 @@
+"""The benchmark of checks on save. Run it with `python benchmarks/on_save.py`."""

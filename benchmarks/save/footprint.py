@@ -1,0 +1,107 @@
+"""How a save scales with the tree, and what the server holds and burns between saves."""
+
+import asyncio
+import contextlib
+import shutil
+import statistics
+import subprocess
+import sys
+
+import psutil
+
+import sdists
+from save import ours
+from save.slips import KINDS, slips
+from save.subjects import Subject, install, write_project
+from support.editor import Editor
+
+MB = 2**20
+
+
+async def scale(files: int, tests: int) -> dict:
+    """The median time of a save that affects one trivial test: nearly all of it is ours."""
+    folder = sdists.CACHE / "copies" / f"save-scale-{files}"
+    root, python = folder / "project", sdists.environment("save-scale", ["pytest"])
+    if not (folder / "written").exists():
+        write_project(root, "wide", tests // 50, 50)
+        for number in range(files - tests // 25):
+            (shelf := root / "assets" / str(number // 500)).mkdir(parents=True, exist_ok=True)
+            (shelf / f"{number}.txt").write_text(str(number))
+        (folder / "written").touch()
+    text, times = (root / "wide/m0.py").read_text(), []
+    async with ours.serving(root, python, folder / "home") as editor:
+        for number in range(21):
+            edited = (
+                text.replace("return x + 2\n", f"return x + 2 + 0 * {number}\n")
+                if number < 20
+                else text
+            )
+            await editor.warm()
+            await asyncio.sleep(0.3)
+            seconds, verdict = await ours.verdict_of_a_save(editor, "wide/m0.py", edited)
+            assert (verdict["outcome"], verdict["tests_run"]) == ("passed", 1), verdict
+            times.append(seconds)
+    return {"files": files, "tests": tests, "seconds": statistics.median(times)}
+
+
+def _family(editor: Editor) -> list[psutil.Process]:
+    server = psutil.Process(editor.process.pid)
+    return [server, *server.children(recursive=True)]
+
+
+def _memory(editor: Editor) -> dict:
+    """Resident sizes simply added up, so pages that processes share count more than once."""
+    sizes = []
+    for each in _family(editor):
+        with contextlib.suppress(psutil.Error):
+            sizes.append(each.memory_info().rss / MB)
+    return {"server": sizes[0], "others": sum(sizes[1:])}
+
+
+def _peak_of_pytest(python: object, root: object) -> float:
+    measured = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    command = [
+        sys.executable,
+        "-S",
+        "-c",
+        measured,
+        python,
+        "-m",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+    ]
+    return float(subprocess.check_output(command, cwd=root))
+
+
+async def memory(subject: Subject, saves: int, seed: int) -> dict:
+    copy = install(subject, "memory")
+    row = {
+        "project": subject.name,
+        "saves": saves,
+        "pytest": _peak_of_pytest(copy.python, copy.root),
+    }
+    shutil.rmtree(copy.home, ignore_errors=True)
+    async with ours.serving(copy.root, copy.python, copy.home) as editor:
+        timed = [
+            (await ours.complete_verdict(editor, s.harmless()), s)
+            for s, _ in zip(slips(copy, KINDS[0], seed), range(5), strict=False)
+        ]
+        slip = min(timed, key=lambda pair: pair[0])[1].harmless()
+        text = (copy.root / slip.path).read_bytes().decode()
+        for number in range(saves):
+            await ours.verdict_of_a_save(
+                editor, slip.path, slip.apply(text).replace("_ = None", f"_ = {number}")
+            )
+            if number in (saves // 10, saves - 1):
+                await editor.warm()
+                await asyncio.sleep(0.3)
+                row["late" if "early" in row else "early"] = _memory(editor)
+        await asyncio.sleep(10)  # past the confirmation in a fresh process
+        before = sum(sum(each.cpu_times()[:2]) for each in _family(editor))
+        await asyncio.sleep(20)
+        row["idle_cpu"] = (sum(sum(each.cpu_times()[:2]) for each in _family(editor)) - before) / 20
+    return row

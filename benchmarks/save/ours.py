@@ -1,0 +1,129 @@
+"""Times greenloop through a real LSP client, from the save to the diagnostic or the verdict."""
+
+import asyncio
+import contextlib
+import json
+import os
+import subprocess
+import time
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+from save.peers import CAP
+from save.slips import Slip
+from save.subjects import Copy
+from support.editor import Editor, open_editor
+from support.projects import GREENLOOP
+
+_LONG = 7200
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    root: Path, python: Path, home: Path, **settings: object
+) -> AsyncIterator[Editor]:
+    """A server that has checked the project and is warm."""
+    os.environ["GREENLOOP_HOME"] = str(home)
+    editor = await open_editor(root, settings={"python": str(python), **settings})
+    try:
+        await editor.command("check")
+        (verdict,) = await editor.until(lambda: editor.heard["verdict"], _LONG)
+        assert verdict["outcome"] != "error", verdict["summary"]
+        await editor.warm()
+        yield editor
+    finally:
+        await editor.quit()
+
+
+def record(copy: Copy) -> float:
+    """`greenloop check` from the command line: the first run, if its home is empty."""
+    settings = f"pytest_args = {json.dumps(copy.subject.arguments)}"
+    copy.home.mkdir(exist_ok=True)
+    (copy.home / "config.toml").write_text(settings)
+    command = [*GREENLOOP, "check", "--json", "-C", copy.root, "--python", copy.python]
+    began = time.perf_counter()
+    done = subprocess.run(
+        command, capture_output=True, env={**os.environ, "GREENLOOP_HOME": str(copy.home)}
+    )
+    assert done.returncode < 2, done
+    return time.perf_counter() - began
+
+
+@contextlib.contextmanager
+def recorded(copy: Copy) -> Iterator[None]:
+    """The map is put back afterwards, as testmon's database is."""
+    record(copy)
+    maps = {file: file.read_bytes() for file in copy.home.glob("cache/*/ledger-*.json")}
+    try:
+        yield
+    finally:
+        for file, data in maps.items():
+            file.write_bytes(data)
+
+
+def failing(verdict: dict) -> set[str]:
+    return {each["id"] for each in verdict["findings"] if each["source"] == "pytest"}
+
+
+async def type_in(editor: Editor, path: str, text: str) -> None:
+    """A person opens a file, and types, some time before they save it."""
+    if editor.uri(path) not in editor.buffers:
+        editor.open(path)
+        await editor.actions(path, 0)
+        await asyncio.sleep(0.5)
+    editor.type(path, editor.text(path), text)
+    await editor.actions(path, 0)
+
+
+async def verdict_of_a_save(editor: Editor, path: str, text: str) -> tuple[float, dict]:
+    await type_in(editor, path, text)
+    since, began = len(editor.heard["verdict"]), time.perf_counter()
+    editor.save(path)
+    (verdict, *_) = await editor.until(lambda: editor.heard["verdict"][since:], _LONG)
+    return time.perf_counter() - began, verdict
+
+
+def _marks(editor: Editor) -> set[tuple[str, str]]:
+    return {
+        (uri, d.message)
+        for uri, each in editor.diagnostics.items()
+        for d in each
+        if d.code == "pytest"
+    }
+
+
+async def first_failure(editor: Editor, slip: Slip) -> float | None:
+    """None if no new failure is published within the peers' cap."""
+    text = (editor.root / slip.path).read_bytes().decode()
+    await type_in(editor, slip.path, slip.apply(text))
+    before, began = _marks(editor), time.perf_counter()
+    editor.save(slip.path)
+    try:
+        await editor.until(lambda: _marks(editor) - before, CAP)
+        seconds = time.perf_counter() - began
+    except AssertionError:
+        seconds = None
+    await type_in(editor, slip.path, text)
+    await settle(editor, slip.path)
+    return seconds
+
+
+async def complete_verdict(editor: Editor, slip: Slip) -> tuple[float, int]:
+    """The seconds, and the number of tests that ran."""
+    text = (editor.root / slip.path).read_bytes().decode()
+    seconds, verdict = await verdict_of_a_save(editor, slip.path, slip.apply(text))
+    await type_in(editor, slip.path, text)
+    await settle(editor, slip.path)
+    return seconds, verdict["tests_run"]
+
+
+async def settle(editor: Editor, path: str) -> None:
+    """Saves, and waits for quiet. A check of a whole slow suite is cancelled, and stays owed."""
+    since = len(editor.heard["verdict"])
+    editor.save(path)
+    try:
+        await editor.until(lambda: editor.heard["verdict"][since:], 8)
+    except AssertionError:
+        await editor.command("cancel")
+    await editor.warm()
+    await asyncio.sleep(0.3)

@@ -1,0 +1,140 @@
+"""The results as Markdown tables, and as a plot."""
+
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from save.peers import CAP
+from save.slips import KINDS
+
+
+def _times(rows: list[dict], column: str) -> list[float]:
+    """What was cut off counts as the cap."""
+    return sorted(row[column] or CAP for row in rows)
+
+
+def _cell(times: list[float]) -> str:
+    high = statistics.quantiles(times, n=10, method="inclusive")[-1] if times[1:] else times[0]
+    return " / ".join(
+        f"≥{CAP:g}" if t >= CAP else f"{t:.2f}" for t in (statistics.median(times), high)
+    )
+
+
+def _ratio(rows: list[dict], column: str) -> str:
+    return f"{statistics.median(_times(rows, 'testmon')) / statistics.median(_times(rows, column)):.1f}×"
+
+
+def _groups(rows: list[dict], kinds: tuple[str, ...]) -> Iterator[tuple[str, str, list[dict]]]:
+    for kind in kinds:
+        for project in dict.fromkeys(row["project"] for row in rows):
+            if group := [row for row in rows if (row["project"], row["kind"]) == (project, kind)]:
+                yield kind, project, group
+
+
+def _table(*header: str) -> Iterator[str]:
+    yield f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}"
+
+
+def tables(results: dict) -> Iterator[str]:
+    if rows := results.get("latency"):
+        columns = ("pytest", "testmon", "greenloop", "no fork")
+        yield from _table(
+            "Edit",
+            "Project",
+            "Slips",
+            "`pytest -x`",
+            "testmon",
+            "greenloop",
+            "No fork",
+            "Against testmon",
+            "No fork, against testmon",
+        )
+        for kind, project, group in _groups(rows, KINDS):
+            cells = [_cell(_times(group, column)) for column in columns]
+            cells += [_ratio(group, column) for column in columns[2:]]
+            yield f"| {kind} | {project} | {len(group)} | {' | '.join(cells)} |"
+        yield from _table(
+            "Project", "Harmless edits", "testmon", "greenloop", "Against testmon", "The worst edit"
+        )
+        for _, project, group in _groups(rows, ("harmless",)):
+            cells = [_cell(_times(group, column)) for column in columns[1:3]]
+            worst = min(row["testmon"] / row["greenloop"] for row in group)
+            yield (
+                f"| {project} | {len(group)} | {' | '.join(cells)} | "
+                f"{_ratio(group, 'greenloop')} | {worst:.1f}× |"
+            )
+    if rows := results.get("first"):
+        yield from _table("Project", "Python", "pytest", "testmon's first run", "greenloop's")
+        for row in rows:
+            cells = [
+                f"{row[c]:.1f} s ({row[c] / row['pytest']:.2f}×)" for c in ("testmon", "greenloop")
+            ]
+            yield (
+                f"| {row['project']} | {row['python']} | {row['pytest']:.1f} s | "
+                f"{' | '.join(cells)} |"
+            )
+    if rows := results.get("faults"):
+        yield from _table("Project", "Edits", "With failing tests", "Missed", "Invented")
+        for project in dict.fromkeys(row["project"] for row in rows):
+            group = [row for row in rows if row["project"] == project]
+            counts = [
+                sum(bool(row[key]) for row in group) for key in ("failing", "missed", "invented")
+            ]
+            yield f"| {project} | {len(group)} | {' | '.join(map(str, counts))} |"
+    if rows := results.get("scale"):
+        yield from _table("Files", "Tests", "Save → verdict", "Ratio")
+        for row in rows:
+            ratio = row["seconds"] / rows[0]["seconds"]
+            yield f"| {row['files']:,} | {row['tests']:,} | {row['seconds']:.3f} s | {ratio:.2f}× |"
+    if rows := results.get("memory"):
+        yield from _table(
+            "Project",
+            "One pytest",
+            "Server, early → late",
+            "Its processes, early → late",
+            "Ratio",
+            "Idle CPU",
+        )
+        for row in rows:
+            cells = [
+                f"{row['early'][key]:.0f} → {row['late'][key]:.0f} MB"
+                for key in ("server", "others")
+            ]
+            ratio = row["late"]["others"] / row["pytest"]
+            yield (
+                f"| {row['project']} | {row['pytest']:.0f} MB | {' | '.join(cells)} | "
+                f"{ratio:.1f}× | {row['idle_cpu']:.2%} |"
+            )
+
+
+def plot(rows: list[dict], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    projects = list(dict.fromkeys(row["project"] for row in rows))
+    peers = {
+        "pytest": ("pytest -x", "#999999"),
+        "testmon": ("testmon", "#d55e00"),
+        "greenloop": ("greenloop", "#009e73"),
+    }
+    for axes, kind in zip(
+        figure.subplots(1, len(KINDS), sharex=True, sharey=True), KINDS, strict=True
+    ):
+        for offset, (column, (label, colour)) in enumerate(peers.items()):
+            chosen = [row for row in rows if row["kind"] == kind]
+            places = [projects.index(row["project"]) + (offset - 1) * 0.22 for row in chosen]
+            axes.scatter(
+                [row[column] or CAP for row in chosen], places, s=14, color=colour, label=label
+            )
+        axes.set(
+            title=f"Edit: {kind}",
+            xscale="log",
+            xlabel="Seconds to the first failure",
+            ylim=(len(projects) - 0.5, -0.5),
+        )
+        axes.set_yticks(range(len(projects)), projects)
+        axes.grid(axis="x", alpha=0.3)
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False
+    )
+    figure.savefig(path, dpi=110)

@@ -1,0 +1,104 @@
+"""The projects that are measured, each as two copies: one for the peers and one for greenloop."""
+
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import sdists
+
+PEERS = ("pytest-testmon",)
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    version: str
+    package: str  # the folder with its source
+    arguments: tuple[str, ...] = ()
+
+
+SUBJECTS = {
+    subject.name: subject
+    for subject in (
+        Subject("sqlparse", "0.5.5", "sqlparse"),
+        Subject("more-itertools", "11.2.1", "more_itertools"),
+        Subject("networkx", "3.6.1", "networkx", ("networkx",)),
+        Subject("click", "8.5.1", "src/click"),
+        Subject("generated", "1", "slow"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Copy:
+    subject: Subject
+    root: Path
+    python: Path
+
+    @property
+    def home(self) -> Path:
+        return self.root.with_name("home")
+
+
+def install(
+    subject: Subject, user: str, python: str = sys.executable, extra: tuple[str, ...] = ()
+) -> Copy:
+    """An editable install in an environment of its own. The tree is as published every time."""
+    name = f"save-{subject.name}-{user}"
+    root = sdists.CACHE / "copies" / name / "project"
+    if subject.name == "generated":
+        _generate(root)
+    else:
+        sdists.unpack(subject.name, subject.version, root)
+    return Copy(
+        subject, root, sdists.environment(name, ["-e", str(root), "pytest", *extra], python)
+    )
+
+
+def write_project(root: Path, package: str, modules: int, functions: int, head: str = "") -> None:
+    """Each function has one test, and every fourth test takes the fixture `service`."""
+    shutil.rmtree(root, ignore_errors=True)
+    (root / package).mkdir(parents=True)
+    (root / "tests").mkdir()
+    (root / package / "__init__.py").write_text(head)
+    for m in range(modules):
+        source, tests = [f"LIMIT = {m + 50}\n"], [f"from {package} import m{m}\n"]
+        for f in range(functions):
+            source.append(
+                f"def f{f}(x):\n    if x < LIMIT:\n        return x + {f + 1}\n    return 0\n"
+            )
+            fixture = "service" if f % 4 == 0 else ""
+            tests.append(
+                f"def test_f{f}({fixture}):\n    assert m{m}.f{f}({m + 49}) == {m + 50 + f}\n"
+                f"    assert m{m}.f{f}({m + 50}) == 0\n"
+            )
+        (root / package / f"m{m}.py").write_text("\n\n".join(source))
+        (root / "tests" / f"test_m{m}.py").write_text("\n\n".join(tests))
+    (root / "tests" / "conftest.py").write_text(_CONFTEST.format(seconds=1 if head else 0))
+    (root / "pyproject.toml").write_text(_PYPROJECT.format(package=package))
+
+
+def _generate(root: Path) -> None:
+    """Two seconds to import, and a session fixture that takes one."""
+    write_project(root, "slow", 20, 20, head="import time\n\ntime.sleep(2)\n")
+
+
+_CONFTEST = """import time
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def service():
+    time.sleep({seconds})
+"""
+_PYPROJECT = """[build-system]
+requires = ["flit_core"]
+build-backend = "flit_core.buildapi"
+
+[project]
+name = "{package}"
+version = "1"
+description = "Generated."
+"""

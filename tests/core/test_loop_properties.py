@@ -1,0 +1,171 @@
+"""Whatever its parts answer, the loop ends within its limits, with a report, and never lies."""
+
+import asyncio
+import itertools
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from greenloop.core import events
+from greenloop.core.budget import Limits
+from greenloop.core.edits import Change, Edit, Patch
+from greenloop.core.errors import BudgetSpent, GreenloopError, Unavailable
+from greenloop.core.execution import Blocker, ExecutorOutput
+from greenloop.core.findings import Baseline, Finding
+from greenloop.core.loop import Loop
+from greenloop.core.narration import narrate
+from greenloop.core.plan import DoneWhen, Plan, Request, Task
+from greenloop.core.protocols import Rung, Team
+from greenloop.core.state import Record, RunState
+from greenloop.core.verdict import Proof, Reflection, Review, Validation
+from greenloop.history.journal import Entry, Story
+from greenloop.history.run_report import run_report
+
+FAILURE = Finding(source="pytest", id="t.py::t", kind="test", message="assert False")
+TASK = Task(name="t", files=("a.py",), instruction="Do it.", done_when=DoneWhen(kind="tests_pass"))
+
+
+def edited(text, **more):
+    return ExecutorOutput(success=True, edits=(Edit(path="a.py", content=text),), **more)
+
+
+EXECUTIONS = [
+    *(edited(text) for text in (b"a", b"b", b"c", b"d", b"e")),
+    edited(b"f", searched=True, alternatives=("another",)),
+    ExecutorOutput(success=False, output="failed"),
+    ExecutorOutput(success=False, output="unclear", unclear=True),
+    ExecutorOutput(success=False, blockers=(Blocker(reason="r", files=("b.py",)),)),
+    ExecutorOutput(success=False, blockers=(Blocker(reason="r", files=("conftest.py",)),)),
+    {"success": "perhaps"},
+    RuntimeError("a crash"),
+    Unavailable("no such model"),
+    BudgetSpent("no money"),
+    GreenloopError("a bad key"),
+]
+VALIDATIONS = [
+    Validation(status="success", reason="good"),
+    Validation(status="partial", reason="something else broke", findings=(FAILURE,)),
+    Validation(status="failure", reason="bad", retry=True, findings=(FAILURE,)),
+    Validation(status="failure", reason="hopeless"),
+]
+PROOFS = [
+    Proof(outcome=each, reason=each) for each in ("verified", "unproven", "failed", "rejected")
+]
+
+
+class Parts:
+    """Every part of the loop at once, each playing its own list round and round."""
+
+    snapshot = "snapshot"
+
+    def __init__(self, executions, validations, proofs, reviews, sizes, drops):
+        self._next = {
+            name: itertools.cycle(values) for name, values in locals().items() if name != "self"
+        }
+        self.proven = {}
+
+    async def execute(self, brief, workbench):
+        result = next(self._next["executions"])
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def baseline(self, request):
+        return Baseline(findings=(FAILURE,), targets=(FAILURE,))
+
+    def workbench(self, done):
+        return self
+
+    def redact(self, text):
+        return text
+
+    def stack(self, done, edits):
+        diff = f"+{edits[0].content.decode()}\n"
+        return Patch(
+            changes=(Change(path="a.py", before=b"", after=edits[0].content),), diff=diff
+        ), diff
+
+    def protected(self, path):
+        return "protected" if path == "conftest.py" else None
+
+    async def validate(self, task, done, patch):
+        return next(self._next["validations"])
+
+    async def prove(self, patch, tasks):
+        self.proven = {patch: next(self._next["proofs"])}
+        return self.proven[patch]
+
+    async def plan(self, state, workbench):
+        return Plan(tasks=(TASK,) * next(self._next["sizes"]))
+
+    async def review(self, state, task, diff):
+        assert state.attempts or task, "there is nothing to review"
+        return Review(approved=next(self._next["reviews"]), reason="because")
+
+    async def reflect(self, state, setback):
+        drop = (
+            tuple(each.task.id for each in state.checkpoints) if next(self._next["drops"]) else ()
+        )
+        return Reflection(
+            steps=(), failed_checks=(), root_cause=setback, alternative="", drop_tasks=drop
+        )
+
+
+class Named:
+    def __init__(self, name, parts):
+        self.name, self.execute = name, parts.execute
+
+
+def some(values):
+    return st.lists(values, min_size=1, max_size=12)
+
+
+@settings(max_examples=400)
+@given(
+    parts=st.builds(
+        Parts,
+        some(st.sampled_from(EXECUTIONS[:6]) | st.sampled_from(EXECUTIONS)),
+        some(st.sampled_from(VALIDATIONS)),
+        some(st.sampled_from(PROOFS)),
+        some(st.booleans()),
+        some(st.integers(1, 3)),
+        some(st.booleans()),
+    ),
+    limits=st.builds(
+        Limits, retries=st.integers(0, 3), replans=st.integers(0, 4), iters=st.integers(1, 12)
+    ),
+    rungs=st.sampled_from(
+        [["builtin"], ["weak"], ["weak", "strong"], ["builtin", "weak", "strong"]]
+    ),
+)
+def test_the_loop_ends_within_its_limits_and_is_verified_only_by_a_proof(parts, limits, rungs):
+    heard = []
+
+    def listen(event, state):
+        assert len(heard) < 1000, "the loop does not end"
+        assert narrate(event, state).text
+        heard.append(event)
+
+    ladder = tuple(Rung(Named(name, parts), one_off=name == "builtin") for name in rungs)
+    record = Record([listen])
+    record.emit(events.Started(run_id="run", request=Request(kind="fix")))
+    asyncio.run(Loop(Team(parts, parts, ladder, parts, parts), limits, record).run())
+    state = record.state
+
+    assert [event for event in heard if isinstance(event, events.Ended)] == heard[-1:]
+    assert "The log has the traceback" not in state.summary
+    assert sum(not attempt.succeeded for attempt in state.attempts) <= limits.iters
+    assert state.plan_iterations <= limits.replans + 1
+    assert sum(attempt.executor == "builtin" for attempt in state.attempts) <= 1
+    for task_id in {attempt.task_id for attempt in state.attempts}:
+        assert state.amendments.count((task_id, "failure")) <= limits.retries
+    if state.outcome == "verified":
+        assert parts.proven[state.patch].outcome == "verified"
+        assert state.review.approved and not state.pending
+
+    replayed = RunState()
+    for event in heard:
+        replayed = replayed.after(event)
+    assert replayed == state
+    entry = Entry("run", 0, "fix", "title", state.outcome, None, 0)
+    assert f"**{state.outcome}**" in run_report(Story(entry, state, [(0, e) for e in heard]))

@@ -1,0 +1,177 @@
+"""Which tests a change runs, through `greenloop check`, which keeps its map across restarts."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.projects import FAILING, GOOD
+
+OTHER = {
+    "other.py": "def double(x):\n    return 2 * x\n",
+    "test_other.py": "from other import double\n\ndef test_double():\n    assert double(2) == 4\n",
+}
+
+
+def failing(result):
+    return sorted(finding["id"].rpartition("::")[2] for finding in result["findings"])
+
+
+def test_only_what_changed_or_failed_runs(sample):
+    assert sample.ages(GOOD).write(OTHER).ask("check")["scope"] == "all 4 tests"
+    assert sample.ask("check")["scope"] == "0 affected of 4"
+    sample.write({"README.md": "Words."}).replace("other.py", "def", "# A comment.\ndef")
+    assert sample.ask("check")["scope"] == "0 affected of 4"
+
+    sample.replace("ages.py", ">=", ">")
+    result = sample.ask("check")
+    assert (result["scope"], failing(result)) == ("3 affected of 4", ["test_eighteen"])
+    assert sample.ask("check")["scope"] == "1 affected of 4"
+    named = sample.ask("check", "other.py")
+    assert (named["scope"], named["outcome"]) == ("1 affected of 4", "passed")
+    assert sample.ask("check", "--all")["scope"] == "all 4 tests"
+
+    (sample.root / "test_ages.py").unlink()
+    result = sample.ask("check")
+    assert (result["outcome"], result["tests_total"]) == ("passed", 1)
+
+
+def test_pytests_settings_and_a_damaged_map_run_everything(sample, home):
+    sample.ages().write({"pytest.ini": "[pytest]\naddopts = -k child\n"})
+    assert sample.ask("check")["outcome"] == "passed"
+    sample.write({"pytest.ini": "[pytest]\n"})
+    assert failing(sample.ask("check")) == ["test_eighteen"]
+    for cached in home.glob("cache/*/*.json"):
+        cached.write_text('{"format": 1, "tests": 3')
+    assert sample.ask("check")["scope"] == "all 3 tests"
+
+
+@pytest.mark.parametrize(
+    "addopts", ["-x -m 'not slow' --lf --pdb", "-n 2", "--cov=ages --cov-fail-under=100"]
+)
+def test_addopts_work_and_the_verdict_is_complete(sample, addopts):
+    sample.ages("def is_adult(age):\n    return False\n\ndef unused():\n    pass\n").write(OTHER)
+    sample.write(
+        {"pytest.ini": f"[pytest]\naddopts = -p xdist.plugin -p pytest_cov.plugin {addopts}\n"}
+    )
+    result = sample.ask("check")
+    assert (result["scope"], failing(result)) == ("all 4 tests", ["test_eighteen", "test_forty"])
+    sample.replace("ages.py", "False", "age >= 18")
+    assert sample.ask("check")["summary"] == "No findings (3 affected of 4)."
+
+
+def test_odd_ids_and_ids_that_differ_between_runs(sample):
+    sample.write(OTHER).write(
+        {
+            "a [b]/test_odd.py": """
+            import uuid
+            import pytest
+            from other import double
+
+            @pytest.mark.parametrize("x", ["a::b", "c d", "[é]", str(uuid.uuid4())])
+            def test_odd(x):
+                assert double(x) == x + x
+            """
+        }
+    )
+    assert sample.ask("check")["scope"] == "all 5 tests"
+    sample.replace("other.py", "2 *", "3 *")
+    result = sample.ask("check")
+    assert (len(result["findings"]), result["tests_total"]) == (5, 5)
+    sample.replace("other.py", "3 *", "2 *")
+    assert sample.ask("check")["summary"] == "No findings (all 5 tests)."
+
+
+def test_two_conftests_and_a_rootdir_below_the_workspace(sample):
+    for name in "ab":
+        sample.write(
+            {
+                f"sub/{name}/__init__.py": "",
+                f"sub/{name}/conftest.py": (
+                    f"import pytest\n@pytest.fixture\ndef who():\n    return '{name}'\n"
+                ),
+                f"sub/{name}/test_who.py": "def test_who(who):\n    assert who == 'a'\n",
+            }
+        )
+    sample.write({"sub/pytest.ini": "[pytest]\n", "greenloop.toml": 'pytest_cwd = "sub"'})
+    assert [f["id"] for f in sample.ask("check")["findings"]] == ["sub/b/test_who.py::test_who"]
+    sample.replace("sub/b/conftest.py", "'b'", "'a'")
+    assert sample.ask("check")["summary"] == "No findings (1 affected of 2)."
+
+
+def test_a_test_that_needs_its_neighbour_is_not_blamed(sample):
+    sample.write(OTHER).write(
+        {
+            "test_order.py": """
+            from other import double
+            seen = []
+
+            def test_first():
+                seen.append(1)
+
+            def test_second():
+                assert double(seen[0]) == 2
+            """
+        }
+    )
+    assert sample.ask("check")["outcome"] == "passed"
+    sample.replace("other.py", "2 * x", "x * 2")
+    result = sample.ask("check")
+    assert result["outcome"] == "passed"
+    assert "now runs whole and in order" in result["disagreement"]
+    sample.replace("other.py", "x * 2", "x + x")
+    result = sample.ask("check")
+    assert (result["outcome"], result["disagreement"], result["tests_run"]) == ("passed", None, 3)
+
+
+def test_recording_leaves_a_debuggers_trace_function_alone(sample):
+    conftest = """
+    import sys
+    import pytest
+
+    def debugger(frame, event, argument):
+        return None
+
+    sys.settrace(debugger)
+
+    @pytest.fixture(autouse=True)
+    def still_there():
+        assert sys.gettrace() is debugger
+    """
+    assert sample.ages(GOOD).write({"conftest.py": conftest}).ask("check")["outcome"] == "passed"
+    sample.replace("ages.py", ">=", ">")
+    assert failing(sample.ask("check")) == ["test_eighteen"]
+
+
+def other_python(version):
+    found = [
+        shutil.which(f"python{version}"),
+        *Path.home().glob(f".pyenv/versions/{version}.*/bin/python"),
+    ]
+    working = (
+        p for p in found if p and not subprocess.run([p, "-V"], capture_output=True).returncode
+    )
+    return next(working, None) or pytest.skip(f"Python {version} is not installed")
+
+
+@pytest.mark.parametrize(("version", "wanted"), [("3.9", "pytest==7.0.1"), ("3.13", "pytest")])
+async def test_an_old_python_and_one_with_sys_monitoring(sample, editors, version, wanted):
+    environment = sample.ages(GOOD).write(OTHER).root / ".venv"
+    subprocess.run([other_python(version), "-m", "venv", "--without-pip", environment], check=True)
+    python = environment / "bin" / "python"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "-q", "--python", python, "install", wanted], check=True
+    )
+    editor = await editors(sample.root)
+    editor.open("ages.py")
+    assert (await editor.finish("check"))["outcome"] == "passed"
+    await editor.warm()
+    editor.type("ages.py", ">=", ">")
+    result = await editor.save_and_check("ages.py")
+    assert (result["scope"], [f["id"] for f in result["findings"]]) == (
+        "3 affected of 4",
+        [FAILING],
+    )
+    assert (await editor.finish("fix"))["outcome"] == "verified"

@@ -1,0 +1,8 @@
+command: [run, Make it better]
+script:
+  planner:
+    - answer: {question: "Faster, or easier to read?"}
+expect:
+  outcome: blocked
+  attempts: []
+  summary: ["Faster, or easier to read?"]

@@ -1,0 +1,69 @@
+"""Plays each YAML file beside this one through the command line, the real SDK and real pytest.
+
+A scenario has `files` (by default the `ages` sample), the user's `settings`, a `command`, a
+`script` for the stand-in model, and what to `expect`. In a script, `done` is a plain success, and
+`{try: TEXT}` is a whole attempt that makes TEXT the sample's condition.
+"""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support.standin import DONE, edit
+
+SCENARIOS = sorted(Path(__file__).parent.glob("*.yaml"))
+STATUS = {"verified": 0, "passed": 0, "planned": 0, "error": 2}
+
+
+def spelled_out(turns):
+    for turn in turns:
+        if turn == "done":
+            yield DONE
+        elif "try" in turn:
+            yield from (edit("ages.py", "age > 18", turn["try"]), DONE)
+        else:
+            yield turn
+
+
+@pytest.mark.parametrize("file", SCENARIOS, ids=lambda file: file.stem)
+def test_scenario(file, sample, model, home, monkeypatch):
+    scenario = yaml.safe_load(file.read_text("utf-8"))
+    sample.ages().write(scenario.get("files", {}))
+    (home / "config.toml").write_text(scenario.get("settings", ""))
+    for name, value in scenario.get("env", {}).items():
+        monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
+    model.missing_models.update(scenario.get("missing_models", ()))
+    model.script(
+        **{role: list(spelled_out(turns)) for role, turns in scenario.get("script", {}).items()}
+    )
+    before = sample.contents()
+
+    ran = sample.cli(*scenario.get("command", ["fix", "--executor", "claude"]), "--json")
+
+    result, expect = ran.json, dict(scenario["expect"])
+    assert result["outcome"] == expect.pop("outcome"), result["summary"]
+    assert ran.status == STATUS.get(result["outcome"], 1)
+    assert sample.contents() == before
+    assert not any(model.turns.values()), "the script was not played to its end"
+    attempts = [f"{a['executor']} {a['verdict'] or a['status']}" for a in result["attempts"]]
+    assert attempts == expect.pop("attempts")
+    for role, number in expect.pop("conversations", {}).items():
+        assert len(model.openings(role)) == number
+    for role, told in expect.pop("told", {}).items():
+        for index, pieces in told.items():
+            assert all(piece in model.openings(role)[index] for piece in pieces), model.openings(
+                role
+            )[index]
+    errors = [block["content"] for block in model.tool_results() if block["is_error"]]
+    for piece, error in zip(expect.pop("tool_errors", ()), errors, strict=True):
+        assert piece in error
+    shown = {
+        "summary": result["summary"],
+        "diff": result["diff"],
+        "log": (home / "data" / "greenloop.log").read_text("utf-8"),
+    }
+    if "report" in expect:
+        shown["report"] = sample.cli("show").out
+    for where, pieces in expect.items():
+        assert all(piece in shown[where] for piece in pieces), shown[where]
