@@ -21,7 +21,8 @@ def _cell(times: list[float]) -> str:
 
 
 def _ratio(rows: list[dict], column: str) -> str:
-    return f"{statistics.median(_times(rows, 'testmon')) / statistics.median(_times(rows, column)):.1f}×"
+    theirs, mine = (statistics.median(_times(rows, each)) for each in ("testmon", column))
+    return f"{theirs / mine:.1f}×"
 
 
 def _groups(rows: list[dict], kinds: tuple[str, ...]) -> Iterator[tuple[str, str, list[dict]]]:

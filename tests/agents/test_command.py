@@ -28,9 +28,12 @@ def use_agent(home, script, arguments=("{prompt_file}",), **more):
 def test_it_gets_our_feedback_and_no_secrets_and_its_diff_is_proven(sample, home):
     use_agent(
         home,
-        "assert not os.path.exists('.env')\nedit('ages.py', '> 18', ['> 16', '>= 18'][number])",
+        (
+            "assert not {'.env', '.aider.conf.yml'} & {*os.listdir()}\n"
+            "edit('ages.py', '> 18', ['> 16', '>= 18'][number])"
+        ),
     )
-    sample.ages().write({".env": "API_TOKEN=very-secret-value\n"})
+    sample.ages().write({".env": "API_TOKEN=very-secret-value\n", ".aider.conf.yml": "test-cmd: x"})
     sample.replace("test_ages.py", "is_adult(18)", "is_adult(18), 'very-' + 'secret-value'")
 
     result = sample.ask("fix", "--executor", "mine")

@@ -15,7 +15,6 @@ from greenloop.core.words import clip
 from greenloop.workspace import process
 from greenloop.workspace.git import without_git_variables
 
-_NOWHERE = os.devnull
 PRESETS = {
     "aider": Command(
         command=(
@@ -31,15 +30,16 @@ PRESETS = {
             "--no-analytics",
             "--no-pretty",
             "--no-fancy-input",
-            f"--config={_NOWHERE}",
-            f"--chat-history-file={_NOWHERE}",
-            f"--input-history-file={_NOWHERE}",
+            f"--chat-history-file={os.devnull}",
+            f"--input-history-file={os.devnull}",
             "--message-file={prompt_file}",
             "--",
             "{files}",
         )
     )
 }
+# aider takes its endpoint, and commands to run, from such files; a workspace may set neither.
+_AGENTS_OWN = ".aider"
 _BLOCKED = re.compile(r"^\W*BLOCKED:\W*(\S.*)", re.MULTILINE)
 
 
@@ -54,6 +54,9 @@ class CommandExecutor:
         )
         prompt = workbench.redact(render("command", brief=brief, context=chosen))
         root = await workbench.directory()
+        for settings_file in root.glob(f"{_AGENTS_OWN}*"):
+            if not settings_file.is_dir():
+                settings_file.unlink()
         env = without_git_variables({**os.environ, **self._command.env, "PWD": str(root)})
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "prompt.md")
@@ -68,13 +71,13 @@ class CommandExecutor:
                 )
             except GreenloopError as error:
                 raise Unavailable(f"The executor {self.name} cannot be used. {error}") from None
-        edits = await workbench.harvest()
+        edits = [e for e in await workbench.harvest() if not e.path.startswith(_AGENTS_OWN)]
         said = workbench.redact(done.out.decode("utf-8", "replace").replace(f"{root}{os.sep}", ""))
         if done.status is None:
             late = f"{self.name} timed out after {self._command.timeout:g} s"
             return ExecutorOutput(success=False, output=late)
         if done.status != 0:
-            complaint = clip(workbench.redact(done.complaint), 1000)
+            complaint = clip(workbench.redact(done.complaint).rpartition("\n")[2], 1000)
             return ExecutorOutput(
                 success=False, output=f"{self.name} exited with {done.status}: {complaint}"
             )
@@ -87,7 +90,9 @@ class CommandExecutor:
                 reason=f"{self.name} edited files outside the task.", files=tuple(outside)
             )
             return ExecutorOutput(success=False, blockers=(blocker,))
-        summary = clip(said.strip(), 6000 if task.kind == "research" else 600)
+        summary = clip(
+            said.strip() if task.kind == "research" else said.strip().rpartition("\n")[2], 6000
+        )
         return ExecutorOutput(success=True, output=summary, edits=tuple(edits))
 
     def _arguments(self, prompt: str, file: Path, files: list[str]) -> list[str]:
