@@ -15,6 +15,7 @@ _FILLERS = re.compile(
     r"|fail(s|ing|ed)?|broken|red|green|pass(ing)?|errors"
 )
 _MOST_FILES = 12
+_STALE_NAMES = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError")
 
 
 def means_fix_checks(goal: str) -> bool:
@@ -58,6 +59,8 @@ def _fix_task(baseline: Baseline) -> Task:
     # A test module that cannot be imported names no suspect, so the cause may be anywhere.
     ran = list(dict.fromkeys(suspect.path for suspect in baseline.suspects))
     ran = ran if all(test.kind not in ("collection", "syntax") for test in tests) else []
+    # Nor does a rename show which other files it has left behind.
+    stale = any(test.code in _STALE_NAMES for test in tests)
     files = [*(ran[:_MOST_FILES] or [ANYWHERE] if tests else ()), *(lint.path for lint in lints)]
     steps = []
     if tests:
@@ -76,7 +79,7 @@ def _fix_task(baseline: Baseline) -> Task:
     return Task(
         name=f"Fix {ids[0] if len(ids) == 1 else what}",
         files=tuple(dict.fromkeys(files)),
-        adjacent=tuple(ran[_MOST_FILES:]),
+        adjacent=(ANYWHERE,) if stale else tuple(ran[_MOST_FILES:]),
         instruction="\n\n".join(steps),
         evidence=tuple(places),
         done_when=DoneWhen(kind="tests_pass" if tests else "diagnostic_gone", items=tuple(ids)),

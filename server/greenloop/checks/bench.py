@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from greenloop.checks import ruff
 from greenloop.checks.compare import pair_diagnostics
-from greenloop.checks.suite import covers
 from greenloop.checks.trial import not_passing, run_patched
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Refused
 from greenloop.core.findings import Finding
+from greenloop.core.protocols import Glance
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.secrets import is_secret
 from greenloop.workspace.snapshot import Snapshot
@@ -57,28 +57,21 @@ class Desk:
         suite = await run_patched(self._lab, self._with(edits)[1], tests)
         return not_passing(suite, tests, {})
 
-    async def passing(self, tests: Sequence[str], edits: Sequence[Edit]) -> set[str]:
-        patch, snapshot = self._with(edits)
-        whole = [test for test in tests if "::" not in test]
-        if any(not test.endswith(".py") or test.endswith("conftest.py") for test in whole):
-            # The failure lay before any test file, so only a whole run can tell.
-            suite = await run_patched(self._lab, snapshot, None)
-            return set() if suite.findings else set(tests)
-        suite = await self._prover.quick.run(snapshot, patch.paths, tests)
-        failed = [finding.id for finding in suite.findings]
-        return {
-            name
-            for name in tests
-            if suite.status(name) == "passed"
-            or (
-                name not in suite.results
-                and not any(covers(name, each) for each in failed)
-                and any(covers(name, each) for each in suite.passed)
-            )
-        }
+    async def glance(
+        self, tests: Sequence[str], edits: Sequence[Edit], hasty: bool = False
+    ) -> Glance:
+        snapshot = self._snapshot.with_edits(edits)
+        return await self._prover.quick.glance(snapshot, tests, hasty)
 
     def witnesses(self, path: str, line: int) -> list[str]:
-        return self._prover.spectrum.witnesses.get((path, line), [])
+        return self._prover.spectrum.witnesses(path, line)
+
+    def sources(self) -> list[str]:
+        is_source = self._prover.roles.is_source
+        return [path for path in self.files() if path.endswith(".py") and is_source(path)]
+
+    def reverts(self) -> list[Edit]:
+        return [] if self._done.changes else self._prover.spectrum.reverts
 
     async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
         return (await self._prover.trial(self._with(edits)[0])).worse

@@ -1,17 +1,23 @@
 """Tries candidate edits against a few tests, many times a second where forking allows."""
 
 import contextlib
+import functools
+import time
 from collections.abc import Sequence
 
 from greenloop.checks.driver import CannotSwap, Policy, drive
 from greenloop.checks.lab import Lab
-from greenloop.checks.messages import Job
+from greenloop.checks.messages import Job, Swap, Touched
+from greenloop.checks.outline import body_edit, source_of
 from greenloop.checks.standby import Standby
-from greenloop.checks.suite import Suite, file_of
+from greenloop.checks.suite import Suite, covers, file_of
 from greenloop.checks.warm import Warm, warmed
+from greenloop.core.errors import GreenloopError
+from greenloop.core.protocols import Glance
 from greenloop.workspace.snapshot import Snapshot
 
 CANDIDATE_MEMORY = 2**30
+_HASTY_SECONDS, _PATIENT_SECONDS = 0.1, 2.0  # on top of what the test's history calls for
 
 
 class QuickTests:
@@ -21,41 +27,113 @@ class QuickTests:
         self._lab, self._before = lab, before
         self._resources = contextlib.AsyncExitStack()
         self._warm: Warm | None = None
-        self._standby = Standby(lab.launch)
+        self._standby = Standby(lab.launch, before.libraries)
         self._started = False
+        self._spent: dict[str, float] = {}  # the least that a test has taken here, with set-up
 
     async def close(self) -> None:
         await self._standby.close()
         await self._resources.aclose()
 
-    async def run(self, snapshot: Snapshot, paths: Sequence[str], tests: Sequence[str]) -> Suite:
-        """Runs the tests in order, up to the first failure. `paths` differ from the base."""
-        lab = self._lab
+    async def _warmed(self) -> Warm | None:
         if not self._started:
             self._started = True
-            await lab.hold(lab.base)
+            await self._lab.hold(self._lab.base)
             files = {file_of(test) for test in (*self._before.failures, *self._before.passed)}
-            held = warmed(lab.launch, lab.base, Job(files=tuple(files)))
+            held = warmed(self._lab.launch, self._lab.base, Job(files=tuple(files), trace=True))
             self._warm = await self._resources.enter_async_context(held)
+        return self._warm if self._warm and self._warm.link.alive else None
+
+    async def trace(
+        self, tests: Sequence[str], files: Sequence[str] | None, policy: Policy
+    ) -> Suite:
+        """Runs the tests in order on the unchanged files, and records their lines in `files`."""
+        lab, warm = self._lab, await self._warmed()
+        within = None if files is None else tuple(files)
+        job = Job(record=True, trace=True, trace_files=within, terse=True, first=len(tests))
+        await lab.hold(lab.base, thorough=False)
+        source = warm.source(()) if warm else self._standby.source(())
+        suite = await drive(source, job.only(list(tests)), lab.launch, policy)
+        if warm:
+            lines = {**suite.imports.lines, **warm.collected.imports.lines}
+            suite.imports = Touched(lines=lines)
+        return suite
+
+    async def glance(self, snapshot: Snapshot, tests: Sequence[str], hasty: bool = False) -> Glance:
+        """Runs the tests in order, up to the first failure. A name may also be a file's."""
+        # A failure that lay before any test file can only be seen to be gone by a whole run.
+        whole = any(
+            "::" not in name and (not name.endswith(".py") or name.endswith("conftest.py"))
+            for name in tests
+        )
+        try:
+            suite = await self._run(snapshot, None if whole else tests, hasty)
+        except GreenloopError:  # pytest started without the edit, so this is the edit's doing
+            return Glance(frozenset())
+        if whole:
+            return Glance(frozenset(() if suite.findings else tests))
+        failed = [finding.id for finding in suite.findings]
+        passed = (
+            name
+            for name in tests
+            if suite.status(name) == "passed"
+            or (
+                name not in suite.results
+                and not any(covers(name, each) for each in failed)
+                and any(covers(name, each) for each in suite.passed)
+            )
+        )
+        return Glance(frozenset(passed), any(each.kind == "timeout" for each in suite.findings))
+
+    async def _run(self, snapshot: Snapshot, tests: Sequence[str] | None, hasty: bool) -> Suite:
+        lab = self._lab
+        collected = tests is not None and all(test in self._before.results for test in tests)
+        warm = await self._warmed() if collected else None
+        paths = sorted(snapshot.entries.differences(lab.base.entries))
         await lab.hold(snapshot, thorough=False)
-        job = Job(terse=True, first=len(tests)).only(list(tests))
+        job = Job(terse=True)
+        job = job if tests is None else Job(terse=True, first=len(tests)).only(list(tests))
         policy = Policy(
             enough=lambda suite: bool(suite.findings),
-            limit=self._limit,
+            limit=functools.partial(self._limit, hasty),
             memory=min(CANDIDATE_MEMORY, lab.launch.settings.test_memory * 2**20),
         )
-        warm = self._warm if self._warm and self._warm.link.alive else None
-        collected = all("::" in test and test in self._before.results for test in tests)
-        if warm and collected and (swaps := warm.swaps_for(snapshot, paths)) is not None:
+        if warm and (swaps := _swaps(warm, snapshot, paths, hasty)) is not None:
             with contextlib.suppress(CannotSwap):
-                return await drive(warm.source(swaps), job, lab.launch, policy)
+                began = time.monotonic()
+                suite = await drive(warm.source(swaps), job, lab.launch, policy)
+                if tests and len(tests) == 1 and all(f.kind == "test" for f in suite.findings):
+                    took = time.monotonic() - began
+                    self._spent[tests[0]] = min(took, self._spent.get(tests[0], took))
+                return suite
         return await drive(self._standby.source(paths), job, lab.launch, policy)
 
-    def _limit(self, test: str) -> float:
+    def _limit(self, hasty: bool, test: str) -> float:
         """A candidate that loops is cut off by the test's own history, not by the setting."""
-        result = self._before.results.get(test)
-        if result is None or (result.status == "failed" and result.seconds > 5):
-            return 2
-        slowest_setup = max((r.seconds for r in self._before.results.values()), default=0)
-        # A test that failed early says little about how long it takes to pass.
-        return 0.5 + 4 * result.seconds + min(slowest_setup, 1 if result.status == "failed" else 0)
+        result, failure = self._before.results.get(test), self._before.failures.get(test)
+        hung = failure is not None and failure.kind == "timeout"
+        usual = max(0 if hung or result is None else result.seconds, self._spent.get(test, 0))
+        # Alone, a test pays for the shared fixtures that others paid for in the whole run.
+        if hasty and (hung or test in self._spent):
+            return _HASTY_SECONDS + 3 * usual
+        return _PATIENT_SECONDS + 5 * usual + self._dearest_setup
+
+    @functools.cached_property
+    def _dearest_setup(self) -> float:
+        results = self._before.results
+        return min(max((results[test].seconds for test in self._before.passed), default=0), 10)
+
+
+def _swaps(
+    warm: Warm, snapshot: Snapshot, paths: Sequence[str], hasty: bool
+) -> tuple[Swap, ...] | None:
+    """In haste, a function is swapped even if its old body has already run during an import."""
+    if not hasty:
+        return warm.swaps_for(snapshot, paths)
+    swaps = []
+    for path in paths:
+        old, new = warm.base.read(path), snapshot.read(path)
+        if not (old and new and (edit := body_edit(path, source_of(old), source_of(new)))):
+            return None
+        swaps.append(edit.swap)
+    return tuple(swaps)

@@ -48,6 +48,7 @@ class Suspect(Value):
     line: int
     score: float
     tests: tuple[str, ...] = ()  # the failing tests that ran it; none if it ran at import
+    explains: tuple[str, ...] = ()  # failures with a common cause, of which it is the best guess
 
 
 class Baseline(Value):

@@ -29,6 +29,12 @@ class Workbench(Protocol):
         """Runs these tests with the edits in place, and returns the failures."""
 
 
+@dataclass(frozen=True)
+class Glance:
+    passed: frozenset[str]
+    cut_off: bool = False  # a test was stopped for its time or its memory
+
+
 class Bench(Workbench, Protocol):
     """What our own executors need besides. Not public."""
 
@@ -46,11 +52,22 @@ class Bench(Workbench, Protocol):
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
         """The files after the linter's safe fixes for these findings."""
 
-    async def passing(self, tests: Sequence[str], edits: Sequence[Edit]) -> set[str]:
-        """A quick look at which of these tests pass; it stops at the first that does not."""
+    async def glance(
+        self, tests: Sequence[str], edits: Sequence[Edit], hasty: bool = False
+    ) -> Glance:
+        """A quick look at which of these tests pass; it stops at the first that does not.
+
+        A hasty one gives a test little time, and may leave what ran at import as it was.
+        """
 
     def witnesses(self, path: str, line: int) -> list[str]:
-        """Passing tests that are known to run this line."""
+        """Passing tests that are likely to notice a change to this line, the quickest first."""
+
+    def sources(self) -> list[str]:
+        """The Python files that are neither tests nor settings."""
+
+    def reverts(self) -> list[Edit]:
+        """The files without the part of the user's edit that broke the tests, if that is known."""
 
     async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
         """What these edits break, by a full run in a fresh process."""

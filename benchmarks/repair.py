@@ -1,0 +1,240 @@
+"""Runs an executor on a set of bugs, and reports how many it fixes, and how many rightly.
+
+python benchmarks/repair.py real CORPUS.json
+python benchmarks/repair.py seeded CORPUS.json --count 40
+python benchmarks/repair.py quixbugs FOLDER
+"""
+
+import argparse
+import asyncio
+import contextlib
+import difflib
+import hashlib
+import json
+import os
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import repair_cases
+import sdists
+from greenloop.api.project import Project
+from greenloop.api.runs import start_run
+from greenloop.core import events
+from greenloop.core.plan import Request
+from greenloop.core.state import RunState
+from greenloop.workspace.green import remember_green
+from repair_cases import Case, code_of
+
+HIDE_EVERY = 4  # of the failing tests
+
+
+@dataclass
+class Row:
+    name: str
+    one_line: bool
+    outcome: str
+    verdict: str  # equal, hidden (it passes failing tests that it never saw), wrong, revert, none
+    warned: bool
+    rank: int | None
+    attempts: int
+    dollars: float
+    searching: float  # from the executor's start to the patch that it then has proven
+    seconds: float
+    output: str
+    alternatives: Sequence[str]
+    diff: str
+
+
+@contextlib.contextmanager
+def workspace(case: Case, content: bytes, settings: dict[str, Any]) -> Iterator[Project]:
+    with tempfile.TemporaryDirectory(prefix="repair-") as folder:
+        os.environ["GREENLOOP_HOME"] = os.path.join(folder, "home")
+        root = Path(folder, "project")
+        case.lay_out(root)
+        (root / case.file).write_bytes(content)
+        with contextlib.closing(Project(root, settings)) as project:
+            yield project
+
+
+async def failing_with(case: Case, content: bytes) -> list[str]:
+    """Kept between runs, as it depends on no executor."""
+    key = hashlib.sha256(repr((case.project, case.settings, code_of(content))).encode()).hexdigest()
+    kept = sdists.CACHE / "failing" / f"{key}.json"
+    if not kept.exists():
+        with workspace(case, content, case.settings) as project:
+            snapshot = await project.snapshot()
+            async with project.prover(snapshot, project.settings(), lambda _: None) as prover:
+                suite = await prover.lab.test_all(snapshot, "")
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps([finding.id for finding in suite.findings]))
+    return list(json.loads(kept.read_text()))
+
+
+def true_lines(case: Case) -> set[int]:
+    """The lines that the fix changes; for an insertion, the lines of code on either side."""
+    old, new = (
+        [
+            (n, line.strip())
+            for n, line in enumerate(text.splitlines(), 1)
+            if line.strip()[:1] not in b"#"
+        ]
+        for text in (case.buggy, case.fixed)
+    )
+    matcher = difflib.SequenceMatcher(None, [e[1] for e in old], [e[1] for e in new], False)
+    lines: set[int] = set()
+    for tag, start, end, _, _ in matcher.get_opcodes():
+        if tag != "equal":
+            lines |= {n for n, _ in (old[start:end] or old[max(start - 1, 0) : start + 1])}
+    return lines
+
+
+async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
+    """None if no test catches the bug."""
+    old = await failing_with(case, case.fixed)
+    failing = [test for test in await failing_with(case, case.buggy) if test not in old]
+    if not failing:
+        return None
+    hides = options.set != "seeded"  # a seeded slip counts only if it is restored exactly
+    hidden = failing[HIDE_EVERY - 1 :: HIDE_EVERY] if hides else []
+    settings = {**case.settings, "search_seconds": options.seconds}
+    settings["pytest_args"] = [
+        *settings.get("pytest_args", ()),
+        *(f"--deselect={t}" for t in hidden),
+    ]
+    settings |= {"max_retries": 0} if options.no_feedback else {}
+    settings |= {"max_replans": 0} if options.no_reflection else {}
+    settings |= {"review": False} if options.no_review else {}
+    request = Request(
+        kind="plan" if options.locate_only else "fix",
+        targets=tuple(test for test in failing if test not in hidden),
+        executor=options.executor,
+    )
+    marks: dict[str, float] = {}
+
+    def mark(event: events.Event, *_: object) -> None:
+        said = event.message.split()[0] if isinstance(event, events.Progress) else event.type
+        marks[said] = time.monotonic()
+
+    with workspace(case, case.fixed, settings) as project:
+        if options.after_green:
+            remember_green(project.tree, await project.snapshot())
+        (project.root / case.file).write_bytes(case.buggy)
+        began = time.monotonic()
+        state = await start_run(project, request, [mark]).wait()
+    seconds, lines, last = time.monotonic() - began, true_lines(case), state.executor_output
+    places = enumerate(state.baseline.suspects, 1)
+    return Row(
+        name=case.name,
+        one_line=case.one_line,
+        outcome=state.outcome or "",
+        verdict=await judge(case, state, bool(hidden), old),
+        warned=state.needs_reading or bool(last and last.alternatives),
+        rank=next((n for n, s in places if s.path == case.file and s.line in lines), None),
+        attempts=len(state.attempts),
+        dollars=state.usage.dollars,
+        searching=marks.get("Trying", marks.get("attempted", 0)) - marks.get("attempting", 0),
+        seconds=seconds,
+        output=last.output if last else state.summary,
+        alternatives=last.alternatives if last else (),
+        diff=state.diff if state.outcome == "verified" else "",
+    )
+
+
+async def judge(case: Case, state: RunState, hid: bool, old: Sequence[str]) -> str:
+    if state.outcome != "verified":
+        return "none"
+    if state.reverts:
+        return "revert"
+    after = state.patch.changes[0].after
+    if state.patch.paths != [case.file] or after is None:
+        return "wrong"
+    if code_of(after) == code_of(case.fixed):
+        return "equal"
+    return "hidden" if hid and set(await failing_with(case, after)) <= set(old) else "wrong"
+
+
+def report(title: str, rows: Sequence[Row], locate_only: bool) -> None:
+    def having(*verdicts: str) -> list[Row]:
+        return [row for row in rows if row.verdict in verdicts]
+
+    offered = having("equal", "hidden", "wrong", "revert")
+    figures: dict[str, object] = {
+        "bugs": len(rows),
+        "true line among the first five": sum(0 < (row.rank or 0) <= 5 for row in rows),
+    }
+    if not locate_only:
+        figures |= {
+            "verified": len(offered),
+            "  equal to the true fix": len(having("equal")),
+            "  different, and passes hidden tests": len(having("hidden")),
+            "  offered as a revert": len(having("revert")),
+            "  wrong, or not shown to be right": len(having("wrong")),
+            "    with no warning": sum(not row.warned for row in having("wrong")),
+            "attempts": sum(row.attempts for row in rows),
+            "cost": f"${sum(row.dollars for row in rows):.2f}",
+            "median seconds of search, runner warm": _median([row.searching for row in rows]),
+        }
+    figures["median seconds in all"] = _median([row.seconds for row in rows])
+    print(f"\n{title}")
+    for name, figure in figures.items():
+        print(f"  {name:40}{figure}")
+
+
+def _median(values: list[float]) -> str:
+    return f"{statistics.median(values):.1f}" if values else "-"
+
+
+async def measure(options: argparse.Namespace) -> None:
+    if options.set == "seeded":
+        cases = repair_cases.seeded(options.source, options.seed)
+    else:
+        cases = getattr(repair_cases, options.set)(options.source)
+    count, rows = options.count or (40 if options.set == "seeded" else 0), []
+    for case in cases:
+        if not re.search(options.only, case.name) or (options.one_line and not case.one_line):
+            continue
+        if (row := await attempt(case, options)) is None:
+            print(f"{case.name:44}no test catches it", flush=True)
+            continue
+        rows.append(row)
+        warned = ", warned" * row.warned
+        print(
+            f"{row.name:44}{row.verdict}{warned}; rank {row.rank}; {row.output[:150]}", flush=True
+        )
+        if options.out:
+            options.out.write_text(json.dumps([asdict(row) for row in rows], indent=1))
+        if len(rows) == count:
+            break
+    report(options.set, rows, options.locate_only)
+    if not all(row.one_line for row in rows):
+        report("with a one-line fix", [row for row in rows if row.one_line], options.locate_only)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    add = parser.add_argument
+    add("set", choices=("real", "seeded", "quixbugs"))
+    add("source", type=Path, help="the corpus file, or a copy of QuixBugs")
+    add("--executor", default="builtin")
+    add("--seconds", type=float, default=90, help="the search's budget for each bug")
+    add("--count", type=int, help="stop after so many bugs (seeded: 40)")
+    add("--seed", type=int, default=1)
+    add("--only", default="", help="a pattern for the bugs' names")
+    add("--one-line", action="store_true", help="only bugs with a one-line fix")
+    add("--locate-only", action="store_true", help="rank the lines, and repair nothing")
+    add("--after-green", action="store_true", help="the tests were seen to pass before the bug")
+    add("--no-feedback", action="store_true", help="a model gets no retry with its errors")
+    add("--no-reflection", action="store_true", help="a model gets no new plan")
+    add("--no-review", action="store_true", help="no model reads the proven patch")
+    add("--out", type=Path, help="write each bug's result and diff here, as JSON")
+    asyncio.run(measure(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""The project's source files, parsed when first needed, and what they define."""
+
+import ast
+import functools
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from greenloop.agents.repair.mutation import Splice, spliced
+from greenloop.agents.repair.source import Function, Source
+from greenloop.core.edits import Edit
+from greenloop.core.protocols import Bench
+from greenloop.workspace.text import decode
+
+_MOST_FILES = 40  # that are parsed to answer one question
+
+
+class Codebase:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self.fellows = functools.cache(self._fellows)
+        self.text = functools.cache(lambda path: decode(bench.read(path) or b""))
+        self.source = functools.cache(lambda path: Source(path, self.text(path).text))
+        self.functions = functools.cache(self._functions)
+        self.attributes = functools.cache(self._attributes)
+        self.globals = functools.cache(self._globals)
+
+    @functools.cached_property
+    def paths(self) -> list[str]:
+        return self._bench.sources()
+
+    def edits(self, splices: Sequence[Splice]) -> list[Edit]:
+        edits = []
+        for path in dict.fromkeys(splice.path for splice in splices):
+            text = self.text(path)
+            new = spliced(text.text, [splice for splice in splices if splice.path == path])
+            edits.append(Edit(path=path, content=text.encode(new, path)))
+        return edits
+
+    def matching(self, pattern: str) -> list[Source]:
+        wanted = re.compile(pattern)
+        paths = [path for path in self.paths if wanted.search(self.text(path).text)]
+        return [self.source(path) for path in paths[:_MOST_FILES]]
+
+    def _functions(self, name: str) -> list[Function]:
+        """What a call of this name may run: a function, a method, or a class's `__init__`."""
+        found: list[Function] = []
+        for source in self.matching(rf"(def|class) {re.escape(name)}\b") if name else ():
+            for node in source.nodes:
+                if isinstance(node, Function) and node.name == name:
+                    found.append(node)
+                elif isinstance(node, ast.ClassDef) and node.name == name:
+                    found += [
+                        f for f in node.body if isinstance(f, Function) and f.name == "__init__"
+                    ]
+        return found
+
+    def _attributes(self, path: str) -> dict[str, Counter[str]]:
+        """The attributes that a file takes from each receiver."""
+        source, found = self.source(path), dict[str, Counter[str]]()
+        for node in source.nodes:
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name | ast.Attribute):
+                found.setdefault(ast.unparse(node.value), Counter())[node.attr] += 1
+        return found
+
+    def _globals(self, path: str) -> dict[str, ast.stmt]:
+        """The names that a module binds, each with the statement that does."""
+        found: dict[str, ast.stmt] = {}
+        pending: list[ast.AST] = list(self.source(path).tree.body)
+        for node in pending:
+            if isinstance(node, Function | ast.ClassDef):
+                found[node.name] = node
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                found |= {(a.asname or a.name).partition(".")[0]: node for a in node.names}
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+                found |= {each.id: node for each in names if isinstance(each.ctx, ast.Store)}
+            elif isinstance(node, ast.If | ast.Try | ast.ExceptHandler):
+                pending += ast.iter_child_nodes(node)
+        return found
+
+    def _fellows(self, attribute: str) -> set[str]:
+        """The other members of the classes that have this one."""
+        defining = self.matching(rf"def {attribute}\b|\b{attribute}\s*(:.*)?=[^=]")[:6]
+        classes = (n for source in defining for n in source.nodes if isinstance(n, ast.ClassDef))
+        groups = [each for each in map(members, classes) if attribute in each]
+        return set().union(*groups) - {attribute}
+
+
+@functools.lru_cache(maxsize=512)
+def members(owner: ast.ClassDef) -> frozenset[str]:
+    names = {node.name for node in owner.body if isinstance(node, Function)}
+    for node in owner.body:
+        targets = [*getattr(node, "targets", ()), getattr(node, "target", None)]
+        names |= {target.id for target in targets if isinstance(target, ast.Name)}
+    for each in ast.walk(owner):
+        match each:
+            case ast.Attribute(value=ast.Name(id="self" | "cls"), ctx=ast.Store()):
+                names.add(each.attr)
+    return frozenset(names)

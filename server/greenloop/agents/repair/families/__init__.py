@@ -1,0 +1,38 @@
+"""The families of small edits. Each undoes a kind of slip that programmers are known to make.
+
+The kinds are those of TBar's fix patterns and of the ManySStuBs4J and PySStuBs surveys. None
+removes a statement, makes a condition constant, adds a handler, or reads a test.
+"""
+
+import ast
+
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.families import (
+    bounds,
+    calls,
+    conditions,
+    constants,
+    names,
+    operators,
+    statements,
+)
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Scope
+from greenloop.agents.repair.source import Source
+
+_FAMILIES = (operators, constants, bounds, names, calls, conditions, statements)
+
+
+def mutations(
+    codebase: Codebase, source: Source, statement: ast.stmt | ast.ExceptHandler
+) -> list[Mutation]:
+    is_prose = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    if is_prose or isinstance(statement, ast.Assert):  # an assertion is a check, not a slip
+        return []
+    scope = Scope(source, statement)
+    return [
+        mutation
+        for node in source.head(statement)
+        for family in _FAMILIES
+        for mutation in family.mutate(node, scope, codebase)
+    ]

@@ -1,0 +1,130 @@
+"""Arguments in the wrong order or left out, and a call too few or too many around a value."""
+
+import ast
+import itertools
+from collections.abc import Iterator
+
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Kind, Scope, last_name, parameters
+from greenloop.agents.repair.source import SUM, Source, binding
+
+_SYMMETRIC = ("min", "max", "isinstance", "getattr", "hasattr", "setattr")
+_CONVERSIONS: dict[Kind, tuple[str, ...]] = {
+    "number": ("abs({})", "int({})", "round({})", "float({})", "str({})"),
+    "text": ("{}.strip()", "{}.lower()", "{}.upper()", "int({})", "len({})"),
+    "list": ("list({})", "sorted({})", "len({})", "tuple({})", "set({})", "reversed({})"),
+    "set": ("sorted({})", "set({})", "len({})"),
+    "dict": ("dict({})", "{}.items()", "{}.values()"),
+    "": (
+        *("int({})", "str({})", "abs({})", "list({})", "len({})", "{}.lower()", "{}.strip()"),
+        *("sorted({})", "float({})", "bool({})", "{}.copy()", "{}.items()", "{}.upper()"),
+    ),
+}
+_USUAL_KEYWORDS = {"sorted": "reverse=True", "sort": "reverse=True", "enumerate": "start=1"}
+
+
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source = scope.source
+    match node:
+        case ast.Call():
+            if last_name(node.func) not in _SYMMETRIC:
+                yield from _swaps(source, node.args, 2.4)
+            yield from _swaps(source, [each.value for each in node.keywords if each.arg], 4)
+            yield from _left_out(node, scope, codebase)
+            only = node.args[0] if len(node.args) == 1 and not node.keywords else None
+            used = not isinstance(source.parents[node], ast.Expr | ast.Raise)
+            if only and used and not isinstance(only, ast.Starred | ast.Constant):
+                yield source.replace(node, source.code(only), 4.6, binding(only))
+        case ast.Tuple(elts=items) | ast.List(elts=items) if len(items) <= 4:
+            if not isinstance(source.parents[node], ast.Compare | ast.ExceptHandler):
+                yield from _swaps(source, items, 3)
+        case ast.Assign(targets=[target], value=value) if scope.function:
+            yield from _accumulated(target, value, scope)
+        case ast.Return(value=ast.ListComp() | ast.Call() | ast.Name() as value):
+            for name in scope.nearest(node, ("list", ""), 3) if scope.kind(value) == "list" else ():
+                yield source.replace(value, f"{name} + {source.code(value)}", 5.4, SUM)
+                yield source.replace(value, f"{source.code(value)} + {name}", 5.5, SUM)
+    if isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.BinOp):
+        yield from _converted(node, scope)
+
+
+def _swaps(source: Source, items: list[ast.expr], cost: float) -> Iterator[Mutation]:
+    for (i, first), (j, second) in itertools.combinations(enumerate(items[:6]), 2):
+        if not isinstance(first, ast.Starred) and not isinstance(second, ast.Starred):
+            yield source.swap(first, second, cost + 0.7 * (j - i - 1))
+
+
+def with_argument(source: Source, call: ast.Call, argument: str, cost: float) -> Mutation:
+    given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+    end = source.span(call)[1] - 1
+    before = source.text[:end].rstrip()
+    if given and "#" in source.text[max(source.span(each)[1] for each in given) : end]:
+        before = source.text[: max(source.span(each)[1] for each in given)]
+    new = f" {argument}," if before.endswith(",") else f", {argument}" if given else argument
+    label = f"pass `{argument}` to `{last_name(call.func)}`"
+    return Mutation((source.splice(len(before), len(before), new),), call.lineno, label, cost)
+
+
+def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    """An option that is not handed on, or a switch that is left as it is."""
+    source, name = scope.source, last_name(call.func)
+    given, variables = {each.arg for each in call.keywords}, scope.variables(call)
+    if name in _USUAL_KEYWORDS and len(call.args) < 2:
+        yield with_argument(source, call, _USUAL_KEYWORDS[name], 3.8)
+    for callee in codebase.functions(name)[:3]:
+        positional = [each.arg for each in (*callee.args.posonlyargs, *callee.args.args)]
+        defaults = dict(zip(reversed(positional), reversed(callee.args.defaults), strict=False))
+        for only, default in zip(callee.args.kwonlyargs, callee.args.kw_defaults, strict=True):
+            defaults |= {only.arg: default} if default else {}
+        for node in ast.walk(callee) if callee.args.kwarg else ():
+            match node:
+                case ast.Call(
+                    func=ast.Attribute(value=ast.Name(id=bag), attr="pop" | "get"),
+                    args=[ast.Constant(value=str(option)), default],
+                ) if callee.args.kwarg and bag == callee.args.kwarg.arg:
+                    defaults[option] = default
+        taken = [each for each in positional if each not in ("self", "cls")][: len(call.args)]
+        for option in dict.fromkeys([*(each.arg for each in parameters(callee)), *defaults]):
+            if option in given or option in taken or not option.isidentifier():
+                continue
+            if option in variables:
+                cost = 3.2 if scope.reads[option] else 2
+                yield with_argument(source, call, f"{option}={option}", cost)
+            if isinstance(switch := getattr(defaults.get(option), "value", None), bool):
+                yield with_argument(source, call, f"{option}={not switch}", 4.2)
+
+
+def _accumulated(target: ast.expr, value: ast.expr, scope: Scope) -> Iterator[Mutation]:
+    """A running maximum or minimum that forgets what it had, or a value with no floor."""
+    source = scope.source
+    if scope.kind(value) in ("number", "") and not isinstance(value, ast.Constant | ast.Tuple):
+        code = source.code(value)
+        if scope.loops and not isinstance(target, ast.Tuple):
+            for choice in ("max", "min"):
+                yield source.replace(value, f"{choice}({source.code(target)}, {code})", 4.8)
+        if isinstance(value, ast.BinOp):
+            yield source.replace(value, f"max(0, {code})", 4.8)
+
+
+def _converted(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
+    source, parent = scope.source, scope.source.parents[node]
+    is_receiver = isinstance(parent, ast.Attribute) or getattr(parent, "func", None) is node
+    if is_receiver or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+        return
+    if isinstance(node, ast.Name) and node.id not in scope.variables(node):
+        return
+    match parent:
+        case ast.FormattedValue():
+            cost = 3.4
+        case ast.Return() | ast.Assign() | ast.Yield() | ast.For() | ast.comprehension():
+            cost = 4.4
+        case ast.Compare() | ast.Call() | ast.BinOp() | ast.keyword() | ast.Subscript():
+            cost = 5
+        case _:
+            return
+    formats_a_number = isinstance(parent, ast.FormattedValue) and parent.format_spec
+    kind = scope.kind(node) or ("number" if formats_a_number else "")
+    for rank, form in enumerate(_CONVERSIONS.get(kind, ())):
+        code = source.operand(node) if form.startswith("{") else source.code(node)
+        yield source.replace(node, form.format(code), cost + 0.15 * rank)

@@ -1,0 +1,92 @@
+"""A condition that is the wrong way round, or lacks a case."""
+
+import ast
+from collections.abc import Iterator
+
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Scope
+from greenloop.agents.repair.source import AND, COMPARISON, NOT, OR
+
+_VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
+
+
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source = scope.source
+    match node:
+        case ast.While(test=ast.Constant(value=True)):
+            for name in scope.nearest(node, ("list", "set", "dict", ""), 4):
+                yield source.replace(node.test, name, 3.8)
+        case ast.If(test=test) | ast.While(test=test) | ast.IfExp(test=test):
+            yield from _truth(test, scope, 1.6)
+            yield from _extended(test, scope)
+        case ast.comprehension():
+            for test in node.ifs:
+                yield from _truth(test, scope, 1.6)
+                yield from _extended(test, scope)
+        case ast.BoolOp():
+            for each in node.values:
+                yield from _truth(each, scope, 1.9)
+        case ast.Compare(
+            ops=[ast.Is() | ast.IsNot() as op], comparators=[ast.Constant(value=None)]
+        ):
+            code = source.code(node.left)
+            yield source.replace(node, f"not {code}" if isinstance(op, ast.Is) else code, 3, NOT)
+        case ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(value=0)]):
+            yield source.replace(
+                node, f"{source.operand(node.left, NOT + 2)} <= 1", 4.4, COMPARISON
+            )
+        case ast.Return(value=ast.Constant(value=bool()) as value):
+            for name in scope.nearest(node, ("number", "list", "set", "bool", ""), 4):
+                empty = f"{name} == 0" if scope.kind_of(name) == "number" else f"not {name}"
+                yield source.replace(value, empty, 4.8, NOT)
+        case ast.Return(value=value) | ast.Assign(value=value) | ast.keyword(value=value) if value:
+            if isinstance(value, _VALUES) and scope.kind(value) in ("bool", ""):
+                cost = 2.4 if scope.kind(value) else 4.2
+                yield source.replace(value, f"not {source.code(value)}", cost, NOT)
+            if scope.kind(value) == "bool" and not isinstance(value, ast.Constant):
+                yield from _extended(value, scope)
+
+
+def _truth(test: ast.expr, scope: Scope, cost: float) -> Iterator[Mutation]:
+    source = scope.source
+    match test:
+        case ast.UnaryOp(op=ast.Not(), operand=ast.Name() | ast.Attribute() as value):
+            yield source.replace(test, f"{source.code(value)} is None", 2.8, COMPARISON)
+        case ast.BoolOp():
+            yield source.replace(test, f"not {source.operand(test)}", cost + 1.2, NOT)
+        case ast.Name() | ast.Attribute() | ast.Subscript() | ast.Call() | ast.BinOp():
+            yield source.replace(test, f"not {source.code(test)}", cost, NOT)
+            if scope.kind(test) != "bool":
+                price = 3.6 if isinstance(test, ast.Call | ast.BinOp) else 2.8
+                yield source.replace(test, f"{source.code(test)} is not None", price, COMPARISON)
+
+
+def _extended(test: ast.expr, scope: Scope) -> Iterator[Mutation]:
+    source = scope.source
+    either, both = source.operand(test, OR), source.operand(test, AND)
+
+    def before(clause: str, opposite: str, cost: float) -> Iterator[Mutation]:
+        yield source.replace(test, f"{clause} or {either}", cost, OR)
+        yield source.replace(test, f"{opposite} and {both}", cost, AND)
+
+    # What the condition looks into may not be there at all.
+    for node in source.head(test):
+        match node:
+            case ast.Attribute(value=ast.Name(id=name)) if name in scope.variables(test):
+                yield from before(f"{name} is None", f"{name} is not None", 3.8)
+            case ast.Subscript(value=ast.Name() | ast.Attribute() as holder):
+                yield from before(f"not {source.code(holder)}", source.code(holder), 3.8)
+            case ast.Compare(
+                left=left, ops=[ast.Is() | ast.IsNot()], comparators=[ast.Name() as mark]
+            ):
+                for name in scope.parameters[:20]:  # the same marker, on another value
+                    if name != source.code(left):
+                        yield source.replace(test, f"{name} is not {mark.id} or {either}", 5.4, OR)
+    for rank, name in enumerate(scope.variables(test)[:6]):
+        cost = 5 + 0.2 * rank - (not scope.reads[name])
+        for clause in (f"not {name}", name):
+            yield source.replace(test, f"{either} or {clause}", cost, OR)
+            yield source.replace(test, f"{both} and {clause}", cost + 0.2, AND)
+            cost += 0.3
+        yield from before(f"{name} is None", f"{name} is not None", cost)

@@ -1,0 +1,99 @@
+"""The wrong constant. New values come from the code around it, never from a test."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.families.operators import boundary
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Scope, likeness
+from greenloop.agents.repair.source import SIGN
+
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_FIELD = re.compile(r"\{[^{}]*\}")
+
+
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source = scope.source
+    parent = source.parents.get(node)
+    match node:
+        case ast.Constant(value=bool(value)) if not isinstance(parent, ast.While | ast.If):
+            yield source.replace(node, str(not value), 1.4)
+        case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+            yield from _number(node, number, scope)
+        case ast.Constant(value=str(text)) if not isinstance(scope.statement, ast.Raise):
+            yield from _text(node, text, scope)
+        case ast.Constant(value=None) if isinstance(parent, ast.Return | ast.Assign):
+            for new in ("False", "True", "0", "[]", '""'):
+                yield source.replace(node, new, 5.5)
+        case ast.List(elts=[], ctx=ast.Load()) if isinstance(parent, ast.Return | ast.Assign):
+            yield source.replace(node, "[[]]", 4.6)
+            for rank, name in enumerate(scope.variables(node)[:4]):
+                yield source.replace(node, f"[{name}]", 4.8 + 0.2 * rank)
+        case ast.List(elts=[only], ctx=ast.Load()) if not isinstance(only, ast.Constant):
+            yield source.replace(node, f"list({source.code(only)})", 4)
+
+
+def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation]:
+    source = scope.source
+    parent, written = source.parents[node], source.code(node)
+    signed = isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.USub)
+    whole: ast.expr = parent if signed and isinstance(parent, ast.expr) else node
+    value, parent = -value if signed else value, source.parents[whole]
+
+    def becoming(new: float, cost: float) -> Mutation:
+        text = hex(int(new)) if written.startswith("0x") else repr(round(new, 12))
+        return source.replace(whole, text, cost + 0.8 * (new < 0 <= value), SIGN if new < 0 else 99)
+
+    for step in (-1, 1):
+        mutation = becoming(value + step, 2)
+        match parent:
+            case ast.Compare(ops=[order]) if isinstance(order, _ORDERINGS):
+                up = (step > 0) == (whole is not parent.left)
+                mutation = replace(mutation, effect=boundary(source, parent.left, up))
+            case ast.BinOp(op=ast.Add() | ast.Sub()) if value + step <= 0 and whole is parent.right:
+                continue  # `n + 0` is better written `n`, and `n + -1` as `n - 1`
+        yield mutation
+    if value > 0 and not isinstance(parent, ast.BinOp):
+        yield becoming(-value, 2.2)
+    others = {
+        each.value
+        for each in scope.nodes
+        if isinstance(each, ast.Constant) and isinstance(each.value, int | float)
+        if not isinstance(each.value, bool)
+    }
+    for other in sorted(others - {value}, key=lambda other: abs(other - value))[:4]:
+        yield becoming(other, 4.5)
+    for other in (value + 2, value - 2, 0, 1):
+        yield becoming(other, 4.8)
+    if abs(value) >= 10 or isinstance(value, float):
+        yield becoming(value * 10, 4.5)
+        yield becoming(value / 10 if isinstance(value, float) else value // 10, 4.5)
+    for rank, name in enumerate(scope.nearest(node, ("number", ""), 3)):
+        yield source.replace(whole, name, 5.2 + 0.2 * rank)
+
+
+def _text(node: ast.Constant, value: str, scope: Scope) -> Iterator[Mutation]:
+    source = scope.source
+    others = {
+        each.value: source.code(each)
+        for each in scope.nodes
+        if isinstance(each, ast.Constant) and isinstance(each.value, str)
+        if each.value != value and len(each.value) < 30
+        if not isinstance(source.parents[each], ast.JoinedStr | ast.Expr)
+    }
+    if len(value) < 30:
+        for other in sorted(others, key=lambda other: -likeness(value, other))[:4]:
+            yield source.replace(node, others[other], 5 - 2 * likeness(value, other))
+    written = source.code(node)
+    fields = list(_FIELD.finditer(written))
+    match source.parents.get(source.parents[node]):
+        case ast.Call(func=ast.Attribute(attr="format"), args=[first, second]) as call:
+            if len(fields) == 2 and fields[0][0] != fields[1][0]:  # each keeps its own format
+                one, two = fields
+                swapped = two[0] + written[one.end() : two.start()] + one[0]
+                template = written[: one.start()] + swapped + written[two.end() :]
+                new = f"{template}.format({source.code(second)}, {source.code(first)})"
+                yield source.replace(call, new, 3.5)

@@ -1,0 +1,166 @@
+"""The wrong variable, attribute, function or exception, where the right one was at hand."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+
+from greenloop.agents.repair.codebase import Codebase, members
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Scope, last_name, likeness
+from greenloop.agents.repair.source import Function
+
+_CONFUSED = """
+    min max, any all, int float round, floor ceil round, sorted reversed list, list tuple set,
+    str repr, len sum, sum max, map filter, append extend, append insert, append appendleft,
+    pop popleft, add update, remove discard, remove pop, keys values items, get pop setdefault,
+    strip lstrip rstrip, split rsplit, find rfind, index rindex, index find, ljust rjust center,
+    partition rpartition, startswith endswith, lower upper title capitalize, encode decode,
+    match search fullmatch, union intersection difference, issubset issuperset, sort reverse,
+    removeprefix removesuffix, isdigit isalpha isalnum, islower isupper, copy deepcopy,
+    bisect_left bisect_right, heappush heappop, heappushpop heapreplace, nsmallest nlargest,
+    takewhile dropwhile, filter filterfalse, zip zip_longest, isinstance issubclass, load loads,
+    dump dumps, dirname basename, seconds days, sin cos, lt le gt ge, eq ne, add sub mul
+"""
+_GROUPS = [group.split() for group in _CONFUSED.split(",")]
+_OPPOSITES = """
+    min max, left right, start end, start stop, first last, lo hi, low high, lower upper, x y,
+    prev next, old new, src dst, row col, width height, open close, before after, head tail
+"""
+_PAIRS = [pair.split() for pair in _OPPOSITES.split(",")]
+_USUAL_ERRORS = ("ValueError", "TypeError", "KeyError", "IndexError", "AttributeError")
+_RARER_ERRORS = ("RuntimeError", "NotImplementedError", "OSError", "ZeroDivisionError")
+
+
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source = scope.source
+    parent = source.parents.get(node)
+    called = isinstance(parent, ast.Call) and parent.func is node
+    if isinstance(scope.statement, ast.ExceptHandler):
+        if isinstance(node, ast.Name) and not only_silences(scope.statement):
+            yield from _exception(node, scope, codebase)
+        return
+    match node:
+        case ast.Name() if _is_raised(node, scope):
+            yield from _exception(node, scope, codebase)
+        case ast.Name(ctx=ast.Load()) if node.id not in ("self", "cls", "super"):
+            yield from _global(node, scope, codebase)
+            if node.id in scope.variables(node) or not called:
+                yield from _variable(node, scope)
+        case ast.Name(ctx=ast.Store()) if isinstance(parent, ast.Assign | ast.AugAssign):
+            if scope.reads[node.id]:
+                yield from _variable(node, scope)
+        case ast.Attribute():
+            yield from _attribute(node, scope, codebase)
+            if (
+                not called
+                and last_name(node.value) == "self"
+                and node.attr in scope.variables(node)
+            ):
+                yield source.replace(node, node.attr, 3.4)
+        case ast.Tuple(elts=items) | ast.List(elts=items) if _is_membership(node, scope):
+            yield from _member(items, scope, codebase)
+    if isinstance(node, ast.Call | ast.Attribute) and not called:
+        stale = isinstance(getattr(node, "ctx", None), ast.Store)
+        for name in () if stale else scope.variables(node):  # worked out above, and then not used
+            if not scope.reads[name] or name == last_name(getattr(node, "func", node)):
+                yield source.replace(node, name, 3.8)
+
+
+def only_silences(handler: ast.ExceptHandler) -> bool:
+    return all(isinstance(each, ast.Pass | ast.Continue) for each in handler.body)
+
+
+def _nearness(old: str, new: str) -> float:
+    """From 0 to 1: how easily one is written for the other."""
+    was, now = (set(re.split(r"_+", name.lower())) for name in (old, new))
+    if any({*pair} == was ^ now for pair in _PAIRS):
+        return 1
+    return max(likeness(old, new), 0.6 * (len(old) == len(new) == 1))
+
+
+def _variable(node: ast.Name, scope: Scope) -> Iterator[Mutation]:
+    source, kind = scope.source, scope.kind(node)
+    variables = scope.variables(node)
+    base = 3.3 + 0.8 * isinstance(node.ctx, ast.Store) + 1.5 * (node.id not in variables)
+    for rank, name in enumerate(name for name in variables if name != node.id):
+        other = scope.kind_of(name)
+        fit = 0 if not (kind and other) else -0.4 if kind == other else 2
+        unused = 1.5 * (not scope.reads[name])
+        cost = base + min(0.12 * rank, 1.6) + fit - unused - 1.2 * _nearness(node.id, name) ** 2
+        yield source.replace(node, name, cost)
+    if scope.owner and "self" in scope.reads:
+        for member in members(scope.owner) & {node.id, f"_{node.id}"}:
+            yield source.replace(node, f"self.{member}", 2.8)
+
+
+def _global(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source, known = scope.source, codebase.globals(scope.source.path)
+    if node.id in scope.variables(node):
+        return
+    for rank, name in enumerate(_confused(node.id)):
+        if name in known or hasattr(builtins, name):
+            yield source.replace(node, name, 1.8 + 0.4 * rank)
+    if node.id in known:
+        alike = [n for n in known if n != node.id and type(known[n]) is type(known[node.id])]
+        for name in sorted(alike, key=lambda name: -_nearness(node.id, name))[:4]:
+            yield source.replace(node, name, 5.5 - 3 * _nearness(node.id, name))
+
+
+def _confused(name: str) -> list[str]:
+    return [other for group in _GROUPS if name in group for other in group if other != name]
+
+
+def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source, old = scope.source, node.attr
+    costs = {name: 1.9 + 0.4 * rank for rank, name in enumerate(_confused(old))}
+    used = codebase.attributes(source.path).get(ast.unparse(node.value), ())
+    others = {*used, *codebase.fellows(old)} - {old}
+    if scope.owner and last_name(node.value) in ("self", "cls"):
+        methods = {each.name for each in scope.owner.body if isinstance(each, Function)}
+        others = {name for name in others if (name in methods) == (old in methods)}
+    ordered = sorted(others, key=lambda name: (-_nearness(old, name), name))
+    for rank, name in enumerate([name for name in ordered if not name.endswith("__")][:8]):
+        costs.setdefault(name, 4.4 + 0.1 * rank - 2 * _nearness(old, name))
+    end = source.span(node)[1]
+    for name, cost in costs.items():
+        yield source.rewrite(node.end_lineno or node.lineno, end - len(old), end, name, cost)
+
+
+def _is_membership(node: ast.expr, scope: Scope) -> bool:
+    match scope.source.parents[node]:
+        case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[group]):
+            return group is node
+        case ast.Call(func=ast.Name(id="isinstance"), args=[_, group]):
+            return group is node
+    return False
+
+
+def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    """A list of cases that lacks one."""
+    source = scope.source
+    present, extra = set(map(ast.unparse, items)), list[str]()
+    for item in items:
+        if isinstance(item, ast.Attribute):
+            receiver = ast.unparse(item.value)
+            files = codebase.matching(rf"\b{re.escape(receiver)}\.")[:8]
+            for path in dict.fromkeys([source.path, *(each.path for each in files)]):
+                used = codebase.attributes(path).get(receiver)
+                extra += [f"{receiver}.{name}" for name, _ in used.most_common(12)] if used else []
+        elif isinstance(item, ast.Name) and hasattr(builtins, item.id):
+            extra += _confused(item.id)
+    for rank, name in enumerate([e for e in dict.fromkeys(extra) if e not in present][:20]):
+        yield source.replace(items[-1], f"{source.code(items[-1])}, {name}", 4 + 0.05 * rank)
+
+
+def _is_raised(node: ast.Name, scope: Scope) -> bool:
+    raised = scope.statement.exc if isinstance(scope.statement, ast.Raise) else None
+    return node is getattr(raised, "func", raised)
+
+
+def _exception(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    own = [
+        n for n in codebase.globals(scope.source.path) if re.search("Error|Exception|Invalid", n)
+    ]
+    for rank, name in enumerate(dict.fromkeys((*_USUAL_ERRORS, *own[:10], *_RARER_ERRORS))):
+        yield scope.source.replace(node, name, 2.4 + 0.1 * rank)

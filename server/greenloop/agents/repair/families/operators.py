@@ -1,0 +1,135 @@
+"""The wrong operator, operands the wrong way round, a lost sign, brackets in the wrong place."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Scope
+from greenloop.agents.repair.source import ATOM, NOT, OR, SIGN, Source, binding
+
+# For each operator, what it was most likely meant to be comes first.
+_MEANT = {
+    "<": "<= > >= == !=",
+    "<=": "< >= > == !=",
+    ">": ">= < <= == !=",
+    ">=": "> <= < == !=",
+    "==": "!= <= >= < > is in",
+    "!=": "== < > <= >= is_not not_in",
+    "is": "is_not ==",
+    "is not": "is !=",
+    "in": "not_in ==",
+    "not in": "in !=",
+    "+": "- * / //",
+    "-": "+ * / //",
+    "*": "/ + // ** - %",
+    "/": "// * - + %",
+    "//": "/ * % - +",
+    "%": "// / * -",
+    "**": "*",
+    "&": "| ^",
+    "|": "& ^",
+    "^": "| & **",
+    "<<": ">>",
+    ">>": "<<",
+    "and": "or",
+    "or": "and",
+}
+_TOKEN = re.compile(r"#[^\r\n]*|(is\s+not|not\s+in|[a-z]+|[-+*/%&|^<>=!]+)")
+
+
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source = scope.source
+    match node:
+        case ast.Compare():
+            for left, right in zip([node.left, *node.comparators], node.comparators, strict=False):
+                yield from _operator(source, left, right, 1)
+            if isinstance(node.ops[0], ast.In | ast.NotIn) and len(node.ops) == 1:
+                yield source.swap(node.left, node.comparators[0], 4, binding(node) + 1)
+        case ast.BinOp():
+            formats = isinstance(node.op, ast.Mod) and scope.kind(node.left) == "text"
+            if not formats:
+                yield from _operator(source, node.left, node.right, 1.4)
+                yield from _reorder(node, scope)
+        case ast.AugAssign():
+            yield from _operator(source, node.target, node.value, 1.4, "=")
+            if token := _token(source, node.target, node.value):
+                yield source.rewrite(node.lineno, *token.span(), "=", 2.6)
+        case ast.Assign(targets=[ast.Name() | ast.Attribute() | ast.Subscript() as target]):
+            if scope.function and (token := _token(source, target, node.value)):
+                cost = 2.4 if scope.loops else 3.2
+                yield source.rewrite(node.lineno, *token.span(), "+=", cost)
+                yield source.rewrite(node.lineno, *token.span(), "-=", cost + 1.5)
+        case ast.BoolOp():
+            for left, right in zip(node.values, node.values[1:], strict=False):
+                yield from _operator(source, left, right, 1.2)
+                yield source.swap(left, right, 4.2, binding(node))
+            if len(node.values) > 2:
+                other = "or" if isinstance(node.op, ast.And) else "and"
+                joined = f" {other} ".join(source.operand(each, NOT) for each in node.values)
+                yield source.replace(node, joined, 3.5, OR)
+        case ast.UnaryOp(op=ast.Not() | ast.USub() | ast.Invert(), operand=inner):
+            cost = 1.3 if isinstance(node.op, ast.Not) else 2.2
+            yield source.replace(node, source.code(inner), cost, binding(inner))
+        case ast.IfExp():
+            yield source.swap(node.body, node.orelse, 3, OR)
+        case ast.Tuple(elts=[*first, ast.IfExp() as last]) if first:
+            items = ", ".join(map(source.code, (*first, last.body)))
+            rest = source.text[source.span(last.body)[1] : source.span(last)[1]]
+            yield source.replace(node, f"({items}){rest}", 5, binding(last))
+        case ast.Return(value=value) | ast.Assign(value=value) if value:
+            if scope.kind(value) == "number" and not isinstance(value, ast.Constant | ast.UnaryOp):
+                yield source.replace(value, f"-{source.operand(value, SIGN)}", 4.5, SIGN)
+
+
+def _token(source: Source, left: ast.expr, right: ast.expr) -> re.Match[str] | None:
+    between = _TOKEN.finditer(source.text, source.span(left)[1], source.span(right)[0])
+    return next((match for match in between if match[1]), None)
+
+
+def _operator(
+    source: Source, left: ast.expr, right: ast.expr, cost: float, suffix: str = ""
+) -> Iterator[Mutation]:
+    if not (token := _token(source, left, right)):
+        return
+    old = " ".join(token[1].split()).removesuffix(suffix)
+    line = left.end_lineno or left.lineno
+    line += source.text.count("\n", source.span(left)[1], token.start())
+    options = _MEANT.get(old, "").split()
+    if old in ("==", "!=") and isinstance(getattr(right, "value", 0), str):
+        options = options[:1]  # text is seldom put in order
+    for rank, new in enumerate(options):
+        price = cost + 0.3 * rank + 0.4 * max(rank - 2, 0)
+        mutation = source.rewrite(line, *token.span(), new.replace("_", " ") + suffix, price)
+        moves_the_boundary = old[0] == new[0] in "<>" and {len(old), len(new)} == {1, 2}
+        if moves_the_boundary and not suffix:
+            mutation = replace(mutation, effect=boundary(source, left, old in ("<", ">=")))
+        yield mutation
+
+
+def boundary(source: Source, left: ast.expr, up: bool) -> str:
+    """Names the change that moves a comparison's threshold up, or down, by one."""
+    return f"{source.path}:{source.span(left)}:{up}"
+
+
+def _reorder(node: ast.BinOp, scope: Scope) -> Iterator[Mutation]:
+    source, level = scope.source, binding(node)
+    commutes = isinstance(node.op, ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor) or (
+        isinstance(node.op, ast.Add) and scope.kind(node) == "number"
+    )
+    if not commutes:
+        yield source.swap(node.left, node.right, 2.8, level + 1)
+    if not (token := _token(source, node.left, node.right)):
+        return
+    left, right = node.left, node.right
+    if isinstance(right, ast.BinOp) and (inner := _token(source, right.left, right.right)):
+        first = f"{source.operand(left, level)} {token[1]} {source.operand(right.left, level + 1)}"
+        first = first if level >= binding(right) else f"({first})"
+        rest = source.operand(right.right, binding(right) + 1)
+        yield source.replace(node, f"{first} {inner[1]} {rest}", 4, binding(right))
+    if isinstance(left, ast.BinOp) and (inner := _token(source, left.left, left.right)):
+        last = f"({source.operand(left.right, level)} {token[1]} {source.operand(right, ATOM)})"
+        first = source.operand(left.left, binding(left))
+        yield source.replace(node, f"{first} {inner[1]} {last}", 4.2, binding(left))

@@ -1,0 +1,202 @@
+"""A parsed file that makes mutations: text is replaced in place, so the rest keeps its form."""
+
+import ast
+import functools
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+
+from greenloop.agents.repair.mutation import Mutation, Splice, spliced
+from greenloop.core.words import headline
+from greenloop.workspace.text import bare, from_units, split_lines, usual_line_end
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Located = ast.expr | ast.stmt | ast.keyword | ast.alias | ast.arg | ast.excepthandler
+
+# How tightly an expression binds.
+TUPLE, CHOICE, OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = (
+    *range(6),
+    *range(10, 15),
+)
+_BINDING: dict[type[ast.AST], int] = {
+    **dict.fromkeys((ast.Tuple, ast.NamedExpr, ast.Yield, ast.YieldFrom), TUPLE),
+    **dict.fromkeys((ast.IfExp, ast.Lambda), CHOICE),
+    ast.Or: OR, ast.And: AND, ast.Not: NOT, ast.Compare: COMPARISON,
+    ast.BitOr: 6, ast.BitXor: 7, ast.BitAnd: 8, ast.LShift: 9, ast.RShift: 9,
+    **dict.fromkeys((ast.Add, ast.Sub), SUM),
+    **dict.fromkeys((ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.MatMult), PRODUCT),
+    **dict.fromkeys((ast.USub, ast.UAdd, ast.Invert), SIGN),
+    **dict.fromkeys((ast.Pow, ast.Await), POWER),
+}
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_UNEVALUATED = ("annotation", "returns", "type_params")
+
+
+def parse(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def binding(node: ast.AST) -> int:
+    return _BINDING.get(type(getattr(node, "op", node)), ATOM)
+
+
+class Source:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.text, self.lines = path, text, split_lines(text)
+        self.offsets = [0, *itertools.accumulate(map(len, self.lines))]
+        self.tree = parse(text) or ast.Module([], [])
+
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    @functools.cached_property
+    def nodes(self) -> list[ast.AST]:
+        return list(self.parents)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement_at(self, line: int) -> ast.stmt | ast.ExceptHandler | None:
+        found, node = None, self.tree
+        pending: list[ast.AST] = list(node.body)
+        while pending:
+            each = pending.pop()
+            if isinstance(each, ast.stmt | ast.ExceptHandler):
+                first = min(n.lineno for n in (each, *getattr(each, "decorator_list", ())))
+                if not first <= line <= (each.end_lineno or first):
+                    continue
+                found, pending = each, []
+                if line == each.lineno:
+                    break
+            pending += [child for name in _BLOCKS for child in getattr(each, name, ())]
+        return found
+
+    def head(self, node: ast.AST) -> Iterator[ast.AST]:
+        """A statement and the expressions that it evaluates, without its blocks."""
+        if isinstance(node, ast.expr) and not self._is_placed(node):
+            for inner in node.values if isinstance(node, ast.JoinedStr) else ():
+                yield from self.head(inner.value) if isinstance(inner, ast.FormattedValue) else ()
+            return
+        yield node
+        for name, value in ast.iter_fields(node):
+            if name in _UNEVALUATED or (name in _BLOCKS and not isinstance(node, ast.expr)):
+                continue
+            for child in value if isinstance(value, list) else [value]:
+                if isinstance(child, ast.AST):
+                    yield from self.head(child)
+
+    def _is_placed(self, node: ast.expr) -> bool:
+        """Python 3.11 gives some wrong positions inside f-strings."""
+        if isinstance(node, ast.JoinedStr):
+            return False
+        if not any(isinstance(each, ast.JoinedStr) for each in self.ancestors(node)):
+            return True
+        written, meant = (re.sub(r"[\s'\"]", "", t) for t in (self.code(node), ast.unparse(node)))
+        return written == meant
+
+    def span(self, node: Located) -> tuple[int, int]:
+        def offset(line: int, column: int) -> int:
+            line = min(line, len(self.lines))
+            return self.offsets[line - 1] + from_units(self.lines[line - 1], column, "utf-8")
+
+        end = offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+        return offset(node.lineno, node.col_offset), end
+
+    def code(self, node: Located) -> str:
+        start, end = self.span(node)
+        return self.text[start:end]
+
+    def operand(self, node: ast.expr, level: int = ATOM) -> str:
+        """Its code, in brackets if it binds less tightly than `level`."""
+        return self.code(node) if binding(node) >= level else f"({self.code(node)})"
+
+    def splice(self, start: int, end: int, new: str) -> Splice:
+        return Splice(self.path, start, end, new)
+
+    def rewrite(self, line: int, start: int, end: int, new: str, cost: float) -> Mutation:
+        label = f"`{_short(self.text[start:end])}` → `{_short(new)}`"
+        return Mutation((self.splice(start, end, new),), line, label, cost)
+
+    def replace(self, node: Located, new: str, cost: float, level: int = ATOM) -> Mutation:
+        """`level` is how tightly the new code binds; it gets brackets where it needs them."""
+        if level < self._needed(node):
+            new = f"({new})"
+        return self.rewrite(node.lineno, *self.span(node), new, cost)
+
+    def _needed(self, node: Located) -> int:
+        parent, (start, end) = self.parents.get(node), self.span(node)
+        if self.text[start - 1 : start] == "(" and self.text[end : end + 1] == ")":
+            return TUPLE
+        match parent:
+            case ast.BinOp():
+                return binding(parent) + ((node is parent.right) != isinstance(parent.op, ast.Pow))
+            case ast.BoolOp() | ast.UnaryOp():
+                return binding(parent)
+            case ast.Compare():
+                return COMPARISON + 1
+            case ast.IfExp() | ast.comprehension() | ast.FormattedValue():
+                return OR
+            case ast.Attribute() | ast.Await() | ast.Starred():
+                return ATOM
+            case ast.Subscript(value=inner) | ast.Call(func=inner) if inner is node:
+                return ATOM
+        return TUPLE
+
+    def swap(self, first: ast.expr, second: ast.expr, cost: float, level: int = CHOICE) -> Mutation:
+        (start, gap), (resume, end) = self.span(first), self.span(second)
+        one, other = (
+            self.code(each) if isinstance(each, ast.Tuple) else self.operand(each, level)
+            for each in (first, second)
+        )
+        return self.rewrite(first.lineno, start, end, other + self.text[gap:resume] + one, cost)
+
+    def indent(self, node: Located) -> str | None:
+        """What stands before a statement on its line; None unless that is only blank."""
+        before = self.text[self.offsets[node.lineno - 1] : self.span(node)[0]]
+        return None if before.strip() else before
+
+    @functools.cached_property
+    def step(self) -> str:
+        """One level of indentation."""
+        found = re.search(r":[ \t]*(?:\r\n?|\n)+([ \t]+)\S", self.text)
+        return found[1] if found else "    "
+
+    def insert(self, line: int, indent: str, code: list[str], cost: float) -> Mutation:
+        """New lines before this one, which may be just past the end of the file."""
+        end, at = usual_line_end(self.text), self.offsets[line - 1]
+        new = "".join(f"{indent}{each}{end}" for each in code)
+        if line > len(self.lines) > 0 and bare(self.lines[-1]) == self.lines[-1]:
+            new = end + new.removesuffix(end)
+        return Mutation((self.splice(at, at, new),), line, f"add `{_short(' '.join(code))}`", cost)
+
+    def meaning(self, statement: ast.AST, mutation: Mutation) -> str | None:
+        """The mutated code without its layout; None if it does not parse, or changes nothing."""
+        chain = [statement, *self.ancestors(statement)]
+        outer = [each for each in chain if isinstance(each, ast.stmt)]
+        unit = next((each for each in reversed(outer) if not isinstance(each, ast.ClassDef)), None)
+        unit = unit or outer[0]
+        first = min(n.lineno for n in (unit, *getattr(unit, "decorator_list", ())))
+        start, end = self.offsets[first - 1], self.offsets[unit.end_lineno or first]
+        moved = [s._replace(start=s.start - start, end=s.end - start) for s in mutation.splices]
+        old = self.text[start:end]
+        was, now = _normal(old), _normal(spliced(old, moved))
+        return None if now in (None, was) else f"{self.path}:{first}:{hash(now)}"
+
+
+@functools.lru_cache(maxsize=16)
+def _normal(code: str) -> str | None:
+    tree = parse("if 1:\n" * (code[:1] in " \t") + code)
+    return ast.dump(tree) if tree else None
+
+
+def _short(code: str) -> str:
+    return headline(" ".join(code.split()), 70)

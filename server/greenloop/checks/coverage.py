@@ -1,0 +1,123 @@
+"""Records which lines the failing tests run, and which of them passing tests run too."""
+
+import math
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from greenloop.checks.driver import Policy
+from greenloop.checks.onsave.knowledge import Knowledge
+from greenloop.checks.quick import QuickTests
+from greenloop.checks.suite import Suite, family, file_of
+
+Place = tuple[str, int]
+
+MOST_FAILING = 20
+FAILING_SECONDS = 2
+PASSING_SECONDS = 2
+_HUNG_SECONDS = 0.3  # long enough to see a loop go round
+_SLOW_SECONDS = 0.25  # a slower test would take too much of the time for what it tells
+
+
+@dataclass
+class Coverage:
+    failing: dict[str, set[Place]] = field(default_factory=dict)
+    passing: dict[Place, list[str]] = field(default_factory=dict)
+    imported: set[Place] = field(default_factory=set)
+    neighbours: list[str] = field(default_factory=list)  # passing tests, the most related first
+
+
+async def record(
+    quick: QuickTests,
+    before: Suite,
+    failing: Sequence[str],
+    is_source: Callable[[str], bool],
+    knowledge: Knowledge | None,
+) -> Coverage:
+    def limit(test: str) -> float:
+        hung = test in before.failures and before.failures[test].kind == "timeout"
+        usual = before.results[test].seconds if test in before.results else 0
+        return _HUNG_SECONDS if hung else 2 + min(10 * usual, 3 + usual)
+
+    def places(lines: dict[str, frozenset[int]]) -> set[Place]:
+        return {(path, line) for path in filter(is_source, lines) for line in lines[path]}
+
+    quickest = sorted(failing, key=lambda test: before.results[test].seconds)
+    chosen = _varied(quickest, lambda test: 1)[:MOST_FAILING]
+    red = await quick.trace(chosen, None, Policy(limit=limit, enough=_after(FAILING_SECONDS)))
+    coverage = Coverage(imported=places(red.imports.lines))
+    functions: set[str] = set()
+    for test in chosen:
+        if test in red.results and (touched := red.results[test].touched):
+            coverage.failing[test] = places(touched.lines)
+            functions.update(f for f in touched.functions if is_source(f.partition("::")[0]))
+
+    coverage.neighbours = _related(before, chosen, functions, knowledge)
+    wanted = set().union(*coverage.failing.values())
+    quickly = [t for t in coverage.neighbours if before.results[t].seconds < _SLOW_SECONDS]
+    if wanted and quickly:
+        policy = Policy(limit=limit, enough=_after(PASSING_SECONDS))
+        green = await quick.trace(quickly[:3000], sorted({path for path, _ in wanted}), policy)
+        for test in green.passed:
+            touched = green.results[test].touched
+            for place in wanted & places(touched.lines if touched else {}):
+                coverage.passing.setdefault(place, []).append(test)
+    return coverage
+
+
+def _after(seconds: float) -> Callable[[Suite], bool]:
+    """Ends a job so long after its first result."""
+    deadline = math.inf
+
+    def enough(suite: Suite) -> bool:
+        nonlocal deadline
+        if suite.results:
+            deadline = min(deadline, time.monotonic() + seconds)
+        return time.monotonic() > deadline
+
+    return enough
+
+
+def _varied(tests: Sequence[str], nearness: Callable[[str], float]) -> list[str]:
+    """The nearest first; but the hundredth parameter of one test tells less than another test."""
+    seen: Counter[str] = Counter()
+    worth = {}
+    for test in tests:
+        seen[family(test)] += 1
+        worth[test] = nearness(test) / math.sqrt(seen[family(test)])
+    return sorted(tests, key=lambda test: -worth[test])
+
+
+def words_of(name: str) -> set[str]:
+    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return {part.lower().removesuffix("s") for part in parts} - {"test", "py", ""}
+
+
+def _related(
+    before: Suite, failing: Sequence[str], functions: set[str], knowledge: Knowledge | None
+) -> list[str]:
+    """The passing tests, those first that are likeliest to run what the failing ones run."""
+    passed = before.passed
+    nearness: dict[str, float] = defaultdict(float)
+    for function in functions if knowledge else ():
+        runners = knowledge.runners(function) if knowledge else set()
+        for test in runners:
+            nearness[test] += 10 / len(runners)
+    words = {name: words_of(name) for name in set(map(family, passed))}
+    spread = Counter(word for each in words.values() for word in each)
+    wanted = {word for test in failing for word in words_of(family(test))}
+    wanted |= {word for name in functions for word in words_of(name.partition("::")[2])}
+    families, files = set(map(family, failing)), set(map(file_of, failing))
+    classes = {name.rpartition("::")[0] for name in families if name.count("::") > 1}
+    for test in passed:
+        name = family(test)
+        nearness[test] += (
+            0.1
+            + 4 * (name in families)
+            + 2 * (name.rpartition("::")[0] in classes)
+            + 0.5 * (file_of(test) in files)
+            + sum(2 / math.sqrt(spread[word]) for word in words[name] & wanted)
+        )
+    return _varied(passed, lambda test: nearness[test] / (1 + 20 * before.results[test].seconds))

@@ -1,0 +1,67 @@
+"""A Python file as statements: which lines each has, what governs it, and what it names."""
+
+import ast
+from dataclasses import dataclass, field
+
+from greenloop.checks.outline import first_line, parse
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+@dataclass(eq=False)
+class Statement:
+    """A simple statement, or the head of a compound one."""
+
+    node: ast.AST
+    line: int
+    last: int
+    parent: "Statement | None"
+    function: "Statement | None"  # the innermost one that it is in
+    parts: list[ast.AST] = field(default_factory=list)  # its expressions, without its blocks
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.node, "name", None) or "")
+
+    @property
+    def defines_function(self) -> bool:
+        return isinstance(self.node, _FUNCTIONS)
+
+    def nodes(self) -> list[ast.AST]:
+        return [node for part in self.parts for node in ast.walk(part)]
+
+    def names(self, context: type[ast.expr_context]) -> set[str]:
+        """The variables and attributes that it reads, or sets."""
+        return {
+            node.id if isinstance(node, ast.Name) else node.attr
+            for node in self.nodes()
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, context)
+        }
+
+
+def statements(source: str) -> dict[int, Statement]:
+    """By each of their lines."""
+    found: dict[int, Statement] = {}
+
+    def visit(node: ast.AST, parent: Statement | None, function: Statement | None) -> None:
+        blocks = [child for name in _BLOCKS for child in getattr(node, name, ())]
+        parts = [child for child in ast.iter_child_nodes(node) if child not in blocks]
+        if isinstance(node, ast.match_case):
+            line = node.pattern.lineno
+        else:
+            line = first_line(node) if isinstance(node, ast.stmt) else getattr(node, "lineno", 1)
+        statement = Statement(node, line, line, parent, function, parts)
+        ends = [
+            getattr(each, "end_lineno", line) for each in (statement.nodes() if blocks else [node])
+        ]
+        statement.last = max([getattr(node, "lineno", line), *ends])
+        for number in range(line, statement.last + 1):
+            found.setdefault(number, statement)
+        for child in blocks:
+            visit(child, statement, statement if statement.defines_function else function)
+
+    tree = parse(source)
+    for node in tree.body if tree else ():
+        visit(node, None, None)
+    return found
