@@ -6,6 +6,7 @@ python benchmarks/repair.py quixbugs FOLDER
 """
 
 import argparse
+import ast
 import asyncio
 import contextlib
 import difflib
@@ -76,16 +77,26 @@ async def failing_with(case: Case, content: bytes) -> list[str]:
     return list(json.loads(kept.read_text()))
 
 
+async def broken_by(case: Case, content: bytes) -> list[str]:
+    failing = await failing_with(case, content)
+    old = await failing_with(case, case.fixed) if failing and not case.green else []
+    return [test for test in failing if test not in old]
+
+
+def _code_lines(source: bytes) -> list[tuple[int, bytes]]:
+    prose = {
+        number
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        for number in range(node.lineno, (node.end_lineno or 0) + 1)
+    }
+    lines = enumerate((line.strip() for line in source.splitlines()), 1)
+    return [(n, line) for n, line in lines if line and line[:1] != b"#" and n not in prose]
+
+
 def true_lines(case: Case) -> set[int]:
     """The lines that the fix changes; for an insertion, the lines of code on either side."""
-    old, new = (
-        [
-            (n, line.strip())
-            for n, line in enumerate(text.splitlines(), 1)
-            if line.strip()[:1] not in b"#"
-        ]
-        for text in (case.buggy, case.fixed)
-    )
+    old, new = _code_lines(case.buggy), _code_lines(case.fixed)
     matcher = difflib.SequenceMatcher(None, [e[1] for e in old], [e[1] for e in new], False)
     lines: set[int] = set()
     for tag, start, end, _, _ in matcher.get_opcodes():
@@ -96,8 +107,7 @@ def true_lines(case: Case) -> set[int]:
 
 async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     """None if no test catches the bug."""
-    old = await failing_with(case, case.fixed)
-    failing = [test for test in await failing_with(case, case.buggy) if test not in old]
+    failing = list(case.failing) or await broken_by(case, case.buggy)
     if not failing:
         return None
     hides = options.set != "seeded"  # a seeded slip counts only if it is restored exactly
@@ -133,7 +143,7 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
         name=case.name,
         one_line=case.one_line,
         outcome=state.outcome or "",
-        verdict=await judge(case, state, bool(hidden), old),
+        verdict=await judge(case, state, bool(hidden)),
         warned=state.needs_reading or bool(last and last.alternatives),
         rank=next((n for n, s in places if s.path == case.file and s.line in lines), None),
         attempts=len(state.attempts),
@@ -146,7 +156,7 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     )
 
 
-async def judge(case: Case, state: RunState, hid: bool, old: Sequence[str]) -> str:
+async def judge(case: Case, state: RunState, hid: bool) -> str:
     if state.outcome != "verified":
         return "none"
     if state.reverts:
@@ -156,7 +166,7 @@ async def judge(case: Case, state: RunState, hid: bool, old: Sequence[str]) -> s
         return "wrong"
     if code_of(after) == code_of(case.fixed):
         return "equal"
-    return "hidden" if hid and set(await failing_with(case, after)) <= set(old) else "wrong"
+    return "hidden" if hid and not await broken_by(case, after) else "wrong"
 
 
 def report(title: str, rows: Sequence[Row], locate_only: bool) -> None:
@@ -196,7 +206,13 @@ async def measure(options: argparse.Namespace) -> None:
     else:
         cases = getattr(repair_cases, options.set)(options.source)
     count, rows = options.count or (40 if options.set == "seeded" else 0), []
+    if options.resume and options.out and options.out.exists():
+        rows = [Row(**each) for each in json.loads(options.out.read_text())]
     for case in cases:
+        if count and len(rows) >= count:
+            break
+        if any(row.name == case.name for row in rows):
+            continue
         if not re.search(options.only, case.name) or (options.one_line and not case.one_line):
             continue
         if (row := await attempt(case, options)) is None:
@@ -209,8 +225,6 @@ async def measure(options: argparse.Namespace) -> None:
         )
         if options.out:
             options.out.write_text(json.dumps([asdict(row) for row in rows], indent=1))
-        if len(rows) == count:
-            break
     report(options.set, rows, options.locate_only)
     if not all(row.one_line for row in rows):
         report("with a one-line fix", [row for row in rows if row.one_line], options.locate_only)
@@ -233,6 +247,7 @@ def main() -> None:
     add("--no-reflection", action="store_true", help="a model gets no new plan")
     add("--no-review", action="store_true", help="no model reads the proven patch")
     add("--out", type=Path, help="write each bug's result and diff here, as JSON")
+    add("--resume", action="store_true", help="keep the results that --out already holds")
     asyncio.run(measure(parser.parse_args()))
 
 

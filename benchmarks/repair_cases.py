@@ -26,6 +26,8 @@ class Case:
     fixed: bytes
     settings: dict[str, Any] = field(default_factory=dict)
     one_line: bool = True
+    failing: tuple[str, ...] = ()  # the tests that catch it, where that is known
+    green: bool = False  # every test is known to pass with the fix
 
 
 def _entries(corpus: Path) -> list[dict[str, Any]]:
@@ -67,7 +69,8 @@ def real(corpus: Path) -> Iterator[Case]:
             raise SystemExit(f"{entry['id']}: the rebuilt file is not the one in the corpus.")
         lay_out, settings = partial(_copy, tree), _settings(entry, python)
         fixed, one_line = b"".join(new), entry["one_line_fix"]
-        yield Case(entry["id"], tree.name, lay_out, file, buggy, fixed, settings, one_line)
+        failing = tuple(entry["failing_tests"])
+        yield Case(entry["id"], tree.name, lay_out, file, buggy, fixed, settings, one_line, failing)
 
 
 def seeded(corpus: Path, seed: int) -> Iterator[Case]:
@@ -102,8 +105,9 @@ def quixbugs(folder: Path) -> Iterator[Case]:
         name = test.stem.removeprefix("test_")
         file = f"python_programs/{name}.py"
         buggy, fixed = ((folder / each).read_bytes() for each in (file, f"correct_{file}"))
-        settings = {"python": python, "env": {"PYTHONPATH": "."}, "test_timeout": 15}
-        yield Case(name, name, partial(_one_program, folder, name), file, buggy, fixed, settings)
+        settings = {"python": python, "env": {"PYTHONPATH": "."}, "test_timeout": 10}
+        lay_out = partial(_one_program, folder, name)
+        yield Case(name, name, lay_out, file, buggy, fixed, settings, green=True)
 
 
 def _one_program(folder: Path, name: str, root: Path) -> None:

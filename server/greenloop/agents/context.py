@@ -11,21 +11,23 @@ from dataclasses import dataclass
 
 from greenloop.config import Settings
 from greenloop.core.errors import Refused
-from greenloop.core.findings import Baseline, Finding
+from greenloop.core.findings import Baseline, Finding, Suspect
 from greenloop.core.plan import Task
 from greenloop.core.protocols import Workbench
-from greenloop.core.words import CHARS_PER_TOKEN, clip, count
+from greenloop.core.words import CHARS_PER_TOKEN, clip, count, headline, some
 from greenloop.workspace.replace import numbered
 from greenloop.workspace.text import decode, is_binary, split_lines
 
 _AROUND = 10  # lines on each side of a place
 _TOP_SUSPECTS = 12
+_FAINT = 0.05  # of the best score
 
 
 @dataclass(frozen=True)
 class Context:
     failures: str
     suspects: str
+    culprits: list[str]
     code: list[tuple[str, str]]
     outline: str
     documents: list[tuple[str, str, str]]  # what it is, its path, its text
@@ -49,7 +51,11 @@ def choose(
 ) -> Context:
     room = tokens * CHARS_PER_TOKEN
     shown = list(baseline.targets or baseline.findings)
-    suspects = [each for each in baseline.suspects[:_TOP_SUSPECTS] if each.tests]
+    suspects = [
+        each
+        for rank, each in enumerate(baseline.suspects)
+        if each.explains or (rank < _TOP_SUSPECTS and each.score > _FAINT)
+    ]
     places = [(frame.path, frame.line) for finding in shown[:3] for frame in finding.frames[::-1]]
     places += [(finding.path, finding.line) for finding in shown[:5]]
     places = [*places[:1], *((each.path, each.line) for each in suspects), *places[1:]]
@@ -60,9 +66,10 @@ def choose(
         places += [(path, 1) for path in task.files if all(path != p for p, _ in places)]
     near = {path for path, _ in places}
     return Context(
-        failures=_failures(shown, room * 25 // 100),
-        suspects=", ".join(f"{each.path}:{each.line}" for each in suspects),
-        code=_excerpts(bench, places, room * 35 // 100),
+        failures=_failures(shown, baseline.suspects, room * 25 // 100),
+        suspects=_ranking(bench, suspects, room * 4 // 100),
+        culprits=[f"{c.path}:{c.line}: {headline(c.message)}" for c in baseline.culprits[:5]],
+        code=_excerpts(bench, places, room * 31 // 100),
         outline=_outline(bench, near, words, room * 20 // 100),
         documents=_documents(bench, settings, near, room * 20 // 100),
     )
@@ -80,17 +87,30 @@ def describe_finding(finding: Finding, limit: int = 3000) -> str:
     return clip("\n".join(lines), limit)
 
 
-def _failures(findings: Sequence[Finding], room: int) -> str:
+def _ranking(bench: Workbench, suspects: Sequence[Suspect], room: int) -> str:
+    grouped = sum(bool(each.explains) for each in suspects) > 1
+    rows: list[str] = []
+    for each in suspects:
+        lines = split_lines(read_text(bench, each.path) or "")
+        code = headline("".join(lines[each.line - 1 : each.line]), 90)
+        row = f"{each.score:.2f} {each.path}:{each.line}: {code}"
+        if grouped and each.explains:
+            row += f"\n     the likeliest for {some(each.explains)}"
+        if not rows or sum(map(len, rows)) + len(row) <= room:
+            rows.append(row)
+    return "\n".join(rows)
+
+
+def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: int) -> str:
     """One of each cause in full; the others by name."""
+    blamed = {test: (each.path, each.line) for each in suspects for test in each.explains}
     full: list[str] = []
     named: list[str] = []
     causes = set()
     for finding in findings:
         last = finding.frames[-1] if finding.frames else finding
-        cause, text = (
-            (last.path, last.line, finding.code),
-            describe_finding(finding, min(room, 3000)),
-        )
+        cause = (blamed.get(finding.id, (last.path, last.line)), finding.code)
+        text = describe_finding(finding, min(room, 3000))
         if (cause not in causes and sum(map(len, full)) + len(text) <= room * 0.8) or not full:
             causes.add(cause)
             full.append(text)

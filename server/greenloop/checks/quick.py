@@ -29,7 +29,7 @@ class QuickTests:
         self._warm: Warm | None = None
         self._standby = Standby(lab.launch, before.libraries)
         self._started = False
-        self._spent: dict[str, float] = {}  # the least that a test has taken here, with set-up
+        self._spent: dict[str, float] = {}  # what a test has lately taken here, with set-up
 
     async def close(self) -> None:
         await self._standby.close()
@@ -104,7 +104,7 @@ class QuickTests:
                 suite = await drive(warm.source(swaps), job, lab.launch, policy)
                 if tests and len(tests) == 1 and all(f.kind == "test" for f in suite.findings):
                     took = time.monotonic() - began
-                    self._spent[tests[0]] = min(took, self._spent.get(tests[0], took))
+                    self._spent[tests[0]] = 0.7 * self._spent.get(tests[0], took) + 0.3 * took
                 return suite
         return await drive(self._standby.source(paths), job, lab.launch, policy)
 

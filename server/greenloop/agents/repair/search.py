@@ -10,7 +10,8 @@ from greenloop.agents.repair.candidates import Candidate, Candidates
 from greenloop.agents.repair.trier import CutOff, Trier
 
 _MARGIN = 2.0  # a rival may cost so much more than the best; on the same statement, twice that
-_MOST_RIVALS = 120
+_FEWEST_RIVALS, _MOST_RIVALS = 30, 120
+_PATIENCE = 4.0  # seconds more, on a machine too slow to try the fewest in time
 _RIVAL_SECONDS = 1.0  # or as long as it took to find the best, if that is more
 _PARTIAL_COST = 3.5  # only an everyday slip is believed to be one of several on the same path
 _FREE_PROOFS = 3  # full runs that are not charged to the budget: a slow suite is no slow search
@@ -61,7 +62,8 @@ class Search:
                 break
             if best:
                 behind = candidate.price - best.candidate.price
-                if now > enough or rivals > _MOST_RIVALS or behind > 2 * _MARGIN:
+                late = now > enough + (_PATIENCE if rivals < _FEWEST_RIVALS else 0)
+                if late or rivals > _MOST_RIVALS or behind > 2 * _MARGIN:
                     if await self._settle(hits, whole_only=True):
                         return True
                     best = None

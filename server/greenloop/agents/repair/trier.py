@@ -65,6 +65,8 @@ class Trier:
             passed = (await self._bench.glance(tests, edits)).passed
             if not (tests := [test for test in tests if test not in passed]):
                 break
+            if passed:  # our order is not pytest's, so it is believed only when it fails first
+                continue
             broken = tests[0]
             if broken not in self._sound:  # it may need the tests that usually run before it
                 self._sound[broken] = bool(
