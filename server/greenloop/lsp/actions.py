@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from greenloop.core.findings import TESTS
+from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
-from greenloop.lsp.board import SOURCE
+from greenloop.lsp.board import SOURCE, Mark
+from greenloop.lsp.choices import Choice, choices
 from greenloop.lsp.client import inert
 from greenloop.lsp.desk import Desk
 from greenloop.lsp.documents import Document
@@ -14,6 +17,7 @@ from greenloop.lsp.places import lines_of
 
 _COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
 _FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite
+_Placed = list[tuple[Mark, types.Range]]
 
 
 def command(title: str, name: str, uri: str, **arguments: object) -> types.Command:
@@ -28,11 +32,19 @@ def code_actions(
     if board.shows_lint and any((each.source or "").lower() == "ruff" for each in theirs):
         board.shows_lint = False  # the editor has shown that it runs ruff itself
         board.publish()
+    marks = board.marks(path)
+    first, last = params.range.start.line, params.range.end.line
+    here = [(mark, at) for mark, at in marks if first <= at.start.line <= last]
+    # A run's actions are there wherever the user asks, but light the bulb only where they matter.
+    on_a_run = bool(here) or params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
+    offer = desk.runs.offer
+    on_an_offer = on_a_run or (offer and path in offer.patch.paths)
     actions = [
-        *_on_the_result(desk, document.uri),
-        *_on_findings(desk, document.uri, path, params.range, theirs),
+        *(_on_the_offer(desk, document.uri) if on_an_offer else ()),
+        *_on_findings(desk, document.uri, path, here, theirs),
+        *(_on_the_file(document.uri, marks) if here else ()),
         *_on_the_text(desk, document, path, params.range),
-        *_on_the_run(desk, document.uri),
+        *(_on_the_run(desk, document.uri) if on_a_run else ()),
     ]
     only = params.context.only
     wanted = [
@@ -55,29 +67,40 @@ def _action(
     return types.CodeAction(run.title, kind, [about] if about else None, command=run)
 
 
-def _on_the_result(desk: Desk, uri: str) -> Iterator[types.CodeAction]:
+def _chosen(choice: Choice, uri: str, state: RunState, title: str = "") -> types.CodeAction:
+    run = command(
+        title or choice.title, choice.command, uri, run_id=state.run_id, **choice.arguments
+    )
+    return _action(run, _REWRITE if choice.name == "undo" else _FIX)
+
+
+def _on_the_offer(desk: Desk, uri: str) -> Iterator[types.CodeAction]:
     if offer := desk.runs.offer:
-        proven, run_id = offer.outcome == "verified", offer.run_id
-        take = _action(
-            command(desk.offer_title(), "apply", uri, run_id=run_id, allow_unproven=not proven)
-        )
-        take.is_preferred = proven
-        yield take
-        yield _action(
-            command("Review the change and its proof", "showRun", uri, run_id=run_id, view="diff")
-        )
-        yield _action(command("Discard the change", "discard", uri, run_id=run_id))
+        review, take, discard = choices(offer)
+        action = _chosen(take, uri, offer, desk.offer_title())
+        # "Auto fix" takes the preferred action unseen.
+        action.is_preferred = offer.outcome == "verified" and not offer.needs_reading
+        yield from (action, _chosen(review, uri, offer), _chosen(discard, uri, offer))
+
+
+def _on_the_file(uri: str, marks: _Placed) -> Iterator[types.CodeAction]:
+    found = [finding for mark, _ in marks if not mark.is_culprit for finding in mark.findings]
+    if sum(not mark.is_culprit for mark, _ in marks) > 1:
+        tests = sorted({each.id for each in found if each.source == TESTS})
+        others = [each.model_dump() for each in found if each.source != TESTS]
+        title = "Fix all in this file with greenloop"
+        yield _action(command(title, "fix", uri, targets=tests, diagnostics=others))
 
 
 def _on_findings(
-    desk: Desk, uri: str, path: str, where: types.Range, theirs: list[types.Diagnostic]
+    desk: Desk, uri: str, path: str, here: _Placed, theirs: list[types.Diagnostic]
 ) -> Iterator[types.CodeAction]:
     board = desk.folder.board
-    marks = board.marks(path)
-    here = [(mark, at) for mark, at in marks if where.start.line <= at.start.line <= where.end.line]
     for mark, at in here[:5]:
         ids, about = [finding.id for finding in mark.findings], board.diagnostic(mark, at)
-        if mark.is_test:
+        if mark.is_culprit:
+            yield _action(command("Fix the failing tests with greenloop", "fix", uri), about=about)
+        elif mark.is_test:
             what = "this test" if len(ids) == 1 else f"these {count(len(ids), 'test')}"
             yield _action(
                 command(f"Fix {what} with greenloop", "fix", uri, targets=ids), about=about
@@ -98,8 +121,6 @@ def _on_findings(
             path, each, each.source or "the editor", each.range.start.character + 1
         )
         yield _action(command(title, "fix", uri, diagnostics=[described]), about=each)
-    if here and len(marks) > 1:
-        yield _action(command("Fix all in this file with greenloop", "fix", uri, targets=[path]))
 
 
 def _described(
@@ -124,7 +145,7 @@ def _on_the_text(
         where.start.line,
         where.end.line - (where.end.character == 0 and where.end.line > where.start.line),
     )
-    lines, latest = lines_of(document.text), desk.runs.latest
+    lines, latest = lines_of(document.text), desk.runs.waiting
     for number, line in enumerate(lines[first : last + 1], first + 1):
         if said := _COMMENT.search(line):
             words = said[1].strip()
@@ -168,32 +189,9 @@ def _on_the_text(
 
 
 def _on_the_run(desk: Desk, uri: str) -> Iterator[types.CodeAction]:
-    for run in desk.runs.asked_for[:1]:
-        yield _action(command("Cancel the greenloop run", "cancel", uri, run_id=run.id))
-    state = desk.runs.latest
-    if state is None or desk.runs.asked_for or state.fate in ("discarded", "undone"):
-        return
-    about = {"run_id": state.run_id}
-    if state.fate == "applied":
-        yield _action(command("Undo greenloop's change", "undo", uri, **about), _REWRITE)
-    elif state.outcome == "planned":
-        yield _action(command("Run greenloop's plan", "resume", uri, **about))
-        yield _action(command("Edit greenloop's plan", "showRun", uri, view="plan", **about))
-    elif state.outcome in ("failed", "rejected"):
-        yield _action(command("Retry the greenloop run", "retry", uri, **about))
-        if state.reflection:
-            other = state.reflection.alternative
-            if not all(attempt.one_off for attempt in state.attempts):
-                yield _action(
-                    command(
-                        f"Retry with the alternative: {headline(other, 60)}",
-                        "retry",
-                        uri,
-                        guidance=other,
-                        **about,
-                    )
-                )
-            yield _action(
-                command("Show the reflection", "showRun", uri, view="reflection", **about)
-            )
-        yield _action(command("Dismiss the greenloop run", "discard", uri, **about))
+    runs = desk.runs
+    state = runs.asked_for[0].state if runs.asked_for else runs.latest
+    if state and state is not runs.offer:
+        for choice in choices(state):
+            if choice.name != "answer" or desk.folder.client.asks_text:
+                yield _chosen(choice, uri, state)

@@ -1,22 +1,15 @@
-"""Decides when a save is worth a search for a fix, and words the fix that it finds."""
+"""Decides when a save is worth a search for a fix."""
 
-import re
-
-from greenloop.core.edits import Change
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
-from greenloop.core.words import count
 from greenloop.lsp.documents import Document
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.runs import Runs
-from greenloop.workspace.diffs import hunks, line_mapper
+from greenloop.lsp.titles import offer_title
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import decode, with_line_end
-
-_TOKEN = re.compile(r"\w+|[-+*/%&|^<>=!]+|\s+|.")
 
 
 class Background:
@@ -69,6 +62,8 @@ class Background:
         return self._folder.settings.repair_on_save and idle and self._broken != self._given_up
 
     async def _search(self, tests: set[str]) -> None:
+        if self._edited or self._runs.asked_for:  # the user was quicker
+            return
         try:
             run = self._runs.start(
                 Request(kind="fix", targets=tuple(sorted(tests)), background=True)
@@ -80,45 +75,4 @@ class Background:
             self._given_up = tests
 
     def title(self, state: RunState) -> str:
-        """Such as "Apply proven fix: `<` → `<=` (214 tests pass)"."""
-        changes = state.patch.changes
-        what = _in_brief(changes[0]) if len(changes) == 1 else count(len(changes), "file")
-        if state.outcome != "verified" or state.proof is None:
-            return f"Apply unproven change: {what}"
-        passing = (
-            f"{state.proof.passed:,} {'test passes' if state.proof.passed == 1 else 'tests pass'}"
-        )
-        verb = "Revert your edit" if all(map(self._reverts, changes)) else "Apply proven fix"
-        return f"{verb}: {what} ({passing})"
-
-    def _reverts(self, change: Change) -> bool:
-        if change.path not in self._earlier or change.before is None or change.after is None:
-            return False
-        before, after = (with_line_end(decode(side).text) for side in (change.before, change.after))
-        earlier = line_mapper(after, self._earlier[change.path])
-        changed = hunks(before.split("\n"), after.split("\n"))
-        lines = [line + 1 for hunk in changed for line in range(hunk.new_start, hunk.new_end)]
-        return bool(lines) and all(earlier(line) is not None for line in lines)
-
-
-def _in_brief(change: Change) -> str:
-    before, after = (decode(side or b"").text.split("\n") for side in (change.before, change.after))
-    changed = hunks(before, after)
-    if (
-        len(changed) == 1
-        and changed[0].end - changed[0].start == changed[0].new_end - changed[0].new_start == 1
-    ):
-        old, new = (
-            _TOKEN.findall(before[changed[0].start]),
-            _TOKEN.findall(after[changed[0].new_start]),
-        )
-        parts = hunks(old, new)
-        start, end, new_end = parts[0].start, parts[-1].end, parts[-1].new_end
-        while start > 0 and not all(
-            "".join(side).strip() for side in (old[start:end], new[start:new_end])
-        ):
-            start -= 1
-        was, now = "".join(old[start:end]).strip(), "".join(new[start:new_end]).strip()
-        if max(len(was), len(now)) <= 40:
-            return f"`{was}` → `{now}`"
-    return change.path
+        return offer_title(state, self._earlier)

@@ -23,17 +23,19 @@ class Mark:
     line: int
     findings: tuple[Finding, ...]
     snapshot: Snapshot
-    raised_here: bool  # on the project's line that raised, and not on the test's
+    raised_here: bool = False  # on the project's line that raised, and not on the test's
+    is_culprit: bool = False  # on the line of the user's edit that breaks tests
 
     @property
     def is_test(self) -> bool:
-        return self.findings[0].source == TESTS
+        return self.findings[0].source == TESTS and not self.is_culprit
 
 
 class Board:
     def __init__(self, client: Client, places: Places) -> None:
         self._client, self._places = client, places
         self._findings: dict[str, tuple[Finding, Snapshot]] = {}
+        self._culprits: list[Mark] = []
         self._marks: dict[str, list[Mark]] = {}
         self._published: dict[str, object] = {}  # by URI
         self.shows_lint = True
@@ -47,9 +49,17 @@ class Board:
 
     def replace(self, findings: Iterable[Finding], snapshot: Snapshot) -> None:
         self._findings = {finding.id: (finding, snapshot) for finding in findings}
+        self._culprits = [
+            mark
+            for mark in self._culprits
+            if self._findings and mark.snapshot.digest == snapshot.digest
+        ]
+
+    def blame(self, culprits: Iterable[Finding], snapshot: Snapshot) -> None:
+        self._culprits = [Mark(each.line, (each,), snapshot, is_culprit=True) for each in culprits]
 
     def clear(self) -> None:
-        self._findings = {}
+        self._findings, self._culprits = {}, []
         self.publish()
 
     def marks(self, path: str) -> list[tuple[Mark, types.Range]]:
@@ -92,12 +102,19 @@ class Board:
             if finding.frames and (last := finding.frames[-1]).path != finding.path:
                 groups[last.path, last.line, True, cause].append((finding, snapshot))
         self._marks = {}
+        for mark in self._culprits:
+            self._marks.setdefault(mark.findings[0].path, []).append(mark)
         for (path, line, raised_here, _), members in groups.items():
             mark = Mark(line, tuple(finding for finding, _ in members), members[0][1], raised_here)
             self._marks.setdefault(path, []).append(mark)
 
     def diagnostic(self, mark: Mark, where: types.Range) -> types.Diagnostic:
         first = mark.findings[0]
+        if mark.is_culprit:
+            severity = types.DiagnosticSeverity.Warning
+            return types.Diagnostic(
+                where, printable(first.message), severity, "culprit", source=SOURCE
+            )
         if not mark.is_test:
             grave = first.kind == "syntax" or first.code.startswith(("F82", "F63", "F7"))
             severity = types.DiagnosticSeverity.Error if grave else types.DiagnosticSeverity.Warning

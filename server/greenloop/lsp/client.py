@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import secrets
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ def inert(text: str) -> str:
 
 
 class Client:
-    def __init__(self, server: LanguageServer) -> None:
+    def __init__(self, server: LanguageServer, options: Mapping[str, object]) -> None:
         self.server = server
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -53,8 +53,12 @@ class Client:
         self.markdown = types.MarkupKind.Markdown in (
             has("text_document.hover.content_format") or ()
         )
-        self.saves_clean_files = False  # it says so in its initialization options
         self.refreshes_lenses = bool(has("workspace.code_lens.refresh_support"))
+        self.saves_clean_files = options.get("savesCleanFiles") is True
+        self.syncs_all_files = options.get("syncsAllFiles") is True
+        self.asks_text = options.get("asksText") is True
+        self.shows_reviews = options.get("showsReviews") is True
+        self.shows_runs = options.get("showsRuns") is True
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         task = asyncio.create_task(work)
@@ -95,6 +99,17 @@ class Client:
             self.tell(text, level)
             return None
         return chosen.title if chosen else None
+
+    async def ask_text(self, prompt: str) -> str | None:
+        """None if the user backs out; empty if this editor has no way to ask."""
+        if not self.asks_text:
+            return ""
+        try:
+            question = {"prompt": inert(prompt)}
+            answer = await self.server.protocol.send_request_async("greenloop/ask", question)
+        except JsonRpcException:
+            return ""
+        return answer.strip() or None if isinstance(answer, str) else None
 
     async def show(self, path: Path) -> None:
         with contextlib.suppress(JsonRpcException):

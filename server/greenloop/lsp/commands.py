@@ -15,10 +15,15 @@ from greenloop.core.state import RunState
 from greenloop.core.value import Value
 from greenloop.core.words import some
 from greenloop.lsp import pages
+from greenloop.lsp.choices import shown_patch, wants_approval
 from greenloop.lsp.client import Progress
 from greenloop.lsp.desk import Desk
 from greenloop.lsp.documents import Documents
 from greenloop.lsp.edits import deliver
+from greenloop.lsp.review import review
+
+_BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
+_RUNS_IN_VIEW = 20
 
 
 class Selection(Value):
@@ -38,6 +43,7 @@ class Arguments(Value):
     executor: str | None = None
     all: bool = False
     allow_unproven: bool = False
+    allow_test_changes: bool = False
     view: Literal["run", "diff", "plan", "reflection", "failure", "none"] = "run"
 
 
@@ -49,30 +55,37 @@ class Commands:
         self._delivering = asyncio.Lock()
 
     def named(self, name: str) -> Callable[[Arguments], Awaitable[object]]:
-        spelled = {"showRun": "show_run", "toggleOnSave": "toggle_on_save", "answer": "resume"}
+        spelled = {"showRun": "show_run", "toggleOnSave": "toggle_on_save"}
         handler: Callable[[Arguments], Awaitable[object]] = getattr(self, spelled.get(name, name))
         return handler
 
-    def _story(self, given: Arguments, default: RunState | None = None) -> api.Story:
-        state = default or self._runs.latest
+    def _story(self, given: Arguments) -> api.Story:
+        state = self._runs.latest
         return self._project.journal.find(given.run_id or (state.run_id if state else None))
 
-    async def run(self, given: Arguments) -> str:
-        return self._towards(given, "plan" if self._folder.settings.approve_plan else "run")
+    async def run(self, given: Arguments) -> str | None:
+        return await self._towards(given, "plan" if self._folder.settings.approve_plan else "run")
 
-    async def plan(self, given: Arguments) -> str:
-        return self._towards(given, "plan")
+    async def plan(self, given: Arguments) -> str | None:
+        return await self._towards(given, "plan")
 
-    def _towards(self, given: Arguments, kind: Literal["run", "plan"]) -> str:
-        goal = given.goal.strip()
+    async def _towards(self, given: Arguments, kind: Literal["run", "plan"]) -> str | None:
+        part = given.selection
+        where = f"lines {part.first} to {part.last} of {part.path}" if part else ""
+        goal = given.goal.strip() or await self._client.ask_text(
+            f"What should change in {where}?" if where else "What should change?"
+        )
+        if goal is None:
+            return None
         if not goal:
-            raise GreenloopError(
-                "The goal is empty. Write it in a `# greenloop: …` comment, and take that "
-                "comment's code action."
-            )
-        if part := given.selection:
-            goal += f"\n\nThis is about lines {part.first} to {part.last} of {part.path}."
-        request = Request(kind=kind, goal=goal, guidance=given.guidance, executor=given.executor)
+            raise GreenloopError(f"The goal is empty. {_BY_COMMENT}")
+        request = Request(
+            kind=kind,
+            goal=goal + f"\n\nThis is about {where}." * bool(where),
+            guidance=given.guidance,
+            executor=given.executor,
+            allow_test_changes=given.allow_test_changes,
+        )
         return self._runs.start(request).id
 
     async def fix(self, given: Arguments) -> str:
@@ -82,6 +95,7 @@ class Commands:
             diagnostics=given.diagnostics,
             guidance=given.guidance,
             executor=given.executor,
+            allow_test_changes=given.allow_test_changes,
         )
         return self._runs.start(request).id
 
@@ -105,19 +119,35 @@ class Commands:
             file = api.save_plan(story.state)
             document = self._documents.at(file)
             plan = api.read_plan(file, document.text if document else None)
-        return self._runs.resume(story, given.guidance, plan).id
+        return self._runs.resume(story, given.guidance, plan, given.allow_test_changes).id
+
+    async def answer(self, given: Arguments) -> str | None:
+        state = self._story(given).state
+        if state.outcome != "blocked":
+            raise GreenloopError(f"Run {state.run_id} has asked nothing. Retry or resume it.")
+        words = given.guidance.strip() or await self._client.ask_text(state.summary)
+        if words is None:
+            return None
+        if not words:
+            raise GreenloopError(f"The answer is empty. {_BY_COMMENT}")
+        return await self.resume(
+            given.model_copy(update={"guidance": words, "run_id": state.run_id})
+        )
 
     async def cancel(self, given: Arguments) -> list[str]:
         runs = [run for run in self._runs.active.values() if given.run_id in (None, run.id)]
         for run in runs:
             run.cancel()
-        if not runs or given.run_id is None:
+        if given.run_id is None or given.run_id.startswith("check-"):
             self._folder.watcher.cancel()
+        elif not runs and self._story(given).entry.status == "running":
+            raise GreenloopError(f"Run {given.run_id} is another process's. Cancel it there.")
         return [run.id for run in runs]
 
     async def discard(self, given: Arguments) -> str:
-        state = self._story(given).state
-        if state.fate == "applied" or state.outcome is None:
+        story = self._story(given)
+        state = story.state
+        if state.fate == "applied" or story.entry.status == "running":
             raise GreenloopError(
                 f"Run {state.run_id} is applied or unfinished. Undo or cancel it instead."
             )
@@ -128,6 +158,8 @@ class Commands:
         self._runs.stop_searching()
         async with self._delivering:
             state = self._story(given).state
+            if state.fate == "discarded" and not given.run_id:
+                raise GreenloopError(f"Run {state.run_id} was discarded. Name it to apply it.")
             task, bars = asyncio.current_task(), list[Progress]()
 
             def stop() -> None:
@@ -189,6 +221,13 @@ class Commands:
             )
         story = self._story(given)
         state, summary = story.state, api.run_summary(story.state) | {"status": story.entry.status}
+        if given.view == "diff" and shown_patch(state).changes:
+            if self._client.shows_reviews:
+                self._client.notify("review", review(self._folder, state))
+                return summary
+            if wants_approval(state):
+                text = pages.approval_page(state)
+                return await self._show(summary, f"{state.run_id}-approval.md", text, given)
         if given.view == "plan" and state.plan:
             await self._client.show(api.save_plan(state))
             return summary
@@ -200,6 +239,12 @@ class Commands:
     async def history(self, given: Arguments) -> dict[str, Any]:
         entries = self._project.journal.entries()
         answer = {"runs": [dataclasses.asdict(entry) for entry in entries]}
+        if self._client.shows_runs:
+            answer["outlines"] = []
+            for story in self._project.journal.stories(_RUNS_IN_VIEW):
+                if story.entry.status != "running" or not story.state.request.background:
+                    answer["outlines"].append(self._runs.outline(story.state, story.entry.status))
+                await asyncio.sleep(0)  # a long history must not hold up a hover
         return await self._show(answer, "history.md", pages.history_page(entries), given)
 
     async def stats(self, given: Arguments) -> dict[str, Any]:

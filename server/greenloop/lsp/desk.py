@@ -14,20 +14,20 @@ class Desk:
         self.runs = Runs(folder, execute)
         self.background = Background(folder, self.runs)
         self._status: object = None
-        self._title: tuple[str, str] = ("", "")
+        self._title: tuple[object, str] = (None, "")
         folder.on_checked = self.background.checked
         folder.on_status = self.runs.on_change = self._send_status
 
     def offer_title(self) -> str:
         """Worked out once for each run, since code actions ask on every move of the cursor."""
         offer = self.runs.offer
-        if offer and self._title[0] != offer.run_id:
-            self._title = offer.run_id, inert(self.background.title(offer))
+        if offer and self._title[0] is not offer:
+            self._title = offer, inert(self.background.title(offer))
         return self._title[1]
 
     def _send_status(self) -> None:
         state, text, detail = self._sum_up()
-        run = next((run.state for run in self.runs.asked_for), self.runs.offer)
+        run = next((run.state for run in self.runs.asked_for), self.runs.waiting)
         status = {
             "folder": self.folder.uri,
             "state": state,
@@ -43,7 +43,7 @@ class Desk:
     def _sum_up(self) -> tuple[str, str, str]:
         folder, result = self.folder, self.folder.result
         if self.runs.asked_for:
-            doing = self.runs.doing
+            doing = self.runs.doing(self.runs.asked_for[0].id)
             return (
                 "running",
                 doing.partition(":")[0] if doing.startswith("Task") else "working",
@@ -53,6 +53,9 @@ class Desk:
             return "checking", "checking", "Running the tests that the change can affect"
         if self.runs.offer:
             return "fix_ready", "fix ready", self.offer_title()
+        if (state := self.runs.waiting) and state.outcome in ("planned", "blocked"):
+            text = "plan ready" if state.outcome == "planned" else "needs you"
+            return "waiting", text, state.summary
         if result is None:
             if folder.checks_on_save:
                 return "idle", "greenloop", "Save a file to run its tests"

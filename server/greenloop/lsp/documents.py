@@ -1,7 +1,8 @@
 """The text of the files that are open in the editor."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,6 +34,7 @@ class Documents:
         self.on_change: Callable[[Document], None] | None = None
         self._by_uri: dict[str, Document] = {}
         self._moved = asyncio.Event()
+        self._witnesses: list[Callable[[Path, str], None]] = []
 
     def all(self) -> list[Document]:
         return list(self._by_uri.values())
@@ -62,6 +64,8 @@ class Documents:
                 text = text[:start] + change.text + text[end:]
             else:
                 text = change.text
+            for witness in self._witnesses:
+                witness(document.path, text)
         self._put(
             replace(document, version=params.text_document.version, text=text), self.on_change
         )
@@ -75,6 +79,15 @@ class Documents:
         self._moved.set()
         if listener:
             listener(document)
+
+    @contextlib.contextmanager
+    def witnessed(self, witness: Callable[[Path, str], None]) -> Iterator[None]:
+        """Shows each text that a document passes through, however briefly."""
+        self._witnesses.append(witness)
+        try:
+            yield
+        finally:
+            self._witnesses.remove(witness)
 
     async def until(self, holds: Callable[[], bool], seconds: float) -> bool:
         """Waits until the documents are as wanted, and says whether they came to be."""

@@ -85,6 +85,12 @@ def _editor_keeps_its_bytes(change: Change) -> bool:
     return plain and not any(is_binary(side or b"") for side in (change.before, change.after))
 
 
+def _may_be_open_unseen(folder: Folder, change: Change) -> bool:
+    """Most editors show us Python files alone. An edit would land blindly in any other's buffer."""
+    unseen = not change.path.endswith(".py") and not folder.client.syncs_all_files
+    return unseen and change.before is not None
+
+
 async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Delivered:
     root, client, places = folder.project.root, folder.client, folder.places
     direct, through_editor = [], []
@@ -94,7 +100,12 @@ async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Deliver
         sets_mode = change.after is not None and change.executable != change.was_executable
         if is_open and not needs_operation:
             through_editor.append(change)
-        elif sets_mode or not client.applies_edits or not _editor_keeps_its_bytes(change):
+        elif (
+            sets_mode
+            or _may_be_open_unseen(folder, change)
+            or not client.applies_edits
+            or not _editor_keeps_its_bytes(change)
+        ):
             direct.append(change)
         else:
             (direct if needs_operation and not client.file_operations else through_editor).append(
@@ -122,8 +133,7 @@ async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Deliver
     write_patch(root, on_disk)
     try:
         if operations:
-            await _send(folder, operations)
-            await _confirm(folder, documents, through_editor)
+            await _send_and_confirm(folder, documents, operations, through_editor)
     except (GreenloopError, asyncio.CancelledError):
         write_patch(root, Patch(changes=tuple(change.reverse() for change in direct)))
         raise
@@ -177,18 +187,24 @@ async def _send(folder: Folder, operations: list[_Operation]) -> None:
         raise Conflict(f"The editor refused the edit: {reason}. Apply it again.")
 
 
-async def _confirm(folder: Folder, documents: Documents, changes: list[Change]) -> None:
+async def _send_and_confirm(
+    folder: Folder, documents: Documents, operations: list[_Operation], changes: list[Change]
+) -> None:
     watched = [c for c in changes if c.after is not None and folder.places.document(c.path)]
+    by_file = {folder.project.root / change.path: change for change in watched}
     taken: set[str] = set()
 
-    def all_taken() -> bool:
-        for change in watched:
-            document = folder.places.document(change.path)
-            if document is None or _shows(document.text, change.after):
-                taken.add(change.path)
-        return len(taken) == len(watched)
+    def witness(file: Path, text: str) -> None:  # the user may type straight after the edit
+        if file in by_file and _shows(text, by_file[file].after):
+            taken.add(by_file[file].path)
 
-    if await documents.until(all_taken, CONFIRM_SECONDS):
+    def all_taken() -> bool:
+        return all(c.path in taken or _has_arrived(folder, file, c) for file, c in by_file.items())
+
+    with documents.witnessed(witness):
+        await _send(folder, operations)
+        confirmed = await documents.until(all_taken, CONFIRM_SECONDS)
+    if confirmed:
         # A file that was closed is now open somewhere in the editor, or already written.
         root, closed = folder.project.root, [c for c in changes if c not in watched and c.after]
         await documents.until(

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ class Folder:
         self.is_checking = self.is_warm = False
         self.toggled: bool | None = None  # `toggleOnSave`, which lasts until the server stops
         self._said: set[str] = set()
+        self._askings = 0
+        self._checked: Snapshot | None = None
         self._published_at = 0.0
         self._batch: asyncio.TimerHandle | None = None
 
@@ -51,6 +53,8 @@ class Folder:
 
     async def configure(self, pushed: dict[str, Any], user: dict[str, Any]) -> None:
         """`pushed` is what the editor sent unasked; one that can be asked has the last word."""
+        self._askings += 1
+        turn = self._askings
         asked: Any = None
         if self.client.configuration:
             item = types.ConfigurationItem(self.uri, "greenloop")
@@ -59,6 +63,8 @@ class Folder:
                     types.ConfigurationParams([item])
                 )
                 asked = next(iter(await asyncio.wait_for(request, 5)), None)
+        if turn != self._askings:  # a later answer is on its way
+            return
         layer = {**pushed, **(asked if isinstance(asked, dict) else {})}
         layer.pop("trace", None)  # the language client's own
         self.project.editor_settings, self.project.user_settings = layer, user
@@ -133,6 +139,7 @@ class Folder:
         if result.outcome != "cancelled":
             self.result = result
         if snapshot and not result.syntax_error:
+            self._checked = snapshot
             self.board.replace((*result.findings, *result.others), snapshot)
             self._publish()
         if result.outcome == "error":
@@ -145,6 +152,15 @@ class Folder:
         if snapshot and self.on_checked:
             self.on_checked(result, snapshot)
         self._status_changed()
+
+    async def blame(self, culprits: Sequence[Finding], digest: str) -> None:
+        """Marks the lines of the user's edit that break tests, unless that text is gone."""
+        snapshot = self._checked
+        if snapshot is None or snapshot.digest != digest:
+            snapshot = await self.project.snapshot()
+        if snapshot.digest == digest:
+            self.board.blame(culprits, snapshot)
+            self._publish()
 
     def ready(self) -> None:
         self.is_warm = True

@@ -1,6 +1,7 @@
-"""The code lenses on a failing test: rerun it, or fix it."""
+"""The code lenses: on a failing test, rerun it or fix it; on a plan's file, run it."""
 
 import re
+from pathlib import Path
 
 from lsprotocol import types
 
@@ -28,3 +29,12 @@ def code_lenses(desk: Desk, document: Document, path: str) -> list[types.CodeLen
         for line, ids in tests.items()
         for title, name in (("Rerun", "check"), ("Fix with greenloop", "fix"))
     ]
+
+
+def plan_lenses(desk: Desk, file: Path | None) -> list[types.CodeLens]:
+    state = desk.runs.waiting
+    if not (file and state and state.outcome == "planned" and file.stem == state.run_id):
+        return []
+    top = types.Range(types.Position(0, 0), types.Position(0, 0))
+    run = command("Run this plan", "resume", desk.folder.uri, run_id=state.run_id)
+    return [types.CodeLens(top, run)]

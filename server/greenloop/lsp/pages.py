@@ -4,6 +4,8 @@ from pathlib import Path
 
 from greenloop import api
 from greenloop.core.findings import Finding
+from greenloop.core.state import RunState
+from greenloop.lsp.choices import shown_patch
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.hover import expected_and_actual
 from greenloop.lsp.places import lines_of
@@ -39,6 +41,12 @@ def failure_page(folder: Folder, finding: Finding) -> str:
         parts += [api.block(frame.values)] if frame.values else []
     if finding.output:
         parts += ["## What it printed", api.block(finding.output)]
+    return "\n\n".join(parts) + "\n"
+
+
+def approval_page(state: RunState) -> str:
+    parts = ["# This changes what a test expects", api.plain(state.summary)]
+    parts += [api.block(shown_patch(state).diff, "diff"), "Approve or discard it by a code action."]
     return "\n\n".join(parts) + "\n"
 
 

@@ -7,9 +7,11 @@ from greenloop.core import events
 from greenloop.core.narration import narrate
 from greenloop.core.plan import Plan, Request
 from greenloop.core.state import RunState
-from greenloop.core.words import headline
+from greenloop.lsp.choices import DISMISS, Choice, choices
 from greenloop.lsp.client import Level, Progress
 from greenloop.lsp.folder import Folder
+from greenloop.lsp.outline import Node, outline
+from greenloop.lsp.ticker import Ticker
 
 Execute = Callable[[str, dict[str, object]], Awaitable[object]]
 _STEPS = (events.Retrying, events.Reflected, events.Escalated)
@@ -20,19 +22,21 @@ class Runs:
         self._folder, self._client, self._execute = folder, folder.client, execute
         self.active: dict[str, api.Run] = {}
         self.latest: RunState | None = None  # the last that ended with something to say
-        self.doing = ""  # such as "Task 2/3, attempt 2/3: 1 test still fails"
         self.on_change: Callable[[], None] | None = None
         self._bars: dict[str, Progress] = {}
-        self._place = self._setback = ""
+        self._tickers: dict[str, Ticker] = {}
+
+    @property
+    def waiting(self) -> RunState | None:
+        """The run that has ended, and that the user has done nothing about."""
+        state = self.latest
+        return state if state and not state.fate and state.run_id not in self.active else None
 
     @property
     def offer(self) -> RunState | None:
         """The result that is waiting to be applied or discarded."""
-        state = self.latest
-        ready = (
-            state and state.outcome in ("verified", "unproven") and state.diff and not state.fate
-        )
-        return state if ready else None
+        state = self.waiting
+        return state if state and state.outcome in ("verified", "unproven") and state.diff else None
 
     @property
     def asked_for(self) -> list[api.Run]:
@@ -46,10 +50,13 @@ class Runs:
         self.stop_searching()
         return self._follow(api.start_run(self._folder.project, request, [self.listen]))
 
-    def resume(self, story: api.Story, guidance: str, plan: Plan | None) -> api.Run:
+    def resume(
+        self, story: api.Story, guidance: str, plan: Plan | None, allow_test_changes: bool
+    ) -> api.Run:
         self.stop_searching()
+        project, listeners = self._folder.project, [self.listen]
         return self._follow(
-            api.resume_run(self._folder.project, story, [self.listen], guidance, plan)
+            api.resume_run(project, story, listeners, guidance, plan, allow_test_changes)
         )
 
     def stop_searching(self) -> None:
@@ -73,11 +80,14 @@ class Runs:
         role, text = narrate(event, state)
         if isinstance(event, events.Settled) and self.latest and self.latest.run_id == state.run_id:
             self.latest = state
+        if isinstance(event, events.Surveyed) and event.baseline.culprits:
+            self._client.spawn(self._folder.blame(event.baseline.culprits, event.snapshot))
         self._client.log(f"[{role}] {text}")
         if not state.request.background or isinstance(event, events.Settled):
             payload = {"type": event.type, "run_id": state.run_id, "role": role, "message": text}
             self._client.notify("event", payload | {"folder": self._folder.uri})
             self._show_progress(event, state, text)
+            self._send_outline(state)
             is_step = isinstance(event, _STEPS) or (
                 isinstance(event, events.Waiting) and event.seconds > 5
             )
@@ -85,24 +95,30 @@ class Runs:
                 self._client.tell(f"Reflection: {text}" if role == "reflection" else text)
         self._changed()
 
+    def doing(self, run_id: str) -> str:
+        return self._tickers[run_id].line if run_id in self._tickers else ""
+
+    def outline(self, state: RunState, status: str | None = None) -> Node:
+        return outline(self._folder.uri, state, status, self.doing(state.run_id))
+
+    def _send_outline(self, state: RunState) -> None:
+        if self._client.shows_runs:
+            self._client.notify("outline", self.outline(state))
+
     def _show_progress(self, event: events.Event, state: RunState, text: str) -> None:
-        if isinstance(event, events.Started | events.Planned | events.Finished):
-            self._place = self._setback = ""
-        elif isinstance(event, events.Retrying):
-            self._setback = event.reason.partition(":")[0]
-        elif isinstance(event, events.Attempting):
-            self._place = text.partition(":")[0]
-            text = self._setback or f"{event.executor} is working"
-        if not isinstance(event, events.Spent):
-            self.doing = headline(f"{self._place}: {text}" if self._place else text, 100)
+        if state.outcome:
+            return
+        ticker = self._tickers.setdefault(state.run_id, Ticker())
+        ticker.hear(event, text)
         if bar := self._bars.get(state.run_id):
-            bar.report(self.doing + f" ({state.usage})" * bool(state.usage.tokens))
+            bar.report(ticker.line + f" ({state.usage})" * bool(state.usage.tokens))
 
     async def _conclude(self, run: api.Run) -> None:
         try:
             state = await run.wait()
         finally:
             self.active.pop(run.id, None)
+            self._tickers.pop(run.id, None)
         if bar := self._bars.pop(run.id, None):
             bar.end(f"{state.outcome}")
         if state.request.background and state.outcome != "verified":
@@ -114,6 +130,8 @@ class Runs:
         summary = api.run_summary(state) | {"folder": self._folder.uri}
         if state.outcome == "planned":
             summary["plan_file"] = str(api.save_plan(state))
+        if state.request.background:
+            self._send_outline(state)
         self._client.notify("verdict", summary)
         self._changed()
         await self._announce(state)
@@ -122,7 +140,7 @@ class Runs:
         settings = self._folder.settings
         about: dict[str, object] = {"run_id": state.run_id, "uri": self._folder.uri}
         # What a search found, or a save set off, is never applied unasked.
-        unasked = state.searched or state.request.background
+        unasked = state.searched or state.needs_reading or state.request.background
         if settings.auto_apply and state.outcome == "verified" and not unasked:
             await self._execute("apply", about)
             return
@@ -130,23 +148,21 @@ class Runs:
             settings.notifications == "off" and state.outcome != "error"
         ):
             return
-        choices: dict[str, tuple[str, dict[str, object]]] = {}
-        if state.outcome in ("verified", "unproven") and state.diff:
-            take = "Apply" if state.outcome == "verified" else "Apply unproven"
-            choices = {
-                "Review": ("showRun", {"view": "diff"}),
-                take: ("apply", {"allow_unproven": state.outcome == "unproven"}),
-                "Discard": ("discard", {}),
-            }
-        elif state.outcome == "planned":
-            choices = {"Run it": ("resume", {}), "Edit the plan": ("showRun", {"view": "plan"})}
-        elif state.outcome in ("failed", "rejected"):
-            choices = {"Show the run": ("showRun", {}), "Retry": ("retry", {})}
+        offered = {each.button: each for each in choices(state) if self._is_a_button(each, state)}
         good = state.outcome in ("verified", "passed", "planned", "cancelled")
         level = Level.Info if good else Level.Error if state.outcome == "error" else Level.Warning
-        chosen = await self._client.offer(f"{state.outcome}: {state.summary}", list(choices), level)
-        if chosen in choices:
-            await self._execute(choices[chosen][0], about | choices[chosen][1])
+        text = (
+            state.summary if state.outcome == "cancelled" else f"{state.outcome}: {state.summary}"
+        )
+        if chosen := offered.get(await self._client.offer(text, list(offered), level) or ""):
+            await self._execute(chosen.command, about | chosen.arguments)
+
+    def _is_a_button(self, choice: Choice, state: RunState) -> bool:
+        if choice.name == "answer":
+            return self._client.asks_text
+        return (
+            state.outcome != "cancelled" and choice.name != "reflection" and choice is not DISMISS
+        )
 
     async def close(self) -> None:
         runs = list(self.active.values())

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import importlib
 import os
+import signal
 import sys
 import threading
 from collections.abc import Generator
@@ -106,8 +107,8 @@ def _lifecycle(server: Server) -> None:
         os._exit(server.leaving)
 
     @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
-    async def reconfigure(params: types.DidChangeConfigurationParams) -> None:
-        await server.session.reconfigure(params.settings)
+    def reconfigure(params: types.DidChangeConfigurationParams) -> None:
+        server.session.reconfigure(params.settings)
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
     async def refolder(params: types.DidChangeWorkspaceFoldersParams) -> None:
@@ -170,10 +171,14 @@ async def _listen(server: Server) -> None:
     os.dup2(2, 1)
     server.protocol.set_writer(StdoutWriter(stdout))
     reader = StdinAsyncReader(sys.stdin.buffer, ThreadPoolExecutor(1))
+    listening = asyncio.ensure_future(
+        run_async(threading.Event(), reader, server.protocol, None, server.report_server_error)
+    )
+    if sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, listening.cancel)
     try:
-        await run_async(
-            threading.Event(), reader, server.protocol, None, server.report_server_error
-        )
+        await listening
     finally:
         await server.close()
         os._exit(server.leaving)  # a thread may still be blocked on stdin

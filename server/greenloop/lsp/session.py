@@ -20,7 +20,7 @@ from greenloop.lsp.desk import Desk
 from greenloop.lsp.documents import Document, Documents, path_of
 from greenloop.lsp.folder import AUTO_SAVE_DELAY, Folder
 from greenloop.lsp.hover import hover
-from greenloop.lsp.lenses import code_lenses
+from greenloop.lsp.lenses import code_lenses, plan_lenses
 
 _PROJECT_MARKS = ("pyproject.toml", "greenloop.toml", "setup.py", "setup.cfg", "pytest.ini", ".git")
 
@@ -29,8 +29,7 @@ class Session:
     def __init__(
         self, server: LanguageServer, documents: Documents, options: dict[str, Any]
     ) -> None:
-        self._client, self._documents = Client(server), documents
-        self._client.saves_clean_files = options.get("savesCleanFiles") is True
+        self._client, self._documents = Client(server, options), documents
         self._trusted = options.get("trusted") is True
         self._pushed, self._user = (
             _table(options.get("settings")),
@@ -80,11 +79,11 @@ class Session:
                 self._add(each.uri)
         await asyncio.gather(*(desk.close() for desk in leaving))
 
-    async def reconfigure(self, settings: object) -> None:
+    def reconfigure(self, settings: object) -> None:
         self._pushed = _table(_table(settings).get("greenloop", self._pushed))
-        await asyncio.gather(
-            *(d.folder.configure(self._pushed, self._user) for d, _ in self._desks.values())
-        )
+        for desk, _ in self._desks.values():
+            desk.folder.configured.clear()  # the very next save obeys the new settings
+            self._client.spawn(desk.folder.configure(self._pushed, self._user))
 
     def _find(self, path: Path | None) -> tuple[Desk, str] | None:
         """The innermost folder that holds a path, and the path within it."""
@@ -93,7 +92,7 @@ class Session:
             for desk, _ in self._desks.values()
             if path and (relative := desk.folder.places.relative(path))
         ]
-        return min(holders, key=lambda pair: len(pair[1]), default=None)
+        return max(holders, key=lambda pair: len(pair[0].folder.project.root.parts), default=None)
 
     def _adopt(self, uri: str) -> tuple[Desk, str] | None:
         """With no folder open, a file's project is the nearest folder above that looks like one."""
@@ -118,6 +117,8 @@ class Session:
             desk, path = found
             desk.folder.watcher.opened(path)
             desk.background.opened(path, document)
+            if desk.folder.board.marks(path):  # the editor may know it by another URI
+                desk.folder.board.publish()
 
     def _edited(self, document: Document) -> None:
         if found := self._find(document.path):
@@ -154,7 +155,10 @@ class Session:
 
     def code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         about = self._about(params.text_document.uri)
-        return code_lenses(*about) if about else []
+        if about:
+            return code_lenses(*about)
+        path = path_of(params.text_document.uri)
+        return [lens for desk, _ in self._desks.values() for lens in plan_lenses(desk, path)]
 
     async def execute(self, name: str, arguments: Sequence[object]) -> object:
         """A command that cannot be carried out says why to the user, and in its answer."""
@@ -169,6 +173,8 @@ class Session:
             problem = f"Correct the argument of greenloop.{name}: {explain(error)}."
         except GreenloopError as error:
             problem = str(error)
+        except OSError as error:
+            problem = f"{error}. Check the disk's space and permissions."
         self._client.tell(problem, Level.Error)
         return api.bare_summary(name, "error", problem)
 
@@ -179,9 +185,10 @@ class Session:
             raise GreenloopError(
                 "No folder is open. Open the project's folder, or one of its files."
             )
-        for uri, (desk, _) in self._desks.items() if given.run_id and len(self._desks) > 1 else ():
-            if desk.folder.project.journal.entries(1, given.run_id or ""):
-                return uri
+        if given.run_id and len(self._desks) > 1:
+            for uri, (desk, _) in self._desks.items():
+                if desk.folder.project.journal.entries(1, given.run_id):
+                    return uri
         return (
             self._recent
             if self._recent in self._desks and self._recent
