@@ -4,6 +4,7 @@ import asyncio
 import re
 from pathlib import Path
 
+import psutil
 from lsprotocol import types
 from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
@@ -28,6 +29,7 @@ FULL = {
     },
 }
 PLAIN = {"workspace": {"applyEdit": True}}
+RICH = {"asksText": True, "showsReviews": True, "showsRuns": True}  # as the extension starts it
 
 
 def as_data(value):
@@ -57,10 +59,14 @@ class Editor:
         self.client = LanguageClient(converter_factory=_converter)
         self.buffers = {}  # by URI: [version, text]
         self.diagnostics = {}
-        self.heard = {"verdict": [], "event": [], "status": [], "delivered": []}
+        kinds = ("verdict", "event", "status", "delivered", "outline", "review")
+        self.heard = {kind: [] for kind in kinds}
         self.messages, self.progress, self.shown, self.edits, self.published = [], [], [], [], []
+        self.log = []
         self.choice = None  # the button to press, when a message has it
         self.drops_edits = False  # says that it applied them, as Neovim can
+        self.after_edit = lambda: None  # what the user does the moment that an edit lands
+        self.reply, self.prompts = None, []  # what the user types into an input box
         self._news = asyncio.Event()
         self._listen()
 
@@ -76,7 +82,8 @@ class Editor:
         self._on(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, self._published)
         self._on(types.WINDOW_SHOW_MESSAGE, lambda params: self.messages.append(params.message))
         self._on(types.WINDOW_SHOW_MESSAGE_REQUEST, self._asked)
-        self._on(types.WINDOW_LOG_MESSAGE, lambda _: None)
+        self._on("greenloop/ask", lambda params: self.prompts.append(params.prompt) or self.reply)
+        self._on(types.WINDOW_LOG_MESSAGE, lambda params: self.log.append(params.message))
         self._on(types.WINDOW_WORK_DONE_PROGRESS_CREATE, lambda _: None)
         self._on(types.PROGRESS, lambda params: self.progress.append(as_data(params.value)))
         self._on(types.WINDOW_SHOW_DOCUMENT, self._show)
@@ -118,6 +125,7 @@ class Editor:
                 Path(to_fs_path(change.uri)).unlink()
             else:
                 self._edit(Path(to_fs_path(change.text_document.uri)), change.edits)
+        self.after_edit()
         return types.ApplyWorkspaceEditResult(applied=True)
 
     def _edit(self, path, edits):
@@ -160,6 +168,15 @@ class Editor:
         item = types.TextDocumentItem(self.uri(name), "python", 1, text)
         self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
 
+    def close(self, name):
+        del self.buffers[self.uri(name)]
+        document = types.TextDocumentIdentifier(self.uri(name))
+        self.client.text_document_did_close(types.DidCloseTextDocumentParams(document))
+
+    def reconfigure(self, **settings):
+        self.settings = {**self.settings, **settings}
+        self.client.workspace_did_change_configuration(types.DidChangeConfigurationParams({}))
+
     def type(self, name, old, new):
         text = self.text(name)
         start = text.index(old)
@@ -182,6 +199,15 @@ class Editor:
             raise AssertionError(f"It never happened. {self.heard} {self.messages}") from None
         return value
 
+    async def polled(self, condition, patience=PATIENCE):
+        """For what sends no message: a file, or a process."""
+        async with asyncio.timeout(patience):
+            while not condition():
+                await asyncio.sleep(0.02)
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
     async def verdict(self, run_id=None, kind=None, since=0):
         def match():
             found = [v for v in self.heard["verdict"][since:] if run_id in (None, v["run_id"])]
@@ -197,6 +223,24 @@ class Editor:
     async def warm(self):
         await self.until(lambda: self.heard["status"] and self.heard["status"][-1]["warm"])
 
+    async def status(self, state):
+        statuses = self.heard["status"]
+        return await self.until(
+            lambda: statuses and statuses[-1]["state"] == state and statuses[-1]
+        )
+
+    async def hover(self, name, line):
+        params = types.HoverParams(
+            types.TextDocumentIdentifier(self.uri(name)), types.Position(line, 4)
+        )
+        found = await self.client.text_document_hover_async(params)
+        return found and found.contents.value
+
+    async def lenses(self, name):
+        params = types.CodeLensParams(types.TextDocumentIdentifier(self.uri(name)))
+        found = await self.client.text_document_code_lens_async(params)
+        return {lens.command.title: lens.command for lens in found}
+
     async def command(self, name, **given):
         params = types.ExecuteCommandParams(f"greenloop.{name}", [given] if given else None)
         return as_data(await self.client.workspace_execute_command_async(params))
@@ -206,10 +250,10 @@ class Editor:
         since = len(self.heard["verdict"])
         return await self.verdict(await self.command(name, **given), since=since)
 
-    async def actions(self, name, line, last=None, diagnostics=()):
+    async def actions(self, name, line, last=None, diagnostics=(), trigger=None):
         """The commands on the lightbulb at a line counted from 0, by title."""
         where = types.Range(types.Position(line, 0), types.Position(last or line, 0))
-        context = types.CodeActionContext(list(diagnostics))
+        context = types.CodeActionContext(list(diagnostics), trigger_kind=trigger)
         params = types.CodeActionParams(
             types.TextDocumentIdentifier(self.uri(name)), where, context
         )

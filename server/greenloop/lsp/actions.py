@@ -40,7 +40,7 @@ def code_actions(
     offer = desk.runs.offer
     on_an_offer = on_a_run or (offer and path in offer.patch.paths)
     actions = [
-        *(_on_the_offer(desk, document.uri) if on_an_offer else ()),
+        *(_on_the_offer(desk, document.uri, here) if on_an_offer else ()),
         *_on_findings(desk, document.uri, path, here, theirs),
         *(_on_the_file(document.uri, marks) if here else ()),
         *_on_the_text(desk, document, path, params.range),
@@ -74,13 +74,17 @@ def _chosen(choice: Choice, uri: str, state: RunState, title: str = "") -> types
     return _action(run, _REWRITE if choice.name == "undo" else _FIX)
 
 
-def _on_the_offer(desk: Desk, uri: str) -> Iterator[types.CodeAction]:
+def _on_the_offer(desk: Desk, uri: str, here: _Placed) -> Iterator[types.CodeAction]:
     if offer := desk.runs.offer:
         review, take, discard = choices(offer)
         action = _chosen(take, uri, offer, desk.offer_title())
         # "Auto fix" takes the preferred action unseen.
         action.is_preferred = offer.outcome == "verified" and not offer.needs_reading
-        yield from (action, _chosen(review, uri, offer), _chosen(discard, uri, offer))
+        look = _chosen(review, uri, offer)
+        # VS Code lists the actions that name a diagnostic first.
+        about = [desk.folder.board.diagnostic(*placed) for placed in here[:1]]
+        action.diagnostics = look.diagnostics = about or None
+        yield from (action, look, _chosen(discard, uri, offer))
 
 
 def _on_the_file(uri: str, marks: _Placed) -> Iterator[types.CodeAction]:

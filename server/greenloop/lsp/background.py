@@ -41,13 +41,8 @@ class Background:
             self._broken |= {finding.id for finding in new if finding.path not in self._edited}
         self._broken &= failing.keys()
         self._failing, self._edited = set(failing), set()
-        offer = self._runs.offer
-        if (
-            offer
-            and offer.request.background
-            and not self._broken.intersection(offer.request.targets)
-        ):
-            self._runs.latest = None  # the user has mended it themselves
+        if (state := self._runs.waiting) and _is_overtaken(state, self._failing):
+            self._runs.latest = None
         if not self._broken:
             self._given_up = set()
             for path in list(self._earlier):
@@ -76,3 +71,10 @@ class Background:
 
     def title(self, state: RunState) -> str:
         return offer_title(state, self._earlier)
+
+
+def _is_overtaken(state: RunState, failing: set[str]) -> bool:
+    """Whether the user has themselves mended all the tests that a run set out to fix."""
+    targets = state.baseline.targets
+    mended = all(each.source == TESTS and each.id not in failing for each in targets)
+    return bool(targets) and mended and not state.request.goal

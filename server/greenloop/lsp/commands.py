@@ -115,6 +115,11 @@ class Commands:
 
     async def resume(self, given: Arguments) -> str:
         story, plan = self._story(given), None
+        if story.state.request.kind == "plan" and story.entry.status not in ("planned", "running"):
+            # To resume is to carry the plan out, and the user has not seen one yet.
+            asked = story.state.plan.question if story.state.plan else ""
+            guidance = " ".join(filter(None, (asked, given.guidance)))
+            return await self.retry(given.model_copy(update={"guidance": guidance}))
         if story.entry.status == "planned":
             file = api.save_plan(story.state)
             document = self._documents.at(file)
@@ -208,7 +213,10 @@ class Commands:
         if left and self._folder.settings.notifications != "off":
             self._client.tell(f"{fate.capitalize()}. Not yet saved: {some(left, 5)}.")
         self._desk.background.forget_edits()
-        self._folder.saved(patch.paths)
+        if self._folder.checks_on_save:
+            self._folder.saved(patch.paths)
+        elif self._folder.result:  # what an earlier check showed must not outlive the change
+            self._folder.watcher.check()
         return answer
 
     async def show_run(self, given: Arguments) -> dict[str, Any]:

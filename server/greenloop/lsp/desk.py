@@ -1,11 +1,14 @@
 """All that the server keeps for one workspace folder, and the status that sums it up."""
 
 from greenloop.core.findings import TESTS
+from greenloop.core.state import RunState
+from greenloop.core.verdict import CheckResult
 from greenloop.core.words import count
 from greenloop.lsp.background import Background
 from greenloop.lsp.client import inert
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.runs import Execute, Runs
+from greenloop.workspace.snapshot import Snapshot
 
 
 class Desk:
@@ -15,8 +18,17 @@ class Desk:
         self.background = Background(folder, self.runs)
         self._status: object = None
         self._title: tuple[object, str] = (None, "")
-        folder.on_checked = self.background.checked
+        self._passed_over: RunState | None = None
+        folder.on_checked = self._checked
         folder.on_status = self.runs.on_change = self._send_status
+
+    def _checked(self, result: CheckResult, snapshot: Snapshot) -> None:
+        self.background.checked(result, snapshot)
+        # A goal that the user has left waiting must not hide what their later saves find.
+        state = self.runs.waiting
+        moved_on = state and state.request.goal and state.snapshot != snapshot.digest
+        hides = state and (result.outcome != "passed" or state.plan is None)
+        self._passed_over = state if moved_on and hides else None
 
     def offer_title(self) -> str:
         """Worked out once for each run, since code actions ask on every move of the cursor."""
@@ -51,9 +63,10 @@ class Desk:
             )
         if folder.is_checking:
             return "checking", "checking", "Running the tests that the change can affect"
-        if self.runs.offer:
+        state = None if self.runs.waiting is self._passed_over else self.runs.waiting
+        if state and self.runs.offer and not (result and result.syntax_error):
             return "fix_ready", "fix ready", self.offer_title()
-        if (state := self.runs.waiting) and state.outcome in ("planned", "blocked"):
+        if state and state.outcome in ("planned", "blocked"):
             text = "plan ready" if state.outcome == "planned" else "needs you"
             return "waiting", text, state.summary
         if result is None:

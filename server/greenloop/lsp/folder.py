@@ -73,14 +73,14 @@ class Folder:
         self.configured.set()
 
     def _read_settings(self) -> None:
-        before = self.settings
+        before, was_on = self.settings, self.checks_on_save
         try:
             self.settings = self.project.settings()
         except GreenloopError as error:
             self.say_once(str(error))
         for warning in self.project.warnings:
             self.say_once(warning)
-        self.watcher.follows_disk = self.checks_on_save
+        self._follow_the_switch(was_on)
         if before.show_ruff != self.settings.show_ruff:
             self.board.shows_lint = self.settings.show_ruff
             self.board.publish()
@@ -106,12 +106,16 @@ class Folder:
         self.saved(paths, delay)
 
     def toggle(self) -> None:
-        self.toggled = self.watcher.follows_disk = not self.checks_on_save
-        if not self.toggled:
+        self.toggled = not self.checks_on_save
+        self._follow_the_switch(not self.toggled)
+        self._status_changed()
+
+    def _follow_the_switch(self, was_on: bool) -> None:
+        self.watcher.follows_disk = self.checks_on_save
+        if was_on and not self.checks_on_save:
             self.watcher.cancel()
             self.board.clear()
             self.result = None
-        self._status_changed()
 
     def _status_changed(self) -> None:
         if self.on_status:
@@ -167,6 +171,7 @@ class Folder:
         self._status_changed()
 
     async def close(self) -> None:
-        await self.watcher.close()
+        self.watcher.cancel(aloud=False)
         self.board.clear()
+        await self.watcher.close()
         self.project.close()

@@ -21,7 +21,6 @@ def review(folder: Folder, state: RunState) -> dict[str, Any]:
         "run_id": state.run_id,
         "title": inert(headline(state.request.title, 50)),
         "outcome": state.outcome,
-        "summary": inert(state.summary),
         "proof": [printable(line) for line in proof],
         "files": [
             {"path": change.path, "before": _text(change.before), "after": _text(change.after)}

@@ -111,8 +111,8 @@ def _lifecycle(server: Server) -> None:
         server.session.reconfigure(params.settings)
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
-    async def refolder(params: types.DidChangeWorkspaceFoldersParams) -> None:
-        await server.session.change_folders(params.event)
+    def refolder(params: types.DidChangeWorkspaceFoldersParams) -> None:
+        server.session.change_folders(params.event)
 
 
 def _documents(server: Server) -> None:

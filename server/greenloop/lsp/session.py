@@ -70,14 +70,16 @@ class Session:
         if self._trusted and not folder.watcher.busy:  # otherwise nothing runs before a save
             folder.saved(())
 
-    async def change_folders(self, event: types.WorkspaceFoldersChangeEvent) -> None:
-        leaving = [
-            self._desks.pop(each.uri)[0] for each in event.removed if each.uri in self._desks
-        ]
+    def change_folders(self, event: types.WorkspaceFoldersChangeEvent) -> None:
+        """Takes effect before the next message is read, which may be a save in a new folder."""
+        for each in event.removed:
+            if each.uri in self._desks:
+                self._client.spawn(self._desks.pop(each.uri)[0].close())
         for each in event.added:
             if each.uri not in self._desks:
                 self._add(each.uri)
-        await asyncio.gather(*(desk.close() for desk in leaving))
+        for document in self._documents.all():
+            self._opened(document)
 
     def reconfigure(self, settings: object) -> None:
         self._pushed = _table(_table(settings).get("greenloop", self._pushed))

@@ -1,0 +1,45 @@
+"""However the editor goes away, or cancels, nothing of ours is left running."""
+
+import asyncio
+import contextlib
+
+import psutil
+import pytest
+
+STUCK = """
+    import subprocess, sys, time
+
+    def test_stuck():
+        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)", "left-behind"])
+        time.sleep(300)
+"""
+
+
+def living(processes):
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process.cmdline())
+    return found
+
+
+@pytest.mark.parametrize("how", ["cancel", "close the pipe", "terminate", "kill"])
+async def test_every_process_ends_within_two_seconds(sample, editors, how):
+    editor = await editors(sample.write({"test_stuck.py": STUCK}).root)
+    await editor.command("fix")
+    await editor.polled(lambda: any("left-behind" in line for line in living(editor.children())))
+    doomed = editor.children()
+
+    if how == "cancel":
+        # The watchdog, which ends the others if the server is killed, lives as long as the server.
+        doomed = [each for each in doomed if "os.killpg" not in str(living([each]))]
+        await editor.command("cancel")
+    else:
+        doomed.append(psutil.Process(editor.process.pid))
+        editor.process.stdin.close() if how == "close the pipe" else getattr(editor.process, how)()
+    with contextlib.suppress(TimeoutError):
+        await editor.polled(lambda: not living(doomed), 2)
+    assert living(doomed) == []
+    if how != "cancel":
+        await asyncio.wait_for(editor.process.wait(), 20)
