@@ -1,0 +1,176 @@
+// Starts, restarts and stops the language server, and carries messages to and from it.
+
+import * as vscode from "vscode";
+import {
+  CloseAction,
+  DidChangeConfigurationNotification,
+  ErrorAction,
+  ExecuteCommandRequest,
+  LanguageClient,
+  type LanguageClientOptions,
+  type Middleware,
+  RevealOutputChannelOn,
+} from "vscode-languageclient/node";
+import type { Consent } from "./consent";
+import { keyEnvironment } from "./key";
+import { Locator } from "./locate";
+import { type Delivered, inert, type Outline, type Review, type Status } from "./protocol";
+import { offerRemedy } from "./remedy";
+import { folderSettings, userSettings } from "./settings";
+
+const MOST_CRASHES = 4;
+const CRASH_WINDOW_MS = 3 * 60_000;
+
+export interface Listeners {
+  lifecycle(stage: "starting" | "started" | "stopped"): void;
+  status(status: Status): void;
+  outline(outline: Outline): void;
+  review(review: Review): void;
+  delivered(delivered: Delivered): void;
+}
+
+/** The commands are ours to register, so that they exist while the server does not. */
+class Client extends LanguageClient {
+  override registerFeature(feature: Parameters<LanguageClient["registerFeature"]>[0]): void {
+    const method = "registrationType" in feature ? feature.registrationType.method : "";
+    if (method !== ExecuteCommandRequest.method) {
+      super.registerFeature(feature);
+    }
+  }
+}
+
+export class Server {
+  private client?: Client;
+  private turn: Promise<void> = Promise.resolve();
+  private restartIsQueued = false;
+  private crashes: number[] = [];
+  private readonly locator: Locator;
+
+  constructor(
+    private readonly context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+    private readonly consent: Consent,
+    private readonly listeners: Listeners,
+  ) {
+    this.locator = new Locator(context, log);
+  }
+
+  /** However many are asked for while one is under way, one more follows. */
+  restart(): Promise<void> {
+    if (!this.restartIsQueued) {
+      this.restartIsQueued = true;
+      this.turn = this.turn.then(async () => {
+        this.restartIsQueued = false;
+        await this.stop();
+        await this.start().catch((error: unknown) => this.giveUp(error));
+      });
+    }
+    return this.turn;
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    await client?.dispose().catch((error: unknown) => this.log.warn(String(error)));
+  }
+
+  async execute(command: string, argument: object = {}): Promise<unknown> {
+    await this.turn;
+    if (!this.client) {
+      await this.restart();
+    }
+    return this.client?.sendRequest(ExecuteCommandRequest.type, { command, arguments: [argument] });
+  }
+
+  /** The server then asks for each folder's settings. */
+  async reconfigure(): Promise<void> {
+    await this.turn;
+    await this.client?.sendNotification(DidChangeConfigurationNotification.type, { settings: {} });
+  }
+
+  private async start(): Promise<void> {
+    this.listeners.lifecycle("starting");
+    const [command, ...args] = await this.locator.find();
+    this.log.info(`The server is ${[command, ...args].join(" ")}`);
+    const env = { ...process.env, ...(await keyEnvironment(this.context.secrets)) };
+    const launch = { command, args: [...args, "serve"], options: { cwd: this.locator.home, env } };
+    const client = new Client("greenloop", "greenloop", launch, this.options());
+    for (const name of ["status", "outline", "review", "delivered"] as const) {
+      client.onNotification(`greenloop/${name}`, (data) => this.listeners[name](data as never));
+    }
+    client.onRequest("greenloop/ask", async ({ prompt }: { prompt: string }) => {
+      const box = { title: "greenloop", prompt: inert(prompt), ignoreFocusOut: true };
+      return (await vscode.window.showInputBox(box)) ?? null;
+    });
+    await client.start();
+    this.client = client;
+    this.listeners.lifecycle("started");
+  }
+
+  private giveUp(error: unknown): void {
+    this.log.error(String(error));
+    this.listeners.lifecycle("stopped");
+    void offerRemedy(error, this.locator);
+  }
+
+  private crashed(): void {
+    if (!this.client) {
+      return; // it was starting or stopping, and that reports its own failure
+    }
+    this.crashes = [...this.crashes.filter((at) => Date.now() - at < CRASH_WINDOW_MS), Date.now()];
+    if (this.crashes.length < MOST_CRASHES) {
+      void this.restart();
+    } else {
+      this.crashes = [];
+      void this.stop();
+      this.giveUp(new Error(`its server has crashed ${MOST_CRASHES} times in three minutes.`));
+    }
+  }
+
+  private options(): LanguageClientOptions {
+    return {
+      // Every file: a test may read an unsaved data file, and a patch may edit one.
+      documentSelector: [{ scheme: "file" }],
+      outputChannel: this.log,
+      revealOutputChannelOn: RevealOutputChannelOn.Never,
+      markdown: { isTrusted: false, supportHtml: false },
+      initializationOptions: {
+        trusted: this.consent.given && Boolean(vscode.workspace.workspaceFolders?.length),
+        userSettings: userSettings(),
+        savesCleanFiles: true,
+        syncsAllFiles: true,
+        asksText: true,
+        showsReviews: true,
+        showsRuns: true,
+      },
+      initializationFailedHandler: () => false,
+      errorHandler: {
+        error: () => ({ action: ErrorAction.Continue, handled: true }),
+        closed: () => {
+          setTimeout(() => this.crashed()); // once the client has finished closing
+          return { action: CloseAction.DoNotRestart, handled: true };
+        },
+      },
+      middleware: this.middleware(),
+    };
+  }
+
+  private middleware(): Middleware {
+    const folder = (uri?: string) => (uri ? vscode.Uri.parse(uri) : undefined);
+    return {
+      workspace: {
+        configuration: ({ items }) =>
+          Promise.all(
+            items.map((item) => folderSettings(folder(item.scopeUri), this.consent.given)),
+          ),
+      },
+      didSave: async (document, next) => {
+        await next(document);
+        if (document.languageId === "python" && (await this.consent.askOnce(document.uri))) {
+          await this.reconfigure();
+          await next(document); // the save that raised the question gets its check
+        }
+      },
+    };
+  }
+}
