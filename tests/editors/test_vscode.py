@@ -1,0 +1,154 @@
+"""The built .vsix in the real workbench. The steps are in client-vscode/test/."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support.projects import FAILING, Sample
+from support.standin import DONE, edit
+
+ROOT = Path(__file__).parents[2]
+CLIENT = ROOT / "client-vscode"
+QUIET = {
+    "workbench.startupEditor": "none",
+    "workbench.colorTheme": "Default Dark Modern",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.welcomePage.walkthroughs.openOnInstall": False,
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "files.autoSave": "off",
+}
+PYTHON_EXTENSION = """
+exports.activate = () => ({ environments: {
+  getActiveEnvironmentPath: () => ({ path: %s }),
+  onDidChangeActiveEnvironmentPath: () => ({ dispose() {} }),
+} });
+"""
+
+
+class Workbench:
+    def __init__(self, folder, need):
+        self.code_server, self.chromium = need("code-server"), need("chromium")
+        self.node, self.extensions = need("node"), [need(CLIENT / "greenloop.vsix")]
+        self.data, self.bin = folder / "vscode", folder / "bin"
+        self.bin.mkdir()
+        (self.bin / "python3").symlink_to(Path(sys.executable).resolve())
+        # The extension is to find a plain Python, and no greenloop unless a test puts one there.
+        path = [self.bin, self.node.parent, *os.defpath.split(os.pathsep)]
+        self.env = {**os.environ, "PATH": os.pathsep.join(map(str, path))}
+        self.env |= {"EXTENSIONS_GALLERY": "{}", "XDG_DATA_HOME": str(folder / "xdg")}
+
+    def configure(self, scope, settings):
+        (self.data / scope).mkdir(parents=True, exist_ok=True)
+        (self.data / scope / "settings.json").write_text(json.dumps(settings))
+
+    def script(self, name, text):
+        (self.bin / name).write_text(f"#!/bin/sh\n{text}\n")
+        (self.bin / name).chmod(0o755)
+
+    def add_python_extension(self, interpreter):
+        """A stand-in with the two functions of the Python extension's API that we call."""
+        manifest = {"publisher": "ms-python", "name": "python", "version": "1.0.0"}
+        manifest |= {"engines": {"vscode": "^1.106.0"}, "main": "main.js", "activationEvents": []}
+        self.extensions.append(self.bin / "python.vsix")
+        with zipfile.ZipFile(self.extensions[-1], "w") as vsix:
+            vsix.writestr("extension/package.json", json.dumps(manifest))
+            vsix.writestr("extension/main.js", PYTHON_EXTENSION % json.dumps(str(interpreter)))
+
+    @contextlib.contextmanager
+    def _serving(self):
+        base = [self.code_server, "--config", self.data / "config.yaml"]
+        base += ["--user-data-dir", self.data, "--extensions-dir", self.data / "extensions"]
+        installs = [word for each in self.extensions for word in ("--install-extension", each)]
+        subprocess.run([*base, *installs], env=self.env, check=True, timeout=120)
+        flags = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry"]
+        flags += ["--disable-update-check", "--disable-workspace-trust", "--disable-proxy"]
+        with subprocess.Popen(
+            [*base, *flags], env=self.env, stdout=subprocess.PIPE, text=True
+        ) as server:
+            try:
+                urls = (re.search(r"listening on (http://[\d.:]+)", line) for line in server.stdout)
+                yield next(url[1] for url in urls if url)
+            finally:
+                top = psutil.Process(server.pid)
+                for process in [top, *top.children(recursive=True)]:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        process.kill()
+
+    def drive(self, story, project, **variables):
+        screenshots = ROOT / ".tools" / "screenshots" / story
+        screenshots.mkdir(parents=True, exist_ok=True)
+        with self._serving() as url:
+            variables |= {"WORKBENCH_URL": url, "PROJECT": project, "CHROMIUM": self.chromium}
+            done = subprocess.run(
+                [self.node, CLIENT / "test" / f"{story}.mts"],
+                env={**self.env, **variables, "SCREENSHOTS": screenshots},
+                capture_output=True,
+                text=True,
+                timeout=480,
+            )
+        logs = [log.read_text()[-4000:] for log in self.data.glob("logs/**/greenloop*.log")]
+        assert done.returncode == 0, "\n".join([done.stderr, *logs, f"See {screenshots}."])
+
+
+@pytest.fixture
+def workbench(tmp_path, need):
+    return Workbench(tmp_path, need)
+
+
+def test_from_a_fresh_install_to_a_fix_and_its_undoing(workbench, tmp_path):
+    shop = Sample(shutil.copytree(ROOT / "examples" / "bookshop", tmp_path / "bookshop"))
+    shop.replace("src/bookshop/pricing.py", "copies > least", "copies >= least")
+    workbench.configure("User", QUIET)
+    workbench.drive("save", shop.root)
+    assert list(workbench.data.glob("User/globalStorage/greenloop.greenloop/server-*/ready"))
+
+
+def plan(name):
+    done_when = {"kind": "tests_pass", "items": [FAILING]}
+    task = {"name": name, "files": ["ages.py"], "instruction": name, "done_when": done_when}
+    return {"answer": {"summary": f"{name} in is_adult.", "tasks": [task]}}
+
+
+def test_from_a_goal_through_a_reflection_to_a_verified_diff(model, workbench, sample, tmp_path):
+    cause = "The limit was right; the comparison leaves it out."
+    other = "Keep 18, and use >=. [Help](command:workbench.action.quit)"
+    model.script(
+        planner=[plan("Lower the limit"), plan("Include the limit")],
+        executor=[edit("ages.py", "> 18", "> 16"), DONE, edit("ages.py", "> 18", ">= 18"), DONE],
+        reflector=[{"answer": {"root_cause": cause, "alternative": other}}],
+    )
+    del workbench.env["ANTHROPIC_API_KEY"], workbench.env["VIRTUAL_ENV"]
+    pids, python = tmp_path / "pids", sys.executable
+    note_the_pid = f'[ "$1" = serve ] && echo $$ >> "{pids}"'
+    workbench.script("greenloop", f'{note_the_pid}; exec "{python}" -m greenloop "$@"')
+    workbench.add_python_extension(python)  # the only way to an interpreter that has pytest
+    workbench.configure("Machine", {"greenloop.server.path": str(tmp_path / "gone")})
+    workbench.configure("User", QUIET | {"greenloop.ladder": ["claude"], "greenloop.maxRetries": 0})
+    workspace = {
+        "greenloop.approvePlan": True,
+        "greenloop.autoApply": True,  # these two are not a workspace's to set
+        "greenloop.models": ["chosen-by-the-workspace"],
+        "python.envFile": "${workspaceFolder}/tests.env",
+        "python.testing.pytestArgs": ["-k", "not forty"],
+    }
+    sample.ages().write(
+        {
+            ".vscode/settings.json": json.dumps(workspace),
+            "tests.env": "FROM_THE_ENV_FILE=1\n",
+            "conftest.py": "import os\n\nassert os.environ['FROM_THE_ENV_FILE']\n",
+        }
+    )
+    workbench.drive("goal", sample.root, KEY=model.key, SERVER_PIDS=pids)
+
+    assert "chosen-by-the-workspace" not in {body["model"] for _, body in model.requests}
+    assert "2 tests pass" in sample.cli("show").out
