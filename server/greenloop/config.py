@@ -132,6 +132,14 @@ def load_settings(
 
     `editor` may hold what a workspace's own files told the editor; `user` and `flags` may not.
     """
+    chosen, warnings = trace_settings(root, editor, user, flags)
+    return Settings.model_validate({name: value for name, (value, _) in chosen.items()}), warnings
+
+
+def trace_settings(
+    root: Path, editor: Layer | None = None, user: Layer | None = None, flags: Layer | None = None
+) -> tuple[dict[str, tuple[object, str]], list[str]]:
+    """Each setting that is set, with its value and the source that won; and the warnings."""
     pyproject = _read_toml(root / "pyproject.toml").get("tool", {})
     sources: list[tuple[str, object, bool]] = [
         (str(config_file()), _read_toml(config_file()), True),
@@ -141,20 +149,20 @@ def load_settings(
         ("the editor's settings", editor or {}, False),
         ("the options", flags or {}, True),
     ]
-    merged: dict[str, object] = {}
+    merged: dict[str, tuple[object, str]] = {}
     warnings = []
     for where, layer, is_users in sources:
         if isinstance(layer, dict) and "tool" in layer:
             layer = _own_table(layer["tool"], layer)
         for name, value in _checked(where, layer).items():
             if is_users or name not in USER_ONLY:
-                merged[name] = value
-            elif value != merged.get(name, Settings.model_fields[name].default):
+                merged[name] = value, where
+            elif value != merged.get(name, (Settings.model_fields[name].default, ""))[0]:
                 warnings.append(
                     f"{name} in {where} is ignored, because a workspace may not set it. "
                     f"Set it in {config_file()}."
                 )
-    return Settings.model_validate(merged), warnings
+    return merged, warnings
 
 
 def _own_table(tool: object, default: object) -> object:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.projects import FAILING, GOOD
+from support.projects import FAILING, GOOD, GREENLOOP
 
 OTHER = {
     "other.py": "def double(x):\n    return 2 * x\n",
@@ -60,6 +60,50 @@ def test_addopts_work_and_the_verdict_is_complete(sample, addopts):
     assert (result["scope"], failing(result)) == ("all 4 tests", ["test_eighteen", "test_forty"])
     sample.replace("ages.py", "False", "age >= 18")
     assert sample.ask("check")["summary"] == "No findings (3 affected of 4)."
+
+
+def test_an_xdist_host_is_given_the_sandboxes_code(sample, tmp_path):
+    (host := tmp_path / "host").mkdir()
+    serve = (
+        "from execnet.gateway_base import get_execmodel; from execnet.script import "
+        "socketserver as s;"
+        "s.execmodel = get_execmodel('thread');"
+        "listening = s.bind_and_listen(('127.0.0.1', 0), s.execmodel);"
+        "print(listening.getsockname()[1], flush=True); s.startserver(listening, loop=True)"
+    )
+    where = (
+        f"import ages\n\ndef test_where():\n    assert ages.__file__.startswith({str(host)!r})\n"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", serve], cwd=host, stdout=subprocess.PIPE
+    ) as server:
+        try:
+            addopts = (
+                f"-p xdist.plugin --dist load --tx socket=127.0.0.1:{int(server.stdout.readline())}"
+            )
+            sample.ages().write(
+                {"test_where.py": where, "pytest.ini": f"[pytest]\naddopts = {addopts}\n"}
+            )
+            result = sample.ask("check")
+        finally:
+            server.kill()
+    assert [(f["id"], f["line"]) for f in result["findings"]] == [(FAILING, 9)]
+    assert result["tests_run"] == 4
+
+
+def test_workers_share_a_long_check(sample, tmp_path):
+    test = (
+        "import os, pathlib, pytest\n\n@pytest.mark.parametrize('n', range(40))\ndef test_n(n):\n"
+    )
+    test += f"    pathlib.Path({str(tmp_path)!r}, f'pid{{os.getpid()}}').touch()\n"
+    sample.write({"test_a.py": test, "test_b.py": test, "greenloop.toml": "workers = 2"})
+    with subprocess.Popen(
+        [*GREENLOOP, "check", "--watch"], cwd=sample.root, stdout=subprocess.PIPE
+    ) as watch:
+        first = watch.stdout.readline()
+        watch.terminate()
+    assert first == b"passed: No findings (all 80 tests).\n"
+    assert len(list(tmp_path.glob("pid*"))) == 2
 
 
 def test_odd_ids_and_ids_that_differ_between_runs(sample):

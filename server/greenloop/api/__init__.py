@@ -1,6 +1,7 @@
 """Puts the parts together. It is the one door for `lsp/` and `cli/`, and is not public."""
 
 from greenloop.api.delivery import apply_to_disk, ready_to_apply, ready_to_undo, settle
+from greenloop.api.doctor import examine
 from greenloop.api.plans import read_plan, save_plan
 from greenloop.api.project import Project
 from greenloop.api.runs import Run, resume_run, start_run
@@ -28,6 +29,7 @@ __all__ = [
     "bare_summary",
     "block",
     "check_summary",
+    "examine",
     "figures",
     "figures_in_words",
     "open_findings",

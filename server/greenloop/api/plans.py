@@ -23,6 +23,7 @@ def save_plan(state: RunState) -> Path:
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         content = {"version": FORMAT, **state.plan.model_dump(mode="json", exclude={"question"})}
+        content["goal"] = state.request.goal or "Fix the failing checks"
         path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
     return path
 
@@ -45,4 +46,4 @@ def read_plan(path: Path, unsaved: str | None = None) -> Plan:
         raise GreenloopError(
             f"Correct the plan {path}, which is not valid JSON: {error}."
         ) from None
-    return plan
+    return plan.model_copy(update={"goal": plan.goal or plan.summary or "Follow the plan"})

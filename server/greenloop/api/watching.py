@@ -17,13 +17,14 @@ from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
+from greenloop.workspace.entries import Entries
 from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 CONFIRM_AFTER = 3.0  # seconds of quiet before a fresh process checks the quick verdict
 REST_AFTER = 30 * 60.0  # seconds of quiet before the warm processes are freed
 _QUIET_MS = 100  # a burst of changes on disk has ended after this long without one
-_SETTINGS_FILES = ("pyproject.toml", "greenloop.toml")
+_SETTINGS_FILES = ("pyproject.toml", "greenloop.toml", ".venv", "venv")
 
 
 class Observer(Protocol):
@@ -50,11 +51,16 @@ class Watcher:
         self._project, self._observer, self._warm = project, observer, warm
         self._checkers: dict[str, Checker] = {}
         self._settings: Settings | None = None
+        self._doubts_settings = False
         self._changed: set[str] | None = None  # None until the first look at the whole tree
+        self._current: Checker | None = None
+        self._confirming: asyncio.Task[CheckResult | None] | None = None
+        self._disk: Entries | None = None  # as the last check found it
         self._last: Snapshot | None = None
         self._order: _Order | None = None  # the check that is under way
         self._task: asyncio.Task[None] | None = None
         self._watch: asyncio.Task[None] | None = None
+        self._turn = asyncio.Lock()  # a cancelled check winds up before the next begins
         self._stop = asyncio.Event()
         self._open: set[str] = set()
         self.follows_disk = True  # whether a change made outside the editor starts a check
@@ -73,83 +79,83 @@ class Watcher:
     def check(self, everything: bool = False, names: Sequence[str] = ()) -> str:
         self._changed = None
         order = _Order(everything=everything, names=tuple(names), asked=True)
-        self.cancel(self._order is not None and self._order.asked)
+        if self._order and self._order.asked:
+            self.cancel()
         self._begin(order, 0)
         return order.id
 
     def cancel(self, aloud: bool = True) -> None:
-        order, self._order = self._order, None
-        if self._task and not self._task.cancelling():
-            self._task.cancel()
+        order = self._order
+        if order:
+            self._begin(None, 0)
         if order and aloud:
-            self._observer.checked(
-                order.id, CheckResult(outcome="cancelled", summary="Cancelled."), None
-            )
+            cancelled = CheckResult(outcome="cancelled", summary="Cancelled.")
+            self._observer.checked(order.id, cancelled, None)
 
     def opened(self, path: str) -> None:
         self._open.add(path)
+        if self._current:
+            asyncio.get_running_loop().run_in_executor(None, self._current.expect, path)
 
     def reconfigure(self) -> None:
-        self._settings = None
+        self._doubts_settings = True
 
-    def _begin(self, order: _Order, delay: float) -> None:
-        self.cancel(aloud=False)
+    def _begin(self, order: _Order | None, delay: float) -> None:
+        """With no order, it only gets ready for the next save."""
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
         self._order = order
-        self._task = asyncio.create_task(self._work(order, delay, self._task))
+        self._task = asyncio.create_task(self._work(order, delay))
         if self._warm and self._watch is None:
             self._watch = asyncio.create_task(self._follow_disk())
 
-    async def _work(self, order: _Order, delay: float, earlier: asyncio.Task[None] | None) -> None:
-        if earlier:
-            # If we are cancelled here, our successor must still wait for our predecessor.
-            try:
-                await asyncio.wait([earlier])
-            except asyncio.CancelledError:
-                await asyncio.wait([earlier])
-                raise
-        if delay:
-            await asyncio.sleep(delay)
+    async def _work(self, order: _Order | None, delay: float) -> None:
+        async with self._turn:
+            if delay:
+                await asyncio.sleep(delay)
+            result = await self._report(order) if order else None
+            if self._warm and self._current and not (result and result.outcome == "error"):
+                try:
+                    await self._use_the_quiet(self._current, order)
+                except (GreenloopError, OSError):  # the next check will meet it, and say so
+                    log.exception("could not get ready for the next save")
+
+    async def _report(self, order: _Order) -> CheckResult:
         self._observer.checking(order.id)
+        snapshot = None
         try:
-            checker, snapshot, result = await self._check(order)
+            snapshot, result = await self._check(order)
         except GreenloopError as error:
-            await self._give_up(order, str(error))
-            return
+            result = CheckResult(outcome="error", summary=str(error))
         except Exception as error:
             log.exception("the check crashed")
-            await self._give_up(
-                order, f"{type(error).__name__}: {error}. See {self._project.log_file}."
-            )
-            return
+            reason = f"{type(error).__name__}: {error}. See {self._project.log_file}."
+            result = CheckResult(outcome="error", summary=reason)
+        if snapshot is None:
+            self._doubts_settings = True  # the remedy may be another interpreter, so look again
         self._order = None
         self._observer.checked(order.id, result, snapshot)
-        if self._warm and not result.syntax_error:
-            try:
-                await self._use_the_quiet(order, checker, snapshot)
-            except (GreenloopError, OSError):  # the next check will meet it, and say so
-                log.exception("could not get ready for the next save")
+        return result
 
-    async def _give_up(self, order: _Order, reason: str) -> None:
-        self._order = self._settings = None  # look for the interpreter again next time
-        self._observer.checked(order.id, CheckResult(outcome="error", summary=reason), None)
-
-    async def _check(self, order: _Order) -> tuple[Checker, Snapshot, CheckResult]:
+    async def _check(self, order: _Order) -> tuple[Snapshot, CheckResult]:
         project = self._project
         changed = None if self._changed is None else set(self._changed)
-        if self._settings is None or changed is None or not changed.isdisjoint(_SETTINGS_FILES):
+        doubt = self._doubts_settings or changed is None or not changed.isdisjoint(_SETTINGS_FILES)
+        if self._settings is None or doubt:
             settings = project.settings()
-            if settings != self._settings:
+            if settings != self._settings or await self._has_another_interpreter(settings):
                 await self._close_checkers()
-            self._settings = settings
+            self._settings, self._doubts_settings = settings, False
         markers = "" if order.asked else self._settings.save_markers
         if markers not in self._checkers:
             interpreter = await project.interpreter(self._settings)
             self._checkers[markers] = Checker(
                 project.tree, interpreter, self._settings, markers, self._warm
             )
-        checker = self._checkers[markers]
+        checker = self._current = self._checkers[markers]
         project.checker = self._checkers.get("")
         self._last = snapshot = await project.snapshot(changed)
+        self._disk = project.tree.entries
         self._changed = (self._changed or set()) - (changed or set())
         result = await checker.check(
             snapshot,
@@ -157,18 +163,27 @@ class Watcher:
             order.everything,
             order.names,
         )
-        return checker, snapshot, result
+        return snapshot, result
 
-    async def _use_the_quiet(self, order: _Order, checker: Checker, snapshot: Snapshot) -> None:
+    async def _has_another_interpreter(self, settings: Settings) -> bool:
+        current = self._current
+        return bool(current and current.interpreter != await self._project.interpreter(settings))
+
+    async def _use_the_quiet(self, checker: Checker, order: _Order | None) -> None:
         await checker.make_ready()
-        await checker.remember_green()
         for path in list(self._open):
             await asyncio.to_thread(checker.expect, path)
         self._observer.ready()
         await asyncio.sleep(CONFIRM_AFTER)
         await checker.save()
-        if corrected := await checker.confirm():
-            self._observer.checked(order.id, corrected, snapshot)
+        # A task of its own, so that the next save need not wait for that process to end.
+        self._confirming = confirming = asyncio.create_task(checker.confirm())
+        try:
+            await asyncio.wait([confirming])
+        finally:
+            confirming.cancel()
+        if order and (corrected := confirming.result()):
+            self._observer.checked(order.id, corrected, self._last)
             await checker.make_ready()
         await asyncio.sleep(REST_AFTER)
         for each in self._checkers.values():
@@ -196,18 +211,17 @@ class Watcher:
 
     async def _notice(self, paths: set[str]) -> None:
         """The editor's own saves come by here too, and by then they are old news."""
-        project, last = self._project, self._last
-        if last is None or not self.follows_disk:
+        project = self._project
+        if self._disk is None or not self.follows_disk:
             if self._changed is not None:
                 self._changed |= paths
             return
         with contextlib.suppress(GreenloopError):
-            now = await project.snapshot(paths)
-            last = self._last or last
-            moved = now.entries.differences(last.entries)
-            touched = [p for p in moved if p in paths or any(p.startswith(q + "/") for q in paths)]
-            if any(p.endswith(".py") or not project.tree.walker.ignored(p) for p in touched):
-                self.saved(())
+            await project.snapshot(paths)
+            moved = project.tree.entries.differences(self._disk) - (self._changed or set())
+            ignored = project.tree.walker.ignored
+            if any(p.endswith(".py") or p in _SETTINGS_FILES or not ignored(p) for p in moved):
+                self.saved(moved)
 
     async def wait(self) -> None:
         """For a watcher that keeps nothing warm: returns when its check has ended."""
@@ -215,12 +229,16 @@ class Watcher:
             await self._task
 
     async def _close_checkers(self) -> None:
-        self._project.checker = None
+        self._project.checker = self._current = None
         while self._checkers:
             await self._checkers.popitem()[1].close()
 
     async def close(self) -> None:
-        self.cancel(aloud=False)
         self._stop.set()
-        await asyncio.gather(*filter(None, (self._task, self._watch)), return_exceptions=True)
-        await self._close_checkers()
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
+        await asyncio.gather(
+            *filter(None, (self._task, self._watch, self._confirming)), return_exceptions=True
+        )
+        async with self._turn:
+            await self._close_checkers()

@@ -133,6 +133,7 @@ class _Leg:
                 self._fail(message.test, message.failure, "collection")
             case said.Collected() if not suite.collected:
                 suite.collected, suite.spread = list(message.tests), message.spread
+                suite.uses_xdist = message.uses_xdist
                 suite.imports, suite.libraries = message.imports, message.libraries
             case said.Chosen():
                 self.chosen = message.tests

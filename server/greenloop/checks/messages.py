@@ -94,6 +94,7 @@ class Collected(_Said):
     loaded: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     forkable: bool = False
+    uses_xdist: bool = False
     spread: bool = False
 
 

@@ -95,6 +95,7 @@ class BodyEdit:
     changed: tuple[str, ...]  # the functions whose code differs, not only their layout
 
 
+@functools.lru_cache(maxsize=64)
 def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
     """The edit, if it changes only function bodies, comments and blank lines.
 

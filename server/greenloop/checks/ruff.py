@@ -9,6 +9,7 @@ from typing import Any
 
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
+from greenloop.checks.interpreter import Interpreter
 from greenloop.checks.launch import Launch
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
@@ -29,6 +30,10 @@ class Lint:
     fix: tuple[tuple[int, int, str], ...] = ()  # a safe fix: offsets in the text, and new text
 
 
+def program(interpreter: Interpreter) -> str:
+    return interpreter.program(NAME) or str(find_ruff_bin())
+
+
 def is_configured(snapshot: Snapshot) -> bool:
     for path in snapshot.entries:
         if path.endswith(".toml"):
@@ -45,7 +50,7 @@ async def lint(
     launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
 ) -> list[Lint]:
     """The sandbox must hold the snapshot."""
-    command = [launch.interpreter.program("ruff") or find_ruff_bin(), "check", "--exit-zero"]
+    command = [program(launch.interpreter), "check", "--exit-zero"]
     command += [
         "--output-format=json",
         "--no-fix",

@@ -34,6 +34,7 @@ class Suite:
     imports: Touched = field(default_factory=Touched)
     libraries: tuple[str, ...] = ()
     leaks: list[str] = field(default_factory=list)  # modules that came from outside the sandbox
+    uses_xdist: bool = False  # the project's options ask for it
     spread: bool = False  # pytest-xdist ran it
     seconds: float = 0
 

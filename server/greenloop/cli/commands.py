@@ -43,12 +43,9 @@ async def _guarded(arguments: Namespace, screen: Screen) -> int:
     with contextlib.suppress(NotImplementedError):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-    python = getattr(arguments, "python", None)
-    if python and os.path.exists(python):
-        python = os.path.abspath(python)
     try:
-        with contextlib.closing(api.Project(arguments.folder, {"python": python})) as project:
-            if hasattr(arguments, "python"):
+        with contextlib.closing(api.Project(arguments.folder, _flags(arguments))) as project:
+            if hasattr(arguments, "python") and arguments.command != "doctor":
                 project.settings()
                 for warning in project.warnings:
                     screen.note(warning)
@@ -61,6 +58,11 @@ async def _guarded(arguments: Namespace, screen: Screen) -> int:
         if not getattr(arguments, "watch", False):
             screen.stopped(api.bare_summary(arguments.command, "cancelled", "Cancelled."))
         return 130
+
+
+def _flags(arguments: Namespace) -> dict[str, object]:
+    python = getattr(arguments, "python", None)
+    return {"python": os.path.abspath(python) if python and os.path.exists(python) else python}
 
 
 def _status(outcome: str | None, arguments: Namespace) -> int:
@@ -127,8 +129,6 @@ async def _start(project: api.Project, arguments: Namespace, screen: Screen) -> 
         allow_test_changes=getattr(arguments, "allow_test_changes", False),
         executor=getattr(arguments, "executor", None),
     )
-    if plan and not request.goal and not plan.summary.startswith("Fix "):
-        request = request.model_copy(update={"goal": plan.summary or "Follow the plan"})
     patch = _read_patch(arguments.patch) if arguments.command == "verify" else b""
     if getattr(arguments, "commit", False):
         await git.require_repository(project.root)
@@ -237,6 +237,14 @@ async def _stats(project: api.Project, arguments: Namespace, screen: Screen) -> 
     return 0
 
 
+async def _doctor(project: api.Project, arguments: Namespace, screen: Screen) -> int:
+    rows = await api.examine(project, _flags(arguments))
+    outcome = "failed" if any(row.state == "problem" for row in rows) else "passed"
+    summary = api.bare_summary("doctor", outcome, "") | {"rows": [*map(dataclasses.asdict, rows)]}
+    screen.listing(summary, [f"{row.state:<8}{row.name:<13}{row.detail}" for row in rows])
+    return _status(outcome, arguments)
+
+
 _COMMANDS: dict[str, Callable[[api.Project, Namespace, Screen], Awaitable[int]]] = {
     "check": _check,
     "fix": _start,
@@ -249,4 +257,5 @@ _COMMANDS: dict[str, Callable[[api.Project, Namespace, Screen], Awaitable[int]]]
     "history": _history,
     "show": _show,
     "stats": _stats,
+    "doctor": _doctor,
 }

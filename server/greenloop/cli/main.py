@@ -98,6 +98,7 @@ def parser() -> argparse.ArgumentParser:
     resume.add_argument("--answer", default="", metavar="TEXT", help="your answer to its question")
     command("undo", "revert an applied run, keeping your later edits", on_run=True)
     command("stats", "figures over this workspace's runs")
+    command("doctor", "show what is set up and what is missing", "--python")
     return top
 
 

@@ -95,6 +95,7 @@ class Escalated(Value):
 class Reflected(Value):
     type: Literal["reflected"] = "reflected"
     reflection: Reflection
+    setback: str = ""
 
 
 class Proved(Value):

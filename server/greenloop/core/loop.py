@@ -64,16 +64,16 @@ class Loop:
             if not baseline.tested:
                 raise _End("unproven", f"Nothing was shown to work or fail: {baseline.scope}.")
             raise _End("passed", f"Nothing to fix: {baseline.scope}.")
-        if self._state.plan is None or self._state.plan.question:
+        if self._state.plan is None or self._state.plan.question or self._state.setback:
             await self._plan()
         if request.kind == "plan":
             raise _End("planned", self._state.plans[-1].summary)
         while True:
             setback = await self._follow_plan() or await self._prove()
             await self._reflect(setback)
-            await self._plan(setback)
+            await self._plan()
 
-    async def _plan(self, reason: str = "") -> None:
+    async def _plan(self) -> None:
         state = self._state
         plan = state.request.plan if not state.plans else None
         plan = plan or await self._team.planner.plan(
@@ -81,7 +81,7 @@ class Loop:
         )
         plan = plan.numbered(1 + sum(len(each.tasks) for each in state.plans))
         plan = plan.model_copy(update={"goal": state.request.goal})
-        self._emit(events.Planned(plan=plan, reason=reason))
+        self._emit(events.Planned(plan=plan, reason=state.setback))
         if plan.question:
             raise NeedsUser(plan.question)
 
@@ -177,7 +177,7 @@ class Loop:
         if state.searched:  # a search hit that did not hold up is no base to build on
             drop = tuple(checkpoint.task.id for checkpoint in state.checkpoints)
             reflection = reflection.model_copy(update={"drop_tasks": drop})
-        self._emit(events.Reflected(reflection=reflection))
+        self._emit(events.Reflected(reflection=reflection, setback=setback))
         if not routing.usable(self._team.ladder, state):
             raise self._give_up(setback)
         if state.replans >= self._limits.replans:

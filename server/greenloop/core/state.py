@@ -27,6 +27,7 @@ class RunState(Value):
     reflections: tuple[Reflection, ...] = ()
     amendments: tuple[tuple[str, str], ...] = ()  # a task's id, and why it was retried
     replan_reason: str | None = None
+    setback: str = ""  # why a new plan is owed, from the reflection until that plan is made
     rung: str = ""
     rung_failures: int = 0
     unavailable: tuple[str, ...] = ()
@@ -117,6 +118,7 @@ class RunState(Value):
                 return {
                     "plans": (*self.plans, event.plan),
                     "pending": event.plan.tasks,
+                    "setback": "",
                     "replan_reason": event.reason or self.replan_reason,
                     "replans": self.replans + bool(event.reason),
                 }
@@ -151,6 +153,7 @@ class RunState(Value):
             case events.Reflected():
                 return {
                     "reflections": (*self.reflections, event.reflection),
+                    "setback": event.setback,
                     "checkpoints": self._before_any(event.reflection.drop_tasks),
                 }
             case events.Proved():

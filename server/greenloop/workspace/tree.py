@@ -53,6 +53,11 @@ class Tree:
         return disk.with_edits(edits) if edits else disk
 
     @property
+    def entries(self) -> Entries:
+        """The disk, as it was at the last look."""
+        return self._entries
+
+    @property
     def idle(self) -> bool:
         """Whether a look at a few paths would return at once."""
         return self._scanned and not self._lock.locked()

@@ -91,12 +91,10 @@ class Adviser:
     def __init__(self, caller: Caller, bench_for: Callable[[Patch], Bench]) -> None:
         self._caller, self._bench_for = caller, bench_for
         self._unavailable: set[str] = set()
-        self._setback = ""
 
     async def plan(self, state: RunState, workbench: Bench) -> Plan:
-        setback = self._setback or (state.attempts[-1].reason if state.attempts else "")
         try:
-            return (await self._ask(state, "planner", Proposal, None, setback=setback)).as_plan()
+            return (await self._ask(state, "planner", Proposal, None)).as_plan()
         except Malformed as error:
             raise Malformed(
                 f"No plan could be made: {error}. Try again, or use another model."
@@ -112,7 +110,6 @@ class Adviser:
             return Review(approved=True, reason=f"It could not be reviewed: {error}")
 
     async def reflect(self, state: RunState, setback: str) -> Reflection:
-        self._setback = setback
         recap = await Recap().reflect(state, setback)
         if all(attempt.one_off for attempt in state.attempts):
             return recap.model_copy(update={"alternative": "Have a model find the cause."})

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,7 @@ class Caches:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._lock = threading.Lock()  # a cancelled caller's thread may still be at work
         self._stored: dict[str, list[object]] | None = None
         self._versions: dict[str, str] = {}
         self._facts: dict[str, dict[str, Facts]] = {}
@@ -36,6 +38,10 @@ class Caches:
 
     def learn(self, snapshot: Snapshot, paths: set[str]) -> None:
         """Slow the first time, so it is called off the event loop."""
+        with self._lock:
+            self._learn(snapshot, paths)
+
+    def _learn(self, snapshot: Snapshot, paths: set[str]) -> None:
         first = self._stored is None
         stored = self._stored = recall(self._path) if self._stored is None else self._stored
         for path in paths:

@@ -38,7 +38,7 @@ class Checker:
     def __init__(
         self, tree: Tree, interpreter: Interpreter, settings: Settings, markers: str, warm: bool
     ) -> None:
-        self._tree, self._interpreter, self._settings = tree, interpreter, settings
+        self._tree, self.interpreter, self._settings = tree, interpreter, settings
         self._markers, self._keeps_warm = markers, warm
         self._sandbox = Sandbox(tree.cache, tree.root.name, "check")
         self._file = ledger_file(tree.cache, markers)
@@ -50,6 +50,7 @@ class Checker:
         self._environment: object = None
         self._ruff_configured = False
         self._snapshot: Snapshot | None = None  # the one that the ledger is true of
+        self._holding: Snapshot | None = None  # the one in the sandbox
         self._unconfirmed: tuple[Round, set[str]] | None = None
         self._unsaved = False
         self._green: Snapshot | None = None  # the last without a failing test, until it is stored
@@ -71,7 +72,9 @@ class Checker:
         paths = snapshot.entries.differences(old.entries)
         noise = {p for p in paths if not p.endswith(".py") and self._is_noise(p)}
         impact = assess(ledger, old, snapshot, paths - noise)
-        if self._pool and paths:
+        if self._pool and everything:
+            self._pool.drop_warm()  # a new start, for whoever doubts us
+        if self._pool and (self._holding is None or self._holding.digest != snapshot.digest):
             self._pool.files_are_changing()
         await self._hold(snapshot, few=len(paths) < 20 and self._snapshot is not None)
         if (
@@ -107,6 +110,8 @@ class Checker:
                 await tests
         if not (names or ledger.failures or ledger.problems):
             self._green = snapshot
+        else:
+            await self.remember_green()  # a search for the fix may want it at once
         partial = len(quick.ran) < len(ledger.tests)
         self._unconfirmed = (quick, paths) if quick.ran and (partial or quick.shortcuts) else None
         if self._pool is None and self._confirming_is_cheap(quick):
@@ -160,10 +165,10 @@ class Checker:
 
     async def _prepare(self, snapshot: Snapshot) -> Launch:
         env_file = self._settings.env_file and snapshot.entries.get(self._settings.env_file)
-        environment = (self._interpreter.fingerprint(), env_file)
+        environment = (self.interpreter.fingerprint(), env_file)
         if self._launch is None or environment != self._environment:
             await self.rest()
-            launch = prepare(self._interpreter, self._settings, snapshot, self._sandbox.root)
+            launch = prepare(self.interpreter, self._settings, snapshot, self._sandbox.root)
             if self._launch is None:
                 self._ledger = await asyncio.to_thread(load_ledger, self._file)
             await self._hold(snapshot, few=False)
@@ -177,6 +182,7 @@ class Checker:
         return self._launch
 
     async def _hold(self, snapshot: Snapshot, few: bool) -> None:
+        self._holding = snapshot
         if few:  # quicker than a hop to another thread
             self._sandbox.sync(snapshot, thorough=False)
         else:
@@ -263,7 +269,9 @@ class Checker:
     async def make_ready(self) -> None:
         """Gets the processes, and what is known of the files, ready for the next save."""
         if self._pool and (snapshot := self._snapshot):
-            await self._hold(snapshot, few=True)
+            if self._holding is not snapshot:  # half-typed code came after it
+                self._pool.files_are_changing()
+                await self._hold(snapshot, few=False)
             await self._pool.make_ready(snapshot, self._ledger.libraries)
             await self._learn(snapshot)
 

@@ -86,6 +86,7 @@ class Ledger:
     def note_collection(self, suite: Suite, files: Iterable[str] | None) -> None:
         """These files, or all, hold just the tests that were collected, and just these problems."""
         self.note_imports(suite.imports)
+        self.uses_xdist = suite.uses_xdist
         scope = None if files is None else set(files)
         self.problems = {
             place: problem
@@ -121,6 +122,16 @@ class Ledger:
         self.failures.pop(test, None)
         self.stale.discard(test)
         self.opaque.discard(test)
+
+    def owe_problems(self) -> None:
+        """What could not be collected is tried again; a conftest takes all the rest with it."""
+        for place in self.problems:
+            if place.endswith(".py") and not place.endswith("conftest.py"):
+                self.stale_files.add(place)
+            else:
+                self.collect_all = True
+        for path in self.stale_files:
+            self.stale.update(self.by_file.get(path, ()))
 
     def owe_everything(self) -> None:
         self.stale.update(self.tests)

@@ -10,6 +10,7 @@ from greenloop.checks.driver import Source, fresh
 from greenloop.checks.launch import Launch
 from greenloop.checks.messages import Job
 from greenloop.checks.standby import Standby
+from greenloop.checks.suite import Suite
 from greenloop.checks.warm import Warm, warmed
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace.snapshot import Snapshot
@@ -53,20 +54,31 @@ class Pool:
         if self._warm is None:
             self.drop_warm()
 
-    def has_warm(self) -> bool:
-        return self._warm is not None
+    async def collect(self, snapshot: Snapshot) -> Suite | None:
+        """What a process collects that is warm for this snapshot, which the sandbox must hold."""
+        if self.swapped(snapshot) is None and self._launch.settings.fork:
+            if self._warm or self._warming is None or self._warming.done():
+                self.drop_warm()
+                self._settled = asyncio.Event()
+                self._warming = asyncio.create_task(self._keep_warm(snapshot, self._settled))
+            await self._settled.wait()
+        if self._warm is None or self.swapped(snapshot) is None:
+            return None
+        found = self._warm.collected
+        return Suite(
+            list(found.tests),
+            imports=found.imports,
+            libraries=found.libraries,
+            uses_xdist=found.uses_xdist,
+        )
 
     async def make_ready(self, snapshot: Snapshot, libraries: Sequence[str]) -> None:
-        """The sandbox must hold the snapshot."""
         if self._standby is None:
             self._standby = Standby(self._launch, libraries if self.preload else ()), snapshot
-            self._standby[0].start()
-        if self.swapped(snapshot) is None and self._launch.settings.fork:
-            self.drop_warm()
-            self._settled = asyncio.Event()
-            self._warming = asyncio.create_task(self._keep_warm(snapshot, self._settled))
-            await self._settled.wait()
-        await self._standby[0].ready()
+        standby = self._standby[0]
+        standby.start()
+        await self.collect(snapshot)
+        await standby.ready()
 
     async def _keep_warm(self, snapshot: Snapshot, settled: asyncio.Event) -> None:
         try:

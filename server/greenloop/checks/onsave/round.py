@@ -8,6 +8,7 @@ from greenloop.checks.driver import CannotSwap, Policy, Source, drive, fresh
 from greenloop.checks.launch import Launch
 from greenloop.checks.messages import Job, Result
 from greenloop.checks.onsave.ledger import Known, Ledger
+from greenloop.checks.onsave.order import OVERHEAD, by_promise
 from greenloop.checks.onsave.pool import Pool
 from greenloop.checks.suite import Suite, family, file_of
 from greenloop.core.findings import Finding
@@ -16,6 +17,8 @@ from greenloop.workspace.snapshot import Snapshot
 FIRST = 60  # so many run out of order; more would set up module fixtures again and again
 FIRST_FILES = 2  # collected ahead of the rest, when collection is needed
 LONG_SECONDS = 3  # a selection worth spreading over several processes
+
+Only = Callable[[str], bool] | None
 
 
 class Round:
@@ -37,72 +40,59 @@ class Round:
         self.shortcuts: set[str] = set()
         self.leaks: set[str] = set()
 
-    async def pay(self, only: Callable[[str], bool] | None = None) -> None:
+    async def pay(self, only: Only = None) -> None:
         ledger = self._ledger
-        ledger.stale_files |= {place for place in ledger.problems if place in ledger.by_file}
-        ledger.collect_all |= any(
-            place not in ledger.by_file
-            or not place.endswith(".py")
-            or place.endswith("conftest.py")
-            for place in ledger.problems
-        )
-        for path in ledger.stale_files:
-            ledger.stale.update(ledger.by_file.get(path, ()))
-        owed = {test for test in (*ledger.stale, *ledger.failures) if test not in self.ran}
-        owed.update(
-            t
-            for p in ledger.ordered_files & set(map(file_of, owed))
-            for t in ledger.by_file.get(p, ())
-        )
-        tests = self._by_promise(filter(only, owed))
-        if not ledger.collect_all and not ledger.stale_files:
-            if tests:
-                await self._run_known(tests)
-            return
-        # Collecting everything can take seconds, so the likeliest files go ahead of it.
-        ahead = list(
-            dict.fromkeys(
-                file_of(t) for t in tests[:FIRST] if self._likelihood[t] or t in ledger.failures
-            )
-        )
-        ahead = list(dict.fromkeys([*sorted(ledger.stale_files), *ahead[:FIRST_FILES]]))
-        if ahead and (self._pool or not ledger.collect_all):
-            first = [test for test in tests if file_of(test) in ahead][:FIRST]
-            wanted = [*first, *ledger.stale_files] if ledger.collect_all else [*first, *ahead]
-            job = self._job.model_copy(
-                update={"tests": tuple(wanted), "first": len(first), "files": tuple(ahead)}
-            )
-            if not ledger.collect_all:
-                job = job.model_copy(
-                    update={
-                        "skip": tuple(
-                            t
-                            for p in ahead
-                            if p not in ledger.stale_files
-                            for t in ledger.by_file[p]
-                            if t not in owed
-                        )
-                    }
-                )
-            ledger.note_collection(await self._drive(self._early(), job), ahead)
+        ledger.owe_problems()
+        someone_waits = bool(self._pool and ledger.tests)
+        if someone_waits if ledger.collect_all else ledger.stale_files:
+            await self._run_ahead(self._owed(only))
         if ledger.collect_all:
-            await self._run_everything(tests, only)
-        elif rest := [test for test in tests if test not in self.ran and test in ledger.tests]:
-            await self._run_known(rest)
+            # One collection serves both the rest of this round and the saves to come.
+            collected = await self._pool.collect(self._snapshot) if self._pool else None
+            if collected is None:
+                await self._run_everything(only)
+                return
+            ledger.note_collection(collected, None)
+        if tests := self._owed(only):
+            await self._run_known(tests)
 
-    async def _run_everything(self, tests: list[str], only: Callable[[str], bool] | None) -> None:
+    def _owed(self, only: Only) -> list[str]:
         ledger = self._ledger
-        first = [t for t in tests[:FIRST] if t not in self.ran and self._likelihood[t]]
-        skip = [*self.ran, *(test for test in ledger.tests if only and not only(test))]
-        job = self._job.model_copy(
-            update={"skip": tuple(skip), "spread": self._is_long(tests) or not tests}
+        owed = {*ledger.stale, *ledger.failures}
+        for path in ledger.ordered_files & set(map(file_of, owed)):
+            owed.update(ledger.by_file.get(path, ()))
+        return by_promise(filter(only, owed - self.ran.keys()), ledger, self._likelihood)
+
+    async def _run_ahead(self, tests: list[str]) -> None:
+        """Collecting everything can take seconds, so edited and likely files go ahead of it."""
+        ledger = self._ledger
+        loose = [test for test in tests if file_of(test) not in ledger.ordered_files]
+        likely = [t for t in loose[:FIRST] if self._likelihood[t] or t in ledger.failures]
+        edited = sorted(ledger.stale_files)
+        files = (
+            {*edited, *list(dict.fromkeys(map(file_of, likely)))[:FIRST_FILES]}
+            if self._pool
+            else {*edited}
         )
-        if first and self._pool and not job.spread:
-            job = job.model_copy(update={"tests": (*first, "."), "first": len(first)})
-        suite = await self._drive(self._early(), job)
+        first = [test for test in loose if file_of(test) in files][:FIRST] if self._pool else []
+        if files:
+            job = {"tests": (*first, *edited), "first": len(first), "files": tuple(files)}
+            suite = await self._drive(self._early(), self._job.model_copy(update=job))
+            ledger.note_collection(suite, files)
+
+    async def _run_everything(self, only: Only) -> None:
+        ledger, tests = self._ledger, self._owed(only)
+        first = [test for test in tests[:FIRST] if self._likelihood[test] and self._pool]
+        skip = (*self.ran, *(test for test in ledger.tests if only and not only(test)))
+        job = {
+            "tests": (*first, "."),
+            "first": len(first),
+            "skip": skip,
+            "spread": not ledger.tests or (ledger.uses_xdist and self._is_long(tests)),
+        }
+        suite = await self._drive(self._early(), self._job.model_copy(update=job))
         if suite.spread:  # pytest-xdist's workers report only what was chosen
             suite.collected = list(dict.fromkeys([*suite.collected, *skip]))
-        ledger.uses_xdist |= suite.spread
         ledger.note_collection(suite, None)
 
     async def _run_known(self, tests: list[str]) -> None:
@@ -115,15 +105,20 @@ class Round:
             ahead = list(files)[:FIRST_FILES]
             await self._run_selection(None, [test for test in tests if file_of(test) in ahead])
             tests = [test for test in tests if file_of(test) not in ahead]
-        if self._is_long(tests) and len(tests) > FIRST:
-            await self._run_selection(warm, tests[:FIRST])
-            await self._run_spread(warm, tests[FIRST:])
+        if self._is_long(tests):
+            likely = [
+                t
+                for t in tests[:FIRST]
+                if self._likelihood[t] > 2 and file_of(t) not in self._ledger.ordered_files
+            ]
+            await self._run_selection(warm, likely)
+            await self._run_spread(warm, [test for test in tests if test not in self.ran])
         else:
             await self._run_selection(warm, tests)
 
     async def _run_spread(self, warm: Source | None, tests: list[str]) -> None:
         workers = self._launch.settings.workers
-        if workers == 1:
+        if workers == 1 and tests:
             job = self._job.only(tests).model_copy(update={"spread": True})
             self._reconcile(await self._drive(fresh(self._launch), job), tests)
             return
@@ -135,10 +130,12 @@ class Round:
         for group in sorted(by_file.values(), key=self._seconds, reverse=True):
             lightest = loads.index(min(loads))
             shares[lightest] += group
-            loads[lightest] += self._seconds(group)
+            loads[lightest] += self._seconds(group) + OVERHEAD * len(group)
         await asyncio.gather(*(self._run_selection(warm, share) for share in shares if share))
 
     async def _run_selection(self, warm: Source | None, tests: list[str]) -> None:
+        if not tests:
+            return
         # A one-off check keeps pytest's order: nobody is waiting on its first failure.
         first = min(FIRST, len(tests)) if self._pool else 0
         job = self._job.only(tests).model_copy(update={"first": first})
@@ -201,28 +198,5 @@ class Round:
 
     def _is_long(self, tests: Sequence[str]) -> bool:
         allowed = self._launch.settings.workers > 1 or self._ledger.uses_xdist
-        return allowed and self._seconds(tests) > LONG_SECONDS
-
-    def _by_promise(self, tests: Iterable[str]) -> list[str]:
-        """Likelihood against cost, with one of each function's parameters before the second."""
-        ledger = self._ledger
-
-        def worth(test: str) -> float:
-            known = ledger.tests.get(test) or Known()
-            weight = 2.0 ** (self._likelihood[test] + 2 * (test in ledger.failures))
-            return (known.seconds + known.setup + 0.003) / weight
-
-        turns: Counter[str] = Counter()
-        ranked = []
-        for cost, test in sorted((worth(test), test) for test in tests):
-            turns[family(test)] += 1
-            in_order = file_of(test) in ledger.ordered_files
-            ranked.append((in_order, cost * turns[family(test)], test))
-        loose = [test for in_order, _, test in sorted(ranked) if not in_order]
-        fixed = {test for in_order, _, test in ranked if in_order}
-        return loose + [
-            t
-            for path in sorted(ledger.ordered_files)
-            for t in ledger.by_file.get(path, ())
-            if t in fixed
-        ]
+        untimed = sum(self._ledger.tests[test].status == "unknown" for test in tests)
+        return allowed and (untimed > FIRST or self._seconds(tests) > LONG_SECONDS)

@@ -16,6 +16,7 @@ import pytest
 
 from greenloop_probe import channel, swap, zygote
 from greenloop_probe.failures import describe
+from greenloop_probe.hosts import furnish
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.redirect import module_files, relative
 from greenloop_probe.reporter import Reporter
@@ -104,6 +105,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Any:
         if _job["markers"]:
             both = f"({option.markexpr}) and ({_job['markers']})"
             option.markexpr = both if option.markexpr else _job["markers"]
+        _job["uses_xdist"] = bool(getattr(option, "numprocesses", 0) or getattr(option, "tx", ()))
         if hasattr(option, "numprocesses") and not _job["spread"]:
             option.numprocesses, option.dist, option.distload, option.tx = 0, "no", False, []
         if "scratch" in _job and getattr(option, "basetemp", "") is None:
@@ -132,3 +134,4 @@ def _will_spread(config: pytest.Config) -> bool:
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["greenloop"] = _job
+    furnish(node.gateway)

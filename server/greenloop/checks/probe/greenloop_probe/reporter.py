@@ -28,7 +28,7 @@ class Reporter:
         if not self._announced:
             self._announced = True
             tests = [self._names(each) for each in ids]
-            channel.send("collected", tests=tests, spread=True)
+            channel.send("collected", tests=tests, spread=True, uses_xdist=True)
             channel.send("chosen", tests=tests)
 
     @pytest.hookimpl(optionalhook=True)

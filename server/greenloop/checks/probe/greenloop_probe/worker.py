@@ -101,6 +101,7 @@ class Worker:
             imports=self._new_imports() or {},
             loaded=sorted({path for file in files.values() if (path := relative(file))}),
             libraries=[name for name, file in files.items() if not relative(file)],
+            uses_xdist=self._job["uses_xdist"],
             forkable=zygote.fork_is_safe(),
         )
 

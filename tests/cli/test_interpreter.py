@@ -1,0 +1,61 @@
+"""The project's Python is found as editors find it. `doctor` says which, and why."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+def environment(path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", path], check=True)
+    return path
+
+
+def chosen(sample):
+    (row,) = [row for row in sample.ask("doctor")["rows"] if row["name"] == "interpreter"]
+    return row["detail"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for Poetry is a shell script")
+def test_each_way_wins_over_those_before_it(sample, tmp_path, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV")
+    assert "from PATH" in chosen(sample.ages())
+
+    poetry = tmp_path / "programs" / "poetry"
+    poetry.parent.mkdir()
+    poetry.write_text(f"#!/bin/sh\necho '{environment(tmp_path / 'poetry env')}'\n")
+    poetry.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{poetry.parent}{os.pathsep}{os.environ['PATH']}")
+    assert "poetry env/bin/python" in chosen(sample.write({"poetry.lock": ""}))
+
+    (tmp_path / "uv.lock").touch()
+    environment(tmp_path / ".venv")
+    assert "from the uv project" in chosen(sample)
+
+    monkeypatch.setenv("CONDA_PREFIX", str(environment(tmp_path / "conda")))
+    assert "from the active conda environment" in chosen(sample)
+
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    assert "from VIRTUAL_ENV" in chosen(sample)
+
+    environment(sample.root / ".venv")
+    assert "from .venv in the workspace" in chosen(sample)
+
+    assert "from the python setting" in chosen(
+        sample.write({"greenloop.toml": f"python = '{sys.prefix}'"})
+    )
+
+
+def test_doctor_names_the_fix_and_where_each_setting_came_from(sample, home):
+    (home / "config.toml").write_text("max_iters = 4\nmax_cost = 1\n")
+    sample.ages().write({"pyproject.toml": "[tool.greenloop]\nmax_iters = 5\n"})
+    healthy = sample.cli("doctor")
+    assert healthy.status == 0
+    assert "max_iters = 5 (pyproject.toml)" in healthy.out
+    assert f"max_cost = 1.0 ({home / 'config.toml'})" in healthy.out
+
+    environment(sample.root / ".venv")
+    ailing = sample.cli("doctor")
+    assert ailing.status == 1
+    assert "-m pip install -U pytest" in ailing.out
