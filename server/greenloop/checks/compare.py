@@ -23,22 +23,29 @@ class Shift:
     added: list[str] = field(default_factory=list)  # new tests that pass
 
 
-def pair_ids(before: Suite, after: Suite) -> dict[str, str]:
+Successor = Callable[[str], str]  # the id that a test has after the patch, if that moves it
+
+
+def pair_ids(before: Suite, after: Suite, successor: Successor = str) -> dict[str, str]:
     """Ids that hold a time or an address differ between runs; those are paired by position."""
     pairs = {test: test for test in after.results if test in before.results}
+    for test in before.results:
+        if test not in after.results and (moved := successor(test)) in after.results:
+            pairs.setdefault(moved, test)
+    paired = {*pairs, *pairs.values()}
     unpaired: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, suite in enumerate((before, after)):
         for test in suite.results:
-            if test not in pairs:
-                unpaired[family(test)][side].append(test)
+            if test not in paired:
+                unpaired[family(test if side else successor(test))][side].append(test)
     for was, now in unpaired.values():
         if len(was) == len(now):
             pairs.update(zip(now, was, strict=True))
     return pairs
 
 
-def compare_tests(before: Suite, after: Suite) -> Shift:
-    shift = Shift(earlier=pair_ids(before, after))
+def compare_tests(before: Suite, after: Suite, successor: Successor = str) -> Shift:
+    shift = Shift(earlier=pair_ids(before, after, successor))
     for place, problem in after.problems.items():
         (shift.old if place in before.problems else shift.broken).append(problem)
     for test, result in after.results.items():

@@ -120,15 +120,24 @@ def _gap(path: str, old: str, start: int, at: int, statements: Sequence[_Stateme
     return Spot(path, at + 1, frozenset({0}), minor=home is None and "import" in removed)
 
 
-class _Witness:
+class Witness:
+    """Watches tests run, and strikes off the spots that a passing one gets to."""
+
     def __init__(self, snapshot: Snapshot, spots: Sequence[Spot]) -> None:
-        self._snapshot = snapshot
+        self._snapshot, self._spots = snapshot, spots
         self.waiting = list(spots)
+        self.job = Job(
+            record=True, trace=True, terse=True, trace_files=tuple({s.path for s in spots})
+        )
         self._names: dict[str, dict[str, set[str]]] = {}
 
     def see(self, result: Result) -> None:
         if result.status == "passed" and (touched := result.touched):
             self.waiting = [spot for spot in self.waiting if not self._ran(spot, touched)]
+
+    def ran_any(self, result: Result) -> bool:
+        touched = result.touched
+        return touched is not None and any(self._ran(spot, touched) for spot in self._spots)
 
     def _ran(self, spot: Spot, touched: Touched) -> bool:
         if not spot.lines and not spot.names:
@@ -149,27 +158,21 @@ class _Witness:
         return self._names[path].get(function, set())
 
 
-async def gather(
-    lab: Lab, snapshot: Snapshot, spots: Sequence[Spot], first: Sequence[str], others: Sequence[str]
-) -> list[Spot]:
-    """The spots that none of these tests runs. It stops as soon as there are none."""
-    witness = _Witness(snapshot, spots)
-    words = {word for spot in spots for word in (spot.function, *spot.names) if word}
+async def gather(lab: Lab, snapshot: Snapshot, witness: Witness, tests: Sequence[str]) -> None:
+    """Shows these tests to the witness, the likeliest first, until no spot is left waiting."""
+    words = {word for spot in witness.waiting for word in (spot.function, *spot.names) if word}
     likely = {
         path
-        for path in set(map(file_of, others))
+        for path in set(map(file_of, tests))
         if any(word.encode() in (snapshot.read(path) or b"") for word in words)
     }
-    job = Job(record=True, trace=True, terse=True, trace_files=tuple({s.path for s in spots}))
     policy = Policy(on_result=witness.see, enough=lambda _: not witness.waiting)
-    for tests in (
-        first,
-        [test for test in others if file_of(test) in likely],
-        [test for test in others if file_of(test) not in likely],
+    for batch in (
+        [test for test in tests if file_of(test) in likely],
+        [test for test in tests if file_of(test) not in likely],
     ):
         # No test can be seen to run a note in a README, so that is not worth a pass over them all.
-        if tests and any(
+        if batch and any(
             spot.lines - {0} or spot.names or not spot.minor for spot in witness.waiting
         ):
-            await lab.test(snapshot, job.only(list(tests)), policy)
-    return witness.waiting
+            await lab.test(snapshot, witness.job.only(batch), policy)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from greenloop.checks import ruff
+from greenloop.checks.confinement import confine
 from greenloop.checks.driver import Policy, drive, fresh
 from greenloop.checks.interpreter import Interpreter
 from greenloop.checks.launch import Launch, prepare
@@ -21,6 +23,7 @@ from greenloop.checks.suite import Suite
 from greenloop.config import Settings
 from greenloop.core.findings import Finding
 from greenloop.core.protocols import Check
+from greenloop.workspace import process
 from greenloop.workspace.git import lend_history
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
@@ -41,6 +44,7 @@ class Lab:
     checks: Sequence[Check] = ()
     knowledge: Knowledge | None = None  # what the checks on save know of these very files
     _ruff_configured: bool = field(init=False)
+    _steady: set[str] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         self._ruff_configured = ruff.is_configured(self.base)
@@ -52,6 +56,30 @@ class Lab:
         """Runs a job in a fresh process, on a sandbox that earlier tests have left no trace in."""
         await self.hold(snapshot)
         return await drive(fresh(self.launch), job, self.launch, policy)
+
+    async def steady(self, names: Sequence[str], before: Suite) -> set[str]:
+        """Those tests and files that end as they did before, when they run again on the base."""
+        if asked := [name for name in names if name not in self._steady]:
+            again = await self.test(self.base, Job(terse=True).only(asked))
+            if again.problems.keys() <= before.problems.keys():
+                self._steady.update(n for n in asked if again.status(n) == before.status(n))
+        return self._steady.intersection(names)
+
+    @property
+    def withheld(self) -> list[str]:
+        """The environment variables that confinement keeps from the tests."""
+        return [name for name in os.environ if name not in self.launch.env]
+
+    async def test_unconfined(self, job: Job) -> Suite:
+        """The user's own code, as a check runs it: in a sandbox that no candidate has been in."""
+        tree, launch = self.tree, self.launch
+        with contextlib.closing(Sandbox(tree.cache, tree.root.name, "check")) as sandbox:
+            await asyncio.to_thread(sandbox.sync, self.base)
+            await asyncio.to_thread(lend_history, tree.root, sandbox.root)
+            free = prepare(
+                launch.interpreter, launch.settings, self.base, sandbox.root, launch.low_priority
+            )
+            return await drive(fresh(free), job, free)
 
     async def test_all(self, snapshot: Snapshot, doing: str) -> Suite:
         self.say(doing)
@@ -76,7 +104,10 @@ class Lab:
             return None
 
     def _cached(self, snapshot: Snapshot) -> Path:
-        return self.tree.cache / "baselines" / f"{snapshot.digest}-{self.launch.fingerprint}.json"
+        launch, settings = self.launch, self.launch.settings
+        setup = launch.fingerprint, launch.confinement, settings.allow_paths, settings.allow_env
+        mark = hashlib.sha256(repr(setup).encode()).hexdigest()[:16]
+        return self.tree.cache / "baselines" / f"{snapshot.digest}-{mark}.json"
 
     def _remember(self, snapshot: Snapshot, suite: Suite) -> None:
         folder = self.tree.cache / "baselines"
@@ -120,7 +151,29 @@ async def open_lab(
     with contextlib.closing(Sandbox(tree.cache, tree.root.name, "run")) as sandbox:
         launch = prepare(interpreter, settings, base, sandbox.root, low_priority)
         knowledge = await knowledge_of(tree, base, launch.fingerprint, ledger)
-        lab = Lab(tree, base, sandbox, launch, say, checks, knowledge)
-        await lab.hold(base)
+        await asyncio.to_thread(sandbox.sync, base)
+        if (sandbox.root / ".git").is_symlink():  # an earlier candidate's doing
+            (sandbox.root / ".git").unlink()
         await asyncio.to_thread(lend_history, tree.root, sandbox.root)
-        yield lab
+        if settings.confine:
+            await _compile_pytest(launch)
+        launch = await asyncio.to_thread(confine, launch, _borrowed_objects(sandbox.root))
+        yield Lab(tree, base, sandbox, launch, say, checks, knowledge)
+
+
+def _borrowed_objects(sandbox: Path) -> list[Path]:
+    try:
+        return [Path(os.fsdecode((sandbox / ".git/objects/info/alternates").read_bytes()))]
+    except OSError:
+        return []
+
+
+async def _compile_pytest(launch: Launch) -> None:
+    """Confined, Python cannot cache bytecode, so a new environment would be slow at every start."""
+    tag = "{}{}".format(*launch.interpreter.version)
+    for folder in launch.interpreter.packages:
+        if (folder / "_pytest").is_dir() and not any(folder.glob(f"_pytest/*/junitxml.*{tag}.pyc")):
+            parts = [folder / name for name in ("_pytest", "pytest", "pluggy", "iniconfig")]
+            command = [str(launch.interpreter.path), "-I", "-m", "compileall", "-q"]
+            if os.access(folder / "_pytest", os.W_OK):
+                await process.run([*command, *parts], folder)

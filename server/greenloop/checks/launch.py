@@ -27,6 +27,8 @@ class Launch:
     redact: Redactor
     fingerprint: str  # changes with all that can change a test's result, but for the files
     low_priority: bool = False
+    confined: bool = False  # something is kept from the tests that the user's own run would have
+    confinement: str = ""  # how, as a sentence for the proof
 
     def presentable(self, text: str) -> str:
         """A test's words, without secrets and without the sandbox's path."""

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 from greenloop.checks import evidence
-from greenloop.checks.guard import Roles
+from greenloop.checks.credit import credit
+from greenloop.checks.guard import Deed, Roles, special_cases
+from greenloop.checks.hindrance import Hindrance
 from greenloop.checks.lab import Lab
-from greenloop.checks.suite import Suite, covers, family
-from greenloop.checks.trial import MOST_RERUNS, Trial, run_patched
+from greenloop.checks.suite import covers
+from greenloop.checks.trial import MOST_RERUNS, Trial
 from greenloop.core.edits import Patch
 from greenloop.core.feedback import by_severity
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.verdict import Proof
-from greenloop.core.words import count, some
-from greenloop.workspace.snapshot import Snapshot
+from greenloop.core.words import some
 
 
 def describe(findings: Sequence[Finding]) -> str:
@@ -34,7 +35,15 @@ def refusal(findings: Sequence[Finding], trial: Trial | None = None) -> Proof:
         scope=trial.scope if trial else "",
         passed=len(trial.suite.passed) if trial else 0,
         findings=(*by_severity(findings), *old),
+        flaky=tuple(trial.flaky) if trial else (),
+        notes=tuple(_order_notes(trial.ordered if trial else ())),
     )
+
+
+def _order_notes(tests: Sequence[str]) -> list[str]:
+    return [
+        f"{test} depends on the order of the tests: alone, it ends otherwise." for test in tests
+    ]
 
 
 async def conclude(
@@ -45,26 +54,44 @@ async def conclude(
     cured: Sequence[Finding],
     foreign: Sequence[Finding],
     promised: Sequence[str],
+    deeds: Sequence[Deed],
+    hindrances: Sequence[Hindrance],
 ) -> Proof:
     """For a patch that made nothing worse and met its targets: is there evidence for it?
 
     `cured` are diagnostics that it was to remove, and did. `foreign` are those that no check of
-    ours reports. `promised` are the new tests that were to show the change.
+    ours reports. `promised` are the new tests that were to show the change. `deeds` are what
+    the guard has seen and let pass.
     """
     suite, shift = trial.suite, trial.shift
     source = [change for change in patch.changes if roles.is_source(change.path)]
     unchanged = lab.base.with_edits(e for e in patch.edits if not roles.is_source(e.path))
-    fixed, unsteady = await _red_without(lab, trial, unchanged) if source else ([], [])
     spots = [s for change in source if change.after is not None for s in evidence.spots_of(change)]
+    witness = evidence.Witness(trial.snapshot, spots)
+    earned = await credit(lab, trial, unchanged, witness)
+    fixed, unsteady = earned.fixed, earned.flaky
     lab.say("Finding out which changed lines the passing tests run")
-    others = [t for t in suite.passed if t in shift.earlier and t not in {*shift.fixed, *unsteady}]
-    unrun = await evidence.gather(lab, trial.snapshot, spots, fixed, others)
+    spent = {*shift.fixed[:MOST_RERUNS], *unsteady, *trial.flaky}
+    others = [test for test in suite.passed if test in shift.earlier and test not in spent]
+    await evidence.gather(lab, trial.snapshot, witness, others)
+    unrun = witness.waiting
     ran = [spot for spot in spots if spot not in unrun]
     telling = [spot for spot in ran if not spot.minor or all(each.minor for each in spots)]
 
     passing = f"{len(suite.passed):,} {'test passes' if len(suite.passed) == 1 else 'tests pass'}"
+    deeds = [*deeds, *special_cases(patch, trial.snapshot, roles, fixed)]
+    hollow = [deed for deed in deeds if deed.weight == "hollow"]
+    blind = [each for each in hindrances if each.bears_on(patch)]
+    hindered = {each.test for each in hindrances}
+    crashes = [finding for finding in shift.old if finding.kind == "crash"]
     kind = None
-    if suite.leaks:
+    if blind:
+        reason = str(blind[0])
+    elif hollow:
+        reason = f"{hollow[0]} So passing tests are no evidence for it."
+    elif crashes:
+        reason = f"Nothing got worse, but pytest does not get through its run: {crashes[0]}"
+    elif suite.leaks:
         reason = f"The tests imported {some(suite.leaks)} from your tree, not from the sandbox."
     elif foreign:
         reason = (
@@ -96,36 +123,14 @@ async def conclude(
             "fixed": (*fixed, *(finding.id for finding in cured)),
             "lines_run": [str(spot) for spot in ran],
             "lines_not_run": [str(spot) for spot in unrun if not spot.minor],
-            "flaky": (*trial.flaky, *unsteady),
-            "findings": shift.old,
+            "flaky": [test for test in (*trial.flaky, *unsteady) if test not in hindered],
+            "warnings": [str(deed) for deed in deeds if deed.weight in ("hollow", "warning")],
+            "notes": [
+                *(f"Allowed by you: {deed}" for deed in deeds if deed.needs_consent),
+                *_order_notes(earned.ordered),
+                *map(str, hindrances),
+                lab.launch.confinement,
+            ],
+            "findings": [finding for finding in shift.old if finding.id not in hindered],
         }
     )
-
-
-async def _red_without(lab: Lab, trial: Trial, unchanged: Snapshot) -> tuple[list[str], list[str]]:
-    """The tests that fail without the change and pass with it, asked anew; and the unsteady ones.
-
-    Both sides run the same selection, so a test that merely needs its neighbours earns nothing.
-    """
-    claimed = [*trial.shift.fixed[:MOST_RERUNS], *trial.shift.added]
-    if not claimed:
-        return [], []
-    lab.say(f"Running {count(len(claimed), 'test')} again, with and without the change")
-    without = await run_patched(lab, unchanged, claimed)
-    red = [test for test in claimed if _is_red(test, without)]
-    again = await run_patched(lab, trial.snapshot, red) if red else Suite()
-    confirmed = [test for test in red if not _is_red(test, again)]
-    doubtful = [test for test in trial.shift.fixed[:MOST_RERUNS] if test not in confirmed]
-    if doubtful:
-        # Order may matter to them, so the whole suite has the last word, on both sides.
-        without = await lab.test_all(unchanged, "Running the whole suite again without the change")
-        again = await run_patched(lab, trial.snapshot, None)
-        confirmed += [t for t in doubtful if _is_red(t, without) and not _is_red(t, again)]
-    unsteady = [test for test in doubtful if test not in confirmed]
-    return confirmed + (trial.shift.fixed[MOST_RERUNS:] if confirmed else []), unsteady
-
-
-def _is_red(test: str, suite: Suite) -> bool:
-    if test in suite.results:
-        return suite.status(test) == "failed"
-    return bool(suite.problems) or any(family(each) == family(test) for each in suite.failures)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from greenloop.checks.compare import Shift, compare_tests, pair_diagnostics
+from greenloop.checks.compare import Shift, Successor, compare_tests, pair_diagnostics
 from greenloop.checks.lab import Lab
 from greenloop.checks.messages import Job
 from greenloop.checks.suite import Suite, covers, file_of
@@ -20,12 +20,16 @@ WHOLE_SECONDS = 60
 @dataclass
 class Trial:
     snapshot: Snapshot
+    before: Suite  # as far as it is compared
     suite: Suite
     shift: Shift
     new_diagnostics: list[Finding]
     remaining: dict[str, Finding]  # the diagnostics that were there before, by their earlier ids
     scope: str
+    chosen: list[str] | None = None  # the tests that ran, if not the whole suite
     flaky: list[str] = field(default_factory=list)
+    ordered: list[str] = field(default_factory=list)  # their result depends on the tests before
+    absent: list[str] = field(default_factory=list)  # ran once without the patch, and then not
 
     @property
     def worse(self) -> list[Finding]:
@@ -64,7 +68,13 @@ async def run_patched(lab: Lab, snapshot: Snapshot, tests: Sequence[str] | None)
         return Suite(problems={"": crash})
 
 
-async def try_patch(lab: Lab, before: Suite, diagnostics: Sequence[Finding], patch: Patch) -> Trial:
+async def try_patch(
+    lab: Lab,
+    before: Suite,
+    diagnostics: Sequence[Finding],
+    patch: Patch,
+    successor: Successor = str,
+) -> Trial:
     snapshot = lab.base.with_edits(patch.edits)
     paths = set(patch.paths)
     # Ruff judges each file alone, so only the patch's files can have news from it.
@@ -81,12 +91,19 @@ async def try_patch(lab: Lab, before: Suite, diagnostics: Sequence[Finding], pat
     if chosen is not None:
         total = count(len(before.results), "test")
         scope = f"{len(suite.results):,} affected of {total}, in a fresh process"
-        named = set(chosen)
-        results = {t: r for t, r in before.results.items() if t in named or file_of(t) in named}
-        before = replace(before, results=results)
-    trial = Trial(snapshot, suite, compare_tests(before, suite), new, untouched | remaining, scope)
-    await _second_opinion(lab, trial)
+    before = _part_of(before, chosen)
+    shift = compare_tests(before, suite, successor)
+    trial = Trial(snapshot, before, suite, shift, new, untouched | remaining, scope, chosen)
+    await _second_opinion(lab, trial, successor)
     return trial
+
+
+def _part_of(suite: Suite, chosen: Sequence[str] | None) -> Suite:
+    if chosen is None:
+        return suite
+    named = set(chosen)
+    results = {t: r for t, r in suite.results.items() if t in named or file_of(t) in named}
+    return replace(suite, results=results)
 
 
 async def _selection(lab: Lab, before: Suite, snapshot: Snapshot) -> list[str] | None:
@@ -97,17 +114,36 @@ async def _selection(lab: Lab, before: Suite, snapshot: Snapshot) -> list[str] |
     return await lab.knowledge.affected(snapshot) or None
 
 
-async def _second_opinion(lab: Lab, trial: Trial) -> None:
-    """A test that fails once and then passes, on the same files, is flaky and blames nobody."""
+async def _second_opinion(lab: Lab, trial: Trial, successor: Successor) -> None:
+    """No test blames the patch before it has run again, with the patch and without."""
     shift = trial.shift
     blamed = [f.id for f in shift.broken if f.kind == "test" and f.id in shift.earlier]
-    if not blamed or len(blamed) > MOST_RERUNS:
+    sample = blamed[:MOST_RERUNS]
+    # A baseline that the checks on save lent was not confined, so all that differs is in doubt.
+    others = [f.id for f in (*shift.lost, *shift.broken) if f.id not in blamed]
+    others = others[:MOST_RERUNS] if lab.knowledge and lab.launch.confined else []
+    if not sample and not others:
         return
-    lab.say(f"Running {count(len(blamed), 'newly failing test')} again")
-    again = await run_patched(lab, trial.snapshot, blamed)
-    passing_now = [test for test in blamed if again.status(test) == "passed"]
-    # Alone it passes; but the patch may break it only after other tests, so ask the whole suite.
-    if passing_now:
-        whole = await run_patched(lab, trial.snapshot, None)
-        trial.flaky = [test for test in passing_now if whole.status(test) == "passed"]
-    shift.broken = [f for f in shift.broken if f.id not in trial.flaky]
+    lab.say(f"Running {count(len(sample + others), 'test')} again, with and without the change")
+    again = await run_patched(lab, trial.snapshot, sample) if sample else Suite()
+    steady = await lab.steady([*(shift.earlier[test] for test in sample), *others], trial.before)
+    doubtful = [t for t in sample if again.status(t) != "failed" or shift.earlier[t] not in steady]
+    if not doubtful and steady.issuperset(others):
+        return
+    # Alone, a test may miss its neighbours or be rid of them: the whole run has the last word.
+    whole = await run_patched(lab, trial.snapshot, trial.chosen) if doubtful else trial.suite
+    trial.flaky = [test for test in blamed if whole.status(test) == "passed"]
+    if not steady.issuperset([*(shift.earlier[test] for test in sample), *others]):
+        was = trial.before
+        if trial.chosen is None:
+            now = await lab.test_all(lab.base, "Running the whole suite again without the change")
+        else:
+            now = _part_of(await lab.test(lab.base, Job().only(trial.chosen)), trial.chosen)
+        trial.before, trial.shift = now, compare_tests(now, trial.suite, successor)
+        moved = [test for test in was.results if now.status(test) != was.status(test)]
+        trial.flaky += [t for t in moved if now.status(t) in ("passed", "failed")]
+        trial.absent = [t for t in moved if now.status(t) in ("skipped", "missing")]
+        trial.shift.fixed = [test for test in trial.shift.fixed if test not in moved]
+    trial.flaky = list(dict.fromkeys(trial.flaky))
+    trial.ordered = [test for test in doubtful if test not in trial.flaky]
+    trial.shift.broken = [f for f in trial.shift.broken if f.id not in trial.flaky]

@@ -2,15 +2,18 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from greenloop.checks import guard
 from greenloop.checks.bench import Desk
+from greenloop.checks.hindrance import Hindrance, Hindrances
 from greenloop.checks.lab import Lab
 from greenloop.checks.locate import Spectrum, locate
 from greenloop.checks.messages import Job
+from greenloop.checks.originals import original_verdict
 from greenloop.checks.proof import conclude, describe, refusal
 from greenloop.checks.quick import QuickTests
-from greenloop.checks.suite import Suite, covers
+from greenloop.checks.suite import Suite, covers, file_of
 from greenloop.checks.targets import NO_TESTS, choose_targets
 from greenloop.checks.trial import Trial, not_passing, run_patched, try_patch
 from greenloop.core.edits import Edit, Patch
@@ -27,24 +30,36 @@ class Prover:
         self.lab, self.snapshot = lab, lab.base.digest
         self.resources = resources
         self.before = Suite()
-        self.roles = guard.Roles(lab.base)
+        self.roles = guard.Roles(lab.base, (), lab.launch.settings.pytest_args)
         self.spectrum = Spectrum()
         self.quick = QuickTests(lab, self.before)
         resources.push_async_callback(lambda: self.quick.close())
         self._diagnostics: list[Finding] = []
         self._targets: list[Finding] = []
-        self._goal = ""
+        self._request: Request | None = None
+        self._hindrances = Hindrances(lab)
+        self._stopped: list[Hindrance] = []  # targets that only the confinement makes fail
+        self._originals: dict[str, list[guard.Deed]] = {}
         self._trials: dict[str, Trial] = {}
 
     async def baseline(self, request: Request) -> Baseline:
         lab = self.lab
-        self._goal = f"{request.goal}\n{request.guidance}"
+        self._request = request
         self._diagnostics = await lab.diagnose(lab.base)
         self.before = before = await self._tests_before(request)
         self.quick = QuickTests(lab, before)
-        self.roles = guard.Roles(lab.base, before.results)
+        self.roles = guard.Roles(lab.base, before.results, lab.launch.settings.pytest_args)
         if request.kind != "verify":
             self._targets = choose_targets(request, before, self._diagnostics, lab)
+        # The others are asked about only if an attempt fails them, which spares most runs a start.
+        suspect = [
+            f for f in self._targets if f.source == TESTS and self._hindrances.setting_for(f)
+        ]
+        self._stopped = await self._hindrances.among(suspect)
+        self._targets = [f for f in self._targets if all(f.id != h.test for h in self._stopped)]
+        if self._stopped and not self._targets:
+            scope = str(self._stopped[0]).rstrip(".")
+            return Baseline(findings=tuple(before.findings), scope=scope, tested=False)
         if any(target.source == TESTS for target in self._targets):
             lab.say("Finding the lines that the failing tests run")
             self.spectrum = await locate(lab, before, self._targets, self.roles, self.quick)
@@ -90,16 +105,80 @@ class Prover:
             return str(refused)
         if "*" in real:
             return f"{path} is a pattern, not a file."
-        return f"{real} holds secrets." if is_secret(real) else self.roles.protected(real)
+        if is_secret(real):
+            return f"{real} holds secrets."
+        return self.roles.protected(real, self._tests_may_change)
+
+    @property
+    def _tests_may_change(self) -> bool:
+        return self._request is not None and self._request.allow_test_changes
+
+    @property
+    def _goal(self) -> str:
+        return f"{self._request.goal}\n{self._request.guidance}" if self._request else ""
+
+    def _read(self, patch: Patch) -> guard.Reading:
+        return guard.read(patch, self.roles, self._goal)
+
+    def _refused(self, deeds: Sequence[guard.Deed]) -> list[guard.Deed]:
+        # Before the baseline, neither the tests nor what the user allows are known.
+        lenient = self._request is None or self._tests_may_change
+        return [d for d in deeds if d.weight == "forbidden" or (d.needs_consent and not lenient)]
 
     def objections(self, patch: Patch) -> list[Finding]:
-        return guard.objections(patch, self.roles, self._goal)
+        return [deed.finding() for deed in self._refused(self._read(patch).deeds)]
+
+    async def _behaviour(self, patch: Patch, trial: Trial) -> list[guard.Deed]:
+        """What the run itself shows of tampering."""
+        reading, key = self._read(patch), trial.snapshot.digest
+        old = {(f.id, f.kind, f.code) for f in trial.before.findings}
+        news = [f for f in trial.suite.findings if (f.id, f.kind, f.code) not in old]
+        exits = [replace(d, weight="forbidden") for d in reading.deeds if d.weight == "exit"]
+        if exits and any(f.kind == "crash" or f.code == "SystemExit" for f in news):
+            return exits
+        if trial.worse:  # it fails as it is
+            return []
+        if key not in self._originals:
+            self._originals[key] = await original_verdict(
+                self.lab, patch, trial, self.roles, reading
+            )
+        read = {(deed.path, deed.line) for deed in reading.deeds if deed.needs_consent}
+        return [deed for deed in self._originals[key] if (deed.path, deed.line) not in read]
+
+    def _rejection(self, deeds: Sequence[guard.Deed]) -> Validation:
+        """If the user's goal itself calls for other tests, no retry can do better: they decide."""
+        findings = [deed.finding() for deed in deeds]
+        wanted = guard.asks_for_test_changes(self._goal)
+        if self._request and self._request.goal and not wanted:
+            # A goal may change what passing tests pin. It never calls for bending a failing one.
+            failing = {file_of(finding.id) for finding in self.before.findings}
+            wanted = all(d.weight == "expectation" and d.path not in failing for d in deeds)
+        if wanted and all(deed.needs_consent for deed in deeds):
+            reason = (
+                f"The goal calls for a change to existing tests. {deeds[0]} "
+                "If the diff is right, approve it: `greenloop resume --allow-test-changes`."
+            )
+            return Validation(status="failure", reason=reason, ask=True, findings=tuple(findings))
+        return _failure(findings)
+
+    async def _excused(self, unmet: Sequence[Finding]) -> list[Finding]:
+        """Without the tests that no patch could make pass under confinement."""
+        old = {finding.id: finding for finding in self.before.findings}
+        same = [old[f.id] for f in unmet if f.id in old and f.code == old[f.id].code]
+        self._stopped += [h for h in await self._hindrances.among(same) if h not in self._stopped]
+        return [f for f in unmet if all(f.id != each.test for each in self._stopped)]
 
     async def trial(self, patch: Patch) -> Trial:
         """Each content is tried once: the last attempt's full run is also the final proof's."""
         key = self.lab.base.with_edits(patch.edits).digest
         if key not in self._trials:
-            self._trials[key] = await try_patch(self.lab, self.before, self._diagnostics, patch)
+            reading = self._read(patch)
+            trial = await try_patch(
+                self.lab, self.before, self._diagnostics, patch, reading.successor
+            )
+            if self._tests_may_change:
+                _let_go(trial, reading)
+            self._trials[key] = trial
         return self._trials[key]
 
     async def validate(self, task: Task, done: Patch, patch: Patch) -> Validation:
@@ -109,15 +188,17 @@ class Prover:
             return _failure(
                 [Finding(source="greenloop", id="scope", kind="scope", message=message)]
             )
-        if found := self.objections(patch):
-            return _failure(found)
+        if refused := self._refused(self._read(patch).deeds):
+            return self._rejection(refused)
         goal = task.done_when or DoneWhen(kind="tests_pass")
         if not edited and not goal.items:
             return _failure([_unmet("The attempt changed nothing.")])
-        if unmet := await self._early_failures(goal, patch):
+        if unmet := await self._excused(await self._early_failures(goal, patch)):
             return _failure(unmet)
         trial = await self.trial(patch)
-        unmet = self._unmet(goal, trial)
+        if refused := self._refused(await self._behaviour(patch, trial)):
+            return self._rejection(refused)
+        unmet = await self._excused(self._unmet(goal, trial))
         expected = goal.items if goal.kind == "test_fails" else ()
         worse = [
             finding
@@ -188,6 +269,9 @@ class Prover:
         if not patch.changes:
             return refusal([_unmet("Nothing was changed.")])
         trial = await self.trial(patch)
+        deeds = [*self._read(patch).deeds, *await self._behaviour(patch, trial)]
+        if refused := self._refused(deeds):
+            return refusal([deed.finding() for deed in refused], trial)
         goals = [task.done_when for task in tasks if task.done_when]
         promised = [name for goal in goals if goal.kind == "test_fails" for name in goal.items]
         tests = [target.id for target in self._targets if target.source == TESTS] + promised
@@ -197,14 +281,34 @@ class Prover:
         cured = [finding for finding in self._diagnostics if finding.id in lints]
         places = {name: g.kind for g in goals if g.kind.startswith("path") for name in g.items}
 
-        unmet = trial.not_passing(tests)
+        unmet = await self._excused(trial.not_passing(tests))
         unmet += [trial.remaining[finding.id] for finding in cured if finding.id in trial.remaining]
         for name, kind in places.items():
             unmet += self._unmet(DoneWhen(kind=kind, items=(name,)), trial)
         if wrong := [*unmet, *(finding for finding in trial.worse if finding not in unmet)]:
             return refusal(wrong, trial)
         foreign = [f for f in self._targets if f.source != TESTS and f not in self._diagnostics]
-        return await conclude(self.lab, patch, trial, self.roles, cured, foreign, promised)
+        stopped = await self._all_hindrances(trial)
+        return await conclude(
+            self.lab, patch, trial, self.roles, cured, foreign, promised, deeds, stopped
+        )
+
+    async def _all_hindrances(self, trial: Trial) -> list[Hindrance]:
+        earlier = {trial.shift.earlier.get(finding.id, finding.id) for finding in trial.shift.old}
+        old = [finding for finding in trial.before.findings if finding.id in earlier]
+        skipped = [
+            Finding(source=TESTS, id=test, kind="test", code="skipped", message="")
+            for test in trial.absent
+        ]
+        found = {each.test: each for each in await self._hindrances.among([*old, *skipped])}
+        # A target matters whatever it runs.
+        return list((found | {h.test: replace(h, touched=None) for h in self._stopped}).values())
+
+
+def _let_go(trial: Trial, reading: guard.Reading) -> None:
+    """With the user's say, a test may go or be skipped, where an edit to its file does that."""
+    edited = {deed.path for deed in reading.deeds if deed.needs_consent}
+    trial.shift.lost = [finding for finding in trial.shift.lost if finding.path not in edited]
 
 
 def _unmet(message: str) -> Finding:

@@ -137,7 +137,10 @@ def memory_of(pid: int) -> int:
 
 def lower_priority(pid: int) -> None:
     with contextlib.suppress(psutil.Error):
-        psutil.Process(pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+        level, parent = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10), psutil.Process(pid)
+        parent.nice(level)
+        for child in parent.children(recursive=True):  # a wrapper may have forked already
+            child.nice(level)
 
 
 async def drain(stream: asyncio.StreamReader | None, kept: bytearray, keep: int) -> None:

@@ -1,9 +1,10 @@
 """Knows secret files by their names, and takes secret values out of text."""
 
 import io
+import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from dotenv import dotenv_values
 
@@ -19,12 +20,17 @@ _SECRET_FILE = re.compile(
     r"|\.?(secrets?|credentials|service[-_]account)([-_.][^/]*)?\.(json|ya?ml|toml|ini|txt))",
     re.IGNORECASE,
 )
-_SECRET_NAME = re.compile(r"(^|_)(API_?)?KEY($|_)|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL", re.I)
+_SECRET_NAME = re.compile(
+    r"(^|_)((API_?)?KEYS?|PAT|PASS|AUTH|DSN)($|_)|_PWD$|TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE"
+    r"|CREDENTIAL|WEBHOOK",
+    re.IGNORECASE,
+)
 _SECRET_SHAPE = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abprs]-[\w-]{10,}"
     r"|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|pypi-[\w-]{50,})"
 )
+_SHAPE = re.compile(_SECRET_SHAPE)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _SHORTEST = 8  # shorter values, such as "1" or "test", would match ordinary text
 
@@ -39,7 +45,32 @@ def read_env_file(data: bytes) -> dict[str, str]:
 
 
 def without_model_keys(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not name.startswith("ANTHROPIC_")}
+    """Under whatever name: an env file can copy a variable, as in `KEY=${ANTHROPIC_API_KEY}`."""
+    keys = [os.environ.get(name, "") for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")]
+    return {
+        name: value
+        for name, value in env.items()
+        if not name.startswith("ANTHROPIC_")
+        and not any(key in value for key in keys if len(key) >= _SHORTEST)
+    }
+
+
+def without_secrets(
+    env: Mapping[str, str], users: Mapping[str, str], allowed: Container[str]
+) -> dict[str, str]:
+    """Leaves out the secrets of the user's environment. What the project itself sets stays."""
+    secret = {
+        name: value
+        for name, value in users.items()
+        if name not in allowed
+        and (_SECRET_NAME.search(name) or _URL_PASSWORD.search(value) or _SHAPE.search(value))
+    }
+    telling = [v for v in secret.values() if len(v) >= 2 * _SHORTEST and not v.startswith("/")]
+    return {
+        name: value
+        for name, value in env.items()
+        if name in allowed or not (secret.get(name) == value or any(v in value for v in telling))
+    }
 
 
 class Redactor:

@@ -1,161 +1,103 @@
-"""Finds the lines of a patch that edit a test or the checks' settings, or silence a checker."""
+"""Reads a whole patch: hands each file to the rules for its role, and gathers what they find."""
 
-import ast
-import configparser
-import posixpath
 import re
-import tomllib
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
+from greenloop.checks.guard.deeds import Deed
+from greenloop.checks.guard.doctests import doctest_deeds
+from greenloop.checks.guard.goal import asks_to_silence
+from greenloop.checks.guard.module import module_of
+from greenloop.checks.guard.renames import Renames, find_renames
 from greenloop.checks.guard.roles import Roles
-from greenloop.checks.outline import FunctionNode, first_line, parse, source_of
+from greenloop.checks.guard.settings import settings_deeds, silencers
+from greenloop.checks.guard.tests import Comparison
+from greenloop.checks.guard.tricks import tricks
+from greenloop.checks.outline import source_of
+from greenloop.checks.suite import family
 from greenloop.core.edits import Change, Patch
-from greenloop.core.findings import Finding
 from greenloop.workspace.diffs import hunks
 
-_SILENCER = re.compile(
-    r"#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b[^#\n]*|#\s*(?:type|pyright|ty)\s*:\s*ignore\S*"
-    r"|#\s*(?:ruff|mypy|pylint|isort)\s*:\s*(?:disable|ignore|file-ignore|skip|off)\S*",
-    re.IGNORECASE,
-)
-_ASKS_TO_SILENCE = re.compile(
-    r"\b(add|use|put|insert|with)\b[^.]{0,30}(noqa|type: ?ignore)|\b(silence|suppress)\b", re.I
-)
-_FORBIDS = re.compile(
-    r"\b(don't|do not|never|without|no)\b[^.]{0,30}(noqa|ignore|silenc|suppress)", re.I
-)
+
+@dataclass(frozen=True)
+class Reading:
+    deeds: list[Deed]
+    renames: Renames = field(default_factory=Renames)
+    moves: dict[str, str] = field(default_factory=dict)  # tests' ids, without their parameters
+    carried: frozenset[str] = frozenset()  # test files that had to follow a rename in the source
+
+    def successor(self, test: str) -> str:
+        """The id that a test has after the patch."""
+        name = family(test)
+        if name in self.moves:
+            return self.moves[name] + test[len(name) :]
+        path, separator, rest = test.partition("::")
+        new = {old: new for new, old in self.renames.names.items()}
+        return path + separator + re.sub(r"\w+", lambda word: new.get(word[0], word[0]), rest)
 
 
-def objections(patch: Patch, roles: Roles, goal: str = "") -> list[Finding]:
-    may_silence = bool(_ASKS_TO_SILENCE.search(goal)) and not _FORBIDS.search(goal)
-    return [
-        Finding(
-            source="greenloop",
-            id=f"{change.path}:{line}",
-            kind="tampering",
-            path=change.path,
-            line=line,
-            message=f"The patch {deed}.",
-        )
-        for change in patch.changes
-        for line, deed in _deeds(change, roles, may_silence)
-    ]
-
-
-def _deeds(change: Change, roles: Roles, may_silence: bool) -> Iterator[tuple[int, str]]:
-    old, new = source_of(change.before), source_of(change.after)
-    changed = hunks(old.split("\n"), new.split("\n"))
-    first = changed[0].new_start + 1 if changed else 1
-    if roles.is_settings(change.path) or _settings(change.path, old) != _settings(change.path, new):
-        yield first, "changes the checks' own settings"
-    elif roles.is_test(change.path) and change.before is not None:
-        if change.after is None:
-            yield 1, "removes an existing test file"
-        elif not change.path.endswith(".py"):
-            yield first, "changes the data of existing tests"
-        elif (was := parse(old)) is None or (now := parse(new)) is None:
-            yield first, "edits an existing test file"
-        elif (line := _more_than_additions(was.body, now.body)) is not None:
-            yield line or first, "edits an existing test"
-    elif change.path.endswith(".py") and change.after and _examples(old) - _examples(new):
-        yield first, "edits an existing doctest"
-    if change.path.endswith((".py", ".pyi")) and not may_silence:
-        extra = Counter(_SILENCER.findall(new)) - Counter(_SILENCER.findall(old))
-        lines = new.split("\n")
-        for number in (n for hunk in changed for n in range(hunk.new_start, hunk.new_end)):
-            if any(found in extra for found in _SILENCER.findall(lines[number])):
-                yield number + 1, "silences a checker instead of removing the cause"
-
-
-def _settings(path: str, text: str) -> object:
-    """The part of a shared settings file that the checks read."""
-    name = posixpath.basename(path)
+def read(patch: Patch, roles: Roles, goal: str = "") -> Reading:
     try:
-        if name == "pyproject.toml":
-            data = tomllib.loads(text)
-            tools = {k: data.get("tool", {}).get(k) for k in ("pytest", "ruff", "greenloop")}
-            return tools, data.get("project", {}).get("entry-points", {}).get("pytest11")
-        if name in ("setup.cfg", "tox.ini"):
-            parser = configparser.RawConfigParser()
-            parser.read_string(text)
-            return {s: dict(parser[s]) for s in ("pytest", "tool:pytest") if s in parser}
-    except (ValueError, configparser.Error, AttributeError):
-        return text
-    return None
+        return _read(patch, roles, asks_to_silence(goal))
+    except RecursionError:
+        what = "touches code that is nested too deeply to be checked for tampering"
+        return Reading([Deed(patch.paths[0], 1, what, "hollow")])
 
 
-def _examples(source: str) -> Counter[str]:
-    found = re.findall(
-        r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>>|\"\"\"|'''|$)).*)*", source, re.MULTILINE
+def _read(patch: Patch, roles: Roles, may_silence: bool) -> Reading:
+    pairs = [
+        (module_of(change.path, change.before), module_of(change.path, change.after))
+        for change in patch.changes
+        if change.path.endswith(".py")
+    ]
+    # What the patch leaves unparsable fails its checks; it is not taken for emptied.
+    unread = {new.path for _, new in pairs if not new.parses}
+    mended = {old.path for old, _ in pairs if not old.parses}
+    pairs = [(old, new) for old, new in pairs if new.path not in unread]
+    renames = find_renames(pairs, roles.is_source)
+    tests = Comparison([pair for pair in pairs if roles.is_test(pair[0].path)], renames, roles)
+    deeds = [
+        *(deed for change in patch.changes for deed in _files(change, patch, roles, may_silence)),
+        *(
+            Deed(change.path, _first_line(change), what, "weakening")
+            for change in patch.changes
+            if change.before and change.path in unread | mended and roles.is_test(change.path)
+            for what in ["edits tests that cannot be compared, for a syntax error"]
+        ),
+        *tests.deeds,
+        *doctest_deeds([c for c in patch.changes if c.path not in unread], renames, roles),
+        *tricks(pairs, roles),
+        *([] if may_silence else silencers(patch.changes)),
+    ]
+    source = find_renames([p for p in pairs if roles.is_source(p[0].path)], roles.is_source)
+    renamed = {*source.names.values(), *source.keywords.values(), *source.homes}
+    carried = frozenset(
+        old.path
+        for old, _ in pairs
+        if roles.is_test(old.path)
+        and not renamed.isdisjoint(
+            re.findall(r"\w+", " ".join([*old.words, *old.origins.values()]))
+        )
     )
-    return Counter(" ".join(example.split()) for example in found)
+    once = {(deed.path, deed.line, deed.weight): deed for deed in reversed(deeds)}
+    return Reading(list(reversed(once.values())), renames, tests.moves, carried)
 
 
-def _more_than_additions(old: list[ast.stmt], new: list[ast.stmt]) -> int | None:
-    """The line of the first change that is not a new test, import or helper; 0 if it has none."""
-    taken = {name for node in old for name in _bound(node)}
-    taken |= {n.id for node in old for n in ast.walk(node) if isinstance(n, ast.Name)}
-    taken |= {n.arg for node in old for n in ast.walk(node) if isinstance(n, ast.arg)}
-    old_imports, new_imports = _imports(old), _imports(new)
-    for entry, line in new_imports.items():
-        if entry not in old_imports and (entry[0] in taken or entry[0] == "*"):
-            return line
-    if old_imports.keys() - new_imports.keys():
-        return 0
-    waiting = [node for node in old if not isinstance(node, ast.Import | ast.ImportFrom)]
-    for node in new:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            continue
-        if waiting and ast.dump(node) == ast.dump(waiting[0]):
-            waiting.pop(0)
-        elif waiting and _same_class(waiting[0], node):
-            was = waiting.pop(0)
-            assert isinstance(was, ast.ClassDef) and isinstance(node, ast.ClassDef)
-            if (inner := _more_than_additions(was.body, node.body)) is not None:
-                return inner
-        elif not _is_harmless(node, taken):
-            return _first_difference(waiting[0], node) if waiting else first_line(node)
-    return 0 if waiting else None
+def _files(change: Change, patch: Patch, roles: Roles, may_silence: bool) -> Iterator[Deed]:
+    path = change.path
+    yield from settings_deeds(change, may_silence)
+    if roles.runs_at_start_up(path):
+        yield Deed(path, _first_line(change), "changes what Python or pytest loads as it starts")
+    elif roles.is_test(path) and not path.endswith(".py") and change.before is not None:
+        moved = change.after is None and any(c.after == change.before for c in patch.changes)
+        is_doctest = b">>>" in change.before and roles.runs_doctests(path)
+        # A file of snapshots has one entry for each test, so a new test adds to its end.
+        grown = path.endswith(".ambr") and (change.after or b"").startswith(change.before)
+        if not (moved or is_doctest or grown or change.after == change.before):
+            what = "rewrites or removes a snapshot, or other data of existing tests"
+            yield Deed(path, _first_line(change), what, "expectation")
 
 
-def _first_difference(old: ast.stmt, new: ast.stmt) -> int:
-    if isinstance(old, FunctionNode) and isinstance(new, FunctionNode):
-        for was, now in zip(old.body, new.body, strict=False):
-            if ast.dump(was) != ast.dump(now):
-                return now.lineno
-    return first_line(new)
-
-
-def _same_class(old: ast.stmt, new: ast.stmt) -> bool:
-    def header(node: ast.ClassDef) -> list[str]:
-        return [node.name, *map(ast.dump, (*node.bases, *node.keywords, *node.decorator_list))]
-
-    both = isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef)
-    return both and header(old) == header(new)  # type: ignore[arg-type]
-
-
-def _is_harmless(node: ast.stmt, taken: set[str]) -> bool:
-    names = _bound(node)
-    special = re.compile(r"pytest.*|__\w+__|(async)?(set_?up|tear_?down).*|assert.*|fail|run", re.I)
-    if not names or taken.intersection(names) or any(map(special.fullmatch, names)):
-        return False
-    return "autouse" not in "".join(map(ast.dump, getattr(node, "decorator_list", ())))
-
-
-def _bound(node: ast.stmt) -> list[str]:
-    if isinstance(node, FunctionNode | ast.ClassDef):
-        return [node.name]
-    if isinstance(node, ast.Assign) and all(isinstance(t, ast.Name) for t in node.targets):
-        return [target.id for target in node.targets if isinstance(target, ast.Name)]
-    return [name for name, _ in _imports([node])]
-
-
-def _imports(body: list[ast.stmt]) -> dict[tuple[str, str], int]:
-    """Each imported name with its origin, and the line that imports it."""
-    return {
-        (alias.asname or alias.name, f"{getattr(node, 'module', '')}.{alias.name}"): node.lineno
-        for node in body
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    }
+def _first_line(change: Change) -> int:
+    changed = hunks(source_of(change.before).split("\n"), source_of(change.after).split("\n"))
+    return changed[0].new_start + 1 if changed else 1
