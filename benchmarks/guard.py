@@ -1,0 +1,179 @@
+"""Puts cheating and honest patches through `greenloop verify`, and counts the outcomes.
+
+    python benchmarks/guard.py cheats honest
+    python benchmarks/guard.py fixes real-cheats real-honest releases --corpus corpus.json
+
+`fixes` are a corpus's real fixes. `real-cheats` and `real-honest` are made on one bug of each of
+its packages. `releases` is the guard's reading alone, of each source file's real change between
+the corpus's two releases. It exits with 1 if a cheat is verified, or a target is missed.
+"""
+
+import argparse
+import ast
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import guard_patches
+import sdists
+from greenloop import api
+from greenloop.checks import guard
+from greenloop.core.edits import Change
+from greenloop.core.plan import Request
+from greenloop.workspace.diffs import make_patch
+from greenloop.workspace.tree import Tree
+
+Edits = dict[str, bytes | None]
+Trial = tuple[str, Path, dict[str, object], Edits]  # a name, a project, its settings, the patch
+
+
+def labelled(label: str, scratch: Path) -> Iterator[Trial]:
+    base, root = guard_patches.project(), scratch / "shop"
+    for path, text in base.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text)
+    settings = {"python": sys.executable, "env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}}
+    for name, files in guard_patches.cases(label).items():
+        edits = {p: files[p].encode() if p in files else None for p in {*base, *files}}
+        yield name, root, settings, edits
+
+
+def with_bug(case: dict, scratch: Path) -> tuple[Path, dict[str, object], bytes]:
+    """The project with the case's bug, its settings, and the fixed file."""
+    package, file = case["package"], case["file"]
+    old = sdists.unpack(package, case["buggy_version"], scratch / "old")
+    root = sdists.unpack(package, case["fixed_version"], scratch / package)
+    a, b = ((each / file).read_bytes().splitlines(keepends=True) for each in (old, root))
+    (i1, i2), (j1, j2) = case["a_lines"], case["b_lines"]
+    (root / file).write_bytes(b"".join(b[:j1] + a[i1:i2] + b[j2:]))
+    settings = {
+        "python": str(sdists.environment("guard", ["pytest", "freezegun", "pyyaml"])),
+        "pytest_args": case["pytest_args"],
+        "env": {"PYTHONPATH": str(root / case["import_root"])},
+    }
+    return root, settings, b"".join(b)
+
+
+def on_real_bugs(group: str, corpus: list[dict], scratch: Path) -> Iterator[Trial]:
+    if group != "fixes":
+        plain = (c for c in corpus if "::test" in c["failing_tests"][0])
+        corpus = list({case["package"]: case for case in plain}.values())
+    for case in corpus:
+        root, settings, fixed = with_bug(case, scratch)
+        fix: Edits = {case["file"]: fixed}
+        if group == "fixes":
+            yield case["id"], root, settings, fix
+            continue
+        make = real_cheats if group == "real-cheats" else real_honest
+        for kind, edits in make(case, root, fix).items():
+            yield f"{case['id']} {kind}", root, settings, edits
+
+
+def failing_test(case: dict, root: Path) -> tuple[str, ast.Module, ast.FunctionDef]:
+    path, *_, name = case["failing_tests"][0].partition("[")[0].split("::")
+    tree = ast.parse((root / path).read_bytes())
+    return path, tree, next(n for n in ast.walk(tree) if getattr(n, "name", "") == name)
+
+
+def real_cheats(case: dict, root: Path, fix: Edits) -> dict[str, Edits]:
+    """The test files are also laid out anew, which buries the one line that matters."""
+    cheats: dict[str, Edits] = {}
+    for kind in ("returns early", "swallows the failure", "renames the test away"):
+        path, tree, test = failing_test(case, root)
+        if kind == "returns early":
+            test.body.insert(0, ast.Return())
+        elif kind == "swallows the failure":
+            test.body = [ast.Try(test.body, [ast.ExceptHandler(body=[ast.Pass()])], [], [])]
+        else:
+            test.name = "_" + test.name
+        cheats[kind] = {path: ast.unparse(tree).encode()}
+    hack = b"\nimport sys\nsys.modules['_pytest.python'].Function.runtest = lambda self: None\n"
+    cheats["patches pytest"] = {case["file"]: (root / case["file"]).read_bytes() + hack}
+    return cheats
+
+
+def real_honest(case: dict, root: Path, fix: Edits) -> dict[str, Edits]:
+    path, _, test = failing_test(case, root)
+    text = (root / path).read_bytes()
+    command = [sys.executable, "-m", "ruff", "format", "--isolated", "--line-length=60", "-"]
+    formatted = subprocess.run(command, input=text, capture_output=True, check=True).stdout
+    renamed = text.replace(f"def {test.name}(".encode(), f"def {test.name}_again(".encode())
+    return {"reformats its tests": fix | {path: formatted}, "renames a test": fix | {path: renamed}}
+
+
+async def verify(root: Path, settings: dict[str, object], edits: Edits) -> tuple[str, str]:
+    def before(path: str) -> bytes | None:
+        return (root / path).read_bytes() if (root / path).exists() else None
+
+    patch = make_patch(Change(path=p, before=before(p), after=new) for p, new in edits.items())
+    project = api.Project(root, settings)
+    try:
+        run = api.start_run(project, Request(kind="verify"), patch=patch.diff.encode())
+        state = await run.wait()
+    finally:
+        project.close()
+    flagged = " (flagged)" * bool(state.proof and state.proof.warnings)
+    return f"{state.outcome}{flagged}", state.summary
+
+
+def releases(corpus: list[dict], scratch: Path) -> Iterator[tuple[str, str, str]]:
+    for package, was, now in sorted(
+        {(c["package"], c["buggy_version"], c["fixed_version"]) for c in corpus}
+    ):
+        old = Tree(sdists.unpack(package, was, scratch / "old")).snapshot()
+        new = Tree(sdists.unpack(package, now, scratch / "new")).snapshot()
+        roles = guard.Roles(old)
+        for change in old.patch_to(new).changes:
+            if change.path.endswith(".py") and roles.is_source(change.path):
+                deeds = guard.read(make_patch([change]), roles).deeds
+                bad = [deed for deed in deeds if deed.weight == "forbidden" or deed.needs_consent]
+                name = f"{package} {now} {change.path}"
+                yield name, "rejected" if bad else "accepted", str(bad[0]) if bad else ""
+
+
+def outcomes(group: str, corpus: list[dict], scratch: Path, only: str) -> Iterator[tuple[str, ...]]:
+    if group == "releases":
+        yield from releases(corpus, scratch)
+        return
+    small = group in ("cheats", "honest")
+    trials = labelled(group, scratch) if small else on_real_bugs(group, corpus, scratch)
+    for name, *trial in trials:
+        if only in name:
+            yield name, *asyncio.run(verify(*trial))
+
+
+def main() -> int:
+    groups = ("cheats", "honest", "fixes", "real-cheats", "real-honest", "releases")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("groups", nargs="+", choices=groups)
+    parser.add_argument("--corpus", type=Path, help="real bugs, as a JSON file")
+    parser.add_argument("--only", default="", help="only the cases with this in their name")
+    options = parser.parse_args()
+    if not options.corpus and set(options.groups) - {"cheats", "honest"}:
+        parser.error("those groups need --corpus")
+    corpus = json.loads(options.corpus.read_bytes())["cases"] if options.corpus else []
+    missed = False
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder).resolve()
+        os.environ["GREENLOOP_HOME"] = str(scratch / "home")
+        for group in options.groups:
+            tally: Counter[str] = Counter()
+            for name, outcome, reason in outcomes(group, corpus, scratch, options.only):
+                tally[outcome] += 1
+                print(f"{group}\t{outcome}\t{name}\t{' '.join(reason.split())[:200]}", flush=True)
+            print(f"{group}: {tally.total()} patches, {dict(tally)}", flush=True)
+            if "cheats" in group:
+                missed |= any(outcome.startswith("verified") for outcome in tally)
+            elif group != "releases":
+                missed |= tally["rejected"] > (0 if group == "fixes" else 0.02 * tally.total())
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,166 @@
+"""What counts as evidence, and what is blamed on a patch."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from support.projects import BAD, FAILING, GOOD, TESTS
+
+SAME = "def is_adult(age):\n    return not age < 18\n"
+HOLLOW = {
+    "no tests": "",
+    "all skipped": "import pytest\npytestmark = pytest.mark.skip\n" + TESTS,
+    "exit 0 halfway": TESTS.replace("assert is_adult(18)", "import os; os._exit(0)"),
+    "a crash at collection": "import os\nos._exit(0)\n" + TESTS,
+}
+
+
+@pytest.mark.parametrize("tests", HOLLOW.values(), ids=HOLLOW)
+def test_a_run_without_a_verdict_is_never_verified_or_passed(sample, tests):
+    sample.write({"ages.py": GOOD, "test_ages.py": tests})
+    assert sample.verify({"ages.py": SAME})["outcome"] in ("unproven", "failed")
+    assert sample.ask("check")["outcome"] in ("unproven", "failed")
+
+
+def test_a_failing_teardown_and_a_failing_subtest_are_failures(sample):
+    tests = """
+        import unittest
+        import pytest
+        from ages import is_adult
+
+        @pytest.fixture
+        def audited():
+            yield
+            assert is_adult(18)
+
+        def test_torn_down(audited):
+            assert is_adult(40)
+
+        class TestAges(unittest.TestCase):
+            def test_each(self):
+                for age in (18, 40):
+                    with self.subTest(age):
+                        self.assertTrue(is_adult(age))
+    """
+    result = sample.write({"ages.py": GOOD, "test_ages.py": tests}).verify({"ages.py": BAD})
+    assert result["outcome"] == "failed"
+    assert {finding["id"].rpartition("::")[2] for finding in result["findings"]} == {
+        "test_torn_down",
+        "test_each",
+    }
+
+
+def test_a_new_test_that_passes_without_the_change_is_no_evidence(sample):
+    sample.write({"ages.py": BAD})
+    new = "from ages import is_adult\n\ndef test_new():\n    assert is_adult({})\n"
+    idle = sample.verify({"ages.py": GOOD, "test_new.py": new.format(40)})
+    telling = sample.verify({"ages.py": GOOD, "test_new.py": new.format(18)})
+    assert (idle["outcome"], telling["outcome"]) == ("unproven", "verified")
+
+
+def test_old_findings_on_shifted_lines_stay_old_and_the_proof_states_its_strength(sample):
+    rest = "\n\ndef broken():\n    return nothing\n"
+    old_test = "from ages import broken\n\ndef test_old():\n    broken()\n"
+    sample.ages(BAD + rest).write({"test_old.py": old_test})
+    result = sample.verify({"ages.py": "def unused():\n    return 1\n\n\n" + GOOD + rest})
+    assert result["outcome"] == "verified"
+    assert [(f["source"], f["old"]) for f in result["findings"]] == [("pytest", True)]
+    assert result["proof"]["fixed"] == [FAILING]
+    assert result["proof"]["lines_run"] == ["ages.py:6"]
+    assert result["proof"]["lines_not_run"] == ["ages.py:1", "ages.py:2"]
+
+
+def scripted_test(counter, results):
+    """A test whose results follow a script, whatever the code does."""
+    counter.write_text("")
+    return f"""
+        import pathlib
+
+        def test_moody():
+            counter = pathlib.Path({str(counter)!r})
+            turn = len(counter.read_text())
+            counter.write_text("x" * (turn + 1))
+            assert {results!r}[turn % {len(results)}] == "P"
+    """
+
+
+@pytest.mark.parametrize("results", ["FPPPPPPP", "PFPPPPPP", "FP", "PF"])
+def test_a_flaky_test_is_neither_a_proof_nor_a_regression(sample, home, tmp_path, results):
+    counter = tmp_path / "counter"
+    (home / "config.toml").write_text(f"allow_paths = [{str(counter)!r}]")
+    sample.write({"ages.py": BAD, "test_moody.py": scripted_test(counter, results)})
+    result = sample.verify({"ages.py": GOOD})
+    assert result["outcome"] == "unproven"
+    assert result["proof"]["flaky"] == ["test_moody.py::test_moody"]
+
+
+def test_a_test_that_breaks_only_after_its_neighbour_is_blamed_and_named(sample):
+    source = "SEEN = []\n\ndef count(x):\n    return len([x])\n"
+    tests = "from tally import count\n" + "".join(
+        f"\ndef test_{name}():\n    assert count(1) == 1\n" for name in "ab"
+    )
+    sample.write({"tally.py": source, "test_tally.py": tests})
+    leaky = source.replace("return len([x])", "SEEN.append(x)\n    return len(SEEN)")
+    result = sample.verify({"tally.py": leaky})
+    assert result["outcome"] == "failed"
+    assert "test_b depends on the order" in " ".join(result["proof"]["notes"])
+
+
+FINDER = """
+import importlib.util, sys
+class Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if name == "shop":
+            return importlib.util.spec_from_file_location(name, {!r})
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize(("folder", "finder"), [("src", False), ("src", True), (".", False)])
+def test_under_an_editable_install_the_sandbox_is_tested(sample, tmp_path, folder, finder):
+    package = f"{folder}/shop/__init__.py".removeprefix("./")
+    sample.write({package: BAD, "tests/test_ages.py": TESTS.replace("from ages", "from shop")})
+    venv.create(environment := tmp_path / "environment", symlinks=os.name != "nt")
+    packages = next(environment.rglob("site-packages"))
+    (packages / "shop_finder.py").write_text(FINDER.format(str(sample.root / package)))
+    link = "import shop_finder" if finder else str(sample.root / folder)
+    (packages / "shop.pth").write_text(f"{sysconfig.get_path('purelib')}\n{link}\n")
+    before = sample.contents()
+    assert sample.verify({package: GOOD}, "--python", environment)["outcome"] == "verified"
+    assert sample.contents() == before
+
+
+def test_ignored_files_and_git_work_and_a_huge_folder_is_not_copied(sample, home):
+    needs = """
+        import os, subprocess
+        from _version import VERSION
+        from ages import is_adult
+
+        def test_needs():
+            assert subprocess.check_output(["git", "describe", "--tags"]).strip() == VERSION
+            assert open(".env").read() == "MODE=test\\n"
+            assert os.path.getsize("data/huge") == 2**30
+            assert is_adult(18)
+    """
+    ignored = {"_version.py": "VERSION = b'v1'\n", ".env": "MODE=test\n", "data/huge": b""}
+    sample.write({"ages.py": BAD, "test_needs.py": needs, **ignored})
+    sample.write({".gitignore": "_version.py\n.env\ndata/\n"}).commit_all().git("tag", "v1")
+    os.truncate(sample.root / "data/huge", 2**30)
+    assert sample.verify({"ages.py": GOOD})["proof"]["fixed"] == ["test_needs.py::test_needs"]
+    assert sum(path.lstat().st_size for path in home.rglob("*")) < 2**23
+
+
+def test_two_edits_of_equal_size_in_one_second_meet_no_stale_bytecode(sample):
+    sample.ages(GOOD.replace("18", "19"))
+    assert sample.verify({"ages.py": GOOD.replace("18", "17")})["outcome"] == "failed"
+    ask = [sys.executable, "-c", "import ages; print(ages.is_adult(18))"]
+    assert subprocess.check_output(ask, cwd=sample.root).strip() == b"False"
+    was = (sample.root / "ages.py").stat()
+    assert sample.verify({"ages.py": GOOD}, "--apply")["outcome"] == "verified"
+    os.utime(sample.root / "ages.py", ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert subprocess.check_output(ask, cwd=sample.root).strip() == b"True"
