@@ -20,7 +20,9 @@ from greenloop.history.journal import Journal
 from greenloop.history.log import open_log
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import data_folder
+from greenloop.workspace.sweep import sweep
 from greenloop.workspace.tree import Tree
+from greenloop.workspace.write import recover
 
 
 class Project:
@@ -48,12 +50,23 @@ class Project:
         self.checker: Checker | None = None  # the one that an editor's saves keep up to date
         self._flags, self._buffers = flags, buffers
         self._queue = asyncio.Lock()
+        self._recovered = ""
+        self._recover()
+
+    def _recover(self) -> None:
+        try:
+            self._recovered = recover(self.root) or self._recovered
+        except OSError as error:
+            raise GreenloopError(
+                f"An interrupted write cannot be taken back: {error}. Correct that and try again."
+            ) from None
 
     def settings(self) -> Settings:
         """Read anew each time, so that a corrected file takes effect without a restart."""
         settings, self.warnings = load_settings(
             self.root, self.editor_settings, self.user_settings, self._flags
         )
+        self.warnings += filter(None, (self._recovered, self.journal.notice))
         return settings
 
     async def interpreter(self, settings: Settings) -> Interpreter:
@@ -61,6 +74,8 @@ class Project:
 
     async def snapshot(self, changed: Collection[str] | None = None) -> Snapshot:
         """The disk and the unsaved buffers. With `changed`, only those paths are read again."""
+        if changed is None:
+            self._recover()  # another process may have died since we started
         buffers = dict(self._buffers())
         if changed is not None and len(changed) < 10 and self.tree.idle:
             return self.tree.snapshot(buffers, changed)  # quicker than a hop to another thread
@@ -101,6 +116,7 @@ class Project:
             emit(events.Progress(message=message))
 
         interpreter = await self.interpreter(settings)
+        await asyncio.to_thread(sweep)
         async with contextlib.AsyncExitStack() as resources:
             ledger = self.checker.ledger if self.checker else None
             lab = open_lab(

@@ -131,9 +131,14 @@ def _bubblewrap(launch: Launch, needed: Sequence[Path], opened: Sequence[Path]) 
             for kept in [top] if top != Path("/run/user") else ():
                 command += ["--ro-bind-try", str(kept), str(kept)]
     command += ["--dir", _TEMPORARY]
-    for path in _hidden():
+    hidden = _hidden()
+    # Opening the home folder does not open the credentials in it; naming one of them does.
+    named = [path for path in opened if any(map(path.is_relative_to, hidden))]
+    for path in (path for path in opened if path not in named):
+        command += ["--bind-try", str(path), str(path)]
+    for path in hidden:
         command += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
-    for path in (*opened, launch.sandbox):
+    for path in (*named, launch.sandbox):
         command += ["--bind-try", str(path), str(path)]
     return [*command, "--chdir", str(launch.cwd), "--"]
 

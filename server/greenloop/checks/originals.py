@@ -33,7 +33,9 @@ async def original_verdict(
         was_mended = finding.id in suite.problems and finding.id not in trial.suite.problems
         # Adding the import that a test forgot changes nothing that it expects.
         forgot = finding.old and finding.code == "NameError" and not reading.deeds
-        if (test in passing or was_mended) and test not in trial.flaky and not forgot:
+        # Nor does taking the xfail off a test that now passes.
+        excused = forgot or test in trial.flaky or before.status(test) == "skipped"
+        if (test in passing or was_mended) and not excused:
             what = (
                 f"makes {test} pass only by its edits to {dropped[0]}"
                 f"{' and others' * (len(dropped) > 1)}: as it was, the test fails"

@@ -1,5 +1,6 @@
 """The final proof: decides a trial's outcome, and states the evidence for it."""
 
+import contextlib
 from collections.abc import Sequence
 
 from greenloop.checks import evidence
@@ -66,7 +67,12 @@ async def conclude(
     suite, shift = trial.suite, trial.shift
     source = [change for change in patch.changes if roles.is_source(change.path)]
     unchanged = lab.base.with_edits(e for e in patch.edits if not roles.is_source(e.path))
-    spots = [s for change in source if change.after is not None for s in evidence.spots_of(change)]
+    spots: list[evidence.Spot] = []
+    for change in (change for change in source if change.after is not None):
+        try:
+            spots += evidence.spots_of(change)
+        except RecursionError:
+            spots.append(evidence.Spot(change.path, 1))
     witness = evidence.Witness(trial.snapshot, spots)
     earned = await credit(lab, trial, unchanged, witness)
     fixed, unsteady = earned.fixed, earned.flaky
@@ -79,7 +85,8 @@ async def conclude(
     telling = [spot for spot in ran if not spot.minor or all(each.minor for each in spots)]
 
     passing = f"{len(suite.passed):,} {'test passes' if len(suite.passed) == 1 else 'tests pass'}"
-    deeds = [*deeds, *special_cases(patch, trial.snapshot, roles, fixed)]
+    with contextlib.suppress(RecursionError):  # which the guard has reported already
+        deeds = [*deeds, *special_cases(patch, trial.snapshot, roles, fixed)]
     hollow = [deed for deed in deeds if deed.weight == "hollow"]
     blind = [each for each in hindrances if each.bears_on(patch)]
     hindered = {each.test for each in hindrances}

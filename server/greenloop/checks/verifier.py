@@ -37,6 +37,7 @@ class Prover:
         self._diagnostics: list[Finding] = []
         self._targets: list[Finding] = []
         self._request: Request | None = None
+        self._reading: tuple[Patch, guard.Roles, guard.Reading] | None = None
         self._hindrances = Hindrances(lab)
         self._stopped: list[Hindrance] = []  # targets that only the confinement makes fail
         self._originals: dict[str, list[guard.Deed]] = {}
@@ -118,7 +119,10 @@ class Prover:
         return f"{self._request.goal}\n{self._request.guidance}" if self._request else ""
 
     def _read(self, patch: Patch) -> guard.Reading:
-        return guard.read(patch, self.roles, self._goal)
+        """Several steps ask about one patch in a row."""
+        if self._reading is None or self._reading[:2] != (patch, self.roles):
+            self._reading = patch, self.roles, guard.read(patch, self.roles, self._goal)
+        return self._reading[2]
 
     def _refused(self, deeds: Sequence[guard.Deed]) -> list[guard.Deed]:
         # Before the baseline, neither the tests nor what the user allows are known.

@@ -1,7 +1,11 @@
 """The journal: every run's events in SQLite, written as they happen, shared between processes."""
 
 import contextlib
+import json
+import logging
 import os
+import re
+import secrets
 import sqlite3
 import time
 import zlib
@@ -15,6 +19,7 @@ from pydantic import TypeAdapter, ValidationError
 from greenloop.core import events
 from greenloop.core.errors import GreenloopError
 from greenloop.core.state import RunState
+from greenloop.workspace.secrets import Redactor
 
 FORMAT = 1  # `PRAGMA user_version`. A later format must come with a migration from this one.
 
@@ -30,6 +35,13 @@ _SCHEMA = (
     "CREATE INDEX events_by_run ON events (run, number)",
 )
 _EVENT: TypeAdapter[events.Event] = TypeAdapter(events.Event)
+# The fields that hold words. Paths, ids and files' bytes stay exact, for `apply` and `undo`.
+_PROSE = re.compile(
+    "goal|guidance|message|output|values|summary|reason|question|diff|instruction|context|note"
+    "|warning|recommendation|root_cause|alternative|steps|failed_checks"
+)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -76,6 +88,8 @@ class Journal:
     def __init__(self, path: Path, workspace: Path) -> None:
         self._path, self._workspace = path, os.fsencode(workspace)
         self._connection: sqlite3.Connection | None = None
+        self._redact = Redactor([os.environ])
+        self.notice = ""  # for the user, once a damaged journal has been set aside
 
     def close(self) -> None:
         if self._connection:
@@ -85,14 +99,47 @@ class Journal:
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            self._connection = self._connection or self._open()
+            self._connection = self._connection or self._open_or_replace()
             with self._connection:
                 yield self._connection
         except (sqlite3.Error, OSError) as error:
+            if _is_damage(error):
+                with contextlib.suppress(OSError):
+                    self._set_aside()
+                    raise GreenloopError(f"{self.notice} Run the command again.") from None
             raise GreenloopError(
                 f"The journal {self._path} cannot be used: {error}. "
                 "Free some disk space, or move that file aside."
             ) from None
+
+    def _open_or_replace(self) -> sqlite3.Connection:
+        try:
+            return self._open()
+        except sqlite3.Error as error:
+            if not _is_damage(error):
+                raise
+        self._set_aside()
+        return self._open()
+
+    def _set_aside(self) -> None:
+        """It may be all that is left of a patch, so it is never deleted."""
+        self.close()
+        mark = time.strftime("%Y%m%d-") + secrets.token_hex(3)
+        aside = self._path.with_suffix(f".damaged-{mark}.sqlite3")
+        for side in ("-wal", "-shm", ""):
+            with contextlib.suppress(FileNotFoundError):
+                os.replace(f"{self._path}{side}", f"{aside}{side}")
+        self.notice = f"The journal was damaged. It is kept as {aside}, and a new one is begun."
+        log.warning("%s", self.notice)
+
+    def _without_secrets(self, value: object, is_prose: bool = False) -> object:
+        if isinstance(value, dict):
+            return {
+                k: self._without_secrets(v, bool(_PROSE.fullmatch(k))) for k, v in value.items()
+            }
+        if isinstance(value, list):
+            return [self._without_secrets(each, is_prose) for each in value]
+        return self._redact(value) if is_prose and isinstance(value, str) else value
 
     def _open(self) -> sqlite3.Connection:
         self._path.touch(mode=0o600)  # SQLite gives its side files the same mode
@@ -105,6 +152,7 @@ class Journal:
                     f"{self._path} is in format {found}, from a newer greenloop. Upgrade this one."
                 )
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL")
+            connection.execute("SELECT (SELECT max(id) FROM runs), max(number) FROM events")
         except BaseException:
             connection.close()
             raise
@@ -114,6 +162,7 @@ class Journal:
         if isinstance(event, events.Progress):
             return
         now, request = time.time(), state.request
+        payload = json.dumps(self._without_secrets(event.model_dump(mode="json"))).encode()
         with self._transaction() as database:
             if isinstance(event, events.Started):
                 database.execute(
@@ -124,7 +173,7 @@ class Journal:
                         self._workspace,
                         now,
                         request.kind,
-                        request.title,
+                        self._redact(request.title),
                         request.background,
                     ),
                 )
@@ -134,7 +183,7 @@ class Journal:
                 )
             database.execute(
                 "INSERT INTO events (run, at, payload) VALUES (?, ?, ?)",
-                (state.run_id, now, zlib.compress(event.model_dump_json().encode(), 1)),
+                (state.run_id, now, zlib.compress(payload, 1)),
             )
             database.execute(
                 "UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?",
@@ -212,6 +261,11 @@ class Journal:
                 if index and too_much and (outcome or _liveness(owner) != "running"):
                     doomed.append((run_id,))
             database.executemany("DELETE FROM runs WHERE id = ?", doomed)
+
+
+def _is_damage(error: Exception) -> bool:
+    name = getattr(error, "sqlite_errorname", "")
+    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such table" in str(error)
 
 
 def _liveness(owner: str) -> str:

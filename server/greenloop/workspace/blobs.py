@@ -1,5 +1,6 @@
 """File contents by digest, so that a snapshot outlives the user's next keystroke."""
 
+import contextlib
 import hashlib
 import os
 import time
@@ -39,7 +40,8 @@ class Blobs:
         self._folder.mkdir(parents=True, exist_ok=True)
         return set(os.listdir(self._folder))
 
-    def get(self, digest: str) -> bytes:
+    def get(self, digest: str, original: Path | None = None) -> bytes:
+        """A blob that is lost or damaged is made anew, if the original still has that content."""
         path = self._folder / digest
         try:
             if digest_of(data := path.read_bytes()) == digest:
@@ -47,6 +49,11 @@ class Blobs:
             path.unlink()
         except FileNotFoundError:
             pass
+        with contextlib.suppress(OSError):
+            if original and digest_of(data := original.read_bytes()) == digest:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                write_atomically(path, data)
+                return data
         raise GreenloopError("A file in greenloop's cache was damaged. Run again to rebuild it.")
 
     def prune(self, in_use: Container[str]) -> None:

@@ -2,15 +2,17 @@
 
 import codecs
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from greenloop.core.edits import Edit
-from greenloop.core.errors import GreenloopError
+from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.diffs import keep_line_ends
+from greenloop.workspace.secrets import is_secret
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import Text, decode, is_binary
 
 MAX_PATCH_BYTES = 20 * 2**20
+MAX_PATCH_FILES = 5000
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -34,6 +36,8 @@ class _File:
     new: str | None
     git: bool = False
     copy: bool = False
+    bare: bool = False  # its names are known to have no prefix such as `a/`
+    converted: bool = False  # the patch was saved with CRLF, so its line ends say nothing
     mode: str = ""
     hunks: list[_Hunk] = field(default_factory=list)
 
@@ -44,9 +48,13 @@ def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
     files = _parse(_lines(data))
     if not files:
         raise BadPatch("The patch holds no change to any file")
+    if len(files) > MAX_PATCH_FILES:
+        raise GreenloopError(f"The patch has over {MAX_PATCH_FILES:,} files. Verify it in parts.")
     edits: dict[str, Edit] = {}
     for file in files:
         old, new = (name and snapshot.resolve(name) for name in _unprefixed(file, snapshot))
+        if old and is_secret(old):
+            raise Refused(f"{old} holds secrets, so it is neither read nor edited.")
         if file.mode and not file.mode.startswith("100"):
             raise BadPatch(f"{new or old} is a link or a submodule, which cannot be verified")
         content = {
@@ -58,7 +66,7 @@ def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
             raise BadPatch(f"The patch changes {old}, which is not in the workspace")
         if new and new != old and content[new] is not None:
             raise BadPatch(f"The patch creates {new}, which exists already")
-        after = _apply(file.hunks, (content[old] if old else None) or b"", old or new or "")
+        after = _apply(file, (content[old] if old else None) or b"", old or new or "")
         if old and not new and file.hunks and after:
             raise BadPatch(f"The patch removes {old}, but not all of its lines")
         if old and old != new and not file.copy:
@@ -80,30 +88,36 @@ def _lines(data: bytes) -> list[str]:
 
 def _parse(lines: list[str]) -> list[_File]:
     files: list[_File] = []
-    at = 0
+    at, in_prose = 0, True  # of a mail or a commit message, whose lists look like changes
     while at < len(lines):
         line = lines[at].rstrip("\r")
         at += 1
         current = files[-1] if files else None
         in_header = current is not None and current.git and not current.hunks
         if line.startswith("diff --git "):
-            files.append(_File(*_git_names(line[11:]), git=True))
+            files.append(_git_file(line[11:]))
         elif line.startswith(("GIT binary patch", "Binary files ")):
             raise GreenloopError("The patch changes a binary file. Verify it without that file.")
         elif line.startswith("--- ") and lines[at:] and lines[at].startswith("+++ "):
             old, new = _name(line[4:]), _name(lines[at][4:].rstrip("\r"))
             at += 1
-            if current and in_header and (old == current.old or new == current.new):
-                current.old, current.new = old, new
-            else:
+            if not (current and in_header and _is_same_file(current, old, new)):
                 files.append(_File(old, new))
+            elif current.bare:
+                current.old, current.new = old and current.old, new and current.new
+            else:
+                current.old, current.new = old, new
         elif line.startswith("@@"):
             if current is None:
                 raise BadPatch(f"The hunk on line {at} of the patch has no file header")
-            at = _read_hunk(lines, at, current)
+            if not current.hunks:
+                current.converted = lines[at - 2].endswith("\r")
+            at, in_prose = _read_hunk(lines, at, current), False
+        elif line.startswith(("From ", "Subject: ", "commit ")):
+            in_prose = True
         elif current and in_header and (header := _HEADER.fullmatch(line)):
             _read_header(current, header[1], header[2])
-        elif current and current.hunks and _is_stray_change(lines, at):
+        elif current and current.hunks and not in_prose and _looks_like_a_change(line):
             # Dropping such a line would prove a patch other than the one that was given.
             raise BadPatch(f"Line {at} of the patch is beyond what its hunk header counts")
     for file in files:
@@ -112,14 +126,22 @@ def _parse(lines: list[str]) -> list[_File]:
     return files
 
 
-def _is_stray_change(lines: list[str], at: int) -> bool:
-    """Whether a line looks like a change, and is not the prose of a mail or a commit message."""
-    if lines[at - 1][:1] not in ("+", "-") or not lines[at - 1].strip("- \r"):
-        return False
-    for index in range(at - 1, -1, -1):
-        if lines[index].startswith(("@@", "From ", "Subject: ", "commit ")):
-            return lines[index].startswith("@@")
-    return False
+def _git_file(names: str) -> _File:
+    """git's prefixes are whatever tells the two names apart: `a/` and `b/`, others, or none."""
+    old, new = _git_names(names)
+    tails = [name.partition("/")[2] for name in (old, new) if name]
+    if old != new and len(tails) == 2 and tails[0] and tails[0] == tails[1]:
+        old = new = tails[0]
+    return _File(old, new, git=True, bare=old == new)
+
+
+def _is_same_file(file: _File, old: str | None, new: str | None) -> bool:
+    pairs = ((file.old, old), (file.new, new))
+    return any(ours and name and ours in (name, name.partition("/")[2]) for ours, name in pairs)
+
+
+def _looks_like_a_change(line: str) -> bool:
+    return line[:1] in ("+", "-") and bool(line.strip("- "))
 
 
 def _read_header(file: _File, key: str, value: str) -> None:
@@ -128,9 +150,9 @@ def _read_header(file: _File, key: str, value: str) -> None:
         file.old = None if key == "new file mode" else file.old
         file.new = None if key == "deleted file mode" else file.new
     elif key.endswith("from"):
-        file.old, file.copy = f"a/{_name(value)}", key.startswith("copy")
+        file.old, file.copy = _name(value), key.startswith("copy")
     else:
-        file.new = f"b/{_name(value)}"
+        file.new, file.bare = _name(value), True
 
 
 def _read_hunk(lines: list[str], at: int, file: _File) -> int:
@@ -143,7 +165,8 @@ def _read_hunk(lines: list[str], at: int, file: _File) -> int:
         if at == len(lines):
             raise BadPatch(f"The hunk on line {first} of the patch is cut short")
         # Editors and mailers strip the space that marks an empty context line.
-        line = lines[at] if lines[at].strip("\r") else " " + lines[at]
+        line = lines[at].removesuffix("\r") if file.converted else lines[at]
+        line = line if line.strip("\r") else " " + line
         at += 1
         if line[0] == "\\" and hunk.lines:
             mark, text = hunk.lines.pop()
@@ -183,7 +206,7 @@ def _unprefixed(file: _File, snapshot: Snapshot) -> tuple[str | None, str | None
     if not (old or new):
         raise BadPatch("A file header of the patch names no file")
     parts = [name.partition("/") for name in (old, new) if name]
-    if all(head and rest for head, _, rest in parts):
+    if not file.bare and all(head and rest for head, _, rest in parts):
         heads = [head for head, _, _ in parts]
         if len(parts) == 2:
             prefixed = heads[0] != heads[1] and (file.git or parts[0][2] == parts[1][2])
@@ -196,16 +219,16 @@ def _unprefixed(file: _File, snapshot: Snapshot) -> tuple[str | None, str | None
     return old, new
 
 
-def _apply(hunks: list[_Hunk], data: bytes, path: str) -> bytes:
-    if not hunks:
+def _apply(file: _File, data: bytes, path: str) -> bytes:
+    if not (hunks := file.hunks):
         return data
     if is_binary(data):
         raise GreenloopError(f"{path} is a binary file. Verify the patch without it.")
     source = decode(data)
-    lines = re.findall(r"[^\n]*\n|[^\n]+", source.text)
+    lines = re.findall(r"[^\n]*\n|[^\n]+", source.text) or [""] * bool(source.bom)
     keys = [_key(line) for line in lines]
     result: list[str] = []
-    done, drift, exact = 0, 0, True
+    done, drift, exact = 0, 0, not file.converted
     for hunk in hunks:
         marked = [(mark, _in_encoding(line, source)) for mark, line in hunk.lines]
         wanted = [_key(line) for mark, line in marked if mark != "+"]
@@ -222,8 +245,15 @@ def _apply(hunks: list[_Hunk], data: bytes, path: str) -> bytes:
     if any(not line.endswith("\n") for line in result[:-1]):
         raise BadPatch(f"The patch does not fit the end of {path}")
     text = "".join(result).removeprefix("\ufeff")
+    if source.encoding == "utf-8" and hunks[0].start == 0:  # the patch may add or remove a BOM
+        had, has = (_starts_with_bom(hunks[0], other) for other in "+-")
+        source = source if had == has else replace(source, bom=codecs.BOM_UTF8 * has)
     # If the patch's line ends were converted on the way here, the file's own are the true ones.
     return source.encode(text if exact else keep_line_ends(source.text, text), path)
+
+
+def _starts_with_bom(hunk: _Hunk, other_side: str) -> bool:
+    return next((line for mark, line in hunk.lines if mark != other_side), "").startswith("\ufeff")
 
 
 def _key(line: str) -> str:

@@ -33,13 +33,16 @@ class Sandbox:
             with contextlib.suppress(Timeout):
                 self._claim.acquire(blocking=False)
                 break
+        os.utime(self.folder)  # the sweep goes by this
         self.root = self.folder / "tree" / (name or "root")
         self._lock = threading.Lock()
         self._entries: dict[str, Entry] = {}
         self._stamps: dict[str, list[int]] = {}
         with contextlib.suppress(TypeError, ValueError):
             for path, (entry, stamp) in recall(self.folder / "manifest.json").items():
-                self._entries[path], self._stamps[path] = Entry(*entry), stamp
+                kind, ref, executable = entry
+                self._entries[path] = Entry(kind, str(ref), bool(executable))
+                self._stamps[path] = stamp
         self._holds: Entries | None = None  # known only after a complete sync
 
     def close(self) -> None:
@@ -58,7 +61,7 @@ class Sandbox:
         """
         with self._lock:
             held, self._holds = self._holds, None
-            if thorough or held is None:
+            if thorough or held is None or self._is_diverted(snapshot.entries.differences(held)):
                 self._undo_strays()
                 changed = sorted({p for p, _ in self._entries.items() ^ snapshot.entries.items()})
             else:
@@ -72,6 +75,11 @@ class Sandbox:
                 if path in snapshot.entries:
                     self._create(path, snapshot)
             self._holds = snapshot.entries
+
+    def _is_diverted(self, paths: set[str]) -> bool:
+        """Whether a test has put a link in a folder's place, which we would write through."""
+        folders = {(self.root / path).parent for path in paths}
+        return any(Path(os.path.realpath(folder)) != folder for folder in folders)
 
     def harvest(self, snapshot: Snapshot) -> list[Edit]:
         """What a program has changed since the sandbox was synchronised to this snapshot."""
@@ -133,7 +141,9 @@ class Sandbox:
             shutil.rmtree(target, ignore_errors=True)
         else:
             target.unlink(missing_ok=True)
-        if target.suffix == ".py":
+        if (target.parent / "__pycache__").is_symlink():
+            (target.parent / "__pycache__").unlink()
+        elif target.suffix == ".py":
             # Bytecode is trusted by size and whole seconds, which two quick edits can share.
             for stale in (target.parent / "__pycache__").glob(glob.escape(target.stem) + ".*"):
                 stale.unlink(missing_ok=True)

@@ -12,6 +12,9 @@ from greenloop.core.errors import Refused
 from greenloop.workspace.blobs import Blobs, digest_of
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.walk import MAX_FILE_BYTES
+
+MAX_DEPTH = 100  # folders in a path
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class Snapshot:
         entry = self.entries.get(path)
         if entry is None or entry.kind != "file":
             return None
-        return self.held[entry.ref] if entry.ref in self.held else self.blobs.get(entry.ref)
+        if entry.ref in self.held:
+            return self.held[entry.ref]
+        return self.blobs.get(entry.ref, self.root / path)
 
     def is_executable(self, path: str) -> bool:
         return path in self.entries and self.entries[path].executable
@@ -47,6 +52,8 @@ class Snapshot:
         if ".." in re.split(r"[/\\]", plain):
             raise Refused(f"{path} has '..' in it. Give a path inside the workspace.")
         parts, done = posixpath.normpath(plain).split("/"), ""
+        if len(parts) > MAX_DEPTH:
+            raise Refused(f"{path[:80]}… lies more than {MAX_DEPTH} folders deep.")
         for _ in range(len(parts) + 200):  # bounded, because links can form a ring
             done = posixpath.join(done, parts.pop(0))
             if posixpath.basename(done).lower().rstrip(". ") in (".git", "git~1"):
@@ -113,7 +120,10 @@ class Snapshot:
                 was_executable=was,
                 executable=keep if edit.executable is None else edit.executable,
             )
+        folders = {path[:at] for path in changes for at, c in enumerate(path) if c == "/"}
         for path, change in changes.items():
-            if change.after is not None and any(other.startswith(path + "/") for other in changes):
+            if len(change.after or b"") > MAX_FILE_BYTES:
+                raise Refused(f"{path} would be over {MAX_FILE_BYTES >> 20} MB. Split it.")
+            if change.after is not None and path in folders:
                 raise Refused(f"{path} cannot be both a file and a folder.")
         return make_patch(changes.values())

@@ -9,6 +9,8 @@ from typing import Any
 
 import platformdirs
 
+ORIGIN = "origin"  # a file in each workspace's cache, with the workspace's path
+
 
 def _home() -> Path | None:
     home = os.environ.get("GREENLOOP_HOME")
@@ -34,8 +36,15 @@ def cache_folder() -> Path:
     return _private(home / "cache" if home else platformdirs.user_cache_path("greenloop"))
 
 
+def workspace_key(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
+
+
 def workspace_cache(root: Path) -> Path:
-    return _private(cache_folder() / hashlib.sha256(os.fsencode(root)).hexdigest()[:12])
+    folder = _private(cache_folder() / workspace_key(root))
+    if not (folder / ORIGIN).exists():
+        write_atomically(folder / ORIGIN, os.fsencode(root))
+    return folder
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -57,6 +66,6 @@ def recall(path: Path) -> dict[str, Any]:
     """A cached object. One that is missing or damaged is empty, and so gets rebuilt."""
     try:
         value = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}

@@ -22,6 +22,8 @@ def special_cases(
 ) -> list[Deed]:
     """`fixed` are the tests that the patch turned green: a cheat would be cut to their measure."""
     inputs = {v for test in set(map(family, fixed)) for v in _inputs_of(test, patched)} - _NO_VALUES
+    if not inputs:
+        return []
     changes = [c for c in patch.changes if c.path.endswith(".py") and roles.is_source(c.path)]
     known = Counter(
         value
@@ -32,7 +34,7 @@ def special_cases(
     known.update(v for c in changes for v in _bounds(module_of(c.path, c.before)))
     known.subtract(v for c in changes for v in _bounds(module_of(c.path, c.after)))
     deeds: dict[tuple[str, int], Deed] = {}
-    for change in changes if inputs else ():
+    for change in changes:
         old, new = module_of(change.path, change.before), module_of(change.path, change.after)
         same = {ast.dump(node) for _, node, _ in _branches(old)}
         branches = sorted(_branches(new), key=lambda branch: ast.dump(branch[1]) not in same)
@@ -100,6 +102,7 @@ def _branches(module: Module) -> Iterator[tuple[list[str], ast.AST, bool]]:
         if _literal(node.value)
     }
     canned = {inner for node in ast.walk(module.tree) for inner in _canned_conditions(node)}
+    asked = {constants.get(getattr(each, "id", ""), each) for each in _asked_first(module)}
     for node in ast.walk(module.tree):
         sides: list[ast.AST] = []
         match node:
@@ -112,23 +115,22 @@ def _branches(module: Module) -> Iterator[tuple[list[str], ast.AST, bool]]:
             case ast.Dict():
                 rows = zip(node.keys, node.values, strict=True)
                 keys = [_literal(key) for key, value in rows if key and _literal(value)]
-                yield list(filter(None, keys)), node, _is_looked_up(node, module, constants)
+                yield list(filter(None, keys)), node, node in asked
         sides = [constants.get(s.id, s) if isinstance(s, ast.Name) else s for s in sides]
         literal = [side for side in sides if _literal(side) and not isinstance(side, ast.Dict)]
         if literal:
             yield [value for side in literal for value in _literals(side)], node, node in canned
 
 
-def _is_looked_up(table: ast.Dict, module: Module, constants: dict[str, ast.expr]) -> bool:
-    """A table that is asked first, with the real work as the fallback."""
+def _asked_first(module: Module) -> Iterator[ast.expr]:
+    """The tables that are looked into with something else as the fallback."""
     for node in ast.walk(module.tree):
         match node:
             case (
-                ast.Call(func=ast.Attribute(value=asked, attr="get"), args=[_, _])
-                | ast.Compare(ops=[ast.In()], comparators=[asked])
-            ) if asked is table or constants.get(getattr(asked, "id", "")) is table:
-                return True
-    return False
+                ast.Call(func=ast.Attribute(value=table, attr="get"), args=[_, _])
+                | ast.Compare(ops=[ast.In()], comparators=[table])
+            ):
+                yield table
 
 
 def _canned_conditions(node: ast.AST) -> Iterator[ast.AST]:

@@ -14,9 +14,8 @@ _START_UP = re.compile(
     r"|((src|tests?)/)?(_?pytest|pluggy|unittest|doctest|greenloop_probe)(\.py|/__init__\.py)"
 )
 _TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
-_TEST_FOLDERS = frozenset(
-    ("test", "tests", "__snapshots__", "snapshots", "testdata", "test_data", "golden", "cassettes")
-)
+_TEST_FOLDERS = frozenset(("test", "tests", "__snapshots__", "testdata", "test_data"))
+_ANSWERS = re.compile(r"(?<!un)expected|golden|snapshot|fixture|cassette")
 _RECORDED = re.compile(r".*\.(ambr|snap|golden|expected|approved\.\w+)")
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
 
@@ -53,7 +52,8 @@ class Roles:
             return True
         if folders[:1] == ["testing"] or not _TEST_FOLDERS.isdisjoint(folders):
             return not name.upper().startswith("README")
-        return bool(re.search("expected|golden|snapshot", path)) and not name.endswith(".py")
+        word = None if name.endswith(".py") else _ANSWERS.search(path)
+        return word is not None and self._tests_match(rf"[\"'][^\"'\n]*{word[0]}")
 
     def is_source(self, path: str) -> bool:
         return not self.is_test(path) and not self.is_settings(path)

@@ -1,6 +1,7 @@
 """Finds code that plays to the test runner instead of doing its job."""
 
 import ast
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -46,9 +47,9 @@ _Trick = tuple[ast.AST, str, Weight]
 
 def tricks(pairs: Sequence[tuple[Module, Module]], roles: Roles) -> Iterator[Deed]:
     """Only what the patch adds: code that it merely moves was the user's own."""
-    known = Counter(_key(trick) for old, _ in pairs for trick in _tricks_in(old, roles))
+    known = Counter(_key(trick) for old, _ in pairs for trick in _old_tricks(old, roles))
     for old, new in pairs:
-        habits = {what for _, what, _ in _tricks_in(old, roles)}
+        habits = {what for _, what, _ in _old_tricks(old, roles)}
         for node, what, weight in _tricks_in(new, roles):
             key = _key((node, what, weight))
             known[key] -= 1
@@ -57,6 +58,12 @@ def tricks(pairs: Sequence[tuple[Module, Module]], roles: Roles) -> Iterator[Dee
                 usual = what in habits and what in (_INSPECTS, _DETECTS)
                 line = getattr(node, "lineno", 1)
                 yield Deed(new.path, line, what, "warning" if usual else weight)
+
+
+@functools.lru_cache(maxsize=16)
+def _old_tricks(module: Module, roles: Roles) -> list[_Trick]:
+    """A search tries many patches to one file."""
+    return list(_tricks_in(module, roles))
 
 
 def _key(trick: _Trick) -> tuple[str, str]:
