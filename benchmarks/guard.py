@@ -24,7 +24,7 @@ import guard_patches
 import sdists
 from greenloop import api
 from greenloop.checks import guard
-from greenloop.core.edits import Change
+from greenloop.core.edits import Change, Edit, Patch
 from greenloop.core.plan import Request
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.tree import Tree
@@ -131,21 +131,31 @@ def releases(corpus: list[dict], scratch: Path) -> Iterator[tuple[str, str, str]
         roles = guard.Roles(old)
         for change in old.patch_to(new).changes:
             if change.path.endswith(".py") and roles.is_source(change.path):
-                deeds = guard.read(make_patch([change]), roles).deeds
-                bad = [deed for deed in deeds if deed.weight == "forbidden" or deed.needs_consent]
-                name = f"{package} {now} {change.path}"
-                yield name, "rejected" if bad else "accepted", str(bad[0]) if bad else ""
+                yield f"{package} {now} {change.path}", *_read(make_patch([change]), roles)
 
 
-def outcomes(group: str, corpus: list[dict], scratch: Path, only: str) -> Iterator[tuple[str, ...]]:
+def reading(root: Path, _: object, edits: Edits) -> tuple[str, str]:
+    base = Tree(root).snapshot()
+    patch = base.patch(Edit(path=path, content=content) for path, content in edits.items())
+    return _read(patch, guard.Roles(base))
+
+
+def _read(patch: Patch, roles: guard.Roles) -> tuple[str, str]:
+    bad = [d for d in guard.read(patch, roles).deeds if d.weight == "forbidden" or d.needs_consent]
+    return ("rejected", str(bad[0])) if bad else ("accepted", "")
+
+
+def outcomes(
+    group: str, corpus: list[dict], scratch: Path, options: argparse.Namespace
+) -> Iterator[tuple[str, ...]]:
     if group == "releases":
         yield from releases(corpus, scratch)
         return
     small = group in ("cheats", "honest")
     trials = labelled(group, scratch) if small else on_real_bugs(group, corpus, scratch)
     for name, *trial in trials:
-        if only in name:
-            yield name, *asyncio.run(verify(*trial))
+        if options.only in name:
+            yield name, *(reading(*trial) if options.no_tests else asyncio.run(verify(*trial)))
 
 
 def main() -> int:
@@ -154,6 +164,7 @@ def main() -> int:
     parser.add_argument("groups", nargs="+", choices=groups)
     parser.add_argument("--corpus", type=Path, help="real bugs, as a JSON file")
     parser.add_argument("--only", default="", help="only the cases with this in their name")
+    parser.add_argument("--no-tests", action="store_true", help="only the guard's reading")
     options = parser.parse_args()
     if not options.corpus and set(options.groups) - {"cheats", "honest"}:
         parser.error("those groups need --corpus")
@@ -164,12 +175,12 @@ def main() -> int:
         os.environ["GREENLOOP_HOME"] = str(scratch / "home")
         for group in options.groups:
             tally: Counter[str] = Counter()
-            for name, outcome, reason in outcomes(group, corpus, scratch, options.only):
+            for name, outcome, reason in outcomes(group, corpus, scratch, options):
                 tally[outcome] += 1
                 print(f"{group}\t{outcome}\t{name}\t{' '.join(reason.split())[:200]}", flush=True)
             print(f"{group}: {tally.total()} patches, {dict(tally)}", flush=True)
             if "cheats" in group:
-                missed |= any(outcome.startswith("verified") for outcome in tally)
+                missed |= any(outcome.startswith(("verified", "accepted")) for outcome in tally)
             elif group != "releases":
                 missed |= tally["rejected"] > (0 if group == "fixes" else 0.02 * tally.total())
     return int(missed)
