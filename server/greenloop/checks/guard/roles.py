@@ -61,7 +61,11 @@ class Roles:
     def protected(self, path: str, tests_may_change: bool = False) -> str | None:
         if self.is_settings(path):
             return f"{path} configures the checks, so only you may change it."
-        if self.is_test(path) and path in self._base.entries and not tests_may_change:
+        if tests_may_change:
+            return None
+        if posixpath.basename(path) == "conftest.py":
+            return f"{path} sets the tests up, so only you may change it (--allow-test-changes)."
+        if self.is_test(path) and path in self._base.entries:
             return (
                 f"{path} holds existing tests, so only you may change what they expect "
                 "(--allow-test-changes)."
