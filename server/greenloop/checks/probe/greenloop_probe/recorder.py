@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from _lsprof import Profiler
 from types import CodeType, FrameType
 from typing import Any, Callable
 
@@ -23,7 +24,7 @@ _SPAWNS = frozenset(
 ) | {"_winapi.CreateProcess"}
 # Reading a source file to import it, or to word a warning, makes nothing depend on its text.
 _LOADERS = frozenset(("get_data", "_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg"))
-_NOT_A_FUNCTION = ""
+_AUDITED = _SPAWNS | {"exec", "open"}
 _MODULE = "<module>"
 
 
@@ -51,7 +52,12 @@ class Touched:
 
 
 class Recorder:
-    """Uses `sys.monitoring` on the project's code alone where it can, and else a trace function."""
+    """Watches by the cheapest means at hand.
+
+    `sys.monitoring`, armed on the project's code alone, costs almost nothing. Before Python 3.12
+    the profiler behind cProfile lists the functions that ran, at C speed, and leaves the trace
+    function to debuggers and coverage.py. Only lines, threads and late imports need a Python hook.
+    """
 
     def __init__(self) -> None:
         self.imports = Touched()  # all that ran while a module was being imported
@@ -63,10 +69,13 @@ class Recorder:
         ] = {}  # the code is kept, so its id stays its own
         self._seen: dict[int, CodeType] = {}
         self._late_import = False
-        self._hook: Any = None
+        self._tracer: Any = None
+        self._profiler: Any = None
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self._tool = self._claim_tool()
-        sys.addaudithook(self._audit)
+        sys.addaudithook(
+            lambda event, values: self._audit(event, values) if event in _AUDITED else None
+        )
         self._notice_multiprocessing()
 
     def trace_lines(self, files: list[str] | None) -> None:
@@ -75,27 +84,57 @@ class Recorder:
 
     def switch(self, to: Touched) -> Touched:
         """Records into `to` from now on, and returns what was recorded into before."""
+        self._stop()
         previous, self.current = self.current, to
-        if self._hook is not None and self._hook not in (sys.gettrace(), sys.getprofile()):
-            previous.opaque = True
-            self._hook = None
         self._rearm()
         self._listening = True
-        if self._hook is None and (self._tool is None or self._line_files):
-            self._install()
+        if self._line_files and sys.gettrace() is None:
+            self._tracer = self._line_tracer(self._line_files)
+            threading.settrace(self._tracer)
+            sys.settrace(self._tracer)
+        elif self._tool is None:
+            self._profile()
         return previous
 
-    def pause(self) -> None:
-        self.switch(self.imports)
+    def pause(self) -> Touched:
+        """Returns what was being recorded into, now complete."""
+        self._stop()
+        previous, self.current = self.current, self.imports
         self._listening = self._late_import = False
-        if self._hook is not None:
-            if sys.gettrace() is self._hook:
-                sys.settrace(None)
-                threading.settrace(None)
+        return previous
+
+    def _profile(self) -> None:
+        if sys.getprofile() is not None:
+            self.current.opaque = True
+            return
+        threading.setprofile(self._on_call)
+        if self._late_import or self._monitoring:  # where both exist, they share their hooks
+            self._profiler = self._on_call
+            sys.setprofile(self._profiler)
+        else:
+            self._profiler = Profiler(subcalls=False, builtins=False)
+            self._profiler.enable()
+
+    def _stop(self) -> None:
+        """If a test has put a hook of its own in place of ours, we no longer know what ran."""
+        profiler, tracer, self._profiler, self._tracer = self._profiler, self._tracer, None, None
+        if profiler is not None:
+            threading.setprofile(None)
+            if sys.getprofile() is not profiler:
+                self.current.opaque = True
+            elif isinstance(profiler, Profiler):
+                profiler.disable()  # which also counts the calls that have yet to return
+                codes = (entry.code for entry in profiler.getstats())
+                keys = (self._key(code) for code in codes if isinstance(code, CodeType))
+                self.current.functions.update(filter(None, keys))
             else:
                 sys.setprofile(None)
-                threading.setprofile(None)
-            self._hook = None
+        if tracer is not None:
+            if sys.gettrace() is tracer:
+                sys.settrace(None)
+            else:
+                self.current.opaque = True
+            threading.settrace(None)
 
     def _claim_tool(self) -> int | None:
         for tool in (4, 3) if self._monitoring else ():  # the others are coverage's and debuggers'
@@ -131,65 +170,62 @@ class Recorder:
         self._monitoring.set_local_events(self._tool, code, 0)
         self._first_call(code, sys._getframe(1))
 
-    def _first_call(self, code: CodeType, frame: FrameType | None) -> None:
-        if id(code) not in self._keys:
+    def _key(self, code: CodeType) -> str:
+        """Empty for code that is not the project's."""
+        known = self._keys.get(id(code))
+        if known is None:
             path = relative(code.co_filename)
             name = getattr(code, "co_qualname", code.co_name).partition(".<locals>")[0]
-            self._keys[id(code)] = code, f"{path}::{name}" if path else _NOT_A_FUNCTION
-        key = self._keys[id(code)][1]
-        if key and self._listening and code.co_name == _MODULE and self.current is not self.imports:
-            # A test imports a module late. What runs under it shapes all later tests too.
-            self._late_import = True
-            self._rearm()
+            known = self._keys[id(code)] = code, f"{path}::{name}" if path else ""
+        return known[1]
+
+    def _first_call(self, code: CodeType, frame: FrameType | None) -> None:
+        key = self._key(code)
         self._seen[id(code)] = code
         if key and self._listening:
             self.current.functions.add(key)
             if self._late_import and _importing(frame):
                 self.imports.functions.add(key)
 
-    def _install(self) -> None:
-        seen, first_call, wanted = self._seen, self._first_call, self._line_files
-        names: dict[str, str | None] = {}
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> None:
+        if event == "call" and id(code := frame.f_code) not in self._seen:
+            self._first_call(code, frame)
 
-        def on_line(frame: FrameType, event: str, argument: object) -> Any:
-            if event == "line":
-                path = names[frame.f_code.co_filename] or ""
-                self.current.lines.setdefault(path, set()).add(frame.f_lineno)
+    def _line_tracer(self, wanted: Callable[[str], bool]) -> Any:
+        tracers: dict[str, Any] = {}
+
+        def tracer_for(path: str) -> Any:
+            def on_line(frame: FrameType, event: str, argument: object) -> Any:
+                if event == "line":
+                    self.current.lines.setdefault(path, set()).add(frame.f_lineno)
+                return on_line
+
             return on_line
 
         def on_call(frame: FrameType, event: str, argument: object) -> Any:
-            if id(frame.f_code) not in seen:
-                first_call(frame.f_code, frame)
+            code = frame.f_code
+            if code.co_filename not in tracers:
+                path = relative(code.co_filename)
+                tracers[code.co_filename] = path and (tracer_for(path) if wanted(path) else False)
+            tracer = tracers[code.co_filename]
+            if tracer is not None and id(code) not in self._seen:
+                self._first_call(code, frame)
+            return tracer or None
 
-        def on_call_with_lines(frame: FrameType, event: str, argument: object) -> Any:
-            on_call(frame, event, argument)
-            file = frame.f_code.co_filename
-            if file not in names:
-                path = relative(file)
-                names[file] = path if path and wanted and wanted(path) else None
-            return on_line if names[file] else None
-
-        if sys.gettrace() is None:
-            self._hook = on_call_with_lines if wanted else on_call
-            threading.settrace(self._hook)
-            sys.settrace(self._hook)
-        elif sys.getprofile() is None:  # a debugger or coverage.py has the trace function
-            self._hook = on_call
-            threading.setprofile(on_call)
-            sys.setprofile(on_call)
-        else:
-            self.current.opaque = True
+        return on_call
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "exec":
             code = arguments[0]
             if isinstance(code, CodeType) and relative(code.co_filename):
                 self.arm([code])
-        elif not self._listening:
-            return
-        elif event == "open":
+                if self._listening and self.current is not self.imports:
+                    # A test imports a module late. What runs under it shapes later tests too.
+                    self._late_import = True
+                    self.switch(self.current)
+        elif self._listening and event == "open":
             self._opened(arguments[0], sys._getframe(1))
-        elif event in _SPAWNS:
+        elif self._listening:
             self.current.opaque = True
 
     def _opened(self, file: object, frame: FrameType | None) -> None:

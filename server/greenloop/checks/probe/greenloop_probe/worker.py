@@ -83,7 +83,7 @@ class Worker:
         outcome = yield
         error = outcome.excinfo[1] if outcome.excinfo else None
         if error is not None and self._reporter:
-            touched = self._recorder.current.as_json() if self._recorder else {}
+            touched = self._recorder.pause().as_json() if self._recorder else {}
             channel.send("interrupted", failure=describe(error), touched=touched)
         if self._forked and self._reporter:
             # The session is the zygote's to end. A fork only undoes what it set up itself.
@@ -154,9 +154,7 @@ class Worker:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
         recorder = self._recording if call.excinfo or call.when == "teardown" else None
-        touched = recorder.current if recorder else None
-        if recorder:
-            recorder.pause()  # wording a failure reads sources and calls `repr`
+        touched = recorder.pause() if recorder else None  # wording a failure calls `repr`
         report = (yield).get_result()
         if report.failed and self._described != item.nodeid:
             self._described = item.nodeid
