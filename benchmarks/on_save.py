@@ -28,7 +28,7 @@ async def measure(part: str, options: argparse.Namespace) -> list[dict]:
                 first_run.measure(each, python) for python in options.pythons for each in subjects
             ]
         case "faults":
-            real = await faults.in_a_real_project(SUBJECTS["sqlparse"], 15, seed)
+            real = await faults.in_a_real_project(SUBJECTS["sqlparse"], 10, seed)
             return real + await faults.in_random_projects(300, seed)
         case "scale":
             return [await footprint.scale(10_000, 2_000), await footprint.scale(100_000, 20_000)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import random
 import subprocess
 import sys
@@ -31,6 +32,7 @@ def _row(project: str, at: str, verdict: dict, truth: set[str]) -> dict:
 async def in_random_projects(edits: int, seed: int) -> list[dict]:
     """Edits pile up, and reach code through caches, fixtures, imports, data and child processes."""
     rows: list[dict] = []
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # they borrow our own environment
     while len(rows) < edits:
         rng = random.Random(f"{seed} {len(rows)}")
         with tempfile.TemporaryDirectory() as folder:
@@ -47,6 +49,7 @@ async def in_random_projects(edits: int, seed: int) -> list[dict]:
                     name, current[name] = random_edit(rng, original, current)
                     _, verdict = await ours.verdict_of_a_save(editor, name, current[name])
                     rows.append(_row("random", name, verdict, failing_in_a_fresh_run(sample.root)))
+    del os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
     return rows
 
 

@@ -10,6 +10,7 @@ from greenloop.agents.claude.gateway import has_credentials
 from greenloop.agents.command import PRESETS
 from greenloop.api.project import Project
 from greenloop.checks import ruff
+from greenloop.checks.confinement import confinement
 from greenloop.config import Layer, Settings, trace_settings
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace import process
@@ -31,7 +32,7 @@ async def examine(project: Project, flags: Layer) -> list[Row]:
     except GreenloopError as error:
         return [Row("problem", "settings", str(error))]
     rows = [row async for row in _checks(project, settings)]
-    rows += _executors(settings)
+    rows += [*_executors(settings), _confinement(settings)]
     chosen, warnings = trace_settings(project.root, flags=flags)
     for name, (value, where) in chosen.items():
         rows.append(
@@ -66,6 +67,13 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         yield Row("ok", "ruff", f"{ruff.program(python)}, with the project's settings")
     else:
         yield Row("ok", "ruff", f"{ruff.program(python)}, for real errors only")
+
+
+def _confinement(settings: Settings) -> Row:
+    if not settings.confine:
+        return Row("note", "confinement", "Off. Set `confine = true` in your config file.")
+    system = confinement()
+    return Row("ok" if system.available else "note", "confinement", system.detail)
 
 
 def _executors(settings: Settings) -> Iterator[Row]:

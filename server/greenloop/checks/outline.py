@@ -128,9 +128,12 @@ def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
     for function, grown in growth.items():
         first = function.first + sum(by for line, by in shifts if line < function.first)
         source = "".join(after[first - 1 : first + function.last - function.first + grown])
-        was, now = _node("".join(before[function.first - 1 : function.last])), _node(source)
+        earlier = "".join(before[function.first - 1 : function.last])
+        was, now = _node(earlier), _node(source)
         if was is None or now is None or _header(was) != _header(now):
             return None
+        if "yield" in source + earlier and _yields(was) != _yields(now):
+            return None  # pytest tells one kind of fixture from the other when it collects
         first_now = first + first_line(now) - (2 if source[:1] in " \t" else 1)
         if first_now != first or _indent(source) != _indent(before[function.first - 1]):
             return None
@@ -181,9 +184,12 @@ def _node(source: str) -> FunctionNode | None:
 def _header(node: FunctionNode) -> list[object]:
     """All of a function that is evaluated, or read, when it is defined."""
     parts = [node.args, node.returns, *node.decorator_list, *getattr(node, "type_params", ())]
-    yields = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node))
     docstring = ast.get_docstring(node, clean=False)
-    return [type(node), node.name, docstring, yields, *(part and ast.dump(part) for part in parts)]
+    return [type(node), node.name, docstring, *(part and ast.dump(part) for part in parts)]
+
+
+def _yields(node: FunctionNode) -> bool:
+    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node))
 
 
 def _skeleton(source: str) -> str | None:

@@ -37,7 +37,8 @@ class Entries(Mapping[str, Entry]):
 
     def differences(self, other: "Entries") -> set[str]:
         if self._shared is other._shared:
-            return {p for p in (*self._recent, *other._recent) if self.get(p) != other.get(p)}
+            recent = self._recent.items() ^ other._recent.items()
+            return {path for path, _ in recent if self.get(path) != other.get(path)}
         return {path for path, _ in self._flat().items() ^ other._flat().items()}
 
     def _flat(self) -> dict[str, Entry]:
