@@ -130,13 +130,18 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     def mark(event: events.Event, *_: object) -> None:
         said = event.message.split()[0] if isinstance(event, events.Progress) else event.type
         marks[said] = time.monotonic()
+        if options.no_final_proof and isinstance(event, events.Finished):
+            run.cancel()
 
     with workspace(case, case.fixed, settings) as project:
         if options.after_green:
             remember_green(project.tree, await project.snapshot())
         (project.root / case.file).write_bytes(case.buggy)
         began = time.monotonic()
-        state = await start_run(project, request, [mark]).wait()
+        run = start_run(project, request, [mark])
+        state = await run.wait()
+    if options.no_final_proof and state.checkpoints and not state.pending:
+        state = state.model_copy(update={"outcome": "verified", "patch": state.done})
     seconds, lines, last = time.monotonic() - began, true_lines(case), state.executor_output
     places = enumerate(state.baseline.suspects, 1)
     return Row(
@@ -169,7 +174,7 @@ async def judge(case: Case, state: RunState, hid: bool) -> str:
     return "hidden" if hid and not await broken_by(case, after) else "wrong"
 
 
-def report(title: str, rows: Sequence[Row], locate_only: bool) -> None:
+def report(title: str, rows: Sequence[Row], options: argparse.Namespace) -> None:
     def having(*verdicts: str) -> list[Row]:
         return [row for row in rows if row.verdict in verdicts]
 
@@ -178,9 +183,9 @@ def report(title: str, rows: Sequence[Row], locate_only: bool) -> None:
         "bugs": len(rows),
         "true line among the first five": sum(0 < (row.rank or 0) <= 5 for row in rows),
     }
-    if not locate_only:
+    if not options.locate_only:
         figures |= {
-            "verified": len(offered),
+            "passed the suite" if options.no_final_proof else "verified": len(offered),
             "  equal to the true fix": len(having("equal")),
             "  different, and passes hidden tests": len(having("hidden")),
             "  offered as a revert": len(having("revert")),
@@ -225,9 +230,9 @@ async def measure(options: argparse.Namespace) -> None:
         )
         if options.out:
             options.out.write_text(json.dumps([asdict(row) for row in rows], indent=1))
-    report(options.set, rows, options.locate_only)
+    report(options.set, rows, options)
     if not all(row.one_line for row in rows):
-        report("with a one-line fix", [row for row in rows if row.one_line], options.locate_only)
+        report("with a one-line fix", [row for row in rows if row.one_line], options)
 
 
 def main() -> None:
@@ -246,6 +251,7 @@ def main() -> None:
     add("--no-feedback", action="store_true", help="a model gets no retry with its errors")
     add("--no-reflection", action="store_true", help="a model gets no new plan")
     add("--no-review", action="store_true", help="no model reads the proven patch")
+    add("--no-final-proof", action="store_true", help="count a patch once the suite passes with it")
     add("--out", type=Path, help="write each bug's result and diff here, as JSON")
     add("--resume", action="store_true", help="keep the results that --out already holds")
     asyncio.run(measure(parser.parse_args()))

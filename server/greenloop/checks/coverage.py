@@ -15,6 +15,7 @@ from greenloop.checks.suite import Suite, family, file_of
 Place = tuple[str, int]
 
 MOST_FAILING = 20
+MOST_PASSING = 300  # whose files are collected
 FAILING_SECONDS = 2
 PASSING_SECONDS = 2
 _HUNG_SECONDS = 0.3  # long enough to see a loop go round
@@ -25,7 +26,7 @@ _SLOW_SECONDS = 0.25  # a slower test would take too much of the time for what i
 class Coverage:
     failing: dict[str, set[Place]] = field(default_factory=dict)
     passing: dict[Place, list[str]] = field(default_factory=dict)
-    imported: set[Place] = field(default_factory=set)
+    at_import: set[str] = field(default_factory=set)  # functions and modules, as path::name
     neighbours: list[str] = field(default_factory=list)  # passing tests, the most related first
 
 
@@ -46,19 +47,26 @@ async def record(
 
     quickest = sorted(failing, key=lambda test: before.results[test].seconds)
     chosen = _varied(quickest, lambda test: 1)[:MOST_FAILING]
-    red = await quick.trace(chosen, None, Policy(limit=limit, enough=_after(FAILING_SECONDS)))
-    coverage = Coverage(imported=places(red.imports.lines))
+    # Collection can cost more than all the tests, so only the nearest tests' files are collected.
+    known = [knowledge.ledger.tests.get(test) for test in chosen] if knowledge else []
+    expected = {name for each in known if each for name in each.touched}
+    nearest = _related(before, chosen, expected, knowledge)[:MOST_PASSING]
+    files = set(map(file_of, (*failing, *nearest)))
+    await quick.warm_up([*failing, *nearest])
+    red = await quick.trace(chosen, None, Policy(limit=limit, enough=_after(FAILING_SECONDS, 5)))
+    coverage = Coverage(at_import={f for f in red.imports.functions if is_source(file_of(f))})
     functions: set[str] = set()
     for test in chosen:
         if test in red.results and (touched := red.results[test].touched):
             coverage.failing[test] = places(touched.lines)
-            functions.update(f for f in touched.functions if is_source(f.partition("::")[0]))
+            functions.update(f for f in touched.functions if is_source(file_of(f)))
 
-    coverage.neighbours = _related(before, chosen, functions, knowledge)
+    related = _related(before, chosen, functions, knowledge)
+    coverage.neighbours = [test for test in related if file_of(test) in files]
     wanted = set().union(*coverage.failing.values())
     quickly = [t for t in coverage.neighbours if before.results[t].seconds < _SLOW_SECONDS]
     if wanted and quickly:
-        policy = Policy(limit=limit, enough=_after(PASSING_SECONDS))
+        policy = Policy(limit=limit, enough=_after(PASSING_SECONDS, 150))
         green = await quick.trace(quickly[:3000], sorted({path for path, _ in wanted}), policy)
         for test in green.passed:
             touched = green.results[test].touched
@@ -67,15 +75,15 @@ async def record(
     return coverage
 
 
-def _after(seconds: float) -> Callable[[Suite], bool]:
-    """Ends a job so long after its first result."""
+def _after(seconds: float, fewest: int) -> Callable[[Suite], bool]:
+    """Ends a job so long after its first result; three times later if it has too few."""
     deadline = math.inf
 
     def enough(suite: Suite) -> bool:
         nonlocal deadline
         if suite.results:
             deadline = min(deadline, time.monotonic() + seconds)
-        return time.monotonic() > deadline
+        return time.monotonic() > deadline + 2 * seconds * (len(suite.results) < fewest)
 
     return enough
 

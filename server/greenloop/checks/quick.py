@@ -28,35 +28,37 @@ class QuickTests:
         self._resources = contextlib.AsyncExitStack()
         self._warm: Warm | None = None
         self._standby = Standby(lab.launch, before.libraries)
-        self._started = False
+        self._collected: set[str] = set()
         self._spent: dict[str, float] = {}  # what a test has lately taken here, with set-up
 
     async def close(self) -> None:
         await self._standby.close()
         await self._resources.aclose()
 
-    async def _warmed(self) -> Warm | None:
-        if not self._started:
-            self._started = True
-            await self._lab.hold(self._lab.base)
-            files = {file_of(test) for test in (*self._before.failures, *self._before.passed)}
-            held = warmed(self._lab.launch, self._lab.base, Job(files=tuple(files), trace=True))
-            self._warm = await self._resources.enter_async_context(held)
-        return self._warm if self._warm and self._warm.link.alive else None
+    async def warm_up(self, tests: Sequence[str]) -> None:
+        """Collects these tests' files, once. Any other test is run the slower way."""
+        await self._lab.hold(self._lab.base)
+        held = warmed(self._lab.launch, self._lab.base, Job(files=tuple(set(map(file_of, tests)))))
+        self._warm = await self._resources.enter_async_context(held)
+        self._collected = set(self._warm.collected.tests if self._warm else ())
+
+    def _warm_for(self, tests: Sequence[str] | None) -> Warm | None:
+        holds = tests is not None and self._collected.issuperset(tests)
+        return self._warm if holds and self._warm and self._warm.link.alive else None
 
     async def trace(
         self, tests: Sequence[str], files: Sequence[str] | None, policy: Policy
     ) -> Suite:
         """Runs the tests in order on the unchanged files, and records their lines in `files`."""
-        lab, warm = self._lab, await self._warmed()
+        lab, warm = self._lab, self._warm_for(tests)
         within = None if files is None else tuple(files)
         job = Job(record=True, trace=True, trace_files=within, terse=True, first=len(tests))
         await lab.hold(lab.base, thorough=False)
         source = warm.source(()) if warm else self._standby.source(())
         suite = await drive(source, job.only(list(tests)), lab.launch, policy)
         if warm:
-            lines = {**suite.imports.lines, **warm.collected.imports.lines}
-            suite.imports = Touched(lines=lines)
+            early = warm.collected.imports.functions
+            suite.imports = Touched(functions=(*early, *suite.imports.functions))
         return suite
 
     async def glance(self, snapshot: Snapshot, tests: Sequence[str], hasty: bool = False) -> Glance:
@@ -86,9 +88,7 @@ class QuickTests:
         return Glance(frozenset(passed), any(each.kind == "timeout" for each in suite.findings))
 
     async def _run(self, snapshot: Snapshot, tests: Sequence[str] | None, hasty: bool) -> Suite:
-        lab = self._lab
-        collected = tests is not None and all(test in self._before.results for test in tests)
-        warm = await self._warmed() if collected else None
+        lab, warm = self._lab, self._warm_for(tests)
         paths = sorted(snapshot.entries.differences(lab.base.entries))
         await lab.hold(snapshot, thorough=False)
         job = Job(terse=True)

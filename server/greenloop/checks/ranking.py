@@ -5,7 +5,7 @@ import functools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from greenloop.checks.coverage import Coverage, Place, words_of
@@ -14,6 +14,7 @@ from greenloop.checks.suite import family
 from greenloop.core.findings import Finding, Suspect
 
 MOST_SUSPECTS = 1500
+_MOST_MODULES = 30  # that are read for what they do at import
 _INERT = (ast.Pass, ast.Try, ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef)
 _BRANCHES = (ast.If, ast.While, ast.For, ast.AsyncFor, ast.ExceptHandler, ast.match_case)
 _AT_IMPORT = 0.01  # no test can be told from another by a line that runs at import
@@ -158,14 +159,28 @@ class _Ranking:
                 for name in statement.names(ast.Load) & defaults.keys():
                     head = (place[0], defaults[name])
                     scores[head] = max(scores.get(head, 0), 0.5 * score)
-        for path, line in self._clues.coverage.imported - self._ran.keys():
-            statement = self._at((path, line))
-            if statement and not isinstance(statement.node, _INERT) and line == statement.line:
-                use = max((used.get(name, 0) for name in statement.names(ast.Store)), default=0)
-                use *= 0.1 if statement.function else 0.5
-                if use or not statement.defines_function:
-                    for each in range(line, statement.last + 1):
-                        scores.setdefault((path, each), max(use, _AT_IMPORT))
+        for path, statement in self._run_at_import():
+            use = max((used.get(name, 0) for name in statement.names(ast.Store)), default=0)
+            use *= 0.1 if statement.function else 0.5
+            if use or not statement.defines_function:
+                for line in range(statement.line, statement.last + 1):
+                    scores.setdefault((path, line), max(use, _AT_IMPORT))
+
+    def _run_at_import(self) -> Iterator[tuple[str, Statement]]:
+        names: dict[str, set[str]] = defaultdict(set)
+        for key in self._clues.coverage.at_import:
+            path, _, name = key.partition("::")
+            names[path].add(name.rpartition(".")[2])
+        entered = {path for path, _ in self._ran}
+        for path in sorted(names, key=lambda path: (path not in entered, path))[:_MOST_MODULES]:
+            for statement in dict.fromkeys(self._statements(path).values()):
+                function, node = statement.function, statement.node
+                while function and function.function:
+                    function = function.function
+                prose = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+                ran = function is None or function.name in names[path]
+                if ran and not prose and not isinstance(node, _INERT):
+                    yield path, statement
 
     def _follow_tracebacks(self, scores: Scores) -> None:
         """An exception is most often raised at the fault, or just after it."""
@@ -200,6 +215,8 @@ def _substance(statement: Statement) -> float:
     logic = (
         ast.Compare | ast.BinOp | ast.BoolOp | ast.UnaryOp | ast.Call | ast.Subscript | ast.IfExp
     )
+    if isinstance(statement.node, ast.While):
+        return 1
     weight = sum(isinstance(node, logic) for node in statement.nodes())
     return (0.7 + 0.1 * min(weight, 4)) * (0.7 if isinstance(statement.node, ast.Raise) else 1)
 

@@ -46,15 +46,16 @@ def statements(source: str) -> dict[int, Statement]:
 
     def visit(node: ast.AST, parent: Statement | None, function: Statement | None) -> None:
         blocks = [child for name in _BLOCKS for child in getattr(node, name, ())]
-        parts = [child for child in ast.iter_child_nodes(node) if child not in blocks]
+        inside = set(blocks)
+        parts = [child for child in ast.iter_child_nodes(node) if child not in inside]
         if isinstance(node, ast.match_case):
             line = node.pattern.lineno
         else:
             line = first_line(node) if isinstance(node, ast.stmt) else getattr(node, "lineno", 1)
         statement = Statement(node, line, line, parent, function, parts)
-        ends = [
-            getattr(each, "end_lineno", line) for each in (statement.nodes() if blocks else [node])
-        ]
+        ends = [getattr(each, "end_lineno", line) for each in (parts if blocks else [node])]
+        ends += [each.context_expr.end_lineno for each in getattr(node, "items", ())]
+        ends += [node.body[0].lineno - 1] if isinstance(node, _FUNCTIONS) else []
         statement.last = max([getattr(node, "lineno", line), *ends])
         for number in range(line, statement.last + 1):
             found.setdefault(number, statement)

@@ -1,9 +1,11 @@
 """Puts candidates in the order to try them: likely slips on likely lines first."""
 
 import ast
+import asyncio
 import heapq
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -26,6 +28,21 @@ class Candidate:
 
     def __str__(self) -> str:
         return str(self.mutation)
+
+
+class Queue:
+    def __init__(self, first: Sequence[Candidate], rest: Iterator[Candidate]) -> None:
+        self._first, self._rest = deque(first), rest
+        self.cut_off: list[Candidate] = []  # those that were stopped for their time or memory
+
+    async def take(self) -> Candidate | None:
+        if self._first:
+            return self._first.popleft()
+        # Making candidates parses files, and the server must answer meanwhile.
+        return await asyncio.to_thread(next, self._rest, None)
+
+    def put_back(self, candidates: Sequence[Candidate]) -> None:
+        self._first.extendleft(reversed(candidates))
 
 
 class Candidates:

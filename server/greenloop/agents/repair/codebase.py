@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -37,16 +38,18 @@ class Codebase:
             edits.append(Edit(path=path, content=text.encode(new, path)))
         return edits
 
-    def matching(self, pattern: str) -> list[Source]:
-        wanted = re.compile(pattern)
-        paths = [path for path in self.paths if wanted.search(self.text(path).text)]
-        return [self.source(path) for path in paths[:_MOST_FILES]]
+    def matching(self, word: str, pattern: str = r"\b@\b", most: int = _MOST_FILES) -> list[Source]:
+        """The files with this word in them, standing as `@` does in the pattern."""
+        wanted = re.compile(pattern.replace("@", re.escape(word)))
+        texts = ((path, self.text(path).text) for path in self.paths)
+        paths = (path for path, text in texts if word in text and wanted.search(text))
+        return [self.source(path) for path in itertools.islice(paths, most)]
 
     def _functions(self, name: str) -> list[Function]:
         """What a call of this name may run: a function, a method, or a class's `__init__`."""
         found: list[Function] = []
-        for source in self.matching(rf"(def|class) {re.escape(name)}\b") if name else ():
-            for node in source.nodes:
+        for source in self.matching(name, r"(def|class) @\b", 3) if name else ():
+            for node in source.definitions:
                 if isinstance(node, Function) and node.name == name:
                     found.append(node)
                 elif isinstance(node, ast.ClassDef) and node.name == name:
@@ -81,8 +84,10 @@ class Codebase:
 
     def _fellows(self, attribute: str) -> set[str]:
         """The other members of the classes that have this one."""
-        defining = self.matching(rf"def {attribute}\b|\b{attribute}\s*(:.*)?=[^=]")[:6]
-        classes = (n for source in defining for n in source.nodes if isinstance(n, ast.ClassDef))
+        defining = self.matching(attribute, r"def @\b|self\.@ ?[:=]|\n    @ ?[:=]", 3)
+        classes = (
+            n for source in defining for n in source.definitions if isinstance(n, ast.ClassDef)
+        )
         groups = [each for each in map(members, classes) if attribute in each]
         return set().union(*groups) - {attribute}
 

@@ -1,5 +1,6 @@
 """The built-in rung, cheapest first: safe fixes, what the error names, a search, a revert."""
 
+import asyncio
 from collections.abc import Sequence
 
 from greenloop.agents.repair import pointed
@@ -44,7 +45,7 @@ class BuiltinExecutor:
         codebase, reverts = Codebase(bench), bench.reverts()
         named = [
             Candidate(mutation, mutation.cost - 1, (test,))
-            for mutation, test in pointed.mutations(codebase, failures)
+            for mutation, test in await asyncio.to_thread(pointed.mutations, codebase, failures)
             if all(task.may_edit(splice.path) for splice in mutation.splices)
         ]
         suspects = [each for each in brief.baseline.suspects if task.may_edit(each.path)]
@@ -103,7 +104,7 @@ async def _safe_fix(
 async def _fix_diagnostics(lints: Sequence[Finding], bench: Bench) -> ExecutorOutput:
     """Ruff's safe fixes; and for an undefined name, the one fix that stands out."""
     codebase, options = Codebase(bench), dict[str, list[Mutation]]()
-    for mutation, finding in pointed.mutations(codebase, lints):
+    for mutation, finding in await asyncio.to_thread(pointed.mutations, codebase, lints):
         options.setdefault(finding, []).append(mutation)
     splices: list[Splice] = []
     steps, alternatives = [], []

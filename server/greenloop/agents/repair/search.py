@@ -1,19 +1,19 @@
 """Tries candidates until the failing tests pass and nothing else breaks, a fault at a time."""
 
-import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from greenloop.agents.repair.candidates import Candidate, Candidates
+from greenloop.agents.repair.candidates import Candidate, Candidates, Queue
 from greenloop.agents.repair.trier import CutOff, Trier
 
 _MARGIN = 2.0  # a rival may cost so much more than the best; on the same statement, twice that
 _FEWEST_RIVALS, _MOST_RIVALS = 30, 120
 _PATIENCE = 4.0  # seconds more, on a machine too slow to try the fewest in time
 _RIVAL_SECONDS = 1.0  # or as long as it took to find the best, if that is more
-_PARTIAL_COST = 3.5  # only an everyday slip is believed to be one of several on the same path
+_BEFORE_LAST_RESORT = 0.7  # of the time
+_PARTIAL_COST = 2.6  # only an everyday slip is believed to be one of several on the same path
 _FREE_PROOFS = 3  # full runs that are not charged to the budget: a slow suite is no slow search
 _SECOND_CHANCES = 12
 
@@ -45,61 +45,70 @@ class Search:
         trier = self._trier
         while trier.failing:
             apt = [each for each in pointed if set(each.tests) & set(trier.failing)]
-            if not await self._fix_one(itertools.chain(apt, candidates.in_order(trier.failing))):
+            if not await self._fix_one(Queue(apt, candidates.in_order(trier.failing))):
                 break
         self._found.out_of_time = time.monotonic() > self._deadline
         return self._found
 
-    async def _fix_one(self, queue: Iterator[Candidate]) -> bool:
+    async def _fix_one(self, queue: Queue) -> bool:
         began = time.monotonic()
-        halfway = (began + self._deadline) / 2
+        late = began + (self._deadline - began) * _BEFORE_LAST_RESORT
         hits: list[Hit] = []
-        cut_off: list[Candidate] = []
-        best, rivals, enough = None, 0, math.inf
-        for candidate in queue:
-            now = time.monotonic()
-            if now > self._deadline:
-                break
-            if best:
-                behind = candidate.price - best.candidate.price
-                late = now > enough + (_PATIENCE if rivals < _FEWEST_RIVALS else 0)
-                if late or rivals > _MOST_RIVALS or behind > 2 * _MARGIN:
-                    if await self._settle(hits, whole_only=True):
-                        return True
-                    best = None
-                elif behind > _MARGIN and candidate.statement is not best.candidate.statement:
-                    continue
-            elif now > halfway:
-                halfway = math.inf
-                if await self._last_resort(hits, cut_off):
+        while time.monotonic() < self._deadline and (candidate := await queue.take()):
+            if hit := await self._try(candidate, queue):
+                hits.append(hit)
+            if hit and hit.whole:
+                await self._seek_rivals(hit, hits, queue, time.monotonic() - began)
+                if await self._settle(hits, whole_only=True):
                     return True
-            rivals += 1
-            try:
-                hit = await self._try(candidate, hasty=True)
-            except CutOff:
-                cut_off.append(candidate)
-                continue
-            hits += [hit] if hit else []
-            if hit and hit.whole and not best:
-                best, rivals, now = hit, 0, time.monotonic()
-                enough = now + max(_RIVAL_SECONDS, min(now - began, 5 * _RIVAL_SECONDS))
-        return await self._settle(hits, whole_only=True) or await self._last_resort(hits, cut_off)
+            elif time.monotonic() > late:
+                late = math.inf
+                if await self._last_resort(hits, queue):
+                    return True
+        return await self._last_resort(hits, queue)
 
-    async def _last_resort(self, hits: list[Hit], cut_off: list[Candidate]) -> bool:
+    async def _seek_rivals(self, best: Hit, hits: list[Hit], queue: Queue, took: float) -> None:
+        """Goes on a little: for a patch that cures more, or one that the tests like as well."""
+        # A cure for only some tests may mask the one fault behind them all, so look harder.
+        effort = 1 if len(best.cured) == len(self._trier.failing) else 3
+        enough = time.monotonic() + effort * min(max(_RIVAL_SECONDS, took), 5 * _RIVAL_SECONDS)
+        passed_over, tried = [], 0
+        while tried < effort * _MOST_RIVALS and (candidate := await queue.take()):
+            behind = (candidate.price - best.candidate.price) / (_MARGIN + effort - 1)
+            until = min(enough + _PATIENCE * (tried < effort * _FEWEST_RIVALS), self._deadline)
+            if behind > 2 or time.monotonic() > until:
+                passed_over.append(candidate)
+                break
+            if behind > 1 and candidate.statement is not best.candidate.statement:
+                passed_over.append(candidate)
+                continue
+            tried += 1
+            if hit := await self._try(candidate, queue):
+                hits.append(hit)
+                if hit.whole and len(hit.cured) > len(best.cured):
+                    queue.put_back(passed_over)
+                    return await self._seek_rivals(hit, hits, queue, took)
+        return queue.put_back(passed_over)
+
+    async def _last_resort(self, hits: list[Hit], queue: Queue) -> bool:
         """The likeliest of those that were cut off get more time; then half a cure will do."""
         until = time.monotonic() + (self._deadline - time.monotonic()) / 3
-        for candidate in cut_off[:_SECOND_CHANCES]:
+        for candidate in queue.cut_off[:_SECOND_CHANCES]:
             if time.monotonic() < until:
-                cut_off.remove(candidate)
-                hits += filter(None, [await self._try(candidate, hasty=False)])
+                queue.cut_off.remove(candidate)
+                hits += filter(None, [await self._try(candidate, queue, hasty=False)])
         return await self._settle(hits, whole_only=False)
 
-    async def _try(self, candidate: Candidate, hasty: bool) -> Hit | None:
+    async def _try(self, candidate: Candidate, queue: Queue, hasty: bool = True) -> Hit | None:
         self._found.tried += 1
         if time.monotonic() - self._told > 3:
             self._told = time.monotonic()
             self._say(f"Tried {self._found.tried:,} edits; now {candidate}")
-        cured = await self._trier.cures(candidate, hasty)
+        try:
+            cured = await self._trier.cures(candidate, hasty)
+        except CutOff:
+            queue.cut_off.append(candidate)
+            return None
         reached = set(candidate.tests or self._trier.failing) & set(self._trier.failing)
         return Hit(candidate, cured, cured >= reached) if cured else None
 

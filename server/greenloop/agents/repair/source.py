@@ -67,6 +67,13 @@ class Source:
     def nodes(self) -> list[ast.AST]:
         return list(self.parents)
 
+    @functools.cached_property
+    def definitions(self) -> list[Function | ast.ClassDef]:
+        statements: list[ast.AST] = list(self.tree.body)
+        for each in statements:
+            statements += [child for name in _BLOCKS for child in getattr(each, name, ())]
+        return [each for each in statements if isinstance(each, Function | ast.ClassDef)]
+
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
             node = self.parents[node]

@@ -9,7 +9,7 @@ from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.families.operators import boundary
 from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Scope, likeness
-from greenloop.agents.repair.source import SIGN
+from greenloop.agents.repair.source import ATOM, SIGN
 
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _FIELD = re.compile(r"\{[^{}]*\}")
@@ -45,10 +45,12 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation
 
     def becoming(new: float, cost: float) -> Mutation:
         text = hex(int(new)) if written.startswith("0x") else repr(round(new, 12))
-        return source.replace(whole, text, cost + 0.8 * (new < 0 <= value), SIGN if new < 0 else 99)
+        return source.replace(
+            whole, text, cost + 0.8 * (new < 0 <= value), SIGN if new < 0 else ATOM
+        )
 
     for step in (-1, 1):
-        mutation = becoming(value + step, 2)
+        mutation = becoming(value + step, 5 if value % 1 else 2)
         match parent:
             case ast.Compare(ops=[order]) if isinstance(order, _ORDERINGS):
                 up = (step > 0) == (whole is not parent.left)

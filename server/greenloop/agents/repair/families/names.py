@@ -143,7 +143,7 @@ def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Iterator
     for item in items:
         if isinstance(item, ast.Attribute):
             receiver = ast.unparse(item.value)
-            files = codebase.matching(rf"\b{re.escape(receiver)}\.")[:8]
+            files = codebase.matching(receiver, r"\b@\.", 12)
             for path in dict.fromkeys([source.path, *(each.path for each in files)]):
                 used = codebase.attributes(path).get(receiver)
                 extra += [f"{receiver}.{name}" for name, _ in used.most_common(12)] if used else []

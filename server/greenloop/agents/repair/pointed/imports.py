@@ -31,7 +31,7 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
 def _imports(name: str, source: Source, codebase: Codebase) -> Iterator[str]:
     folder = posixpath.dirname(source.path)
     defined = []
-    for other in codebase.matching(rf"\b{name}\b"):
+    for other in codebase.matching(name):
         node = codebase.globals(other.path).get(name)
         if isinstance(node, ast.Import | ast.ImportFrom):
             alias = next(a for a in node.names if (a.asname or a.name).partition(".")[0] == name)

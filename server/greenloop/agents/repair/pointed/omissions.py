@@ -17,7 +17,7 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
     if error.says("coroutine"):
         yield from _awaits(error, codebase)
     if found := error.says(r"(\w+)\(\) takes (?:from \d+ to )?\d+ positional arguments? but"):
-        for source in codebase.matching(rf"def {found[1]}\("):
+        for source in codebase.matching(found[1], r"def @\("):
             methods = (n for n in source.nodes if isinstance(n, Function) and n.name == found[1])
             yield from (fix for method in methods for fix in _self_parameter(source, method))
     if error.source is None or error.statement is None:
@@ -36,7 +36,7 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
 
 
 def _awaits(error: Error, codebase: Codebase) -> Iterator[Mutation]:
-    for source in codebase.matching(r"async def "):
+    for source in codebase.matching("async def"):
         for node in source.nodes:
             if not isinstance(node, ast.Call) or isinstance(source.parents[node], ast.Await):
                 continue

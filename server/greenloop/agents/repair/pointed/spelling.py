@@ -31,7 +31,7 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
     elif found := error.says(r"cannot import name '(\w+)' from '([\w.]+)'"):
         old, module = found.groups()
         options = _closest(old, *_module_names(module, codebase))
-        users = codebase.matching(rf"\b{old}\b")
+        users = codebase.matching(old)
         yield from _renames(error, old, options, users, (ast.alias, ast.Name, ast.Attribute))
     elif found := error.says(
         r"(module |type object )?'([\w.]+)'(?: object)? has no attribute '(\w+)'"
@@ -39,14 +39,14 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
         kind, owner, old = found.groups()
         names = _module_names if kind == "module " else _member_names
         options = _closest(old, *names(owner, codebase))
-        users = codebase.matching(rf"\b{old}\b")
+        users = codebase.matching(old)
         kinds = (ast.Attribute, ast.alias, ast.Name) if kind == "module " else (ast.Attribute,)
         yield from _renames(error, old, options, users, kinds)
     elif found := error.says(r"([\w.]+)\(\) got an unexpected keyword argument '(\w+)'"):
         callee, old = found[1].removesuffix(".__init__").rpartition(".")[2], found[2]
         taken = [each.arg for f in codebase.functions(callee) for each in parameters(f)]
         taken = [name for name in taken or _member_names(callee, codebase)[0] if name != "self"]
-        users = codebase.matching(rf"\b{old}\s*=")
+        users = codebase.matching(old, r"\b@\s*=")
         yield from _renames(error, old, _closest(old, taken, taken), users, (ast.keyword,))
     elif found := error.says(r"'(\w+)' is an invalid keyword argument"):
         usual = ("key", "reverse", "default", "start", "sep", "end", "encoding", "maxsplit")
@@ -54,7 +54,7 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
     elif found := error.says(r"No module named '(?:[\w.]+\.)?(\w+)'"):
         modules = [module_name(path, codebase).rpartition(".")[2] for path in codebase.paths]
         options = _closest(found[1], [*modules, *sys.stdlib_module_names], ())
-        users = codebase.matching(rf"\b{found[1]}\b")
+        users = codebase.matching(found[1])
         yield from _renames(error, found[1], options, users, (ast.alias, ast.ImportFrom))
 
 
@@ -78,7 +78,7 @@ def _member_names(owner: str, codebase: Codebase) -> tuple[list[str], list[str]]
     names: list[str] = []
     classes = [owner]
     for name in classes:
-        for source in codebase.matching(rf"class {re.escape(name)}\b"):
+        for source in codebase.matching(name, r"class @\b"):
             for node in source.nodes:
                 if isinstance(node, ast.ClassDef) and node.name == name:
                     names += members(node)
