@@ -76,6 +76,14 @@ class Desk:
     async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
         return (await self._prover.trial(self._with(edits)[0])).worse
 
+    async def cured(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
+        trial = await self._prover.trial(self._with(edits)[0])
+        return frozenset(
+            test
+            for test in tests
+            if trial.suite.status(test) == "passed" or not trial.not_passing([test])
+        )
+
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
         result = {edit.path: edit for edit in edits}
         paths = sorted({finding.path for finding in wanted})

@@ -72,6 +72,9 @@ class Bench(Workbench, Protocol):
     async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
         """What these edits break, by a full run in a fresh process."""
 
+    async def cured(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
+        """Which of these tests pass in that same run."""
+
 
 class Planner(Protocol):
     async def plan(self, state: RunState, workbench: Workbench) -> Plan:

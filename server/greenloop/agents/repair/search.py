@@ -127,11 +127,10 @@ class Search:
             others = await self._alternatives(hit, hits)
             self._say(f"Trying {candidate} against all the checks")
             began = time.monotonic()
-            holds = await self._trier.holds(candidate)
+            holds = await self._trier.accept(candidate)
             self._proofs += 1
             self._deadline += (time.monotonic() - began) * (self._proofs <= _FREE_PROOFS)
             if holds:
-                self._trier.accept(candidate, hit.cured)
                 self._found.steps.append(candidate)
                 self._found.alternatives += others
                 return True

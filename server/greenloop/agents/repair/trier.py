@@ -10,6 +10,7 @@ from greenloop.core.errors import Refused
 from greenloop.core.protocols import Bench
 
 _MOST_STILL_FAILING = 6  # before it is taken that a candidate cures no more
+_EVERYDAY = 3
 _MOST_GUARDS = 3  # from each full run
 
 
@@ -28,11 +29,6 @@ class Trier:
     def edits(self, candidate: Candidate | None = None) -> list[Edit]:
         new = candidate.mutation.splices if candidate else ()
         return self._codebase.edits([*self._accepted, *new])
-
-    def accept(self, candidate: Candidate, cured: frozenset[str]) -> None:
-        self._accepted += candidate.mutation.splices
-        self.failing = [test for test in self.failing if test not in cured]
-        self._guards += sorted(cured)[:_MOST_GUARDS]
 
     async def cures(self, candidate: Candidate, hasty: bool) -> frozenset[str]:
         """The failing tests that pass with it; none if it is seen to break another."""
@@ -57,7 +53,12 @@ class Trier:
                 break
             glance = await self._bench.glance(rest, edits)
             cured |= glance.passed
-            rest = [] if glance.cut_off else [test for test in rest if test not in cured][1:]
+            rest = [test for test in rest if test not in cured]
+            if glance.cut_off and candidate.mutation.cost < _EVERYDAY and len(cured) > len(rest):
+                cured.update(rest[:1])  # it may only be slow; the full run will tell
+            elif glance.cut_off:
+                break
+            rest = rest[1:]
         return frozenset(cured)
 
     async def _spares(self, tests: Sequence[str], edits: Sequence[Edit]) -> bool:
@@ -82,8 +83,14 @@ class Trier:
         edits = self.edits(candidate)
         return not self._bench.objections(edits) and await self._spares(self._guards, edits)
 
-    async def holds(self, candidate: Candidate) -> bool:
-        """Whether a full run in a fresh process finds nothing worse."""
-        broken = await self._bench.regressions(self.edits(candidate))
+    async def accept(self, candidate: Candidate) -> bool:
+        """Keeps it if, in a full run in a fresh process, it cures a test and breaks nothing."""
+        edits = self.edits(candidate)
+        broken = await self._bench.regressions(edits)
         self._guards += [f.id for f in broken if f.kind in ("test", "timeout")][:_MOST_GUARDS]
-        return not broken
+        if broken or not (cured := await self._bench.cured(self.failing, edits)):
+            return False
+        self._accepted += candidate.mutation.splices
+        self.failing = [test for test in self.failing if test not in cured]
+        self._guards += sorted(cured)[:_MOST_GUARDS]
+        return True

@@ -100,6 +100,10 @@ def _operator(
     options = _MEANT.get(old, "").split()
     if old in ("==", "!=") and isinstance(getattr(right, "value", 0), str):
         options = options[:1]  # text is seldom put in order
+    if 1 in (getattr(left, "value", None), getattr(right, "value", None)):
+        options = [
+            new for new in options if new not in ("*", "//", "**", "%")
+        ]  # nobody means `* 1`
     for rank, new in enumerate(options):
         price = cost + 0.3 * rank + 0.4 * max(rank - 2, 0)
         mutation = source.rewrite(line, *token.span(), new.replace("_", " ") + suffix, price)
