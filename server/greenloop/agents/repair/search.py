@@ -12,6 +12,7 @@ _MARGIN = 2.0  # a rival may cost so much more than the best; on the same statem
 _FEWEST_RIVALS, _MOST_RIVALS = 30, 120
 _PATIENCE = 4.0  # seconds more, on a machine too slow to try the fewest in time
 _RIVAL_SECONDS = 1.0  # or as long as it took to find the best, if that is more
+_EVERYDAY_COST = 2.2
 _BEFORE_LAST_RESORT = 0.7  # of the time
 _PARTIAL_COST = 2.6  # only an everyday slip is believed to be one of several on the same path
 _FREE_PROOFS = 3  # full runs that are not charged to the budget: a slow suite is no slow search
@@ -70,7 +71,9 @@ class Search:
     async def _seek_rivals(self, best: Hit, hits: list[Hit], queue: Queue, took: float) -> None:
         """Goes on a little: for a patch that cures more, or one that the tests like as well."""
         # A cure for only some tests may mask the one fault behind them all, so look harder.
-        effort = 1 if len(best.cured) == len(self._trier.failing) else 3
+        # And the rarer the slip that a patch undoes, the likelier it is to pass by chance.
+        rare = best.candidate.mutation.cost > _EVERYDAY_COST
+        effort = 3 if len(best.cured) < len(self._trier.failing) else 2 if rare else 1
         enough = time.monotonic() + effort * min(max(_RIVAL_SECONDS, took), 5 * _RIVAL_SECONDS)
         passed_over, tried = [], 0
         while tried < effort * _MOST_RIVALS and (candidate := await queue.take()):

@@ -10,7 +10,6 @@ from greenloop.core.errors import Refused
 from greenloop.core.protocols import Bench
 
 _MOST_STILL_FAILING = 6  # before it is taken that a candidate cures no more
-_EVERYDAY = 3
 _MOST_GUARDS = 3  # from each full run
 
 
@@ -54,7 +53,7 @@ class Trier:
             glance = await self._bench.glance(rest, edits)
             cured |= glance.passed
             rest = [test for test in rest if test not in cured]
-            if glance.cut_off and candidate.mutation.cost < _EVERYDAY and len(cured) > len(rest):
+            if glance.cut_off and len(cured) > len(rest):
                 cured.update(rest[:1])  # it may only be slow; the full run will tell
             elif glance.cut_off:
                 break

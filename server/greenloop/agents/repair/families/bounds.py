@@ -73,7 +73,7 @@ def _shifted(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
         # The other direction is what `<=` for `<` does, and that says it better.
         up = isinstance(parent.ops[0], ast.LtE | ast.Gt)
         if node is parent.comparators[0] and not isinstance(parent.left, ast.Constant):
-            yield source.replace(node, f"{code} {'+' if up else '-'} 1", 3, SUM)
+            yield source.replace(node, f"{code} {'+' if up else '-'} 1", 4.2, SUM)
     if cost is None:
         return
     for sign in "-+":
