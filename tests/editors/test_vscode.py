@@ -46,6 +46,7 @@ class Workbench:
         path = [self.bin, self.node.parent, *os.defpath.split(os.pathsep)]
         self.env = {**os.environ, "PATH": os.pathsep.join(map(str, path))}
         self.env |= {"EXTENSIONS_GALLERY": "{}", "XDG_DATA_HOME": str(folder / "xdg")}
+        self.env["VSCODE_CLI"] = "1"  # or it would take its PATH from a login shell
 
     def configure(self, scope, settings):
         (self.data / scope).mkdir(parents=True, exist_ok=True)

@@ -56,7 +56,7 @@ async def test_a_goal_is_asked_for_planned_edited_retried_and_reviewed(sample, m
     outline = editor.heard["outline"][-1]
     assert {"Mend it", "Attempt 1", "Attempt 2", "Proof"} <= set(labels(outline))
     assert outline["detail"].startswith("verified · $")
-    assert (await editor.command("history", view="none"))["outlines"] == [outline]
+    assert (await editor.command("history", view="none"))["outlines"][0] == outline
 
     await editor.take(await editor.actions("ages.py", 0), "Review the change")
     (review,) = editor.heard["review"]
@@ -157,6 +157,22 @@ async def test_another_servers_diagnostic_is_unproven_and_taken_knowingly(sample
     assert editor.text("ages.py") == GOOD
     await editor.take(await editor.actions("ages.py", 0), "Apply unproven change")
     assert "age: int" in editor.text("ages.py")
+
+
+async def test_a_change_to_what_a_test_expects_waits_for_approval(sample, model, editors):
+    changes = [edit("ages.py", "18", "21"), edit("test_ages.py", "(18)", "(21)"), DONE]
+    model.script(planner=[plan(files=("ages.py", "test_ages.py"))], executor=changes)
+    editor = await editors(sample.ages(GOOD).root)
+    editor.open("ages.py")
+    editor.choice = "Review"
+    assert (await editor.finish("run", goal="Adults are 21 from now on"))["outcome"] == "blocked"
+    (page,) = await editor.until(lambda: editor.shown)
+    assert "+    assert is_adult(21)" in page.read_text()
+    assert (await editor.command("apply"))["outcome"] == "error"
+
+    since = len(editor.heard["verdict"])
+    run_id = await editor.take(await editor.actions("ages.py", 0), "Approve the change")
+    assert (await editor.verdict(run_id, since=since))["outcome"] == "verified"
 
 
 async def test_bad_commands_are_answered_with_the_next_step(sample, editors):

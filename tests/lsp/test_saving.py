@@ -16,19 +16,22 @@ async def test_a_fix_is_found_quietly_and_never_applied_unasked(sample, editors)
     options = {"trusted": True, "userSettings": {"autoApply": True}}
     editor = await editors(sample.ages(GOOD).root, settings=SEARCH, options=options)
     editor.open("ages.py")
-    await editor.status("green")  # trusted, so it did not wait for a save
+    await editor.warm()  # trusted, so it did not wait for a save
     editor.type("ages.py", ">= 18", "> 18")
     editor.save("ages.py")
 
     status = await editor.status("fix_ready")
     assert status["detail"].startswith("Revert your edit: `>` → `>=`")
     assert status["detail"] in await editor.actions("ages.py", 1)
+    (culprit,) = editor.marks("ages.py")
+    assert (culprit.code, culprit.range.start.line) == ("culprit", 1)
+    assert culprit.message.startswith("this edit breaks 1 test")
     assert (editor.edits, editor.messages, editor.progress) == ([], [], [])
 
     editor.type("ages.py", "> 18", ">= 18")
     editor.save("ages.py")
     await editor.status("green")
-    assert await editor.actions("ages.py", 1) == {}
+    assert (await editor.actions("ages.py", 1), editor.marks("ages.py")) == ({}, [])
 
 
 async def test_typing_cancels_the_search_and_a_new_test_starts_none(sample, editors):

@@ -119,7 +119,9 @@ class Commands:
             # To resume is to carry the plan out, and the user has not seen one yet.
             asked = story.state.plan.question if story.state.plan else ""
             guidance = " ".join(filter(None, (asked, given.guidance)))
-            return await self.retry(given.model_copy(update={"guidance": guidance}))
+            again = given.model_copy(update={"guidance": guidance, "run_id": story.state.run_id})
+            await self.discard(again)
+            return await self.retry(again)
         if story.entry.status == "planned":
             file = api.save_plan(story.state)
             document = self._documents.at(file)
