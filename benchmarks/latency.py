@@ -2,8 +2,9 @@
 
 python benchmarks/latency.py [--samples N]
 
-The project is more-itertools, with one comparison broken. The requests are about a failing test's
-line in its largest test file, in which a character is typed or removed before every fifth pair.
+The project is more-itertools, with one comparison broken and part of its suite selected. The
+requests are about a failing test's line in its largest test file, in which a character is typed or
+removed before every fifth pair.
 """
 
 import argparse
@@ -21,6 +22,8 @@ from wire import Json, Wire
 MOST_AT_REST_MS, MOST_UNDER_LOAD_MS = 20, 50
 PACKAGE = "more-itertools", "10.8.0"
 SLIP = "if len(chunk) != n:", "if len(chunk) == n:"
+# A suite of a few seconds, so that whole runs, with every kind of step, fit in the measurement.
+SETTINGS = {"pytest_args": ["-k", "Chunk or Peek or Window or Split"], "repair_on_save": False}
 PAUSE = 0.02  # between pairs of requests: a key held down
 Times = dict[str, list[float]]
 
@@ -114,9 +117,9 @@ def main() -> int:
         source.write_text(source.read_text("utf-8").replace(*SLIP, 1), "utf-8")
         env = {**os.environ, "GREENLOOP_HOME": str(Path(scratch, "home"))}
         with Wire([sys.executable, "-m", "greenloop", "serve"], env) as wire:
-            wire.initialize(root, settings={"python": str(python), "repair_on_save": False})
+            wire.initialize(root, settings={"python": str(python), **SETTINGS})
             wire.notify("initialized", {})
-            wire.command("check", targets=["tests/test_more.py::ChunkedTests"])
+            wire.command("check")
             wire.until(lambda: wire.status.get("warm") or wire.status.get("state") == "error")
             verdict = wire.heard["greenloop/verdict"][-1]
             if not verdict["findings"]:

@@ -15,6 +15,7 @@ import type { Consent } from "./consent";
 import { keyEnvironment } from "./key";
 import { Locator } from "./locate";
 import { type Delivered, inert, type Outline, type Review, type Status } from "./protocol";
+import { activeInterpreter } from "./python";
 import { offerRemedy } from "./remedy";
 import { folderSettings, userSettings } from "./settings";
 
@@ -85,12 +86,19 @@ export class Server {
   /** The server then asks for each folder's settings. */
   async reconfigure(): Promise<void> {
     await this.turn;
-    await this.client?.sendNotification(DidChangeConfigurationNotification.type, { settings: {} });
+    const settings = { greenloop: this.fallback() };
+    await this.client?.sendNotification(DidChangeConfigurationNotification.type, { settings });
+  }
+
+  /** What holds even if our answer about a folder's settings comes too late. */
+  private fallback(): object {
+    return this.consent.given ? {} : { checkOnSave: false };
   }
 
   private async start(): Promise<void> {
     this.listeners.lifecycle("starting");
-    const [command, ...args] = await this.locator.find();
+    // The Python extension can be slow to wake, and the server will not wait long for settings.
+    const [[command, ...args]] = await Promise.all([this.locator.find(), activeInterpreter()]);
     this.log.info(`The server is ${[command, ...args].join(" ")}`);
     const env = { ...process.env, ...(await keyEnvironment(this.context.secrets)) };
     const launch = { command, args: [...args, "serve"], options: { cwd: this.locator.home, env } };
@@ -136,6 +144,7 @@ export class Server {
       markdown: { isTrusted: false, supportHtml: false },
       initializationOptions: {
         trusted: this.consent.given && Boolean(vscode.workspace.workspaceFolders?.length),
+        settings: this.fallback(),
         userSettings: userSettings(),
         savesCleanFiles: true,
         syncsAllFiles: true,
@@ -155,14 +164,16 @@ export class Server {
     };
   }
 
+  private async settingsOf(folder?: string): Promise<object> {
+    const chosen = await folderSettings(folder ? vscode.Uri.parse(folder) : undefined);
+    return { ...chosen, ...this.fallback() };
+  }
+
   private middleware(): Middleware {
-    const folder = (uri?: string) => (uri ? vscode.Uri.parse(uri) : undefined);
     return {
       workspace: {
         configuration: ({ items }) =>
-          Promise.all(
-            items.map((item) => folderSettings(folder(item.scopeUri), this.consent.given)),
-          ),
+          Promise.all(items.map((item) => this.settingsOf(item.scopeUri))),
       },
       didSave: async (document, next) => {
         await next(document);

@@ -26,7 +26,6 @@ export function needsRestart(change: vscode.ConfigurationChangeEvent): boolean {
 /** A default is never sent: it would win over the project's own pyproject.toml. */
 export async function folderSettings(
   folder: vscode.Uri | undefined,
-  mayRunOnSave: boolean,
 ): Promise<Record<string, unknown>> {
   const section = vscode.workspace.getConfiguration("greenloop", folder);
   const settings = await pythonSettings(folder);
@@ -40,5 +39,5 @@ export async function folderSettings(
       settings[name] = name === "python" ? expand(String(value), folder) : value;
     }
   }
-  return mayRunOnSave ? settings : { ...settings, checkOnSave: false };
+  return settings;
 }

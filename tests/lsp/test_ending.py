@@ -5,6 +5,7 @@ import contextlib
 
 import psutil
 import pytest
+from lsprotocol import types
 
 STUCK = """
     import subprocess, sys, time
@@ -34,7 +35,8 @@ async def test_every_process_ends_within_two_seconds(sample, editors, how):
     if how == "cancel":
         # The watchdog, which ends the others if the server is killed, lives as long as the server.
         doomed = [each for each in doomed if "os.killpg" not in str(living([each]))]
-        await editor.command("cancel")
+        button = types.WorkDoneProgressCancelParams(editor.bars[0])
+        editor.client.window_work_done_progress_cancel(button)
     else:
         doomed.append(psutil.Process(editor.process.pid))
         editor.process.stdin.close() if how == "close the pipe" else getattr(editor.process, how)()

@@ -62,7 +62,7 @@ class Editor:
         kinds = ("verdict", "event", "status", "delivered", "outline", "review")
         self.heard = {kind: [] for kind in kinds}
         self.messages, self.progress, self.shown, self.edits, self.published = [], [], [], [], []
-        self.log = []
+        self.log, self.bars = [], []
         self.choice = None  # the button to press, when a message has it
         self.drops_edits = False  # says that it applied them, as Neovim can
         self.after_edit = lambda: None  # what the user does the moment that an edit lands
@@ -84,7 +84,7 @@ class Editor:
         self._on(types.WINDOW_SHOW_MESSAGE_REQUEST, self._asked)
         self._on("greenloop/ask", lambda params: self.prompts.append(params.prompt) or self.reply)
         self._on(types.WINDOW_LOG_MESSAGE, lambda params: self.log.append(params.message))
-        self._on(types.WINDOW_WORK_DONE_PROGRESS_CREATE, lambda _: None)
+        self._on(types.WINDOW_WORK_DONE_PROGRESS_CREATE, lambda p: self.bars.append(p.token))
         self._on(types.PROGRESS, lambda params: self.progress.append(as_data(params.value)))
         self._on(types.WINDOW_SHOW_DOCUMENT, self._show)
         self._on(types.WORKSPACE_APPLY_EDIT, self._apply)

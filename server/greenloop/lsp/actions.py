@@ -13,7 +13,7 @@ from greenloop.lsp.choices import Choice, choices
 from greenloop.lsp.client import inert
 from greenloop.lsp.desk import Desk
 from greenloop.lsp.documents import Document
-from greenloop.lsp.places import lines_of
+from greenloop.lsp.lines import lines_of
 
 _COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
 _FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite

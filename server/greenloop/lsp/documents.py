@@ -9,7 +9,8 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from greenloop.workspace.text import offset_at, split_lines
+from greenloop.lsp.lines import lines_of
+from greenloop.workspace.text import offset_at
 
 
 def path_of(uri: str) -> Path | None:
@@ -56,7 +57,7 @@ class Documents:
         text = document.text
         for change in params.content_changes:
             if isinstance(change, types.TextDocumentContentChangePartial):
-                lines = split_lines(text)
+                lines = lines_of(text)
                 start, end = (
                     offset_at(lines, position.line, position.character, self.encoding)
                     for position in (change.range.start, change.range.end)

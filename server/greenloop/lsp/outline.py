@@ -41,6 +41,8 @@ def outline(folder: str, state: RunState, status: str | None = None, doing: str 
         children.append(_node(doing or "Working", "running"))
     elif state.outcome not in (None, "planned", "verified"):
         children.append(_node(state.summary, _look(status)))
+    if state.usage.tokens:
+        children.append(_node(f"Cost: {spent}", "note", str(state.usage)))
     detail = " · ".join(filter(None, (state.fate or status, spent)))
     offered = choices(state, status)
     report = [] if SHOW in offered else [SHOW]

@@ -1,7 +1,6 @@
 """Converts between a workspace's paths and lines and the editor's URIs and positions."""
 
 import functools
-from collections.abc import Callable
 from pathlib import Path
 
 from lsprotocol import types
@@ -9,19 +8,23 @@ from pygls.uris import from_fs_path
 
 from greenloop.core.errors import GreenloopError
 from greenloop.lsp.documents import Document, Documents
+from greenloop.lsp.lines import lines_of
 from greenloop.workspace.diffs import line_mapper
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import bare, decode, split_lines, to_units
+from greenloop.workspace.text import bare, decode, to_units
+
+_mapper = functools.lru_cache(maxsize=32)(line_mapper)
 
 
-@functools.lru_cache(maxsize=32)
-def lines_of(text: str) -> list[str]:
-    return split_lines(text)
-
-
-@functools.lru_cache(maxsize=32)
-def _mapper(old: str, new: str) -> Callable[[int], int | None]:
-    return (lambda line: line) if old == new else line_mapper(old, new)
+def _line_now(old: str, new: str, line: int) -> int | None:
+    """Typing is usually all above or all below a line, and then no diff is needed."""
+    before, after = lines_of(old), lines_of(new)
+    if before[:line] == after[:line]:
+        return line
+    moved = line + len(after) - len(before)
+    if moved > 0 and before[line - 1 :] == after[moved - 1 :]:
+        return moved
+    return _mapper(old, new)(line)
 
 
 class Places:
@@ -69,7 +72,7 @@ class Places:
         """Where a checked line is in the editor's text now; None if the user has changed it."""
         checked, document = self.checked_text(snapshot, path), self.document(path)
         text = document.text if document else checked
-        now = _mapper(checked, text)(line)
+        now = _line_now(checked, text, line)
         if now is None:
             return None
         source = bare("".join(lines_of(text)[now - 1 : now]))

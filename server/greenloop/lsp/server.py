@@ -5,6 +5,7 @@ The engine is imported after `initialize` is answered, so that an editor never w
 
 import asyncio
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -94,6 +95,7 @@ def _lifecycle(server: Server) -> None:
     @server.feature(types.INITIALIZED)
     async def initialized(_: types.InitializedParams) -> None:
         await asyncio.to_thread(importlib.import_module, "greenloop.lsp.session")
+        gc.freeze()  # or each full collection would walk the modules again, and hold up a hover
         server.session.greet()
 
     @server.feature(types.SHUTDOWN)
