@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--projects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     parser.add_argument(
-        "--slips", nargs=3, type=int, default=[7, 3, 3], metavar=("BODY", "MODULE", "TEST")
+        "--slips", nargs=3, type=int, default=[5, 2, 2], metavar=("BODY", "MODULE", "TEST")
     )
     parser.add_argument("--pythons", nargs="+", default=[sys.executable], help="for the first run")
     parser.add_argument("--seed", type=int, default=1)

@@ -30,10 +30,10 @@ async def scale(files: int, tests: int) -> dict:
         (folder / "written").touch()
     text, times = (root / "wide/m0.py").read_text(), []
     async with ours.serving(root, python, folder / "home") as editor:
-        for number in range(21):
+        for number in range(11):
             edited = (
                 text.replace("return x + 2\n", f"return x + 2 + 0 * {number}\n")
-                if number < 20
+                if number < 10
                 else text
             )
             await editor.warm()

@@ -2,16 +2,18 @@
 
 import itertools
 
-from save import ours, peers
+from save import hot, ours, peers
 from save.slips import KINDS, Slip, slips
 from save.subjects import PEERS, Subject, install
 
 _TRIES_PER_SLIP = 6
+_HOT_SLIPS = 2
 
 
 async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
     theirs = install(subject, "peers", extra=PEERS)
     peers.get_ready(theirs)
+    reloading = install(subject, "hot", extra=("pytest-hot-reloading",))
     rows: list[tuple[Slip, dict]] = []
     for kind, wanted in zip(KINDS, counts, strict=True):
         caught = 0
@@ -26,6 +28,8 @@ async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
             with peers.slipped(theirs, slip):
                 plain, _ = peers.pytest(theirs, "-x", "-p", "no:pytest-testmon")
             rows.append((slip, {"kind": kind, "testmon": testmon, "pytest": plain}))
+            if kind == KINDS[0] and caught <= _HOT_SLIPS:
+                rows[-1][1]["hot"] = hot.first_failure(reloading, slip)
             if kind == KINDS[0]:
                 with peers.slipped(theirs, slip.harmless()):
                     testmon, failed = peers.pytest(theirs, *peers.TESTMON)

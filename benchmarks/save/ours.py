@@ -122,7 +122,7 @@ async def settle(editor: Editor, path: str) -> None:
     since = len(editor.heard["verdict"])
     editor.save(path)
     try:
-        await editor.until(lambda: editor.heard["verdict"][since:], 8)
+        await editor.until(lambda: editor.heard["verdict"][since:], 3)
     except AssertionError:
         await editor.command("cancel")
     await editor.warm()

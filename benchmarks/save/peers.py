@@ -13,7 +13,7 @@ from pathlib import Path
 from save.slips import Slip
 from save.subjects import Copy
 
-CAP = 15.0
+CAP = 8.0
 TESTMON = ("--testmon", "--testmon-forceselect")
 
 
@@ -78,7 +78,8 @@ def get_ready(copy: Copy) -> None:
 @contextlib.contextmanager
 def slipped(copy: Copy, slip: Slip) -> Iterator[None]:
     _clear(copy)
-    shutil.copyfile(_recorded(copy), copy.root / ".testmondata")
+    if _recorded(copy).exists():
+        shutil.copyfile(_recorded(copy), copy.root / ".testmondata")
     file = copy.root / slip.path
     status, text = file.stat(), file.read_bytes()
     compiled = {pyc: pyc.read_bytes() for pyc in file.parent.glob(f"__pycache__/{file.stem}.*")}

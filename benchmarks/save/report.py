@@ -64,6 +64,10 @@ def tables(results: dict) -> Iterator[str]:
                 f"| {project} | {len(group)} | {' | '.join(cells)} | "
                 f"{_ratio(group, 'greenloop')} | {worst:.1f}× |"
             )
+        yield from _table("Project", "Slips", "pytest-hot-reloading", "greenloop, same slips")
+        for _, project, group in _groups([row for row in rows if "hot" in row], KINDS):
+            cells = [_cell(_times(group, column)) for column in ("hot", "greenloop")]
+            yield f"| {project} | {len(group)} | {' | '.join(cells)} |"
     if rows := results.get("first"):
         yield from _table("Project", "Python", "pytest", "testmon's first run", "greenloop's")
         for row in rows:

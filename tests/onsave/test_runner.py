@@ -67,6 +67,9 @@ async def test_it_works_without_forking(sample, editors, way):
     for old, new, failing in ((">=", ">", [FAILING]), (">", ">=", [])):
         editor.type("ages.py", old, new)
         assert ids(await editor.save_and_check("ages.py")) == failing
+        await editor.warm()
+    editor.type("ages.py", "def", "LIMIT = 1 / 0\ndef")
+    assert ids(await editor.save_and_check("ages.py")) == ["test_ages.py"]
 
 
 async def test_a_hang_holds_no_other_test_back_and_a_newer_save_cancels_it(sample, editors):

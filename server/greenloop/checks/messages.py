@@ -42,7 +42,8 @@ class Job(Value):
     trace_files: tuple[str, ...] | None = None
     terse: bool = False  # describe failures without their locals
     spread: bool = False  # let pytest-xdist work, if the project's options ask for it
-    hold: bool = False  # stop after collection, and fork for each later job
+    hold: bool = False  # stop after collection, and wait for a later job
+    fork: bool = False  # and, if that is safe, fork for each, so as to take more than one
     swaps: tuple[Swap, ...] = ()
 
     def only(self, tests: list[str] | tuple[str, ...]) -> "Job":

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Iterable
 
 from greenloop.checks import messages as said
-from greenloop.checks.driver import COLLECTION_FACTOR, Source
+from greenloop.checks.driver import COLLECTION_FACTOR, Source, fresh
 from greenloop.checks.launch import Launch
 from greenloop.checks.link import Link, Stream, connect
 from greenloop.checks.messages import Job, Swap
@@ -16,6 +16,7 @@ from greenloop.workspace.snapshot import Snapshot
 class Warm:
     def __init__(self, link: Link, base: Snapshot, collected: said.Collected) -> None:
         self.link, self.base, self.collected = link, base, collected
+        self._spent = False
         self._ran_at_import = set(collected.imports.functions)
         self._read_at_import = set(collected.imports.reads)
 
@@ -41,27 +42,46 @@ class Warm:
             swaps.append(edit.swap)
         return tuple(swaps)
 
+    @property
+    def usable(self) -> bool:
+        return self.link.alive and not self._spent
+
     def source(self, swaps: tuple[Swap, ...]) -> Source:
         @contextlib.asynccontextmanager
-        async def fork(job: Job) -> AsyncIterator[Stream]:
-            with self.link.job(job.model_copy(update={"swaps": swaps}), forked=True) as stream:
-                yield stream
+        async def take(job: Job) -> AsyncIterator[Stream]:
+            if self._spent:  # the rest of a job, after a hang or a crash
+                async with fresh(self.link.launch)(job) as stream:
+                    yield stream
+                return
+            self._spent = not self.collected.forkable
+            with self.link.job(job.model_copy(update={"swaps": swaps}), not self._spent) as stream:
+                try:
+                    yield stream
+                finally:
+                    if self._spent and not stream.finished:
+                        stream.interrupt()
 
-        return fork
+        return take
 
 
 @contextlib.asynccontextmanager
-async def warmed(launch: Launch, base: Snapshot, job: Job) -> AsyncIterator[Warm | None]:
-    """The sandbox must hold `base` until this yields. None if the project cannot be held so."""
+async def warmed(
+    launch: Launch, base: Snapshot, job: Job, once: bool = False
+) -> AsyncIterator[Warm | None]:
+    """The sandbox must hold `base` until this yields. None if the project cannot be held so.
+
+    With `once`, a process that cannot fork is welcome too, and is good for a single job.
+    """
     async with connect(launch) as link:
-        with link.job(job.model_copy(update={"hold": True}), forked=False) as stream:
+        held = job.model_copy(update={"hold": True, "fork": launch.settings.fork})
+        with link.job(held, forked=False) as stream:
             try:
                 async with asyncio.timeout(launch.settings.test_timeout * COLLECTION_FACTOR):
                     first = await stream.messages.get()
             except TimeoutError:
                 first = None
         # Anything else is a collection error, which only a new import can be seen to cure.
-        if isinstance(first, said.Collected) and first.forkable and launch.settings.fork:
+        if isinstance(first, said.Collected) and (first.forkable or once):
             yield Warm(link, base, first)
             return
     yield None

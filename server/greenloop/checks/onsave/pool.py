@@ -31,9 +31,9 @@ class Pool:
         self.preload = True
 
     def swapped(self, snapshot: Snapshot) -> Source | None:
-        """A fork of the collected process with the new bodies in, if that is sound."""
+        """The collected process, or a fork of it, with the new bodies in, if that is sound."""
         warm = self._warm
-        if warm is None or not warm.link.alive:
+        if warm is None or not warm.usable:
             return None
         paths = snapshot.entries.differences(warm.base.entries)
         swaps = warm.swaps_for(snapshot, paths) if self.unswappable.isdisjoint(paths) else None
@@ -56,7 +56,7 @@ class Pool:
 
     async def collect(self, snapshot: Snapshot) -> Suite | None:
         """What a process collects that is warm for this snapshot, which the sandbox must hold."""
-        if self.swapped(snapshot) is None and self._launch.settings.fork:
+        if self.swapped(snapshot) is None:
             if self._warm or self._warming is None or self._warming.done():
                 self.drop_warm()
                 self._settled = asyncio.Event()
@@ -82,7 +82,9 @@ class Pool:
 
     async def _keep_warm(self, snapshot: Snapshot, settled: asyncio.Event) -> None:
         try:
-            async with warmed(self._launch, snapshot, Job(markers=self._markers)) as warm:
+            async with warmed(
+                self._launch, snapshot, Job(markers=self._markers), once=True
+            ) as warm:
                 self._warm = warm
                 settled.set()
                 if warm:

@@ -74,6 +74,7 @@ class Worker:
         if self._recorder:
             self._recorder.pause()
         if self._reporter:
+            self._forked = self._job["fork"] and zygote.fork_is_safe()
             self._announce()
             if self._job["hold"]:
                 self._hold(session)
@@ -102,16 +103,17 @@ class Worker:
             loaded=sorted({path for file in files.values() if (path := relative(file))}),
             libraries=[name for name, file in files.items() if not relative(file)],
             uses_xdist=self._job["uses_xdist"],
-            forkable=zygote.fork_is_safe(),
+            forkable=self._forked,
         )
 
     def _hold(self, session: pytest.Session) -> None:
-        """Keeps this process as it is after collection. Only its forks return from here."""
+        """Keeps this process as it is after collection, and returns in the one that has a job."""
         functions = swap.live_functions()
         loaded = {relative(file) for file in module_files().values()}
-        self._job = zygote.next_job(fork=True)
-        self._forked = True
-        _take_own_files(session.config, self._job["scratch"])
+        self._job = zygote.next_job(self._forked)
+        sys.path_importer_cache.clear()
+        if self._forked:
+            _take_own_files(session.config, self._job["scratch"])
         try:
             for edit in self._job["swaps"]:
                 if edit["path"] in loaded or edit["path"] in functions:
@@ -218,4 +220,3 @@ def _take_own_files(config: Any, scratch: str) -> None:
     factory = getattr(config, "_tmp_path_factory", None)
     if factory is not None and factory._basetemp is None:
         factory._given_basetemp = Path(scratch)
-    sys.path_importer_cache.clear()
