@@ -299,6 +299,8 @@ class Prover:
 
     async def _all_hindrances(self, trial: Trial) -> list[Hindrance]:
         earlier = {trial.shift.earlier.get(finding.id, finding.id) for finding in trial.shift.old}
+        if not self.lab.knowledge:  # then the flaky ones have been seen to pass confined
+            earlier -= set(trial.flaky)
         old = [finding for finding in trial.before.findings if finding.id in earlier]
         skipped = [
             Finding(source=TESTS, id=test, kind="test", code="skipped", message="")

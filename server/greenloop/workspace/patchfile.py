@@ -81,6 +81,7 @@ def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
 def _lines(data: bytes) -> list[str]:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell redirects
         data = decode(data).text.encode()
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     # One patch can hold files in several encodings, so undecodable bytes wait for their file.
     lines = data.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape").split("\n")
     return lines if lines[-1] else lines[:-1]

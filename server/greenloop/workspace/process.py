@@ -87,7 +87,8 @@ async def started(
         _tell_reaper(f"-{process.pid}")
         process._transport.close()  # type: ignore[attr-defined]  # a survivor may hold the pipes
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), 1)
+            async with asyncio.timeout(1):
+                await process.wait()
 
 
 def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
@@ -123,7 +124,8 @@ async def wind_down(process: asyncio.subprocess.Process, finished: bool) -> None
     if not finished:
         interrupt(process)
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(exited(process), 1)
+        async with asyncio.timeout(1):
+            await exited(process)
 
 
 def memory_of(pid: int) -> int:
@@ -190,7 +192,9 @@ async def run(
             asyncio.create_task(drain(process.stderr, err, keep)),
         ]
         try:
-            status: int | None = await asyncio.wait_for(exited(process), timeout)
+            # Not `wait_for`: in Python 3.11 it drops a cancellation that comes as the wait ends.
+            async with asyncio.timeout(timeout):
+                status: int | None = await exited(process)
             await asyncio.wait(readers, timeout=0.5)
         except TimeoutError:
             status = None

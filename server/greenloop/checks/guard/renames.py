@@ -19,9 +19,7 @@ class Renames:
     names: dict[str, str] = field(default_factory=dict)  # the old name, by the new
     keywords: dict[str, str] = field(default_factory=dict)  # the same for parameters
     homes: dict[str, set[str]] = field(default_factory=dict)  # a moved name's two modules
-
-    def __bool__(self) -> bool:
-        return bool(self.names or self.keywords or self.homes)
+    files: dict[tuple[str, str], str] = field(default_factory=dict)  # where a file's name went
 
     def settle(self, dotted: str) -> str:
         """One spelling for a dotted name, the same before the patch and after it."""
@@ -83,6 +81,7 @@ def find_renames(
                 if heir.module.path != each.module.path and not each.scope:
                     homes = renames.homes.setdefault(each.name, set())
                     homes |= {each.module.name, heir.module.name}
+                    renames.files[each.module.path, each.name] = heir.module.path
     return renames
 
 

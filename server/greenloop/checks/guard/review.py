@@ -32,6 +32,12 @@ class Reading:
         if name in self.moves:
             return self.moves[name] + test[len(name) :]
         path, separator, rest = test.partition("::")
+        parts = rest.split(".")  # a doctest's id holds the dotted name of its module
+        for depth, part in enumerate(parts):
+            if depth and (home := self.renames.files.get((path, part))):
+                was, now = (re.sub(r"(/__init__)?\.py$", "", p).split("/") for p in (path, home))
+                path, rest = home, ".".join([*now[len(was) - depth :], *parts[depth:]])
+                break
         new = {old: new for new, old in self.renames.names.items()}
         return path + separator + re.sub(r"\w+", lambda word: new.get(word[0], word[0]), rest)
 
