@@ -290,12 +290,20 @@ class Prover:
         for name, kind in places.items():
             unmet += self._unmet(DoneWhen(kind=kind, items=(name,)), trial)
         if wrong := [*unmet, *(finding for finding in trial.worse if finding not in unmet)]:
-            return refusal(wrong, trial)
+            return self._with_confinement(refusal(wrong, trial), wrong)
         foreign = [f for f in self._targets if f.source != TESTS and f not in self._diagnostics]
         stopped = await self._all_hindrances(trial)
         return await conclude(
             self.lab, patch, trial, self.roles, cured, foreign, promised, deeds, stopped
         )
+
+    def _with_confinement(self, proof: Proof, wrong: Sequence[Finding]) -> Proof:
+        """A patch is never run unconfined, so whether that would help can only be hinted at."""
+        notes = [*proof.notes, self.lab.launch.confinement]
+        failures = [f for f in wrong if f.source == TESTS] if self.lab.launch.confined else []
+        if setting := next(filter(None, map(self._hindrances.setting_for, failures)), None):
+            notes.append(f"If the change needs what the confinement keeps from it, see {setting}.")
+        return proof.model_copy(update={"notes": tuple(notes)})
 
     async def _all_hindrances(self, trial: Trial) -> list[Hindrance]:
         earlier = {trial.shift.earlier.get(finding.id, finding.id) for finding in trial.shift.old}

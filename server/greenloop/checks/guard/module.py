@@ -120,7 +120,9 @@ def is_prose(node: ast.AST) -> bool:
 
 
 def is_main_guard(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    if not isinstance(node, ast.If) or node.orelse:
+        return False
+    return ast.unparse(node.test) == "__name__ == '__main__'"
 
 
 def run_at_import(node: ast.AST) -> Iterator[ast.AST]:
