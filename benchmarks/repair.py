@@ -27,6 +27,7 @@ import sdists
 from greenloop.api.project import Project
 from greenloop.api.runs import start_run
 from greenloop.core import events
+from greenloop.core.findings import TESTS, Baseline
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.workspace.green import remember_green
@@ -107,10 +108,12 @@ def true_lines(case: Case) -> set[int]:
 
 async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     """None if no test catches the bug."""
-    failing = list(case.failing) or await broken_by(case, case.buggy)
-    if not failing:
-        return None
     hides = options.set != "seeded"  # a seeded slip counts only if it is restored exactly
+    failing = list(case.failing)  # where nothing is hidden and nothing failed, the run finds them
+    if not failing and (hides or await failing_with(case, case.fixed)):
+        failing = await broken_by(case, case.buggy)
+        if not failing:
+            return None
     hidden = failing[HIDE_EVERY - 1 :: HIDE_EVERY] if hides else []
     settings = {**case.settings, "search_seconds": options.seconds}
     settings["pytest_args"] = [
@@ -130,7 +133,8 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     def mark(event: events.Event, *_: object) -> None:
         said = event.message.split()[0] if isinstance(event, events.Progress) else event.type
         marks[said] = time.monotonic()
-        if options.no_final_proof and isinstance(event, events.Finished):
+        uncaught = isinstance(event, events.Surveyed) and not _caught(event.baseline)
+        if uncaught or (options.no_final_proof and isinstance(event, events.Finished)):
             run.cancel()
 
     with workspace(case, case.fixed, settings) as project:
@@ -140,6 +144,8 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
         began = time.monotonic()
         run = start_run(project, request, [mark])
         state = await run.wait()
+    if state.outcome != "error" and not _caught(state.baseline):
+        return None
     if options.no_final_proof and state.checkpoints and not state.pending:
         state = state.model_copy(update={"outcome": "verified", "patch": state.done})
     seconds, lines, last = time.monotonic() - began, true_lines(case), state.executor_output
@@ -159,6 +165,10 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
         alternatives=last.alternatives if last else (),
         diff=state.diff if state.outcome == "verified" else "",
     )
+
+
+def _caught(baseline: Baseline) -> bool:
+    return any(target.source == TESTS for target in baseline.targets)
 
 
 async def judge(case: Case, state: RunState, hid: bool) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import contextlib
 import heapq
 import itertools
 import math
@@ -88,7 +89,9 @@ class Candidates:
             return
         opened.add(statement)
         if statement not in self._made:
-            self._made[statement] = families.mutations(self._codebase, source, statement)
+            self._made[statement] = []
+            with contextlib.suppress(RecursionError):  # generated code can nest without end
+                self._made[statement] = families.mutations(self._codebase, source, statement)
         mutations = self._made[statement]
         crowd = 0.5 * math.log(max(len(mutations) / 150, 1))  # a table of a thousand constants
         for mutation in mutations:

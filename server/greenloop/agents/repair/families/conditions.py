@@ -62,6 +62,17 @@ def _truth(test: ast.expr, scope: Scope, cost: float) -> Iterator[Mutation]:
                 yield source.replace(test, f"{source.code(test)} is not None", price, COMPARISON)
 
 
+def _subjects(test: ast.expr) -> Iterator[str]:
+    match test:
+        case ast.Name(id=name) | ast.Compare(left=ast.Name(id=name), ops=[ast.Is() | ast.IsNot()]):
+            yield name
+        case ast.UnaryOp(op=ast.Not()):
+            yield from _subjects(test.operand)
+        case ast.BoolOp():
+            for each in test.values:
+                yield from _subjects(each)
+
+
 def _extended(test: ast.expr, scope: Scope) -> Iterator[Mutation]:
     source = scope.source
     either, both = source.operand(test, OR), source.operand(test, AND)
@@ -83,7 +94,8 @@ def _extended(test: ast.expr, scope: Scope) -> Iterator[Mutation]:
                 for name in scope.parameters[:20]:  # the same marker, on another value
                     if name != source.code(left):
                         yield source.replace(test, f"{name} is not {mark.id} or {either}", 5.4, OR)
-    for rank, name in enumerate(scope.variables(test)[:6]):
+    tested = set(_subjects(test))  # another clause on one of these would settle the condition
+    for rank, name in enumerate([n for n in scope.variables(test) if n not in tested][:6]):
         cost = 5 + 0.2 * rank - (not scope.reads[name])
         for clause in (f"not {name}", name):
             yield source.replace(test, f"{either} or {clause}", cost, OR)

@@ -28,6 +28,7 @@ _OPPOSITES = """
     prev next, old new, src dst, row col, width height, open close, before after, head tail
 """
 _PAIRS = [pair.split() for pair in _OPPOSITES.split(",")]
+_NO_TWINS = (ast.Compare, ast.Assign, ast.BoolOp)
 _USUAL_ERRORS = ("ValueError", "TypeError", "KeyError", "IndexError", "AttributeError")
 _RARER_ERRORS = ("RuntimeError", "NotImplementedError", "OSError", "ZeroDivisionError")
 
@@ -83,7 +84,11 @@ def _variable(node: ast.Name, scope: Scope) -> Iterator[Mutation]:
     source, kind = scope.source, scope.kind(node)
     variables = scope.variables(node)
     base = 3.3 + 0.8 * isinstance(node.ctx, ast.Store) + 1.5 * (node.id not in variables)
-    for rank, name in enumerate(name for name in variables if name != node.id):
+    # `a < a` is constant, and `a = a` is no statement at all.
+    parent = source.parents[node]
+    beside = ast.iter_child_nodes(parent) if isinstance(parent, _NO_TWINS) else [node]
+    taken = {each.id for each in beside if isinstance(each, ast.Name)}
+    for rank, name in enumerate(name for name in variables if name not in taken):
         other = scope.kind_of(name)
         fit = 0 if not (kind and other) else -0.4 if kind == other else 2
         unused = 1.5 * (not scope.reads[name])
