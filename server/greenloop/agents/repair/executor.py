@@ -44,7 +44,7 @@ class BuiltinExecutor:
         failing, task = [failure.id for failure in failures], brief.task
         codebase, reverts = Codebase(bench), bench.reverts()
         named = [
-            Candidate(mutation, mutation.cost - 1, (test,))
+            Candidate(mutation, mutation.cost, (test,))
             for mutation, test in await asyncio.to_thread(pointed.mutations, codebase, failures)
             if all(task.may_edit(splice.path) for splice in mutation.splices)
         ]
