@@ -79,6 +79,10 @@ async def test_a_hang_holds_no_other_test_back_and_a_newer_save_cancels_it(sampl
     )
     editor.save("ages.py")
     await editor.until(lambda: editor.marks("test_ages.py"))
+    assert editor.marks("test_ages.py")[0].message.startswith("test_eighteen")
+    await editor.until(
+        lambda: any("It may hang" in mark.message for mark in editor.marks("ages.py"))
+    )
     assert len(editor.heard["verdict"]) == 1
 
     editor.type("ages.py", editor.text("ages.py"), GOOD)

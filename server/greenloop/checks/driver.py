@@ -13,16 +13,19 @@ from greenloop.checks.link import Stream, connect
 from greenloop.checks.messages import Failure, Job, Result, Touched
 from greenloop.checks.suite import Suite, to_finding
 from greenloop.core.errors import GreenloopError
-from greenloop.core.findings import Finding, Kind
+from greenloop.core.findings import Finding, Frame, Kind
 from greenloop.core.words import count
 from greenloop.workspace import process
 
 MAX_RESTARTS = 50
+MOST_PUT_OFF = 8  # on a busy machine every test is slow, and each one put off costs a process
+_SUSPECT_AFTER = 2
 COLLECTION_FACTOR = 5  # collection may take this many times what one test may
 _GRACE = 1.5
 _TICK = 0.05
 _USAGE_ERROR, _NO_TESTS = 4, 5
 
+_PutOff = dict[str, tuple[Frame, ...] | None]  # where each was stopped; None once it is suspected
 Source = Callable[[Job], AbstractAsyncContextManager[Stream]]
 
 
@@ -37,6 +40,7 @@ class Policy:
     enough: Callable[[Suite], bool] | None = None  # asked after each message; True ends the job
     limit: Callable[[str], float] | None = None  # seconds for a test, below the setting
     patience: Callable[[str], float] | None = None  # after which a test is put off to the end
+    on_suspicion: Callable[[Finding], None] | None = None  # of a test that is slow a second time
     memory: int | None = None  # bytes, below the setting
 
 
@@ -57,7 +61,7 @@ def fresh(launch: Launch) -> Source:
 
 async def drive(source: Source, job: Job, launch: Launch, policy: Policy | None = None) -> Suite:
     suite, began = Suite(), time.monotonic()
-    policy, put_off = policy or Policy(), list[str]()
+    policy, put_off = policy or Policy(), _PutOff()
     left: list[str] | None = None
     for _ in range(MAX_RESTARTS):
         async with source(job) as stream:
@@ -65,7 +69,10 @@ async def drive(source: Source, job: Job, launch: Launch, policy: Policy | None 
             await leg.follow()
         if leg.satisfied:
             break
-        before, left = left, [test for test in leg.chosen if test not in suite.results]
+        before, left = (
+            left,
+            [test for test in leg.chosen or left or () if test not in suite.results],
+        )
         if not left or (left == before and not leg.interrupted):
             break
         # What was put off runs last, in the order of collection, with its full time.
@@ -83,7 +90,7 @@ class _Leg:
     """One process's share of a job."""
 
     def __init__(
-        self, suite: Suite, stream: Stream, launch: Launch, policy: Policy, put_off: list[str]
+        self, suite: Suite, stream: Stream, launch: Launch, policy: Policy, put_off: _PutOff
     ) -> None:
         self._suite, self._stream, self._launch = suite, stream, launch
         self._policy, self._put_off = policy, put_off
@@ -121,6 +128,8 @@ class _Leg:
     def _hear(self, message: said.Message) -> None:
         suite = self._suite
         match message:
+            case said.Start() | said.Result() | said.Failed() if self.interrupted:
+                pass  # a test may catch our interrupt, and then fail for it
             case said.Start():
                 self._running[message.test] = time.monotonic()
             case said.Result():
@@ -168,18 +177,8 @@ class _Leg:
             limit = self._limit(test)
             if now - since > limit:
                 self._verdicts[test] = f"Timed out after {limit:.3g} s (test_timeout)."
-            elif (
-                policy.patience
-                and test not in self._put_off
-                and now - since > policy.patience(test)
-            ):
-                waiting = [t for t in self.chosen if t not in self._suite.results]
-                if len(waiting) > len(self._put_off) + 1 or waiting[-1] not in (
-                    *self._put_off,
-                    test,
-                ):
-                    self._put_off.append(test)
-                    overdue = True
+            else:
+                overdue |= self._is_put_off(test, now - since)
         if not self._running and now - self._heard > settings.test_timeout * COLLECTION_FACTOR:
             self._verdicts[""] = "pytest hung outside any test, in an import or a hook."
         if now - self._weighed > 0.25:
@@ -191,11 +190,28 @@ class _Leg:
             self.interrupted = now
             self._stream.interrupt()
 
+    def _is_put_off(self, test: str, seconds: float) -> bool:
+        policy, put_off = self._policy, self._put_off
+        if not policy.patience or seconds < policy.patience(test):
+            return False
+        if test not in put_off and len(put_off) < MOST_PUT_OFF:
+            put_off[test] = ()
+            return True
+        frames = put_off.get(test)
+        if frames and policy.on_suspicion and seconds > _SUSPECT_AFTER + policy.patience(test):
+            put_off[test] = None
+            slow = Failure(
+                message="Still running, far longer than usual. It may hang.", frames=frames
+            )
+            policy.on_suspicion(to_finding(test, slow, "timeout", self._launch))
+        return False
+
     def _limit(self, test: str) -> float:
         limit = self._launch.settings.test_timeout
         # One endless loop hangs many tests. The first has shown it; the rest get less time.
         if any(finding.kind == "timeout" for finding in self._suite.failures.values()):
-            limit = min(limit, max(limit / 6, 2))
+            usual = self._policy.patience(test) if self._policy.patience else 0
+            limit = min(limit, max(limit / 6, 2, usual))
         return min(limit, self._policy.limit(test)) if self._policy.limit else limit
 
     def _account(self, status: int | None) -> None:
@@ -204,6 +220,8 @@ class _Leg:
         self._stream.link.require_pytest()
         for test, since in self._running.items():
             if self.interrupted and test not in self._verdicts:
+                if test in self._put_off and words:
+                    self._put_off[test] = words.failure.frames
                 if test not in suite.failures:
                     continue  # it was put off, or ran beside the culprit
             elif test in self._verdicts:

@@ -178,7 +178,9 @@ class Round:
             self._ledger.note(result, self._failures.get(result.test))
 
         patience = self._patience if self._pool and not job.spread else None
-        policy = Policy(on_failure=failed, on_result=ended, patience=patience)
+        policy = Policy(
+            on_failure=failed, on_result=ended, patience=patience, on_suspicion=self._on_failure
+        )
         suite = await drive(source, job, self._launch, policy)
         self.leaks.update(suite.leaks)
         return suite
