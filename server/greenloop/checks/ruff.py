@@ -1,9 +1,10 @@
 """Ruff as a check: the project's own copy and settings, or else ours and real errors only."""
 
+import functools
 import json
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,16 +69,21 @@ async def lint(
     for start in range(0, len(paths), _BATCH):
         batch = paths[start : start + _BATCH]
         rows += await _ask([*command, "--", *batch], launch, env)
+
+    @functools.cache
+    def lines_of(path: str) -> list[str]:
+        return split_lines(decode(snapshot.read(path) or b"").text)
+
     found = []
     for row in rows:
         path = row["filename"][len(str(launch.sandbox)) + 1 :].replace("\\", "/")
         if row["code"] != "E902":
-            found.append(_lint(row, path, snapshot))
+            found.append(_lint(row, path, lines_of))
             continue
         # Ruff reads only UTF-8, but Python reads any declared encoding: hand it the text.
         text = decode(snapshot.read(path) or b"").text.encode()
         again = await _ask([*command, f"--stdin-filename={path}", "-"], launch, env, text)
-        found += [_lint(each, path, snapshot) for each in again]
+        found += [_lint(each, path, lines_of) for each in again]
     return found
 
 
@@ -95,7 +101,7 @@ async def _ask(
     raise GreenloopError(f"{complaint}. Correct ruff's settings, or set `ruff = false`.")
 
 
-def _lint(row: dict[str, Any], path: str, snapshot: Snapshot) -> Lint:
+def _lint(row: dict[str, Any], path: str, lines_of: Callable[[str], list[str]]) -> Lint:
     start, end = row["location"], row["end_location"]
     syntax = row["code"] in (None, "invalid-syntax", "E999")
     code = "syntax" if syntax else row["code"]
@@ -114,7 +120,7 @@ def _lint(row: dict[str, Any], path: str, snapshot: Snapshot) -> Lint:
     fix = row.get("fix")
     if not fix or fix.get("applicability") != "safe":
         return Lint(finding)
-    lines = split_lines(decode(snapshot.read(path) or b"").text)
+    lines = lines_of(path)
 
     def offset(place: dict[str, int]) -> int:
         return offset_at(lines, place["row"] - 1, place["column"] - 1, "utf-32")

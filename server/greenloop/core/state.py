@@ -169,7 +169,8 @@ class RunState(Value):
 
     def _resumed(self, event: events.Resumed) -> dict[str, object]:
         guidance = "\n".join(filter(None, (self.request.guidance, event.guidance)))
-        kind = "run" if self.request.kind == "plan" else self.request.kind
+        # Only a plan that the user has seen is carried out.
+        kind = "run" if self.outcome == "planned" else self.request.kind
         allow = self.request.allow_test_changes or event.allow_test_changes
         request = {
             "guidance": guidance,

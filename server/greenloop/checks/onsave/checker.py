@@ -106,8 +106,9 @@ class Checker:
             await tests
         finally:
             tests.cancel()
-            with contextlib.suppress(asyncio.CancelledError, GreenloopError):
-                await tests
+            await asyncio.wait([tests])
+            if not tests.cancelled():
+                tests.exception()  # if the linter failed too, its error is the one that is told
         if not (names or ledger.failures or ledger.problems):
             self._green = snapshot
         else:

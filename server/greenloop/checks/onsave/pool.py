@@ -1,7 +1,6 @@
 """The processes that are kept ready for the next save, and the choice between them."""
 
 import asyncio
-import contextlib
 import logging
 import posixpath
 from collections.abc import Sequence
@@ -112,5 +111,5 @@ class Pool:
     async def close(self) -> None:
         self.drop_warm()
         self.drop_standby()
-        with contextlib.suppress(asyncio.CancelledError):
-            await asyncio.gather(*self._closing, return_exceptions=True)
+        if self._closing:
+            await asyncio.wait(self._closing)
