@@ -172,3 +172,9 @@ def test_a_newer_format_is_left_alone(tmp_path):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(GreenloopError, match="format 99, from a newer greenloop"):
         Journal(tmp_path / "journal", tmp_path).entries()
+
+
+def test_a_key_in_a_goal_stays_out_of_the_log(sample, home, monkeypatch):
+    monkeypatch.setenv("SHOP_API_TOKEN", "a-very-secret-value")
+    assert sample.ages().ask("run", "Use a-very-secret-value")["outcome"] == "blocked"
+    assert "[run] Use [redacted]" in (home / "data" / "greenloop.log").read_text("utf-8")

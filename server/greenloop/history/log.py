@@ -9,9 +9,15 @@ from greenloop.core import events
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
 from greenloop.core.words import printable
+from greenloop.workspace.secrets import Redactor
 from greenloop.workspace.storage import data_folder
 
 _log = logging.getLogger("greenloop")
+
+
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return Redactor([os.environ])(super().format(record))
 
 
 def open_log() -> Path:
@@ -23,7 +29,7 @@ def open_log() -> Path:
         handler = RotatingFileHandler(
             path, maxBytes=2**21, backupCount=1, encoding="utf-8", delay=True
         )
-        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        handler.setFormatter(_Redacting("%(asctime)s %(message)s"))
         _log.addHandler(handler)
         _log.setLevel(logging.INFO)
         _log.propagate = False
