@@ -216,7 +216,8 @@ class Toolbox:
         self._say(f"Edited {some(changed)}")
         objections = self._bench.objections(self.edits)
         warnings = [
-            f"{f.path}:{f.line}: {f.message} As it is, it will be rejected." for f in objections
+            f"{f.path}:{f.line}: {f.message} That is rejected, unless the goal calls for it."
+            for f in objections
         ]
         return "\n".join(["Done.", *warnings])
 
