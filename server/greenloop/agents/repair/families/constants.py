@@ -49,7 +49,8 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation
             whole, text, cost + 0.8 * (new < 0 <= value), SIGN if new < 0 else ATOM
         )
 
-    for step in (-1, 1):
+    is_round = value >= 100 and value % 100 == 0  # nobody who wrote 1000 meant 1001
+    for step in (-1,) if is_round else (-1, 1):
         mutation = becoming(value + step, 5 if value % 1 else 2)
         match parent:
             case ast.Compare(ops=[order]) if isinstance(order, _ORDERINGS):
@@ -68,7 +69,7 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation
     }
     for other in sorted(others - {value}, key=lambda other: abs(other - value))[:4]:
         yield becoming(other, 4.5)
-    for other in (value + 2, value - 2, 0, 1):
+    for other in (0, 1) if is_round else (value + 2, value - 2, 0, 1):
         yield becoming(other, 4.8)
     if abs(value) >= 10 or isinstance(value, float):
         yield becoming(value * 10, 4.5)
