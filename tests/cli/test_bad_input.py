@@ -119,3 +119,7 @@ def test_a_workspace_cannot_set_what_is_the_users_alone(sample):
     ran = sample.cli("run", "Add a function for pensioners")
     assert "base_url in pyproject.toml is ignored" in ran.err
     assert ran.out.startswith("blocked: A goal in words needs a model")
+
+
+def test_a_projects_modules_never_run_inside_greenloop(sample):
+    assert sample.write({"statistics.py": "raise SystemExit(99)"}).cli("stats").status == 0
