@@ -1,6 +1,7 @@
 """The command line's grammar, and its entry point. It imports the engine only once it is needed."""
 
 import argparse
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -103,6 +104,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     arguments = parser().parse_args(argv)
     try:
         if arguments.command == "serve":
