@@ -7,7 +7,7 @@ from save.slips import KINDS, Slip, slips
 from save.subjects import PEERS, Subject, install
 
 _TRIES_PER_SLIP = 6
-_HOT_SLIPS = 2
+_HOT_SLIPS = 1
 
 
 async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:

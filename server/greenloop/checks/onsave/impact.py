@@ -40,7 +40,10 @@ def assess(ledger: Ledger, old: Snapshot, new: Snapshot, paths: set[str]) -> Imp
         readers = ledger.touchers.get(path, set())
         impact.tests |= readers
         impact.likelihood.update(dict.fromkeys(readers, 4))
-        impact.everything |= path in ledger.at_import
+        if path in ledger.at_import and _only_pytest_imports(path, ledger, new):
+            impact.files.add(path)  # as when a decorator of Hypothesis's reads its test's source
+        else:
+            impact.everything |= path in ledger.at_import
         if path.endswith(".py"):
             _python(ledger, path, before, new, impact)
         elif path in ledger.by_file:  # a file of doctests
@@ -77,7 +80,7 @@ def _python(ledger: Ledger, path: str, before: bytes | None, new: Snapshot, impa
 
 
 def _only_pytest_imports(path: str, ledger: Ledger, new: Snapshot) -> bool:
-    name = posixpath.basename(path).removesuffix(".py")
+    name = posixpath.basename(path).removesuffix(".py") if path.endswith(".py") else ""
     if not re.fullmatch(r"test_\w+|\w+_test", name):
         return False
     mention = re.compile(rb"(?:import|from)\b[^\n]*\b" + name.encode() + rb"\b")

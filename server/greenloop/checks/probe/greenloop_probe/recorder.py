@@ -237,10 +237,8 @@ class Recorder:
             return
         if not path or "__pycache__" in path:
             return
-        while frame is not None and path.endswith(".py"):
-            if frame.f_code.co_name in _LOADERS:
-                return
-            frame = frame.f_back
+        if path.endswith(".py") and not _for_the_project(frame):
+            return
         self.current.reads.add(path)
         if self._late_import and _importing(sys._getframe()):
             self.imports.reads.add(path)
@@ -258,6 +256,18 @@ class Recorder:
             return original(*arguments)
 
         _posixsubprocess.fork_exec = fork_exec
+
+
+def _for_the_project(frame: FrameType | None) -> bool:
+    """Whether a source is read at the project's request; pytest reads them to place tests."""
+    while frame is not None:
+        code = frame.f_code
+        if code.co_name in _LOADERS or frame.f_globals.get("__name__", "").startswith("_pytest."):
+            return False
+        if relative(code.co_filename):
+            return True
+        frame = frame.f_back
+    return True
 
 
 def _importing(frame: FrameType | None) -> bool:
