@@ -1,5 +1,6 @@
 """The final proof: decides a trial's outcome, and states the evidence for it."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 
@@ -70,7 +71,7 @@ async def conclude(
     spots: list[evidence.Spot] = []
     for change in (change for change in source if change.after is not None):
         try:
-            spots += evidence.spots_of(change)
+            spots += await asyncio.to_thread(evidence.spots_of, change)
         except RecursionError:
             spots.append(evidence.Spot(change.path, 1))
     witness = evidence.Witness(trial.snapshot, spots)
@@ -86,7 +87,10 @@ async def conclude(
 
     passing = f"{len(suite.passed):,} {'test passes' if len(suite.passed) == 1 else 'tests pass'}"
     with contextlib.suppress(RecursionError):  # which the guard has reported already
-        deeds = [*deeds, *special_cases(patch, trial.snapshot, roles, fixed)]
+        deeds = [
+            *deeds,
+            *await asyncio.to_thread(lambda: [*special_cases(patch, trial.snapshot, roles, fixed)]),
+        ]
     hollow = [deed for deed in deeds if deed.weight == "hollow"]
     blind = [each for each in hindrances if each.bears_on(patch)]
     hindered = {each.test for each in hindrances}

@@ -1,5 +1,6 @@
 """The verifier: takes the baseline, judges each attempt, and proves the whole patch."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -176,7 +177,7 @@ class Prover:
         """Each content is tried once: the last attempt's full run is also the final proof's."""
         key = self.lab.base.with_edits(patch.edits).digest
         if key not in self._trials:
-            reading = self._read(patch)
+            reading = await asyncio.to_thread(self._read, patch)
             trial = await try_patch(
                 self.lab, self.before, self._diagnostics, patch, reading.successor
             )
@@ -192,7 +193,7 @@ class Prover:
             return _failure(
                 [Finding(source="greenloop", id="scope", kind="scope", message=message)]
             )
-        if refused := self._refused(self._read(patch).deeds):
+        if refused := self._refused((await asyncio.to_thread(self._read, patch)).deeds):
             return self._rejection(refused)
         goal = task.done_when or DoneWhen(kind="tests_pass")
         if not edited and not goal.items:
@@ -268,7 +269,7 @@ class Prover:
         return next((finding for finding in failing if finding.kind == "syntax"), None)
 
     async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof:
-        if found := self.objections(patch):
+        if found := await asyncio.to_thread(self.objections, patch):
             return refusal(found)
         if not patch.changes:
             return refusal([_unmet("Nothing was changed.")])

@@ -9,6 +9,7 @@ from lsprotocol import types
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.words import clip, count, headline, printable
 from greenloop.lsp.client import Client
+from greenloop.lsp.documents import Document
 from greenloop.lsp.places import Places
 from greenloop.workspace.snapshot import Snapshot
 
@@ -37,6 +38,7 @@ class Board:
         self._findings: dict[str, tuple[Finding, Snapshot]] = {}
         self._culprits: list[Mark] = []
         self._marks: dict[str, list[Mark]] = {}
+        self._placed: dict[str, tuple[Document | None, list[tuple[Mark, types.Range]]]] = {}
         self._published: dict[str, object] = {}  # by URI
         self.shows_lint = True
 
@@ -64,6 +66,12 @@ class Board:
 
     def marks(self, path: str) -> list[tuple[Mark, types.Range]]:
         """Those whose lines still stand, with where they are now."""
+        document = self._places.document(path)
+        if path not in self._placed or self._placed[path][0] is not document:
+            self._placed[path] = document, self._place(path)
+        return self._placed[path][1]
+
+    def _place(self, path: str) -> list[tuple[Mark, types.Range]]:
         placed = []
         for mark in self._marks.get(path, ())[:_MOST_IN_A_FILE]:
             first = mark.findings[0]
@@ -75,6 +83,7 @@ class Board:
 
     def publish(self) -> None:
         self._group()
+        self._placed.clear()
         current: dict[str, types.PublishDiagnosticsParams] = {}
         for path in self._marks:
             document, uri = self._places.document(path), self._places.uri(path)

@@ -1,6 +1,8 @@
 """Converts between a workspace's paths and lines and the editor's URIs and positions."""
 
 import functools
+import itertools
+import operator
 from pathlib import Path
 
 from lsprotocol import types
@@ -16,15 +18,26 @@ from greenloop.workspace.text import bare, decode, to_units
 _mapper = functools.lru_cache(maxsize=32)(line_mapper)
 
 
+@functools.lru_cache(maxsize=32)
+def _alike(old: str, new: str) -> tuple[int, int, int]:
+    """The last line of `old` above all changes, the first below them, and how far that moved."""
+    before, after = lines_of(old), lines_of(new)
+    head, tail = (
+        next(
+            itertools.compress(itertools.count(), map(operator.ne, *pair)),
+            min(len(before), len(after)),
+        )
+        for pair in ((before, after), (reversed(before), reversed(after)))
+    )
+    return head, len(before) - tail + 1, len(after) - len(before)
+
+
 def _line_now(old: str, new: str, line: int) -> int | None:
     """Typing is usually all above or all below a line, and then no diff is needed."""
-    before, after = lines_of(old), lines_of(new)
-    if before[:line] == after[:line]:
+    above, below, shift = _alike(old, new)
+    if line <= above:
         return line
-    moved = line + len(after) - len(before)
-    if moved > 0 and before[line - 1 :] == after[moved - 1 :]:
-        return moved
-    return _mapper(old, new)(line)
+    return line + shift if line >= below else _mapper(old, new)(line)
 
 
 class Places:

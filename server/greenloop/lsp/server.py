@@ -95,6 +95,7 @@ def _lifecycle(server: Server) -> None:
     @server.feature(types.INITIALIZED)
     async def initialized(_: types.InitializedParams) -> None:
         await asyncio.to_thread(importlib.import_module, "greenloop.lsp.session")
+        gc.freeze()  # or each full collection would stop to walk all that was just imported
         gc.freeze()  # or each full collection would walk the modules again, and hold up a hover
         server.session.greet()
 

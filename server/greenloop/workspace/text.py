@@ -8,6 +8,7 @@ from greenloop.core.errors import Refused
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_FALSE_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _CODING = re.compile(rb"^[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -56,7 +57,9 @@ def is_binary(data: bytes) -> bool:
 
 def split_lines(text: str) -> list[str]:
     """The lines with their ends. `str.splitlines` would also split at a form feed or U+2028."""
-    return _LINE.findall(text)
+    if any(mark in text for mark in _FALSE_LINE_ENDS):
+        return _LINE.findall(text)
+    return text.splitlines(keepends=True)  # ten times as fast
 
 
 def bare(line: str) -> str:

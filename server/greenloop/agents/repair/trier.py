@@ -1,5 +1,6 @@
 """Puts one candidate through ever dearer tests, on top of the repairs accepted so far."""
 
+import asyncio
 from collections.abc import Sequence
 
 from greenloop.agents.repair.candidates import Candidate
@@ -80,7 +81,9 @@ class Trier:
     async def guarded(self, candidate: Candidate) -> bool:
         """Whether it passes the tests that have caught other candidates."""
         edits = self.edits(candidate)
-        return not self._bench.objections(edits) and await self._spares(self._guards, edits)
+        return not await asyncio.to_thread(self._bench.objections, edits) and await self._spares(
+            self._guards, edits
+        )
 
     async def accept(self, candidate: Candidate) -> bool:
         """Keeps it if, in a full run in a fresh process, it cures a test and breaks nothing."""

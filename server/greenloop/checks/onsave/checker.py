@@ -71,7 +71,7 @@ class Checker:
         old = self._snapshot or replace(snapshot, entries=ledger.entries)
         paths = snapshot.entries.differences(old.entries)
         noise = {p for p in paths if not p.endswith(".py") and self._is_noise(p)}
-        impact = assess(ledger, old, snapshot, paths - noise)
+        impact = await asyncio.to_thread(assess, ledger, old, snapshot, paths - noise)
         if self._pool and everything:
             self._pool.drop_warm()  # a new start, for whoever doubts us
         if self._pool and (self._holding is None or self._holding.digest != snapshot.digest):
