@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.projects import BAD, FAILING, GOOD, GREENLOOP
+from support.projects import BAD, FAILING, GOOD, GREENLOOP, Sample
 from support.standin import DONE, edit
 
 TAIL = "\n\ndef other():\n    return 1\n"
@@ -173,3 +173,15 @@ def test_importing_the_package_loads_nothing_heavy():
         "import sys, greenloop.cli.main; print({'anthropic', 'pydantic', 'pygls'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_nested_repository_is_fixed_in_and_its_git_folder_is_untouched(sample):
+    def stored():
+        return {p: p.read_bytes() for p in sample.root.glob("**/.git/**/*") if p.is_file()}
+
+    inner = Sample(sample.root / "inner").ages().commit_all()
+    sample.write({".gitignore": "inner/\n"}).commit_all()
+    before = stored()
+    fix = sample.diff({"inner/ages.py": GOOD})
+    assert sample.ask("verify", "-", "--apply", stdin=fix)["outcome"] == "verified"
+    assert (inner.read("ages.py"), stored()) == (GOOD, before)
