@@ -15,8 +15,11 @@ CACHE = platformdirs.user_cache_path("greenloop-benchmarks")
 
 
 def _pip(python: Path | str, *arguments: str) -> None:
-    target = ["--python", str(python)]
-    command = [sys.executable, "-m", "pip", "-q", "--disable-pip-version-check", *target]
+    has_its_own = any(Path(python).parent.glob("pip*"))
+    pip = (
+        [python, "-m", "pip"] if has_its_own else [sys.executable, "-m", "pip", "--python", python]
+    )
+    command = [*pip, "-q", "--disable-pip-version-check"]
     done = subprocess.run([*command, *arguments], capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"pip {' '.join(arguments)} failed:\n{done.stderr}")
@@ -51,7 +54,9 @@ def environment(name: str, requirements: Sequence[str], python: str = sys.execut
     interpreter = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     with FileLock(f"{folder}.lock"):
         if not stamp.exists() or stamp.read_text() != wanted:
-            subprocess.run([python, "-m", "venv", "--clear", "--without-pip", folder], check=True)
+            # Our own pip is quicker than making one, but it may not run on another Python.
+            bare = ["--without-pip"] * (python == sys.executable)
+            subprocess.run([python, "-m", "venv", "--clear", *bare, folder], check=True)
             _pip(interpreter, "install", *requirements)
             stamp.write_text(wanted)
     return interpreter

@@ -10,9 +10,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_table_of_settings_is_current():
-    script = runpy.run_path(str(ROOT / "scripts" / "settings_table.py"))
-    assert script["PAGE"].read_text("utf-8") == script["page"](), "run scripts/settings_table.py"
+def test_the_table_and_the_schema_of_the_settings_are_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "settings_docs.py"))
+    stored = [script[name].read_text("utf-8") for name in ("PAGE", "SCHEMA")]
+    assert stored == [script["page"](), script["schema"]()], "run scripts/settings_docs.py"
 
 
 def test_the_commands_and_flags_are_those_of_the_page():

@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,6 +32,16 @@ class Command(Value):
     timeout: float = Field(600, gt=0)
 
 
+class CheckCommand(Value):
+    """A check of the project's own. `{files}` stands for its files, and `{report}` for a path."""
+
+    command: tuple[str, ...] = Field(min_length=1)
+    output: Literal["lines", "junit", "sarif", "lsp"] = "lines"
+    files: tuple[str, ...] = Field((), description="What it reads, as in .gitignore. Unset: all.")
+    cwd: str = "."
+    timeout: float = Field(300, gt=0)
+
+
 def _setting(default: object, description: str, user_only: bool = False, **bounds: Any) -> Any:
     extra = {"user_only": True} if user_only else None
     return Field(default, description=description, json_schema_extra=extra, **bounds)  # type: ignore[arg-type]
@@ -49,6 +59,9 @@ class Settings(Value):
     fork: bool = _setting(True, "Fork a warm pytest process for quick checks, where that is safe.")
     workers: int = _setting(1, "Processes that share a long check. Tests must allow it.", ge=1)
     ruff: bool = _setting(True, "Whether ruff is one of the checks.")
+    checks: dict[str, CheckCommand] = _setting({}, "More checks: commands and language servers.")
+    skip_checks: tuple[str, ...] = _setting((), "Checks not to run, such as `ruff` or `mypy`.")
+    format: bool = _setting(True, "Run the project's formatter on the lines that a run changes.")
     proof: Literal["auto", "affected", "full"] = _setting(
         "auto", "Which tests the final proof runs. `auto` runs all if that takes under a minute."
     )
@@ -176,15 +189,29 @@ def _checked(where: str, layer: object) -> dict[str, object]:
     for key, value in layer.items():
         name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()
         if name not in Settings.model_fields:
-            nearest = difflib.get_close_matches(name, Settings.model_fields, 1, 0)[0]
-            raise GreenloopError(f"{key} in {where} is not a setting. Did you mean {nearest}?")
+            raise _unknown(key, where, name, Settings.model_fields)
         if value is not None:
             values[name] = value
+    _check_inner_keys(where, values)
     try:
         parsed = Settings.model_validate(values)
     except ValidationError as error:
         raise GreenloopError(f"Correct this setting in {where}: {explain(error)}.") from None
     return {name: getattr(parsed, name) for name in values}
+
+
+def _check_inner_keys(where: str, values: Layer) -> None:
+    for name, kind in (("checks", CheckCommand), ("executors", Command), ("prices", Price)):
+        tables = values.get(name)
+        for title, table in tables.items() if isinstance(tables, Mapping) else ():
+            for key in table if isinstance(table, Mapping) else ():
+                if key not in kind.model_fields:
+                    raise _unknown(f"{name}.{title}.{key}", where, str(key), kind.model_fields)
+
+
+def _unknown(key: str, where: str, name: str, known: Iterable[str]) -> GreenloopError:
+    nearest = difflib.get_close_matches(name, known, 1, 0)[0]
+    return GreenloopError(f"{key} in {where} is not a setting. Did you mean {nearest}?")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -1,28 +1,7 @@
 """The external executor, with a real program that edits its directory."""
 
-import json
-import sys
-
+from support.programs import use_agent
 from support.projects import BAD, GOOD
-
-
-def use_agent(home, script, arguments=("{prompt_file}",), **more):
-    """The script gets `prompt`, `number` (of its call) and `edit(path, old, new)`."""
-    (home / "agent.py").write_text(
-        "import os, pathlib, sys\n"
-        "prompt = pathlib.Path(sys.argv[1]).read_text() if sys.argv[1:] else sys.stdin.read()\n"
-        "home = pathlib.Path(__file__).parent\n"
-        "number = len(list(home.glob('prompt*')))\n"
-        "(home / f'prompt{number}').write_text(prompt)\n"
-        "def edit(path, old, new):\n"
-        "    pathlib.Path(path).write_text(pathlib.Path(path).read_text().replace(old, new))\n"
-        + script
-    )
-    command = json.dumps([sys.executable, str(home / "agent.py"), *arguments])
-    rest = "".join(f"{name} = {value}\n" for name, value in more.items())
-    (home / "config.toml").write_text(
-        f"max_replans = 0\n[executors.mine]\ncommand = {command}\n{rest}"
-    )
 
 
 def test_it_gets_our_feedback_and_no_secrets_and_its_diff_is_proven(sample, home):

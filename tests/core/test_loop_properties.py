@@ -79,6 +79,9 @@ class Parts:
     def redact(self, text):
         return text
 
+    async def tidy(self, done, edits):
+        return edits
+
     def stack(self, done, edits):
         diff = f"+{edits[0].content.decode()}\n"
         return Patch(

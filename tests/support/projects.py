@@ -4,8 +4,10 @@ import difflib
 import json
 import subprocess
 import sys
+import sysconfig
 import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 
 GREENLOOP = [sys.executable, "-m", "greenloop"]
 
@@ -125,3 +127,12 @@ class Sample:
         self.git("add", "-A")
         self.git("commit", "-qm", "Start")
         return self
+
+    def environment(self, folder=".venv", editable=()):
+        """A new environment that sees our packages, and has these folders installed editable."""
+        place = self.root / folder
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", place], check=True)
+        packages = Path(sysconfig.get_path("purelib", "venv", {"base": place}))
+        paths = [sysconfig.get_path("purelib"), *(self.root / each for each in editable)]
+        (packages / "installed.pth").write_text("".join(f"{path}\n" for path in paths))
+        return packages

@@ -1,16 +1,11 @@
 """Renders the prompt files. A missing variable is an error, and values are never templates."""
 
 import functools
-import re
 from pathlib import Path
 
 import jinja2
 
-
-def fenced(text: str, language: str = "") -> str:
-    """In a fence that the text cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+from greenloop.core.words import fenced
 
 
 @functools.cache

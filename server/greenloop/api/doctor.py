@@ -11,6 +11,9 @@ from greenloop.agents.command import PRESETS
 from greenloop.api.project import Project
 from greenloop.checks import ruff
 from greenloop.checks.confinement import confinement
+from greenloop.checks.interpreter import Interpreter
+from greenloop.checks.launch import tested_folders
+from greenloop.checks.tools.discovery import discover
 from greenloop.config import Layer, Settings, trace_settings
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace import process
@@ -44,29 +47,50 @@ async def examine(project: Project, flags: Layer) -> list[Row]:
 
 
 async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
+    snapshot = await project.snapshot()
     try:
-        python = await project.interpreter(settings)
+        python = await project.interpreter(settings, snapshot)
     except GreenloopError as error:
         yield Row("problem", "interpreter", str(error))
         return
-    version = ".".join(map(str, python.version))
-    yield Row("ok", "interpreter", f"{python.path}, Python {version}, from {python.why}")
+    for folder in tested_folders(python, settings, snapshot):
+        own, where = python.of(folder), f"{folder}: " * bool(folder)
+        version = ".".join(map(str, own.version))
+        yield Row("ok", "interpreter", f"{where}{own.path}, Python {version}, from {own.why}")
+        yield await _pytest(own, where, project)
 
+    if ruff.NAME not in settings.skip_checks:
+        how = (
+            "with the project's settings"
+            if ruff.is_configured(snapshot)
+            else "for real errors only"
+        )
+        yield Row("ok", "ruff", f"{ruff.program(python)}, {how}")
+    try:
+        tools = discover(snapshot, python, settings, project.tree.walker.ignored)
+    except GreenloopError as error:
+        yield Row("problem", "checks", str(error))
+        return
+    for tool in tools:
+        if tool.missing:
+            yield Row("problem", tool.name, f"The project uses {tool}, but {tool.missing}")
+        else:
+            yield Row("ok", tool.name, tool.detail)
+    for name in settings.skip_checks:
+        yield Row("note", name, "Off. Take it out of skip_checks to use it.")
+
+
+async def _pytest(python: Interpreter, where: str, project: Project) -> Row:
     asked = [str(python.path), "-c", "import pytest; print(pytest.__version__)"]
     answer = await process.run(asked, project.tree.cache)
     found = answer.out.decode().strip().rpartition("\n")[2] if answer.status == 0 else "0"
     if found.partition(".")[0].isdigit() and int(found.partition(".")[0]) >= 7:
-        yield Row("ok", "pytest", found)
-    else:
-        fix = f"{python.path} -m pip install -U pytest"
-        yield Row("problem", "pytest", f"pytest 7 or later is needed. Run `{fix}`.")
-
-    if not settings.ruff:
-        yield Row("note", "ruff", "Off. Set `ruff = true` to use it.")
-    elif ruff.is_configured(await project.snapshot()):
-        yield Row("ok", "ruff", f"{ruff.program(python)}, with the project's settings")
-    else:
-        yield Row("ok", "ruff", f"{ruff.program(python)}, for real errors only")
+        return Row("ok", "pytest", where + found)
+    return Row(
+        "problem",
+        "pytest",
+        f"{where}pytest 7 or later is needed. Run `{python.installer('pytest')}`.",
+    )
 
 
 def _confinement(settings: Settings) -> Row:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from greenloop.checks.interpreter import Interpreter, find_interpreter
 from greenloop.checks.lab import open_lab
 from greenloop.checks.onsave.checker import Checker
+from greenloop.checks.subprojects import find_subprojects
 from greenloop.checks.verifier import Prover
 from greenloop.config import Layer, Settings, load_settings
 from greenloop.core import events
@@ -69,8 +70,10 @@ class Project:
         self.warnings += filter(None, (self._recovered, self.journal.notice))
         return settings
 
-    async def interpreter(self, settings: Settings) -> Interpreter:
-        return await find_interpreter(self.root, settings.python)
+    async def interpreter(self, settings: Settings, snapshot: Snapshot) -> Interpreter:
+        ignored = self.tree.walker.ignored
+        folders = await asyncio.to_thread(find_subprojects, snapshot, settings, ignored)
+        return await find_interpreter(self.root, settings.python, folders)
 
     async def snapshot(self, changed: Collection[str] | None = None) -> Snapshot:
         """The disk and the unsaved buffers. With `changed`, only those paths are read again."""
@@ -115,7 +118,7 @@ class Project:
         def say(message: str) -> None:
             emit(events.Progress(message=message))
 
-        interpreter = await self.interpreter(settings)
+        interpreter = await self.interpreter(settings, snapshot)
         await asyncio.to_thread(sweep)
         async with contextlib.AsyncExitStack() as resources:
             ledger = self.checker.ledger if self.checker else None

@@ -4,15 +4,22 @@ import asyncio
 import contextlib
 import logging
 import os
+import posixpath
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import watchfiles
 
 from greenloop.api.project import Project
+from greenloop.checks.interpreter import ENVIRONMENTS, Interpreter
+from greenloop.checks.launch import tested_folders
 from greenloop.checks.onsave.checker import Checker
+from greenloop.checks.subprojects import PROJECT_FILES
+from greenloop.checks.tools.discovery import DECIDING_FILES
+from greenloop.checks.tools.toolchain import Toolchain
+from greenloop.checks.tools.verdict import due, with_tools
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
@@ -24,7 +31,7 @@ log = logging.getLogger(__name__)
 CONFIRM_AFTER = 3.0  # seconds of quiet before a fresh process checks the quick verdict
 REST_AFTER = 30 * 60.0  # seconds of quiet before the warm processes are freed
 _QUIET_MS = 100  # a burst of changes on disk has ended after this long without one
-_SETTINGS_FILES = ("pyproject.toml", "greenloop.toml", ".venv", "venv")
+_SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
 
 
 class Observer(Protocol):
@@ -33,6 +40,9 @@ class Observer(Protocol):
     def failed(self, finding: Finding, snapshot: Snapshot) -> None: ...
 
     def checked(self, check_id: str, result: CheckResult, snapshot: Snapshot | None) -> None: ...
+
+    def completed(self, check_id: str, result: CheckResult, snapshot: Snapshot | None) -> None:
+        """The verdict again, now with the slower checks that were pending."""
 
     def ready(self) -> None:
         """The next save will find warm processes."""
@@ -46,11 +56,23 @@ class _Order:
     asked: bool = False  # by a command, and not by a save
 
 
+@dataclass(frozen=True)
+class _Setup:
+    settings: Settings
+    interpreter: Interpreter
+    toolchain: Toolchain
+
+
+def _sets_up(path: str) -> bool:
+    return posixpath.basename(path) in _SETUP_FILES
+
+
 class Watcher:
     def __init__(self, project: Project, observer: Observer, warm: bool = True) -> None:
         self._project, self._observer, self._warm = project, observer, warm
         self._checkers: dict[str, Checker] = {}
-        self._settings: Settings | None = None
+        self._setup: _Setup | None = None
+        self._tests: CheckResult | None = None  # the last verdict, without the tools
         self._doubts_settings = False
         self._changed: set[str] | None = None  # None until the first look at the whole tree
         self._current: Checker | None = None
@@ -116,15 +138,23 @@ class Watcher:
             result = await self._report(order) if order else None
             if self._warm and self._current and not (result and result.outcome == "error"):
                 try:
-                    await self._use_the_quiet(self._current, order)
+                    await self._use_the_quiet(self._current, order, bool(result and result.pending))
                 except (GreenloopError, OSError):  # the next check will meet it, and say so
                     log.exception("could not get ready for the next save")
 
     async def _report(self, order: _Order) -> CheckResult:
         self._observer.checking(order.id)
+        snapshot, result = await self._guarded(self._check(order))
+        self._order = None
+        self._observer.checked(order.id, result, snapshot)
+        return result
+
+    async def _guarded(
+        self, work: Awaitable[tuple[Snapshot, CheckResult]]
+    ) -> tuple[Snapshot | None, CheckResult]:
         snapshot = None
         try:
-            snapshot, result = await self._check(order)
+            snapshot, result = await work
         except GreenloopError as error:
             result = CheckResult(outcome="error", summary=str(error))
         except Exception as error:
@@ -133,47 +163,70 @@ class Watcher:
             result = CheckResult(outcome="error", summary=reason)
         if snapshot is None:
             self._doubts_settings = True  # the remedy may be another interpreter, so look again
-        self._order = None
-        self._observer.checked(order.id, result, snapshot)
-        return result
+        return snapshot, result
 
     async def _check(self, order: _Order) -> tuple[Snapshot, CheckResult]:
         project = self._project
         changed = None if self._changed is None else set(self._changed)
-        doubt = self._doubts_settings or changed is None or not changed.isdisjoint(_SETTINGS_FILES)
-        if self._settings is None or doubt:
-            settings = project.settings()
-            if settings != self._settings or await self._has_another_interpreter(settings):
-                await self._close_checkers()
-            self._settings, self._doubts_settings = settings, False
-        markers = "" if order.asked else self._settings.save_markers
+        snapshot = await project.snapshot(changed)
+        setup, disk = self._setup, project.tree.entries
+        if not setup or self._doubts_settings or changed is None or any(map(_sets_up, changed)):
+            setup = await self._set_up(snapshot)
+        settings, interpreter = setup.settings, setup.interpreter
+        markers = "" if order.asked else settings.save_markers
         if markers not in self._checkers:
-            interpreter = await project.interpreter(self._settings)
-            self._checkers[markers] = Checker(
-                project.tree, interpreter, self._settings, markers, self._warm
-            )
+            warm = self._warm and len(tested_folders(interpreter, settings, snapshot)) == 1
+            self._checkers[markers] = Checker(project.tree, interpreter, settings, markers, warm)
         checker = self._current = self._checkers[markers]
         project.checker = self._checkers.get("")
-        self._last = snapshot = await project.snapshot(changed)
-        self._disk = project.tree.entries
+        self._last, self._disk = snapshot, disk
         self._changed = (self._changed or set()) - (changed or set())
-        result = await checker.check(
+        self._tests = result = await checker.check(
             snapshot,
             lambda finding: self._observer.failed(finding, snapshot),
             order.everything,
             order.names,
         )
-        return snapshot, result
+        if order.asked:
+            return await self._add_tools(order, setup.toolchain, snapshot, result)
+        # They can take seconds, and the verdict on a save waits for nothing but its tests.
+        pending = due(setup.toolchain, snapshot, (), asked=False)
+        return snapshot, with_tools(result, setup.toolchain, snapshot, (), pending)
 
-    async def _has_another_interpreter(self, settings: Settings) -> bool:
-        current = self._current
-        return bool(current and current.interpreter != await self._project.interpreter(settings))
+    async def _set_up(self, snapshot: Snapshot) -> _Setup:
+        project, setup = self._project, self._setup
+        settings = project.settings()
+        interpreter = await project.interpreter(settings, snapshot)
+        if not setup or (setup.settings, setup.interpreter) != (settings, interpreter):
+            await self._close_checkers()
+            toolchain = Toolchain(
+                project.tree, interpreter, settings, for_run=False, warm=self._warm
+            )
+            self._setup = setup = _Setup(settings, interpreter, toolchain)
+        await setup.toolchain.equip(snapshot)
+        self._doubts_settings = False
+        return setup
 
-    async def _use_the_quiet(self, checker: Checker, order: _Order | None) -> None:
+    async def _add_tools(
+        self, order: _Order, chain: Toolchain, snapshot: Snapshot, tests: CheckResult
+    ) -> tuple[Snapshot, CheckResult]:
+        for tool in () if tests.syntax_error else due(chain, snapshot, order.names, order.asked):
+            await chain.report(tool, snapshot, anew=order.everything)
+        return snapshot, with_tools(tests, chain, snapshot, order.names)
+
+    async def _complete(self, order: _Order) -> None:
+        assert self._setup and self._last and self._tests
+        work = self._add_tools(order, self._setup.toolchain, self._last, self._tests)
+        snapshot, result = await self._guarded(work)
+        self._observer.completed(order.id, result, snapshot)
+
+    async def _use_the_quiet(self, checker: Checker, order: _Order | None, pending: bool) -> None:
         await checker.make_ready()
         for path in list(self._open):
             await asyncio.to_thread(checker.expect, path)
         self._observer.ready()
+        if order and pending:
+            await self._complete(order)
         await asyncio.sleep(CONFIRM_AFTER)
         await checker.save()
         # A task of its own, so that the next save need not wait for that process to end.
@@ -182,12 +235,15 @@ class Watcher:
             await asyncio.wait([confirming])
         finally:
             confirming.cancel()
-        if order and (corrected := confirming.result()):
+        assert self._setup
+        if order and self._last and (corrected := confirming.result()):
+            corrected = with_tools(corrected, self._setup.toolchain, self._last, order.names)
             self._observer.checked(order.id, corrected, self._last)
             await checker.make_ready()
         await asyncio.sleep(REST_AFTER)
         for each in self._checkers.values():
             await each.rest()
+        await self._setup.toolchain.rest()
 
     async def _follow_disk(self) -> None:
         project, start = self._project, len(str(self._project.root)) + 1
@@ -220,7 +276,7 @@ class Watcher:
             await project.snapshot(paths)
             moved = project.tree.entries.differences(self._disk) - (self._changed or set())
             ignored = project.tree.walker.ignored
-            if any(p.endswith(".py") or p in _SETTINGS_FILES or not ignored(p) for p in moved):
+            if any(p.endswith(".py") or _sets_up(p) or not ignored(p) for p in moved):
                 self.saved(moved)
 
     async def wait(self) -> None:
@@ -232,6 +288,9 @@ class Watcher:
         self._project.checker = self._current = None
         while self._checkers:
             await self._checkers.popitem()[1].close()
+        setup, self._setup = self._setup, None
+        if setup:
+            await setup.toolchain.close()
 
     async def close(self) -> None:
         self._stop.set()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _FIX_PASSES = 10  # one fix can uncover, or overlap, another
 
 
-class Desk:
+class RunBench:
     def __init__(self, prover: "Prover", done: Patch) -> None:
         self._prover, self._lab, self._done = prover, prover.lab, done
         self._snapshot = self._lab.base.with_edits(done.edits)

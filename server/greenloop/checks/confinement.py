@@ -67,9 +67,10 @@ def _tried(name: str, command: list[str], advice: str) -> Confinement:
     return Confinement(True, name)
 
 
-def confine(launch: Launch, origin_of_history: Iterable[Path] = ()) -> Launch:
+def confine(launch: Launch, origin_of_history: Sequence[Path] = ()) -> Launch:
     """The same launch, confined as far as the settings and the system allow."""
-    settings, system = launch.settings, confinement()
+    parts = launch.parts and tuple(confine(part, origin_of_history) for part in launch.parts)
+    launch, settings, system = replace(launch, parts=parts), launch.settings, confinement()
     if not settings.confine:
         return replace(launch, confinement="The tests ran unconfined, because `confine` is off.")
     env = without_secrets(launch.env, os.environ, settings.allow_env)
@@ -91,6 +92,7 @@ def confine(launch: Launch, origin_of_history: Iterable[Path] = ()) -> Launch:
     return replace(
         launch,
         command=(*prefix, *launch.command),
+        cage=tuple(prefix),
         env=env | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder),
         confined=True,
         confinement=f"The tests ran confined by {system.detail}{but}.",
@@ -140,7 +142,7 @@ def _bubblewrap(launch: Launch, needed: Sequence[Path], opened: Sequence[Path]) 
         command += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
     for path in (*named, launch.sandbox):
         command += ["--bind-try", str(path), str(path)]
-    return [*command, "--chdir", str(launch.cwd), "--"]
+    return [*command, "--"]
 
 
 def seatbelt_profile(writable: Sequence[Path], network: bool) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
@@ -59,9 +59,51 @@ def fresh(launch: Launch) -> Source:
     return source
 
 
+@dataclass(frozen=True)
+class Sources:
+    """A source for each subproject, by its folder."""
+
+    by_folder: Mapping[str, Source]
+
+    def __call__(self, job: Job) -> AbstractAsyncContextManager[Stream]:
+        (only,) = self.by_folder.values()
+        return only(job)
+
+
 async def drive(source: Source, job: Job, launch: Launch, policy: Policy | None = None) -> Suite:
-    suite, began = Suite(), time.monotonic()
-    policy, put_off = policy or Policy(), _PutOff()
+    """In a monorepo each subproject does its share, in a fresh process if it has no source."""
+    policy = policy or Policy()
+    if launch.parts is None:
+        return await _drive(source, job, launch, policy)
+    ready = source.by_folder if isinstance(source, Sources) else {}
+    whole = Suite()
+    for part, share in _shares(job, launch):
+        suite = await _drive(ready.get(part.folder) or fresh(part), share, part, policy)
+        whole.join(suite)
+        if policy.enough and policy.enough(suite):
+            break
+    return whole
+
+
+def _shares(job: Job, launch: Launch) -> Iterator[tuple[Launch, Job]]:
+    """That of the first test comes first."""
+    first = launch.part_for(job.tests[0]) if job.tests else None
+    for part in sorted(launch.parts or (), key=lambda each: each is not first):
+
+        def own(names: Sequence[str] | None, part: Launch = part) -> tuple[str, ...] | None:
+            mine = (name for name in names or () if name == "." or launch.part_for(name) is part)
+            return None if names is None else tuple(mine)
+
+        tests, files, ahead = own(job.tests), own(job.files), own((job.tests or ())[: job.first])
+        if tests != () and files != ():
+            yield (
+                part,
+                job.model_copy(update={"tests": tests, "files": files, "first": len(ahead or ())}),
+            )
+
+
+async def _drive(source: Source, job: Job, launch: Launch, policy: Policy) -> Suite:
+    suite, began, put_off = Suite(), time.monotonic(), _PutOff()
     left: list[str] | None = None
     for _ in range(MAX_RESTARTS):
         async with source(job) as stream:

@@ -3,15 +3,18 @@
 import json
 import os
 import re
+import shlex
 import shutil
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+import sys
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace import process
 
 OLDEST = (3, 9)
+ENVIRONMENTS = (".venv", "venv", "env", ".conda")
 _ASK = (
     "import json, site, sys; print(json.dumps([sys.version_info[:2], sys.executable, "
     "getattr(site, 'getsitepackages', list)() + [site.getusersitepackages()]]))"
@@ -24,17 +27,48 @@ class Interpreter:
     why: str
     version: tuple[int, int]
     packages: tuple[Path, ...]
+    subprojects: tuple[tuple[str, "Interpreter"], ...] = ()  # a monorepo's folders, with theirs
+
+    def of(self, folder: str) -> "Interpreter":
+        return dict(self.subprojects).get(folder, self)
 
     def fingerprint(self) -> str:
         """Changes when a package is installed, upgraded or removed."""
         stamps = [p.stat().st_mtime_ns if p.exists() else 0 for p in (self.path, *self.packages)]
-        return f"{self.path} {stamps}"
+        others = (f" {folder}: {each.fingerprint()}" for folder, each in self.subprojects)
+        return f"{self.path} {stamps}{''.join(others)}"
+
+    def installer(self, requirement: str) -> str:
+        """The command that installs it here. An environment that uv made has no pip."""
+        python, has_pip = (
+            shlex.quote(str(self.path)),
+            any((p / "pip").is_dir() for p in self.packages),
+        )
+        if not has_pip and shutil.which("uv"):
+            return f"uv pip install --python {python} -U {requirement}"
+        return f"{python} -m pip install -U {requirement}"
 
     def program(self, name: str) -> str | None:
         return shutil.which(name, path=self.path.parent)
 
 
-async def find_interpreter(root: Path, setting: str | None) -> Interpreter:
+async def find_interpreter(
+    root: Path, setting: str | None, subprojects: Sequence[str] = ()
+) -> Interpreter:
+    """A subproject with no environment of its own has the workspace's."""
+    top = await _for_workspace(root, setting)
+
+    async def own(folder: str) -> Interpreter:
+        for name in ENVIRONMENTS:
+            if found := _python_in(root / folder / name):
+                return await _inspected(found, f"{folder}/{name}", root)
+        found = (environment := await _poetrys(root / folder)) and _python_in(environment)
+        return await _inspected(found, f"Poetry in {folder}", root) if found else top
+
+    return replace(top, subprojects=tuple([(each, await own(each)) for each in subprojects]))
+
+
+async def _for_workspace(root: Path, setting: str | None) -> Interpreter:
     if setting:
         given = root / Path(setting).expanduser()
         found = _python_in(given) if given.is_dir() else given
@@ -49,7 +83,8 @@ async def find_interpreter(root: Path, setting: str | None) -> Interpreter:
     async for environment, why in _environments(root):
         if found := _python_in(environment):
             return await _inspected(found, why, root)
-    if on_path := shutil.which("python") or shutil.which("python3"):
+    folders = os.pathsep.join(f for f in os.get_exec_path() if not _is_hooks_own(Path(f).parent))
+    if on_path := shutil.which("python", path=folders) or shutil.which("python3", path=folders):
         return await _inspected(Path(on_path), "PATH", root)
     raise GreenloopError(
         "No Python was found for this project. Create one with `python -m venv .venv`, "
@@ -58,9 +93,9 @@ async def find_interpreter(root: Path, setting: str | None) -> Interpreter:
 
 
 async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
-    for name in (".venv", "venv", "env", ".conda"):
+    for name in ENVIRONMENTS:
         yield root / name, f"{name} in the workspace"
-    if active := os.environ.get("VIRTUAL_ENV"):
+    if (active := os.environ.get("VIRTUAL_ENV")) and not _is_hooks_own(Path(active)):
         yield Path(active), "VIRTUAL_ENV"
     conda = os.environ.get("CONDA_PREFIX")
     if conda and os.environ.get("CONDA_DEFAULT_ENV") != "base":
@@ -71,12 +106,24 @@ async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
         if (folder / "uv.lock").is_file():
             yield folder / os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv"), "the uv project"
             break
-    if (root / "poetry.lock").is_file() and (poetry := shutil.which("poetry")):
-        answer = await process.run([poetry, "env", "info", "--path"], root, timeout=30)
-        if answer.status == 0:
-            yield Path(os.fsdecode(answer.out.strip())), "Poetry"
+    if poetrys := await _poetrys(root):
+        yield poetrys, "Poetry"
     if conda:
         yield Path(conda), "conda's base environment"
+
+
+def _is_hooks_own(environment: Path) -> bool:
+    """pre-commit activates an environment that holds greenloop and nothing of the project."""
+    is_ours = environment == Path(sys.prefix)
+    return is_ours and "PRE_COMMIT" in os.environ and environment.name.startswith("py_env")
+
+
+async def _poetrys(project: Path) -> Path | None:
+    if (project / "poetry.lock").is_file() and (poetry := shutil.which("poetry")):
+        answer = await process.run([poetry, "env", "info", "--path"], project, timeout=30)
+        if answer.status == 0:
+            return Path(os.fsdecode(answer.out.strip()))
+    return None
 
 
 def _named_conda_environments(root: Path) -> list[Path]:

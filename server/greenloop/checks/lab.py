@@ -20,11 +20,12 @@ from greenloop.checks.messages import Job, Result
 from greenloop.checks.onsave.knowledge import Knowledge, knowledge_of
 from greenloop.checks.onsave.ledger import Ledger
 from greenloop.checks.suite import Suite
+from greenloop.checks.tools.toolchain import Toolchain
 from greenloop.config import Settings
 from greenloop.core.findings import Finding
 from greenloop.core.protocols import Check
 from greenloop.workspace import process
-from greenloop.workspace.git import lend_history
+from greenloop.workspace.git import borrowed_objects, lend_history
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import write_atomically
@@ -38,8 +39,10 @@ _SUITE = TypeAdapter(Suite)
 class Lab:
     tree: Tree
     base: Snapshot
+    interpreter: Interpreter  # the workspace's, with those of its subprojects
     sandbox: Sandbox
     launch: Launch
+    toolchain: Toolchain
     say: Callable[[str], None]
     checks: Sequence[Check] = ()
     knowledge: Knowledge | None = None  # what the checks on save know of these very files
@@ -77,7 +80,7 @@ class Lab:
             await asyncio.to_thread(sandbox.sync, self.base)
             await asyncio.to_thread(lend_history, tree.root, sandbox.root)
             free = prepare(
-                launch.interpreter, launch.settings, self.base, sandbox.root, launch.low_priority
+                self.interpreter, launch.settings, self.base, sandbox.root, launch.low_priority
             )
             return await drive(fresh(free), job, free)
 
@@ -118,7 +121,7 @@ class Lab:
                 stale.unlink()
 
     async def lint(self, snapshot: Snapshot, paths: Sequence[str] | None = None) -> list[ruff.Lint]:
-        if not self.launch.settings.ruff:
+        if ruff.NAME in self.launch.settings.skip_checks:
             return []
         await self.hold(snapshot, thorough=False)
         if paths is None:
@@ -129,11 +132,19 @@ class Lab:
     async def diagnose(
         self, snapshot: Snapshot, paths: Sequence[str] | None = None
     ) -> list[Finding]:
-        """Ruff on these files, or on all; and every other check on the whole tree."""
+        """Ruff on these files, or on all; and a caller's own checks on the whole tree."""
         findings = [each.finding for each in await self.lint(snapshot, paths)]
         for check in self.checks:
             await self.hold(snapshot)
             findings += await check.run(self.sandbox.root)
+        return findings
+
+    async def survey(self) -> list[Finding]:
+        """What the tools find without any patch."""
+        findings: list[Finding] = []
+        for tool in self.toolchain.tools:
+            self.say(f"Running {tool}")
+            findings += (await self.toolchain.report(tool, self.base)).findings
         return findings
 
 
@@ -152,20 +163,16 @@ async def open_lab(
         launch = prepare(interpreter, settings, base, sandbox.root, low_priority)
         knowledge = await knowledge_of(tree, base, launch.fingerprint, ledger)
         await asyncio.to_thread(sandbox.sync, base)
-        if (sandbox.root / ".git").is_symlink():  # an earlier candidate's doing
-            (sandbox.root / ".git").unlink()
         await asyncio.to_thread(lend_history, tree.root, sandbox.root)
         if settings.confine:
-            await _compile_pytest(launch)
-        launch = await asyncio.to_thread(confine, launch, _borrowed_objects(sandbox.root))
-        yield Lab(tree, base, sandbox, launch, say, checks, knowledge)
-
-
-def _borrowed_objects(sandbox: Path) -> list[Path]:
-    try:
-        return [Path(os.fsdecode((sandbox / ".git/objects/info/alternates").read_bytes()))]
-    except OSError:
-        return []
+            for part in launch.parts or [launch]:
+                await _compile_pytest(part)
+        launch = await asyncio.to_thread(confine, launch, borrowed_objects(sandbox.root))
+        toolchain = Toolchain(tree, interpreter, settings, for_run=True)
+        try:
+            yield Lab(tree, base, interpreter, sandbox, launch, toolchain, say, checks, knowledge)
+        finally:
+            await toolchain.close()
 
 
 async def _compile_pytest(launch: Launch) -> None:

@@ -1,13 +1,16 @@
-"""How the project's tests are started in a sandbox: the command, the folder, the environment."""
+"""How the project's programs are started in a sandbox: the command, the folder, the environment."""
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from greenloop.checks.configs import config_above, config_in
 from greenloop.checks.interpreter import Interpreter
+from greenloop.checks.subprojects import holds_tests, owner
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import TESTS
 from greenloop.workspace.git import without_git_variables
 from greenloop.workspace.secrets import Redactor, env_files, read_env_file, without_model_keys
 from greenloop.workspace.snapshot import Snapshot
@@ -22,17 +25,35 @@ class Launch:
     origin: Path
     sandbox: Path
     cwd: Path
-    command: tuple[str, ...]
+    command: tuple[str, ...]  # pytest's, within the cage
     env: dict[str, str]
     redact: Redactor
     fingerprint: str  # changes with all that can change a test's result, but for the files
     low_priority: bool = False
+    cage: tuple[str, ...] = ()  # put before a command, it confines it
     confined: bool = False  # something is kept from the tests that the user's own run would have
     confinement: str = ""  # how, as a sentence for the proof
+    folder: str = ""  # the subproject whose tests it runs
+    # One for each subproject that has tests. None if this launch runs all the tests itself.
+    parts: tuple["Launch", ...] | None = None
 
     def presentable(self, text: str) -> str:
         """A test's words, without secrets and without the sandbox's path."""
         return self.redact(text.replace(f"{self.sandbox}{os.sep}", ""))
+
+    def part_for(self, test: str) -> "Launch":
+        parts = {part.folder: part for part in self.parts or ()}
+        return parts.get(owner(parts, test), self)
+
+    def within(self, folder: str, interpreter: Interpreter) -> "Launch":
+        """As for a person who has gone to this folder, and activated its environment."""
+        programs = os.pathsep.join(
+            filter(None, (str(interpreter.path.parent), self.env.get("PATH")))
+        )
+        env = self.env | {"PATH": programs, "PWD": str(self.sandbox / folder)}
+        return replace(
+            self, interpreter=interpreter, cwd=self.sandbox / folder, env=env, parts=None
+        )
 
 
 def prepare(
@@ -56,13 +77,11 @@ def prepare(
         "GREENLOOP_SANDBOX": str(sandbox),
         "GREENLOOP_IN_PLACE": os.pathsep.join([*in_place, *map(str, interpreter.packages)]),
         "PYTHONPATH": os.pathsep.join(filter(None, (str(PROBE), env.get("PYTHONPATH")))),
-        "PATH": os.pathsep.join(filter(None, (str(interpreter.path.parent), env.get("PATH")))),
-        "PWD": str(sandbox / cwd.relative_to(origin)),
     }
     # The sandbox removes stale bytecode where it expects it, and needs the rest for speed.
     for name in ("PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE", "PYTHONSAFEPATH"):
         env.pop(name, None)
-    arguments = [each.replace(str(origin), str(sandbox)) for each in settings.pytest_args]
+    folders, above = tested_folders(interpreter, settings, snapshot), config_above(origin, TESTS)
     described = (
         interpreter.fingerprint(),
         settings.pytest_args,
@@ -70,19 +89,57 @@ def prepare(
         settings.test_timeout,
         sorted(own.items()),
         [os.environ.get(name) for name in ("PYTHONPATH", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")],
+        folders,
+        above and above.read_bytes(),
     )
-    return Launch(
+    bare = Launch(
         interpreter=interpreter,
         settings=settings,
         origin=origin,
         sandbox=sandbox,
-        cwd=sandbox / cwd.relative_to(origin),
-        command=(str(interpreter.path), str(PROBE / "greenloop_probe" / "__main__.py"), *arguments),
+        cwd=sandbox,
+        command=(),
         env=env,
         redact=Redactor([os.environ, own, *env_files(snapshot)]),
         fingerprint=hashlib.sha256(repr(described).encode()).hexdigest()[:16],
         low_priority=low_priority,
     )
+
+    def part(folder: str) -> Launch:
+        start = folder or "/".join(cwd.relative_to(origin).parts)
+        python = interpreter.of(folder)
+        arguments = [each.replace(str(origin), str(sandbox)) for each in settings.pytest_args]
+        inner = (other for other in folders if other and owner(folders, other) == folder)
+        arguments += [f"--ignore={sandbox / other}" for other in inner]
+        if above and not _has_own_config(snapshot, start, settings):
+            arguments = ["-c", str(above), f"--rootdir={sandbox}", *arguments]
+        command = (str(python.path), str(PROBE / "greenloop_probe" / "__main__.py"), *arguments)
+        return replace(bare.within(start, python), command=command, folder=folder)
+
+    if len(folders) == 1:
+        return part(folders[0])
+    return replace(part(""), parts=tuple(map(part, folders)))
+
+
+def tested_folders(interpreter: Interpreter, settings: Settings, snapshot: Snapshot) -> list[str]:
+    """Where pytest is to run; "" is the workspace. Nowhere, if its tests are all of other kinds."""
+    if TESTS in settings.skip_checks:
+        return []
+    inner, entries = [folder for folder, _ in interpreter.subprojects], snapshot.entries
+    if not (inner or settings.checks or "go.mod" in entries or "package.json" in entries):
+        return [""]
+    own = any(holds_tests(path) and not owner(inner, path) for path in entries)
+    asked = not inner and (settings.pytest_args or config_in(snapshot, "", TESTS))
+    return ["", *inner] if own or asked else inner
+
+
+def _has_own_config(snapshot: Snapshot, start: str, settings: Settings) -> bool:
+    if any(each.startswith(("-c", "--config-file", "--rootdir")) for each in settings.pytest_args):
+        return True
+    named = [start, *(f"{start}/{each}".strip("/") for each in settings.pytest_args)]
+    steps = (path.split("/") for path in named)
+    folders = {"/".join(parts[:depth]) for parts in steps for depth in range(len(parts) + 1)}
+    return any(config_in(snapshot, folder, TESTS) for folder in folders)
 
 
 def _env_file(root: Path, name: str | None) -> dict[str, str]:

@@ -35,7 +35,7 @@ def refusal(findings: Sequence[Finding], trial: Trial | None = None) -> Proof:
         outcome="rejected" if tampered else "failed",
         reason=describe(findings),
         scope=trial.scope if trial else "",
-        passed=len(trial.suite.passed) if trial else 0,
+        passed=len(trial.suite.passed) + trial.tools.passed if trial else 0,
         findings=(*by_severity(findings), *old),
         flaky=tuple(trial.flaky) if trial else (),
         notes=tuple(_order_notes(trial.ordered if trial else ())),
@@ -85,7 +85,9 @@ async def conclude(
     ran = [spot for spot in spots if spot not in unrun]
     telling = [spot for spot in ran if not spot.minor or all(each.minor for each in spots)]
 
-    passing = f"{len(suite.passed):,} {'test passes' if len(suite.passed) == 1 else 'tests pass'}"
+    passed = len(suite.passed) + trial.tools.passed
+    passing = f"{passed:,} {'test passes' if passed == 1 else 'tests pass'}"
+    mended = list(dict.fromkeys([*fixed, *trial.tools.fixed, *(finding.id for finding in cured)]))
     with contextlib.suppress(RecursionError):  # which the guard has reported already
         deeds = [
             *deeds,
@@ -96,6 +98,10 @@ async def conclude(
     hindered = {each.test for each in hindrances}
     crashes = [finding for finding in shift.old if finding.kind == "crash"]
     kind = None
+
+    def traced(spot: evidence.Spot) -> bool:
+        return spot.path.endswith(".py") or not trial.tools.passed
+
     if blind:
         reason = str(blind[0])
     elif hollow:
@@ -111,13 +117,17 @@ async def conclude(
         )
     elif promised and not any(covers(name, test) for name in promised for test in fixed):
         reason = f"{some(promised)} passes without the change too, so it is no evidence for it."
-    elif fixed or cured:
-        kind, names = "red_to_green", [*fixed, *(finding.id for finding in cured)]
-        reason = f"{some(names)} went from red to green; {passing}."
+    elif mended:
+        kind, reason = "red_to_green", f"{some(mended)} went from red to green; {passing}."
     elif unsteady:
         reason = f"{some(unsteady)} passes and fails on the same files, so it proves nothing."
     elif telling:
         kind, reason = "tests_ran_change", f"Passing tests ran the change; {passing}."
+    elif trial.tools.passed and not any(spot.path.endswith(".py") for spot in spots):
+        reason = (
+            f"Nothing got worse and {passing}, but only Python's tests can be seen to run a "
+            "change. Add a test that fails without it."
+        )
     elif not suite.passed:
         reason = f"No test passed ({suite.tally()}). Add a test that runs the change."
     elif shift.added:
@@ -129,17 +139,18 @@ async def conclude(
             "outcome": "verified" if kind else "unproven",
             "reason": reason,
             "scope": trial.scope,
-            "passed": len(suite.passed),
+            "passed": passed,
             "evidence": kind,
-            "fixed": (*fixed, *(finding.id for finding in cured)),
+            "fixed": mended,
             "lines_run": [str(spot) for spot in ran],
-            "lines_not_run": [str(spot) for spot in unrun if not spot.minor],
+            "lines_not_run": [str(spot) for spot in unrun if not spot.minor and traced(spot)],
             "flaky": [test for test in (*trial.flaky, *unsteady) if test not in hindered],
             "warnings": [str(deed) for deed in deeds if deed.weight in ("hollow", "warning")],
             "notes": [
                 *(f"Allowed by you: {deed}" for deed in deeds if deed.needs_consent),
                 *_order_notes(earned.ordered),
                 *map(str, hindrances),
+                *trial.tools.notes,
                 lab.launch.confinement,
             ],
             "findings": [finding for finding in shift.old if finding.id not in hindered],

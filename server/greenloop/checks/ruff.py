@@ -3,13 +3,13 @@
 import functools
 import json
 import posixpath
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
+from greenloop.checks.configs import config_above, config_in
 from greenloop.checks.interpreter import Interpreter
 from greenloop.checks.launch import Launch
 from greenloop.core.errors import GreenloopError
@@ -36,15 +36,18 @@ def program(interpreter: Interpreter) -> str:
 
 
 def is_configured(snapshot: Snapshot) -> bool:
-    for path in snapshot.entries:
-        if path.endswith(".toml"):
-            name = posixpath.basename(path)
-            if name in ("ruff.toml", ".ruff.toml") or (
-                name == "pyproject.toml"
-                and re.search(rb"^\s*\[+\s*tool\.ruff\b", snapshot.read(path) or b"", re.MULTILINE)
-            ):
-                return True
-    return False
+    return _has_own_config(snapshot) or config_above(snapshot.root, NAME) is not None
+
+
+def _has_own_config(snapshot: Snapshot) -> bool:
+    folders = {posixpath.dirname(path) for path in snapshot.entries if path.endswith(".toml")}
+    return any(config_in(snapshot, folder, NAME) for folder in folders)
+
+
+def inherited(snapshot: Snapshot) -> list[str]:
+    """The option that names settings above the workspace, which a sandbox does not have."""
+    above = None if config_in(snapshot, "", NAME) else config_above(snapshot.root, NAME)
+    return [f"--config={above}"] if above and not _has_own_config(snapshot) else []
 
 
 async def lint(
@@ -63,6 +66,8 @@ async def lint(
         target = "py3" + str(min(launch.interpreter.version[1], 14))
         command += ["--isolated", f"--select={REAL_ERRORS}", f"--ignore={_NOT_ERRORS}"]
         command += [f"--target-version={target}"]
+    else:
+        command += inherited(snapshot)
     env = {name: value for name, value in launch.env.items() if not name.startswith("RUFF_")}
     paths = [path for path in paths if path.endswith((".py", ".pyi")) and path in snapshot.entries]
     rows: list[dict[str, Any]] = []
@@ -98,7 +103,7 @@ async def _ask(
     except ValueError:
         pass
     complaint = " ".join(launch.presentable(done.complaint).split())[:500]
-    raise GreenloopError(f"{complaint}. Correct ruff's settings, or set `ruff = false`.")
+    raise GreenloopError(f"{complaint}. Correct ruff's settings, or add it to skip_checks.")
 
 
 def _lint(row: dict[str, Any], path: str, lines_of: Callable[[str], list[str]]) -> Lint:

@@ -57,6 +57,20 @@ class Suite:
         self.missing |= later.missing
         self.leaks = sorted({*self.leaks, *later.leaks})
 
+    def join(self, other: "Suite") -> None:
+        """Takes in the run of another subproject."""
+        self.absorb(other)
+        self.collected += other.collected
+        self.problems |= other.problems
+        self.imports = Touched(
+            functions=(*self.imports.functions, *other.imports.functions),
+            reads=(*self.imports.reads, *other.imports.reads),
+        )
+        self.libraries = tuple(dict.fromkeys((*self.libraries, *other.libraries)))
+        self.uses_xdist |= other.uses_xdist
+        self.spread |= other.spread
+        self.seconds += other.seconds
+
     def tally(self) -> str:
         by_status = Counter(result.status for result in self.results.values())
         parts = [f"{by_status[s]:,} {s}" for s in ("failed", "passed", "skipped") if by_status[s]]

@@ -49,7 +49,10 @@ def _named(name: str, suite: Suite, diagnostics: Sequence[Finding], lab: Lab) ->
 def _reproduced(theirs: Finding, ours: Sequence[Finding]) -> Finding:
     """Our own finding for what the editor shows, if we have one: only ours can be proven gone."""
     here = [f for f in ours if (f.path, f.line) == (theirs.path, theirs.line)]
-    same = [f for f in here if f.code == theirs.code or f.column == theirs.column]
+    same = [f for f in here if theirs.code and f.code == theirs.code]
+    same = same or [f for f in here if f.message == theirs.message]
+    same = same or [f for f in here if f.column == theirs.column]
+    same = [f for f in ours if f.id == theirs.id and f.kind != "diagnostic"] or same
     moved = [
         f for f in ours if (f.path, f.code, f.message) == (theirs.path, theirs.code, theirs.message)
     ]
@@ -61,12 +64,12 @@ def _require_packages(targets: Sequence[Finding], suite: Suite, lab: Lab) -> Non
     missing = {suite.missing.get(f.id, "") if f.source == TESTS else "" for f in targets}
     if not targets or "" in missing or any("." in name for name in missing):
         return
-    name, python = min(missing), lab.launch.interpreter.path
+    name, python = min(missing), lab.launch.part_for(targets[0].id).interpreter
     own = {part.removesuffix(".py") for path in lab.base.entries for part in path.split("/")}
     if name in own:
-        advice = f"Install the project: `{python} -m pip install -e .`."
+        advice = f"Install the project: `{python.installer('-e .')}`."
     elif difflib.get_close_matches(name, [*own, *sys.stdlib_module_names], 1, 0.8):
         return  # more likely a slip of the pen
     else:
-        advice = f"Install the package that provides it into {python}, or use --python."
+        advice = f"Install the package that provides it into {python.path}, or use --python."
     raise GreenloopError(f"{file_of(targets[0].id)} cannot import {name}. {advice}")

@@ -7,7 +7,7 @@ from greenloop.checks.compare import Shift, Successor, compare_tests, pair_diagn
 from greenloop.checks.lab import Lab
 from greenloop.checks.messages import Job
 from greenloop.checks.suite import Suite, covers, file_of
-from greenloop.core.edits import Patch
+from greenloop.checks.tools.judgement import Judgement, Sides, judge
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.words import count
@@ -26,6 +26,7 @@ class Trial:
     new_diagnostics: list[Finding]
     remaining: dict[str, Finding]  # the diagnostics that were there before, by their earlier ids
     scope: str
+    tools: Judgement
     chosen: list[str] | None = None  # the tests that ran, if not the whole suite
     flaky: list[str] = field(default_factory=list)
     ordered: list[str] = field(default_factory=list)  # their result depends on the tests before
@@ -33,7 +34,7 @@ class Trial:
 
     @property
     def worse(self) -> list[Finding]:
-        return [*self.shift.lost, *self.shift.broken, *self.new_diagnostics]
+        return [*self.shift.lost, *self.shift.broken, *self.new_diagnostics, *self.tools.new]
 
     def not_passing(self, names: Sequence[str]) -> list[Finding]:
         return not_passing(self.suite, names, {was: now for now, was in self.shift.earlier.items()})
@@ -72,17 +73,18 @@ async def try_patch(
     lab: Lab,
     before: Suite,
     diagnostics: Sequence[Finding],
-    patch: Patch,
+    sides: Sides,
     successor: Successor = str,
 ) -> Trial:
-    snapshot = lab.base.with_edits(patch.edits)
-    paths = set(patch.paths)
+    """`diagnostics` are those of ruff and of a caller's own checks, without the patch."""
+    snapshot = sides.patched
+    paths = snapshot.entries.differences(lab.base.entries)
     # Ruff judges each file alone, so only the patch's files can have news from it.
     untouched = {f.id: f for f in diagnostics if f.source == "ruff" and f.path not in paths}
     new, remaining = pair_diagnostics(
         [finding for finding in diagnostics if finding.id not in untouched],
         lab.base,
-        await lab.diagnose(snapshot, patch.paths),
+        await lab.diagnose(snapshot, sorted(paths)),
         snapshot,
     )
     chosen = await _selection(lab, before, snapshot)
@@ -93,8 +95,13 @@ async def try_patch(
         scope = f"{len(suite.results):,} affected of {total}, in a fresh process"
     before = _part_of(before, chosen)
     shift = compare_tests(before, suite, successor)
-    trial = Trial(snapshot, before, suite, shift, new, untouched | remaining, scope, chosen)
+    tools = await judge(lab.toolchain, sides, lab.say)
+    scope = "; ".join([scope] * bool(suite.results or not tools.ran) + tools.ran)
+    remaining |= untouched | tools.remaining
+    trial = Trial(snapshot, before, suite, shift, new, remaining, scope, tools, chosen)
     await _second_opinion(lab, trial, successor)
+    trial.shift.lost += tools.lost
+    trial.flaky += tools.flaky
     return trial
 
 

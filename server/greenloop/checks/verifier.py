@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from greenloop.checks import guard
-from greenloop.checks.bench import Desk
+from greenloop.checks import done_when, guard
+from greenloop.checks.bench import RunBench
+from greenloop.checks.formatter import formatted
 from greenloop.checks.hindrance import Hindrance, Hindrances
 from greenloop.checks.lab import Lab
 from greenloop.checks.locate import Spectrum, locate
@@ -16,10 +18,11 @@ from greenloop.checks.proof import conclude, describe, refusal
 from greenloop.checks.quick import QuickTests
 from greenloop.checks.suite import Suite, covers, file_of
 from greenloop.checks.targets import NO_TESTS, choose_targets
+from greenloop.checks.tools.judgement import Sides
 from greenloop.checks.trial import Trial, not_passing, run_patched, try_patch
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Refused
-from greenloop.core.findings import TESTS, Baseline, Finding
+from greenloop.core.findings import TESTS, Baseline, Finding, tally
 from greenloop.core.plan import DoneWhen, Request, Task
 from greenloop.core.verdict import Proof, Validation
 from greenloop.core.words import count, some
@@ -35,7 +38,8 @@ class Prover:
         self.spectrum = Spectrum()
         self.quick = QuickTests(lab, self.before)
         resources.push_async_callback(lambda: self.quick.close())
-        self._diagnostics: list[Finding] = []
+        self._lints: list[Finding] = []
+        self._diagnostics: list[Finding] = []  # those, and the tools' if they were asked
         self._targets: list[Finding] = []
         self._request: Request | None = None
         self._reading: tuple[Patch, guard.Roles, guard.Reading] | None = None
@@ -47,8 +51,11 @@ class Prover:
     async def baseline(self, request: Request) -> Baseline:
         lab = self.lab
         self._request = request
-        self._diagnostics = await lab.diagnose(lab.base)
+        await lab.toolchain.equip(lab.base, {each.source for each in request.diagnostics})
+        self._diagnostics = self._lints = await lab.diagnose(lab.base)
         self.before = before = await self._tests_before(request)
+        if _may_be_about_tools(request, before):
+            self._diagnostics = [*self._lints, *await lab.survey()]
         self.quick = QuickTests(lab, before)
         self.roles = guard.Roles(lab.base, before.results, lab.launch.settings.pytest_args)
         if request.kind != "verify":
@@ -60,19 +67,22 @@ class Prover:
         self._stopped = await self._hindrances.among(suspect)
         self._targets = [f for f in self._targets if all(f.id != h.test for h in self._stopped)]
         if self._stopped and not self._targets:
-            scope = str(self._stopped[0]).rstrip(".")
-            return Baseline(findings=tuple(before.findings), scope=scope, tested=False)
+            why = str(self._stopped[0]).rstrip(".")
+            return Baseline(findings=tuple(before.findings), scope=why, tested=False)
         if any(target.source == TESTS for target in self._targets):
             lab.say("Finding the lines that the failing tests run")
             self.spectrum = await locate(lab, before, self._targets, self.roles, self.quick)
-        tested = bool(before.passed or before.findings)
-        lints = f"; {count(len(self._diagnostics), 'diagnostic')}" if self._diagnostics else ""
+        others = lab.toolchain.tests_known(lab.base)
+        tested = bool(before.passed or before.findings or others)
+        scope = [before.tally()] * bool(before.results or before.findings)
+        scope += [count(others, "other test" if scope else "test")] * bool(others)
+        scope += [tally(self._diagnostics)] * bool(self._diagnostics)
         return Baseline(
             findings=(*before.findings, *self._diagnostics),
             targets=tuple(self._targets),
             suspects=tuple(self.spectrum.suspects),
             culprits=tuple(self.spectrum.culprits),
-            scope=before.tally() + lints if tested else NO_TESTS,
+            scope="; ".join(scope) if tested else NO_TESTS,
             tested=tested,
         )
 
@@ -91,14 +101,22 @@ class Prover:
                     return known
         return await lab.test_all(lab.base, "Running the tests as they are")
 
-    def workbench(self, done: Patch) -> Desk:
-        return Desk(self, done)
+    def workbench(self, done: Patch) -> RunBench:
+        return RunBench(self, done)
 
     def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
         own = self.lab.base.with_edits(done.edits).patch(edits)
         if secret := next(filter(is_secret, own.paths), None):
             raise Refused(f"{secret} holds secrets, so it is neither read nor edited.")
         return self.lab.base.patch([*done.edits, *own.edits]), own.diff
+
+    async def tidy(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
+        if not self.lab.launch.settings.format:
+            return edits
+        before = self.lab.base.with_edits(done.edits)
+        own = before.patch(edits).edits
+        await self.lab.hold(before, thorough=False)
+        return [await formatted(self.lab.launch, before, edit) for edit in own]
 
     def protected(self, path: str) -> str | None:
         try:
@@ -178,9 +196,13 @@ class Prover:
         key = self.lab.base.with_edits(patch.edits).digest
         if key not in self._trials:
             reading = await asyncio.to_thread(self._read, patch)
-            trial = await try_patch(
-                self.lab, self.before, self._diagnostics, patch, reading.successor
+            base, of_tests = (
+                self.lab.base,
+                (e for e in patch.edits if not self.roles.is_source(e.path)),
             )
+            patched, unchanged = base.with_edits(patch.edits), base.with_edits(of_tests)
+            sides = Sides(base, patched, unchanged, self._tests_may_change)
+            trial = await try_patch(self.lab, self.before, self._lints, sides, reading.successor)
             if self._tests_may_change:
                 _let_go(trial, reading)
             self._trials[key] = trial
@@ -197,13 +219,13 @@ class Prover:
             return self._rejection(refused)
         goal = task.done_when or DoneWhen(kind="tests_pass")
         if not edited and not goal.items:
-            return _failure([_unmet("The attempt changed nothing.")])
+            return _failure([done_when.unmet("The attempt changed nothing.")])
         if unmet := await self._excused(await self._early_failures(goal, patch)):
             return _failure(unmet)
         trial = await self.trial(patch)
         if refused := self._refused(await self._behaviour(patch, trial)):
             return self._rejection(refused)
-        unmet = await self._excused(self._unmet(goal, trial))
+        unmet = await self._excused(self._shortfalls(goal, trial))
         expected = goal.items if goal.kind == "test_fails" else ()
         worse = [
             finding
@@ -234,45 +256,15 @@ class Prover:
         unmet = not_passing(suite, goal.items, {})
         return [f for f in unmet if f.id in self.before.failures or f.id in suite.problems]
 
-    def _unmet(self, goal: DoneWhen, trial: Trial) -> list[Finding]:
-        paths = trial.snapshot.entries
-        match goal.kind:
-            case "tests_pass":
-                return trial.not_passing(goal.items)
-            case "test_fails":
-                return [f for name in goal.items if (f := self._not_a_new_failure(name, trial))]
-            case "diagnostic_gone":
-                known = {finding.id for finding in (*self._diagnostics, *self._targets)}
-                return [
-                    trial.remaining.get(name) or _unmet(f"There is no diagnostic {name}.")
-                    for name in goal.items
-                    if name in trial.remaining or name not in known
-                ]
-            case "path_exists" | "path_absent":
-                wanted = goal.kind == "path_exists"
-                return [
-                    _unmet(f"{name} {'does not exist' if wanted else 'still exists'}.")
-                    for name in goal.items
-                    if any(covers(name.rstrip("/"), path) for path in paths) != wanted
-                ]
-
-    def _not_a_new_failure(self, name: str, trial: Trial) -> Finding | None:
-        if any(covers(name, test) for test in self.before.results):
-            return _unmet(f"{name} is not a new test.")
-        # A test of a name that does not exist yet fails at its import, which counts.
-        failing = [f for f in trial.suite.findings if covers(name, f.id) or covers(f.id, name)]
-        if not failing:
-            ran = any(covers(name, test) for test in trial.suite.results)
-            return _unmet(
-                f"{name} {'does not fail without the change' if ran else 'does not exist'}."
-            )
-        return next((finding for finding in failing if finding.kind == "syntax"), None)
+    def _shortfalls(self, goal: DoneWhen, trial: Trial) -> list[Finding]:
+        known = {finding.id for finding in (*self._diagnostics, *self._targets)}
+        return done_when.shortfalls(goal, trial, self.before, known)
 
     async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof:
         if found := await asyncio.to_thread(self.objections, patch):
             return refusal(found)
         if not patch.changes:
-            return refusal([_unmet("Nothing was changed.")])
+            return refusal([done_when.unmet("Nothing was changed.")])
         trial = await self.trial(patch)
         deeds = [*self._read(patch).deeds, *await self._behaviour(patch, trial)]
         if refused := self._refused(deeds):
@@ -289,7 +281,7 @@ class Prover:
         unmet = await self._excused(trial.not_passing(tests))
         unmet += [trial.remaining[finding.id] for finding in cured if finding.id in trial.remaining]
         for name, kind in places.items():
-            unmet += self._unmet(DoneWhen(kind=kind, items=(name,)), trial)
+            unmet += self._shortfalls(DoneWhen(kind=kind, items=(name,)), trial)
         if wrong := [*unmet, *(finding for finding in trial.worse if finding not in unmet)]:
             return self._with_confinement(refusal(wrong, trial), wrong)
         foreign = [f for f in self._targets if f.source != TESTS and f not in self._diagnostics]
@@ -320,14 +312,24 @@ class Prover:
         return list((found | {h.test: replace(h, touched=None) for h in self._stopped}).values())
 
 
+def _may_be_about_tools(request: Request, before: Suite) -> bool:
+    """They can be slow, so where only pytest's failures matter they wait until there is a patch."""
+    if request.kind == "verify":
+        return False
+    if request.targets or request.diagnostics:
+        return bool(request.diagnostics) or any(t not in before.results for t in request.targets)
+    return bool(request.goal) or not before.findings
+
+
 def _let_go(trial: Trial, reading: guard.Reading) -> None:
     """With the user's say, a test may go or be skipped, where an edit to its file does that."""
     edited = {deed.path for deed in reading.deeds if deed.needs_consent}
-    trial.shift.lost = [finding for finding in trial.shift.lost if finding.path not in edited]
-
-
-def _unmet(message: str) -> Finding:
-    return Finding(source="greenloop", id="done-when", kind="unmet", message=message)
+    folders = {posixpath.dirname(path) or "." for path in edited}  # Go names tests by package
+    trial.shift.lost = [
+        finding
+        for finding in trial.shift.lost
+        if file_of(finding.id) not in (edited if finding.source == TESTS else edited | folders)
+    ]
 
 
 def _failure(findings: Sequence[Finding]) -> Validation:
@@ -336,6 +338,5 @@ def _failure(findings: Sequence[Finding]) -> Validation:
     if len(failing) == len(findings):
         verb = "fails" if len(failing) == 1 else "fail"
         reason = f"{count(len(failing), 'test')} still {verb}: {reason}"
-    # If a done-when names what does not exist, the plan is at fault and no retry can help.
-    hopeless = all(f.kind == "unmet" and f.message.startswith("There is no") for f in findings)
+    hopeless = all(map(done_when.is_the_plans_fault, findings))
     return Validation(status="failure", reason=reason, retry=not hopeless, findings=tuple(findings))

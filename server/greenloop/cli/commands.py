@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from greenloop import api
+from greenloop.cli.annotations import Annotations
 from greenloop.cli.screen import Screen
 from greenloop.core import events
 from greenloop.core.errors import Conflict, GreenloopError
@@ -29,7 +30,8 @@ _STATUS = {"verified": 0, "passed": 0, "planned": 0, "error": 2, "cancelled": 13
 
 
 def execute(arguments: Namespace) -> int:
-    with Screen(arguments.json) as screen:
+    github = Annotations(Path(arguments.folder)) if getattr(arguments, "github", False) else None
+    with Screen(arguments.json, github) as screen:
         try:
             return asyncio.run(_guarded(arguments, screen))
         except BrokenPipeError:  # such as `| head`
@@ -104,6 +106,8 @@ class _Checks:
         self.outcome = result.outcome
         self._screen.check_result(result, api.check_summary(result, check_id))
 
+    completed = checked
+
     def ready(self) -> None:
         self._screen.status("Watching for changes")
 
@@ -128,8 +132,14 @@ async def _start(project: api.Project, arguments: Namespace, screen: Screen) -> 
         plan=plan,
         allow_test_changes=getattr(arguments, "allow_test_changes", False),
         executor=getattr(arguments, "executor", None),
+        against=_text(getattr(arguments, "against", None) or ""),
     )
-    patch = _read_patch(arguments.patch) if arguments.command == "verify" else b""
+    if request.against and (arguments.apply or arguments.commit):
+        raise GreenloopError(
+            "With --against there is nothing to apply: the change is in your files."
+        )
+    is_patch = arguments.command == "verify" and not request.against
+    patch = _read_patch(arguments.patch or "") if is_patch else b""
     if getattr(arguments, "commit", False):
         await git.require_repository(project.root)
     return await _finish(

@@ -17,6 +17,7 @@ _FLAGS: dict[str, dict[str, object]] = {
     "--allow-unproven": {"action": "store_true", "help": "treat `unproven` as good enough"},
     "--allow-test-changes": {"action": "store_true", "help": "let it change what tests expect"},
 }
+_GITHUB = "also print each finding as an annotation of GitHub Actions"
 _DELIVERY = ("--apply", "--commit", "--allow-unproven")
 
 
@@ -42,7 +43,10 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, text: str, *flags: str, on_run: bool = False) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
         sub.add_argument("-C", dest="folder", metavar="DIR", default=".", help="the workspace")
-        sub.add_argument("--json", action="store_true", help="print one JSON object on stdout")
+        output = sub.add_mutually_exclusive_group()
+        output.add_argument("--json", action="store_true", help="print one JSON object on stdout")
+        if name in ("check", "verify"):
+            output.add_argument("--github", action="store_true", help=_GITHUB)
         for flag in flags:
             sub.add_argument(flag, **_FLAGS[flag])  # type: ignore[arg-type]
         if on_run:
@@ -77,12 +81,16 @@ def parser() -> argparse.ArgumentParser:
 
     verify = command(
         "verify",
-        "prove a unified diff without touching the tree",
+        "prove a unified diff, or your uncommitted work, without touching the tree",
         "--python",
         "--allow-test-changes",
         *_DELIVERY,
     )
-    verify.add_argument("patch", metavar="PATCH", help="a file, or - for stdin")
+    subject = verify.add_mutually_exclusive_group(required=True)
+    subject.add_argument("patch", nargs="?", metavar="PATCH", help="a file, or - for stdin")
+    subject.add_argument(
+        "--against", metavar="REF", help="prove the working tree against this commit, such as HEAD"
+    )
 
     command("history", "list this workspace's runs")
     show = command("show", "show a run's plan, attempts, diff, proof and cost", on_run=True)
@@ -100,6 +108,8 @@ def parser() -> argparse.ArgumentParser:
     command("undo", "revert an applied run, keeping your later edits", on_run=True)
     command("stats", "figures over this workspace's runs")
     command("doctor", "show what is set up and what is missing", "--python")
+    completion = commands.add_parser("completion", help="print a shell's completion script")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh"), help="your shell")
     return top
 
 
@@ -111,6 +121,11 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
             from greenloop.lsp.server import serve
 
             serve()
+        if arguments.command == "completion":
+            from greenloop.cli.completion import script
+
+            print(script(parser(), arguments.shell))
+            sys.exit(0)
         from greenloop.cli.commands import execute
 
         sys.exit(execute(arguments))

@@ -11,6 +11,7 @@ from rich.status import Status
 from rich.text import Text
 
 from greenloop import api
+from greenloop.cli.annotations import Annotations, defused
 from greenloop.core import events
 from greenloop.core.findings import Finding
 from greenloop.core.narration import narrate
@@ -31,8 +32,8 @@ _DIFF_COLOURS = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": 
 
 
 class Screen:
-    def __init__(self, as_json: bool) -> None:
-        self._as_json = as_json
+    def __init__(self, as_json: bool, github: Annotations | None = None) -> None:
+        self._as_json, self._github = as_json, github
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
         self._out = Console(soft_wrap=True, highlight=False)
@@ -53,6 +54,7 @@ class Screen:
 
     def _print(self, text: str, style: str = "") -> None:
         self._still()
+        text = defused(text) if self._github else text
         if self._out.is_terminal:
             self._out.print(Text(printable(text), style))
         else:
@@ -65,6 +67,7 @@ class Screen:
         return self._as_json
 
     def note(self, text: str, role: str = "") -> None:
+        text = defused(text) if self._github else text
         if self._err.is_terminal or not self._as_json:
             self._err.print(Text.assemble((f"[{role}] " if role else "", "dim"), printable(text)))
 
@@ -96,18 +99,23 @@ class Screen:
     def stopped(self, summary: Json) -> None:
         if not self._json(summary):
             self._still()
+            words = defused(summary["summary"]) if self._github else summary["summary"]
             self._err.print(
-                Text.assemble(
-                    (f"{summary['outcome']}: ", "bold red"), printable(summary["summary"])
-                )
+                Text.assemble((f"{summary['outcome']}: ", "bold red"), printable(words))
             )
+            self._annotate((), summary)
 
-    def _outcome(self, summary: Json) -> None:
+    def _annotate(self, findings: Sequence[Finding], summary: Json) -> None:
+        for line in self._github.lines(findings, summary) if self._github else ():
+            print(line, flush=True)
+
+    def _outcome(self, summary: Json, findings: Sequence[Finding]) -> None:
         if summary["outcome"] in ("error", "cancelled"):
             self.stopped(summary)
         else:
             colour = _COLOURS.get(summary["outcome"], "red")
             self._print(f"{summary['outcome']}: {summary['summary']}", f"bold {colour}")
+            self._annotate(findings, summary)
 
     def _diff(self, diff: str) -> None:
         self._still()
@@ -124,7 +132,7 @@ class Screen:
                 self._print(line)
             if result.disagreement:
                 self._print(result.disagreement, "yellow")
-            self._outcome(summary)
+            self._outcome(summary, result.findings)
 
     def run_result(self, state: RunState, summary: Json) -> None:
         if self._json(summary):
@@ -140,7 +148,7 @@ class Screen:
             new = [finding for finding in api.open_findings(state) if not finding.old]
             for line in _described(new, detail=False):
                 self._print(line)
-        self._outcome(summary)
+        self._outcome(summary, api.open_findings(state))
         if state.proof and (proven or state.request.kind == "verify"):
             for line in api.proof_lines(state.proof, state)[1:]:
                 self._print(f"  {line}")
@@ -185,6 +193,8 @@ def _described(findings: Sequence[Finding], detail: bool) -> list[str]:
 
 def _next_step(state: RunState, summary: Json) -> str:
     run = state.run_id
+    if state.request.against:
+        return ""
     if state.fate == "applied":
         commits = f", in {count(len(state.commits), 'commit')}" * bool(state.commits)
         return f"Applied to {some(state.applied.paths)}{commits}. To revert: greenloop undo {run}"

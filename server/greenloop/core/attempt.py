@@ -43,7 +43,11 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, record: Record) -
     if not output.success:
         return attempt
     try:
-        patch, diff = team.verifier.stack(state.done, output.edits)
+        # A revert gives the user's own text back, exactly.
+        edits = (
+            output.edits if output.reverts else await team.verifier.tidy(state.done, output.edits)
+        )
+        patch, diff = team.verifier.stack(state.done, edits)
     except Refused as refusal:
         finding = Finding(source="greenloop", id="scope", kind="scope", message=str(refusal))
         refused = Validation(status="failure", reason=str(refusal), retry=True, findings=(finding,))

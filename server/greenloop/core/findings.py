@@ -1,9 +1,10 @@
 """What checks find: failures, diagnostics and the places behind them."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from greenloop.core.value import Value
-from greenloop.core.words import headline
+from greenloop.core.words import count, headline
 
 Kind = Literal[
     "tampering", "scope", "syntax", "collection", "crash", "timeout", "test", "diagnostic", "unmet"
@@ -37,8 +38,27 @@ class Finding(Value):
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}: " if self.path else ""
-        name = self.id if self.source == TESTS else self.code or self.source
+        named = self.source == TESTS or self.kind in ("test", "collection", "crash")
+        name = self.id if named else self.code or self.source
         return f"{place}{name}: {headline(self.message)}"
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """Such as "2 tests failing, 1 diagnostic"."""
+    tests = errors = diagnostics = 0
+    for finding in findings:
+        if finding.kind in ("diagnostic", "syntax") and finding.source != TESTS:
+            diagnostics += 1
+        elif "::" in finding.id and finding.kind != "collection":
+            tests += 1
+        else:
+            errors += 1
+    parts = (
+        f"{count(tests, 'test')} failing" * bool(tests),
+        count(errors, "error") * bool(errors),
+        count(diagnostics, "diagnostic") * bool(diagnostics),
+    )
+    return ", ".join(filter(None, parts))
 
 
 class Suspect(Value):

@@ -94,11 +94,12 @@ class Request(Value):
     guidance: str = ""
     executor: str | None = None
     allow_test_changes: bool = False
+    against: str = ""  # for `verify`: the patch is the working tree, set against this commit
     background: bool = False  # started by a save, not by the user
 
     @property
     def title(self) -> str:
         named = [*self.targets, *(each.message for each in self.diagnostics)]
         if self.kind == "verify":
-            return "Verify a patch"
+            return f"Verify the tree against {self.against}" if self.against else "Verify a patch"
         return self.goal or (f"Fix {some(named)}" if named else "Fix what the checks find")

@@ -112,6 +112,9 @@ class Verifier(Protocol):
     def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
         """The patch with these edits on top, and the diff of the edits alone."""
 
+    async def tidy(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
+        """The edits, with the lines that they change as the project's formatter would have them."""
+
     def protected(self, path: str) -> str | None:
         """Why no task may be widened to this path, if there is a reason."""
 

@@ -77,4 +77,5 @@ class CheckResult(Value):
     ran: int = 0
     total: int = 0
     syntax_error: bool = False  # so no test was run
+    pending: tuple[str, ...] = ()  # slower checks, which a second verdict will add
     disagreement: str = ""  # between a quick verdict and the fresh process that checked it

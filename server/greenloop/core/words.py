@@ -30,6 +30,12 @@ def headline(text: str, limit: int = 160) -> str:
     return first if len(first) <= limit else first[: limit - 1] + "…"
 
 
+def fenced(text: str, language: str = "") -> str:
+    """In a Markdown fence that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
 def printable(text: str) -> str:
     """Spells out control characters, so that foreign text cannot steer a terminal or a page."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

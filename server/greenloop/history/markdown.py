@@ -2,7 +2,7 @@
 
 import re
 
-from greenloop.core.words import printable
+from greenloop.core.words import fenced, printable
 
 
 def plain(text: str) -> str:
@@ -11,5 +11,4 @@ def plain(text: str) -> str:
 
 
 def block(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+    return fenced(printable(text), language)

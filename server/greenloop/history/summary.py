@@ -38,6 +38,7 @@ def check_summary(result: CheckResult, check_id: str) -> Json:
         "scope": result.scope,
         "tests_run": result.ran,
         "tests_total": result.total,
+        "pending": list(result.pending),
         "disagreement": result.disagreement or None,
     }
 

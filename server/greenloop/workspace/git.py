@@ -1,14 +1,16 @@
-"""What greenloop does with git: lend a sandbox its history, and commit on request."""
+"""What greenloop does with git: lend a sandbox its history, read a commit, and make one."""
 
 import os
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from greenloop.core.edits import Patch
+from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace import process
+from greenloop.workspace.patchfile import MAX_PATCH_FILES
+from greenloop.workspace.snapshot import Snapshot
 
 _HOOK_SECONDS = 600
 
@@ -25,6 +27,8 @@ def lend_history(root: Path, sandbox: Path) -> None:
     `git describe` and `git log` work there, and whatever a test commits stays there.
     """
     mine = sandbox / ".git"
+    if mine.is_symlink():  # an earlier candidate's doing
+        mine.unlink()
     shutil.rmtree(mine, ignore_errors=True)
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
     if top is None:
@@ -55,12 +59,26 @@ def lend_history(root: Path, sandbox: Path) -> None:
         shutil.rmtree(mine, ignore_errors=True)  # tests that need git will say so themselves
 
 
+def borrowed_objects(sandbox: Path) -> list[Path]:
+    try:
+        return [Path(os.fsdecode((sandbox / ".git/objects/info/alternates").read_bytes()))]
+    except OSError:
+        return []
+
+
 async def _git(root: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> str:
+    said = await _git_bytes(root, *arguments, index=index, stdin=stdin)
+    return said.decode("utf-8", "replace").rstrip("\n")
+
+
+async def _git_bytes(
+    root: Path, *arguments: str, index: Path | None = None, stdin: bytes = b""
+) -> bytes:
     env = {**os.environ, **({"GIT_INDEX_FILE": str(index)} if index else {})}
     done = await process.run(["git", *arguments], root, env, stdin, timeout=_HOOK_SECONDS)
     if done.status != 0:
         raise GreenloopError(f"git {arguments[0]} failed: {done.complaint or 'no message'}")
-    return done.out.decode("utf-8", "replace").rstrip("\n")
+    return done.out
 
 
 def _literal(paths: Sequence[str]) -> list[str]:
@@ -77,6 +95,52 @@ async def require_repository(root: Path) -> None:
     for unfinished in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"):
         if (root / await _git(root, "rev-parse", "--git-path", unfinished)).exists():
             raise GreenloopError("git is in the middle of a merge. Finish it, or use --apply.")
+
+
+async def at_commit(tree: Snapshot, name: str) -> Snapshot:
+    """The working tree as a checkout of that commit would leave it. Ignored files stay."""
+    root = tree.root
+    try:
+        commit = await _git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    except GreenloopError:
+        raise GreenloopError(
+            f"{name} is not a commit of a repository at {root}. Name one, such as HEAD or main."
+        ) from None
+    listing = await _git_bytes(root, "ls-tree", "-r", "-z", commit)
+    rows = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0") if row)
+    modes = {path: facts.split()[0] for facts, _, path in rows}
+    # An index of that commit, so that nothing marked in the user's own can hide a change.
+    with tempfile.TemporaryDirectory() as folder:
+        index = Path(folder, "index")
+        await _git(root, "read-tree", commit, index=index)
+        await _git(root, "update-index", "-q", "--refresh", index=index)
+        asked = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        changed = {*os.fsdecode(await _git_bytes(root, *asked, index=index)).split("\0")} - {""}
+    if len(changed) > MAX_PATCH_FILES:
+        raise GreenloopError(
+            f"Over {MAX_PATCH_FILES:,} files differ from {name}. Name a later commit."
+        )
+    edits = []
+    for path in sorted(changed):
+        entry, mode = tree.entries.get(path), modes.get(path)
+        if not all(tree.entries.get(str(up)) is None for up in PurePosixPath(path).parents):
+            continue  # in an environment that nobody has ignored
+        if mode is None and (entry is None or entry.kind == "outside"):
+            continue  # such as a cache, or a link to an environment
+        if (entry and entry.kind != "file") or not (mode or "100").startswith("100"):
+            raise GreenloopError(
+                f"{path} differs from {name}, and is a link, a submodule or too large. "
+                "Commit it first."
+            )
+        content = mode and await _git_bytes(root, "cat-file", "--filters", f"{commit}:./{path}")
+        edits.append(
+            Edit(
+                path=path,
+                content=content if mode else None,
+                executable=mode == "100755" and os.name != "nt",
+            )
+        )
+    return tree.with_edits(edits)
 
 
 async def require_clean(root: Path, paths: Sequence[str]) -> None:

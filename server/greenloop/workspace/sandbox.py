@@ -8,6 +8,7 @@ import posixpath
 import shutil
 import stat
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,17 +16,19 @@ from filelock import FileLock, Timeout
 
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError, Refused
+from greenloop.workspace.dependencies import mirror
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import recall, store
 from greenloop.workspace.tree import stamp_of
-from greenloop.workspace.walk import MAX_FILE_BYTES, left_out
+from greenloop.workspace.walk import MAX_FILE_BYTES, SCRATCH, left_out
 
 
 class Sandbox:
     """One holder at a time, across processes. A holder that dies frees it for the next."""
 
-    def __init__(self, cache: Path, name: str, purpose: str) -> None:
+    def __init__(self, cache: Path, name: str, purpose: str, for_tools: bool = False) -> None:
+        self._for_tools = for_tools
         for number in itertools.count():
             self.folder = cache / f"{purpose}{number}"
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -75,6 +78,20 @@ class Sandbox:
                 if path in snapshot.entries:
                     self._create(path, snapshot)
             self._holds = snapshot.entries
+
+    def share_dependencies(self, snapshot: Snapshot) -> None:
+        """For tools, each `node_modules` leads to a mirror, which this brings up to date."""
+        scratch = self.root / SCRATCH
+        if scratch.is_symlink():  # a candidate's doing
+            scratch.unlink()
+        scratch.mkdir(exist_ok=True)
+        for path, entry in snapshot.entries.items():
+            if (mine := self._mirror_of(path, entry)) and mine.resolve() == mine:
+                mirror(Path(entry.ref), mine, snapshot.root, self.root)
+
+    def _mirror_of(self, path: str, entry: Entry) -> Path | None:
+        shared = entry.kind == "outside" and posixpath.basename(path) == "node_modules"
+        return self.root / SCRATCH / "shared" / path if shared and self._for_tools else None
 
     def _is_diverted(self, paths: set[str]) -> bool:
         """Whether a test has put a link in a folder's place, which we would write through."""
@@ -154,12 +171,17 @@ class Sandbox:
         self._erase(target)
         if entry.kind == "file":
             target.write_bytes(snapshot.read(path) or b"")
+            if self._for_tools and path in self._stamps:
+                # mypy trusts a file by its size and whole seconds, which two edits can share.
+                later = max(time.time_ns(), self._stamps[path][1] + 10**9)
+                os.utime(target, ns=(later, later))
             if entry.executable:
                 target.chmod(0o755)
         elif entry.kind == "folder":
             target.mkdir()
         else:
             to = self.root / entry.ref if entry.kind == "link" else Path(entry.ref)
+            to = self._mirror_of(path, entry) or to
             relative = os.path.relpath(to, target.parent) if entry.kind == "link" else to
             try:
                 target.symlink_to(relative, target_is_directory=(snapshot.root / path).is_dir())

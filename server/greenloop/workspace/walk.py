@@ -16,6 +16,7 @@ MAX_FILE_BYTES = 50 * 2**20
 MAX_IGNORED_BYTES = 50 * 2**20
 MAX_IGNORED_FILES = 2000
 
+SCRATCH = ".greenloop_cache"  # ours in a sandbox; like any cache, it outlasts a sync
 _LEFT_OUT = re.compile(
     r"\.(git|hg|svn|jj|tox|nox|hypothesis|DS_Store|\w+_cache)|__pycache__"
     r"|\..*\.sw[a-p]|.*~|\.#.*|4913|\.greenloop-\w+\.tmp",  # editors' scratch files, and ours

@@ -1,0 +1,81 @@
+"""Runs the project's formatter, ruff or black, on the lines that an edit changed."""
+
+import posixpath
+import re
+import shutil
+from collections.abc import Sequence
+
+from greenloop.checks import ruff
+from greenloop.checks.configs import config_in, has_table
+from greenloop.checks.launch import Launch
+from greenloop.core.edits import Edit
+from greenloop.workspace import process
+from greenloop.workspace.diffs import hunks, keep_line_ends
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import decode, split_lines, with_line_end
+
+_MOST_RANGES = 50
+
+
+async def formatted(launch: Launch, before: Snapshot, edit: Edit) -> Edit:
+    """The sandbox must hold the formatter's settings. If it objects, the edit stays as it is."""
+    if edit.content is None or not edit.path.endswith((".py", ".pyi")):
+        return edit
+    saved = decode(edit.content)
+    old, new = with_line_end(decode(before.read(edit.path) or b"").text), with_line_end(saved.text)
+    changed = hunks(split_lines(old), split_lines(new))
+    ranges = [(h.new_start + 1, h.new_end) for h in changed if h.new_end > h.new_start]
+    name = await _formatter(launch, before, edit.path, old) if ranges else None
+    if name is None or len(ranges) > _MOST_RANGES or saved.encoding != "utf-8":
+        return edit
+    text = new
+    if name == "black":
+        options = [f"--line-ranges={first}-{last}" for first, last in ranges]
+        text = await _run(launch, before, name, edit.path, options, text) or text
+    for first, last in reversed(ranges) if name == "ruff" else ():  # it takes one range at a time
+        text = (
+            await _run(launch, before, name, edit.path, [f"--range={first}-{last + 1}"], text)
+            or text
+        )
+    if text == new:
+        return edit
+    content = saved.encode(keep_line_ends(saved.text, text), edit.path)
+    return edit.model_copy(update={"content": content})
+
+
+async def _formatter(launch: Launch, snapshot: Snapshot, path: str, old: str) -> str | None:
+    hooks = decode(snapshot.read(".pre-commit-config.yaml") or b"").text
+    hooked = re.findall(r"id:\s*['\"]?(ruff-format|black)\b", hooks)
+    has_ruff, folder = False, path
+    while folder:
+        folder = posixpath.dirname(folder)
+        config = config_in(snapshot, folder, "ruff")
+        if config and any(
+            has_table(snapshot.read(config), t) for t in ("tool.ruff.format", "format")
+        ):
+            return "ruff"
+        if config_in(snapshot, folder, "black") and "ruff-format" not in hooked:
+            return "black"
+        has_ruff |= config is not None
+    if hooked:
+        return "black" if hooked[0] == "black" else "ruff"
+    # Ruff's formatter needs no settings: a file that it would leave alone shows that it is in use.
+    has_ruff = has_ruff or bool(ruff.inherited(snapshot))
+    in_use = has_ruff and old and await _run(launch, snapshot, "ruff", path, [], old) == old
+    return "ruff" if in_use else None
+
+
+async def _run(
+    launch: Launch, snapshot: Snapshot, name: str, path: str, options: Sequence[str], text: str
+) -> str | None:
+    python = launch.part_for(path).interpreter
+    if name == "ruff":
+        command = [ruff.program(python), "format", "--no-cache", "--force-exclude"]
+        command += ruff.inherited(snapshot)
+    elif black := python.program("black") or shutil.which("black"):
+        command = [black, "--quiet"]
+    else:
+        return None
+    command += [*options, f"--stdin-filename={path}", "-"]
+    done = await process.run(command, launch.sandbox, launch.env, text.encode(), timeout=30)
+    return with_line_end(done.out.decode("utf-8", "replace")) if done.status == 0 else None

@@ -1,0 +1,1 @@
+"""The checks besides pytest and ruff: type checkers, commands and language servers."""

@@ -1,0 +1,102 @@
+"""Which tools a project has: those that it configures, and those in the settings."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator
+
+from greenloop.checks.configs import config_in
+from greenloop.checks.interpreter import Interpreter
+from greenloop.checks.subprojects import is_project_folder
+from greenloop.checks.tools.command import CommandTool
+from greenloop.checks.tools.language_server import LanguageServer
+from greenloop.checks.tools.presets import GoTest, Vitest, uses_vitest
+from greenloop.checks.tools.tool import Tool
+from greenloop.checks.tools.typecheckers import SETTINGS_FILES, Mypy, Pyright, Ty, TypeChecker
+from greenloop.config import Settings
+from greenloop.core.errors import GreenloopError
+from greenloop.workspace.snapshot import Snapshot
+
+DECIDING_FILES = (*SETTINGS_FILES, "package.json", "go.mod", "node_modules")
+# What editors call the source of a diagnostic, and the checker that can reproduce it.
+_SOURCES = {"pylance": "pyright", "dmypy": "mypy"}
+
+Ignored = Callable[[str], bool]
+
+
+def discover(
+    snapshot: Snapshot,
+    python: Interpreter,
+    settings: Settings,
+    ignored: Ignored,
+    sources: Collection[str] = (),
+    warm: bool = False,
+) -> list[Tool]:
+    """`sources` are those of the diagnostics to be fixed: their checkers need no settings."""
+    names = (source.lower().partition(" ")[0] for source in sources)  # "Mypy Type Checker"
+    asked = {_SOURCES.get(name, name) for name in names}
+    found: list[Tool] = [*_presets(snapshot, python, ignored)]
+    for folder in ("", *(folder for folder, _ in python.subprojects)):
+        found += _type_checkers(snapshot, folder, python.of(folder), ignored, asked, warm)
+    own = [_own(name, settings, snapshot, python, ignored) for name in settings.checks]
+    tools = [*(tool for tool in found if tool.name not in settings.checks), *own]
+    return [tool for tool in tools if tool.name not in settings.skip_checks]
+
+
+def _type_checkers(
+    snapshot: Snapshot,
+    folder: str,
+    python: Interpreter,
+    ignored: Ignored,
+    asked: Collection[str],
+    warm: bool,
+) -> Iterator[TypeChecker]:
+    configs = {n: config_in(snapshot, folder, n) for n in ("mypy", "pyright", "basedpyright", "ty")}
+    pyright = Pyright("pyright", folder, python, configs["pyright"])
+    based = Pyright("basedpyright", folder, python, configs["basedpyright"] or configs["pyright"])
+    # Either reads pyright's settings, and can stand in for the other.
+    prefers_based = configs["basedpyright"] or "basedpyright" in asked or pyright.missing
+    for tool in (
+        Mypy(folder, python, configs["mypy"], ignored, warm),
+        based if configs["basedpyright"] or (prefers_based and not based.missing) else pyright,
+        Ty("ty", folder, python, configs["ty"]),
+    ):
+        tool.asked = any(
+            name.removeprefix("based") == tool.name.removeprefix("based") for name in asked
+        )
+        if tool.config or (tool.asked and not folder):
+            yield tool
+
+
+def _presets(snapshot: Snapshot, python: Interpreter, ignored: Ignored) -> Iterator[Tool]:
+    manifests = [p for p in snapshot.entries if re.search(r"(^|/)(package\.json|go\.mod)$", p)]
+    for path in sorted(manifests):
+        folder, name = posixpath.split(path)
+        if not is_project_folder(folder) or ignored(path):
+            continue
+        if name == "go.mod":
+            yield GoTest(folder, python, ignored)
+        elif uses_vitest(snapshot.read(path) or b""):
+            yield Vitest(folder, snapshot, python, ignored)
+
+
+def _own(
+    name: str, settings: Settings, snapshot: Snapshot, python: Interpreter, ignored: Ignored
+) -> Tool:
+    spec = settings.checks[name]
+    try:
+        tool = (LanguageServer if spec.output == "lsp" else CommandTool)(
+            name, spec, python, ignored
+        )
+    except (ValueError, re.error) as error:
+        raise GreenloopError(f"Correct `files` of the check {name}: {error}.") from None
+    home, program = (snapshot.root / tool.folder).resolve(), spec.command[0]
+    if not (home.is_dir() and home.is_relative_to(snapshot.root)) or tool.folder.startswith("/"):
+        raise GreenloopError(
+            f"The cwd of the check {name} ({spec.cwd}) is no folder of the workspace. Correct it."
+        )
+    if not (tool.find(str(home / program)) if "/" in program else tool.find(program)):
+        raise GreenloopError(
+            f"The check {name} needs {program}, which was not found. Install it, or correct "
+            "the check's command."
+        )
+    return tool

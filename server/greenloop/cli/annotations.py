@@ -1,0 +1,44 @@
+"""Findings as the workflow commands that GitHub Actions shows on a pull request's lines."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from greenloop.core.findings import Finding
+from greenloop.core.words import clip, printable
+
+
+class Annotations:
+    def __init__(self, workspace: Path) -> None:
+        """GitHub wants paths from the top of the repository, which may lie above the workspace."""
+        here = workspace.resolve()
+        top = Path(os.environ.get("GITHUB_WORKSPACE") or here).resolve()
+        self._folder = here.relative_to(top) if here.is_relative_to(top) else Path()
+
+    def lines(self, findings: Sequence[Finding], summary: Mapping[str, object]) -> Iterator[str]:
+        for finding in findings:
+            name = finding.code if finding.kind == "diagnostic" else finding.id
+            facts: dict[str, object] = {"title": f"{finding.source} {name}".strip()}
+            if finding.path:
+                facts |= {"file": (self._folder / finding.path).as_posix(), "line": finding.line}
+                facts |= {"col": finding.column} if finding.column else {}
+            yield _command("notice" if finding.old else "error", facts, clip(finding.message, 2000))
+        outcome = summary["outcome"]
+        if outcome not in ("passed", "verified") and all(finding.old for finding in findings):
+            level = "warning" if outcome == "unproven" else "error"
+            yield _command(level, {"title": f"greenloop: {outcome}"}, str(summary["summary"]))
+
+
+def defused(text: str) -> str:
+    """A test's words, such that the runner cannot take any of them for a command."""
+    return re.sub(r"(?m)^(\s*):(?=:)", r"\1\\:", text).replace("##[", "##\\[")
+
+
+def _command(level: str, facts: Mapping[str, object], message: str) -> str:
+    def escaped(text: object, special: str) -> str:
+        return re.sub(f"[{special}]", lambda m: f"%{ord(m[0]):02X}", printable(str(text)))
+
+    in_message, in_facts = "%\r\n", "%\r\n:,"
+    listed = ",".join(f"{name}={escaped(value, in_facts)}" for name, value in facts.items())
+    return f"::{level} {listed}::{escaped(message, in_message)}"

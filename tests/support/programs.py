@@ -1,0 +1,45 @@
+"""Real programs for the tests to drive, and a scripted external agent."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+TOOLS = Path(__file__).parents[2] / ".tools"
+SEARCH = os.pathsep.join([str(TOOLS / "editors" / "bin"), os.environ["PATH"]])
+
+
+def need(what):
+    """The path of a program or a built file. Its lack is a skip, and in CI a failure."""
+    found = what.exists() and what if isinstance(what, Path) else shutil.which(what, path=SEARCH)
+    if not found:
+        problem = f"{Path(what).name} is missing. Run scripts/install-editors, then scripts/test."
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+    return Path(found)
+
+
+def put_on_path(monkeypatch, *names):
+    for name in names:
+        monkeypatch.setenv("PATH", f"{need(name).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def use_agent(home, script, arguments=("{prompt_file}",), **more):
+    """The script gets `prompt`, `number` (of its call) and `edit(path, old, new)`."""
+    (home / "agent.py").write_text(
+        "import os, pathlib, sys\n"
+        "prompt = pathlib.Path(sys.argv[1]).read_text() if sys.argv[1:] else sys.stdin.read()\n"
+        "home = pathlib.Path(__file__).parent\n"
+        "number = len(list(home.glob('prompt*')))\n"
+        "(home / f'prompt{number}').write_text(prompt)\n"
+        "def edit(path, old, new):\n"
+        "    file = pathlib.Path(path)\n"
+        "    file.write_bytes(file.read_bytes().replace(old.encode(), new.encode()))\n" + script
+    )
+    command = json.dumps([sys.executable, str(home / "agent.py"), *arguments])
+    rest = "".join(f"{name} = {value}\n" for name, value in more.items())
+    (home / "config.toml").write_text(
+        f"max_replans = 0\n[executors.mine]\ncommand = {command}\n{rest}"
+    )

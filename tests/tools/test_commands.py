@@ -1,0 +1,115 @@
+"""Any command as a check: real ruff and real pytest stand for the programs that people have."""
+
+import json
+import sys
+
+import pytest
+
+from support.programs import use_agent
+from support.projects import BAD, GOOD, TESTS
+
+LINTER = ["ruff", "check", "--isolated", "--no-cache", "--select=T201"]
+NOISY = "print('old')\n" + GOOD
+
+
+def configure(sample, command, more="", **settings):
+    lines = [f"{k} = {json.dumps(v)}" for k, v in {"command": command, **settings}.items()]
+    return sample.write({"greenloop.toml": f"{more}\n[checks.own]\n" + "\n".join(lines)})
+
+
+@pytest.mark.parametrize(
+    ("output", "options"),
+    [
+        ("lines", ["--output-format=concise"]),
+        ("sarif", ["--output-format=sarif"]),
+        ("sarif", ["--output-format=sarif", "--output-file={report}", "--exit-zero"]),
+    ],
+)
+def test_its_findings_are_placed_and_compared(output, options, sample):
+    odd = "--é $(touch x).py"
+    sample.ages(NOISY).write({odd: "x = 1\n"})
+    configure(sample, [*LINTER, *options, "{files}"], output=output, files=["*.py"])
+    (old,) = sample.ask("check")["findings"]
+    assert (old["source"], old["path"], old["line"], old["code"]) == ("own", "ages.py", 1, "T201")
+
+    assert sample.verify({"ages.py": "# Ages.\n" + NOISY.replace(">= 18", "> 17")})["proof"][
+        "evidence"
+    ]
+    sample.write({odd: "x = 1\nprint(x)\n"})
+    assert (odd, 2) in [(each["path"], each["line"]) for each in sample.ask("check")["findings"]]
+    worse = sample.verify({"ages.py": NOISY + "print('new')\n"})
+    assert (worse["outcome"], worse["findings"][0]["line"]) == ("failed", 4)
+
+
+def junit(sample, source):
+    command = [sys.executable, "-m", "pytest", "--junitxml={report}"]
+    return configure(sample.ages(source), command, "skip_checks = ['pytest']", output="junit")
+
+
+def test_junit_tests_are_credited_blamed_and_counted(sample):
+    checked = junit(sample, BAD).ask("check")
+    assert checked["summary"] == "1 test failing (own, 3 tests)."
+    assert (checked["findings"][0]["path"], checked["findings"][0]["line"]) == ("test_ages.py", 9)
+    fixed = sample.verify({"ages.py": GOOD})
+    assert (fixed["outcome"], fixed["proof"]["fixed"]) == ("verified", ["test_ages::test_eighteen"])
+    assert sample.verify({"ages.py": GOOD.replace("18", "17")})["outcome"] == "failed"
+    assert sample.verify({"ages.py": BAD.replace("age > 18", "18 < age")})["outcome"] == "unproven"
+
+
+def test_a_target_that_is_skipped_or_never_reached_is_not_fixed(sample, home):
+    junit(sample, BAD)
+    sample.replace("test_ages.py", "def test_e", "@mark.skipif('ages.OFF')\ndef test_e")
+    sample.replace("test_ages.py", "from ages", "from pytest import mark\nimport ages\nfrom ages")
+    sample.write({"ages.py": "OFF = False\n" + BAD})
+    use_agent(home, "edit('ages.py', 'False', ['True', '1 / 0', 'not 0'][number])")
+    skipped, broken, _ = sample.ask("fix", "--executor", "mine")["attempts"]
+    assert (skipped["verdict"], broken["verdict"]) == ("failure", "failure")
+    assert "now skipped or gone" in skipped["reason"]
+
+
+def test_a_flaky_junit_test_is_no_evidence(sample, home, tmp_path):
+    (home / "config.toml").write_text("confine = false\n")
+    counter = tmp_path / "runs"
+    flaky = f"""
+def test_by_turns():
+    with open({str(counter)!r}, "a") as file:
+        file.write(".")
+        assert file.tell() == 2
+"""
+    junit(sample, GOOD).write({"test_ages.py": TESTS + flaky})
+    result = sample.verify({"ages.py": GOOD.replace("age >= 18", "18 <= age")})
+    assert (result["outcome"], result["proof"]["flaky"]) == (
+        "unproven",
+        ["test_ages::test_by_turns"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "settings", "words"),
+    [
+        ("raise SystemExit('out of luck')", {}, "status 1: out of luck"),
+        ("print('<testsuite')", {"output": "junit"}, "no junit report"),
+        ("print('{}')", {"output": "sarif"}, "no sarif report"),
+        ("import threading; threading.Event().wait()", {"timeout": 1}, "out of time"),
+        ("print('hello')", {"output": "lsp", "files": ["*.py"]}, "as a language server"),
+    ],
+)
+def test_one_that_gives_no_verdict_is_no_pass(script, settings, words, sample):
+    result = configure(sample.ages(GOOD), [sys.executable, "-c", script], **settings).ask("check")
+    assert result["outcome"] == "failed"
+    assert words in result["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "words"),
+    [
+        (["no-such-program"], {}, "needs no-such-program"),
+        (["ruff"], {"cwd": ".."}, "is no folder of the workspace"),
+        (["ruff"], {"output": "xml"}, "checks.own.output"),
+        (["ruff"], {"fils": ["*"]}, "Did you mean files?"),
+    ],
+)
+def test_a_wrong_setting_is_an_error_that_says_so(command, settings, words, sample):
+    result = configure(sample.ages(GOOD), command, **settings).ask("check")
+    assert result["outcome"] == "error"
+    assert words in result["summary"]

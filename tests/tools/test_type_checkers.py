@@ -1,0 +1,123 @@
+"""The real mypy, pyright and ty, used when the project configures them."""
+
+import pytest
+
+from support.programs import put_on_path, use_agent
+
+SOURCE = """\
+def old() -> int:
+    return "wrong from the start"
+
+
+def is_adult(age: int) -> bool:
+    return age >= 18
+"""
+WORSE = SOURCE.replace("(age: int) -> bool", "(age: int) -> str")
+CONFIGS = {
+    "mypy": {"mypy.ini": b"[mypy]\r\n"},
+    "pyright": {"pyrightconfig.json": '{"include": ["ages.py"]}'},
+    "ty": {"pyproject.toml": "[tool.ty.src]\ninclude = ['ages.py']\n"},
+}
+
+
+@pytest.fixture(autouse=True)
+def node(monkeypatch):
+    put_on_path(monkeypatch, "node")
+
+
+def sources(result):
+    return [(each["source"], each["path"], each["line"]) for each in result["findings"]]
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_new_error_fails_a_patch_and_an_old_one_does_not(name, sample, home):
+    sample.ages(SOURCE).write(CONFIGS[name])
+    assert sources(sample.ask("check")) == [(name, "ages.py", 2)]
+
+    worse = sample.verify({"ages.py": WORSE})
+    assert (worse["outcome"], sources(worse)) == ("failed", [(name, "ages.py", 6)])
+    moved = sample.verify({"ages.py": "import os\n\n\n" + SOURCE.replace("age >= 18", "18 <= age")})
+    assert moved["outcome"] == "verified"
+    assert moved["proof"]["scope"].endswith(f"; {name}")
+
+    use_agent(home, "edit('ages.py', '\"wrong from the start\"', ['None', '1'][number])")
+    fixed = sample.ask("fix", "--executor", "mine")
+    assert [each["verdict"] for each in fixed["attempts"]] == ["failure", "success"]
+    assert (fixed["outcome"], fixed["proof"]["evidence"]) == ("verified", "red_to_green")
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_an_editable_package_is_read_from_the_sandbox(name, sample):
+    settings = {"mypy": "files = ['app.py']", "pyright": "include = ['app.py']", "ty": ""}[name]
+    library = "def size() -> int:\n    return 1\n"
+    sample.write(
+        {
+            "pyproject.toml": f"[tool.{name}]\n{settings}\n",
+            "libraries/sizes/code/sizes/__init__.py": library,
+            "libraries/sizes/code/sizes/py.typed": "",
+            "app.py": "from sizes import size\n\nSIZE: int = size()\n",
+        }
+    ).environment(editable=["libraries/sizes/code"])
+    changed = library.replace("int", "str").replace("1", "'1'")
+    result = sample.verify({"libraries/sizes/code/sizes/__init__.py": changed})
+    assert (result["outcome"], sources(result)) == ("failed", [(name, "app.py", 3)])
+
+
+def test_errors_that_a_syntax_error_hid_are_not_blamed_on_its_fix(sample):
+    sample.ages(SOURCE.replace("-> bool:", "-> bool")).write(CONFIGS["mypy"])
+    assert sample.verify({"ages.py": SOURCE})["outcome"] == "verified"
+
+
+def test_one_that_is_not_configured_or_is_skipped_does_not_run(sample):
+    assert sample.ages(SOURCE).ask("check")["outcome"] == "passed"
+    sample.write(CONFIGS["mypy"] | {"greenloop.toml": "skip_checks = ['mypy']"})
+    assert sample.ask("check")["outcome"] == "passed"
+
+
+def test_one_that_is_not_installed_is_named_in_every_verdict(sample):
+    sample.ages(SOURCE).write({"pyproject.toml": "[tool.basedpyright]\n"})
+    assert "basedpyright is not installed" in sample.ask("check")["summary"]
+    notes = sample.verify({"ages.py": WORSE})["proof"]["notes"]
+    assert any(note.startswith("basedpyright did not run") for note in notes)
+    doctor = sample.cli("doctor")
+    assert doctor.status == 1
+    assert "install -U basedpyright" in doctor.out
+
+
+def test_one_that_cannot_run_is_no_pass(sample):
+    sample.ages(SOURCE).write({"mypy.ini": "[mypy]\nfiles = nowhere.py\n"})
+    result = sample.ask("check")
+    assert result["outcome"] == "failed"
+    assert "nowhere.py" in result["findings"][0]["message"]
+
+
+async def test_a_save_asks_the_daemon_after_the_tests_have_had_their_say(sample, editors):
+    editor = await editors(sample.ages(SOURCE).write(CONFIGS["mypy"]).root)
+    editor.open("ages.py")
+
+    async def lines_after_a_save():
+        first = await editor.save_and_check("ages.py")
+        assert first["pending"] == ["mypy"]
+        await editor.until(lambda: not editor.heard["verdict"][-1]["pending"])
+        assert editor.heard["verdict"][-1]["run_id"] == first["run_id"]
+        return [mark.range.start.line + 1 for mark in editor.marks("ages.py")]
+
+    def daemons():
+        return [child.pid for child in editor.children() if "daemon" in child.cmdline()]
+
+    assert await lines_after_a_save() == [2]
+    (daemon,) = daemons()
+    for old, new, lines in [("int:", "str:", []), ("str:", "int:", [2])] * 2:  # all of one size
+        editor.type("ages.py", f"old() -> {old}", f"old() -> {new}")
+        assert await lines_after_a_save() == lines
+    assert daemons() == [daemon]
+
+
+async def test_a_pylance_squiggle_is_rechecked_with_pyright(sample, editors, home):
+    use_agent(home, "edit('ages.py', '\"wrong from the start\"', '1')")
+    editor = await editors(sample.ages(SOURCE).root)
+    squiggle = {"source": "Pylance", "id": "it", "code": "reportReturnType", "message": "No."}
+    squiggle |= {"path": "ages.py", "line": 2}
+    result = await editor.finish("fix", diagnostics=[squiggle], executor="mine")
+    assert result["outcome"] == "verified"
+    assert result["proof"]["fixed"] == ["ages.py:2:12:pyright:reportReturnType"]
