@@ -74,10 +74,8 @@ class Trip:
         env = self.env | {"PYTHONPATH": str(self.scratch), "SURVEY_RESULTS": str(results)}
         command = [self.python, "-m", "pytest", "-p", "survey_plugin", "--maxfail=0"]
         command += ["--continue-on-collection-errors", *arguments]
-        done = subprocess.run(command, cwd=self.root, env=env, capture_output=True, timeout=900)
-        if not results.exists():
-            raise SystemExit(f"pytest did not run in {self.root}:\n{done.stderr.decode()[-2000:]}")
-        return json.loads(results.read_text())
+        subprocess.run(command, cwd=self.root, env=env, capture_output=True, timeout=900)
+        return json.loads(results.read_text()) if results.exists() else {}
 
     def greenloop(self, *arguments: str, stdin: str = "") -> dict:
         command = [sys.executable, "-m", "greenloop", *arguments, "--json"]
@@ -114,6 +112,8 @@ def diff(path: str, old: str, new: str) -> str:
 def survey(trip: Trip) -> tuple[list[str], list[str]]:
     """The cells of a project's row, and what went wrong."""
     theirs, checked = trip.pytest(), trip.greenloop("check", "--all")
+    if not theirs:
+        return [], [f"Plain pytest runs no test in {trip.root}."]
     ledger = trip.ledger()
     ours = {test: known.status for test, known in ledger.tests.items()}
     ours |= dict.fromkeys(ledger.problems, "failed")

@@ -108,8 +108,10 @@ async def _tests(
         result.flaky += sorted(flaky)
         result.new += [after.failed[test] for test in sorted(broken - flaky)]
     result.fixed += sorted(fixed)
-    unmended = (test for test in before.failed if test not in fixed)
-    result.remaining |= {test: after.failed.get(test, before.failed[test]) for test in unmended}
+    for test in before.failed.keys() - fixed:
+        how = "passes, but not owing to the change" if test in after.passed else "did not run"
+        unmet = Finding(source=tool.name, id=test, kind="unmet", message=f"{test} {how}.")
+        result.remaining[test] = after.failed.get(test, unmet)
 
 
 def _is_red(test: str, report: Report) -> bool:

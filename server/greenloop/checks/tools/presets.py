@@ -80,6 +80,7 @@ class GoTest(CommandTool):
             elif test and how in ("fail", "run"):  # one that never ended took its package down
                 said = re.sub(r"(?m)^\s*(=== \w+|--- FAIL).*\n", "", text) or "It failed."
                 path, line_number = next(places_in(said, site, folder), ("", 1))
+                said = re.sub(r"^\s*\S+\.go:\d+: ", "", said)
                 findings.append(site.failure(name, path, line_number, said))
                 complete &= how == "fail" and "\npanic: " not in text
             elif how == "fail" and not errors and not _has_a_failed_test(package, ended):

@@ -27,7 +27,7 @@ class Report:
     passed: frozenset[str] = frozenset()  # tests, by id
     complete: bool = True  # if not, what it leaves unsaid may be wrong all the same
 
-    @property
+    @functools.cached_property
     def failed(self) -> dict[str, Finding]:
         return {finding.id: finding for finding in self.findings if finding.kind == "test"}
 
