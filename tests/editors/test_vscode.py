@@ -46,6 +46,7 @@ class Workbench:
         path = [self.bin, self.node.parent, *os.defpath.split(os.pathsep)]
         self.env = {**os.environ, "PATH": os.pathsep.join(map(str, path))}
         self.env |= {"EXTENSIONS_GALLERY": "{}", "XDG_DATA_HOME": str(folder / "xdg")}
+        self.trusts_all = True
         self.env["VSCODE_CLI"] = "1"  # or it would take its PATH from a login shell
 
     def configure(self, scope, settings):
@@ -55,6 +56,13 @@ class Workbench:
     def script(self, name, text):
         (self.bin / name).write_text(f"#!/bin/sh\n{text}\n")
         (self.bin / name).chmod(0o755)
+
+    def put_a_server_on_the_path(self):
+        """Returns the file in which each start of it is noted."""
+        pids = self.bin / "pids"
+        note_the_pid = f'[ "$1" = serve ] && echo $$ >> "{pids}"'
+        self.script("greenloop", f'{note_the_pid}; exec "{sys.executable}" -m greenloop "$@"')
+        return pids
 
     def add_python_extension(self, interpreter):
         """A stand-in with the two functions of the Python extension's API that we call."""
@@ -72,7 +80,8 @@ class Workbench:
         installs = [word for each in self.extensions for word in ("--install-extension", each)]
         subprocess.run([*base, *installs], env=self.env, check=True, timeout=120)
         flags = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry"]
-        flags += ["--disable-update-check", "--disable-workspace-trust", "--disable-proxy"]
+        flags += ["--disable-update-check", "--disable-proxy"]
+        flags += ["--disable-workspace-trust"] * self.trusts_all
         with subprocess.Popen(
             [*base, *flags], env=self.env, stdout=subprocess.PIPE, text=True
         ) as server:
@@ -114,6 +123,17 @@ def test_from_a_fresh_install_to_a_fix_and_its_undoing(workbench, tmp_path):
     assert list(workbench.data.glob("User/globalStorage/greenloop.greenloop/server-*/ready"))
 
 
+def test_restricted_mode_and_then_the_walkthrough(workbench, sample, tmp_path):
+    ran = tmp_path / "ran"
+    sample.ages().write({"conftest.py": f"open({str(ran)!r}, 'w').close()\n"})
+    workbench.trusts_all = False
+    prompt = {"security.workspace.trust.startupPrompt": "always"}
+    workbench.configure("User", QUIET | prompt | {"greenloop.confine": False})
+    pids = workbench.put_a_server_on_the_path()
+    workbench.drive("trust", sample.root, SERVER_PIDS=pids, TESTS_RAN=ran)
+    assert ran.exists()
+
+
 def plan(name):
     done_when = {"kind": "tests_pass", "items": [FAILING]}
     task = {"name": name, "files": ["ages.py"], "instruction": name, "done_when": done_when}
@@ -129,10 +149,8 @@ def test_from_a_goal_through_a_reflection_to_a_verified_diff(model, workbench, s
         reflector=[{"answer": {"root_cause": cause, "alternative": other}}],
     )
     del workbench.env["ANTHROPIC_API_KEY"], workbench.env["VIRTUAL_ENV"]
-    pids, python = tmp_path / "pids", sys.executable
-    note_the_pid = f'[ "$1" = serve ] && echo $$ >> "{pids}"'
-    workbench.script("greenloop", f'{note_the_pid}; exec "{python}" -m greenloop "$@"')
-    workbench.add_python_extension(python)  # the only way to an interpreter that has pytest
+    pids = workbench.put_a_server_on_the_path()
+    workbench.add_python_extension(sys.executable)  # the only way to an interpreter that has pytest
     workbench.configure("Machine", {"greenloop.server.path": str(tmp_path / "gone")})
     workbench.configure("User", QUIET | {"greenloop.ladder": ["claude"], "greenloop.maxRetries": 0})
     workspace = {

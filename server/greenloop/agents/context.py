@@ -1,10 +1,8 @@
 """Chooses what a model is shown of the workspace, within a budget."""
 
 import ast
-import contextlib
 import posixpath
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from greenloop.core.plan import Task
 from greenloop.core.protocols import Workbench
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, headline, some
 from greenloop.workspace.replace import numbered
+from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import decode, is_binary, split_lines
 
 _AROUND = 10  # lines on each side of a place
@@ -174,13 +173,12 @@ def _outline(bench: Workbench, near: set[str], words: str, room: int) -> str:
 
 def _definitions(source: str) -> str:
     names = []
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for node in ast.parse(source).body:
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                names.append(f"{node.name}()")
-            elif isinstance(node, ast.ClassDef):
-                names.append(node.name)
+    tree = parse(source)
+    for node in tree.body if tree else ():
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            names.append(f"{node.name}()")
+        elif isinstance(node, ast.ClassDef):
+            names.append(node.name)
     return ", ".join(names[:25]) + (", …" if names[25:] else "")
 
 

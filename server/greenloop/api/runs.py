@@ -1,6 +1,7 @@
 """Starts and resumes runs. Whatever goes wrong, a run ends with an outcome and a report."""
 
 import asyncio
+import dataclasses
 import logging
 import secrets
 import time
@@ -9,9 +10,9 @@ from collections.abc import Callable, Coroutine, Sequence
 from greenloop.agents.direct import means_fix_checks
 from greenloop.api.project import Project
 from greenloop.api.team import Parts, assemble, line_up
+from greenloop.api.unasked import SparingReviewer, allowance
 from greenloop.config import Settings
 from greenloop.core import events
-from greenloop.core.budget import Limits
 from greenloop.core.errors import Conflict, GreenloopError, NeedsUser, Refused
 from greenloop.core.feedback import recurring
 from greenloop.core.loop import Loop
@@ -139,11 +140,12 @@ def resume_run(
 
 async def _loop(project: Project, record: Record, settings: Settings, parts: Parts) -> None:
     request = record.state.request
-    limits = _limits(project, settings, request)
-    if limits.dollars <= 0 and request.background:
+    if request.background and not allowance(project.journal, settings).dollars:
         settings = settings.model_copy(update={"paid_repair_on_save": False})
     lineup = line_up(settings, request, parts)
     async with project.turn(record.emit):
+        # Only now is it known what the run before this one has spent.
+        limits = allowance(project.journal, settings) if request.background else settings.limits
         snapshot = await project.snapshot()
         _carry_over(record, snapshot)
         checks, background = parts.checks, request.background
@@ -151,14 +153,9 @@ async def _loop(project: Project, record: Record, settings: Settings, parts: Par
             free = lineup.rungs == ("builtin",)
             past = () if free else (s.state for s in project.journal.stories(_RECENT_RUNS))
             team = assemble(lineup, prover, settings, limits, parts, record.emit, recurring(past))
+            if background and team.reviewer:
+                team = dataclasses.replace(team, reviewer=SparingReviewer(team.reviewer))
             await Loop(team, limits, record).run()
-
-
-def _limits(project: Project, settings: Settings, request: Request) -> Limits:
-    if not request.background:
-        return settings.limits
-    left = settings.daily_cost - project.journal.spent_unasked_since(time.time() - 86400)
-    return settings.limits.model_copy(update={"dollars": min(settings.max_cost, left)})
 
 
 def _carry_over(record: Record, snapshot: Snapshot) -> None:

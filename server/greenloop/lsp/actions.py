@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from greenloop.core.findings import TESTS
 from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
 from greenloop.lsp.board import SOURCE, Mark
@@ -42,7 +41,7 @@ def code_actions(
     actions = [
         *(_on_the_offer(desk, document.uri, here) if on_an_offer else ()),
         *_on_findings(desk, document.uri, path, here, theirs),
-        *(_on_the_file(document.uri, marks) if here else ()),
+        *(_on_the_file(document.uri, path, marks) if here else ()),
         *_on_the_text(desk, document, path, params.range),
         *(_on_the_run(desk, document.uri) if on_a_run else ()),
     ]
@@ -87,13 +86,9 @@ def _on_the_offer(desk: Desk, uri: str, here: _Placed) -> Iterator[types.CodeAct
         yield from (action, look, _chosen(discard, uri, offer))
 
 
-def _on_the_file(uri: str, marks: _Placed) -> Iterator[types.CodeAction]:
-    found = [finding for mark, _ in marks if not mark.is_culprit for finding in mark.findings]
+def _on_the_file(uri: str, path: str, marks: _Placed) -> Iterator[types.CodeAction]:
     if sum(not mark.is_culprit for mark, _ in marks) > 1:
-        tests = sorted({each.id for each in found if each.source == TESTS})
-        others = [each.model_dump() for each in found if each.source != TESTS]
-        title = "Fix all in this file with greenloop"
-        yield _action(command(title, "fix", uri, targets=tests, diagnostics=others))
+        yield _action(command("Fix all in this file with greenloop", "fix", uri, shown_in=path))
 
 
 def _on_findings(

@@ -11,6 +11,10 @@ from greenloop.lsp.runs import Runs
 from greenloop.lsp.titles import offer_title
 from greenloop.workspace.snapshot import Snapshot
 
+_OUT_OF_MONEY = (
+    "A repair on save stopped at its limit on cost (daily_cost, max_cost). The free search goes on."
+)
+
 
 class Background:
     def __init__(self, folder: Folder, runs: Runs) -> None:
@@ -66,8 +70,14 @@ class Background:
         except GreenloopError as error:
             self._folder.say_once(str(error))
             return
-        if (await run.wait()).outcome not in ("verified", "cancelled"):
+        state = await run.wait()
+        if state.outcome not in ("verified", "cancelled"):
             self._given_up = tests
+        if self._folder.settings.paid_repair_on_save and state.plan:
+            if state.outcome == "error":
+                self._folder.say_once(state.summary)
+            elif state.outcome == "failed" and "(max_cost)" in state.summary:
+                self._folder.say_once(_OUT_OF_MONEY)
 
     def title(self, state: RunState) -> str:
         return offer_title(state, self._earlier)

@@ -10,7 +10,7 @@ from greenloop.core.findings import TESTS, Finding
 from greenloop.core.words import clip, count, headline, printable
 from greenloop.lsp.client import Client
 from greenloop.lsp.documents import Document
-from greenloop.lsp.places import Places
+from greenloop.lsp.places import Drift, Places
 from greenloop.workspace.snapshot import Snapshot
 
 SOURCE = "greenloop"
@@ -73,11 +73,14 @@ class Board:
 
     def _place(self, path: str) -> list[tuple[Mark, types.Range]]:
         placed = []
+        drifts: dict[int, Drift] = {}  # most marks share a snapshot
         for mark in self._marks.get(path, ())[:_MOST_IN_A_FILE]:
             first = mark.findings[0]
             end = first.end_column if first.end_line == first.line else None
             columns = (None, None) if mark.is_test else (first.column, end)
-            if where := self._places.range(mark.snapshot, path, mark.line, *columns):
+            if id(mark.snapshot) not in drifts:
+                drifts[id(mark.snapshot)] = self._places.drift(mark.snapshot, path)
+            if where := drifts[id(mark.snapshot)].range(mark.line, *columns):
                 placed.append((mark, where))
         return placed
 
@@ -142,7 +145,7 @@ class Board:
                 f"in {frame.function or 'this line'}",
             )
             for frame in first.frames
-            if (place := self._places.range(mark.snapshot, frame.path, frame.line))
+            if (place := self._places.drift(mark.snapshot, frame.path).range(frame.line))
         ]
         return types.Diagnostic(
             where,

@@ -9,7 +9,7 @@ from greenloop import api
 from greenloop.core import events
 from greenloop.core.edits import Patch
 from greenloop.core.errors import GreenloopError
-from greenloop.core.findings import Finding
+from greenloop.core.findings import TESTS, Finding
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.value import Value
@@ -39,6 +39,7 @@ class Arguments(Value):
     guidance: str = ""
     targets: tuple[str, ...] = ()
     diagnostics: tuple[Finding, ...] = ()
+    shown_in: str | None = None  # a path, for all that is marked in that file
     selection: Selection | None = None
     executor: str | None = None
     all: bool = False
@@ -89,10 +90,14 @@ class Commands:
         return self._runs.start(request).id
 
     async def fix(self, given: Arguments) -> str:
+        marks = self._folder.board.marks(given.shown_in) if given.shown_in else []
+        shown = [each for mark, _ in marks if not mark.is_culprit for each in mark.findings]
+        if given.shown_in and not shown:
+            raise GreenloopError(f"Nothing is marked in {given.shown_in} now. Save it to check it.")
         request = Request(
             kind="fix",
-            targets=given.targets,
-            diagnostics=given.diagnostics,
+            targets=(*given.targets, *sorted({f.id for f in shown if f.source == TESTS})),
+            diagnostics=(*given.diagnostics, *(f for f in shown if f.source != TESTS)),
             guidance=given.guidance,
             executor=given.executor,
             allow_test_changes=given.allow_test_changes,

@@ -32,12 +32,34 @@ def _alike(old: str, new: str) -> tuple[int, int, int]:
     return head, len(before) - tail + 1, len(after) - len(before)
 
 
-def _line_now(old: str, new: str, line: int) -> int | None:
-    """Typing is usually all above or all below a line, and then no diff is needed."""
-    above, below, shift = _alike(old, new)
-    if line <= above:
-        return line
-    return line + shift if line >= below else _mapper(old, new)(line)
+class Drift:
+    """How one file's lines have moved between a check and the editor's text now."""
+
+    def __init__(self, checked: str, now: str, encoding: str) -> None:
+        self._texts, self._encoding = (checked, now), encoding
+        self._lines = lines_of(now)
+        self._above, self._below, self._shift = _alike(checked, now)
+
+    def _line_now(self, line: int) -> int | None:
+        """Typing is usually all above or all below a line, and then no diff is needed."""
+        if line <= self._above:
+            return line
+        return line + self._shift if line >= self._below else _mapper(*self._texts)(line)
+
+    def range(
+        self, line: int, column: int | None = None, end_column: int | None = None
+    ) -> types.Range | None:
+        """Where a checked line is now; None if the user has changed it."""
+        now = self._line_now(line)
+        if now is None:
+            return None
+        source = bare("".join(self._lines[now - 1 : now]))
+        start = column - 1 if column else len(source) - len(source.lstrip())
+        end = end_column - 1 if end_column else len(source)
+        first, last = (to_units(source, each, self._encoding) for each in (start, end))
+        return types.Range(
+            types.Position(now - 1, first), types.Position(now - 1, max(first, last))
+        )
 
 
 class Places:
@@ -74,24 +96,6 @@ class Places:
                 return ""
         return self._texts[entry.ref]
 
-    def range(
-        self,
-        snapshot: Snapshot,
-        path: str,
-        line: int,
-        column: int | None = None,
-        end_column: int | None = None,
-    ) -> types.Range | None:
-        """Where a checked line is in the editor's text now; None if the user has changed it."""
+    def drift(self, snapshot: Snapshot, path: str) -> Drift:
         checked, document = self.checked_text(snapshot, path), self.document(path)
-        text = document.text if document else checked
-        now = _line_now(checked, text, line)
-        if now is None:
-            return None
-        source = bare("".join(lines_of(text)[now - 1 : now]))
-        start = column - 1 if column else len(source) - len(source.lstrip())
-        end = end_column - 1 if end_column else len(source)
-        first, last = (to_units(source, each, self._documents.encoding) for each in (start, end))
-        return types.Range(
-            types.Position(now - 1, first), types.Position(now - 1, max(first, last))
-        )
+        return Drift(checked, document.text if document else checked, self._documents.encoding)

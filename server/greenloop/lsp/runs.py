@@ -139,21 +139,26 @@ class Runs:
     async def _announce(self, state: RunState) -> None:
         settings = self._folder.settings
         about: dict[str, object] = {"run_id": state.run_id, "uri": self._folder.uri}
-        # What a search found, or a save set off, is never applied unasked.
-        unasked = state.searched or state.needs_reading or state.request.background
-        if settings.auto_apply and state.outcome == "verified" and not unasked:
-            await self._execute("apply", about)
+        if state.request.background:  # neither told nor applied: it waits on the lightbulb
             return
-        if state.request.background or (
-            settings.notifications == "off" and state.outcome != "error"
-        ):
+        text = (
+            state.summary if state.outcome == "cancelled" else f"{state.outcome}: {state.summary}"
+        )
+        if settings.auto_apply and state.outcome == "verified":
+            if state.searched or state.needs_reading:
+                why = "a search found it" if state.searched else "its proof has a warning"
+                text = f"verified. Not applied: {why}. {state.summary}"
+            else:
+                answer = await self._execute("apply", about)
+                if not (isinstance(answer, dict) and answer.get("fate")):  # it has said why
+                    return
+                state = state.after(events.Settled(fate="applied"))
+                text = f"verified and applied: {state.summary}"
+        if settings.notifications == "off" and state.outcome != "error":
             return
         offered = {each.button: each for each in choices(state) if self._is_a_button(each, state)}
         good = state.outcome in ("verified", "passed", "planned", "cancelled")
         level = Level.Info if good else Level.Error if state.outcome == "error" else Level.Warning
-        text = (
-            state.summary if state.outcome == "cancelled" else f"{state.outcome}: {state.summary}"
-        )
         if chosen := offered.get(await self._client.offer(text, list(offered), level) or ""):
             await self._execute(chosen.command, about | chosen.arguments)
 

@@ -12,16 +12,16 @@ import signal
 import sys
 import threading
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from lsprotocol import types
-from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 from pygls.protocol.language_server import LanguageServerProtocol, lsp_method
 
 from greenloop import __version__
 from greenloop.lsp.documents import Documents
+from greenloop.lsp.inbox import Inbox
 
 if TYPE_CHECKING:
     from greenloop.lsp.session import Session
@@ -95,8 +95,8 @@ def _lifecycle(server: Server) -> None:
     @server.feature(types.INITIALIZED)
     async def initialized(_: types.InitializedParams) -> None:
         await asyncio.to_thread(importlib.import_module, "greenloop.lsp.session")
-        gc.freeze()  # or each full collection would stop to walk all that was just imported
         gc.freeze()  # or each full collection would walk the modules again, and hold up a hover
+        gc.set_threshold(5000, 2, 200)  # many short collections, and seldom a full one
         server.session.greet()
 
     @server.feature(types.SHUTDOWN)
@@ -173,7 +173,7 @@ async def _listen(server: Server) -> None:
     stdout = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     server.protocol.set_writer(StdoutWriter(stdout))
-    reader = StdinAsyncReader(sys.stdin.buffer, ThreadPoolExecutor(1))
+    reader = Inbox(sys.stdin.fileno())
     listening = asyncio.ensure_future(
         run_async(threading.Event(), reader, server.protocol, None, server.report_server_error)
     )

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import psutil
 from greenloop.core.errors import GreenloopError
 
 MARKER = "GREENLOOP_JOB"  # inherited by descendants, so that one that detaches is still found
+_NICE = 10
 _LINE_LIMIT = 256 * 2**20
 
 # Runs beside us and ends our process groups when our end of its pipe closes, even by kill -9.
@@ -59,6 +61,12 @@ def _tell_reaper(line: str) -> None:
             os.write(_reaper(), f"{line}\n".encode())
 
 
+@functools.cache
+def _scanner() -> ThreadPoolExecutor:
+    """Looking at every process takes too long for the event loop, and must queue behind no work."""
+    return ThreadPoolExecutor(2)
+
+
 @contextlib.asynccontextmanager
 async def started(
     command: Sequence[str | Path], cwd: Path, env: Mapping[str, str] | None = None
@@ -83,9 +91,13 @@ async def started(
     try:
         yield process
     finally:
-        _kill_tree(process, job)
-        _tell_reaper(f"-{process.pid}")
-        process._transport.close()  # type: ignore[attr-defined]  # a survivor may hold the pipes
+        killing = _scanner().submit(_kill_tree, process, job)
+        try:
+            await asyncio.shield(asyncio.wrap_future(killing))
+        finally:
+            killing.result()  # even a cancellation waits for it
+            _tell_reaper(f"-{process.pid}")
+            process._transport.close()  # type: ignore[attr-defined]  # a survivor may hold a pipe
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
                 await process.wait()
@@ -138,11 +150,16 @@ def memory_of(pid: int) -> int:
 
 
 def lower_priority(pid: int) -> None:
-    with contextlib.suppress(psutil.Error):
-        level, parent = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10), psutil.Process(pid)
-        parent.nice(level)
-        for child in parent.children(recursive=True):  # a wrapper may have forked already
-            child.nice(level)
+    """For a process that `started` gave, and its group: a wrapper may have forked already."""
+    with contextlib.suppress(psutil.Error, OSError):
+        if sys.platform == "win32":
+            parent = psutil.Process(pid)
+            for each in (parent, *parent.children(recursive=True)):
+                each.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            os.setpriority(os.PRIO_PGRP, pid, _NICE)
+            # Linux may share the processor between sessions first, whatever their processes' nice.
+            Path(f"/proc/{pid}/autogroup").write_text(str(_NICE))
 
 
 async def drain(stream: asyncio.StreamReader | None, kept: bytearray, keep: int) -> None:
