@@ -22,7 +22,7 @@ await drive(async (bench) => {
   assert(!existsSync(variable("SERVER_PIDS")));
 
   await bench.command("Workspaces: Manage Workspace Trust");
-  await page.getByRole("button", { name: /^Trust/ }).click();
+  await page.getByRole("button", { name: "Trust", exact: true }).click();
   await bench.status("off").waitFor();
   assert(!existsSync(variable("TESTS_RAN"))); // trust alone is no consent to run them
 
@@ -32,16 +32,16 @@ await drive(async (bench) => {
   await step("Save, and see what broke").getByText("Check now").click();
   await bench.status("1 failing").waitFor();
   await bench.photograph("walkthrough");
-  await step("Take a proven fix").click();
-  await step("Take a proven fix").getByText("Fix what fails").click();
-  await bench.press("verified", "Apply");
-  await bench.status("green").waitFor();
-  assert.match(onDisk("ages.py"), /age >= 18/);
-  await page.locator(".tab", { hasText: /Welcome|Walkthrough/ }).click();
   await step("Give a goal in words").click();
   await step("Give a goal in words").getByText("Set the API key").click();
   await page.locator(".quick-input-widget", { hasText: "secret storage" }).waitFor();
   await page.keyboard.press("Escape");
   await step("Give a goal in words").getByText("Run a goal").click();
   await page.locator(".quick-input-widget", { hasText: "What should change?" }).waitFor();
+  await page.keyboard.press("Escape");
+  await step("Take a proven fix").click();
+  await step("Take a proven fix").getByText("Fix what fails").click();
+  await bench.press("verified", "Apply");
+  await bench.status("green").waitFor();
+  assert.match(onDisk("ages.py"), /age >= 18/);
 });

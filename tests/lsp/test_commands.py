@@ -181,6 +181,7 @@ async def test_bad_commands_are_answered_with_the_next_step(sample, editors):
         ("run", {"goal": " "}, "The goal is empty"),
         ("run", {"gaol": "x"}, "gaol"),
         ("fix", {"targets": 3}, "targets"),
+        ("fix", {"shown_in": "ages.py"}, "Nothing is marked in ages.py"),
         ("apply", {}, "no runs yet"),
         ("undo", {"run_id": "nope"}, "no run nope"),
         ("cancel", {"run_id": "nope"}, "no run nope"),
