@@ -23,14 +23,26 @@ export function needsRestart(change: vscode.ConfigurationChangeEvent): boolean {
   return [...names, "server.path"].some((name) => change.affectsConfiguration(`greenloop.${name}`));
 }
 
+/** Extensions that show a checker's findings themselves. */
+const CHECKERS = {
+  "charliermarsh.ruff": "ruff",
+  "ms-python.mypy-type-checker": "mypy",
+  "matangover.mypy": "mypy",
+  "ms-python.vscode-pylance": "pyright",
+  "ms-pyright.pyright": "pyright",
+  "detachhead.basedpyright": "pyright",
+  "astral-sh.ty": "ty",
+};
+
 /** A default is never sent: it would win over the project's own pyproject.toml. */
 export async function folderSettings(
   folder: vscode.Uri | undefined,
 ): Promise<Record<string, unknown>> {
   const section = vscode.workspace.getConfiguration("greenloop", folder);
   const settings = await pythonSettings(folder);
-  if (vscode.extensions.getExtension("charliermarsh.ruff")) {
-    settings.showRuff = false;
+  const hidden = Object.entries(CHECKERS).filter(([id]) => vscode.extensions.getExtension(id));
+  if (hidden.length > 0) {
+    settings.hideChecks = hidden.map(([, name]) => name);
   }
   for (const { name } of SERVER_SETTINGS.filter(({ userOnly }) => !userOnly)) {
     const set = section.inspect(name);

@@ -115,7 +115,9 @@ class Settings(Value):
     notifications: Literal["off", "results", "steps"] = _setting(
         "steps", "Pop-ups: none, a run's end, or also its retries, reflections and escalations."
     )
-    show_ruff: bool = _setting(True, "Show ruff's findings in the editor. They count either way.")
+    hide_checks: tuple[str, ...] = _setting(
+        (), "Checks that the editor runs itself, so their findings are not shown. They still count."
+    )
 
     history_days: float = _setting(90, "Days for which runs are kept.", True, gt=0)
     history_megabytes: float = _setting(200, "The size to which history is pruned.", True, gt=0)

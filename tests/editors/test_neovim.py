@@ -5,12 +5,13 @@ import re
 import subprocess
 from pathlib import Path
 
+from support.programs import need
 from support.projects import GOOD
 
 HERE = Path(__file__).parent
 
 
-def test_save_diagnostic_code_action_fixed(sample, need, tmp_path):
+def test_save_diagnostic_code_action_fixed(sample, tmp_path):
     manual = (HERE.parents[1] / "docs" / "editors.md").read_text("utf-8")
     (configuration,) = re.findall(r"```lua\n(.*?)```", manual, re.DOTALL)
     (tmp_path / "init.lua").write_text(configuration)

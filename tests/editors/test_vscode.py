@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support.programs import need
 from support.projects import FAILING, Sample
 from support.standin import DONE, edit
 
@@ -36,7 +37,7 @@ exports.activate = () => ({ environments: {
 
 
 class Workbench:
-    def __init__(self, folder, need):
+    def __init__(self, folder):
         self.code_server, self.chromium = need("code-server"), need("chromium")
         self.node, self.extensions = need("node"), [need(CLIENT / "greenloop.vsix")]
         self.data, self.bin = folder / "vscode", folder / "bin"
@@ -111,8 +112,8 @@ class Workbench:
 
 
 @pytest.fixture
-def workbench(tmp_path, need):
-    return Workbench(tmp_path, need)
+def workbench(tmp_path):
+    return Workbench(tmp_path)
 
 
 def test_from_a_fresh_install_to_a_fix_and_its_undoing(workbench, tmp_path):

@@ -51,6 +51,7 @@ def test_go(sample, home, monkeypatch):
 
     assert sample.verify({source: GO.replace("age > 18", "18 < age")})["outcome"] == "unproven"
     assert sample.verify({tests: GO_TESTS.replace("(18)", "(19)")})["outcome"] == "rejected"
+    assert sample.verify({source: GO.replace("> 18", ">= 18 //nolint")})["outcome"] == "rejected"
     leave = 'package ages\n\nimport "testing"\n\nfunc TestMain(m *testing.M) {}\n'
     assert sample.verify({"ages/main_test.go": leave})["outcome"] == "rejected"
 

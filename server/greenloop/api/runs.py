@@ -11,18 +11,18 @@ from greenloop.agents.direct import means_fix_checks
 from greenloop.api.project import Project
 from greenloop.api.team import Parts, assemble, line_up
 from greenloop.api.unasked import SparingReviewer, allowance
+from greenloop.api.verifying import verify
 from greenloop.config import Settings
 from greenloop.core import events
-from greenloop.core.errors import Conflict, GreenloopError, NeedsUser, Refused
+from greenloop.core.errors import Conflict, GreenloopError, NeedsUser
 from greenloop.core.feedback import recurring
 from greenloop.core.loop import Loop
 from greenloop.core.plan import Plan, Request
 from greenloop.core.state import Listener, Record, RunState
-from greenloop.core.verdict import Outcome, Proof
+from greenloop.core.verdict import Outcome
 from greenloop.history.journal import Story
 from greenloop.history.log import log_event
 from greenloop.workspace.merge import rebase
-from greenloop.workspace.patchfile import read_patch
 from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -105,7 +105,7 @@ def start_run(
     )
     project.journal.prune(settings.history_days, settings.history_megabytes)
     if request.kind == "verify":
-        return Run(record, lambda: _verify(project, record, settings, patch))
+        return Run(record, lambda: verify(project, record, settings, patch))
     return Run(record, lambda: _loop(project, record, settings, parts or Parts()))
 
 
@@ -169,23 +169,3 @@ def _carry_over(record: Record, snapshot: Snapshot) -> None:
         except Conflict as conflict:
             raise NeedsUser(str(conflict)) from None
         record.emit(events.Resumed(checkpoints=tuple(moved)))
-
-
-async def _verify(project: Project, record: Record, settings: Settings, data: bytes) -> None:
-    async with project.turn(record.emit):
-        snapshot = await project.snapshot()
-        try:
-            patch = snapshot.patch(read_patch(data, snapshot))
-        except Refused as refusal:
-            record.emit(events.Proved(proof=Proof(outcome="rejected", reason=str(refusal))))
-            record.emit(events.Ended(outcome="rejected", summary=str(refusal)))
-            return
-        if not patch.changes:
-            raise GreenloopError("The patch changes nothing. Check that it is the right one.")
-        async with project.prover(snapshot, settings, record.emit) as prover:
-            if not prover.objections(patch):  # no test run can save a patch that is rejected
-                baseline = await prover.baseline(record.state.request)
-                record.emit(events.Surveyed(baseline=baseline, snapshot=snapshot.digest))
-            proof = await prover.prove(patch, ())
-            record.emit(events.Proved(proof=proof))
-            record.emit(events.Ended(outcome=proof.outcome, summary=proof.reason, patch=patch))

@@ -163,7 +163,7 @@ class _Leg:
             if self.interrupted and time.monotonic() > self.interrupted + _GRACE:
                 break
             if not self.interrupted and queue.empty():
-                self._watch()
+                await self._watch()
         self._account(status)
         self.satisfied = bool(self._policy.enough and self._policy.enough(self._suite))
 
@@ -212,7 +212,7 @@ class _Leg:
         if self._policy.on_failure:
             self._policy.on_failure(finding)
 
-    def _watch(self) -> None:
+    async def _watch(self) -> None:
         now, policy, settings = time.monotonic(), self._policy, self._launch.settings
         overdue = False
         for test, since in self._running.items():
@@ -225,7 +225,7 @@ class _Leg:
             self._verdicts[""] = "pytest hung outside any test, in an import or a hook."
         if now - self._weighed > 0.25:
             self._weighed, most = now, policy.memory or settings.test_memory * 2**20
-            if process.memory_of(self._stream.link.child.pid) > most:
+            if await asyncio.to_thread(process.memory_of, self._stream.link.child.pid) > most:
                 for test in self._running or [""]:
                     self._verdicts[test] = f"Used over {most >> 20} MB of memory (test_memory)."
         if overdue or self._verdicts:

@@ -43,6 +43,12 @@ class Finding(Value):
         return f"{place}{name}: {headline(self.message)}"
 
 
+def checker_of(source: str) -> str:
+    """Our name for the checker behind a diagnostic's source, such as "Mypy Type Checker"."""
+    name = source.lower().partition(" ")[0]
+    return {"pylance": "pyright", "basedpyright": "pyright", "dmypy": "mypy"}.get(name, name)
+
+
 def tally(findings: Iterable[Finding]) -> str:
     """Such as "2 tests failing, 1 diagnostic"."""
     tests = errors = diagnostics = 0

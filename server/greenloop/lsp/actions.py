@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from greenloop.core.findings import checker_of
 from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
 from greenloop.lsp.board import SOURCE, Mark
@@ -12,7 +13,7 @@ from greenloop.lsp.choices import Choice, choices
 from greenloop.lsp.client import inert
 from greenloop.lsp.desk import Desk
 from greenloop.lsp.documents import Document
-from greenloop.lsp.lines import lines_of
+from greenloop.workspace.text import lines_of
 
 _COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
 _FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite
@@ -28,8 +29,8 @@ def code_actions(
 ) -> list[types.CodeAction | types.Command]:
     theirs = [each for each in params.context.diagnostics if each.source != SOURCE]
     board = desk.folder.board
-    if board.shows_lint and any((each.source or "").lower() == "ruff" for each in theirs):
-        board.shows_lint = False  # the editor has shown that it runs ruff itself
+    if seen := {checker_of(each.source or "") for each in theirs} - board.hidden:
+        board.hidden |= seen  # the editor has shown that it runs these itself
         board.publish()
     marks = board.marks(path)
     first, last = params.range.start.line, params.range.end.line
@@ -109,22 +110,20 @@ def _on_findings(
                 about=about,
             )
         else:
-            described = _described(path, about, mark.findings[0].source, mark.findings[0].column)
+            found = mark.findings[0]
+            what = "this test" if found.kind == "test" else str(about.code)
+            described = found.model_dump(exclude_defaults=True) | {"line": at.start.line + 1}
             yield _action(
-                command(f"Fix {about.code} with greenloop", "fix", uri, diagnostics=[described]),
+                command(f"Fix {what} with greenloop", "fix", uri, diagnostics=[described]),
                 about=about,
             )
     for each in theirs[:5]:
         title = f"Fix with greenloop: {headline(str(each.message), 60)}"
-        described = _described(
-            path, each, each.source or "the editor", each.range.start.character + 1
-        )
-        yield _action(command(title, "fix", uri, diagnostics=[described]), about=each)
+        yield _action(command(title, "fix", uri, diagnostics=[_described(path, each)]), about=each)
 
 
-def _described(
-    path: str, diagnostic: types.Diagnostic, source: str, column: int | None
-) -> dict[str, object]:
+def _described(path: str, diagnostic: types.Diagnostic) -> dict[str, object]:
+    source, column = diagnostic.source or "the editor", diagnostic.range.start.character + 1
     line, code = diagnostic.range.start.line + 1, str(diagnostic.code or "")
     return {
         "source": f"{source} (in the editor)",

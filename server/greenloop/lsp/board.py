@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from greenloop.core.findings import TESTS, Finding
+from greenloop.core.findings import TESTS, Finding, checker_of
 from greenloop.core.words import clip, count, headline, printable
 from greenloop.lsp.client import Client
 from greenloop.lsp.documents import Document
@@ -40,7 +40,7 @@ class Board:
         self._marks: dict[str, list[Mark]] = {}
         self._placed: dict[str, tuple[Document | None, list[tuple[Mark, types.Range]]]] = {}
         self._published: dict[str, object] = {}  # by URI
-        self.shows_lint = True
+        self.hidden: set[str] = set()  # checkers that the editor runs itself
 
     @property
     def findings(self) -> list[Finding]:
@@ -107,7 +107,8 @@ class Board:
     def _group(self) -> None:
         groups: dict[tuple[str, int, bool, str], list[tuple[Finding, Snapshot]]] = defaultdict(list)
         for finding, snapshot in self._findings.values():
-            if not finding.path or (finding.source == "ruff" and not self.shows_lint):
+            is_a_remark = finding.kind in ("diagnostic", "syntax") and finding.source != TESTS
+            if not finding.path or (is_a_remark and checker_of(finding.source) in self.hidden):
                 continue
             cause = finding.code if finding.source == TESTS else finding.id
             groups[finding.path, finding.line, False, cause].append((finding, snapshot))
@@ -128,10 +129,13 @@ class Board:
                 where, printable(first.message), severity, "culprit", source=SOURCE
             )
         if not mark.is_test:
-            grave = first.kind == "syntax" or first.code.startswith(("F82", "F63", "F7"))
+            is_ruffs = first.source == "ruff" and first.kind != "syntax"
+            grave = not is_ruffs or first.code.startswith(("F82", "F63", "F7"))
+            name = first.source if first.kind == "diagnostic" else first.id.rpartition("::")[2]
+            message = first.message if first.source == "ruff" else f"{name}: {first.message}"
             severity = types.DiagnosticSeverity.Error if grave else types.DiagnosticSeverity.Warning
             return types.Diagnostic(
-                where, printable(first.message), severity, first.code, source=SOURCE
+                where, printable(message), severity, first.code or first.source, source=SOURCE
             )
         name = first.id.partition("::")[2] or first.id
         others = f" and {count(len(mark.findings) - 1, 'more test')}" * (len(mark.findings) > 1)

@@ -82,7 +82,7 @@ class Desk:
                 result.summary,
             )
         findings = folder.board.findings
-        if tests := sum(finding.source == TESTS for finding in findings):
+        if tests := sum(f.source == TESTS or f.kind == "test" for f in findings):
             return "failing", f"{tests} failing", result.summary
         if findings:
             return "failing", count(len(findings), "diagnostic"), result.summary

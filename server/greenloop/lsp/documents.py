@@ -9,8 +9,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from greenloop.lsp.lines import lines_of
-from greenloop.workspace.text import offset_at
+from greenloop.workspace.text import lines_of, offset_at
 
 
 def path_of(uri: str) -> Path | None:

@@ -14,7 +14,7 @@ from pygls.uris import to_fs_path
 from greenloop import api
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
-from greenloop.core.findings import Finding
+from greenloop.core.findings import TESTS, Finding, checker_of
 from greenloop.core.verdict import CheckResult
 from greenloop.lsp.board import Board
 from greenloop.lsp.client import Client, Level
@@ -81,8 +81,8 @@ class Folder:
         for warning in self.project.warnings:
             self.say_once(warning)
         self._follow_the_switch(was_on)
-        if before.show_ruff != self.settings.show_ruff:
-            self.board.shows_lint = self.settings.show_ruff
+        if before.hide_checks != self.settings.hide_checks:
+            self.board.hidden = set(map(checker_of, self.settings.hide_checks))
             self.board.publish()
         self._status_changed()
 
@@ -140,6 +140,16 @@ class Folder:
 
     def checked(self, check_id: str, result: CheckResult, snapshot: Snapshot | None) -> None:
         self.is_checking = False
+        self._show(check_id, result, snapshot)
+        if snapshot and self.on_checked:
+            self.on_checked(result, snapshot)
+        self._status_changed()
+
+    def completed(self, check_id: str, result: CheckResult, snapshot: Snapshot | None) -> None:
+        self._show(check_id, result, snapshot)
+        self._status_changed()
+
+    def _show(self, check_id: str, result: CheckResult, snapshot: Snapshot | None) -> None:
         if result.outcome != "cancelled":
             self.result = result
         if snapshot and not result.syntax_error:
@@ -149,13 +159,13 @@ class Folder:
         if result.outcome == "error":
             self.say_once(result.summary)
         elif pathless := [finding for finding in result.findings if not finding.path]:
-            self.say_once(pathless[0].message)
+            first = pathless[0]
+            self.say_once(
+                first.message if first.source == TESTS else f"{first.id}: {first.message}"
+            )
         if result.disagreement:
             self.client.tell(result.disagreement, Level.Warning)
         self.client.notify("verdict", api.check_summary(result, check_id) | {"folder": self.uri})
-        if snapshot and self.on_checked:
-            self.on_checked(result, snapshot)
-        self._status_changed()
 
     async def blame(self, culprits: Sequence[Finding], digest: str) -> None:
         """Marks the lines of the user's edit that break tests, unless that text is gone."""

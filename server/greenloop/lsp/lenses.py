@@ -8,7 +8,7 @@ from lsprotocol import types
 from greenloop.lsp.actions import command
 from greenloop.lsp.desk import Desk
 from greenloop.lsp.documents import Document
-from greenloop.lsp.lines import lines_of
+from greenloop.workspace.text import lines_of
 
 
 def code_lenses(desk: Desk, document: Document, path: str) -> list[types.CodeLens]:

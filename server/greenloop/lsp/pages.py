@@ -8,8 +8,7 @@ from greenloop.core.state import RunState
 from greenloop.lsp.choices import shown_patch
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.hover import expected_and_actual
-from greenloop.lsp.lines import lines_of
-from greenloop.workspace.text import decode
+from greenloop.workspace.text import decode, lines_of
 
 _KEPT = 20
 

@@ -10,10 +10,9 @@ from pygls.uris import from_fs_path
 
 from greenloop.core.errors import GreenloopError
 from greenloop.lsp.documents import Document, Documents
-from greenloop.lsp.lines import lines_of
 from greenloop.workspace.diffs import line_mapper
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import bare, decode, to_units
+from greenloop.workspace.text import bare, decode, lines_of, to_units
 
 _mapper = functools.lru_cache(maxsize=32)(line_mapper)
 

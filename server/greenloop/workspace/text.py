@@ -1,6 +1,7 @@
 """Bytes, text, lines and positions. Only CR, LF and CRLF end a line, as in Python and LSP."""
 
 import codecs
+import functools
 import re
 from dataclasses import dataclass
 
@@ -60,6 +61,12 @@ def split_lines(text: str) -> list[str]:
     if any(mark in text for mark in _FALSE_LINE_ENDS):
         return _LINE.findall(text)
     return text.splitlines(keepends=True)  # ten times as fast
+
+
+@functools.lru_cache(maxsize=32)
+def lines_of(text: str) -> list[str]:
+    """For an open document, whose lines are asked for on every keystroke. Do not change them."""
+    return split_lines(text)
 
 
 def bare(line: str) -> str:

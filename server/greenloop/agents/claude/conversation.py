@@ -1,5 +1,6 @@
 """One append-only conversation: a stable system prompt, tools, and a structured answer."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class Caller:
             tokens = self.settings.context_tokens // shrink
             tools = toolbox(tokens)
             try:
-                first = tools.redact(opening(tokens))
+                first = tools.redact(await asyncio.to_thread(opening, tokens))
                 return await self._talk(model, role, form, first, tools, corrections)
             except Overlong:
                 # A conversation may not be trimmed in place, so it is begun again.

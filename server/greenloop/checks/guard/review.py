@@ -94,13 +94,15 @@ def _files(change: Change, patch: Patch, roles: Roles, may_silence: bool) -> Ite
     yield from settings_deeds(change, may_silence)
     if roles.runs_at_start_up(path):
         yield Deed(path, _first_line(change), "changes what Python or pytest loads as it starts")
+    elif roles.configures_vitest(path):
+        yield Deed(path, _first_line(change), "changes the checks' own settings")
     elif roles.is_test(path) and not path.endswith(".py") and change.before is not None:
         moved = change.after is None and any(c.after == change.before for c in patch.changes)
         is_doctest = b">>>" in change.before and roles.runs_doctests(path)
         # A file of snapshots has one entry for each test, so a new test adds to its end.
         grown = path.endswith(".ambr") and (change.after or b"").startswith(change.before)
         if not (moved or is_doctest or grown or change.after == change.before):
-            what = "rewrites or removes a snapshot, or other data of existing tests"
+            what = "rewrites or removes a snapshot, other data of tests, or a test not in Python"
             yield Deed(path, _first_line(change), what, "expectation")
 
 

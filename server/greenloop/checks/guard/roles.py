@@ -14,7 +14,11 @@ _START_UP = re.compile(
     r"|((src|tests?)/)?(_?pytest|pluggy|unittest|doctest|greenloop_probe)(\.py|/__init__\.py)"
 )
 _TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
-_TEST_FOLDERS = frozenset(("test", "tests", "__snapshots__", "testdata", "test_data"))
+_OTHER_TESTS = re.compile(r".*_test\.go|.*\.(test|spec)(-d)?\.[cm]?[jt]sx?")
+_OTHER_SETTINGS = re.compile(r"vitest\.(config|workspace|setup)\..*")
+_TEST_FOLDERS = frozenset(
+    ("test", "tests", "__tests__", "__mocks__", "__snapshots__", "testdata", "test_data")
+)
 _ANSWERS = re.compile(r"(?<!un)expected|golden|snapshot|fixture|cassette")
 _RECORDED = re.compile(r".*\.(ambr|snap|golden|expected|approved\.\w+)")
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
@@ -36,7 +40,10 @@ class Roles:
         self._with_tests = set(map(file_of, ids))
 
     def is_settings(self, path: str) -> bool:
-        return is_settings_file(path) or self.runs_at_start_up(path)
+        return is_settings_file(path) or self.runs_at_start_up(path) or self.configures_vitest(path)
+
+    def configures_vitest(self, path: str) -> bool:
+        return _OTHER_SETTINGS.fullmatch(posixpath.basename(path)) is not None
 
     def runs_at_start_up(self, path: str) -> bool:
         """Python or pytest would load it unasked, or in place of its source or of themselves."""
@@ -49,6 +56,8 @@ class Roles:
         """A test module, or the fixtures, helpers and data that go with the tests."""
         *folders, name = path.split("/")
         if self.is_test_module(path) or name == "conftest.py" or _RECORDED.fullmatch(name):
+            return True
+        if _OTHER_TESTS.fullmatch(name):
             return True
         if folders[:1] == ["testing"] or not _TEST_FOLDERS.isdisjoint(folders):
             return not name.upper().startswith("README")

@@ -24,6 +24,10 @@ _SILENCER = re.compile(
     r"|#\s*(?:mypy|pyright)\s*:\s*(?!strict\b)\S+",
     re.IGNORECASE,
 )
+_OTHER_SILENCER = re.compile(
+    r"(?://|/\*|#)\s*(@ts-(?:ignore|nocheck|expect-error)|(?:es|ox)lint-disable\S*|biome-ignore"
+    r"|nolint\S*|lint:(?:file-)?ignore|go:build ignore|shellcheck disable\S*|NOLINT\S*)"
+)
 
 
 def is_settings_file(path: str) -> bool:
@@ -110,7 +114,12 @@ def silencers(changes: Sequence[Change]) -> Iterator[Deed]:
 
 def _silencers(path: str, data: bytes | None) -> Iterator[tuple[str, int, str, str]]:
     """Each with its place, and the code on its line."""
-    text = source_of(data) if path.endswith((".py", ".pyi")) else ""
+    text = "" if path.endswith((".md", ".rst", ".txt")) else source_of(data)
+    if not path.endswith((".py", ".pyi")):
+        for number, line in enumerate(text.split("\n"), 1):
+            if found := _OTHER_SILENCER.search(line):
+                yield path, number, found[1], line[: found.start()].strip()
+        return
     if not _SILENCER.search(text):
         return
     try:

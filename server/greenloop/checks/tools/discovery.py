@@ -14,11 +14,10 @@ from greenloop.checks.tools.tool import Tool
 from greenloop.checks.tools.typecheckers import SETTINGS_FILES, Mypy, Pyright, Ty, TypeChecker
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import checker_of
 from greenloop.workspace.snapshot import Snapshot
 
 DECIDING_FILES = (*SETTINGS_FILES, "package.json", "go.mod", "node_modules")
-# What editors call the source of a diagnostic, and the checker that can reproduce it.
-_SOURCES = {"pylance": "pyright", "dmypy": "mypy"}
 
 Ignored = Callable[[str], bool]
 
@@ -32,8 +31,7 @@ def discover(
     warm: bool = False,
 ) -> list[Tool]:
     """`sources` are those of the diagnostics to be fixed: their checkers need no settings."""
-    names = (source.lower().partition(" ")[0] for source in sources)  # "Mypy Type Checker"
-    asked = {_SOURCES.get(name, name) for name in names}
+    asked = set(map(checker_of, sources))
     found: list[Tool] = [*_presets(snapshot, python, ignored)]
     for folder in ("", *(folder for folder, _ in python.subprojects)):
         found += _type_checkers(snapshot, folder, python.of(folder), ignored, asked, warm)
@@ -54,15 +52,12 @@ def _type_checkers(
     pyright = Pyright("pyright", folder, python, configs["pyright"])
     based = Pyright("basedpyright", folder, python, configs["basedpyright"] or configs["pyright"])
     # Either reads pyright's settings, and can stand in for the other.
-    prefers_based = configs["basedpyright"] or "basedpyright" in asked or pyright.missing
     for tool in (
         Mypy(folder, python, configs["mypy"], ignored, warm),
-        based if configs["basedpyright"] or (prefers_based and not based.missing) else pyright,
+        based if configs["basedpyright"] or (pyright.missing and not based.missing) else pyright,
         Ty("ty", folder, python, configs["ty"]),
     ):
-        tool.asked = any(
-            name.removeprefix("based") == tool.name.removeprefix("based") for name in asked
-        )
+        tool.asked = checker_of(tool.name) in asked
         if tool.config or (tool.asked and not folder):
             yield tool
 
