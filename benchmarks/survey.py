@@ -136,7 +136,7 @@ def survey(trip: Trip) -> tuple[list[str], list[str]]:
             file.write_bytes(good)
         broke = trip.greenloop("verify", "-", stdin=diff(path, good.decode(), broken))
         # It must fail for the tests that it breaks, and not for a linter's remark.
-        blamed = any(f["id"] in tests and not f["old"] for f in broke["findings"])
+        blamed = any(f["source"] == "pytest" and not f["old"] for f in broke["findings"])
         wrong += [f"breaking: {broke['summary']}"] * (broke["outcome"] != "failed" or not blamed)
         wrong += [f"reverse: {mended['summary']}"] * (mended["outcome"] != "verified")
         return [*cells, broke["outcome"], mended["outcome"], checked["scope"]], wrong

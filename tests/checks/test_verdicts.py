@@ -164,3 +164,21 @@ def test_two_edits_of_equal_size_in_one_second_meet_no_stale_bytecode(sample):
     assert sample.verify({"ages.py": GOOD}, "--apply")["outcome"] == "verified"
     os.utime(sample.root / "ages.py", ns=(was.st_atime_ns, was.st_mtime_ns))
     assert subprocess.check_output(ask, cwd=sample.root).strip() == b"True"
+
+
+def test_plugins_see_the_projects_own_options_and_may_pause_our_profiler(sample):
+    conftest = "def pytest_configure(config):\n    config.style = config.option.tbstyle\n"
+    tests = """
+        import sys
+
+        def test_style(request):
+            assert request.config.style == "auto"
+
+        def test_paused():  # as pytest-benchmark does
+            profiler = sys.getprofile()
+            sys.setprofile(None)
+            sys.setprofile(profiler)
+            assert len(sorted("ab")) == 2
+    """
+    result = sample.write({"conftest.py": conftest, "test_it.py": tests}).ask("check")
+    assert result["summary"] == "No findings (all 2 tests)."

@@ -25,6 +25,7 @@ _CREDENTIALS = (
 )
 # Replaced by empty folders, since other programs' sockets lie there: Docker's, ssh-agent's.
 _PRIVATE = ("/tmp", "/var/tmp", "/run")
+_MOST_LINKS = 40
 _TEMPORARY = "/tmp/confined"
 _BUBBLEWRAP = "--ro-bind / / --dev /dev --proc /proc --unshare-pid --unshare-ipc --cap-drop ALL"
 # Ctrl-C goes to the whole group. It is meant for pytest, and must not end bubblewrap around it.
@@ -117,6 +118,16 @@ def _needed(launch: Launch) -> Iterator[Path]:
             yield from map(Path, filter(os.path.isabs, file.read_text("latin-1").splitlines()))
 
 
+def _steps_to(path: Path) -> Iterator[Path]:
+    """A link is of no use if one that it leads through is hidden."""
+    yield from (path, Path(os.path.realpath(path)))
+    for _ in range(_MOST_LINKS):
+        if not os.path.islink(path):
+            return
+        path = Path(os.path.normpath(path.parent / os.readlink(path)))
+        yield path
+
+
 def _bubblewrap(launch: Launch, needed: Sequence[Path], opened: Sequence[Path]) -> list[str]:
     """Later mounts lie over earlier ones."""
     command = [*_DEAF, shutil.which("bwrap") or "bwrap", *_BUBBLEWRAP.split(), "--die-with-parent"]
@@ -124,7 +135,7 @@ def _bubblewrap(launch: Launch, needed: Sequence[Path], opened: Sequence[Path]) 
         needed = [*needed, Path("/etc/resolv.conf")]  # often a link into /run
     else:
         command.append("--unshare-net")
-    paths = {*needed, *(Path(os.path.realpath(path)) for path in needed)}
+    paths = {step for path in needed for step in _steps_to(path)}
     for private in (Path(p) for p in _PRIVATE if os.path.isdir(p) and not os.path.islink(p)):
         command += ["--tmpfs", str(private)]
         inside = [p.relative_to(private).parts for p in paths if p.is_relative_to(private)]

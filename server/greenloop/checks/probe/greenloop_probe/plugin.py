@@ -34,7 +34,6 @@ _OVERRIDES = {
     "stepwise": False,
     "looponfail": False,
     "testmon": False,
-    "tbstyle": "native",
     "showcapture": "no",
     "no_summary": True,
     "color": "no",
@@ -125,6 +124,12 @@ def pytest_configure(config: pytest.Config) -> None:
         plugins.register(Worker(_job, _recorder, reporter), "greenloop-worker")
     elif _recorder:
         _recorder.pause()
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    # Only now, because plugins read it as they are configured: pytest-mock then rewords nothing.
+    if _job:
+        session.config.option.tbstyle = "native"  # the other styles parse each frame's file
 
 
 def _will_spread(config: pytest.Config) -> bool:
