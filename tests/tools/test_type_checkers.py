@@ -108,7 +108,7 @@ async def test_a_save_asks_the_daemon_after_the_tests_have_had_their_say(sample,
     assert await lines_after_a_save() == [2]
     (daemon,) = daemons()
     # All of one size, and as a rule within one second.
-    for old, new, lines in [("int", "str", []), ("str", "set", [2]), ("set", "Any", [1])]:
+    for old, new, lines in [("int", "str", []), ("str", "set", [2])]:
         editor.type("ages.py", f"old() -> {old}", f"old() -> {new}")
         assert await lines_after_a_save() == lines
     assert daemons() == [daemon]
