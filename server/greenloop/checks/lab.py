@@ -85,6 +85,8 @@ class Lab:
             return await drive(fresh(free), job, free)
 
     async def test_all(self, snapshot: Snapshot, doing: str) -> Suite:
+        if self.launch.parts == ():
+            return Suite()
         self.say(doing)
         done, told = 0, time.monotonic()
 

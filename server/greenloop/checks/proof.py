@@ -77,10 +77,11 @@ async def conclude(
     witness = evidence.Witness(trial.snapshot, spots)
     earned = await credit(lab, trial, unchanged, witness)
     fixed, unsteady = earned.fixed, earned.flaky
-    lab.say("Finding out which changed lines the passing tests run")
     spent = {*shift.fixed[:MOST_RERUNS], *unsteady, *trial.flaky}
     others = [test for test in suite.passed if test in shift.earlier and test not in spent]
-    await evidence.gather(lab, trial.snapshot, witness, others)
+    if others:
+        lab.say("Finding out which changed lines the passing tests run")
+        await evidence.gather(lab, trial.snapshot, witness, others)
     unrun = witness.waiting
     ran = [spot for spot in spots if spot not in unrun]
     telling = [spot for spot in ran if not spot.minor or all(each.minor for each in spots)]

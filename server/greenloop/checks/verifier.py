@@ -315,7 +315,7 @@ class Prover:
 def _may_be_about_tools(request: Request, before: Suite) -> bool:
     """They can be slow, so where only pytest's failures matter they wait until there is a patch."""
     if request.kind == "verify":
-        return False
+        return not before.results
     if request.targets or request.diagnostics:
         return bool(request.diagnostics) or any(t not in before.results for t in request.targets)
     return bool(request.goal) or not before.findings

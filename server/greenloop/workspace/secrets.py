@@ -1,6 +1,7 @@
 """Knows secret files by their names, and takes secret values out of text."""
 
 import io
+import logging
 import os
 import posixpath
 import re
@@ -40,6 +41,7 @@ def is_secret(path: str) -> bool:
 
 
 def read_env_file(data: bytes) -> dict[str, str]:
+    logging.getLogger("dotenv").setLevel(logging.ERROR)  # an .envrc is mostly shell, to it
     values = dotenv_values(stream=io.StringIO(decode(data).text))
     return {name: value for name, value in values.items() if value is not None}
 
