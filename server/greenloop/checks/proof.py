@@ -15,7 +15,7 @@ from greenloop.core.edits import Patch
 from greenloop.core.feedback import by_severity
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.verdict import Proof
-from greenloop.core.words import some
+from greenloop.core.words import few, some
 
 
 def describe(findings: Sequence[Finding]) -> str:
@@ -119,7 +119,7 @@ async def conclude(
     elif promised and not any(covers(name, test) for name in promised for test in fixed):
         reason = f"{some(promised)} passes without the change too, so it is no evidence for it."
     elif mended:
-        kind, reason = "red_to_green", f"{some(mended)} went from red to green; {passing}."
+        kind, reason = "red_to_green", f"{few(mended)} went from red to green; {passing}."
     elif unsteady:
         reason = f"{some(unsteady)} passes and fails on the same files, so it proves nothing."
     elif telling:

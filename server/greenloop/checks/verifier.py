@@ -238,7 +238,7 @@ class Prover:
         if worse:
             reason = f"Its own goal is met, but something else broke: {describe(worse)}"
             return Validation(status="partial", reason=reason, findings=tuple(worse))
-        return Validation(status="success", reason=f"{goal}; nothing else broke")
+        return Validation(status="success", reason=f"{goal.in_brief}; nothing else broke")
 
     async def _early_failures(self, goal: DoneWhen, patch: Patch) -> list[Finding]:
         """Most wrong attempts show in the named tests, long before the whole suite has run."""

@@ -39,7 +39,8 @@ class Finding(Value):
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}: " if self.path else ""
         named = self.source == TESTS or self.kind in ("test", "collection", "crash")
-        name = self.id if named else self.code or self.source
+        rule = self.code if self.source == "ruff" else f"{self.source} {self.code}".strip()
+        name = self.id if named else rule
         return f"{place}{name}: {headline(self.message)}"
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
-from greenloop.core.words import some
+from greenloop.core.words import few, some
 
 ANYWHERE = "**"
 MAX_TASKS = 30
@@ -26,6 +26,13 @@ class DoneWhen(Value):
         return self
 
     def __str__(self) -> str:
+        return self._with(some(self.items, 8))
+
+    @property
+    def in_brief(self) -> str:
+        return self._with(few(self.items))
+
+    def _with(self, items: str) -> str:
         if not self.items:
             return "the tests that passed still pass"
         wording = {
@@ -35,7 +42,7 @@ class DoneWhen(Value):
             "path_exists": "this path exists",
             "path_absent": "this path is absent",
         }
-        return f"{wording[self.kind]}: {some(self.items, 8)}"
+        return f"{wording[self.kind]}: {items}"
 
 
 class Task(Value):

@@ -17,6 +17,11 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def few(names: Sequence[str]) -> str:
+    """As `some`, for one line of a verdict: long names leave room for one."""
+    return some(names) if len(some(names)) <= 160 else some(names, 1)
+
+
 def clip(text: str, limit: int) -> str:
     """Cuts from the middle: a traceback or a log says most at its two ends."""
     if len(text) <= limit:
