@@ -124,7 +124,7 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     settings |= {"max_replans": 0} if options.no_reflection else {}
     settings |= {"review": False} if options.no_review else {}
     request = Request(
-        kind="plan" if options.locate_only else "fix",
+        kind="fix",
         targets=tuple(test for test in failing if test not in hidden),
         executor=options.executor,
     )
@@ -133,8 +133,10 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     def mark(event: events.Event, *_: object) -> None:
         said = event.message.split()[0] if isinstance(event, events.Progress) else event.type
         marks[said] = time.monotonic()
-        uncaught = isinstance(event, events.Surveyed) and not _caught(event.baseline)
-        if uncaught or (options.no_final_proof and isinstance(event, events.Finished)):
+        if isinstance(event, events.Surveyed):
+            if options.locate_only or not _caught(event.baseline):
+                run.cancel()
+        elif options.no_final_proof and isinstance(event, events.Finished):
             run.cancel()
 
     with workspace(case, case.fixed, settings) as project:
