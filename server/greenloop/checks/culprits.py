@@ -4,13 +4,13 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from greenloop.checks.outline import parse
 from greenloop.checks.quick import QuickTests
 from greenloop.core.edits import Edit
 from greenloop.core.findings import Finding
 from greenloop.core.words import count, some
 from greenloop.workspace.diffs import Hunk, hunks
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import decode
 
 SECONDS = 10

@@ -3,7 +3,8 @@
 import ast
 from dataclasses import dataclass, field
 
-from greenloop.checks.outline import first_line, parse
+from greenloop.checks.outline import first_line
+from greenloop.workspace.syntax import parse
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")

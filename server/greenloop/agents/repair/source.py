@@ -4,11 +4,11 @@ import ast
 import functools
 import itertools
 import re
-import warnings
 from collections.abc import Iterator
 
 from greenloop.agents.repair.mutation import Mutation, Splice, spliced
 from greenloop.core.words import headline
+from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import bare, from_units, split_lines, usual_line_end
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -38,15 +38,6 @@ _BINDING: dict[type[ast.AST], int] = {
 }
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _UNEVALUATED = ("annotation", "returns", "type_params")
-
-
-def parse(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def binding(node: ast.AST) -> int:
