@@ -1,11 +1,13 @@
 """Finds where the fault is likely to be: from coverage, tracebacks and the user's last edit."""
 
 import asyncio
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from greenloop.checks.coverage import Coverage, record
 from greenloop.checks.culprits import Delta
+from greenloop.checks.focus import focus
 from greenloop.checks.guard import Roles
 from greenloop.checks.lab import Lab
 from greenloop.checks.outline import source_of
@@ -50,6 +52,11 @@ async def locate(
     if failing:
         coverage = await record(quick, before, failing, roles.is_source, lab.knowledge)
 
+    @functools.cache
+    def read(path: str) -> str:
+        return source_of(lab.base.read(path))
+
+    narrowed = await focus(quick, before, coverage, read)
     green = changed_since_green(lab.tree, lab.base)
     delta = Delta(lab.base, {path: old for path, old in green.items() if roles.is_source(path)})
     quickest_first = dict.fromkeys([*coverage.failing, *(failure.id for failure in failures)])
@@ -58,12 +65,11 @@ async def locate(
     clues = Clues(
         coverage,
         failures,
+        narrowed,
         edited={(part.path, line) for part in delta.parts for line in part.lines},
         culprits={(each.part.path, line) for each in culprits for line in each.part.lines},
     )
-    suspects = await asyncio.to_thread(
-        rank, clues, lambda path: source_of(lab.base.read(path)), roles.is_source
-    )
+    suspects = await asyncio.to_thread(rank, clues, read, roles.is_source)
     return Spectrum(
         suspects=suspects,
         culprits=[each.finding() for each in culprits],

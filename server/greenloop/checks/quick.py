@@ -1,10 +1,14 @@
 """Tries candidate edits against a few tests, many times a second where forking allows."""
 
+import asyncio
 import contextlib
 import functools
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
+from greenloop.checks.confinement import confinement
 from greenloop.checks.driver import CannotSwap, Policy, drive
 from greenloop.checks.lab import Lab
 from greenloop.checks.messages import Job, Swap, Touched
@@ -12,12 +16,16 @@ from greenloop.checks.outline import body_edit, source_of
 from greenloop.checks.standby import Standby
 from greenloop.checks.suite import Suite, covers, file_of
 from greenloop.checks.warm import Warm, warmed
+from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.protocols import Glance
 from greenloop.workspace.snapshot import Snapshot
 
 CANDIDATE_MEMORY = 2**30
 _HASTY_SECONDS, _PATIENT_SECONDS = 0.1, 2.0  # on top of what the test's history calls for
+_MOST_LANES = 4
+# How a test fails when another has taken its port or its temporary file. It then runs alone.
+_COLLISIONS = ("OSError", "FileExistsError", "FileNotFoundError", "OperationalError")
 
 
 class QuickTests:
@@ -30,6 +38,10 @@ class QuickTests:
         self._standby = Standby(lab.launch, before.libraries)
         self._collected: set[str] = set()
         self._spent: dict[str, float] = {}  # what a test has lately taken here, with set-up
+        self._in_memory: set[str] = set()  # tests seen to open no file and start no process
+        self._abridged: dict[str, Swap] = {}
+        self._width = _width(lab.launch.settings)
+        self._lanes, self._turn = asyncio.Semaphore(self._width), asyncio.Lock()
 
     async def close(self) -> None:
         await self._standby.close()
@@ -59,7 +71,27 @@ class QuickTests:
         if warm:
             early = warm.collected.imports.functions
             suite.imports = Touched(functions=(*early, *suite.imports.functions))
+            self._in_memory |= {t for t, r in suite.results.items() if _is_in_memory(r.touched)}
         return suite
+
+    async def trace_rewritten(
+        self, tests: Sequence[str], path: str, source: str, policy: Policy
+    ) -> Suite:
+        """As `trace`, with other bodies for a file's functions. It needs the warm process."""
+        lab, warm = self._lab, self._warm_for(tests)
+        old = source_of(lab.base.read(path))
+        if warm and (edit := await asyncio.to_thread(body_edit, path, old, source)):
+            job = Job(record=True, trace=True, terse=True, first=len(tests)).only(list(tests))
+            await lab.hold(lab.base, thorough=False)
+            with contextlib.suppress(CannotSwap):
+                return await drive(warm.source((edit.swap,)), job, lab.launch, policy)
+        return Suite()
+
+    async def abridge(self, tests: Sequence[str], path: str, source: str) -> None:
+        """In haste, these tests first run as this source has them, and whole only if they pass."""
+        old = source_of(self._lab.base.read(path))
+        if source != old and (edit := await asyncio.to_thread(body_edit, path, old, source)):
+            self._abridged |= dict.fromkeys(tests, edit.swap)
 
     async def glance(self, snapshot: Snapshot, tests: Sequence[str], hasty: bool = False) -> Glance:
         """Runs the tests in order, up to the first failure. A name may also be a file's."""
@@ -90,7 +122,6 @@ class QuickTests:
     async def _run(self, snapshot: Snapshot, tests: Sequence[str] | None, hasty: bool) -> Suite:
         lab, warm = self._lab, self._warm_for(tests)
         paths = sorted(snapshot.entries.differences(lab.base.entries))
-        await lab.hold(snapshot, thorough=False)
         job = Job(terse=True)
         job = job if tests is None else Job(terse=True, first=len(tests)).only(list(tests))
         policy = Policy(
@@ -98,15 +129,50 @@ class QuickTests:
             limit=functools.partial(self._limit, hasty),
             memory=min(CANDIDATE_MEMORY, lab.launch.settings.test_memory * 2**20),
         )
-        if warm and (swaps := _swaps(warm, snapshot, paths, hasty)) is not None:
-            with contextlib.suppress(CannotSwap):
-                began = time.monotonic()
-                suite = await drive(warm.source(swaps), job, lab.launch, policy)
-                if tests and len(tests) == 1 and all(f.kind == "test" for f in suite.findings):
-                    took = time.monotonic() - began
-                    self._spent[tests[0]] = 0.7 * self._spent.get(tests[0], took) + 0.3 * took
+        swaps = _swaps(warm, snapshot, paths, hasty) if warm else None
+        if warm and swaps is not None and hasty and self._needs_no_files(warm, tests, paths):
+            short = self._abridged.get(tests[0]) if tests and len(tests) == 1 else None
+            async with self._lanes:
+                suite = await self._swapped(warm, (*swaps, short) if short else swaps, job, policy)
+                if short and not (suite and suite.findings):
+                    patient = replace(policy, limit=functools.partial(self._limit, False))
+                    suite = await self._swapped(warm, swaps, job, patient)
+            if suite and not any(each.code in _COLLISIONS for each in suite.findings):
                 return suite
-        return await drive(self._standby.source(paths), job, lab.launch, policy)
+        async with self._alone():
+            await lab.hold(snapshot, thorough=False)
+            suite = None
+            if warm and swaps is not None:
+                suite = await self._swapped(warm, swaps, job, policy)
+            return suite or await drive(self._standby.source(paths), job, lab.launch, policy)
+
+    def _needs_no_files(self, warm: Warm, tests: Sequence[str] | None, paths: list[str]) -> bool:
+        """Whether the edit can live in a fork's memory alone, so that others may run beside it."""
+        return (
+            tests is not None
+            and self._in_memory.issuperset(tests)
+            and all(path in warm.collected.loaded for path in paths)
+        )
+
+    @contextlib.asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        async with self._turn, contextlib.AsyncExitStack() as lanes:
+            for _ in range(self._width):
+                await lanes.enter_async_context(self._lanes)
+            yield
+
+    async def _swapped(
+        self, warm: Warm, swaps: tuple[Swap, ...], job: Job, policy: Policy
+    ) -> Suite | None:
+        began = time.monotonic()
+        try:
+            suite = await drive(warm.source(swaps), job, self._lab.launch, policy)
+        except CannotSwap:
+            return None
+        if job.tests and len(job.tests) == 1 and all(f.kind == "test" for f in suite.findings):
+            test, took = job.tests[0], time.monotonic() - began
+            self._spent[test] = 0.7 * self._spent.get(test, took) + 0.3 * took
+        return suite
 
     def _limit(self, hasty: bool, test: str) -> float:
         """A candidate that loops is cut off by the test's own history, not by the setting."""
@@ -122,6 +188,19 @@ class QuickTests:
     def _dearest_setup(self) -> float:
         results = self._before.results
         return min(max((results[test].seconds for test in self._before.passed), default=0), 10)
+
+
+def _width(settings: Settings) -> int:
+    """Tests run side by side only where they cannot reach a database, or anything else shared."""
+    opened = settings.allow_network or settings.allow_paths
+    sealed = settings.confine and not opened and confinement().available
+    return min(os.cpu_count() or 1, _MOST_LANES) if sealed else 1
+
+
+def _is_in_memory(touched: Touched | None) -> bool:
+    if touched is None or touched.opaque or touched.reads:
+        return False
+    return not any(name.endswith("::<module>") for name in touched.functions)
 
 
 def _swaps(

@@ -1,13 +1,20 @@
 """A Python file as statements: which lines each has, what governs it, and what it names."""
 
 import ast
+import functools
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from greenloop.checks.outline import first_line
 from greenloop.workspace.syntax import parse
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+class Variable(NamedTuple):
+    name: str
+    function: "Statement | None" = None  # None for an attribute, or outside any function
 
 
 @dataclass(eq=False)
@@ -29,16 +36,28 @@ class Statement:
     def defines_function(self) -> bool:
         return isinstance(self.node, _FUNCTIONS)
 
+    @functools.cached_property
     def nodes(self) -> list[ast.AST]:
         return [node for part in self.parts for node in ast.walk(part)]
 
-    def names(self, context: type[ast.expr_context]) -> set[str]:
-        """The variables and attributes that it reads, or sets."""
+    @functools.cached_property
+    def reads(self) -> set[Variable]:
+        return self._variables(ast.Load)
+
+    @functools.cached_property
+    def sets(self) -> set[Variable]:
+        return self._variables(ast.Store)
+
+    def _variables(self, context: type[ast.expr_context]) -> set[Variable]:
         return {
-            node.id if isinstance(node, ast.Name) else node.attr
-            for node in self.nodes()
+            Variable(node.id, self.function) if isinstance(node, ast.Name) else Variable(node.attr)
+            for node in self.nodes
             if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, context)
         }
+
+
+def names(variables: set[Variable]) -> set[str]:
+    return {each.name for each in variables}
 
 
 def statements(source: str) -> dict[int, Statement]:
