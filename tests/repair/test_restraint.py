@@ -21,6 +21,13 @@ def test_another_spelling_of_the_same_patch_is_no_alternative(sample):
     state = project(sample, source, "f(18) is True", "f(17) is False", "f(40) is True")
     assert "+    return age >= 18" in state.diff
     assert state.executor_output.alternatives == ()
+    assert state.executor_output.output.startswith("Found by search")
+
+
+def test_a_long_shot_that_passes_is_said_to_rest_on_thin_evidence(sample):
+    state = project(sample, "def f(name):\n    return name\n", "f('Ale') == 'ALE'")
+    assert "+    return name.upper()" in state.diff
+    assert state.executor_output.output.startswith("Thin evidence: few slips are of this kind.")
 
 
 def test_a_tests_literal_is_never_copied(sample):

@@ -176,3 +176,46 @@ def test_an_undefined_name_is_imported_where_only_ruff_has_seen_it(sample):
     )
     fixed(sample)
     assert sample.read("ages.py").startswith("from pathlib import Path\n")
+
+
+SMALL = {
+    "a pattern's repeat": (
+        'import re\n\ndef f(x):\n    return bool(re.fullmatch(r"v[0-9]+", x))\n',
+        ("]+", "]*"),
+        '[f(x) for x in ("v", "v1", "v12", "1")] == [False, True, True, False]',
+    ),
+    "a variable that is not set yet": (
+        "def f(key):\n    path = [key]\n    msg = len(path)\n    return path, msg\n",
+        ("[key]", "[msg]"),
+        "f(7) == ([7], 1)",
+    ),
+    "a second type": (
+        "def f(x):\n    return isinstance(x, (int, float))\n",
+        ("(int, float)", "int"),
+        '[f(x) for x in (1, 1.5, "1")] == [True, True, False]',
+    ),
+    "`if` for `while`": (
+        "def f(n):\n    while n % 2 == 0:\n        n //= 2\n    return n\n",
+        ("while", "if"),
+        "[f(n) for n in (3, 6, 40)] == [3, 3, 5]",
+    ),
+    "one level too shallow": (
+        "def f(xs):\n    out = []\n    for x in xs:\n        y = x * x\n        out.append(y)\n"
+        "    return out\n",
+        ("        out.append", "    out.append"),
+        "f([2, 3]) == [4, 9]",
+    ),
+    "two statements in the wrong order": (
+        "def f(xs):\n    xs.sort()\n    last = xs.pop()\n    return last, xs\n",
+        ("xs.sort()\n    last = xs.pop()", "last = xs.pop()\n    xs.sort()"),
+        "f([3, 9, 1, 2]) == (9, [1, 2, 3])",
+    ),
+}
+
+
+@pytest.mark.parametrize("slip", SMALL)
+def test_a_slip_in_a_small_function_is_undone_exactly(sample, slip):
+    good, change, assertion = SMALL[slip]
+    test = f"from m import f\n\ndef test_f():\n    assert {assertion}\n"
+    fixed(sample.write({"m.py": good.replace(*change), "test_m.py": test}))
+    assert sample.read("m.py") == good

@@ -7,7 +7,7 @@ import heapq
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from greenloop.agents.repair import families
@@ -31,19 +31,74 @@ class Candidate:
         return str(self.mutation)
 
 
+class Order:
+    """A line's candidates are made only when the turn of the best possible one has come."""
+
+    def __init__(
+        self,
+        codebase: Codebase,
+        make: Callable[[Suspect, float, set[ast.AST]], Iterator[Candidate]],
+        failing: set[str],
+    ) -> None:
+        self._codebase, self._make, self._failing = codebase, make, failing
+        self._heap: list[tuple[float, int, Suspect | Candidate]] = []
+        self._serial = itertools.count()
+        self._opened: set[ast.AST] = set()
+        self._meanings: set[str | None] = {None}
+
+    def add(self, price: float, each: Suspect | Candidate) -> None:
+        heapq.heappush(self._heap, (price, next(self._serial), each))
+
+    def take(self, most: int) -> list[Candidate]:
+        taken: list[Candidate] = []
+        while self._heap and len(taken) < most:
+            price, _, each = heapq.heappop(self._heap)
+            if isinstance(each, Suspect):
+                for candidate in self._make(each, price - _CHEAPEST, self._opened):
+                    self.add(candidate.price, candidate)
+            else:
+                taken += self._if_new(each)
+        return taken
+
+    def pull(self, statement: ast.AST, ceiling: float, most: int) -> list[Candidate]:
+        """Out of turn. When their turn comes, they are no longer new."""
+        near = (each for price, _, each in sorted(self._heap) if price <= ceiling)
+        own = (e for e in near if isinstance(e, Candidate) and e.statement is statement)
+        return list(itertools.islice((new for each in own for new in self._if_new(each)), most))
+
+    def _if_new(self, candidate: Candidate) -> list[Candidate]:
+        source, statement = self._codebase.source(candidate.mutation.path), candidate.statement
+        meaning = source.meaning(statement, candidate.mutation) if statement else None
+        if meaning in self._meanings:
+            return []
+        self._meanings.add(meaning)
+        return [replace(candidate, tests=tuple(t for t in candidate.tests if t in self._failing))]
+
+
 class Queue:
-    def __init__(self, first: Sequence[Candidate], rest: Iterator[Candidate]) -> None:
+    def __init__(self, first: Sequence[Candidate], rest: Order) -> None:
         self._first, self._rest = deque(first), rest
         self.cut_off: list[Candidate] = []  # those that were stopped for their time or memory
 
     async def take(self) -> Candidate | None:
-        if self._first:
-            return self._first.popleft()
-        # Making candidates parses files, and the server must answer meanwhile.
-        return await asyncio.to_thread(next, self._rest, None)
+        return self._first.popleft() if await self.peek(1) else None
+
+    async def peek(self, most: int) -> list[Candidate]:
+        if (wanted := most - len(self._first)) > 0:
+            # Making candidates parses files, and the server must answer meanwhile.
+            self._first += await asyncio.to_thread(self._rest.take, wanted)
+        return list(itertools.islice(self._first, most))
 
     def put_back(self, candidates: Sequence[Candidate]) -> None:
         self._first.extendleft(reversed(candidates))
+
+    def bring_forward(self, best: Candidate, ceiling: float, most: int) -> None:
+        """The cheapest others on its statement come next, up to this price."""
+        if best.statement:
+            near = [each for each in self._first if each.statement is best.statement]
+            rest = [each for each in self._first if each.statement is not best.statement]
+            near += self._rest.pull(best.statement, ceiling, max(most - len(near), 0))
+            self._first = deque([*near, *rest])
 
 
 class Candidates:
@@ -52,8 +107,7 @@ class Candidates:
         self._suspects = [each for each in suspects if each.path.endswith(".py")]
         self._made: dict[ast.AST, list[Mutation]] = {}
 
-    def in_order(self, failing: Sequence[str]) -> Iterator[Candidate]:
-        """A line's candidates are made only when the turn of the best possible one has come."""
+    def in_order(self, failing: Sequence[str]) -> Order:
         left = set(failing)
         traced = {test for suspect in self._suspects for test in suspect.tests}
         suspects = [
@@ -62,25 +116,11 @@ class Candidates:
             if not each.tests or left.intersection(each.tests) or not left & traced
         ]
         top = max((each.score for each in suspects), default=0) or 1
-        serial = itertools.count()
-        heap: list[tuple[float, int, Suspect | Candidate]] = []
+        order = Order(self._codebase, self._at, left)
         for rank, suspect in enumerate(suspects):
             doubt = 1.5 * math.log(top / max(suspect.score, 1e-4)) + 0.4 * math.log(1 + rank)
-            doubt += _AT_IMPORT * (not suspect.tests)
-            heapq.heappush(heap, (doubt + _CHEAPEST, next(serial), suspect))
-        opened: set[ast.AST] = set()
-        meanings: set[str | None] = {None}
-        while heap:
-            price, _, each = heapq.heappop(heap)
-            if isinstance(each, Suspect):
-                for candidate in self._at(each, price - _CHEAPEST, opened):
-                    heapq.heappush(heap, (candidate.price, next(serial), candidate))
-            elif each.statement:
-                source = self._codebase.source(each.mutation.path)
-                meaning = source.meaning(each.statement, each.mutation)
-                if meaning not in meanings:
-                    meanings.add(meaning)
-                    yield replace(each, tests=tuple(t for t in each.tests if t in left))
+            order.add(doubt + _AT_IMPORT * (not suspect.tests) + _CHEAPEST, suspect)
+        return order
 
     def _at(self, suspect: Suspect, doubt: float, opened: set[ast.AST]) -> Iterator[Candidate]:
         source = self._codebase.source(suspect.path)

@@ -1,5 +1,6 @@
 """Tries candidates until the failing tests pass and nothing else breaks, a fault at a time."""
 
+import asyncio
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from greenloop.agents.repair.trier import CutOff, Trier
 
 _MARGIN = 2.0  # a rival may cost so much more than the best; on the same statement, twice that
 _FEWEST_RIVALS, _MOST_RIVALS = 30, 120
+_NEAR_RIVALS = 15
 _PATIENCE = 4.0  # seconds more, on a machine too slow to try the fewest in time
 _RIVAL_SECONDS = 1.0  # or as long as it took to find the best, if that is more
 _EVERYDAY_COST = 2.2
@@ -17,6 +19,7 @@ _BEFORE_LAST_RESORT = 0.7  # of the time
 _PARTIAL_COST = 2.6  # only an everyday slip is believed to be one of several on the same path
 _FREE_PROOFS = 3  # full runs that are not charged to the budget: a slow suite is no slow search
 _SECOND_CHANCES = 12
+_BATCH_SECONDS, _LARGEST_BATCH = 0.5, 24
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Found:
     alternatives: list[str] = field(default_factory=list)
     tried: int = 0
     out_of_time: bool = False
+    hurried: bool = False  # a close rival on a patch's own statement was left untried
 
 
 class Search:
@@ -39,7 +43,7 @@ class Search:
         self._trier, self._say = trier, say
         self._told = time.monotonic()
         self._deadline = self._told + seconds
-        self._proofs = 0
+        self._proofs, self._batch = 0, 1
         self._found = Found()
 
     async def run(self, pointed: Sequence[Candidate], candidates: Candidates) -> Found:
@@ -56,6 +60,7 @@ class Search:
         late = began + (self._deadline - began) * _BEFORE_LAST_RESORT
         hits: list[Hit] = []
         while time.monotonic() < self._deadline and (candidate := await queue.take()):
+            await self._screen(candidate, queue, lambda _: True)
             if hit := await self._try(candidate, queue):
                 hits.append(hit)
             if hit and hit.whole:
@@ -76,21 +81,35 @@ class Search:
         effort = 3 if len(best.cured) < len(self._trier.failing) else 2 if rare else 1
         enough = time.monotonic() + effort * min(max(_RIVAL_SECONDS, took), 5 * _RIVAL_SECONDS)
         passed_over, tried = [], 0
+
+        def behind(each: Candidate) -> float:
+            return (each.price - best.candidate.price) / (_MARGIN + effort - 1)
+
+        def is_rival(each: Candidate) -> bool:
+            return behind(each) <= (2 if each.statement is best.candidate.statement else 1)
+
+        # The likeliest rivals are other changes to the same statement.
+        ceiling = best.candidate.price + _MARGIN + effort - 1
+        await asyncio.to_thread(queue.bring_forward, best.candidate, ceiling, effort * _NEAR_RIVALS)
         while tried < effort * _MOST_RIVALS and (candidate := await queue.take()):
-            behind = (candidate.price - best.candidate.price) / (_MARGIN + effort - 1)
             until = min(enough + _PATIENCE * (tried < effort * _FEWEST_RIVALS), self._deadline)
-            if behind > 2 or time.monotonic() > until:
+            if behind(candidate) > 2 or time.monotonic() > until:
                 passed_over.append(candidate)
                 break
-            if behind > 1 and candidate.statement is not best.candidate.statement:
+            if not is_rival(candidate):
                 passed_over.append(candidate)
                 continue
             tried += 1
+            await self._screen(candidate, queue, is_rival)
             if hit := await self._try(candidate, queue):
                 hits.append(hit)
                 if hit.whole and len(hit.cured) > len(best.cured):
                     queue.put_back(passed_over)
                     return await self._seek_rivals(hit, hits, queue, took)
+        self._found.hurried |= any(
+            each.statement is best.candidate.statement and each.price < best.candidate.price + 1
+            for each in (*passed_over, *await queue.peek(_LARGEST_BATCH))
+        )
         return queue.put_back(passed_over)
 
     async def _last_resort(self, hits: list[Hit], queue: Queue) -> bool:
@@ -101,6 +120,23 @@ class Search:
                 queue.cut_off.remove(candidate)
                 hits += filter(None, [await self._try(candidate, queue, hasty=False)])
         return await self._settle(hits, whole_only=False)
+
+    async def _screen(
+        self, candidate: Candidate, queue: Queue, wanted: Callable[[Candidate], bool]
+    ) -> None:
+        """Looks ahead by as many as are quickly tried, so that an answer is not held up."""
+        trier = self._trier
+        if not candidate.ran or trier.has_screened(candidate):
+            return
+        ahead = await queue.peek(self._batch - 1)
+        batch = [
+            candidate,
+            *(e for e in ahead if e.ran and wanted(e) and not trier.has_screened(e)),
+        ]
+        began = time.monotonic()
+        await trier.screen(batch)
+        fit = int(_BATCH_SECONDS * len(batch) / max(time.monotonic() - began, 1e-3))
+        self._batch = max(min(fit, 2 * self._batch, _LARGEST_BATCH), 1)
 
     async def _try(self, candidate: Candidate, queue: Queue, hasty: bool = True) -> Hit | None:
         self._found.tried += 1
@@ -142,9 +178,11 @@ class Search:
     async def _alternatives(self, hit: Hit, others: Sequence[Hit]) -> list[str]:
         """Different changes that pass as well, without other spellings of the same change."""
         effects, found = {hit.candidate.mutation.effect} - {""}, []
+        edits = self._trier.edits(hit.candidate)
         for other in others:
             effect = other.candidate.mutation.effect
             is_new = other.cured == hit.cured and effect not in effects
+            is_new = is_new and self._trier.edits(other.candidate) != edits
             if is_new and await self._trier.guarded(other.candidate):
                 effects |= {effect} - {""}
                 found.append(str(other.candidate))

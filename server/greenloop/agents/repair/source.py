@@ -70,6 +70,11 @@ class Source:
             node = self.parents[node]
             yield node
 
+    def block(self, node: ast.stmt) -> list[ast.stmt]:
+        """The statement with those beside it."""
+        blocks = (value for _, value in ast.iter_fields(self.parents[node]))
+        return next(block for block in blocks if isinstance(block, list) and node in block)
+
     def statement_at(self, line: int) -> ast.stmt | ast.ExceptHandler | None:
         found, node = None, self.tree
         pending: list[ast.AST] = list(node.body)
@@ -187,14 +192,24 @@ class Source:
         """The mutated code without its layout; None if it does not parse, or changes nothing."""
         chain = [statement, *self.ancestors(statement)]
         outer = [each for each in chain if isinstance(each, ast.stmt)]
-        unit = next((each for each in reversed(outer) if not isinstance(each, ast.ClassDef)), None)
-        unit = unit or outer[0]
+        whole = next((each for each in reversed(outer) if not isinstance(each, ast.ClassDef)), None)
+        unit = next((each for each in outer if self._encloses(each, mutation)), whole or outer[0])
         first = min(n.lineno for n in (unit, *getattr(unit, "decorator_list", ())))
         start, end = self.offsets[first - 1], self.offsets[unit.end_lineno or first]
         moved = [s._replace(start=s.start - start, end=s.end - start) for s in mutation.splices]
         old = self.text[start:end]
         was, now = _normal(old), _normal(spliced(old, moved))
         return None if now in (None, was) else f"{self.path}:{first}:{hash(now)}"
+
+    def _encloses(self, node: ast.stmt, mutation: Mutation) -> bool:
+        """Whether the statement holds all of the change, and can be parsed by itself."""
+        start, end = self.span(node)
+        if self.indent(node) is None or self.text.startswith("elif", start):
+            return False
+        return all(
+            start <= each.start and each.end <= end and each.new != "elif"
+            for each in mutation.splices
+        )
 
 
 @functools.lru_cache(maxsize=16)

@@ -8,7 +8,7 @@ from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.mutation import Splice
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
-from greenloop.core.protocols import Bench
+from greenloop.core.protocols import Bench, Glance
 
 _MOST_STILL_FAILING = 6  # before it is taken that a candidate cures no more
 _MOST_GUARDS = 3  # from each full run
@@ -25,24 +25,41 @@ class Trier:
         self._accepted: list[Splice] = []
         self._guards: list[str] = []  # tests that earlier candidates broke
         self._sound: dict[str, bool] = {}  # whether a test passes on its own, with no candidate
+        self._screened: dict[Candidate, Glance] = {}
 
     def edits(self, candidate: Candidate | None = None) -> list[Edit]:
         new = candidate.mutation.splices if candidate else ()
         return self._codebase.edits([*self._accepted, *new])
 
-    async def cures(self, candidate: Candidate, hasty: bool) -> frozenset[str]:
-        """The failing tests that pass with it; none if it is seen to break another."""
+    def has_screened(self, candidate: Candidate) -> bool:
+        return candidate in self._screened
+
+    async def screen(self, candidates: Sequence[Candidate]) -> None:
+        """Takes the first look at several at once. Nearly all candidates get no second."""
+        looks = await asyncio.gather(*(self._first_look(each, True) for each in candidates))
+        self._screened.update(zip(candidates, looks, strict=True))
+
+    def _order(self, candidate: Candidate) -> list[str]:
+        return list(dict.fromkeys((*candidate.tests, *self.failing)))
+
+    async def _first_look(self, candidate: Candidate, hasty: bool) -> Glance:
         if any(a.overlaps(b) for a in self._accepted for b in candidate.mutation.splices):
-            return frozenset()
+            return Glance(frozenset())
         try:
             edits = self.edits(candidate)
         except Refused:  # the file's encoding cannot hold it
-            return frozenset()
-        order = list(dict.fromkeys((*candidate.tests, *self.failing)))
-        first = await self._bench.glance(order[:1], edits, hasty and candidate.ran)
+            return Glance(frozenset())
+        return await self._bench.glance(self._order(candidate)[:1], edits, hasty and candidate.ran)
+
+    async def cures(self, candidate: Candidate, hasty: bool) -> frozenset[str]:
+        """The failing tests that pass with it; none if it is seen to break another."""
+        first = self._screened.pop(candidate, None) or await self._first_look(candidate, hasty)
         if first.cut_off and hasty:
             raise CutOff
-        if not first.passed or not await self._spares(self._guards, edits):
+        if not first.passed:
+            return frozenset()
+        edits, order = self.edits(candidate), self._order(candidate)
+        if not await self._spares(self._guards, edits):
             return frozenset()
         witnesses = self._bench.witnesses(candidate.mutation.path, candidate.mutation.line)
         if not await self._spares(witnesses, edits):
@@ -93,6 +110,7 @@ class Trier:
         if broken or not (cured := await self._bench.cured(self.failing, edits)):
             return False
         self._accepted += candidate.mutation.splices
+        self._screened.clear()
         self.failing = [test for test in self.failing if test not in cured]
         self._guards += sorted(cured)[:_MOST_GUARDS]
         return True

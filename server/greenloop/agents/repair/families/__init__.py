@@ -12,15 +12,17 @@ from greenloop.agents.repair.families import (
     calls,
     conditions,
     constants,
+    flow,
     names,
     operators,
+    patterns,
     statements,
 )
 from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Source
 
-_FAMILIES = (operators, constants, bounds, names, calls, conditions, statements)
+_FAMILIES = (operators, constants, bounds, names, calls, conditions, statements, flow, patterns)
 
 
 def mutations(

@@ -72,6 +72,11 @@ def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Iterator[Muta
     given, variables = {each.arg for each in call.keywords}, scope.variables(call)
     if name in _USUAL_KEYWORDS and len(call.args) < 2:
         yield with_argument(source, call, _USUAL_KEYWORDS[name], 3.8)
+    if name == "get" and len(call.args) == 1 and not call.keywords:
+        for rank, empty in enumerate(("0", '""', "[]", "{}")):
+            yield with_argument(source, call, empty, 4 + 0.2 * rank)
+    if name in ("split", "rsplit") and len(call.args) == 1 and not call.keywords:
+        yield with_argument(source, call, "1", 3.6)
     for callee in codebase.functions(name)[:3]:
         positional = [each.arg for each in (*callee.args.posonlyargs, *callee.args.args)]
         defaults = dict(zip(reversed(positional), reversed(callee.args.defaults), strict=False))

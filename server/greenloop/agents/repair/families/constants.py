@@ -21,6 +21,8 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
     match node:
         case ast.Constant(value=bool(value)) if not isinstance(parent, ast.While | ast.If):
             yield source.replace(node, str(not value), 1.4)
+        case ast.Constant(value=False) if isinstance(parent, ast.While):
+            yield source.replace(node, "True", 1.4)
         case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
             yield from _number(node, number, scope)
         case ast.Constant(value=str(text)) if not isinstance(scope.statement, ast.Raise):
@@ -51,7 +53,7 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation
 
     is_round = value >= 100 and value % 100 == 0  # nobody who wrote 1000 meant 1001
     for step in (-1,) if is_round else (-1, 1):
-        mutation = becoming(value + step, 5 if value % 1 else 2)
+        mutation = becoming(value + step, 5 if value % 1 else 1.6)
         match parent:
             case ast.Compare(ops=[order]) if isinstance(order, _ORDERINGS):
                 up = (step > 0) == (whole is not parent.left)

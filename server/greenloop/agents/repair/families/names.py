@@ -28,6 +28,15 @@ _OPPOSITES = """
     prev next, old new, src dst, row col, width height, open close, before after, head tail
 """
 _PAIRS = [pair.split() for pair in _OPPOSITES.split(",")]
+_KIN = {
+    "int": ["float"],
+    "float": ["int"],
+    "str": ["bytes"],
+    "bytes": ["bytearray", "str"],
+    "list": ["tuple", "set"],
+    "tuple": ["list"],
+    "set": ["frozenset", "list"],
+}
 _NO_TWINS = (ast.Compare, ast.Assign, ast.BoolOp)
 _USUAL_ERRORS = ("ValueError", "TypeError", "KeyError", "IndexError", "AttributeError")
 _RARER_ERRORS = ("RuntimeError", "NotImplementedError", "OSError", "ZeroDivisionError")
@@ -48,6 +57,10 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
             yield from _global(node, scope, codebase)
             if node.id in scope.variables(node) or not called:
                 yield from _variable(node, scope)
+            if node.id in scope.variables(node) and not called:
+                yield from _part(node, scope, codebase)
+            if _is_lone_type(node, scope):
+                yield from _second_type(node, scope, codebase)
         case ast.Name(ctx=ast.Store()) if isinstance(parent, ast.Assign | ast.AugAssign):
             if scope.reads[node.id]:
                 yield from _variable(node, scope)
@@ -97,6 +110,35 @@ def _variable(node: ast.Name, scope: Scope) -> Iterator[Mutation]:
     if scope.owner and "self" in scope.reads:
         for member in members(scope.owner) & {node.id, f"_{node.id}"}:
             yield source.replace(node, f"self.{member}", 2.8)
+
+
+def _part(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    """A whole object, where one of its attributes was meant."""
+    source = scope.source
+    used = codebase.attributes(source.path).get(node.id)
+    if used and not scope.kind(node) and not isinstance(source.parents[node], ast.Attribute):
+        for rank, (name, _) in enumerate(used.most_common(3)):
+            if not codebase.functions(name) or _is_property(codebase.functions(name)[0]):
+                yield source.replace(node, f"{node.id}.{name}", 4.6 + 0.3 * rank)
+
+
+def _is_property(function: Function) -> bool:
+    return any(last_name(each).endswith("property") for each in function.decorator_list)
+
+
+def _is_lone_type(node: ast.Name, scope: Scope) -> bool:
+    match scope.source.parents[node]:
+        case ast.Call(func=ast.Name(id="isinstance"), args=[_, kind]):
+            return kind is node
+    return False
+
+
+def _second_type(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    known = codebase.globals(scope.source.path)
+    own = [name for name in known if isinstance(known[name], ast.ClassDef) and name != node.id]
+    own.sort(key=lambda name: -_nearness(node.id, name))
+    for rank, name in enumerate(_KIN.get(node.id, own[:4])):
+        yield scope.source.replace(node, f"({node.id}, {name})", 3.4 + 0.3 * rank)
 
 
 def _global(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
@@ -153,7 +195,7 @@ def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Iterator
                 used = codebase.attributes(path).get(receiver)
                 extra += [f"{receiver}.{name}" for name, _ in used.most_common(12)] if used else []
         elif isinstance(item, ast.Name) and hasattr(builtins, item.id):
-            extra += _confused(item.id)
+            extra += [*_KIN.get(item.id, ()), *_confused(item.id)]
     for rank, name in enumerate([e for e in dict.fromkeys(extra) if e not in present][:20]):
         yield source.replace(items[-1], f"{source.code(items[-1])}, {name}", 4 + 0.05 * rank)
 

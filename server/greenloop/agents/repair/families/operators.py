@@ -105,7 +105,7 @@ def _operator(
             new for new in options if new not in ("*", "//", "**", "%")
         ]  # nobody means `* 1`
     for rank, new in enumerate(options):
-        price = cost + 0.3 * rank + 0.4 * max(rank - 2, 0)
+        price = cost + 0.4 * (rank > 0) + 0.3 * rank
         mutation = source.rewrite(line, *token.span(), new.replace("_", " ") + suffix, price)
         moves_the_boundary = old[0] == new[0] in "<>" and {len(old), len(new)} == {1, 2}
         if moves_the_boundary and not suffix:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Kind, Scope
-from greenloop.agents.repair.source import Function, Source
+from greenloop.agents.repair.source import Function
 
 _EMPTY: dict[Kind, str] = {"number": "0", "text": '""', "list": "[]", "dict": "{}", "bool": "False"}
 _ADDERS: dict[Kind, str] = {"list": "append", "set": "add"}
@@ -30,7 +30,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
     indent = source.indent(node)
     if indent is None or source.code(node).startswith("elif") or isinstance(node, Function):
         return
-    block, after = _block(source, node), (node.end_lineno or node.lineno) + 1
+    block, after = source.block(node), (node.end_lineno or node.lineno) + 1
     leaves = isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue)
     if node is function.body[-1] and not leaves:
         for rank, name in enumerate(scope.nearest(node, (*_EMPTY, "set", ""), 3)):
@@ -51,15 +51,10 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
             yield Mutation((splice,), node.lineno, "indent one level less", 3.4)
 
 
-def _block(source: Source, node: ast.stmt) -> list[ast.stmt]:
-    blocks = (value for _, value in ast.iter_fields(source.parents[node]))
-    return next(block for block in blocks if isinstance(block, list) and node in block)
-
-
 def _discarded(node: ast.Expr, value: ast.expr, scope: Scope) -> Iterator[Mutation]:
     """A value that is worked out and then dropped."""
     source, code = scope.source, scope.source.code(node)
-    if node is _block(source, node)[-1] and not scope.loops:  # or it would cut the rest off
+    if node is source.block(node)[-1] and not scope.loops:  # or it would cut the rest off
         ends = scope.function and scope.function.end_lineno == node.end_lineno
         yield source.replace(node, f"return {code}", 2.2 if ends else 3.2)
     match value:

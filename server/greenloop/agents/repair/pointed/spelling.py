@@ -27,6 +27,9 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
         own = [*scope.variables(statement), *codebase.globals(source.path)]
         unread = [name for name in own if len(re.findall(rf"\b{name}\b", source.text)) == 1]
         options = _closest(old, [*own, *dir(builtins)], unread)
+        if error.says("UnboundLocalError"):  # it is spelt well enough, but another was meant
+            others = [name for name in scope.variables(statement) if name != old][: 2 * _MOST]
+            options = {name: 0.8 + 0.05 * rank for rank, name in enumerate(others)}
         yield from _renames(error, old, options, here, (ast.Name,))
     elif found := error.says(r"cannot import name '(\w+)' from '([\w.]+)'"):
         old, module = found.groups()

@@ -1,0 +1,26 @@
+"""Says why a patch that passes may have done so by chance."""
+
+import itertools
+
+from greenloop.agents.repair.search import Found
+
+THIN = "Thin evidence"
+_RARE_SLIP = 3.5  # the cost above which a kind of slip is no everyday one
+_UNLIKELY_LINE = 3.5  # what the line's rank may add to that
+
+
+def doubts(found: Found) -> str:
+    """A sentence, or nothing. The more edits are tried, the likelier one is to pass by chance."""
+    steps = found.steps
+    reasons = {
+        "few slips are of this kind": any(each.mutation.cost > _RARE_SLIP for each in steps),
+        "little points at the line": any(
+            each.price - each.mutation.cost > _UNLIKELY_LINE for each in steps
+        ),
+        "its edits may be masking a single fault": any(
+            set(one.tests) & set(other.tests) for one, other in itertools.combinations(steps, 2)
+        ),
+        "time ran out before its rivals were tried": found.hurried,
+    }
+    given = [reason for reason, holds in reasons.items() if holds]
+    return f"{THIN}: {'; '.join(given)}. " if given else ""

@@ -1,0 +1,67 @@
+"""The right statements in the wrong order, at the wrong depth, or under the wrong keyword."""
+
+import ast
+from collections.abc import Iterator
+
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Scope
+from greenloop.agents.repair.source import Source
+from greenloop.workspace.text import bare
+
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
+_LEAVES = (ast.Return, ast.Raise, ast.Break, ast.Continue)
+
+
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+    source = scope.source
+    if not isinstance(node, ast.stmt) or scope.function is None or source.indent(node) is None:
+        return
+    block, start = source.block(node), source.span(node)[0]
+    previous = block[block.index(node) - 1] if node is not block[0] else None
+    if isinstance(node, ast.If):
+        if source.text.startswith("elif", start):
+            yield source.rewrite(node.lineno, start, start + len("elif"), "if", 3.8)
+            return
+        if isinstance(previous, ast.If) and not previous.orelse:
+            yield source.rewrite(node.lineno, start, start + len("if"), "elif", 3.6)
+        if not node.orelse and _changes_what_it_tests(node):
+            yield source.rewrite(node.lineno, start, start + len("if"), "while", 3.8)
+    if isinstance(node, _SIMPLE) and previous and node.lineno == node.end_lineno:
+        yield from _moved(node, previous, source)
+
+
+def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Iterator[Mutation]:
+    start, indent = source.offsets[node.lineno - 1], source.indent(node) or ""
+    if isinstance(previous, ast.For | ast.While | ast.If) and not previous.orelse:
+        last = previous.body[-1]
+        # After a `return` it would never run, which is to remove it.
+        if (deeper := source.indent(last)) and not isinstance(last, _LEAVES):
+            splice = source.splice(start, start + len(indent), deeper)
+            cost = 4.4 if isinstance(previous, ast.If) else 3.6
+            yield Mutation((splice,), node.lineno, "indent one level more", cost)
+    is_line = previous.lineno == previous.end_lineno and source.indent(previous) == indent
+    if isinstance(previous, _SIMPLE) and is_line and _places(node) & _places(previous):
+        first, second = (bare(source.lines[each.lineno - 1]) for each in (previous, node))
+        above = source.offsets[previous.lineno - 1]
+        splices = (
+            source.splice(above, above + len(first), second),
+            source.splice(start, start + len(second), first),
+        )
+        yield Mutation(splices, node.lineno, "swap with the statement before", 4.6)
+
+
+def _places(node: ast.AST) -> set[str]:
+    places = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
+    return set(map(ast.unparse, places)) - {"self", "cls"}
+
+
+def _changes_what_it_tests(node: ast.If) -> bool:
+    changed: set[str] = set()
+    for each in (inner for statement in node.body for inner in ast.walk(statement)):
+        match each:
+            case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
+                changed.add(ast.unparse(each))
+            case ast.Call(func=ast.Attribute(value=holder, attr="pop" | "popleft" | "remove")):
+                changed.add(ast.unparse(holder))
+    return not isinstance(node.body[-1], _LEAVES) and bool(changed & _places(node.test))
