@@ -14,6 +14,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import statistics
 import tempfile
 import time
@@ -24,6 +25,7 @@ from typing import Any
 
 import repair_cases
 import sdists
+from greenloop.agents.repair.doubts import THIN
 from greenloop.api.project import Project
 from greenloop.api.runs import start_run
 from greenloop.core import events
@@ -40,6 +42,7 @@ HIDE_EVERY = 4  # of the failing tests
 class Row:
     name: str
     one_line: bool
+    held_out: bool
     outcome: str
     verdict: str  # equal, hidden (it passes failing tests that it never saw), wrong, revert, none
     warned: bool
@@ -64,16 +67,31 @@ def workspace(case: Case, content: bytes, settings: dict[str, Any]) -> Iterator[
             yield project
 
 
-async def failing_with(case: Case, content: bytes) -> list[str]:
-    """Kept between runs, as it depends on no executor."""
+def _kept(folder: str, case: Case, content: bytes) -> Path:
+    """A place for what depends on no executor, and so holds from run to run."""
     key = hashlib.sha256(repr((case.project, case.settings, code_of(content))).encode()).hexdigest()
-    kept = sdists.CACHE / "failing" / f"{key}.json"
+    (sdists.CACHE / folder).mkdir(parents=True, exist_ok=True)
+    return sdists.CACHE / folder / key
+
+
+@contextlib.contextmanager
+def reusing_baselines(project: Project, kept: Path) -> Iterator[None]:
+    """As in a second run on the same files, only the failing tests run before the search."""
+    own = project.tree.cache / "baselines"
+    if kept.exists():
+        shutil.copytree(kept, own, dirs_exist_ok=True)
+    yield
+    if own.exists():
+        shutil.copytree(own, kept, dirs_exist_ok=True)
+
+
+async def failing_with(case: Case, content: bytes) -> list[str]:
+    kept = _kept("failing", case, content).with_suffix(".json")
     if not kept.exists():
         with workspace(case, content, case.settings) as project:
             snapshot = await project.snapshot()
             async with project.prover(snapshot, project.settings(), lambda _: None) as prover:
                 suite = await prover.lab.test_all(snapshot, "")
-        kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps([finding.id for finding in suite.findings]))
     return list(json.loads(kept.read_text()))
 
@@ -108,6 +126,8 @@ def true_lines(case: Case) -> set[int]:
 
 async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     """None if no test catches the bug."""
+    if (uncaught := _kept("uncaught", case, case.buggy)).exists():
+        return None
     hides = options.set != "seeded"  # a seeded slip counts only if it is restored exactly
     failing = list(case.failing)  # where nothing is hidden and nothing failed, the run finds them
     if not failing and (hides or await failing_with(case, case.fixed)):
@@ -139,7 +159,9 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
         elif options.no_final_proof and isinstance(event, events.Finished):
             run.cancel()
 
-    with workspace(case, case.fixed, settings) as project:
+    with workspace(case, case.fixed, settings) as project, contextlib.ExitStack() as stack:
+        if options.reuse_baselines:
+            stack.enter_context(reusing_baselines(project, _kept("baselines", case, case.buggy)))
         if options.after_green:
             remember_green(project.tree, await project.snapshot())
         (project.root / case.file).write_bytes(case.buggy)
@@ -147,6 +169,8 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
         run = start_run(project, request, [mark])
         state = await run.wait()
     if state.outcome != "error" and not _caught(state.baseline):
+        if state.baseline.scope:  # the suite did run
+            uncaught.touch()
         return None
     if options.no_final_proof and state.checkpoints and not state.pending:
         state = state.model_copy(update={"outcome": "verified", "patch": state.done})
@@ -155,6 +179,7 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     return Row(
         name=case.name,
         one_line=case.one_line,
+        held_out=case.held_out,
         outcome=state.outcome or "",
         verdict=await judge(case, state, bool(hidden)),
         warned=state.needs_reading or bool(last and last.alternatives),
@@ -203,6 +228,8 @@ def report(title: str, rows: Sequence[Row], options: argparse.Namespace) -> None
             "  offered as a revert": len(having("revert")),
             "  wrong, or not shown to be right": len(having("wrong")),
             "    with no warning": sum(not row.warned for row in having("wrong")),
+            "      and no note of thin evidence": sum(not _doubted(row) for row in having("wrong")),
+            "  right, but with a warning or a note": sum(map(_doubted, having("equal", "hidden"))),
             "attempts": sum(row.attempts for row in rows),
             "cost": f"${sum(row.dollars for row in rows):.2f}",
             "median seconds of search, runner warm": _median([row.searching for row in rows]),
@@ -211,6 +238,10 @@ def report(title: str, rows: Sequence[Row], options: argparse.Namespace) -> None
     print(f"\n{title}")
     for name, figure in figures.items():
         print(f"  {name:40}{figure}")
+
+
+def _doubted(row: Row) -> bool:
+    return row.warned or row.output.startswith(THIN)
 
 
 def _median(values: list[float]) -> str:
@@ -232,6 +263,8 @@ async def measure(options: argparse.Namespace) -> None:
             continue
         if not re.search(options.only, case.name) or (options.one_line and not case.one_line):
             continue
+        if options.half and case.held_out != (options.half == "held-out"):
+            continue
         if (row := await attempt(case, options)) is None:
             print(f"{case.name:44}no test catches it", flush=True)
             continue
@@ -245,6 +278,9 @@ async def measure(options: argparse.Namespace) -> None:
     report(options.set, rows, options)
     if not all(row.one_line for row in rows):
         report("with a one-line fix", [row for row in rows if row.one_line], options)
+    if len({row.held_out for row in rows}) > 1:
+        report("the tuning half", [row for row in rows if not row.held_out], options)
+        report("the held-out half", [row for row in rows if row.held_out], options)
 
 
 def main() -> None:
@@ -258,6 +294,8 @@ def main() -> None:
     add("--seed", type=int, default=1)
     add("--only", default="", help="a pattern for the bugs' names")
     add("--one-line", action="store_true", help="only bugs with a one-line fix")
+    add("--half", choices=("tuning", "held-out"), help="only this half of the real bugs")
+    add("--reuse-baselines", action="store_true", help="keep each bug's first run of the suite")
     add("--locate-only", action="store_true", help="rank the lines, and repair nothing")
     add("--after-green", action="store_true", help="the tests were seen to pass before the bug")
     add("--no-feedback", action="store_true", help="a model gets no retry with its errors")

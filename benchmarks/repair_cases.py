@@ -28,6 +28,7 @@ class Case:
     one_line: bool = True
     failing: tuple[str, ...] = ()  # the tests that catch it, where that is known
     green: bool = False  # every test is known to pass with the fix
+    held_out: bool = False  # it is for measuring only: tune nothing on it
 
 
 def _entries(corpus: Path) -> list[dict[str, Any]]:
@@ -56,7 +57,7 @@ def _copy(source: Path, root: Path) -> None:
 def real(corpus: Path) -> Iterator[Case]:
     entries = _entries(corpus)
     python = _python(entries)
-    for entry in entries:
+    for number, entry in enumerate(entries):
         package, file = entry["package"], entry["file"]
         tree = _sources(package, entry["fixed_version"])
         old, new = (
@@ -68,9 +69,12 @@ def real(corpus: Path) -> Iterator[Case]:
         if hashlib.sha256(buggy).hexdigest() != entry["buggy_file_sha256"]:
             raise SystemExit(f"{entry['id']}: the rebuilt file is not the one in the corpus.")
         lay_out, settings = partial(_copy, tree), _settings(entry, python)
-        fixed, one_line = b"".join(new), entry["one_line_fix"]
-        failing = tuple(entry["failing_tests"])
-        yield Case(entry["id"], tree.name, lay_out, file, buggy, fixed, settings, one_line, failing)
+        yield Case(
+            *(entry["id"], tree.name, lay_out, file, buggy, b"".join(new), settings),
+            one_line=entry["one_line_fix"],
+            failing=tuple(entry["failing_tests"]),
+            held_out=number % 2 == 1,
+        )
 
 
 def seeded(corpus: Path, seed: int) -> Iterator[Case]:
