@@ -25,7 +25,6 @@ from typing import Any
 
 import repair_cases
 import sdists
-from greenloop.agents.repair.doubts import THIN
 from greenloop.api.project import Project
 from greenloop.api.runs import start_run
 from greenloop.core import events
@@ -228,8 +227,7 @@ def report(title: str, rows: Sequence[Row], options: argparse.Namespace) -> None
             "  offered as a revert": len(having("revert")),
             "  wrong, or not shown to be right": len(having("wrong")),
             "    with no warning": sum(not row.warned for row in having("wrong")),
-            "      and no note of thin evidence": sum(not _doubted(row) for row in having("wrong")),
-            "  right, but with a warning or a note": sum(map(_doubted, having("equal", "hidden"))),
+            "  right, but with a warning": sum(row.warned for row in having("equal", "hidden")),
             "attempts": sum(row.attempts for row in rows),
             "cost": f"${sum(row.dollars for row in rows):.2f}",
             "median seconds of search, runner warm": _median([row.searching for row in rows]),
@@ -238,10 +236,6 @@ def report(title: str, rows: Sequence[Row], options: argparse.Namespace) -> None
     print(f"\n{title}")
     for name, figure in figures.items():
         print(f"  {name:40}{figure}")
-
-
-def _doubted(row: Row) -> bool:
-    return row.warned or row.output.startswith(THIN)
 
 
 def _median(values: list[float]) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from greenloop.checks import ruff
 from greenloop.checks.compare import pair_diagnostics
-from greenloop.checks.trial import not_passing, run_patched
+from greenloop.checks.trial import not_passing
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Refused
 from greenloop.core.findings import Finding
@@ -54,7 +54,7 @@ class RunBench:
         return self._prover.objections(self._with(edits)[0])
 
     async def run_tests(self, tests: Sequence[str], edits: Sequence[Edit] = ()) -> list[Finding]:
-        suite = await run_patched(self._lab, self._with(edits)[1], tests)
+        suite = await self._prover.quick.run(self._with(edits)[1], tests)
         return not_passing(suite, tests, {})
 
     async def glance(

@@ -1,5 +1,6 @@
 """Finds the smallest part of the user's edit that breaks the tests, by delta debugging."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -78,8 +79,9 @@ class Delta:
 
         async def passing(tests: Sequence[str], parts: Sequence[Part]) -> frozenset[str]:
             edits = self.without(parts)
-            if any(parse(decode(edit.content or b"").text) is None for edit in edits):
-                return frozenset()
+            for edit in edits:
+                if await asyncio.to_thread(parse, decode(edit.content or b"").text) is None:
+                    return frozenset()
             return (await quick.glance(self._base.with_edits(edits), tests)).passed
 
         for _ in range(_MOST_CAUSES):

@@ -1,4 +1,4 @@
-"""Tries candidate edits against a few tests, many times a second where forking allows."""
+"""Tries edits against a few tests, many times a second where forking allows."""
 
 import asyncio
 import contextlib
@@ -9,12 +9,12 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
 from greenloop.checks.confinement import confinement
-from greenloop.checks.driver import CannotSwap, Policy, drive
+from greenloop.checks.driver import CannotSwap, Policy, Source, Sources, drive
 from greenloop.checks.lab import Lab
 from greenloop.checks.messages import Job, Swap, Touched
 from greenloop.checks.outline import body_edit, source_of
 from greenloop.checks.standby import Standby
-from greenloop.checks.suite import Suite, covers, file_of
+from greenloop.checks.suite import Suite, covers, file_of, unstartable
 from greenloop.checks.warm import Warm, warmed
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
@@ -35,7 +35,9 @@ class QuickTests:
         self._lab, self._before = lab, before
         self._resources = contextlib.AsyncExitStack()
         self._warm: Warm | None = None
-        self._standby = Standby(lab.launch, before.libraries)
+        # In a monorepo, only the subproject with the first failure has processes kept ready.
+        self._part = lab.launch.part_for(next((each.id for each in before.findings), ""))
+        self._standby = Standby(self._part, () if lab.launch.parts else before.libraries)
         self._collected: set[str] = set()
         self._spent: dict[str, float] = {}  # what a test has lately taken here, with set-up
         self._in_memory: set[str] = set()  # tests seen to open no file and start no process
@@ -50,13 +52,31 @@ class QuickTests:
     async def warm_up(self, tests: Sequence[str]) -> None:
         """Collects these tests' files, once. Any other test is run the slower way."""
         await self._lab.hold(self._lab.base)
-        held = warmed(self._lab.launch, self._lab.base, Job(files=tuple(set(map(file_of, tests)))))
+        files = {file_of(test) for test in tests if self._lab.launch.part_for(test) is self._part}
+        held = warmed(self._part, self._lab.base, Job(files=tuple(files)))
         self._warm = await self._resources.enter_async_context(held)
         self._collected = set(self._warm.collected.tests if self._warm else ())
 
     def _warm_for(self, tests: Sequence[str] | None) -> Warm | None:
         holds = tests is not None and self._collected.issuperset(tests)
         return self._warm if holds and self._warm and self._warm.link.alive else None
+
+    async def _drive(self, source: Source, job: Job, policy: Policy) -> Suite:
+        return await drive(Sources({self._part.folder: source}), job, self._lab.launch, policy)
+
+    async def run(self, snapshot: Snapshot, tests: Sequence[str]) -> Suite:
+        """Runs all of these tests in pytest's order, and describes each failure in full."""
+        lab, warm, job = self._lab, self._warm_for(tests), Job().only(list(tests))
+        paths = sorted(snapshot.entries.differences(lab.base.entries))
+        async with self._alone():
+            await lab.hold(snapshot)
+            if warm and (swaps := warm.swaps_for(snapshot, paths)) is not None:
+                with contextlib.suppress(CannotSwap):
+                    return await self._drive(warm.source(swaps), job, Policy())
+            try:
+                return await self._drive(self._standby.source(paths), job, Policy())
+            except GreenloopError as error:
+                return unstartable(error)
 
     async def trace(
         self, tests: Sequence[str], files: Sequence[str] | None, policy: Policy
@@ -67,7 +87,7 @@ class QuickTests:
         job = Job(record=True, trace=True, trace_files=within, terse=True, first=len(tests))
         await lab.hold(lab.base, thorough=False)
         source = warm.source(()) if warm else self._standby.source(())
-        suite = await drive(source, job.only(list(tests)), lab.launch, policy)
+        suite = await self._drive(source, job.only(list(tests)), policy)
         if warm:
             early = warm.collected.imports.functions
             suite.imports = Touched(functions=(*early, *suite.imports.functions))
@@ -84,7 +104,7 @@ class QuickTests:
             job = Job(record=True, trace=True, terse=True, first=len(tests)).only(list(tests))
             await lab.hold(lab.base, thorough=False)
             with contextlib.suppress(CannotSwap):
-                return await drive(warm.source((edit.swap,)), job, lab.launch, policy)
+                return await self._drive(warm.source((edit.swap,)), job, policy)
         return Suite()
 
     async def abridge(self, tests: Sequence[str], path: str, source: str) -> None:
@@ -144,7 +164,7 @@ class QuickTests:
             suite = None
             if warm and swaps is not None:
                 suite = await self._swapped(warm, swaps, job, policy)
-            return suite or await drive(self._standby.source(paths), job, lab.launch, policy)
+            return suite or await self._drive(self._standby.source(paths), job, policy)
 
     def _needs_no_files(self, warm: Warm, tests: Sequence[str] | None, paths: list[str]) -> bool:
         """Whether the edit can live in a fork's memory alone, so that others may run beside it."""
@@ -166,7 +186,7 @@ class QuickTests:
     ) -> Suite | None:
         began = time.monotonic()
         try:
-            suite = await drive(warm.source(swaps), job, self._lab.launch, policy)
+            suite = await self._drive(warm.source(swaps), job, policy)
         except CannotSwap:
             return None
         if job.tests and len(job.tests) == 1 and all(f.kind == "test" for f in suite.findings):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from greenloop.checks.launch import Launch
 from greenloop.checks.messages import Failure, Result, Touched
+from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding, Kind
 from greenloop.core.words import count
 
@@ -76,6 +77,11 @@ class Suite:
         parts = [f"{by_status[s]:,} {s}" for s in ("failed", "passed", "skipped") if by_status[s]]
         parts += [count(len(self.problems), "error")] if self.problems else []
         return ", ".join(parts) or "no tests"
+
+
+def unstartable(error: GreenloopError) -> Suite:
+    """pytest started on the unpatched files, so if it will not now, that is the patch's doing."""
+    return Suite(problems={"": Finding(source=TESTS, id=TESTS, kind="crash", message=str(error))})
 
 
 def to_finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from greenloop.checks.compare import Shift, Successor, compare_tests, pair_diagnostics
 from greenloop.checks.lab import Lab
 from greenloop.checks.messages import Job
-from greenloop.checks.suite import Suite, covers, file_of
+from greenloop.checks.suite import Suite, covers, file_of, unstartable
 from greenloop.checks.tools.judgement import Judgement, Sides, judge
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding
@@ -59,14 +59,12 @@ def not_passing(suite: Suite, names: Sequence[str], renamed: dict[str, str]) -> 
 
 
 async def run_patched(lab: Lab, snapshot: Snapshot, tests: Sequence[str] | None) -> Suite:
-    """pytest started on the unpatched files, so if it will not now, that is the patch's doing."""
     try:
         if tests is None:
             return await lab.test_all(snapshot, "Running the whole suite with the change")
         return await lab.test(snapshot, Job().only(list(tests)))
     except GreenloopError as error:
-        crash = Finding(source=TESTS, id=TESTS, kind="crash", message=str(error))
-        return Suite(problems={"": crash})
+        return unstartable(error)
 
 
 async def try_patch(

@@ -19,7 +19,7 @@ from greenloop.checks.quick import QuickTests
 from greenloop.checks.suite import Suite, covers, file_of
 from greenloop.checks.targets import NO_TESTS, choose_targets
 from greenloop.checks.tools.judgement import Sides
-from greenloop.checks.trial import Trial, not_passing, run_patched, try_patch
+from greenloop.checks.trial import Trial, not_passing, try_patch
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Refused
 from greenloop.core.findings import TESTS, Baseline, Finding, tally
@@ -251,7 +251,7 @@ class Prover:
             or snapshot.digest in self._trials
         ):
             return []
-        suite = await run_patched(self.lab, snapshot, goal.items)
+        suite = await self.quick.run(snapshot, goal.items)
         # Alone, a test may fail for want of its neighbours: only an old failure is sure to be real.
         unmet = not_passing(suite, goal.items, {})
         return [f for f in unmet if f.id in self.before.failures or f.id in suite.problems]

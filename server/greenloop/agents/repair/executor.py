@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from greenloop.agents.repair import pointed
 from greenloop.agents.repair.candidates import Candidate, Candidates
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.doubts import doubts
 from greenloop.agents.repair.mutation import Mutation, Splice
 from greenloop.agents.repair.search import Search
 from greenloop.agents.repair.trier import Trier
@@ -74,7 +73,6 @@ class BuiltinExecutor:
                 success=False, output=f"None of {effort} makes {some(failing)} pass."
             )
         output = f"Found by search: {'; '.join(map(str, found.steps))} (tried {effort})."
-        output = doubts(found) + output
         if trier.failing:
             cured = [test for test in failing if test not in trier.failing]
             output += f" It fixes {some(cured)} only; name those as targets to get it verified."

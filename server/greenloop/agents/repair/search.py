@@ -35,7 +35,6 @@ class Found:
     alternatives: list[str] = field(default_factory=list)
     tried: int = 0
     out_of_time: bool = False
-    hurried: bool = False  # a close rival on a patch's own statement was left untried
 
 
 class Search:
@@ -106,10 +105,6 @@ class Search:
                 if hit.whole and len(hit.cured) > len(best.cured):
                     queue.put_back(passed_over)
                     return await self._seek_rivals(hit, hits, queue, took)
-        self._found.hurried |= any(
-            each.statement is best.candidate.statement and each.price < best.candidate.price + 1
-            for each in (*passed_over, *await queue.peek(_LARGEST_BATCH))
-        )
         return queue.put_back(passed_over)
 
     async def _last_resort(self, hits: list[Hit], queue: Queue) -> bool:

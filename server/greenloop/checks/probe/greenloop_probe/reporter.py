@@ -57,8 +57,9 @@ class Reporter:
     def pytest_internalerror(self, excrepr: object) -> None:
         channel.send("uncollectable", test="", failure={"message": clip(str(excrepr))})
 
-    def finish(self, status: int) -> None:
-        channel.send("done", status=status, leaks=sorted(self._leaks | set(leaks())))
+    def finish(self, status: int, seek_leaks: bool = True) -> None:
+        found = self._leaks.union(leaks() if seek_leaks else ())
+        channel.send("done", status=status, leaks=sorted(found))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Any:
