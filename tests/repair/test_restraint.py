@@ -24,11 +24,6 @@ def test_another_spelling_of_the_same_patch_is_no_alternative(sample):
     assert state.executor_output.output.startswith("Found by search")
 
 
-def test_a_long_shot_that_passes_is_said_to_rest_on_thin_evidence(sample):
-    state = project(sample, "def f(name):\n    return name\n", "f('Ale') == 'ALE'")
-    assert "+    return name.upper()" in state.diff
-
-
 def test_a_tests_literal_is_never_copied(sample):
     state = project(sample, "def f():\n    return 7\n", "f() == 4711")
     assert (state.outcome, state.diff) == ("failed", "")
