@@ -200,14 +200,15 @@ def other_python(version):
     return next(working, None) or pytest.skip(f"Python {version} is not installed")
 
 
+def install_pytest(root, version, wanted):
+    """With that Python's own pip, since ours may be too new for it."""
+    subprocess.run([other_python(version), "-m", "venv", root / ".venv"], check=True)
+    subprocess.run([root / ".venv/bin/python", "-m", "pip", "-q", "install", wanted], check=True)
+
+
 @pytest.mark.parametrize(("version", "wanted"), [("3.9", "pytest==7.0.1"), ("3.13", "pytest")])
 async def test_an_old_python_and_one_with_sys_monitoring(sample, editors, version, wanted):
-    environment = sample.ages(GOOD).write(OTHER).root / ".venv"
-    subprocess.run([other_python(version), "-m", "venv", "--without-pip", environment], check=True)
-    python = environment / "bin" / "python"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "-q", "--python", python, "install", wanted], check=True
-    )
+    install_pytest(sample.ages(GOOD).write(OTHER).root, version, wanted)
     editor = await editors(sample.root)
     editor.open("ages.py")
     assert (await editor.finish("check"))["outcome"] == "passed"
@@ -219,3 +220,66 @@ async def test_an_old_python_and_one_with_sys_monitoring(sample, editors, versio
         [FAILING],
     )
     assert (await editor.finish("fix"))["outcome"] == "verified"
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.13", None])
+def test_a_docstring_runs_only_the_tests_that_can_read_it(sample, version):
+    if version:
+        install_pytest(sample.root, version, "pytest")
+    test = """
+    import inspect
+    import words
+
+    def test_directly():
+        assert words.hello.__doc__ == "Greets."
+
+    def test_through_a_library():
+        assert inspect.getdoc(words.hello) == "Greets."
+
+    def test_first():
+        assert words.usage() == "Greets."
+
+    def test_from_the_cache():
+        assert words.usage() == "Greets."
+
+    def test_call():
+        assert words.hello() == 1
+    """
+    source = """
+    "A module."
+    import functools
+
+    def hello():
+        "Greets."
+        return 1
+
+    @functools.cache
+    def usage():
+        return hello.__doc__
+    """
+    assert sample.write({"words.py": source, "test_words.py": test}).ask("check")["tests_run"] == 5
+    sample.replace("words.py", "Greets", "Waves")
+    result = sample.ask("check")
+    assert (result["scope"], len(failing(result))) == ("4 affected of 5", 4)
+
+
+@pytest.mark.parametrize("reader", ["doctests", "an import"])
+def test_a_docstring_that_is_read_before_the_tests_runs_everything(sample, reader):
+    source = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'
+    test = "import number\n\ndef test_help():\n    assert '1' in number.HELP\n"
+    if reader == "doctests":
+        sample.write({"number.py": source, "pytest.ini": "[pytest]\naddopts = --doctest-modules"})
+    else:
+        sample.write({"number.py": source + "HELP = one.__doc__\n", "test_number.py": test})
+    assert sample.ask("check")["outcome"] == "passed"
+    sample.replace("number.py", "    1", "    2")
+    assert len(failing(sample.ask("check"))) == 1
+
+
+def test_a_function_that_no_longer_runs_at_import_no_longer_runs_everything(sample):
+    sample.ages(GOOD + "CHECKED = is_adult(1)\n").write(OTHER).ask("check")
+    sample.replace("ages.py", "age >= 18", "18 <= age")
+    assert sample.ask("check")["scope"] == "all 4 tests"
+    sample.ages(GOOD).ask("check")
+    sample.replace("ages.py", ">=", ">")
+    assert sample.ask("check")["scope"] == "3 affected of 4"

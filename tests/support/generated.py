@@ -29,6 +29,31 @@ _ROADS = {
         "def f{n}(x):\n    if 'k' not in M{n}:\n        M{n}['k'] = m{n}()\n"
         "    return M{n}['k'] + x\n"
     ),
+    "cache behind a cache": (
+        "@functools.cache\ndef c{n}():\n    return {call}(2) + {a}\n\n\n"
+        "@functools.cache\ndef e{n}():\n    return c{n}() * {b}\n\n\n"
+        "def f{n}(x):\n    return (c{n}() if x < 4 else e{n}()) + x\n"
+    ),
+    "cache by assignment": (
+        "def w{n}():\n    return {call}(2) + {a}\n\n\nc{n} = functools.cache(w{n})\n\n\n"
+        "def f{n}(x):\n    return c{n}() + x\n"
+    ),
+    "callback": (
+        "M{n} = {{}}\n\n\ndef get{n}(make):\n    if not M{n}:\n        M{n}['k'] = make()\n"
+        "    return M{n}['k']\n\n\ndef w{n}():\n    return {call}(2) + {a}\n\n\n"
+        "def f{n}(x):\n    return get{n}(w{n}) + x\n"
+    ),
+    "lazy attribute": (
+        "class B{n}:\n    def __init__(self):\n        self.size = {call}(2) + {a}\n\n\n"
+        "class S{n}(B{n}):\n    pass\n\n\nclass L{n}:\n    def get(self):\n"
+        "        if not hasattr(self, 'part'):\n            self.part = S{n}()\n"
+        "        return self.part.size\n\n\nONE{n} = L{n}()\n\n\n"
+        "def f{n}(x):\n    return ONE{n}.get() + x\n"
+    ),
+    "docstring": (
+        "def w{n}():\n    '{a}'\n\n\ndef f{n}(x):\n"
+        "    return {call}(x) + int(inspect.getdoc(w{n}))\n"
+    ),
     "import": (
         "def t{n}():\n    return {a}\n\n\nT{n} = t{n}()\n\n\ndef f{n}(x):\n"
         "    return {call}(x) + T{n}\n"

@@ -4,8 +4,9 @@ import ast
 import functools
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from greenloop.checks.messages import Body, Swap
 from greenloop.workspace.diffs import hunks
@@ -14,7 +15,7 @@ from greenloop.workspace.text import decode, split_lines, with_line_end
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Function:
     """A function that is not inside another. Its lines include its decorators."""
 
@@ -62,9 +63,19 @@ def without_docstring(node: FunctionNode | ast.ClassDef | ast.Module) -> list[as
     return node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
 
 
-@functools.lru_cache(maxsize=256)
-def functions(source: str) -> tuple[Function, ...] | None:
+@functools.lru_cache(maxsize=512)
+def _recent(work: Callable[..., Any], path: str) -> Callable[..., Any]:
+    """Remembers a few versions of each file, so that saving one again and again costs no memory."""
+    return functools.lru_cache(maxsize=4 if path else 32)(work)
+
+
+def functions(source: str, path: str = "") -> tuple[Function, ...] | None:
     """None if the source does not parse."""
+    found: tuple[Function, ...] | None = _recent(_functions, path)(source)
+    return found
+
+
+def _functions(source: str) -> tuple[Function, ...] | None:
     tree = parse(source)
     if tree is None:
         return None
@@ -93,15 +104,24 @@ def keys_of(path: str, qualified: str) -> tuple[str, str]:
 class BodyEdit:
     swap: Swap
     changed: tuple[str, ...]  # the functions whose code differs, not only their layout
+    rewords: bool = False  # it changes a docstring, which a swap would leave as it was
 
 
-@functools.lru_cache(maxsize=64)
 def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
-    """The edit, if it changes only function bodies, comments and blank lines.
+    """The edit, if it changes only function bodies, comments and blank lines."""
+    edit = inner_edit(path, old, new)
+    return None if edit is None or edit.rewords else edit
 
-    Only the functions that it touches are parsed anew, since this is on the path of every save.
-    """
-    outline = functions(old)
+
+def inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
+    """The same, but it may change the functions' docstrings too."""
+    edit: BodyEdit | None = _recent(_inner_edit, path)(path, old, new)
+    return edit
+
+
+def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
+    """Only the functions that it touches are parsed anew: this is on the path of every save."""
+    outline = functions(old, path)
     if outline is None:
         return None
     before, after = split_lines(old), split_lines(new)
@@ -124,7 +144,7 @@ def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
     if loose and _skeleton(old) != _skeleton(new):  # what looked like a comment was in a string
         return None
 
-    bodies, changed = [], []
+    bodies, changed, rewords = [], [], False
     for function, grown in growth.items():
         first = function.first + sum(by for line, by in shifts if line < function.first)
         source = "".join(after[first - 1 : first + function.last - function.first + grown])
@@ -146,9 +166,11 @@ def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
                 source=source,
             )
         )
-        if ast.dump(was) != ast.dump(now):
+        rewords |= ast.get_docstring(was, clean=False) != ast.get_docstring(now, clean=False)
+        if [*map(ast.dump, without_docstring(was))] != [*map(ast.dump, without_docstring(now))]:
             changed.append(function.qualified)
-    return BodyEdit(Swap(path=path, bodies=tuple(bodies), shifts=tuple(shifts)), tuple(changed))
+    swap = Swap(path=path, bodies=tuple(bodies), shifts=tuple(shifts))
+    return BodyEdit(swap, tuple(changed), rewords)
 
 
 def _holds(function: Function, start: int, end: int, before: list[str], added: list[str]) -> bool:
@@ -182,10 +204,9 @@ def _node(source: str) -> FunctionNode | None:
 
 
 def _header(node: FunctionNode) -> list[object]:
-    """All of a function that is evaluated, or read, when it is defined."""
+    """All of a function that is evaluated when it is defined."""
     parts = [node.args, node.returns, *node.decorator_list, *getattr(node, "type_params", ())]
-    docstring = ast.get_docstring(node, clean=False)
-    return [type(node), node.name, docstring, *(part and ast.dump(part) for part in parts)]
+    return [type(node), node.name, *(part and ast.dump(part) for part in parts)]
 
 
 def _yields(node: FunctionNode) -> bool:

@@ -1,27 +1,20 @@
 """Follows a change through caches: a test can depend on a function that only another test ran."""
 
-import ast
-import re
+import functools
 import threading
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from greenloop.checks.onsave.facts import CACHING, INNER, Facts, read_facts, spellings
 from greenloop.checks.onsave.ledger import Ledger
-from greenloop.checks.outline import FunctionNode, function_nodes, keys_of, parse, source_of
+from greenloop.checks.outline import source_of
 from greenloop.checks.suite import file_of
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import recall, store
 
-_CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
-_STORING = frozenset(("setdefault", "update", "append", "add", "extend"))
-
-
-@dataclass(frozen=True, slots=True)
-class Facts:
-    keeps: bool  # it puts something where a later test can find it
-    decorators: tuple[str, ...]
-    uses: frozenset[str]
+FORMAT = 2
 
 
 class Caches:
@@ -30,11 +23,11 @@ class Caches:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()  # a cancelled caller's thread may still be at work
-        self._stored: dict[str, list[object]] | None = None
+        self._stored: dict[str, Any] | None = None
         self._versions: dict[str, str] = {}
         self._facts: dict[str, dict[str, Facts]] = {}
-        self._users: dict[str, set[str]] = defaultdict(set)  # the functions that use a name
-        self._keepers: set[str] = set()  # names of functions that keep; some are decorators
+        self._users: dict[str, set[str]] = defaultdict(set)  # the functions and aliases, by name
+        self._keepers: dict[str, set[str]] = defaultdict(set)  # by their name, or their class's
 
     def learn(self, snapshot: Snapshot, paths: set[str]) -> None:
         """Slow the first time, so it is called off the event loop."""
@@ -42,132 +35,123 @@ class Caches:
             self._learn(snapshot, paths)
 
     def _learn(self, snapshot: Snapshot, paths: set[str]) -> None:
-        first = self._stored is None
+        first, news = self._stored is None, False
         stored = self._stored = recall(self._path) if self._stored is None else self._stored
         for path in paths:
             entry = snapshot.entries.get(path)
             if entry is None or not path.endswith(".py") or self._versions.get(path) == entry.ref:
                 continue
-            try:
-                version, rows = stored.pop(path)
-                assert version == entry.ref and isinstance(rows, dict)
-                facts = {k: Facts(r[0], tuple(r[1]), frozenset(r[2])) for k, r in rows.items()}
-            except (AssertionError, KeyError, IndexError, TypeError, ValueError):
-                facts = _read(path, source_of(snapshot.read(path)))
-            self._facts[path], self._versions[path] = facts, entry.ref
-            for key, each in facts.items():
-                if each.keeps:
-                    self._keepers.add(key.partition("::")[2])
-                for name in each.uses:
-                    self._users[name].add(key)
-        if first:
+            facts = _restored(stored.pop(path, None), entry.ref)
+            if facts is None:
+                facts, news = read_facts(path, source_of(snapshot.read(path))), True
+            self._index(path, facts)
+            self._versions[path] = entry.ref
+        if first and news:
             dumped = {
-                path: [
-                    self._versions[path],
-                    {k: [f.keeps, f.decorators, list(f.uses)] for k, f in facts.items()},
-                ]
+                path: [FORMAT, self._versions[path], {k: _row(f) for k, f in facts.items()}]
                 for path, facts in self._facts.items()
             }
             store(self._path, dumped)
 
+    def _index(self, path: str, facts: dict[str, Facts]) -> None:
+        """Earlier versions' entries stay, since the map may have been recorded on those."""
+        self._facts[path] = facts
+        for key, each in facts.items():
+            for name in each.uses:
+                self._users[name].add(key)
+            for name in each.names if each.kept else ():
+                self._keepers[name].add(key)
+
     def dependants(self, ledger: Ledger, changed: set[str]) -> set[str]:
-        """Walks up from the changed functions, by the calls that can have happened, to a cache."""
+        """Walks up from the changed functions, by the calls that can have happened, to a cache.
+
+        Each step carries its witnesses: the tests in which the change can have reached that
+        function. A whole chain of calls lies within one test, so they only dwindle, until a cache
+        hands the result on to other tests.
+        """
+        # Python before 3.11 does not say whose inner function ran, so there the outer stands in.
+        tells_inner = functools.cache(lambda: any(key.endswith(INNER) for key in ledger.touchers))
+
+        def ran(key: str) -> set[str]:
+            known = key if not key.endswith(INNER) or tells_inner() else key.removesuffix(INNER)
+            return ledger.touchers.get(known, set())
+
+        def runners(keys: Iterable[str]) -> set[str]:
+            return set().union(*map(ran, keys))
+
         tests: set[str] = set()
-        queue = [key for key in changed if ledger.touchers.get(key)]
-        seen = set(queue)
-        for key in queue:
-            ran = ledger.touchers.get(key, set())
-            facts = self._facts.get(file_of(key), {}).get(key)
-            callers = self._callers(key)
-            if facts and any(_CACHING.search(d) or d in self._keepers for d in facts.decorators):
-                # A hit never enters the function, so its callers stand for it.
-                tests.update(test for each in callers for test in ledger.touchers.get(each, ()))
-            elif facts and facts.keeps:
-                tests |= ran
-                for name in facts.uses:  # and so do the readers of what it keeps
-                    if name.startswith("="):
-                        readers = self._users.get(name[1:], ())
-                        near = (each for each in readers if file_of(each) == file_of(key))
-                        tests.update(t for each in near for t in ledger.touchers.get(each, ()))
-            for caller in callers - seen:
-                if not ran.isdisjoint(ledger.touchers.get(caller, ())):
-                    seen.add(caller)
-                    queue.append(caller)
+        reached: dict[str, set[str]] = defaultdict(set)
+        pending = {key: runners([key]) for key in changed}
+
+        def reach(keys: Iterable[str], witnesses: set[str] | None) -> None:
+            for key in keys:
+                if new := (ran(key) if witnesses is None else ran(key) & witnesses) - reached[key]:
+                    pending.setdefault(key, set()).update(new)
+
+        while pending:
+            key = next(iter(pending))
+            witnesses, facts = pending.pop(key), self._facts_of(key)
+            if not witnesses:
+                continue
+            is_new = not reached[key]
+            reached[key] |= witnesses
+            callers, behind_a_cache = self._users_of(facts.names, self._is_cached(facts))
+            reach([*callers, key.removesuffix(INNER)], witnesses)
+            # A hit never enters the function, so its callers stand for it.
+            served = behind_a_cache if is_new else set()
+            if is_new and facts.kept:
+                served |= {key, *self._readers(key)}
+            for keeper in (k for name in facts.uses for k in self._keepers.get(name, ())):
+                handed = self._facts_of(keeper).keeps_arguments
+                if handed and not witnesses.isdisjoint(ran(keeper)):
+                    served |= {key, keeper, *self._readers(keeper)}
+            tests |= runners(served)
+            reach(served, None)
         return tests
 
-    def _callers(self, key: str) -> set[str]:
-        *classes, name = key.partition("::")[2].split(".")
-        if name.startswith("__") and name.endswith("__"):  # called by syntax, through its class
-            return (
-                self._users.get(classes[-1], set()) | self._users.get(name, set())
-                if classes
-                else set()
-            )
-        return self._users.get(name, set())
+    def _facts_of(self, key: str) -> Facts:
+        return self._facts.get(file_of(key), {}).get(key) or Facts()
+
+    def _is_cached(self, facts: Facts) -> bool:
+        return any(CACHING.search(name) or name in self._keepers for name in facts.wrappers)
+
+    def _users_of(self, names: Iterable[str], cached: bool = False) -> tuple[set[str], set[str]]:
+        """The functions that use these names, also by aliases: directly, and through a cache."""
+        found: tuple[set[str], set[str]] = set(), set()
+        queue = [(name, cached) for name in names]
+        seen = set(queue)
+        for name, behind in queue:
+            for user in self._users.get(name, ()):
+                if "::=" not in user:
+                    found[behind].add(user)
+                    continue
+                alias = self._facts_of(user)
+                steps = {(each, behind or self._is_cached(alias)) for each in alias.names} - seen
+                seen |= steps
+                queue += steps
+        return found
+
+    def _readers(self, keeper: str) -> set[str]:
+        """The functions beside a keeper that name one of its places."""
+        names = (name for place in self._facts_of(keeper).kept for name in spellings(place))
+        users = (each for name in names for each in self._users.get(name, ()))
+        return {each for each in users if file_of(each) == file_of(keeper)}
 
 
-def _read(path: str, source: str) -> dict[str, Facts]:
-    tree, found = parse(source), {}
-    for classes, node in function_nodes(tree) if tree else ():
-        nodes = list(ast.walk(node))
-        uses = {_last_name(n) for n in nodes if isinstance(n, ast.Name | ast.Attribute)}
-        kept = _kept(node, nodes)
-        decorators = tuple(_last_name(each) for each in node.decorator_list)
-        facts = Facts(bool(kept), decorators, frozenset(uses | {f"={name}" for name in kept}))
-        found.update(dict.fromkeys(keys_of(path, ".".join((*classes, node.name))), facts))
-    return found
+def _row(facts: Facts) -> list[object]:
+    return [
+        *map(list, (facts.names, facts.uses, facts.kept, facts.wrappers)),
+        facts.keeps_arguments,
+    ]
 
 
-def _last_name(node: ast.expr) -> str:
-    node = node.func if isinstance(node, ast.Call) else node
-    return getattr(node, "attr", None) or getattr(node, "id", "")
-
-
-def _kept(function: FunctionNode, nodes: list[ast.AST]) -> set[str]:
-    """The names of the long-lived places that a function writes to."""
-    kept = {name for n in nodes if isinstance(n, ast.Global) for name in n.names}
-    arguments = function.args
-    with_defaults = zip(reversed(arguments.args), reversed(arguments.defaults), strict=False)
-    lasting = {
-        arg.arg for arg, default in with_defaults if isinstance(default, ast.Dict | ast.List)
-    }
-    local = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    local |= {n.arg for n in nodes if isinstance(n, ast.arg)}
-    local -= {"cls", *lasting, *kept}
-    # A decorator's wrapper outlives the call, and with it the decorator's own variables.
-    wraps = any(isinstance(n, FunctionNode) and n is not function for n in nodes) and any(
-        isinstance(n, ast.Return) and isinstance(n.value, ast.Name | ast.Call)
-        for n in function.body
-    )
-    tested = {
-        ast.unparse(part)
-        for n in nodes
-        if isinstance(n, ast.If) and function.name != "__init__"
-        for part in _absence_tests(n.test)
-    }
-    for node in nodes:
-        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
-            place = node.value if isinstance(node, ast.Subscript) else node
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in _STORING:
-            place = node.func.value  # type: ignore[attr-defined]
-        else:
-            continue
-        root = place
-        while isinstance(root, ast.Attribute | ast.Subscript):
-            root = root.value
-        name = getattr(root, "id", None)
-        filled_once = ast.unparse(place) in tested and (name == "self" or wraps)
-        if name and (name not in local or filled_once):
-            kept.add(_last_name(place) or name)
-    return kept
-
-
-def _absence_tests(test: ast.expr) -> list[ast.expr]:
-    """The `x` of `x is None`, `not x` and `key in x`."""
-    if isinstance(test, ast.UnaryOp):
-        return [test.operand]
-    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.In | ast.NotIn):
-        return [test.comparators[0]]
-    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot):
-        return [test.left]
-    return []
+def _restored(stored: Any, version: str) -> dict[str, Facts] | None:
+    try:
+        if stored[:2] != [FORMAT, version]:
+            return None
+        return {
+            key: Facts(frozenset(names), frozenset(uses), frozenset(kept), frozenset(wraps), handed)
+            for key, (names, uses, kept, wraps, handed) in stored[2].items()
+        }
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        return None

@@ -13,7 +13,7 @@ from greenloop.checks.onsave.confirm import confirm
 from greenloop.checks.onsave.impact import assess, charge
 from greenloop.checks.onsave.ledger import Ledger, ledger_file, load_ledger, save_ledger
 from greenloop.checks.onsave.pool import Pool
-from greenloop.checks.onsave.round import Round
+from greenloop.checks.onsave.round import Only, Round
 from greenloop.checks.outline import functions, source_of
 from greenloop.checks.suite import covers, file_of
 from greenloop.checks.targets import NO_TESTS
@@ -43,7 +43,7 @@ class Checker:
         self._sandbox = Sandbox(tree.cache, tree.root.name, "check")
         self._file = ledger_file(tree.cache, markers)
         self._caches = Caches(tree.cache / "facts.json")
-        self._unlearned: set[str] | None = None
+        self._learned: set[str] = set()  # files whose present version `_caches` has read
         self._ledger = Ledger()
         self._launch: Launch | None = None
         self._pool: Pool | None = None
@@ -89,8 +89,9 @@ class Checker:
             )
         charge(ledger, impact, snapshot, paths)
         self._snapshot, self._unsaved = snapshot, True
-        if self._unlearned is not None:
-            self._unlearned |= paths
+        # The map was recorded on these files as they were, so this check need not read them anew.
+        just_edited = self._learned & paths
+        self._learned -= paths
         only = self._demand(names, snapshot)
         if everything:
             ledger.owe_everything()
@@ -99,7 +100,7 @@ class Checker:
         quick = Round(
             ledger, snapshot, launch, self._pool, self._markers, impact.likelihood, on_failure
         )
-        tests = asyncio.create_task(self._test(quick, snapshot, only))
+        tests = asyncio.create_task(self._test(quick, snapshot, only, just_edited))
         try:
             await asyncio.wait([tests], timeout=_LINT_DELAY)
             await self._lint(snapshot)
@@ -127,27 +128,25 @@ class Checker:
         return not known and not native and self._tree.walker.ignored(path)
 
     async def _test(
-        self, quick: Round, snapshot: Snapshot, only: Callable[[str], bool] | None
+        self, quick: Round, snapshot: Snapshot, only: Only, just_edited: set[str]
     ) -> None:
         ledger = self._ledger
         await quick.pay(only)
         if ledger.stale_functions and len(quick.ran) < len(ledger.tests):
-            await self._learn(snapshot)
+            await self._learn(snapshot, ledger.sources - self._learned - just_edited)
             behind = self._caches.dependants(ledger, ledger.stale_functions)
             ledger.stale.update(behind - quick.ran.keys())
         ledger.stale_functions.clear()
         if not ledger.problems and (ledger.stale or ledger.stale_files):
             await quick.pay(only)
+        ledger.shed_imports()
 
-    async def _learn(self, snapshot: Snapshot) -> None:
-        paths = self._unlearned
-        if paths is None or self._ledger.collect_all:
-            paths = {file_of(key) for key in self._ledger.touchers}
+    async def _learn(self, snapshot: Snapshot, paths: set[str]) -> None:
         if paths:
-            await asyncio.to_thread(self._caches.learn, snapshot, set(paths))
-        self._unlearned = set()
+            await asyncio.to_thread(self._caches.learn, snapshot, paths)
+            self._learned |= paths
 
-    def _demand(self, names: Sequence[str], snapshot: Snapshot) -> Callable[[str], bool] | None:
+    def _demand(self, names: Sequence[str], snapshot: Snapshot) -> Only:
         """A named test, or a test of a named file, runs whether owed or not; no other does."""
         ledger, wanted = self._ledger, set[str]()
         for name in names:
@@ -274,13 +273,13 @@ class Checker:
                 self._pool.files_are_changing()
                 await self._hold(snapshot, few=False)
             await self._pool.make_ready(snapshot, self._ledger.libraries)
-            await self._learn(snapshot)
+            await self._learn(snapshot, self._ledger.sources - self._learned)
 
     def expect(self, path: str) -> None:
         """The user has this file open, so do now the parsing that its save would wait for."""
         if self._snapshot and path.endswith(".py"):
             with contextlib.suppress(GreenloopError):
-                functions(source_of(self._snapshot.read(path)))
+                functions(source_of(self._snapshot.read(path)), path)
 
     async def confirm(self) -> CheckResult | None:
         """The corrected verdict, if a fresh process disagrees with the last quick one."""

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from greenloop.checks.onsave.ledger import Ledger
-from greenloop.checks.outline import body_edit, functions, keys_of, source_of
+from greenloop.checks.outline import functions, inner_edit, keys_of, source_of
 from greenloop.checks.suite import file_of
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.snapshot import Snapshot
 
 MOST_FILES = 50  # a larger change, such as a branch switch, simply affects everything
+DOCSTRINGS = "<docstrings>"  # the probe records their reading as that of a file of this name
 _PROSE = re.compile(
     r"(.*/)?([^/]*\.(md|rst|adoc|pyi)|LICEN[CS]E[^/]*|\.gitignore|\.git(hub|lab)[^/]*(/.*)?)"
 )
@@ -59,16 +60,18 @@ def assess(ledger: Ledger, old: Snapshot, new: Snapshot, paths: set[str]) -> Imp
 def _python(ledger: Ledger, path: str, before: bytes | None, new: Snapshot, impact: Impact) -> None:
     after = new.read(path)
     old_source, new_source = source_of(before), source_of(after)
-    edit = body_edit(path, old_source, new_source) if before and after else None
+    edit = inner_edit(path, old_source, new_source) if before and after else None
     if edit:
         for key in (key for name in edit.changed for key in keys_of(path, name)):
             impact.functions.add(key)
             impact.everything |= key in ledger.at_import
             impact.tests |= ledger.touchers.get(key, set())
             impact.likelihood.update(dict.fromkeys(ledger.touchers.get(key, ()), 2))
+        if edit.rewords:
+            _docstrings(ledger, impact)
         _favour_namesakes(impact, (name.rpartition(".")[2] for name in edit.changed))
         return
-    if functions(new_source) is None:
+    if functions(new_source, path) is None:
         impact.unparsable.append(path)
     words = _rank_by_use(ledger, path, old_source, new_source, impact)
     if _only_pytest_imports(path, ledger, new):
@@ -77,6 +80,16 @@ def _python(ledger: Ledger, path: str, before: bytes | None, new: Snapshot, impa
     else:
         impact.everything = True
     _favour_namesakes(impact, words)
+
+
+def _docstrings(ledger: Ledger, impact: Impact) -> None:
+    """Whatever ran code that can read a docstring is taken to have read this one."""
+    readers = ledger.touchers.get(DOCSTRINGS, set())
+    impact.everything |= DOCSTRINGS in ledger.at_import
+    impact.tests |= readers
+    impact.likelihood.update(readers)
+    # Any function that ran with them may have put what they read into a cache.
+    impact.functions.update(name for test in readers for name in ledger.tests[test].touched)
 
 
 def _only_pytest_imports(path: str, ledger: Ledger, new: Snapshot) -> bool:
@@ -103,7 +116,7 @@ def _rank_by_use(ledger: Ledger, path: str, old: str, new: str, impact: Impact) 
                 break
     used = re.compile(r"\b(" + "|".join(map(re.escape, words)) + r")\b") if words else None
     in_file: set[str] = set()
-    for function in functions(old) or ():
+    for function in functions(old, path) or ():
         tests = {
             t for key in keys_of(path, function.qualified) for t in ledger.touchers.get(key, ())
         }

@@ -39,7 +39,7 @@ class Knowledge:
         impact = assess(ledger, self.base, patched, patched.entries.differences(self.base.entries))
         if impact.everything:
             return None
-        await asyncio.to_thread(self.caches.learn, self.base, set(map(file_of, ledger.touchers)))
+        await asyncio.to_thread(self.caches.learn, self.base, ledger.sources)
         tests = (
             impact.tests | self.caches.dependants(ledger, impact.functions) | set(ledger.failures)
         )

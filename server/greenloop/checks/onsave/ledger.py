@@ -14,7 +14,7 @@ from greenloop.core.findings import Finding
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.storage import recall, store
 
-FORMAT = 1  # a cache: another format is simply rebuilt
+FORMAT = 2  # a cache: another format is simply rebuilt
 
 
 @dataclass(slots=True)
@@ -32,12 +32,14 @@ class Ledger:
         self.tests: dict[str, Known] = {}  # in the order of collection
         self.by_file: dict[str, list[str]] = {}
         self.touchers: dict[str, set[str]] = defaultdict(set)
+        self.sources: set[str] = set()  # every file that a test or an import has touched
         self.opaque: set[str] = set()  # tests that run what we cannot see
         self.passing = 0
         self.failures: dict[str, Finding] = {}
         self.problems: dict[str, Finding] = {}
         self.diagnostics: dict[str, list[Finding]] = {}
         self.at_import: set[str] = set()
+        self._imported_anew: set[str] | None = None  # since everything was last owed
         self.libraries: tuple[str, ...] = ()
         self.uses_xdist = False
         self.ordered_files: set[str] = set()  # their tests depend on each other
@@ -73,13 +75,26 @@ class Ledger:
 
     def note_imports(self, imports: Touched) -> None:
         self.at_import.update(imports.functions, imports.reads)
+        self.sources.update(map(file_of, imports.functions))
+        if self._imported_anew is not None:
+            self._imported_anew.update(imports.functions, imports.reads)
+
+    def shed_imports(self) -> None:
+        """Forgets what no longer runs at import. Only a run of every test shows the late ones."""
+        owes = self.collect_all or self.stale or self.stale_files or self.problems
+        if self._imported_anew is not None and not owes:
+            self.at_import, self._imported_anew = self._imported_anew, None
 
     def _link(self, test: str, names: Iterable[str]) -> None:
         known = self.tests[test]
         old, new = set(known.touched), set(map(sys.intern, names))
         for name in old - new:
             self.touchers[name].discard(test)
+            if not self.touchers[name]:
+                del self.touchers[name]
         for name in new - old:
+            if name not in self.touchers:
+                self.sources.add(file_of(name))
             self.touchers[name].add(test)
         known.touched = tuple(new)
 
@@ -135,7 +150,7 @@ class Ledger:
 
     def owe_everything(self) -> None:
         self.stale.update(self.tests)
-        self.collect_all = True
+        self.collect_all, self._imported_anew = True, set()
 
     def dump(self) -> dict[str, object]:
         names = {name: number for number, name in enumerate(self.touchers)}
@@ -204,6 +219,7 @@ def ledger_from(data: dict[str, Any]) -> Ledger:
         ledger.collect_all, ledger.lint_all, ledger.uses_xdist = data["flags"]
         for name in _SETS:
             setattr(ledger, name, set(data["sets"][name]))
+        ledger.sources.update(map(file_of, ledger.at_import))
     except (KeyError, IndexError, TypeError, ValueError, AttributeError):
         return Ledger()
     return ledger

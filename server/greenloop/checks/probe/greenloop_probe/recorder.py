@@ -9,6 +9,7 @@ from _lsprof import Profiler
 from types import CodeType, FrameType
 from typing import Any, Callable
 
+from greenloop_probe import docstrings
 from greenloop_probe.redirect import relative
 
 _SPAWNS = frozenset(
@@ -26,6 +27,7 @@ _SPAWNS = frozenset(
 _LOADERS = frozenset(("get_data", "_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg"))
 _AUDITED = _SPAWNS | {"exec", "open"}
 _MODULE = "<module>"
+_INNER = ".<locals>"
 
 
 class Touched:
@@ -51,6 +53,27 @@ class Touched:
         }
 
 
+class _Marks:
+    """What it tells us that some code ran. The code is kept, so that its id stays its own."""
+
+    __slots__ = ("code", "functions", "reads")
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self.reads = (docstrings.READ,) if docstrings.reads_them(code) else ()
+        self.functions: tuple[str, ...] = ()
+        if path := relative(code.co_filename):
+            name, _, within = getattr(code, "co_qualname", code.co_name).partition(_INNER)
+            self.functions = (f"{path}::{name}",)
+            # An inner `def` or class is told apart; a lambda or a comprehension is not.
+            if any(part[:1] != "<" for part in within.split(".")[1:]):
+                self.functions += (f"{path}::{name}{_INNER}",)
+
+    def enter(self, touched: Touched) -> None:
+        touched.functions.update(self.functions)
+        touched.reads.update(self.reads)
+
+
 class Recorder:
     """Watches by the cheapest means at hand.
 
@@ -64,15 +87,15 @@ class Recorder:
         self.current = self.imports
         self._listening = False
         self._line_files: Callable[[str], bool] | None = None
-        self._keys: dict[
-            int, tuple[CodeType, str]
-        ] = {}  # the code is kept, so its id stays its own
+        self._marks: dict[int, _Marks] = {}
         self._seen: dict[int, CodeType] = {}
         self._late_import = False
         self._tracer: Any = None
         self._profiler: Any = None
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self._tool = self._claim_tool()
+        for code in docstrings.loaded_readers() if self._tool is not None else ():
+            self._arm(code)
         sys.addaudithook(
             lambda event, values: self._audit(event, values) if event in _AUDITED else None
         )
@@ -124,9 +147,11 @@ class Recorder:
                 self.current.opaque = True
             elif isinstance(profiler, Profiler):
                 profiler.disable()  # which also counts the calls that have yet to return
-                codes = (entry.code for entry in profiler.getstats())
-                keys = (self._key(code) for code in codes if isinstance(code, CodeType))
-                self.current.functions.update(filter(None, keys))
+                for entry in profiler.getstats():
+                    if isinstance(entry.code, CodeType):
+                        marks = self._marks_of(entry.code)
+                        if marks.functions or marks.reads:
+                            marks.enter(self.current)
             else:
                 sys.setprofile(None)
         if tracer is not None:
@@ -162,7 +187,7 @@ class Recorder:
 
     def _rearm(self) -> None:
         for key, code in list(self._seen.items()) if self._tool is not None else ():
-            if self._keys[key][1]:
+            if self._marks[key].functions or self._marks[key].reads:
                 self._arm(code)
         self._seen.clear()
 
@@ -170,22 +195,19 @@ class Recorder:
         self._monitoring.set_local_events(self._tool, code, 0)
         self._first_call(code, sys._getframe(1))
 
-    def _key(self, code: CodeType) -> str:
-        """Empty for code that is not the project's."""
-        known = self._keys.get(id(code))
+    def _marks_of(self, code: CodeType) -> _Marks:
+        known = self._marks.get(id(code))
         if known is None:
-            path = relative(code.co_filename)
-            name = getattr(code, "co_qualname", code.co_name).partition(".<locals>")[0]
-            known = self._keys[id(code)] = code, f"{path}::{name}" if path else ""
-        return known[1]
+            known = self._marks[id(code)] = _Marks(code)
+        return known
 
     def _first_call(self, code: CodeType, frame: FrameType | None) -> None:
-        key = self._key(code)
+        marks = self._marks_of(code)
         self._seen[id(code)] = code
-        if key and self._listening:
-            self.current.functions.add(key)
+        if self._listening and (marks.functions or marks.reads):
+            marks.enter(self.current)
             if self._late_import and _importing(frame):
-                self.imports.functions.add(key)
+                marks.enter(self.imports)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call" and id(code := frame.f_code) not in self._seen:
@@ -223,6 +245,9 @@ class Recorder:
                     # A test imports a module late. What runs under it shapes later tests too.
                     self._late_import = True
                     self.switch(self.current)
+            elif isinstance(code, CodeType) and self._tool is not None:
+                for reader in docstrings.readers_in(code):
+                    self._arm(reader)
         elif self._listening and event == "open":
             self._opened(arguments[0], sys._getframe(1))
         elif self._listening:

@@ -23,6 +23,7 @@ class CannotSwap(Exception):
 
 def live_functions() -> dict[str, list[FunctionType]]:
     by_file: dict[str, list[FunctionType]] = {}
+    gc.unfreeze()  # a fork of the standby would not be shown what was loaded before it
     for each in gc.get_objects():
         if type(each) is FunctionType and (path := relative(each.__code__.co_filename)):
             by_file.setdefault(path, []).append(each)

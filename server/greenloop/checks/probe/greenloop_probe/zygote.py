@@ -15,7 +15,7 @@ import threading
 import time
 from typing import Any
 
-from greenloop_probe import channel
+from greenloop_probe import channel, docstrings
 
 GRACE = 1.0  # seconds for fixtures to be torn down after an interrupt
 
@@ -50,6 +50,8 @@ def next_job(fork: bool) -> dict[str, Any]:
 
 
 def _serve() -> dict[str, Any]:
+    if hasattr(sys, "monitoring"):
+        docstrings.loaded_readers()  # once, and not in each fork
     gc.freeze()  # or a fork's first collection would copy every page
     children: dict[int, _Child] = {}
     try:

@@ -1,0 +1,170 @@
+"""A test that finds a result in a cache depends on the code that put it there."""
+
+import textwrap
+
+import pytest
+
+WORK = "import functools\n\ndef work():\n    return 1\n\n"
+# In each, `get()` gives what `work()` gave the first time.
+CACHES = {
+    "by assignment": "get = functools.cache(work)",
+    "behind another": """
+        @functools.cache
+        def inner():
+            return work()
+
+        @functools.cache
+        def outer():
+            return inner()
+
+        calls = iter([inner, outer, outer])
+
+        def get():
+            return next(calls)()
+    """,
+    "with a callback": """
+        KEPT = {}
+
+        def fetch(key, make):
+            if key not in KEPT:
+                KEPT[key] = make()
+            return KEPT[key]
+
+        def get():
+            return fetch("k", work)
+    """,
+    "filled by another function": """
+        KEPT = {}
+
+        def put(key, value):
+            KEPT[key] = value
+
+        def get():
+            if "k" not in KEPT:
+                put("k", work())
+            return KEPT["k"]
+    """,
+    "through a table": """
+        MAKERS = {"k": work}
+
+        @functools.cache
+        def get():
+            return MAKERS["k"]()
+    """,
+    "through a subclass's constructor": """
+        class Base:
+            def __init__(self):
+                self.value = work()
+
+        class Derived(Base):
+            pass
+
+        @functools.cache
+        def get():
+            return Derived().value
+    """,
+    "through a with statement": """
+        class Opener:
+            def __enter__(self):
+                return work()
+
+            def __exit__(self, *error):
+                pass
+
+        def use(opener):
+            with opener as value:
+                return value
+
+        once = functools.cache(use)
+        get = functools.partial(once, Opener())
+    """,
+    "on an object": """
+        class Holder:
+            def get(self):
+                try:
+                    return self.value
+                except AttributeError:
+                    self.value = work()
+                    return self.value
+
+        get = Holder().get
+    """,
+    "in a closure": """
+        def remembering(function):
+            value = None
+
+            def wrapper():
+                nonlocal value
+                value = value or function()
+                return value
+
+            return wrapper
+
+        @remembering
+        def get():
+            return work()
+    """,
+    "in an inner function": """
+        @functools.cache
+        def get():
+            def step():
+                return work()
+
+            return step()
+    """,
+}
+
+
+def three_users(module):
+    """A file each, or a failure's neighbours would be run to confirm it."""
+    test = f"from {module} import get\n\ndef test_it():\n    assert get() == 1\n"
+    return {f"test_{module}_{n}.py": test for n in range(3)}
+
+
+def test_each_user_of_a_cache_fails_with_the_code_behind_it(sample):
+    sample.write({"test_far.py": "def test_far():\n    pass\n"})
+    modules = {f"m{number}": name for number, name in enumerate(CACHES)}
+    for module, name in modules.items():
+        sample.write({f"{module}.py": WORK + textwrap.dedent(CACHES[name]), **three_users(module)})
+    assert sample.ask("check")["outcome"] == "passed"
+    for module in modules:
+        sample.replace(f"{module}.py", "return 1", "return 2")
+    result = sample.ask("check")
+    failing = [finding["id"].split("_")[1] for finding in result["findings"]]
+    assert {name: failing.count(module) for module, name in modules.items()} == dict.fromkeys(
+        CACHES, 3
+    )
+    assert result["tests_run"] == result["tests_total"] - 1
+
+
+@pytest.mark.parametrize(
+    "runner",
+    [
+        """
+        def run(wanted):
+            sys.stdout = sys.stdout
+            return work() if wanted else 1
+        """,
+        """
+        @contextlib.contextmanager
+        def lent(wanted):
+            os.environ["ANSWER"] = str(work() if wanted else 1)
+            try:
+                yield
+            finally:
+                os.environ["ANSWER"] = ""
+
+        def run(wanted):
+            with lent(wanted):
+                return int(os.environ["ANSWER"])
+        """,
+    ],
+    ids=["a stream", "a value that is set back"],
+)
+def test_a_write_that_no_later_test_can_find_is_no_cache(sample, runner):
+    test = "from code_ import run\n\ndef test_it():\n    assert run({}) == 1\n"
+    source = "import contextlib, os, sys\n" + WORK + textwrap.dedent(runner)
+    sample.write({"code_.py": source, "test_a.py": test.format(1), "test_b.py": test.format(0)})
+    assert sample.ask("check")["outcome"] == "passed"
+    sample.replace("code_.py", "return 1\n", "return 0 + 1\n")
+    assert sample.ask("check")["summary"] == "No findings (1 affected of 2)."
