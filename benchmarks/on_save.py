@@ -5,35 +5,33 @@ import asyncio
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the LSP client, and random projects
 
 import sdists
 from save import faults, first_run, footprint, latency, report
-from save.subjects import SUBJECTS
+from save.subjects import PYTHON, SUBJECTS, Subject
 
-PARTS = ("latency", "first", "faults", "scale", "memory")
+PARTS = ("latency", "first", "faults", "random", "scale", "memory")
 
 
-async def measure(part: str, options: argparse.Namespace) -> list[dict]:
-    subjects, seed = [SUBJECTS[name] for name in options.projects], options.seed
+async def measure(part: str, subject: Subject, options: argparse.Namespace) -> list[dict]:
+    seed = options.seed
     match part:
         case "latency":
-            return [
-                row for each in subjects for row in await latency.measure(each, options.slips, seed)
-            ]
+            return await latency.measure(subject, options.slips, seed)
         case "first":
-            return [
-                first_run.measure(each, python) for python in options.pythons for each in subjects
-            ]
+            return [first_run.measure(subject, python) for python in options.pythons]
         case "faults":
-            real = await faults.in_a_real_project(SUBJECTS["sqlparse"], 10, seed)
-            return real + await faults.in_random_projects(300, seed)
+            return await faults.in_a_real_project(subject, options.faults, seed)
+        case "random":
+            return await faults.in_random_projects(options.edits, seed)
         case "scale":
             return [await footprint.scale(10_000, 2_000), await footprint.scale(100_000, 20_000)]
         case _:
-            return [await footprint.memory(subjects[0], 500, seed)]
+            return [await footprint.memory(subject, 500, seed)]
 
 
 def main() -> None:
@@ -43,7 +41,9 @@ def main() -> None:
     parser.add_argument(
         "--slips", nargs=3, type=int, default=[5, 2, 2], metavar=("BODY", "MODULE", "TEST")
     )
-    parser.add_argument("--pythons", nargs="+", default=[sys.executable], help="for the first run")
+    parser.add_argument("--pythons", nargs="+", default=[PYTHON], help="for the first run")
+    parser.add_argument("--faults", type=int, default=10, help="of each kind, in each project")
+    parser.add_argument("--edits", type=int, default=300, help="to random projects")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--plot", type=Path, help="where to draw it; needs matplotlib")
     parser.add_argument(
@@ -58,8 +58,17 @@ def main() -> None:
     def stored() -> dict:
         return json.loads(options.results.read_text()) if options.results.exists() else {}
 
-    for part in options.parts:
-        rows, results = asyncio.run(measure(part, options)), stored()
+    steps = [
+        (part, name)
+        for part in options.parts
+        for name in (
+            options.projects if part in ("latency", "first", "faults") else options.projects[:1]
+        )
+    ]
+    for part, name in steps:
+        began = time.perf_counter()
+        rows, results = asyncio.run(measure(part, SUBJECTS[name], options)), stored()
+        print(f"{part}, {name}: {time.perf_counter() - began:.0f} s", file=sys.stderr)
         redone = {row.get("project") for row in rows}
         results[part] = [
             row for row in results.get(part, ()) if row.get("project") not in redone

@@ -7,11 +7,12 @@ import random
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from save import ours
+from save import ours, peers
 from save.slips import KINDS, slips
-from save.subjects import Subject, install
+from save.subjects import PEERS, Subject, install
 from support.generated import failing_in_a_fresh_run, generate, random_edit, with_answers
 from support.projects import Sample
 
@@ -54,18 +55,24 @@ async def in_random_projects(edits: int, seed: int) -> list[dict]:
 
 
 async def in_a_real_project(subject: Subject, each_kind: int, seed: int) -> list[dict]:
-    theirs, mine, rows = install(subject, "truth"), install(subject, "faults"), []
-    async with ours.serving(mine.root, mine.python, mine.home) as editor:
+    theirs, mine, rows = install(subject, "peers", extra=PEERS), install(subject, "greenloop"), []
+    began = time.perf_counter()
+    failing_in_a_fresh_run(theirs.root, theirs.python, *subject.arguments, patience=None)
+    patience = 10 + 3 * (time.perf_counter() - began)
+    ours.get_ready(mine)
+    arguments = subject.arguments
+    async with ours.serving(mine.root, mine.python, mine.home, pytestArgs=arguments) as editor:
         for slip in (
             s for kind in KINDS for s in itertools.islice(slips(mine, kind, seed), each_kind)
         ):
             text = (mine.root / slip.path).read_bytes().decode()
-            (theirs.root / slip.path).write_bytes(slip.apply(text).encode())
-            with contextlib.suppress(subprocess.TimeoutExpired):  # a hang leaves no truth
-                truth = failing_in_a_fresh_run(theirs.root, theirs.python)
+            # A hang leaves no truth.
+            with peers.slipped(theirs, slip), contextlib.suppress(subprocess.TimeoutExpired):
+                truth = failing_in_a_fresh_run(
+                    theirs.root, theirs.python, *arguments, patience=patience
+                )
                 _, verdict = await ours.verdict_of_a_save(editor, slip.path, slip.apply(text))
                 rows.append(_row(subject.name, f"{slip.path}:{slip.line}", verdict, truth))
                 await ours.verdict_of_a_save(editor, slip.path, text)
                 await editor.warm()
-            (theirs.root / slip.path).write_bytes(text.encode())
     return rows

@@ -1,5 +1,6 @@
 """What the first run, which records the map, costs beside plain pytest and testmon."""
 
+import os
 import shutil
 import subprocess
 
@@ -9,6 +10,7 @@ from save.subjects import PEERS, Subject, install
 
 def measure(subject: Subject, python: str) -> dict:
     """Nobody starts with the project's bytecode, since a new sandbox has none either."""
+    python = os.path.realpath(shutil.which(python) or python)
     asked = [python, "-c", "import sys; print(*sys.version_info[:2], sep='.')"]
     version = subprocess.check_output(asked, text=True).strip()
     user = f"first-{version}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import shutil
 import statistics
 import subprocess
@@ -12,7 +13,7 @@ import psutil
 import sdists
 from save import ours
 from save.slips import KINDS, slips
-from save.subjects import Subject, install, write_project
+from save.subjects import PYTHON, Subject, install, write_project
 from support.editor import Editor
 
 MB = 2**20
@@ -21,7 +22,7 @@ MB = 2**20
 async def scale(files: int, tests: int) -> dict:
     """The median time of a save that affects one trivial test: nearly all of it is ours."""
     folder = sdists.CACHE / "copies" / f"save-scale-{files}"
-    root, python = folder / "project", sdists.environment("save-scale", ["pytest"])
+    root, python = folder / "project", sdists.environment("save-scale", ["pytest"], PYTHON)
     if not (folder / "written").exists():
         write_project(root, "wide", tests // 50, 50)
         for number in range(files - tests // 25):
@@ -86,10 +87,12 @@ async def memory(subject: Subject, saves: int, seed: int) -> dict:
     }
     shutil.rmtree(copy.home, ignore_errors=True)
     async with ours.serving(copy.root, copy.python, copy.home) as editor:
-        timed = [
-            (await ours.complete_verdict(editor, s.harmless()), s)
-            for s, _ in zip(slips(copy, KINDS[0], seed), range(5), strict=False)
-        ]
+        timed = []
+        for each in itertools.islice(slips(copy, KINDS[0], seed), 5):
+            text = (copy.root / each.path).read_bytes().decode()
+            timed.append((await ours.complete_verdict(editor, each.harmless()), each))
+            await ours.verdict_of_a_save(editor, each.path, text)
+            await editor.warm()
         slip = min(timed, key=lambda pair: pair[0])[1].harmless()
         text = (copy.root / slip.path).read_bytes().decode()
         for number in range(saves):

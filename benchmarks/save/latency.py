@@ -4,7 +4,7 @@ import itertools
 
 from save import hot, ours, peers
 from save.slips import KINDS, Slip, slips
-from save.subjects import PEERS, Subject, install
+from save.subjects import PEERS, Copy, Subject, install
 
 _TRIES_PER_SLIP = 6
 _HOT_SLIPS = 1
@@ -13,7 +13,6 @@ _HOT_SLIPS = 1
 async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
     theirs = install(subject, "peers", extra=PEERS)
     peers.get_ready(theirs)
-    reloading = install(subject, "hot", extra=("pytest-hot-reloading",))
     rows: list[tuple[Slip, dict]] = []
     for kind, wanted in zip(KINDS, counts, strict=True):
         caught = 0
@@ -29,6 +28,7 @@ async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
                 plain, _ = peers.pytest(theirs, "-x", "-p", "no:pytest-testmon")
             rows.append((slip, {"kind": kind, "testmon": testmon, "pytest": plain}))
             if kind == KINDS[0] and caught <= _HOT_SLIPS:
+                reloading = install(subject, "hot", extra=("pytest-hot-reloading",))
                 rows[-1][1]["hot"] = hot.first_failure(reloading, slip)
             if kind == KINDS[0]:
                 with peers.slipped(theirs, slip.harmless()):
@@ -37,18 +37,28 @@ async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
                     rows.append((slip.harmless(), {"kind": "harmless", "testmon": testmon}))
 
     mine = install(subject, "greenloop")
-    # Slips at module level go last: they leave the whole suite owed.
-    rows.sort(key=lambda row: row[1]["kind"] == KINDS[1])
-    for column, fork in (("greenloop", True), ("no fork", False)):
-        with ours.recorded(mine):
-            async with ours.serving(
-                mine.root, mine.python, mine.home, fork=fork, pytestArgs=subject.arguments
-            ) as editor:
-                for slip, row in rows:
-                    if row["kind"] != "harmless":
-                        row[column] = await ours.first_failure(editor, slip)
-                    elif fork:
-                        row[column], row["tests"] = await ours.complete_verdict(editor, slip)
+    ours.get_ready(mine)
+    await _time_ours(mine, rows, fork=True)
+    await _time_ours(mine, [each for each in rows if each[1]["kind"] != "harmless"], fork=False)
     return [
         {"project": subject.name, "at": f"{slip.path}:{slip.line}", **row} for slip, row in rows
     ]
+
+
+async def _time_ours(mine: Copy, rows: list[tuple[Slip, dict]], fork: bool) -> None:
+    """Each slip meets a server that owes nothing. If need be, that is a new one on the old map."""
+    left, column = list(rows), "greenloop" if fork else "no fork"
+    while left:
+        ours.restore(mine)
+        async with ours.serving(
+            mine.root, mine.python, mine.home, fork=fork, pytestArgs=mine.subject.arguments
+        ) as editor:
+            settled = True
+            while left and settled:
+                slip, row = left.pop(0)
+                text = (mine.root / slip.path).read_bytes().decode()
+                if row["kind"] == "harmless":
+                    row[column], row["tests"] = await ours.complete_verdict(editor, slip)
+                else:
+                    row[column] = await ours.first_failure(editor, slip)
+                settled = await ours.take_back(editor, slip.path, text)

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from save.peers import CAP
@@ -30,6 +31,7 @@ async def serving(
         (verdict,) = await editor.until(lambda: editor.heard["verdict"], _LONG)
         assert verdict["outcome"] != "error", verdict["summary"]
         await editor.warm()
+        await asyncio.sleep(0.3)
         yield editor
     finally:
         await editor.quit()
@@ -49,16 +51,23 @@ def record(copy: Copy) -> float:
     return time.perf_counter() - began
 
 
-@contextlib.contextmanager
-def recorded(copy: Copy) -> Iterator[None]:
-    """The map is put back afterwards, as testmon's database is."""
+def _recorded(copy: Copy) -> Path:
+    return copy.root.with_name("ledgers")
+
+
+def get_ready(copy: Copy) -> None:
+    """Records the map, or brings an earlier run's up to date, as is done for testmon's database."""
+    restore(copy)
     record(copy)
-    maps = {file: file.read_bytes() for file in copy.home.glob("cache/*/ledger-*.json")}
-    try:
-        yield
-    finally:
-        for file, data in maps.items():
-            file.write_bytes(data)
+    for file in copy.home.glob("cache/*/ledger-*.json"):
+        kept = _recorded(copy) / file.relative_to(copy.home)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, kept)
+
+
+def restore(copy: Copy) -> None:
+    if _recorded(copy).exists():
+        shutil.copytree(_recorded(copy), copy.home, dirs_exist_ok=True)
 
 
 def failing(verdict: dict) -> set[str]:
@@ -103,8 +112,6 @@ async def first_failure(editor: Editor, slip: Slip) -> float | None:
         seconds = time.perf_counter() - began
     except AssertionError:
         seconds = None
-    await type_in(editor, slip.path, text)
-    await settle(editor, slip.path)
     return seconds
 
 
@@ -112,18 +119,18 @@ async def complete_verdict(editor: Editor, slip: Slip) -> tuple[float, int]:
     """The seconds, and the number of tests that ran."""
     text = (editor.root / slip.path).read_bytes().decode()
     seconds, verdict = await verdict_of_a_save(editor, slip.path, slip.apply(text))
-    await type_in(editor, slip.path, text)
-    await settle(editor, slip.path)
     return seconds, verdict["tests_run"]
 
 
-async def settle(editor: Editor, path: str) -> None:
-    """Saves, and waits for quiet. A check of a whole slow suite is cancelled, and stays owed."""
+async def take_back(editor: Editor, path: str, text: str) -> bool:
+    """Saves the text that was there. False if its check is slow, and so was left unfinished."""
+    await type_in(editor, path, text)
     since = len(editor.heard["verdict"])
     editor.save(path)
     try:
-        await editor.until(lambda: editor.heard["verdict"][since:], 3)
+        await editor.until(lambda: editor.heard["verdict"][since:], CAP)
     except AssertionError:
-        await editor.command("cancel")
+        return False
     await editor.warm()
     await asyncio.sleep(0.3)
+    return True

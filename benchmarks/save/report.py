@@ -78,7 +78,7 @@ def tables(results: dict) -> Iterator[str]:
                 f"| {row['project']} | {row['python']} | {row['pytest']:.1f} s | "
                 f"{' | '.join(cells)} |"
             )
-    if rows := results.get("faults"):
+    if rows := [*results.get("faults", ()), *results.get("random", ())]:
         yield from _table("Project", "Edits", "With failing tests", "Missed", "Invented")
         for project in dict.fromkeys(row["project"] for row in rows):
             group = [row for row in rows if row["project"] == project]

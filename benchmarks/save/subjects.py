@@ -1,5 +1,6 @@
 """The projects that are measured, each as two copies: one for the peers and one for greenloop."""
 
+import os
 import shutil
 import sys
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 import sdists
 
 PEERS = ("pytest-testmon",)
+PYTHON = os.path.realpath(sys.executable)  # so that every checkout finds the same environments
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,7 @@ class Copy:
         return self.root.with_name("home")
 
 
-def install(
-    subject: Subject, user: str, python: str = sys.executable, extra: tuple[str, ...] = ()
-) -> Copy:
+def install(subject: Subject, user: str, python: str = PYTHON, extra: tuple[str, ...] = ()) -> Copy:
     """An editable install in an environment of its own. The tree is as published every time."""
     name = f"save-{subject.name}-{user}"
     root = sdists.CACHE / "copies" / name / "project"

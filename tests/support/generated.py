@@ -134,20 +134,22 @@ def with_answers(sample, files):
     return files
 
 
-def _pytest(root, python, *arguments):
+def _pytest(root, python, *arguments, patience=60):
     command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
-    return subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=60).stdout
+    return subprocess.run(
+        command, cwd=root, capture_output=True, text=True, timeout=patience
+    ).stdout
 
 
-def failing_in_a_fresh_run(root, python=sys.executable):
-    printed = _pytest(
-        root, python, "--tb=no", "-rfE", "--continue-on-collection-errors", "--force-short-summary"
-    )
+def failing_in_a_fresh_run(root, python=sys.executable, *arguments, patience=60):
+    terse = ("--tb=no", "-rfE", "--continue-on-collection-errors", "--force-short-summary")
+    printed = _pytest(root, python, *terse, *arguments, patience=patience)
     assert re.search(r"\d+ (passed|failed|error)", printed) or not printed, printed
-    return {
-        line.partition(" - ")[0]
-        for line in re.findall(r"^(?:FAILED|ERROR) (.*)", printed, re.MULTILINE)
-    }
+    # After an id comes " - " and the error, but the id's parameters may hold that too.
+    summary = (
+        r"^(?:FAILED|ERROR|SUBFAILED.*?[)\]]) ([^\s\[]+\.\w+(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - |$)"
+    )
+    return set(re.findall(summary, printed, re.MULTILINE))
 
 
 def random_edit(rng, original, current):
