@@ -168,3 +168,26 @@ def test_a_write_that_no_later_test_can_find_is_no_cache(sample, runner):
     assert sample.ask("check")["outcome"] == "passed"
     sample.replace("code_.py", "return 1\n", "return 0 + 1\n")
     assert sample.ask("check")["summary"] == "No findings (1 affected of 2)."
+
+
+def test_a_cache_hides_nothing_from_a_test_that_came_before_the_function_first_ran(sample):
+    source = WORK + "@functools.cache\ndef get(key):\n    return work() if key else 1\n"
+    test = "from code_ import get\n\ndef test_it():\n    assert get({}) == 1\n"
+    keys = {"a": 0, "b": 1, "c": 1, "d": 0}
+    sample.write({"code_.py": source, **{f"test_{n}.py": test.format(k) for n, k in keys.items()}})
+    assert sample.ask("check")["outcome"] == "passed"
+    for old, new in (("return 1", "return 2"), ("return 2", "return 1"), ("return 1", "return 3")):
+        sample.replace("code_.py", old, new)
+        result = sample.ask("check")
+        failing = [] if new == "return 1" else ["test_b.py::test_it", "test_c.py::test_it"]
+        assert sorted(finding["id"] for finding in result["findings"]) == failing
+        assert result["tests_run"] <= 3
+
+
+def test_a_cache_is_followed_after_the_test_that_filled_it_is_gone(sample):
+    sample.write({"m.py": WORK + CACHES["by assignment"], **three_users("m")})
+    assert sample.ask("check")["outcome"] == "passed"
+    (sample.root / "test_m_0.py").unlink()
+    assert sample.ask("check")["scope"] == "0 affected of 2"
+    sample.replace("m.py", "return 1", "return 2")
+    assert len(sample.ask("check")["findings"]) == 2

@@ -67,14 +67,16 @@ class Caches:
 
         Each step carries its witnesses: the tests in which the change can have reached that
         function. A whole chain of calls lies within one test, so they only dwindle, until a cache
-        hands the result on to other tests.
+        hands the result on to other tests. Calls are matched by name, which errs towards more; but
+        no cache can have hidden a function from a test that came before its first run.
         """
         # Python before 3.11 does not say whose inner function ran, so there the outer stands in.
         tells_inner = functools.cache(lambda: any(key.endswith(INNER) for key in ledger.touchers))
 
         def ran(key: str) -> set[str]:
             known = key if not key.endswith(INNER) or tells_inner() else key.removesuffix(INNER)
-            return ledger.touchers.get(known, set())
+            now, once = ledger.touchers.get(known, set()), ledger.former_touchers.get(known)
+            return now | once if once else now
 
         def runners(keys: Iterable[str]) -> set[str]:
             return set().union(*map(ran, keys))
@@ -107,7 +109,9 @@ class Caches:
                     served |= {key, keeper, *self._readers(keeper)}
             tests |= runners(served)
             reach(served, None)
-        return tests
+        return {
+            test for test in tests & ledger.tests.keys() if ledger.tests[test].came_after(changed)
+        }
 
     def _facts_of(self, key: str) -> Facts:
         return self._facts.get(file_of(key), {}).get(key) or Facts()

@@ -140,6 +140,8 @@ class Checker:
         if not ledger.problems and (ledger.stale or ledger.stale_files):
             await quick.pay(only)
         ledger.shed_imports()
+        if quick.ran.keys() >= ledger.tests.keys():
+            ledger.former_touchers.clear()
 
     async def _learn(self, snapshot: Snapshot, paths: set[str]) -> None:
         if paths:

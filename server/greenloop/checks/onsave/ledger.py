@@ -1,6 +1,7 @@
 """What is known of each test: what it touched, how it ended, and whether that still holds."""
 
 import hashlib
+import itertools
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,7 +15,9 @@ from greenloop.core.findings import Finding
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.storage import recall, store
 
-FORMAT = 2  # a cache: another format is simply rebuilt
+FORMAT = 3  # a cache: another format is simply rebuilt
+
+History = dict[str, int]  # all that one process has touched, numbered as it first did
 
 
 @dataclass(slots=True)
@@ -23,6 +26,13 @@ class Known:
     seconds: float = 0
     setup: float = 0
     touched: tuple[str, ...] = ()  # functions, as path::name, and files that it read
+    history: History | None = None  # of the process in which it last ran
+    place: int = 0  # so much of that history came before it
+
+    def came_after(self, names: Iterable[str]) -> bool:
+        """Whether any of these had run before it in its process, and so could fill a cache."""
+        history = self.history
+        return history is None or any(history.get(name, self.place) < self.place for name in names)
 
 
 class Ledger:
@@ -32,6 +42,8 @@ class Ledger:
         self.tests: dict[str, Known] = {}  # in the order of collection
         self.by_file: dict[str, list[str]] = {}
         self.touchers: dict[str, set[str]] = defaultdict(set)
+        # A test that no longer runs a function may have filled a cache for one not run since.
+        self.former_touchers: dict[str, set[str]] = defaultdict(set)
         self.sources: set[str] = set()  # every file that a test or an import has touched
         self.opaque: set[str] = set()  # tests that run what we cannot see
         self.passing = 0
@@ -50,13 +62,17 @@ class Ledger:
         self.stale_lint: set[str] = set()
         self.collect_all = self.lint_all = True
 
-    def note(self, result: Result, finding: Finding | None) -> None:
+    def note(self, result: Result, finding: Finding | None, history: History | None = None) -> None:
         test = result.test
         if test not in self.tests:
             self.by_file.setdefault(file_of(test), []).append(test)
         known = self.tests.setdefault(test, Known())
         touched = result.touched or Touched(opaque=True)
         names = {*touched.functions, *touched.reads}
+        known.history, known.place = history, len(history or ())
+        if history is not None:
+            news = names.difference(history)
+            history.update(zip(map(sys.intern, news), itertools.count(len(history))))
         if result.status == "failed":  # it stopped early, so it ran less than it depends on
             names.update(known.touched)
         elif finding is None:
@@ -90,6 +106,7 @@ class Ledger:
         old, new = set(known.touched), set(map(sys.intern, names))
         for name in old - new:
             self.touchers[name].discard(test)
+            self.former_touchers[name].add(test)
             if not self.touchers[name]:
                 del self.touchers[name]
         for name in new - old:
@@ -153,17 +170,29 @@ class Ledger:
         self.collect_all, self._imported_anew = True, set()
 
     def dump(self) -> dict[str, object]:
-        names = {name: number for number, name in enumerate(self.touchers)}
+        histories = {id(k.history): k.history for k in self.tests.values() if k.history is not None}
+        numbers = {each: number for number, each in enumerate(histories)}
+        all_names = dict.fromkeys(itertools.chain(self.touchers, *histories.values()))
+        names = {name: number for number, name in enumerate(all_names)}
         findings = [*self.failures.values(), *self.problems.values()]
         return {
             "format": FORMAT,
             "environment": self.environment,
             "entries": dict(self.entries),
             "names": list(names),
+            "histories": [[names[name] for name in each] for each in histories.values()],
             "tests": {
-                test: [k.status, k.seconds, k.setup, [names[name] for name in k.touched]]
+                test: [
+                    k.status,
+                    k.seconds,
+                    k.setup,
+                    [names[name] for name in k.touched],
+                    numbers.get(id(k.history)),
+                    k.place,
+                ]
                 for test, k in self.tests.items()
             },
+            "former": {name: list(tests) for name, tests in self.former_touchers.items()},
             "failing": [*self.failures, *self.problems],
             "findings": [finding.model_dump() for finding in findings],
             "diagnostics": [f.model_dump() for each in self.diagnostics.values() for f in each],
@@ -205,11 +234,18 @@ def ledger_from(data: dict[str, Any]) -> Ledger:
             return Ledger()
         ledger = Ledger(data["environment"])
         ledger.entries = Entries().changed({p: Entry(*e) for p, e in data["entries"].items()})
-        for test, (status, seconds, setup, touched) in data["tests"].items():
-            ledger.tests[test] = Known(status, float(seconds), float(setup))
+        names = [*map(sys.intern, data["names"])]
+        histories = [{names[n]: at for at, n in enumerate(each)} for each in data["histories"]]
+        for test, (status, seconds, setup, touched, number, place) in data["tests"].items():
+            history = None if number is None else histories[number]
+            ledger.tests[test] = Known(
+                status, float(seconds), float(setup), (), history, int(place)
+            )
             ledger.by_file.setdefault(file_of(test), []).append(test)
             ledger.passing += status == "passed"
-            ledger._link(test, (data["names"][number] for number in touched))
+            ledger._link(test, (names[each] for each in touched))
+        ledger.former_touchers.update({name: set(each) for name, each in data["former"].items()})
+        ledger.sources.update(map(file_of, ledger.former_touchers))
         for name, raw in zip(data["failing"], data["findings"], strict=True):
             is_test = name in ledger.tests
             (ledger.failures if is_test else ledger.problems)[name] = Finding.model_validate(raw)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from greenloop.checks.driver import CannotSwap, Policy, Source, drive, fresh
 from greenloop.checks.launch import Launch
 from greenloop.checks.messages import Job, Result
-from greenloop.checks.onsave.ledger import Known, Ledger
+from greenloop.checks.onsave.ledger import History, Known, Ledger
 from greenloop.checks.onsave.order import OVERHEAD, by_promise
 from greenloop.checks.onsave.pool import Pool
 from greenloop.checks.suite import Suite, family, file_of
@@ -19,6 +19,12 @@ FIRST_FILES = 2  # collected ahead of the rest, when collection is needed
 LONG_SECONDS = 3  # a selection worth spreading over several processes
 
 Only = Callable[[str], bool] | None
+
+
+class _JobAhead(Job):
+    """A job that a collection of everything will follow, which records the imports for both."""
+
+    skips_imports: bool = True
 
 
 class Round:
@@ -77,7 +83,8 @@ class Round:
         first = [test for test in loose if file_of(test) in files][:FIRST] if self._pool else []
         if files:
             job = {"tests": (*first, *edited), "first": len(first), "files": tuple(files)}
-            suite = await self._drive(self._early(), self._job.model_copy(update=job))
+            ahead = _JobAhead(**dict(self._job)) if ledger.collect_all else self._job
+            suite = await self._drive(self._early(), ahead.model_copy(update=job))
             ledger.note_collection(suite, files)
 
     async def _run_everything(self, only: Only) -> None:
@@ -169,13 +176,15 @@ class Round:
         return self._pool.early(self._snapshot)
 
     async def _drive(self, source: Source, job: Job) -> Suite:
+        history: History = {}  # if several processes share the job, each is taken to have run all
+
         def failed(finding: Finding) -> None:
             self._failures[finding.id] = finding
             self._on_failure(finding)
 
         def ended(result: Result) -> None:
             self.ran[result.test] = result.status
-            self._ledger.note(result, self._failures.get(result.test))
+            self._ledger.note(result, self._failures.get(result.test), history)
 
         patience = self._patience if self._pool and not job.spread else None
         policy = Policy(

@@ -33,10 +33,18 @@ class Worker:
         self._forked = False
         self._imports_told = -1
         self._catalogue: Catalogue | None = None
+        if recorder and job.get("skips_imports"):  # the profiler slows collection
+            recorder.pause()
 
     @property
     def _recording(self) -> Recorder | None:
         return self._recorder if self._job["record"] else None
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        # For `--new-first`, pytest would write down every id, and read them all at each start.
+        plugins = session.config.pluginmanager
+        if plugins.has_plugin("nfplugin") and not session.config.option.newfirst:
+            plugins.unregister(name="nfplugin")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
