@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from greenloop.checks.onsave.facts import CACHING, INNER, Facts, read_facts, spellings
+from greenloop.checks.onsave.facts import CACHING, INNER, Facts, compact, read_facts, spellings
 from greenloop.checks.onsave.ledger import Ledger
 from greenloop.checks.outline import source_of
 from greenloop.checks.suite import file_of
@@ -154,7 +154,7 @@ def _restored(stored: Any, version: str) -> dict[str, Facts] | None:
         if stored[:2] != [FORMAT, version]:
             return None
         return {
-            key: Facts(frozenset(names), frozenset(uses), frozenset(kept), frozenset(wraps), handed)
+            key: Facts(compact(names), compact(uses), compact(kept), compact(wraps), handed)
             for key, (names, uses, kept, wraps, handed) in stored[2].items()
         }
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):

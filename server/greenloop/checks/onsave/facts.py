@@ -2,11 +2,13 @@
 
 import ast
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from greenloop.checks.outline import FunctionNode, function_nodes, keys_of, parse
 
+_NOTHING = frozenset[str]()
 INNER = ".<locals>"  # after a function's key: the functions that are defined within it
 CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
 _A_CACHE = re.compile(r"cache|memo(?!ry)", re.IGNORECASE)
@@ -30,6 +32,11 @@ class Facts:
     kept: frozenset[str] = frozenset()  # the places in which a later test can find what it put
     wrappers: frozenset[str] = frozenset()  # its decorators; for an alias, what its value calls
     keeps_arguments: bool = False  # what it keeps can be its caller's work
+
+
+def compact(names: Iterable[str]) -> frozenset[str]:
+    """Most sets are empty and most names recur, in tens of thousands of functions."""
+    return frozenset(map(sys.intern, names)) or _NOTHING
 
 
 def alias_key(path: str, name: str) -> str:
@@ -101,13 +108,13 @@ def _of_function(
         if isinstance(node, ast.Assign) and _is_or_calls(node.value, given):
             given |= {each.id for each in node.targets if isinstance(each, ast.Name)}
     own = Facts(
-        _reached_by(path, function.name, classes),
-        frozenset(name for node, name in uses if node not in within),
-        frozenset(place for place, _ in stores),
-        frozenset(map(_last_name, function.decorator_list)),
+        compact(_reached_by(path, function.name, classes)),
+        compact(name for node, name in uses if node not in within),
+        compact(place for place, _ in stores),
+        compact(map(_last_name, function.decorator_list)),
         any(_is_or_calls(value, given) for _, value in stores),
     )
-    return own, Facts(uses=frozenset(name for node, name in uses if node in within))
+    return own, Facts(uses=compact(name for node, name in uses if node in within))
 
 
 def _reached_by(path: str, name: str, classes: tuple[str, ...]) -> frozenset[str]:
@@ -204,6 +211,9 @@ def _lasting_stores(
     function: FunctionNode, nodes: list[ast.AST]
 ) -> Iterator[tuple[str, ast.expr | None]]:
     """The writes to long-lived places, by the place's name."""
+    stores = list(_stores(nodes))
+    if not stores:
+        return
     arguments = function.args
     defaults = [
         *zip(reversed(arguments.args), reversed(arguments.defaults), strict=False),
@@ -231,7 +241,7 @@ def _lasting_stores(
         for statement in n.finalbody
     )
     lent = {ast.unparse(place) for ending in endings for place, _ in _stores(ending)}
-    for place, value in _stores(nodes):
+    for place, value in stores:
         root, name = _root(place), _last_name(place)
         is_bound = isinstance(getattr(place, "ctx", None), ast.Store)
         if is_bound and isinstance(place, ast.Name):
