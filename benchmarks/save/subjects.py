@@ -47,13 +47,17 @@ def install(subject: Subject, user: str, python: str = PYTHON, extra: tuple[str,
     """An editable install in an environment of its own. The tree is as published every time."""
     name = f"save-{subject.name}-{user}"
     root = sdists.CACHE / "copies" / name / "project"
+    _publish(subject, root)
+    interpreter = sdists.environment(name, ["-e", str(root), "pytest", *extra], python)
+    _publish(subject, root)  # a build rewrites the metadata, and a changed file outdates the map
+    return Copy(subject, root, interpreter)
+
+
+def _publish(subject: Subject, root: Path) -> None:
     if subject.name == "generated":
         _generate(root)
     else:
         sdists.unpack(subject.name, subject.version, root)
-    return Copy(
-        subject, root, sdists.environment(name, ["-e", str(root), "pytest", *extra], python)
-    )
 
 
 def write_project(root: Path, package: str, modules: int, functions: int, head: str = "") -> None:
