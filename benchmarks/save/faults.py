@@ -41,7 +41,7 @@ async def in_random_projects(edits: int, seed: int) -> list[dict]:
             original = with_answers(sample, generate(rng))
             current = dict(original)
             async with ours.serving(
-                sample.root, Path(sys.executable), Path(folder, "home"), ruff=False
+                sample.root, Path(sys.executable), Path(folder, "home"), skip_checks=["ruff"]
             ) as editor:
                 for name in original:
                     editor.open(name)

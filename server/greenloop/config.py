@@ -58,7 +58,6 @@ class Settings(Value):
     test_memory: int = _setting(8192, "Megabytes that a test process may use.", gt=0)
     fork: bool = _setting(True, "Fork a warm pytest process for quick checks, where that is safe.")
     workers: int = _setting(1, "Processes that share a long check. Tests must allow it.", ge=1)
-    ruff: bool = _setting(True, "Whether ruff is one of the checks.")
     checks: dict[str, CheckCommand] = _setting({}, "More checks: commands and language servers.")
     skip_checks: tuple[str, ...] = _setting((), "Checks not to run, such as `ruff` or `mypy`.")
     format: bool = _setting(True, "Run the project's formatter on the lines that a run changes.")

@@ -104,7 +104,7 @@ async def test_late_results_follow_their_lines_or_are_dropped(sample, editors, t
                 time.sleep(0.01)
     """
     sample.ages(GOOD.replace(">= 18", "< 0")).write({"conftest.py": gate})
-    editor = await editors(sample.root, settings={"ruff": False})
+    editor = await editors(sample.root, settings={"skipChecks": ["ruff"]})
     editor.open("test_ages.py")
     editor.save("test_ages.py")
     await editor.polled(started.exists)

@@ -14,7 +14,7 @@ from support.projects import Sample
 async def edit_at_random(sample, rng, edits):
     original = with_answers(sample, generate(rng))
     current = dict(original)
-    editor = await open_editor(sample.root, settings={"ruff": False})
+    editor = await open_editor(sample.root, settings={"skipChecks": ["ruff"]})
     try:
         for name in original:
             editor.open(name)

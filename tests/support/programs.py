@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 TOOLS = Path(__file__).parents[2] / ".tools"
-SEARCH = os.pathsep.join([str(TOOLS / "editors" / "bin"), os.environ["PATH"]])
+SEARCH = os.pathsep.join([str(TOOLS / "programs" / "bin"), os.environ["PATH"]])
 
 
 def need(what):
     """The path of a program or a built file. Its lack is a skip, and in CI a failure."""
     found = what.exists() and what if isinstance(what, Path) else shutil.which(what, path=SEARCH)
     if not found:
-        problem = f"{Path(what).name} is missing. Run scripts/install-editors, then scripts/test."
+        problem = f"{Path(what).name} is missing. Run scripts/install-programs, then scripts/test."
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
     return Path(found)
 

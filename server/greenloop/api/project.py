@@ -5,14 +5,13 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from greenloop.checks.interpreter import Interpreter, find_interpreter
-from greenloop.checks.lab import open_lab
 from greenloop.checks.onsave.checker import Checker
 from greenloop.checks.subprojects import find_subprojects
-from greenloop.checks.verifier import Prover
 from greenloop.config import Layer, Settings, load_settings
 from greenloop.core import events
 from greenloop.core.errors import GreenloopError
@@ -24,6 +23,9 @@ from greenloop.workspace.storage import data_folder
 from greenloop.workspace.sweep import sweep
 from greenloop.workspace.tree import Tree
 from greenloop.workspace.write import recover
+
+if TYPE_CHECKING:
+    from greenloop.checks.verifier import Prover
 
 
 class Project:
@@ -114,7 +116,12 @@ class Project:
         emit: events.Emit,
         checks: Sequence[Check] = (),
         background: bool = False,
-    ) -> AsyncIterator[Prover]:
+    ) -> AsyncIterator["Prover"]:
+        from greenloop.checks.lab import (
+            open_lab,  # a check needs neither, and they are slow to load
+        )
+        from greenloop.checks.verifier import Prover
+
         def say(message: str) -> None:
             emit(events.Progress(message=message))
 

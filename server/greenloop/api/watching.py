@@ -14,7 +14,6 @@ import watchfiles
 
 from greenloop.api.project import Project
 from greenloop.checks.interpreter import ENVIRONMENTS, Interpreter
-from greenloop.checks.launch import tested_folders
 from greenloop.checks.onsave.checker import Checker
 from greenloop.checks.subprojects import PROJECT_FILES
 from greenloop.checks.tools.discovery import DECIDING_FILES
@@ -175,8 +174,9 @@ class Watcher:
         settings, interpreter = setup.settings, setup.interpreter
         markers = "" if order.asked else settings.save_markers
         if markers not in self._checkers:
-            warm = self._warm and len(tested_folders(interpreter, settings, snapshot)) == 1
-            self._checkers[markers] = Checker(project.tree, interpreter, settings, markers, warm)
+            self._checkers[markers] = Checker(
+                project.tree, interpreter, settings, markers, self._warm
+            )
         checker = self._current = self._checkers[markers]
         project.checker = self._checkers.get("")
         self._last, self._disk = snapshot, disk

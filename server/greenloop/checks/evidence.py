@@ -14,7 +14,6 @@ from greenloop.checks.outline import (
     function_nodes,
     functions,
     keys_of,
-    parse,
     source_of,
     without_docstring,
 )
@@ -22,6 +21,7 @@ from greenloop.checks.suite import file_of
 from greenloop.core.edits import Change
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import split_lines
 
 

@@ -90,6 +90,7 @@ def prepare(
         sorted(own.items()),
         [os.environ.get(name) for name in ("PYTHONPATH", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")],
         folders,
+        settings.skip_checks,
         above and above.read_bytes(),
     )
     bare = Launch(

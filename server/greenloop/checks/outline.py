@@ -3,13 +3,13 @@
 import ast
 import functools
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from greenloop.checks.messages import Body, Swap
 from greenloop.workspace.diffs import hunks
+from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import decode, split_lines, with_line_end
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
@@ -28,15 +28,6 @@ class Function:
     @property
     def qualified(self) -> str:
         return ".".join((*self.classes, self.name))
-
-
-def parse(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def source_of(data: bytes | None) -> str:
@@ -91,10 +82,6 @@ def _functions(source: str) -> tuple[Function, ...] | None:
     )
 
 
-def function_at(source: str, line: int) -> Function | None:
-    return next((f for f in functions(source) or () if f.first <= line <= f.last), None)
-
-
 def keys_of(path: str, qualified: str) -> tuple[str, str]:
     """The names under which the probe may report a function: old Pythons give no classes."""
     return f"{path}::{qualified}", f"{path}::{qualified.rpartition('.')[2]}"
@@ -103,8 +90,14 @@ def keys_of(path: str, qualified: str) -> tuple[str, str]:
 @dataclass(frozen=True)
 class BodyEdit:
     swap: Swap
-    changed: tuple[str, ...]  # the functions whose code differs, not only their layout
+    earlier: tuple[str, ...]  # each body's source before the edit
     rewords: bool = False  # it changes a docstring, which a swap would leave as it was
+
+    @functools.cached_property
+    def changed(self) -> tuple[str, ...]:
+        """The functions whose code differs, not only their layout. A search never asks."""
+        pairs = zip(self.swap.bodies, self.earlier, strict=True)
+        return tuple(body.qualified for body, was in pairs if _code(was) != _code(body.source))
 
 
 def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
@@ -144,7 +137,7 @@ def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
     if loose and _skeleton(old) != _skeleton(new):  # what looked like a comment was in a string
         return None
 
-    bodies, changed, rewords = [], [], False
+    bodies, sources, rewords = [], [], False
     for function, grown in growth.items():
         first = function.first + sum(by for line, by in shifts if line < function.first)
         source = "".join(after[first - 1 : first + function.last - function.first + grown])
@@ -167,10 +160,9 @@ def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
             )
         )
         rewords |= ast.get_docstring(was, clean=False) != ast.get_docstring(now, clean=False)
-        if [*map(ast.dump, without_docstring(was))] != [*map(ast.dump, without_docstring(now))]:
-            changed.append(function.qualified)
+        sources.append(earlier)
     swap = Swap(path=path, bodies=tuple(bodies), shifts=tuple(shifts))
-    return BodyEdit(swap, tuple(changed), rewords)
+    return BodyEdit(swap, tuple(sources), rewords)
 
 
 def _holds(function: Function, start: int, end: int, before: list[str], added: list[str]) -> bool:
@@ -201,6 +193,11 @@ def _node(source: str) -> FunctionNode | None:
     return (
         statements[0] if len(statements) == 1 and isinstance(statements[0], FunctionNode) else None
     )
+
+
+def _code(source: str) -> list[str]:
+    node = _node(source)
+    return [*map(ast.dump, without_docstring(node))] if node else []
 
 
 def _header(node: FunctionNode) -> list[object]:

@@ -9,6 +9,8 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding, Kind
 from greenloop.core.words import count
 
+NO_TESTS = "No test ran. Add one, or point pytest_args or pytest_cwd at the tests"
+
 
 def file_of(test: str) -> str:
     return test.partition("::")[0]

@@ -10,8 +10,6 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.plan import Request
 
-NO_TESTS = "No test ran. Add one, or point pytest_args or pytest_cwd at the tests"
-
 
 def choose_targets(
     request: Request, suite: Suite, diagnostics: Sequence[Finding], lab: Lab

@@ -16,8 +16,8 @@ from greenloop.checks.messages import Job
 from greenloop.checks.originals import original_verdict
 from greenloop.checks.proof import conclude, describe, refusal
 from greenloop.checks.quick import QuickTests
-from greenloop.checks.suite import Suite, covers, file_of
-from greenloop.checks.targets import NO_TESTS, choose_targets
+from greenloop.checks.suite import NO_TESTS, Suite, covers, file_of
+from greenloop.checks.targets import choose_targets
 from greenloop.checks.tools.judgement import Sides
 from greenloop.checks.trial import Trial, not_passing, try_patch
 from greenloop.core.edits import Edit, Patch

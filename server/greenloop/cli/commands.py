@@ -165,7 +165,9 @@ async def _resume(project: api.Project, arguments: Namespace, screen: Screen) ->
     return await _finish(project, run, arguments, screen)
 
 
-async def _finish(project: api.Project, run: api.Run, arguments: Namespace, screen: Screen) -> int:
+async def _finish(
+    project: api.Project, run: "api.Run", arguments: Namespace, screen: Screen
+) -> int:
     with contextlib.suppress(asyncio.CancelledError):
         await run.wait()
     state, trouble = run.state, None

@@ -39,7 +39,8 @@ class Board:
         self._culprits: list[Mark] = []
         self._marks: dict[str, list[Mark]] = {}
         self._placed: dict[str, tuple[Document | None, list[tuple[Mark, types.Range]]]] = {}
-        self._published: dict[str, object] = {}  # by URI
+        self._published: dict[str, types.PublishDiagnosticsParams] = {}  # by URI
+        self._bases: dict[str, object] = {}  # by path: all that its last diagnostics came from
         self.hidden: set[str] = set()  # checkers that the editor runs itself
 
     @property
@@ -85,11 +86,19 @@ class Board:
         return placed
 
     def publish(self) -> None:
+        """A save's first failure waits for this, so a file with no news costs next to nothing."""
         self._group()
         self._placed.clear()
         current: dict[str, types.PublishDiagnosticsParams] = {}
-        for path in self._marks:
+        bases, self._bases = self._bases, {}
+        for path, marks in self._marks.items():
             document, uri = self._places.document(path), self._places.uri(path)
+            basis = [document, *((m.findings, m.snapshot.entries.get(path)) for m in marks)]
+            if not any(mark.is_test for mark in marks):  # whose tracebacks lead to other files
+                self._bases[path] = basis
+                if bases.get(path) == basis and uri in self._published:
+                    current[uri] = self._published[uri]
+                    continue
             diagnostics = [self.diagnostic(mark, where) for mark, where in self.marks(path)]
             current[uri] = types.PublishDiagnosticsParams(
                 uri, diagnostics, document.version if document else None
@@ -97,7 +106,11 @@ class Board:
         gone = [
             types.PublishDiagnosticsParams(uri, []) for uri in self._published if uri not in current
         ]
-        news = [params for uri, params in current.items() if self._published.get(uri) != params]
+        news = [
+            params
+            for uri, params in current.items()
+            if (was := self._published.get(uri)) is not params and was != params
+        ]
         self._published = dict(current)
         for params in (*news, *gone):
             self._client.server.text_document_publish_diagnostics(params)

@@ -11,8 +11,9 @@ from greenloop.checks.guard.module import module_of
 from greenloop.checks.guard.normal import normal
 from greenloop.checks.guard.renames import Renames
 from greenloop.checks.guard.roles import Roles
-from greenloop.checks.outline import parse, source_of
+from greenloop.checks.outline import source_of
 from greenloop.core.edits import Change
+from greenloop.workspace.syntax import parse
 
 
 class _Example(NamedTuple):

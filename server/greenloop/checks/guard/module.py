@@ -6,7 +6,8 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from greenloop.checks.outline import FunctionNode, parse, source_of
+from greenloop.checks.outline import FunctionNode, source_of
+from greenloop.workspace.syntax import parse
 
 Import = ast.Import | ast.ImportFrom
 Scope = tuple[str, ...]  # the classes around a statement

@@ -13,13 +13,13 @@ from greenloop.checks.onsave.confirm import confirm
 from greenloop.checks.onsave.impact import assess, charge
 from greenloop.checks.onsave.ledger import Ledger, ledger_file, load_ledger, save_ledger
 from greenloop.checks.onsave.pool import Pool
+from greenloop.checks.onsave.pools import pool_for
 from greenloop.checks.onsave.round import Only, Round
 from greenloop.checks.outline import functions, source_of
-from greenloop.checks.suite import covers, file_of
-from greenloop.checks.targets import NO_TESTS
+from greenloop.checks.suite import NO_TESTS, covers, file_of
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
-from greenloop.core.findings import Finding
+from greenloop.core.findings import Finding, tally
 from greenloop.core.verdict import CheckResult
 from greenloop.core.words import count, some
 from greenloop.workspace.git import lend_history
@@ -48,7 +48,7 @@ class Checker:
         self._launch: Launch | None = None
         self._pool: Pool | None = None
         self._environment: object = None
-        self._ruff_configured = False
+        self._lints, self._ruff_configured = ruff.NAME not in settings.skip_checks, False
         self._snapshot: Snapshot | None = None  # the one that the ledger is true of
         self._holding: Snapshot | None = None  # the one in the sandbox
         self._unconfirmed: tuple[Round, set[str]] | None = None
@@ -177,7 +177,7 @@ class Checker:
             await asyncio.to_thread(lend_history, self._tree.root, self._sandbox.root)
             self._ruff_configured = ruff.is_configured(snapshot)
             self._launch, self._environment = launch, environment
-            self._pool = Pool(launch, self._markers) if self._keeps_warm else None
+            self._pool = pool_for(launch, self._markers) if self._keeps_warm else None
             if self._ledger.environment != launch.fingerprint:
                 self._ledger.environment, self._ledger.lint_all = launch.fingerprint, True
                 self._ledger.owe_everything()
@@ -213,7 +213,7 @@ class Checker:
         ]
         lints = (
             await ruff.lint(self._launch, snapshot, sources, self._ruff_configured)
-            if self._settings.ruff
+            if self._lints
             else []
         )
         for path in list(ledger.diagnostics) if ledger.lint_all else paths:
@@ -227,20 +227,16 @@ class Checker:
     ) -> CheckResult:
         ledger = self._ledger
         failures = [f for f in ledger.failures.values() if not names or f.id in quick.ran]
-        lints = [f for each in ledger.diagnostics.values() for f in each if self._settings.ruff]
+        lints = [f for each in ledger.diagnostics.values() for f in each if self._lints]
         known = [*ledger.failures.values(), *lints]
         lints = [f for f in lints if not names or any(covers(name, f.path) for name in names)]
         shown = {finding.id for finding in (*failures, *lints)}
         ran, total = len(quick.ran), len(ledger.tests)
         scope = f"all {count(total, 'test')}" if ran >= total else f"{ran:,} affected of {total:,}"
-        tally = [
-            f"{count(len(failures), 'test')} failing" if failures else "",
-            count(len(ledger.problems), "collection error") if ledger.problems else "",
-            count(len(lints), "diagnostic") if lints else "",
-        ]
+        findings = (*ledger.problems.values(), *failures, *lints)
         passing = "passed" in quick.ran.values() if names else ledger.passing > 0
-        if any(tally):
-            outcome, summary = "failed", f"{', '.join(filter(None, tally))} ({scope})."
+        if findings:
+            outcome, summary = "failed", f"{tally(findings)} ({scope})."
         elif quick.leaks:
             outcome = "unproven"
             summary = f"The tests imported {some(sorted(quick.leaks))} from outside the sandbox."
@@ -253,7 +249,7 @@ class Checker:
                 "outcome": outcome,
                 "summary": summary,
                 "scope": scope,
-                "findings": (*ledger.problems.values(), *failures, *lints),
+                "findings": findings,
                 "others": [f for f in known if f.id not in shown] if names else (),
                 "ran": ran,
                 "total": total,

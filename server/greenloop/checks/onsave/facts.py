@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from greenloop.checks.outline import FunctionNode, function_nodes, keys_of, parse
+from greenloop.checks.outline import FunctionNode, function_nodes, keys_of
+from greenloop.workspace.syntax import parse
 
 _NOTHING = frozenset[str]()
 INNER = ".<locals>"  # after a function's key: the functions that are defined within it

@@ -74,6 +74,12 @@ class _Marks:
         touched.reads.update(self.reads)
 
 
+class _Profiler(Profiler):
+    def __call__(self, *_: object) -> None:
+        """A test paused it and put it back, as pytest-benchmark does. It cannot go on so."""
+        sys.setprofile(None)
+
+
 class Recorder:
     """Watches by the cheapest means at hand.
 
@@ -135,7 +141,7 @@ class Recorder:
             self._profiler = self._on_call
             sys.setprofile(self._profiler)
         else:
-            self._profiler = Profiler(subcalls=False, builtins=False)
+            self._profiler = _Profiler(subcalls=False, builtins=False)
             self._profiler.enable()
 
     def _stop(self) -> None:

@@ -98,7 +98,7 @@ class Worker:
             # The session is the zygote's to end. A fork only undoes what it set up itself.
             try:
                 session._setupstate.teardown_exact(None)
-                self._reporter.finish(2 if error else 0)
+                self._reporter.finish(2 if error else 0, seek_leaks=not self._job["terse"])
             finally:
                 os._exit(0)
 
