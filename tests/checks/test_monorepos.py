@@ -79,6 +79,7 @@ def test_an_example_within_a_project_is_no_subproject(sample):
 
 def test_a_member_that_is_opened_alone_has_the_settings_above_it(sample):
     above = "[tool.pytest.ini_options]\npython_functions = ['check_*']\n"
+    above += "testpaths = ['elsewhere']\nfilterwarnings = ['error']\n"
     sample.write({"pyproject.toml": above + "[tool.ruff.lint]\nselect = ['T201']\n"})
     member = Sample(sample.root / "packages" / "one").ages(BAD + "print()\n")
     member.write(

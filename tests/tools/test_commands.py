@@ -113,3 +113,12 @@ def test_a_wrong_setting_is_an_error_that_says_so(command, settings, words, samp
     result = configure(sample.ages(GOOD), command, **settings).ask("check")
     assert result["outcome"] == "error"
     assert words in result["summary"]
+
+
+def test_a_script_that_only_fails_or_passes_is_a_check_and_may_not_be_edited(sample, home):
+    script = "import ages\nassert ages.is_adult(18)\n"
+    configure(sample.write({"ages.py": BAD, "smoke.py": script}), [sys.executable, "smoke.py"])
+    use_agent(home, "edit(*[('smoke.py', '18', '19'), ('ages.py', '>', '>=')][number])")
+    result = sample.ask("fix", "--executor", "mine")
+    assert "changes the check own itself" in result["attempts"][0]["reason"]
+    assert (result["outcome"], result["files"]) == ("verified", ["ages.py"])

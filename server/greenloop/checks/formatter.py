@@ -73,7 +73,7 @@ async def _run(
         command = [ruff.program(python), "format", "--no-cache", "--force-exclude"]
         command += ruff.inherited(snapshot)
     elif black := python.program("black") or shutil.which("black"):
-        command = [black, "--quiet"]
+        command = [*launch.cage, black, "--quiet"]  # a Python, with the sandbox on its path
     else:
         return None
     command += [*options, f"--stdin-filename={path}", "-"]

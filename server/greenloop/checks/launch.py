@@ -113,7 +113,8 @@ def prepare(
         inner = (other for other in folders if other and owner(folders, other) == folder)
         arguments += [f"--ignore={sandbox / other}" for other in inner]
         if above and not _has_own_config(snapshot, start, settings):
-            arguments = ["-c", str(above), f"--rootdir={sandbox}", *arguments]
+            # Its `testpaths` hold only for a pytest that is started beside it.
+            arguments = ["-c", str(above), f"--rootdir={sandbox}", "-o", "testpaths=", *arguments]
         command = (str(python.path), str(PROBE / "greenloop_probe" / "__main__.py"), *arguments)
         return replace(bare.within(start, python), command=command, folder=folder)
 

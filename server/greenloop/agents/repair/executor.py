@@ -118,7 +118,10 @@ async def _fix_diagnostics(lints: Sequence[Finding], bench: Bench) -> ExecutorOu
     named = codebase.edits(splices)
     edits = await bench.safe_fixes(lints, named)
     if not edits:
-        return ExecutorOutput(success=False, output="Ruff has no safe fix for this.")
+        return ExecutorOutput(
+            success=False,
+            output="Ruff has no safe fix for this, and the search is for pytest's failures.",
+        )
     steps += ["ruff's safe fixes"] * (edits != named)
     return ExecutorOutput(
         success=True,

@@ -2,7 +2,9 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from greenloop.checks.interpreter import Interpreter
@@ -12,6 +14,10 @@ from greenloop.config import CheckCommand
 from greenloop.core.errors import GreenloopError
 
 _MOST_CHARACTERS = 30_000 if os.name == "nt" else 500_000  # of file names on a command line
+_INTERPRETERS = re.compile(r"(ba|z)?sh|python3?|node|ruby|perl|pwsh")
+_RUNNERS = {"make": "makefile", "just": "justfile"} | dict.fromkeys(
+    ("npm", "pnpm", "yarn"), "package.json"
+)
 
 
 class CommandTool(Tool):
@@ -22,6 +28,16 @@ class CommandTool(Tool):
         super().__init__(name, "" if folder == "." else folder, python, spec.files)
         self.spec, self._ignored = spec, ignored
         self.runs_tests, self.detail = spec.output == "junit", " ".join(spec.command)
+
+    def is_defined_by(self, path: str) -> bool:
+        """Its script, the file that its runner reads, or settings that bear its program's name."""
+        first, *rest = self.spec.command
+        program, name = Path(first).stem.lower(), posixpath.basename(path).lower()
+        scripts = [first, *rest[:1]] if _INTERPRETERS.fullmatch(program) else [first]
+        if path in (posixpath.normpath(posixpath.join(self.folder, each)) for each in scripts):
+            return True
+        settings = rf"\.{re.escape(program)}(rc|ignore)?(\..+)?|{re.escape(program)}\.config\..+"
+        return name == _RUNNERS.get(program) or re.fullmatch(settings, name) is not None
 
     def own_files(self, site: Site) -> list[str]:
         paths = site.snapshot.files()

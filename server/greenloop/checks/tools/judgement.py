@@ -40,6 +40,13 @@ async def judge(chain: Toolchain, sides: Sides, say: Callable[[str], None]) -> J
         if any(map(tool.concerns, paths)):
             result.notes.append(f"{tool} did not run: {tool.missing}")
     for tool in chain.tools:
+        for path in sorted(filter(tool.is_defined_by, paths)):
+            message = f"The patch changes the check {tool} itself."
+            result.lost.append(
+                Finding(
+                    source=tool.name, id=tool.name, kind="tampering", path=path, message=message
+                )
+            )
         if not any(map(tool.concerns, paths)):
             known = chain.known(tool, sides.base) or Report()
             result.remaining |= {finding.id: finding for finding in known.findings}

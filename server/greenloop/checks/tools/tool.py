@@ -143,6 +143,10 @@ class Tool(ABC):
         """Whether a change to this file can change its report."""
         return self._files.match_file(path)
 
+    def is_defined_by(self, path: str) -> bool:
+        """Whether this file is part of the check itself. The guard knows those of Python's."""
+        return False
+
     def find(self, program: str) -> str | None:
         """The project's own copy, or else the user's."""
         return self.python.program(program) or shutil.which(program)
