@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 TOOLS = Path(__file__).parents[2] / ".tools"
-SEARCH = os.pathsep.join([str(TOOLS / "programs" / "bin"), os.environ["PATH"]])
+_FOLDERS = (TOOLS / "programs" / "bin", Path(sys.executable).parent, os.environ["PATH"])
+SEARCH = os.pathsep.join(map(str, _FOLDERS))
 
 
 def need(what):

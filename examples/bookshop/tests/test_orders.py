@@ -1,5 +1,6 @@
 import pytest
 from bookshop.orders import Book, Order
+from bookshop.pricing import discount_percent
 
 EMMA = Book("Emma", price=900, grams=400)
 
@@ -25,6 +26,7 @@ def test_four_copies_get_no_discount():
 
 def test_ten_copies_get_ten_per_cent_off():
     assert order_of(10).subtotal() == 8100
+    assert discount_percent(10) == 10
 
 
 def test_a_large_order_is_posted_free():
