@@ -1,5 +1,6 @@
 """Random projects in which tests reach code by every road, and random edits to them."""
 
+import os
 import re
 import subprocess
 import sys
@@ -135,9 +136,11 @@ def with_answers(sample, files):
 
 
 def _pytest(root, python, *arguments, patience=60):
-    command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    # For its children too: bytecode would hide the second of two like edits within one second.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     return subprocess.run(
-        command, cwd=root, capture_output=True, text=True, timeout=patience
+        command, cwd=root, env=env, capture_output=True, text=True, timeout=patience
     ).stdout
 
 
