@@ -224,3 +224,28 @@ def test_a_proof_can_be_of_the_affected_tests_and_says_so(sample):
     good = sample.verify({"ages.py": GOOD.replace("age >= 18", "18 <= age")})
     assert (good["outcome"], good["proof"]["scope"][:22]) == ("verified", "3 affected of 4 tests,")
     assert sample.verify({"ages.py": BAD})["outcome"] == "failed"
+
+
+async def test_a_pattern_is_compiled_once_for_all_forks_unless_it_warns(sample, editors):
+    tests = """
+        import re
+
+        import pytest
+        from ages import is_adult
+
+        def test_cached():
+            earlier = [key[1] for key in re._cache]
+            assert is_adult(18) and re.compile("seen+").pattern in earlier
+
+        def test_warns():
+            with pytest.warns(FutureWarning):
+                assert is_adult(18) and re.compile("[[a]")
+    """
+    editor = await editors(sample.write({"ages.py": GOOD, "test_re.py": tests}).root)
+    editor.open("ages.py")
+    first = await editor.save_and_check("ages.py")
+    assert [each["id"] for each in first["findings"]] == ["test_re.py::test_cached"]
+    await editor.warm()
+    editor.type("ages.py", ">= 18", "> 17")
+    second = await editor.save_and_check("ages.py")
+    assert (second["tests_run"], second["findings"]) == (2, [])

@@ -24,13 +24,14 @@ def reads_them(code: CodeType) -> bool:
     if "__doc__" in names:  # which a module or a class also does just by having one
         load, steps = (_LOAD, (names.index("__doc__") << _SHIFT) & 255), code.co_code
         if bytes(load) in steps and load in zip(steps[::2], steps[1::2]):
-            return _matters(code.co_filename)
+            return matters(code.co_filename)
     # The type is asked first, since comparing bytes with text can raise a warning.
     named = any(type(each) is str and each == "__doc__" for each in code.co_consts)
-    return named and _matters(code.co_filename)
+    return named and matters(code.co_filename)
 
 
-def _matters(file: str) -> bool:
+@functools.cache
+def matters(file: str) -> bool:
     if file.startswith(_LIBRARY) and "-packages" not in file:
         return file[len(_LIBRARY) :].startswith(_USE_THEM)
     return not file.startswith("<frozen ") and _PYTEST not in file and file != __file__

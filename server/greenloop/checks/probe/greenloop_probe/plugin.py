@@ -129,7 +129,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     # Only now, because plugins read it as they are configured: pytest-mock then rewords nothing.
     if _job:
-        session.config.option.tbstyle = "native"  # the other styles parse each frame's file
+        session.config.option.tbstyle = "value"  # the other styles read and parse each frame's file
 
 
 def _will_spread(config: pytest.Config) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
@@ -154,8 +155,10 @@ class Recorder:
             elif isinstance(profiler, Profiler):
                 profiler.disable()  # which also counts the calls that have yet to return
                 for entry in profiler.getstats():
-                    if isinstance(entry.code, CodeType):
-                        marks = self._marks_of(entry.code)
+                    # Most are pytest's own, and in a fork each page that is looked at is copied.
+                    code = entry.code
+                    if isinstance(code, CodeType) and _is_of_interest(code.co_filename):
+                        marks = self._marks_of(code)
                         if marks.functions or marks.reads:
                             marks.enter(self.current)
             else:
@@ -287,6 +290,11 @@ class Recorder:
             return original(*arguments)
 
         _posixsubprocess.fork_exec = fork_exec
+
+
+@functools.cache
+def _is_of_interest(file: str) -> bool:
+    return docstrings.matters(file) or relative(file) is not None
 
 
 def _for_the_project(frame: FrameType | None) -> bool:

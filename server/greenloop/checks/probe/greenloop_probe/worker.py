@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from greenloop_probe import channel, swap, zygote
+from greenloop_probe import channel, patterns, swap, zygote
 from greenloop_probe.failures import describe
 from greenloop_probe.recorder import Recorder, Touched
 from greenloop_probe.redirect import SANDBOX, leaks, module_files, relative
@@ -98,6 +98,7 @@ class Worker:
             # The session is the zygote's to end. A fork only undoes what it set up itself.
             try:
                 session._setupstate.teardown_exact(None)
+                patterns.leave(self._job["scratch"])
                 self._reporter.finish(2 if error else 0, seek_leaks=not self._job["terse"])
             finally:
                 os._exit(0)

@@ -15,7 +15,7 @@ import threading
 import time
 from typing import Any
 
-from greenloop_probe import channel, docstrings
+from greenloop_probe import channel, docstrings, patterns
 
 GRACE = 1.0  # seconds for fixtures to be torn down after an interrupt
 
@@ -129,4 +129,5 @@ def _bury(pipe: int, child: _Child) -> None:
         pass
     os.close(pipe)
     channel.send("exit", job=child.job, status=os.waitstatus_to_exitcode(status))
+    patterns.take(child.scratch)
     shutil.rmtree(child.scratch, ignore_errors=True)
