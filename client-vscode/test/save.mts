@@ -24,7 +24,7 @@ await drive(async (bench) => {
   await page.locator(".tab", { hasText: "test_orders.py" }).click();
   await page.locator(".squiggly-error").waitFor();
   await page.locator(".codelens-decoration", { hasText: "Fix with greenloop" }).waitFor();
-  await bench.goTo(27, 12);
+  await bench.goTo(28, 12);
   await bench.command("Show or Focus Hover");
   await page.locator(".monaco-hover", { hasText: /expected:\s8100/ }).waitFor();
   await bench.photograph("hover");

@@ -38,7 +38,7 @@ async def test_a_squiggle_is_proven_gone(name, sample, editors, home, monkeypatc
     editor = await editors(sample.root)
     squiggle = {key: found[key] for key in ("path", "line", "code", "message")}
     result = await editor.finish(
-        "fix", diagnostics=[squiggle | {"source": name, "id": "theirs"}], executor="mine"
+        "fix", diagnostics=[squiggle | {"source": "another", "id": "theirs"}], executor="mine"
     )
     assert [each["verdict"] for each in result["attempts"]] == ["failure", "success"]
     assert (result["outcome"], result["proof"]["fixed"]) == ("verified", [found["id"]])
