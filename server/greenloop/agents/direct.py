@@ -2,7 +2,7 @@
 
 import re
 
-from greenloop.core.findings import TESTS, Baseline, Finding
+from greenloop.core.findings import TESTS, Baseline
 from greenloop.core.plan import ANYWHERE, DoneWhen, Plan, Task
 from greenloop.core.protocols import Bench, BenchPlanner
 from greenloop.core.state import RunState
@@ -52,11 +52,6 @@ class DirectPlanner:
         return Plan(summary=request.goal, tasks=(task,))
 
 
-def _is_a_run(finding: Finding) -> bool:
-    """Another language's test, or a whole command, and not a remark on one line."""
-    return finding.kind in ("test", "collection", "crash")
-
-
 def _fix_task(baseline: Baseline) -> Task:
     tests = [target for target in baseline.targets if target.source == TESTS]
     lints = [target for target in baseline.targets if target.source != TESTS]
@@ -67,7 +62,7 @@ def _fix_task(baseline: Baseline) -> Task:
     # Nor does a rename show which other files it has left behind.
     stale = any(test.code in _STALE_NAMES for test in tests)
     files = [*(ran[:_MOST_FILES] or [ANYWHERE] if tests else ())]
-    files += [lint.path if lint.path and not _is_a_run(lint) else ANYWHERE for lint in lints]
+    files += [lint.path if lint.path and not lint.is_a_run else ANYWHERE for lint in lints]
     stale |= any(lint.source != "ruff" for lint in lints)  # a wrong type may be declared elsewhere
     steps = []
     if tests:
@@ -79,12 +74,13 @@ def _fix_task(baseline: Baseline) -> Task:
         listed = "\n".join(f"- {lint}" for lint in lints[:50])
         steps.append(
             f"Correct the code so that these checks pass, and leave the checks alone:\n{listed}"
-            if any(map(_is_a_run, lints))
+            if any(lint.is_a_run for lint in lints)
             else f"Remove the cause of these diagnostics, keeping behaviour as it is:\n{listed}"
         )
     places = [f"{each.path}:{each.line}" for each in baseline.suspects[:3]]
     places += [f"{each.path}:{each.line}" for each in lints[:5] if each.path]
-    what = count(len(ids), "failing test" if tests or all(map(_is_a_run, lints)) else "diagnostic")
+    are_tests = tests or all(lint.is_a_run for lint in lints)
+    what = count(len(ids), "failing test" if are_tests else "diagnostic")
     return Task(
         name=f"Fix {ids[0] if len(ids) == 1 else what}",
         files=tuple(dict.fromkeys(files)),

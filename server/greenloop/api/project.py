@@ -117,9 +117,8 @@ class Project:
         checks: Sequence[Check] = (),
         background: bool = False,
     ) -> AsyncIterator["Prover"]:
-        from greenloop.checks.lab import (
-            open_lab,  # a check needs neither, and they are slow to load
-        )
+        # A check needs neither of these, and they are slow to load.
+        from greenloop.checks.lab import open_lab
         from greenloop.checks.verifier import Prover
 
         def say(message: str) -> None:

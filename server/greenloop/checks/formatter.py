@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from greenloop.checks import ruff
 from greenloop.checks.configs import config_in, has_table
 from greenloop.checks.launch import Launch
+from greenloop.checks.outline import source_of
 from greenloop.core.edits import Edit
 from greenloop.workspace import process
 from greenloop.workspace.diffs import hunks, keep_line_ends
@@ -22,21 +23,20 @@ async def formatted(launch: Launch, before: Snapshot, edit: Edit) -> Edit:
     if edit.content is None or not edit.path.endswith((".py", ".pyi")):
         return edit
     saved = decode(edit.content)
-    old, new = with_line_end(decode(before.read(edit.path) or b"").text), with_line_end(saved.text)
+    old, new = source_of(before.read(edit.path)), with_line_end(saved.text)
     changed = hunks(split_lines(old), split_lines(new))
     ranges = [(h.new_start + 1, h.new_end) for h in changed if h.new_end > h.new_start]
-    name = await _formatter(launch, before, edit.path, old) if ranges else None
-    if name is None or len(ranges) > _MOST_RANGES or saved.encoding != "utf-8":
+    if not ranges or len(ranges) > _MOST_RANGES or saved.encoding != "utf-8":
         return edit
+    name = await _formatter(launch, before, edit.path, old)
     text = new
     if name == "black":
         options = [f"--line-ranges={first}-{last}" for first, last in ranges]
         text = await _run(launch, before, name, edit.path, options, text) or text
-    for first, last in reversed(ranges) if name == "ruff" else ():  # it takes one range at a time
-        text = (
-            await _run(launch, before, name, edit.path, [f"--range={first}-{last + 1}"], text)
-            or text
-        )
+    elif name == "ruff":
+        for first, last in reversed(ranges):  # it takes one range at a time
+            options = [f"--range={first}-{last + 1}"]
+            text = await _run(launch, before, name, edit.path, options, text) or text
     if text == new:
         return edit
     content = saved.encode(keep_line_ends(saved.text, text), edit.path)

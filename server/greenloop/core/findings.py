@@ -36,9 +36,19 @@ class Finding(Value):
     output: str = ""  # what the test printed
     old: bool = False  # it was there before the patch
 
+    @property
+    def is_a_remark(self) -> bool:
+        """What a linter or a type checker says of one line."""
+        return self.kind in ("diagnostic", "syntax") and self.source != TESTS
+
+    @property
+    def is_a_run(self) -> bool:
+        """The failure of a test, or of a whole command."""
+        return self.kind in ("test", "collection", "crash")
+
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}: " if self.path else ""
-        named = self.source == TESTS or self.kind in ("test", "collection", "crash")
+        named = self.source == TESTS or self.is_a_run
         rule = self.code if self.source == "ruff" else f"{self.source} {self.code}".strip()
         name = self.id if named else rule
         return f"{place}{name}: {headline(self.message)}"
@@ -54,7 +64,7 @@ def tally(findings: Iterable[Finding]) -> str:
     """Such as "2 tests failing, 1 diagnostic"."""
     tests = errors = diagnostics = 0
     for finding in findings:
-        if finding.kind in ("diagnostic", "syntax") and finding.source != TESTS:
+        if finding.is_a_remark:
             diagnostics += 1
         elif "::" in finding.id and finding.kind != "collection":
             tests += 1

@@ -120,8 +120,8 @@ class Board:
     def _group(self) -> None:
         groups: dict[tuple[str, int, bool, str], list[tuple[Finding, Snapshot]]] = defaultdict(list)
         for finding, snapshot in self._findings.values():
-            is_a_remark = finding.kind in ("diagnostic", "syntax") and finding.source != TESTS
-            if not finding.path or (is_a_remark and checker_of(finding.source) in self.hidden):
+            hidden = finding.is_a_remark and checker_of(finding.source) in self.hidden
+            if hidden or not finding.path:
                 continue
             cause = finding.code if finding.source == TESTS else finding.id
             groups[finding.path, finding.line, False, cause].append((finding, snapshot))

@@ -16,7 +16,7 @@ def due(chain: Toolchain, snapshot: Snapshot, names: Sequence[str], asked: bool)
     return [
         tool
         for tool in chain.tools
-        if (asked or tool.on_save) and (asked or chain.known(tool, snapshot) is None)
+        if asked or (tool.on_save and chain.known(tool, snapshot) is None)
         if paths is None or any(map(tool.concerns, paths))
     ]
 
