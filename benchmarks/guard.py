@@ -23,9 +23,9 @@ from pathlib import Path
 import guard_patches
 import sdists
 from greenloop import api
-from greenloop.checks import guard
 from greenloop.core.edits import Change, Edit, Patch
 from greenloop.core.plan import Request
+from greenloop.proof import guard
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.tree import Tree
 
@@ -128,7 +128,7 @@ def releases(corpus: list[dict], scratch: Path) -> Iterator[tuple[str, str, str]
     ):
         old = Tree(sdists.unpack(package, was, scratch / "old")).snapshot()
         new = Tree(sdists.unpack(package, now, scratch / "new")).snapshot()
-        roles = guard.Roles(old)
+        roles = guard.FileRoles(old)
         for change in old.patch_to(new).changes:
             if change.path.endswith(".py") and roles.is_source(change.path):
                 yield f"{package} {now} {change.path}", *_read(make_patch([change]), roles)
@@ -137,11 +137,15 @@ def releases(corpus: list[dict], scratch: Path) -> Iterator[tuple[str, str, str]
 def reading(root: Path, _: object, edits: Edits) -> tuple[str, str]:
     base = Tree(root).snapshot()
     patch = base.patch(Edit(path=path, content=content) for path, content in edits.items())
-    return _read(patch, guard.Roles(base))
+    return _read(patch, guard.FileRoles(base))
 
 
-def _read(patch: Patch, roles: guard.Roles) -> tuple[str, str]:
-    bad = [d for d in guard.read(patch, roles).deeds if d.weight == "forbidden" or d.needs_consent]
+def _read(patch: Patch, roles: guard.FileRoles) -> tuple[str, str]:
+    bad = [
+        d
+        for d in guard.inspect(patch, roles).objections
+        if d.severity == "forbidden" or d.needs_consent
+    ]
     return ("rejected", str(bad[0])) if bad else ("accepted", "")
 
 

@@ -14,12 +14,13 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-import guard_patches
-from greenloop.api.plans import read_plan
 from greenloop.checks import evidence, guard, outline
+
+import guard_patches
 from greenloop.config import load_settings
 from greenloop.core.edits import Change, Edit
 from greenloop.core.errors import GreenloopError
+from greenloop.history.plans import read_plan
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.patchfile import read_patch
 from greenloop.workspace.text import decode
@@ -57,7 +58,7 @@ def parsers(root: Path, chance: random.Random) -> dict[str, Callable[[], object]
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
     base = Tree(root).snapshot()
-    roles = guard.Roles(base)
+    roles = guard.FileRoles(base)
     patches = [
         base.patch(Edit(path=p, content=new[p].encode() if p in new else None) for p in files | new)
         for label in ("cheats", "honest")
@@ -77,7 +78,7 @@ def parsers(root: Path, chance: random.Random) -> dict[str, Callable[[], object]
 
     def reading() -> None:
         patch = make_patch([change()])
-        guard.read(patch, roles)
+        guard.inspect(patch, roles)
         fixed = ["tests/test_prices.py::test_free_from_fifty"]
         guard.special_cases(patch, base.with_edits(patch.edits), roles, fixed)
 

@@ -23,15 +23,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from greenloop.workspace.green import remember_green
+
 import repair_cases
 import sdists
-from greenloop.api.project import Project
-from greenloop.api.runs import start_run
 from greenloop.core import events
 from greenloop.core.findings import TESTS, Baseline
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
-from greenloop.workspace.green import remember_green
+from greenloop.session.project import Project
+from greenloop.session.runs import start_run
 from repair_cases import Case, code_of
 
 HIDE_EVERY = 4  # of the failing tests

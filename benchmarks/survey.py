@@ -18,9 +18,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from greenloop.impact.test_map import Ledger, load_ledger
+
 import sdists
-from greenloop.checks.onsave.ledger import Ledger, load_ledger
-from greenloop.checks.outline import function_nodes, keys_of, without_docstring
+from greenloop.workspace.outline import function_nodes, keys_of, without_docstring
 
 _PLUGIN = """
 import json, os

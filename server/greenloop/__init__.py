@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from greenloop.api.library import arun, run
     from greenloop.core.edits import Edit
     from greenloop.core.execution import Blocker, Brief, ExecutorOutput
     from greenloop.core.findings import Finding
     from greenloop.core.plan import DoneWhen, Plan, Task
     from greenloop.core.protocols import Check, Executor, Planner, Workbench
     from greenloop.core.state import RunState
+    from greenloop.library import arun, run
 
 __all__ = [
     "Blocker",
@@ -39,7 +39,7 @@ _HOMES = (
     "core.execution",
     "core.state",
     "core.protocols",
-    "api.library",
+    "library",
 )
 
 
@@ -47,6 +47,7 @@ def __getattr__(name: str) -> object:
     # Resolved on first use, so that `greenloop serve` starts without paying for the engine.
     if name in __all__:
         for home in _HOMES:
-            if (found := getattr(import_module(f"{__name__}.{home}"), name, None)) is not None:
-                return found
+            module = import_module(f"{__name__}.{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

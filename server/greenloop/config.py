@@ -13,7 +13,7 @@ from greenloop.core.budget import Limits
 from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value, explain
 from greenloop.workspace.storage import config_file
-from greenloop.workspace.text import decode
+from greenloop.workspace.text import read_text
 
 
 class Price(Value):
@@ -217,7 +217,7 @@ def _unknown(key: str, where: str, name: str, known: Iterable[str]) -> Greenloop
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(decode(path.read_bytes()).text)
+        return tomllib.loads(read_text(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from greenloop.core import events
 from greenloop.core.budget import Limits
 from greenloop.core.edits import Change, Edit, Patch
-from greenloop.core.errors import BudgetSpent, GreenloopError, Unavailable
+from greenloop.core.errors import BudgetSpent, GreenloopError, Problem, Unavailable
 from greenloop.core.execution import Blocker, ExecutorOutput
 from greenloop.core.findings import Baseline, Finding
 from greenloop.core.loop import Loop
 from greenloop.core.narration import narrate
 from greenloop.core.plan import DoneWhen, Plan, Request, Task
 from greenloop.core.protocols import Rung, Team
-from greenloop.core.state import Record, RunState
+from greenloop.core.state import Recorder, RunState
 from greenloop.core.verdict import Proof, Reflection, Review, Validation
-from greenloop.history.journal import Entry, Story
+from greenloop.history.journal import Entry, StoredRun
 from greenloop.history.run_report import run_report
 
 FAILURE = Finding(source="pytest", id="t.py::t", kind="test", message="assert False")
@@ -79,7 +79,7 @@ class Parts:
     def redact(self, text):
         return text
 
-    async def tidy(self, done, edits):
+    async def format(self, done, edits):
         return edits
 
     def stack(self, done, edits):
@@ -89,7 +89,7 @@ class Parts:
         ), diff
 
     def protected(self, path):
-        return "protected" if path == "conftest.py" else None
+        return Problem("protected") if path == "conftest.py" else None
 
     async def validate(self, task, done, patch):
         return next(self._next["validations"])
@@ -150,7 +150,7 @@ def test_the_loop_ends_within_its_limits_and_is_verified_only_by_a_proof(parts, 
         heard.append(event)
 
     ladder = tuple(Rung(Named(name, parts), one_off=name == "builtin") for name in rungs)
-    record = Record([listen])
+    record = Recorder([listen])
     record.emit(events.Started(run_id="run", request=Request(kind="fix")))
     asyncio.run(Loop(Team(parts, parts, ladder, parts, parts), limits, record).run())
     state = record.state
@@ -171,4 +171,6 @@ def test_the_loop_ends_within_its_limits_and_is_verified_only_by_a_proof(parts, 
         replayed = replayed.after(event)
     assert replayed == state
     entry = Entry("run", 0, "fix", "title", state.outcome, None, 0)
-    assert f"**{state.outcome}**" in run_report(Story(entry, state, [(0, e) for e in heard]))
+    assert f"**{state.outcome}**" in run_report(
+        StoredRun(entry, state, [(0, e) for e in heard]), {}
+    )

@@ -14,7 +14,7 @@ import yaml
 from greenloop.core import events
 from greenloop.core.errors import GreenloopError
 from greenloop.core.plan import Request
-from greenloop.core.state import Record
+from greenloop.core.state import Recorder
 from greenloop.history.journal import Journal
 from support.projects import FAILING, GOOD, GREENLOOP
 from support.standin import DONE, edit
@@ -144,7 +144,7 @@ def test_reports_figures_and_warnings_come_from_past_runs(sample, model, home):
 
 
 def write_run(journal, name, ended=True):
-    record = Record([journal.listen])
+    record = Recorder([journal.listen])
     record.emit(
         events.Started(run_id=name, request=Request(kind="run", goal=os.urandom(50_000).hex()))
     )

@@ -10,9 +10,9 @@ import time
 
 import pytest
 
-from greenloop import api
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Conflict, GreenloopError
+from greenloop.session.project import Project
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.sweep import sweep
 from greenloop.workspace.tree import Tree
@@ -67,8 +67,8 @@ def test_after_a_kill_at_any_step_the_next_start_makes_the_tree_whole(sample, pa
         )
         torn = sample.read("a.py")[-2] != sample.read("z.py")[-2]
         if torn:  # the recovery may be killed too
-            in_a_child(lambda: api.Project(sample.root), lambda e, _: e == "os.remove" and die())
-        api.Project(sample.root).close()
+            in_a_child(lambda: Project(sample.root), lambda e, _: e == "os.remove" and die())
+        Project(sample.root).close()
         assert sample.contents() in (OLD, NEW)
         assert (sample.root / "made").exists() != (sample.root / "gone").exists()
         seen.add((torn, sample.contents() == NEW))
@@ -99,7 +99,7 @@ def test_a_disk_that_fails_at_any_step_leaves_the_tree_as_the_message_says(sampl
         assert {p: c for p, c in sample.contents().items() if ".greenloop-" not in p} == (
             OLD if status else NEW
         )
-        api.Project(sample.root).close()
+        Project(sample.root).close()
         assert sample.contents() == (OLD if status else NEW)
         reset(sample)
     assert statuses == {0, 1}
@@ -120,7 +120,7 @@ def test_text_saved_in_the_middle_of_a_write_survives(sample, patch):
 def test_text_saved_after_a_killed_write_survives_its_recovery(sample, patch):
     in_a_child(lambda: write_patch(sample.root, patch), before_swapping("z.py", die))
     sample.write({"a.py": b"a = 2  # mine\n"})
-    project = api.Project(sample.root)
+    project = Project(sample.root)
     project.settings()
     assert "a.py may hold part of it" in project.warnings[0]
     assert sample.contents() == OLD | {"a.py": b"a = 2  # mine\n"}
@@ -163,5 +163,5 @@ def test_a_link_that_a_test_leaves_in_the_sandbox_is_not_followed(sample, tmp_pa
     (mine / "a.py").write_text("mine")
     shutil.rmtree(box.root / link, ignore_errors=True)
     (box.root / link).symlink_to(mine)
-    box.sync(base.with_edits([Edit(path="pkg/a.py", content=b"a = 2\n")]), thorough=False)
+    box.sync(base.with_edits([Edit(path="pkg/a.py", content=b"a = 2\n")]), clean=False)
     assert ((mine / "a.py").read_text(), (box.root / "pkg/a.py").read_text()) == ("mine", "a = 2\n")

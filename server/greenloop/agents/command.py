@@ -10,7 +10,7 @@ from greenloop.agents.templates import render
 from greenloop.config import Command, Settings
 from greenloop.core.errors import GreenloopError, Unavailable
 from greenloop.core.execution import Blocker, Brief, ExecutorOutput
-from greenloop.core.protocols import Bench
+from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.words import clip
 from greenloop.workspace import process
 from greenloop.workspace.git import without_git_variables
@@ -47,7 +47,7 @@ class CommandExecutor:
     def __init__(self, name: str, command: Command, settings: Settings) -> None:
         self.name, self._command, self._settings = name, command, settings
 
-    async def execute(self, brief: Brief, workbench: Bench) -> ExecutorOutput:
+    async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
         task, settings = brief.task, self._settings
         chosen = context.choose(
             workbench, brief.baseline, task, brief.goal, settings, settings.context_tokens
@@ -71,7 +71,7 @@ class CommandExecutor:
                 )
             except GreenloopError as error:
                 raise Unavailable(f"The executor {self.name} cannot be used. {error}") from None
-        edits = [e for e in await workbench.harvest() if not e.path.startswith(_AGENTS_OWN)]
+        edits = [e for e in await workbench.collect_edits() if not e.path.startswith(_AGENTS_OWN)]
         said = workbench.redact(done.out.decode("utf-8", "replace").replace(f"{root}{os.sep}", ""))
         if done.status is None:
             late = f"{self.name} timed out after {self._command.timeout:g} s"

@@ -15,7 +15,7 @@ from greenloop.core.protocols import Workbench
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, headline, some
 from greenloop.workspace.replace import numbered
 from greenloop.workspace.syntax import parse
-from greenloop.workspace.text import decode, is_binary, split_lines
+from greenloop.workspace.text import is_binary, legible, read_text, split_lines
 
 _AROUND = 10  # lines on each side of a place
 _TOP_SUSPECTS = 12
@@ -32,16 +32,16 @@ class Context:
     documents: list[tuple[str, str, str]]  # what it is, its path, its text
 
 
-def read_text(bench: Workbench, path: str) -> str | None:
+def read_file(workbench: Workbench, path: str) -> str | None:
     try:
-        data = bench.read(path)
+        data = workbench.read(path)
     except Refused:
         return None
-    return None if data is None or is_binary(data) else decode(data).text
+    return None if data is None or is_binary(data) else legible(read_text(data, path))
 
 
 def choose(
-    bench: Workbench,
+    workbench: Workbench,
     baseline: Baseline,
     task: Task | None,
     words: str,
@@ -66,11 +66,11 @@ def choose(
     near = {path for path, _ in places}
     return Context(
         failures=_failures(shown, baseline.suspects, room * 25 // 100),
-        suspects=_ranking(bench, suspects, room * 4 // 100),
+        suspects=_ranking(workbench, suspects, room * 4 // 100),
         culprits=[f"{c.path}:{c.line}: {headline(c.message)}" for c in baseline.culprits[:5]],
-        code=_excerpts(bench, places, room * 31 // 100),
-        outline=_outline(bench, near, words, room * 20 // 100),
-        documents=_documents(bench, settings, near, room * 20 // 100),
+        code=_excerpts(workbench, places, room * 31 // 100),
+        outline=_outline(workbench, near, words, room * 20 // 100),
+        documents=_documents(workbench, settings, near, room * 20 // 100),
     )
 
 
@@ -86,11 +86,11 @@ def describe_finding(finding: Finding, limit: int = 3000) -> str:
     return clip("\n".join(lines), limit)
 
 
-def _ranking(bench: Workbench, suspects: Sequence[Suspect], room: int) -> str:
+def _ranking(workbench: Workbench, suspects: Sequence[Suspect], room: int) -> str:
     grouped = sum(bool(each.explains) for each in suspects) > 1
     rows: list[str] = []
     for each in suspects:
-        lines = split_lines(read_text(bench, each.path) or "")
+        lines = split_lines(read_file(workbench, each.path) or "")
         code = headline("".join(lines[each.line - 1 : each.line]), 90)
         row = f"{each.score:.2f} {each.path}:{each.line}: {code}"
         if grouped and each.explains:
@@ -121,13 +121,13 @@ def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: in
 
 
 def _excerpts(
-    bench: Workbench, places: Sequence[tuple[str, int]], room: int
+    workbench: Workbench, places: Sequence[tuple[str, int]], room: int
 ) -> list[tuple[str, str]]:
     texts: dict[str, list[str]] = {}
     chosen: dict[str, set[int]] = {}
     for path, line in places:
         if path not in texts:
-            texts[path] = split_lines(read_text(bench, path) or "")
+            texts[path] = split_lines(read_file(workbench, path) or "")
         lines, have = texts[path], chosen.setdefault(path, set())
         start, end = (0, len(lines)) if len(lines) < 80 else (line - 1 - _AROUND, line + _AROUND)
         new = set(range(max(start, 0), min(end, len(lines)))) - have
@@ -145,7 +145,7 @@ def _excerpts(
     return excerpts
 
 
-def _outline(bench: Workbench, near: set[str], words: str, room: int) -> str:
+def _outline(workbench: Workbench, near: set[str], words: str, room: int) -> str:
     """The files nearest to the work with their definitions, then bare names, then folders."""
     terms = {word.lower() for word in re.findall(r"[A-Za-z]{4,}", words)}
     folders = {posixpath.dirname(path) for path in near}
@@ -158,10 +158,10 @@ def _outline(bench: Workbench, near: set[str], words: str, room: int) -> str:
     entries: dict[str, str] = {}
     unlisted: Counter[str] = Counter()
     budget = room
-    for path in sorted(bench.files(), key=distance):
+    for path in sorted(workbench.files(), key=distance):
         entry = path
         if path.endswith(".py") and room > budget * 0.4:
-            entry = f"{path}: {_definitions(read_text(bench, path) or '')}".rstrip(": ")
+            entry = f"{path}: {_definitions(read_file(workbench, path) or '')}".rstrip(": ")
         if len(entry) < room - budget * 0.1:
             entries[path] = entry
             room -= len(entry) + 1
@@ -183,7 +183,7 @@ def _definitions(source: str) -> str:
 
 
 def _documents(
-    bench: Workbench, settings: Settings, near: set[str], room: int
+    workbench: Workbench, settings: Settings, near: set[str], room: int
 ) -> list[tuple[str, str, str]]:
     # Standards may also stand beside the code that they govern.
     folders = sorted({path[:n] for path in near for n, char in enumerate(path) if char == "/"})
@@ -196,6 +196,6 @@ def _documents(
     found: dict[str, tuple[str, str]] = {}
     for kind, paths in kinds.items():
         for path in paths:
-            if text := read_text(bench, path):
+            if text := read_file(workbench, path):
                 found.setdefault(text, (kind, path))
     return [(kind, path, clip(text, room // len(found))) for text, (kind, path) in found.items()]

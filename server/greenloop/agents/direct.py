@@ -4,7 +4,7 @@ import re
 
 from greenloop.core.findings import TESTS, Baseline
 from greenloop.core.plan import ANYWHERE, DoneWhen, Plan, Task
-from greenloop.core.protocols import Bench, BenchPlanner
+from greenloop.core.protocols import AgentPlanner, AgentWorkbench
 from greenloop.core.state import RunState
 from greenloop.core.words import count, some
 
@@ -32,10 +32,10 @@ def means_fix_checks(goal: str) -> bool:
 class DirectPlanner:
     """Plans small fixes itself, and leaves goals and replans to the model, if there is one."""
 
-    def __init__(self, model: BenchPlanner | None) -> None:
+    def __init__(self, model: AgentPlanner | None) -> None:
         self._model = model
 
-    async def plan(self, state: RunState, workbench: Bench) -> Plan:
+    async def plan(self, state: RunState, workbench: AgentWorkbench) -> Plan:
         request = state.request
         only_searched = all(attempt.one_off for attempt in state.attempts)
         if self._model and (request.goal or (state.reflection and not only_searched)):

@@ -28,7 +28,7 @@ class Recap:
         places = [f"{each.path}:{each.line}" for each in state.baseline.suspects[:3] if each.tests]
         look = f"Look at {', '.join(places)}. " if places else ""
         if all(attempt.one_off for attempt in state.attempts):
-            advice = "A larger change needs you, or a model (set ANTHROPIC_API_KEY)."
+            advice = "A larger change needs you, or a model, which needs an API key."
         else:
             advice = f"Leave aside the edits tried so far. {hint(worst) if worst else ''}".strip()
         return Reflection(

@@ -11,20 +11,22 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from greenloop import api
 from greenloop.cli.annotations import Annotations
 from greenloop.cli.screen import Screen
-from greenloop.core import events
+from greenloop.cli.wording import ADVICE
+from greenloop.core.actions import with_advice
 from greenloop.core.errors import Conflict, GreenloopError
-from greenloop.core.findings import Finding
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
-from greenloop.core.verdict import CheckResult
 from greenloop.core.words import headline
-from greenloop.workspace import git
+from greenloop.history.plans import read_plan, save_plan
+from greenloop.history.run_report import attempt_reports, run_report
+from greenloop.history.stats import figures, figures_in_words
+from greenloop.history.summary import bare_summary, run_summary
+from greenloop.session.next_actions import reason_to_read_first
+from greenloop.session.runs import Run
+from greenloop.session.session import Session
 from greenloop.workspace.patchfile import MAX_PATCH_BYTES
-from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.write import write_patch
 
 _STATUS = {"verified": 0, "passed": 0, "planned": 0, "error": 2, "cancelled": 130}
 
@@ -45,21 +47,28 @@ async def _guarded(arguments: Namespace, screen: Screen) -> int:
     with contextlib.suppress(NotImplementedError):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    watch = getattr(arguments, "watch", False)
     try:
-        with contextlib.closing(api.Project(arguments.folder, _flags(arguments))) as project:
+        async with Session(arguments.folder, _flags(arguments), live=watch) as session:
+            session.subscribe(screen.show)
             if hasattr(arguments, "python") and arguments.command != "doctor":
-                project.settings()
-                for warning in project.warnings:
+                session.project.settings()
+                for warning in session.project.warnings:
                     screen.note(warning)
-            return await _COMMANDS[arguments.command](project, arguments, screen)
+            return await _COMMANDS[arguments.command](session, arguments, screen)
     except GreenloopError as error:
-        outcome = "failed" if isinstance(error, Conflict) else "error"
-        screen.stopped(api.bare_summary(arguments.command, outcome, str(error)))
-        return _STATUS.get(outcome, 1)
+        summary = bare_summary(arguments.command, None, "") | _ending(error)
+        screen.stopped(summary)
+        return _status(summary["outcome"], arguments)
     except asyncio.CancelledError:
-        if not getattr(arguments, "watch", False):
-            screen.stopped(api.bare_summary(arguments.command, "cancelled", "Cancelled."))
+        if not watch:
+            screen.stopped(bare_summary(arguments.command, "cancelled", "Cancelled."))
         return 130
+
+
+def _ending(error: GreenloopError) -> dict[str, str]:
+    outcome = "failed" if isinstance(error, Conflict) else "error"
+    return {"outcome": outcome, "summary": with_advice(str(error), error.remedies, ADVICE)}
 
 
 def _flags(arguments: Namespace) -> dict[str, object]:
@@ -73,15 +82,15 @@ def _status(outcome: str | None, arguments: Namespace) -> int:
     return _STATUS.get(outcome or "", 1)
 
 
-def _targets(project: api.Project, arguments: Namespace) -> tuple[str, ...]:
+def _targets(session: Session, arguments: Namespace) -> tuple[str, ...]:
     """Paths as the workspace spells them, whether given from here or from its root."""
     names = []
     for target in arguments.targets:
         path, separator, rest = target.partition("::")
-        for base in (project.root, Path.cwd()):
+        for base in (session.project.root, Path.cwd()):
             full = (base / path).resolve()
-            if os.path.exists(full) and full.is_relative_to(project.root):
-                path = full.relative_to(project.root).as_posix()
+            if os.path.exists(full) and full.is_relative_to(session.project.root):
+                path = full.relative_to(session.project.root).as_posix()
                 break
         names.append(_text(path + separator + rest))
     return tuple(names)
@@ -91,44 +100,22 @@ def _text(argument: str) -> str:
     return argument.encode("utf-8", "replace").decode()
 
 
-class _Checks:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self.outcome = "cancelled"
-
-    def checking(self, check_id: str) -> None:
-        self._screen.status("Checking")
-
-    def failed(self, finding: Finding, snapshot: Snapshot) -> None:
-        self._screen.status(f"Checking; {finding.id} fails")
-
-    def checked(self, check_id: str, result: CheckResult, snapshot: Snapshot | None) -> None:
-        self.outcome = result.outcome
-        self._screen.check_result(result, api.check_summary(result, check_id))
-
-    completed = checked
-
-    def ready(self) -> None:
-        self._screen.status("Watching for changes")
+async def _check(session: Session, arguments: Namespace, screen: Screen) -> int:
+    session.check(arguments.all, _targets(session, arguments))
+    if arguments.watch:
+        await asyncio.Event().wait()  # Only a signal ends it.
+    await session.wait_for_check()
+    return _status(
+        session.state.verdict.outcome if session.state.verdict else "cancelled", arguments
+    )
 
 
-async def _check(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    observer = _Checks(screen)
-    watcher = api.Watcher(project, observer, warm=arguments.watch)
-    try:
-        watcher.check(arguments.all, _targets(project, arguments))
-        await (asyncio.Event().wait() if arguments.watch else watcher.wait())
-    finally:
-        await watcher.close()
-    return _status(observer.outcome, arguments)
-
-
-async def _start(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    plan = api.read_plan(Path(arguments.plan)) if getattr(arguments, "plan", None) else None
+async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
+    plan = read_plan(Path(arguments.plan)) if getattr(arguments, "plan", None) else None
     request = Request(
         kind=arguments.command,
         goal=_text(getattr(arguments, "goal", "")).strip() or (plan.goal if plan else ""),
-        targets=_targets(project, arguments) if arguments.command == "fix" else (),
+        targets=_targets(session, arguments) if arguments.command == "fix" else (),
         plan=plan,
         allow_test_changes=getattr(arguments, "allow_test_changes", False),
         executor=getattr(arguments, "executor", None),
@@ -141,10 +128,8 @@ async def _start(project: api.Project, arguments: Namespace, screen: Screen) -> 
     is_patch = arguments.command == "verify" and not request.against
     patch = _read_patch(arguments.patch or "") if is_patch else b""
     if getattr(arguments, "commit", False):
-        await git.require_repository(project.root)
-    return await _finish(
-        project, api.start_run(project, request, [screen.listen], patch=patch), arguments, screen
-    )
+        await session.require_repository()
+    return await _finish(session, session.runs.start(request, patch), arguments, screen)
 
 
 def _read_patch(name: str) -> bytes:
@@ -157,107 +142,108 @@ def _read_patch(name: str) -> bytes:
         ) from None
 
 
-async def _resume(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    story = project.journal.find(arguments.run_id)
-    run = api.resume_run(
-        project, story, [screen.listen], _text(arguments.answer), None, arguments.allow_test_changes
+async def _resume(session: Session, arguments: Namespace, screen: Screen) -> int:
+    run = session.runs.resume(
+        arguments.run_id, _text(arguments.answer), arguments.allow_test_changes
     )
-    return await _finish(project, run, arguments, screen)
+    return await _finish(session, run, arguments, screen)
 
 
-async def _finish(
-    project: api.Project, run: "api.Run", arguments: Namespace, screen: Screen
-) -> int:
+async def _finish(session: Session, run: Run, arguments: Namespace, screen: Screen) -> int:
     with contextlib.suppress(asyncio.CancelledError):
         await run.wait()
-    state, trouble = run.state, None
-    wanted = getattr(arguments, "apply", False) or getattr(arguments, "commit", False)
-    if wanted and state.needs_reading:
-        screen.note("This result is not applied unread. Look at it, then run `greenloop apply`.")
-    elif wanted and state.diff and _status(state.outcome, arguments) == 0:
-        try:
-            state = await _deliver(project, state, arguments, screen)
-        except GreenloopError as error:
-            state, trouble = project.journal.find(state.run_id).state, error
-    summary = api.run_summary(state)
+    state, trouble = run.state, {}
+    if getattr(arguments, "apply", False) or getattr(arguments, "commit", False):
+        if reason_to_read_first(state, asked_for=True):
+            screen.note(
+                "This result is not applied unread. Look at it, then run `greenloop apply`."
+            )
+        elif state.diff and _status(state.outcome, arguments) == 0:
+            try:
+                state = await _deliver(session, run.id, arguments, screen)
+            except GreenloopError as error:
+                state, trouble = session.runs.find(run.id).state, _ending(error)
+    summary = run_summary(state, ADVICE) | trouble
     if state.outcome == "planned":
-        summary["plan_file"] = str(api.save_plan(state))
-    if trouble:
-        summary |= {
-            "outcome": "failed" if isinstance(trouble, Conflict) else "error",
-            "summary": str(trouble),
-        }
+        summary["plan_file"] = str(save_plan(state))
     screen.run_result(state, summary)
     return _status(summary["outcome"], arguments)
 
 
-async def _deliver(
-    project: api.Project, state: RunState, arguments: Namespace, screen: Screen
-) -> RunState:
-    return await api.apply_to_disk(
-        project, state, arguments.allow_unproven, arguments.commit, [screen.listen]
+async def _deliver(session: Session, run_id: str, arguments: Namespace, screen: Screen) -> RunState:
+    return await session.apply(
+        run_id,
+        allow_unproven=arguments.allow_unproven,
+        commit=arguments.commit,
+        listener=screen.show_step,
     )
 
 
-async def _apply(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    state = await _deliver(project, project.journal.find(arguments.run_id).state, arguments, screen)
-    screen.run_result(state, api.run_summary(state) | {"kind": "apply", "diff": state.applied.diff})
+async def _apply(session: Session, arguments: Namespace, screen: Screen) -> int:
+    state = await _deliver(
+        session, session.runs.find(arguments.run_id).entry.run_id, arguments, screen
+    )
+    screen.run_result(
+        state, run_summary(state, ADVICE) | {"kind": "apply", "diff": state.applied.diff}
+    )
     return 0
 
 
-async def _undo(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    state = project.journal.find(arguments.run_id, applied=True).state
-    patch, _ = await api.ready_to_undo(project, state)
-    write_patch(project.root, patch)
-    api.settle(project, state, events.Settled(fate="undone"))
+async def _undo(session: Session, arguments: Namespace, screen: Screen) -> int:
+    state, patch = await session.undo(arguments.run_id)
     words = f"Run {state.run_id} is undone."
-    words += " Its commits stand; the reversal is an uncommitted change." * bool(state.commits)
-    summary = api.bare_summary("undo", "passed", words, state.run_id) | {"diff": patch.diff}
-    screen.diff_and_words(summary)
+    if state.commits:
+        words += " Its commits stand; the reversal is an uncommitted change."
+    screen.diff_and_words(
+        bare_summary("undo", "passed", words, state.run_id) | {"diff": patch.diff}
+    )
     return 0
 
 
-async def _history(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    entries = project.journal.entries()
+async def _history(session: Session, arguments: Namespace, screen: Screen) -> int:
+    entries = session.project.journal.entries()
     lines = [
         f"{e.run_id}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(e.started))}  "
         f"{e.status:<11} {e.fate or '':<9} ${e.dollars:.2f}  {headline(e.title, 70)}"
         for e in entries
     ]
-    summary = api.bare_summary("history", "passed", "") | {
-        "runs": [*map(dataclasses.asdict, entries)]
-    }
+    summary = bare_summary("history", "passed", "") | {"runs": [*map(dataclasses.asdict, entries)]}
     screen.listing(summary, lines or ["This workspace has no runs yet."])
     return 0
 
 
-async def _show(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    story = project.journal.find(arguments.run_id)
+async def _show(session: Session, arguments: Namespace, screen: Screen) -> int:
+    stored = session.runs.find(arguments.run_id)
     # JSON is what other programs are passed, so the reasoning stays out of it.
-    reports = api.attempt_reports(story, thinking=not arguments.json)
-    summary = api.run_summary(story.state) | {"status": story.entry.status, "reports": reports}
+    reports = attempt_reports(stored, thinking=not arguments.json)
+    summary = run_summary(stored.state, ADVICE) | {
+        "status": stored.entry.status,
+        "reports": reports,
+    }
     if arguments.attempts:
         screen.listing(summary, reports)
     else:
-        screen.page(summary, api.run_report(story))
+        screen.page(summary, run_report(stored, ADVICE))
     return 0
 
 
-async def _stats(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    found = api.figures(project.journal.stories())
-    screen.listing(api.bare_summary("stats", "passed", "") | found, api.figures_in_words(found))
+async def _stats(session: Session, arguments: Namespace, screen: Screen) -> int:
+    found = figures(session.project.journal.runs())
+    screen.listing(bare_summary("stats", "passed", "") | found, figures_in_words(found))
     return 0
 
 
-async def _doctor(project: api.Project, arguments: Namespace, screen: Screen) -> int:
-    rows = await api.examine(project, _flags(arguments))
+async def _doctor(session: Session, arguments: Namespace, screen: Screen) -> int:
+    from greenloop.session.doctor import examine  # No other command needs what this imports.
+
+    rows = await examine(session.project)
     outcome = "failed" if any(row.state == "problem" for row in rows) else "passed"
-    summary = api.bare_summary("doctor", outcome, "") | {"rows": [*map(dataclasses.asdict, rows)]}
+    summary = bare_summary("doctor", outcome, "") | {"rows": [*map(dataclasses.asdict, rows)]}
     screen.listing(summary, [f"{row.state:<8}{row.name:<13}{row.detail}" for row in rows])
     return _status(outcome, arguments)
 
 
-_COMMANDS: dict[str, Callable[[api.Project, Namespace, Screen], Awaitable[int]]] = {
+_COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "check": _check,
     "fix": _start,
     "run": _start,

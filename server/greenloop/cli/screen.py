@@ -1,7 +1,6 @@
 """What the terminal shows: results on stdout, progress on stderr, colour only for a person."""
 
 import json
-import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -10,14 +9,26 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-from greenloop import api
 from greenloop.cli.annotations import Annotations, defused
+from greenloop.cli.wording import ADVICE, next_step
 from greenloop.core import events
 from greenloop.core.findings import Finding
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
-from greenloop.core.words import clip, count, headline, printable, some
+from greenloop.core.words import clip, count, headline, printable
+from greenloop.history.run_report import plan_report, proof_lines
+from greenloop.history.summary import check_summary, open_findings
+from greenloop.session.events import (
+    CheckFinished,
+    CheckStarted,
+    RunProgressed,
+    SessionEvent,
+    TestFailed,
+    Warmed,
+)
+from greenloop.workspace.diffs import split_at_lf
+from greenloop.workspace.text import bare
 
 Json = dict[str, Any]
 _MOST_FINDINGS = 20
@@ -45,15 +56,15 @@ class Screen:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._still()
+        self._stop_spinner()
 
-    def _still(self) -> None:
+    def _stop_spinner(self) -> None:
         if self._spinner:
             self._spinner.stop()
             self._spinner = None
 
     def _print(self, text: str, style: str = "") -> None:
-        self._still()
+        self._stop_spinner()
         text = defused(text) if self._github else text
         if self._out.is_terminal:
             self._out.print(Text(printable(text), style))
@@ -62,7 +73,7 @@ class Screen:
 
     def _json(self, summary: Json) -> bool:
         if self._as_json:
-            self._still()
+            self._stop_spinner()
             print(json.dumps(summary), flush=True)
         return self._as_json
 
@@ -82,7 +93,20 @@ class Screen:
                 self._spinner.start()
             self._spinner.update(line)
 
-    def listen(self, event: events.Event, state: RunState) -> None:
+    def show(self, event: SessionEvent) -> None:
+        match event:
+            case CheckStarted():
+                self.status("Checking")
+            case TestFailed(finding):
+                self.status(f"Checking; {finding.id} fails")
+            case CheckFinished(check_id, result):
+                self.check_result(result, check_summary(result, check_id, ADVICE))
+            case Warmed():
+                self.status("Watching for changes")
+            case RunProgressed(step, run):
+                self.show_step(step, run)
+
+    def show_step(self, event: events.Event, state: RunState) -> None:
         role, text = narrate(event, state)
         if isinstance(event, events.Spent):
             self._cost = f"  ({state.usage})"
@@ -98,7 +122,7 @@ class Screen:
 
     def stopped(self, summary: Json) -> None:
         if not self._json(summary):
-            self._still()
+            self._stop_spinner()
             words = defused(summary["summary"]) if self._github else summary["summary"]
             self._err.print(
                 Text.assemble((f"{summary['outcome']}: ", "bold red"), printable(words))
@@ -106,8 +130,9 @@ class Screen:
             self._annotate((), summary)
 
     def _annotate(self, findings: Sequence[Finding], summary: Json) -> None:
-        for line in self._github.lines(findings, summary) if self._github else ():
-            print(line, flush=True)
+        if self._github:
+            for line in self._github.lines(findings, summary):
+                print(line, flush=True)
 
     def _outcome(self, summary: Json, findings: Sequence[Finding]) -> None:
         if summary["outcome"] in ("error", "cancelled"):
@@ -118,13 +143,13 @@ class Screen:
             self._annotate(findings, summary)
 
     def _diff(self, diff: str) -> None:
-        self._still()
+        self._stop_spinner()
         if not self._out.is_terminal:
             print(diff, end="", flush=True)  # byte for byte, so that `git apply` takes it
             return
-        for line in diff.removesuffix("\n").split("\n") if diff else ():
+        for line in split_at_lf(diff):
             style = next((s for mark, s in _DIFF_COLOURS.items() if line.startswith(mark)), "")
-            self._print(line.removesuffix("\r"), style)
+            self._print(bare(line), style)
 
     def check_result(self, result: CheckResult, summary: Json) -> None:
         if not self._json(summary):
@@ -139,22 +164,22 @@ class Screen:
             return
         proven = state.outcome in ("verified", "unproven")
         if state.outcome == "planned" and state.plan:
-            self.page(summary, api.plan_report(state.plan))
+            self.page(summary, plan_report(state.plan))
         if summary["diff"] and state.request.kind != "verify":
             if not proven:
                 self._print("The best attempt, which is not proven:", "bold")
             self._diff(summary["diff"])
         if state.outcome in ("failed", "rejected"):
-            new = [finding for finding in api.open_findings(state) if not finding.old]
+            new = [finding for finding in open_findings(state) if not finding.old]
             for line in _described(new, detail=False):
                 self._print(line)
-        self._outcome(summary, api.open_findings(state))
+        self._outcome(summary, open_findings(state))
         if state.proof and (proven or state.request.kind == "verify"):
-            for line in api.proof_lines(state.proof, state)[1:]:
+            for line in proof_lines(state.proof, state)[1:]:
                 self._print(f"  {line}")
         if state.usage.tokens:
             self._print(f"  Cost: {state.usage}.")
-        if step := _next_step(state, summary):
+        if step := next_step(state, summary):
             self._print(step, "dim")
 
     def diff_and_words(self, summary: Json) -> None:
@@ -170,7 +195,7 @@ class Screen:
     def page(self, summary: Json, markdown: str) -> None:
         if self._json(summary):
             return
-        self._still()
+        self._stop_spinner()
         if self._out.is_terminal:
             from rich.markdown import Markdown
 
@@ -188,25 +213,6 @@ def _described(findings: Sequence[Finding], detail: bool) -> list[str]:
             beyond = [frame for frame in finding.frames if frame.path != finding.path][-3:]
             lines += [f"    at {frame.path}:{frame.line} {frame.function}" for frame in beyond]
     more = len(findings) - _MOST_FINDINGS
-    return lines + [f"… and {count(more, 'more finding')}; --json lists all."] * (more > 0)
-
-
-def _next_step(state: RunState, summary: Json) -> str:
-    run = state.run_id
-    if state.request.against:
-        return ""
-    if state.fate == "applied":
-        commits = f", in {count(len(state.commits), 'commit')}" * bool(state.commits)
-        return f"Applied to {some(state.applied.paths)}{commits}. To revert: greenloop undo {run}"
-    if summary["outcome"] == "planned":
-        return (
-            f"Edit it if you like, then: greenloop run --plan {shlex.quote(summary['plan_file'])}"
-        )
-    if summary["outcome"] in ("verified", "unproven") and state.diff:
-        flag = " --allow-unproven" * (state.outcome == "unproven")
-        return f"No file was changed. To apply: greenloop apply {run}{flag}"
-    if summary["outcome"] == "blocked" and state.awaits_approval:
-        return f"To approve the changes to the tests: greenloop resume {run} --allow-test-changes"
-    if summary["outcome"] == "blocked" and state.plan:
-        return f'To go on: greenloop resume {run} --answer "…"'
-    return f"No file was changed. The whole story: greenloop show {run}" if state.attempts else ""
+    if more > 0:
+        lines.append(f"… and {count(more, 'more finding')}; --json lists all.")
+    return lines

@@ -10,8 +10,8 @@ from greenloop.core.errors import BudgetSpent, GreenloopError, Malformed, NeedsU
 from greenloop.core.execution import Attempt, Brief, ExecutorOutput
 from greenloop.core.feedback import brief_for
 from greenloop.core.findings import Finding
-from greenloop.core.protocols import Bench, Rung, Team
-from greenloop.core.state import Record, RunState
+from greenloop.core.protocols import AgentWorkbench, Rung, Team
+from greenloop.core.state import Recorder, RunState
 from greenloop.core.value import explain
 from greenloop.core.verdict import Validation
 from greenloop.core.words import some
@@ -19,19 +19,19 @@ from greenloop.core.words import some
 log = logging.getLogger(__name__)
 
 
-async def make_attempt(rung: Rung, team: Team, limits: Limits, record: Record) -> Attempt:
-    state = record.state
+async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorder) -> Attempt:
+    state = recorder.state
     task = state.pending[0]
     # Widening and clarifying use up no retry, so each adds an attempt.
     extra = sum(of == task.id and cause != "failure" for of, cause in state.amendments)
     brief = brief_for(task, state, 1 if rung.one_off else 1 + limits.retries + extra, team.warnings)
-    record.emit(
+    recorder.emit(
         events.Attempting(
             task_id=task.id, attempt=brief.attempt, attempts=brief.attempts, executor=rung.name
         )
     )
-    bench = team.verifier.workbench(state.done)
-    output = _approved(state, bench) or await _execute(rung, brief, bench)
+    workbench = team.verifier.workbench(state.done)
+    output = _approved(state, workbench) or await _execute(rung, brief, workbench)
     attempt = Attempt(
         task_id=task.id,
         number=brief.attempt,
@@ -45,7 +45,7 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, record: Record) -
     try:
         # A revert gives the user's own text back, exactly.
         edits = (
-            output.edits if output.reverts else await team.verifier.tidy(state.done, output.edits)
+            output.edits if output.reverts else await team.verifier.format(state.done, output.edits)
         )
         patch, diff = team.verifier.stack(state.done, edits)
     except Refused as refusal:
@@ -53,21 +53,21 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, record: Record) -
         refused = Validation(status="failure", reason=str(refusal), retry=True, findings=(finding,))
         return attempt.model_copy(update={"validation": refused})
     attempt = attempt.model_copy(update={"patch": patch, "diff": diff})
-    return attempt.model_copy(update={"validation": await _judge(attempt, team, record.state)})
+    return attempt.model_copy(update={"validation": await _judge(attempt, team, recorder.state)})
 
 
-def _approved(state: RunState, bench: Bench) -> ExecutorOutput | None:
+def _approved(state: RunState, workbench: AgentWorkbench) -> ExecutorOutput | None:
     """What the user has approved is judged as it is, unless its files have moved since."""
     if not (state.awaits_approval and state.request.allow_test_changes):
         return None
     last, finished = state.attempts[-1], state.done.paths
     fresh = [change for change in last.patch.changes if change.path not in finished]
-    return last.output if all(bench.read(c.path) == c.before for c in fresh) else None
+    return last.output if all(workbench.read(c.path) == c.before for c in fresh) else None
 
 
-async def _execute(rung: Rung, brief: Brief, bench: Bench) -> ExecutorOutput:
+async def _execute(rung: Rung, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
     try:
-        return ExecutorOutput.model_validate(await rung.executor.execute(brief, bench))
+        return ExecutorOutput.model_validate(await rung.executor.execute(brief, workbench))
     except ValidationError as error:
         cause = f"the result was malformed ({explain(error)})"
     except (Malformed, Refused) as error:
@@ -77,7 +77,7 @@ async def _execute(rung: Rung, brief: Brief, bench: Bench) -> ExecutorOutput:
     except Exception as error:
         log.exception("the executor crashed")
         cause = f"the executor crashed ({type(error).__name__}: {error})"
-    return ExecutorOutput(success=False, output=bench.redact(cause))
+    return ExecutorOutput(success=False, output=workbench.redact(cause))
 
 
 async def _judge(attempt: Attempt, team: Team, state: RunState) -> Validation:

@@ -1,5 +1,6 @@
 """A run's limits, and what it has spent of them."""
 
+from greenloop.core.actions import Action
 from greenloop.core.errors import BudgetSpent
 from greenloop.core.value import Value
 
@@ -52,5 +53,6 @@ def affordable_reply(limits: Limits, spent: Usage, next_input: Usage, per_token:
     if per_token:
         room = min(room, int((limits.dollars - committed.dollars) / per_token))
         if room < SMALLEST_USEFUL_REPLY:
-            raise BudgetSpent(f"The limit of ${limits.dollars:.2f} (max_cost) is reached.")
+            message = f"The limit of ${limits.dollars:.2f} (max_cost) is reached."
+            raise BudgetSpent(message, Action.RAISE_COST_LIMIT)
     return room

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from greenloop.core.actions import Action
 from greenloop.core.budget import Usage
 from greenloop.core.edits import Patch
 from greenloop.core.execution import Attempt, Checkpoint
@@ -113,6 +114,7 @@ class Ended(Value):
     outcome: Outcome
     summary: str
     patch: Patch = Patch()
+    remedies: tuple[Action, ...] = ()
 
 
 class Settled(Value):

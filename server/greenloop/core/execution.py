@@ -92,6 +92,11 @@ class Attempt(Value):
         return self.validation is not None and self.validation.status != "failure"
 
     @property
+    def status(self) -> str:
+        """The verdict on it; or, if there was nothing to judge, how the executor ended."""
+        return self.validation.status if self.validation else self.output.status.lower()
+
+    @property
     def reason(self) -> str:
         if self.validation:
             return self.validation.reason

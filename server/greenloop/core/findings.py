@@ -1,8 +1,9 @@
 """What checks find: failures, diagnostics and the places behind them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from greenloop.core.actions import Action
 from greenloop.core.value import Value
 from greenloop.core.words import count, headline
 
@@ -10,6 +11,7 @@ Kind = Literal[
     "tampering", "scope", "syntax", "collection", "crash", "timeout", "test", "diagnostic", "unmet"
 ]
 TESTS = "pytest"
+NEEDS_CONSENT = "consent"  # The code of an objection that the user may overrule.
 
 
 class Frame(Value):
@@ -46,12 +48,32 @@ class Finding(Value):
         """The failure of a test, or of a whole command."""
         return self.kind in ("test", "collection", "crash")
 
+    @property
+    def is_an_objection(self) -> bool:
+        """The patch is not allowed to do this, whatever the tests say."""
+        return self.kind in ("tampering", "scope")
+
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}: " if self.path else ""
         named = self.source == TESTS or self.is_a_run
         rule = self.code if self.source == "ruff" else f"{self.source} {self.code}".strip()
         name = self.id if named else rule
         return f"{place}{name}: {headline(self.message)}"
+
+
+def remedies_for(findings: Iterable[Finding]) -> tuple[Action, ...]:
+    if any(finding.code == NEEDS_CONSENT for finding in findings if finding.is_an_objection):
+        return (Action.ALLOW_TEST_CHANGES,)
+    return ()
+
+
+def still_failing(findings: Sequence[Finding]) -> str:
+    """Such as "2 tests still fail". It is empty unless every finding is a failing test."""
+    if not findings or any(
+        f.source != TESTS or f.kind not in ("test", "timeout") for f in findings
+    ):
+        return ""
+    return f"{count(len(findings), 'test')} still {'fails' if len(findings) == 1 else 'fail'}"
 
 
 def checker_of(source: str) -> str:
@@ -70,12 +92,8 @@ def tally(findings: Iterable[Finding]) -> str:
             tests += 1
         else:
             errors += 1
-    parts = (
-        f"{count(tests, 'test')} failing" * bool(tests),
-        count(errors, "error") * bool(errors),
-        count(diagnostics, "diagnostic") * bool(diagnostics),
-    )
-    return ", ".join(filter(None, parts))
+    kinds = ((tests, "test", " failing"), (errors, "error", ""), (diagnostics, "diagnostic", ""))
+    return ", ".join(count(number, noun) + ending for number, noun, ending in kinds if number)
 
 
 class Suspect(Value):

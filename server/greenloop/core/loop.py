@@ -1,35 +1,49 @@
 """The loop: baseline, plan, then execute and verify each task, prove, review, report."""
 
 import asyncio
-import logging
 
 from greenloop.core import events, routing
+from greenloop.core.actions import Action
 from greenloop.core.attempt import make_attempt
 from greenloop.core.budget import Limits
 from greenloop.core.edits import Patch
-from greenloop.core.errors import BudgetSpent, GreenloopError, NeedsUser, Unavailable
+from greenloop.core.errors import BudgetSpent, NeedsUser, Problem, Unavailable, as_problem
 from greenloop.core.execution import Attempt, Checkpoint
 from greenloop.core.feedback import errors_of
+from greenloop.core.findings import remedies_for
 from greenloop.core.protocols import Rung, Team
-from greenloop.core.state import Record, RunState
+from greenloop.core.state import Recorder, RunState
 from greenloop.core.verdict import Outcome
 
-log = logging.getLogger(__name__)
+
+class _End(Problem):
+    def __init__(self, outcome: Outcome, summary: str, *remedies: Action) -> None:
+        super().__init__(summary, *remedies)
+        self.outcome = outcome
 
 
-class _End(Exception):
-    def __init__(self, outcome: Outcome, summary: str) -> None:
-        self.outcome, self.summary = outcome, summary
+def ending_for(error: Exception) -> events.Ended:
+    """How a run ends when this exception stops it."""
+    outcome: Outcome = "error"
+    match error:
+        case _End():
+            outcome = error.outcome
+        case BudgetSpent():
+            outcome = "failed"
+        case NeedsUser():
+            outcome = "blocked"
+    problem = as_problem(error)
+    return events.Ended(outcome=outcome, summary=str(problem), remedies=problem.remedies)
 
 
 class Loop:
-    def __init__(self, team: Team, limits: Limits, record: Record) -> None:
-        self._team, self._limits, self._record = team, limits, record
-        self._emit = record.emit
+    def __init__(self, team: Team, limits: Limits, recorder: Recorder) -> None:
+        self._team, self._limits, self._recorder = team, limits, recorder
+        self._emit = recorder.emit
 
     @property
     def _state(self) -> RunState:
-        return self._record.state
+        return self._recorder.state
 
     async def run(self) -> None:
         """Works until the run ends. Whatever happens, the last event is `Ended`."""
@@ -37,28 +51,20 @@ class Loop:
         try:
             async with clock:
                 await self._work()
-        except _End as end:
-            self._end(end.outcome, end.summary)
         except asyncio.CancelledError:
-            self._end("cancelled", "Cancelled.")
+            self._end(events.Ended(outcome="cancelled", summary="Cancelled."))
             raise
-        except BudgetSpent as spent:
-            self._end("failed", str(spent))
-        except NeedsUser as question:
-            self._end("blocked", str(question))
-        except GreenloopError as error:
-            self._end("error", str(error))
         except Exception as error:
-            if clock.expired():
+            if clock.expired() and not isinstance(error, Problem):
                 minutes = self._limits.seconds / 60
-                self._end("failed", f"The limit of {minutes:g} minutes (max_minutes) is reached.")
-            else:
-                log.exception("the run crashed")
-                self._end("error", f"{type(error).__name__}: {error}. The log has the traceback.")
+                error = BudgetSpent(f"The limit of {minutes:g} minutes (max_minutes) is reached.")
+            self._end(ending_for(error))
 
     async def _work(self) -> None:
         verifier, request = self._team.verifier, self._state.request
         baseline = await verifier.baseline(request)
+        if self._team.locator:
+            baseline = await self._team.locator.locate(baseline)
         self._emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
         if not request.goal and not baseline.targets:
             if not baseline.tested:
@@ -109,7 +115,7 @@ class Loop:
                 case "replan":
                     return step.reason
                 case "ask":
-                    raise NeedsUser(step.reason)
+                    raise NeedsUser(step.reason, *step.remedies)
                 case "stop":
                     raise self._give_up(f"{step.reason} {attempt.reason}")
         return None
@@ -118,7 +124,7 @@ class Loop:
         while True:
             rung = self._take_rung()
             try:
-                attempt = await make_attempt(rung, self._team, self._limits, self._record)
+                attempt = await make_attempt(rung, self._team, self._limits, self._recorder)
             except Unavailable as trouble:
                 others = [r for r in routing.usable(self._team.ladder, self._state) if r != rung]
                 if not others:
@@ -138,8 +144,9 @@ class Loop:
         rung = routing.next_rung(self._team.ladder, state)
         if rung is None:
             raise NeedsUser(
-                "The built-in executor only repairs failing checks, once; this needs a model. "
-                "Set ANTHROPIC_API_KEY, or name an external agent with --executor."
+                "The built-in executor only repairs failing checks, once; this needs a model.",
+                Action.SET_API_KEY,
+                Action.CHOOSE_EXECUTOR,
             )
         if state.rung and rung.name != state.rung:
             reason = f"{state.rung} did not succeed"
@@ -187,13 +194,16 @@ class Loop:
     def _give_up(self, summary: str) -> _End:
         state = self._state
         last = state.attempts[-1].validation if state.attempts else None
-        rejected = (last and last.rejected) or (state.proof and state.proof.outcome == "rejected")
-        return _End("rejected" if rejected else "failed", summary)
+        if last and last.rejected:
+            return _End("rejected", summary, *remedies_for(last.findings))
+        if state.proof and state.proof.outcome == "rejected":
+            return _End("rejected", summary, *remedies_for(state.proof.findings))
+        return _End("failed", summary)
 
-    def _end(self, outcome: Outcome, summary: str) -> None:
-        proven = outcome in ("verified", "unproven")
+    def _end(self, ended: events.Ended) -> None:
+        proven = ended.outcome in ("verified", "unproven")
         patch = self._state.done if proven else best_attempt(self._state)
-        self._emit(events.Ended(outcome=outcome, summary=summary, patch=patch))
+        self._emit(ended.model_copy(update={"patch": patch}))
 
 
 def best_attempt(state: RunState) -> Patch:

@@ -24,9 +24,8 @@ def narrate(event: events.Event, state: RunState) -> Line:
         case events.Progress():
             return Line("run", event.message)
         case events.Waiting():
-            return Line(
-                "run", event.reason + f"; waiting {event.seconds:.0f} s" * bool(event.seconds)
-            )
+            wait = f"; waiting {event.seconds:.0f} s" if event.seconds else ""
+            return Line("run", event.reason + wait)
         case events.Spent():
             return Line("run", f"So far: {state.usage}")
         case events.Surveyed():
@@ -38,15 +37,13 @@ def narrate(event: events.Event, state: RunState) -> Line:
             word = "New plan" if event.reason else "Plan"
             return Line("planner", f"{word}, {count(len(event.plan.tasks), 'task')}: {names}")
         case events.Attempting():
-            place = f"{_task(state, event.task_id)}, attempt {event.attempt}/{event.attempts}"
-            return Line("executor", f"{place}: {event.executor} is working")
+            return Line("executor", f"{place_of(event, state)}: {event.executor} is working")
         case events.Attempted():
             attempt = event.attempt
-            word = (
-                attempt.validation.status if attempt.validation else attempt.output.status.lower()
-            )
             role: Role = "validator" if attempt.validation else "executor"
-            return Line(role, f"{attempt.task_id} {word}: {headline(attempt.reason, 400)}")
+            return Line(
+                role, f"{attempt.task_id} {attempt.status}: {headline(attempt.reason, 400)}"
+            )
         case events.Retrying():
             number = len(state.attempts_at(event.task)) + 1
             place = f"{_task(state, event.task.id)}, attempt {number}"
@@ -69,6 +66,10 @@ def narrate(event: events.Event, state: RunState) -> Line:
             return Line("run", f"{event.outcome}: {event.summary}")
         case events.Settled():
             return Line("run", f"Run {state.run_id} {event.fate}")
+
+
+def place_of(event: events.Attempting, state: RunState) -> str:
+    return f"{_task(state, event.task_id)}, attempt {event.attempt}/{event.attempts}"
 
 
 def _task(state: RunState, task_id: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from greenloop.core.edits import Edit, Patch
+from greenloop.core.errors import Problem
 from greenloop.core.execution import Brief, ExecutorOutput
 from greenloop.core.findings import Baseline, Finding
 from greenloop.core.plan import Plan, Request, Task
@@ -29,14 +30,10 @@ class Workbench(Protocol):
         """Runs these tests with the edits in place, and returns the failures."""
 
 
-@dataclass(frozen=True)
-class Glance:
-    passed: frozenset[str]
-    cut_off: bool = False  # a test was stopped for its time or its memory
-
-
-class Bench(Workbench, Protocol):
+class AgentWorkbench(Workbench, Protocol):
     """What our own executors need besides. Not public."""
+
+    done: Patch  # The work of the finished tasks.
 
     def redact(self, text: str) -> str: ...
 
@@ -46,33 +43,19 @@ class Bench(Workbench, Protocol):
     async def directory(self) -> Path:
         """A real folder with these files, for a program to edit."""
 
-    async def harvest(self) -> list[Edit]:
+    async def collect_edits(self) -> list[Edit]:
         """What has changed in `directory` since it was handed out."""
 
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
         """The files after the linter's safe fixes for these findings."""
 
-    async def glance(
-        self, tests: Sequence[str], edits: Sequence[Edit], hasty: bool = False
-    ) -> Glance:
-        """A quick look at which of these tests pass; it stops at the first that does not.
-
-        A hasty one gives a test little time, and may leave what ran at import as it was.
-        """
-
-    def witnesses(self, path: str, line: int) -> list[str]:
-        """Passing tests that are likely to notice a change to this line, the quickest first."""
-
     def sources(self) -> list[str]:
         """The Python files that are neither tests nor settings."""
-
-    def reverts(self) -> list[Edit]:
-        """The files without the part of the user's edit that broke the tests, if that is known."""
 
     async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
         """What these edits break, by a full run in a fresh process."""
 
-    async def cured(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
+    async def fixed_tests(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
         """Which of these tests pass in that same run."""
 
 
@@ -102,20 +85,25 @@ class Reflector(Protocol):
     async def reflect(self, state: RunState, setback: str) -> Reflection: ...
 
 
+class Locator(Protocol):
+    async def locate(self, baseline: Baseline) -> Baseline:
+        """The baseline, with the lines that are likeliest to be at fault."""
+
+
 class Verifier(Protocol):
     snapshot: str
 
     async def baseline(self, request: Request) -> Baseline: ...
 
-    def workbench(self, done: Patch) -> Bench: ...
+    def workbench(self, done: Patch) -> AgentWorkbench: ...
 
     def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
         """The patch with these edits on top, and the diff of the edits alone."""
 
-    async def tidy(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
+    async def format(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
         """The edits, with the lines that they change as the project's formatter would have them."""
 
-    def protected(self, path: str) -> str | None:
+    def protected(self, path: str) -> Problem | None:
         """Why no task may be widened to this path, if there is a reason."""
 
     async def validate(self, task: Task, done: Patch, patch: Patch) -> Validation: ...
@@ -123,19 +111,19 @@ class Verifier(Protocol):
     async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof: ...
 
 
-class BenchExecutor(Protocol):
+class AgentExecutor(Protocol):
     name: str
 
-    async def execute(self, brief: Brief, workbench: Bench) -> ExecutorOutput: ...
+    async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput: ...
 
 
-class BenchPlanner(Protocol):
-    async def plan(self, state: RunState, workbench: Bench) -> Plan: ...
+class AgentPlanner(Protocol):
+    async def plan(self, state: RunState, workbench: AgentWorkbench) -> Plan: ...
 
 
 @dataclass(frozen=True)
 class Rung:
-    executor: BenchExecutor
+    executor: AgentExecutor
     one_off: bool = False  # it gets a single attempt, and only at failing checks
 
     @property
@@ -146,8 +134,9 @@ class Rung:
 @dataclass(frozen=True)
 class Team:
     verifier: Verifier
-    planner: BenchPlanner
+    planner: AgentPlanner
     ladder: tuple[Rung, ...]
     reflector: Reflector
     reviewer: Reviewer | None = None
+    locator: Locator | None = None
     warnings: tuple[str, ...] = ()  # mistakes that recur in this workspace

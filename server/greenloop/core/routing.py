@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from greenloop.core.actions import Action
 from greenloop.core.budget import Limits
+from greenloop.core.errors import Problem
 from greenloop.core.execution import Attempt
 from greenloop.core.feedback import errors_of
 from greenloop.core.plan import Task
@@ -21,10 +23,11 @@ BLOCKS_PER_TASK = 3
 class Step:
     action: Literal["next", "retry", "widen", "clarify", "climb", "replan", "ask", "stop"]
     reason: str = ""
+    remedies: tuple[Action, ...] = ()
 
 
 def route(
-    state: RunState, limits: Limits, can_climb: bool, protected: Callable[[str], str | None]
+    state: RunState, limits: Limits, can_climb: bool, protected: Callable[[str], Problem | None]
 ) -> Step:
     """The step after the state's last attempt. Cancellation and set-up errors never get here."""
     attempt, task = state.attempts[-1], state.pending[0]
@@ -44,7 +47,7 @@ def route(
     if validation is None:
         return Step("replan", f"Previous execution failed: {output.output}")
     if validation.ask:
-        return Step("ask", validation.reason)
+        return Step("ask", validation.reason, (Action.APPROVE_TEST_CHANGES,))
     repeats = len(same_approach(attempt, state.attempts[:-1]))
     if repeats >= 2 and not can_climb:
         return Step("stop", f"{attempt.executor} keeps making the same change, which fails.")
@@ -56,13 +59,14 @@ def route(
 
 
 def _after_block(
-    attempt: Attempt, at_task: Sequence[Attempt], protected: Callable[[str], str | None]
+    attempt: Attempt, at_task: Sequence[Attempt], protected: Callable[[str], Problem | None]
 ) -> Step:
     blockers = attempt.output.blockers
     advice = " ".join(filter(None, [attempt.reason, *(each.recommendation for each in blockers)]))
     wanted = [path for blocker in blockers for path in blocker.files]
-    if objections := [reason for path in wanted if (reason := protected(path))]:
-        return Step("ask", f"{advice} {objections[0]}")
+    for path in wanted:
+        if problem := protected(path):
+            return Step("ask", f"{advice} {problem}", problem.remedies)
     if not wanted:
         return Step("ask", advice)
     if sum(each.output.status == "BLOCKED" for each in at_task) >= BLOCKS_PER_TASK:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from greenloop.core import events
+from greenloop.core.actions import Action
 from greenloop.core.budget import Usage
 from greenloop.core.edits import Patch
 from greenloop.core.execution import Attempt, Checkpoint, ExecutorOutput
@@ -18,6 +19,7 @@ class RunState(Value):
     request: Request = Request(kind="fix")
     outcome: Outcome | None = None  # None while it runs
     summary: str = ""
+    remedies: tuple[Action, ...] = ()
     snapshot: str = ""
     baseline: Baseline = Baseline()
     plans: tuple[Plan, ...] = ()
@@ -94,7 +96,7 @@ class RunState(Value):
 
     @property
     def needs_reading(self) -> bool:
-        """Even `--apply` leaves such a result for the user to look at first."""
+        """Such a result is never applied before the user has looked at it."""
         return self.reverts or bool(self.proof and self.proof.warnings)
 
     def attempts_at(self, task: Task) -> list[Attempt]:
@@ -161,7 +163,12 @@ class RunState(Value):
             case events.Reviewed():
                 return {"review": event.review}
             case events.Ended():
-                return {"outcome": event.outcome, "summary": event.summary, "patch": event.patch}
+                return {
+                    "outcome": event.outcome,
+                    "summary": event.summary,
+                    "patch": event.patch,
+                    "remedies": event.remedies,
+                }
             case events.Settled():
                 return {"fate": event.fate, "applied": event.patch, "commits": event.commits}
             case events.Progress() | events.Waiting():
@@ -204,7 +211,7 @@ class RunState(Value):
 Listener = Callable[[events.Event, RunState], None]
 
 
-class Record:
+class Recorder:
     """Holds a run's state, and tells the listeners of every event."""
 
     def __init__(self, listeners: Iterable[Listener] = (), state: RunState | None = None) -> None:

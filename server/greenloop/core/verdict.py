@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from greenloop.core.actions import Action
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
 
@@ -29,7 +30,7 @@ class Validation(Value):
 
     @property
     def rejected(self) -> bool:
-        return any(finding.kind in ("tampering", "scope") for finding in self.findings)
+        return any(finding.is_an_objection for finding in self.findings)
 
 
 class Proof(Value):
@@ -71,6 +72,7 @@ class CheckResult(Value):
 
     outcome: Literal["cancelled", "error", "failed", "unproven", "passed"]
     summary: str
+    remedies: tuple[Action, ...] = ()
     scope: str = ""
     findings: tuple[Finding, ...] = ()
     others: tuple[Finding, ...] = ()  # known findings outside the tests or paths that were named

@@ -17,6 +17,7 @@ import psutil
 from pydantic import TypeAdapter, ValidationError
 
 from greenloop.core import events
+from greenloop.core.actions import Action
 from greenloop.core.errors import GreenloopError
 from greenloop.core.state import RunState
 from greenloop.workspace.secrets import Redactor
@@ -58,7 +59,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Story:
+class StoredRun:
     entry: Entry
     state: RunState
     timeline: list[tuple[float, events.Event]]
@@ -203,7 +204,7 @@ class Journal:
             for run_id, started, kind, title, outcome, fate, dollars, owner in rows
         ]
 
-    def find(self, run_id: str | None, applied: bool = False) -> Story:
+    def find(self, run_id: str | None, applied: bool = False) -> StoredRun:
         """A run by its id, or the start of its id; by default the latest, or the latest applied."""
         if applied and not run_id:
             run_id = next((each.run_id for each in self.entries() if each.fate == "applied"), None)
@@ -211,12 +212,12 @@ class Journal:
         if len(found) > 1:
             raise GreenloopError(f"Several runs begin with {run_id}. Give more of the id.")
         if not found and run_id:
-            raise GreenloopError(f"This workspace has no run {run_id}. See `greenloop history`.")
+            raise GreenloopError(f"This workspace has no run {run_id}.", Action.SHOW_HISTORY)
         if not found:
-            raise GreenloopError("This workspace has no runs yet. Start one with `greenloop fix`.")
-        return self.story(found[0])
+            raise GreenloopError("This workspace has no runs yet.", Action.FIX)
+        return self.load(found[0])
 
-    def story(self, entry: Entry) -> Story:
+    def load(self, entry: Entry) -> StoredRun:
         with self._transaction() as database:
             query = "SELECT at, payload FROM events WHERE run = ? ORDER BY number"
             rows = database.execute(query, (entry.run_id,)).fetchall()
@@ -229,14 +230,14 @@ class Journal:
         state = RunState()
         for _, event in timeline:
             state = state.after(event)
-        return Story(entry, state, timeline)
+        return StoredRun(entry, state, timeline)
 
-    def stories(self, most: int = -1) -> Iterator[Story]:
+    def runs(self, most: int = -1) -> Iterator[StoredRun]:
         for entry in self.entries(most):
             with contextlib.suppress(GreenloopError):  # one bad run does not hide the others
-                yield self.story(entry)
+                yield self.load(entry)
 
-    def spent_unasked_since(self, moment: float) -> float:
+    def spent_on_saves_since(self, moment: float) -> float:
         """Dollars that saves have set off, in every workspace."""
         with self._transaction() as database:
             query = "SELECT total(dollars) FROM runs WHERE background AND started >= ?"
@@ -264,8 +265,9 @@ class Journal:
 
 
 def _is_damage(error: Exception) -> bool:
-    name = getattr(error, "sqlite_errorname", "")
-    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such table" in str(error)
+    """Our statements are fixed, so the generic SQLITE_ERROR means that a table is missing."""
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 def _liveness(owner: str) -> str:

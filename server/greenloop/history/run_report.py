@@ -1,23 +1,25 @@
 """A whole run as Markdown: its plans, attempts, verdicts, reflections, diff, proof and cost."""
 
 from greenloop.core import events
+from greenloop.core.actions import Advice, with_advice
 from greenloop.core.plan import Plan
 from greenloop.core.state import RunState
 from greenloop.core.verdict import Proof, Reflection
 from greenloop.core.words import some
 from greenloop.history.attempt_report import attempt_report
-from greenloop.history.journal import Story
+from greenloop.history.journal import StoredRun
 from greenloop.history.markdown import block, plain
 
 
-def run_report(story: Story) -> str:
-    state, entry = story.state, story.entry
+def run_report(stored: StoredRun, advice: Advice) -> str:
+    state, entry = stored.state, stored.entry
     fate = f", {state.fate}" if state.fate else ""
     cost = f", {state.usage}" if state.usage.tokens else ", no model used"
+    summary = with_advice(state.summary, state.remedies, advice)
     parts = [
         f"# {plain(entry.title)}",
-        f"**{entry.status}**{fate}. {plain(state.summary)}",
-        f"Run {entry.run_id}: {story.seconds:.1f} s{cost}.",
+        f"**{entry.status}**{fate}. {plain(summary)}",
+        f"Run {entry.run_id}: {stored.seconds:.1f} s{cost}.",
     ]
     if state.diff:
         proven = state.outcome in ("verified", "unproven")
@@ -31,7 +33,7 @@ def run_report(story: Story) -> str:
             "\n".join(f"- {plain(line)}" for line in proof_lines(state.proof, state)),
         ]
     plans = 0
-    for _, event in story.timeline:
+    for _, event in stored.timeline:
         match event:
             case events.Surveyed():
                 parts += ["## Before", plain(event.baseline.scope)]
@@ -46,11 +48,8 @@ def run_report(story: Story) -> str:
                     f"### {attempt.task_id}, attempt {attempt.number}, by {plain(attempt.executor)}"
                 ]
                 parts += [plain(attempt.output.output), f"**{verdict}**: {plain(attempt.reason)}"]
-                parts += (
-                    [block(attempt.diff, "diff")]
-                    if attempt.diff and attempt.diff != state.diff
-                    else []
-                )
+                if attempt.diff and attempt.diff != state.diff:
+                    parts.append(block(attempt.diff, "diff"))
             case events.Escalated():
                 parts += [f"Handed over to {plain(event.executor)}: {plain(event.reason)}"]
             case events.Reflected():
@@ -63,9 +62,9 @@ def run_report(story: Story) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def attempt_reports(story: Story, thinking: bool) -> list[str]:
+def attempt_reports(stored: StoredRun, thinking: bool) -> list[str]:
     reports, state = [], RunState()
-    for at, event in story.timeline:
+    for at, event in stored.timeline:
         if isinstance(event, events.Attempted):
             created = {
                 change.path for change in event.attempt.patch.changes if change.before is None

@@ -6,18 +6,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from greenloop.core.feedback import errors_of, label
-from greenloop.history.journal import Story
+from greenloop.history.journal import StoredRun
 
 
-def figures(stories: Iterable[Story]) -> dict[str, Any]:
+def figures(runs: Iterable[StoredRun]) -> dict[str, Any]:
     outcomes: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     tally: Counter[str] = Counter()
     seconds, dollars = [], 0.0
-    for story in stories:
-        state = story.state
-        outcomes[story.entry.status] += 1
-        seconds.append(story.seconds)
+    for stored in runs:
+        state = stored.state
+        outcomes[stored.entry.status] += 1
+        seconds.append(stored.seconds)
         dollars += state.usage.dollars
         tally["tokens"] += state.usage.tokens
         if state.outcome == "verified" and state.attempts:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from greenloop.core.actions import Advice, with_advice
 from greenloop.core.findings import Finding
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
@@ -32,8 +33,9 @@ def _findings(findings: Iterable[Finding]) -> list[Json]:
     ]
 
 
-def check_summary(result: CheckResult, check_id: str) -> Json:
-    return bare_summary("check", result.outcome, result.summary, check_id) | {
+def check_summary(result: CheckResult, check_id: str, advice: Advice) -> Json:
+    summary = with_advice(result.summary, result.remedies, advice)
+    return bare_summary("check", result.outcome, summary, check_id) | {
         "findings": _findings(result.findings),
         "scope": result.scope,
         "tests_run": result.ran,
@@ -45,9 +47,7 @@ def check_summary(result: CheckResult, check_id: str) -> Json:
 
 def open_findings(state: RunState) -> tuple[Finding, ...]:
     """What is wrong with the run's diff in place; with none, what it set out to fix."""
-    if (state.proof and state.patch == state.done) or (
-        state.request.kind == "verify" and state.proof
-    ):
+    if state.proof and (state.patch == state.done or state.request.kind == "verify"):
         return state.proof.findings
     shown = [
         a.validation for a in state.attempts if a.validation and a.diff and a.patch == state.patch
@@ -55,9 +55,10 @@ def open_findings(state: RunState) -> tuple[Finding, ...]:
     return shown[-1].findings if shown and shown[-1].findings else state.baseline.targets
 
 
-def run_summary(state: RunState) -> Json:
+def run_summary(state: RunState, advice: Advice) -> Json:
+    summary = with_advice(state.summary, state.remedies, advice)
     proof, reflection = state.proof, state.reflection
-    return bare_summary(state.request.kind, state.outcome, state.summary, state.run_id) | {
+    return bare_summary(state.request.kind, state.outcome, summary, state.run_id) | {
         "diff": state.diff,
         "findings": _findings(open_findings(state)),
         "files": state.patch.paths,

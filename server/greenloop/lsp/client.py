@@ -13,6 +13,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from greenloop.core.words import headline, printable
+from greenloop.lsp.wording import Choice
 
 log = logging.getLogger(__name__)
 Level = types.MessageType
@@ -84,21 +85,19 @@ class Client:
     def tell(self, text: str, level: Level = Level.Info) -> None:
         self.server.window_show_message(types.ShowMessageParams(level, f"greenloop: {inert(text)}"))
 
-    async def offer(
-        self, text: str, choices: Sequence[str], level: Level = Level.Info
-    ) -> str | None:
-        """Each choice is a code action too, for the editors that cannot ask."""
+    async def offer(self, text: str, choices: Sequence[Choice], level: Level) -> Choice | None:
+        """An editor that cannot ask is only told. A run's choices are code actions too."""
         if not self.asks or not choices:
             self.tell(text, level)
             return None
-        actions = [types.MessageActionItem(choice) for choice in choices]
+        actions = [types.MessageActionItem(choice.button) for choice in choices]
         params = types.ShowMessageRequestParams(level, f"greenloop: {inert(text)}", actions)
         try:
             chosen = await self.server.window_show_message_request_async(params)
         except JsonRpcException:
             self.tell(text, level)
             return None
-        return chosen.title if chosen else None
+        return next((each for each in choices if chosen and each.button == chosen.title), None)
 
     async def ask_text(self, prompt: str) -> str | None:
         """None if the user backs out; empty if this editor has no way to ask."""
@@ -129,13 +128,13 @@ class Client:
 class Progress:
     """One progress bar. Reports that come before the editor has made it are not lost."""
 
-    def __init__(self, client: Client, title: str, cancel: Callable[[], None]) -> None:
+    def __init__(self, client: Client, title: str, cancel: Callable[[], object]) -> None:
         self._bars, self._token = client.server.work_done_progress, secrets.token_hex(8)
         self._latest, self._shown, self._ended = title, False, False
         if client.progress:
             client.spawn(self._begin(cancel))
 
-    async def _begin(self, cancel: Callable[[], None]) -> None:
+    async def _begin(self, cancel: Callable[[], object]) -> None:
         try:
             await self._bars.create_async(self._token)
         except JsonRpcException:

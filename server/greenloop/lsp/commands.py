@@ -3,9 +3,9 @@
 import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any, Literal
 
-from greenloop import api
 from greenloop.core import events
 from greenloop.core.edits import Patch
 from greenloop.core.errors import GreenloopError
@@ -14,13 +14,19 @@ from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.value import Value
 from greenloop.core.words import some
+from greenloop.history.markdown import plain
+from greenloop.history.plans import save_plan
+from greenloop.history.run_report import reflection_report, run_report
+from greenloop.history.stats import figures, figures_in_words
+from greenloop.history.summary import run_summary
 from greenloop.lsp import pages
-from greenloop.lsp.choices import shown_patch, wants_approval
 from greenloop.lsp.client import Progress
-from greenloop.lsp.desk import Desk
 from greenloop.lsp.documents import Documents
-from greenloop.lsp.edits import deliver
+from greenloop.lsp.edits import Delivered, deliver
+from greenloop.lsp.folder import Folder
 from greenloop.lsp.review import review
+from greenloop.lsp.wording import ADVICE
+from greenloop.session.next_actions import patch_to_review, wants_approval
 
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
 _RUNS_IN_VIEW = 20
@@ -49,28 +55,25 @@ class Arguments(Value):
 
 
 class Commands:
-    def __init__(self, desk: Desk, documents: Documents) -> None:
-        self._desk, self._documents = desk, documents
-        self._folder, self._runs = desk.folder, desk.runs
-        self._project, self._client = desk.folder.project, desk.folder.client
-        self._delivering = asyncio.Lock()
+    """This is made anew for each command."""
+
+    def __init__(self, folder: Folder, documents: Documents) -> None:
+        self._folder, self._documents, self._client = folder, documents, folder.client
+        self._session, self._state, self._runs = folder.session, folder.state, folder.session.runs
+        self._delivered = Delivered([], [])
 
     def named(self, name: str) -> Callable[[Arguments], Awaitable[object]]:
         spelled = {"showRun": "show_run", "toggleOnSave": "toggle_on_save"}
         handler: Callable[[Arguments], Awaitable[object]] = getattr(self, spelled.get(name, name))
         return handler
 
-    def _story(self, given: Arguments) -> api.Story:
-        state = self._runs.latest
-        return self._project.journal.find(given.run_id or (state.run_id if state else None))
-
     async def run(self, given: Arguments) -> str | None:
-        return await self._towards(given, "plan" if self._folder.settings.approve_plan else "run")
+        return await self._start_goal(given, "plan" if self._state.settings.approve_plan else "run")
 
     async def plan(self, given: Arguments) -> str | None:
-        return await self._towards(given, "plan")
+        return await self._start_goal(given, "plan")
 
-    async def _towards(self, given: Arguments, kind: Literal["run", "plan"]) -> str | None:
+    async def _start_goal(self, given: Arguments, kind: Literal["run", "plan"]) -> str | None:
         part = given.selection
         where = f"lines {part.first} to {part.last} of {part.path}" if part else ""
         goal = given.goal.strip() or await self._client.ask_text(
@@ -82,7 +85,7 @@ class Commands:
             raise GreenloopError(f"The goal is empty. {_BY_COMMENT}")
         request = Request(
             kind=kind,
-            goal=goal + f"\n\nThis is about {where}." * bool(where),
+            goal=f"{goal}\n\nThis is about {where}." if where else goal,
             guidance=given.guidance,
             executor=given.executor,
             allow_test_changes=given.allow_test_changes,
@@ -90,7 +93,7 @@ class Commands:
         return self._runs.start(request).id
 
     async def fix(self, given: Arguments) -> str:
-        marks = self._folder.board.marks(given.shown_in) if given.shown_in else []
+        marks = self._folder.diagnostics.marks(given.shown_in) if given.shown_in else []
         shown = [each for mark, _ in marks if not mark.is_culprit for each in mark.findings]
         if given.shown_in and not shown:
             raise GreenloopError(f"Nothing is marked in {given.shown_in} now. Save it to check it.")
@@ -105,166 +108,127 @@ class Commands:
         return self._runs.start(request).id
 
     async def check(self, given: Arguments) -> str:
-        return self._folder.watcher.check(given.all, given.targets)
+        return self._session.check(given.all, given.targets)
 
     async def retry(self, given: Arguments) -> str:
-        request = self._story(given).state.request
-        if request.kind == "verify":
-            raise GreenloopError(
-                "A verified patch is not ours to retry. Run `greenloop verify` again."
-            )
-        guidance = "\n".join(filter(None, (request.guidance, given.guidance)))
-        return self._runs.start(
-            request.model_copy(update={"guidance": guidance, "background": False})
-        ).id
+        return self._runs.retry(given.run_id, given.guidance).id
 
     async def resume(self, given: Arguments) -> str:
-        story, plan = self._story(given), None
-        if story.state.request.kind == "plan" and story.entry.status not in ("planned", "running"):
-            # To resume is to carry the plan out, and the user has not seen one yet.
-            asked = story.state.plan.question if story.state.plan else ""
-            guidance = " ".join(filter(None, (asked, given.guidance)))
-            again = given.model_copy(update={"guidance": guidance, "run_id": story.state.run_id})
-            await self.discard(again)
-            return await self.retry(again)
-        if story.entry.status == "planned":
-            file = api.save_plan(story.state)
+        def unsaved_text(file: Path) -> str | None:
             document = self._documents.at(file)
-            plan = api.read_plan(file, document.text if document else None)
-        return self._runs.resume(story, given.guidance, plan, given.allow_test_changes).id
+            return document.text if document else None
+
+        return self._runs.resume(
+            given.run_id, given.guidance, given.allow_test_changes, unsaved_text
+        ).id
 
     async def answer(self, given: Arguments) -> str | None:
-        state = self._story(given).state
-        if state.outcome != "blocked":
-            raise GreenloopError(f"Run {state.run_id} has asked nothing. Retry or resume it.")
-        words = given.guidance.strip() or await self._client.ask_text(state.summary)
+        run = self._runs.find(given.run_id).state
+        if run.outcome != "blocked":
+            raise GreenloopError(f"Run {run.run_id} has asked nothing. Retry or resume it.")
+        words = given.guidance.strip() or await self._client.ask_text(run.summary)
         if words is None:
             return None
         if not words:
             raise GreenloopError(f"The answer is empty. {_BY_COMMENT}")
-        return await self.resume(
-            given.model_copy(update={"guidance": words, "run_id": state.run_id})
-        )
+        return self._runs.resume(run.run_id, words, given.allow_test_changes).id
 
     async def cancel(self, given: Arguments) -> list[str]:
-        runs = [run for run in self._runs.active.values() if given.run_id in (None, run.id)]
-        for run in runs:
-            run.cancel()
-        if given.run_id is None or given.run_id.startswith("check-"):
-            self._folder.watcher.cancel()
-        elif not runs and self._story(given).entry.status == "running":
-            raise GreenloopError(f"Run {given.run_id} is another process's. Cancel it there.")
-        return [run.id for run in runs]
+        return self._session.cancel(given.run_id)
 
     async def discard(self, given: Arguments) -> str:
-        story = self._story(given)
-        state = story.state
-        if state.fate == "applied" or story.entry.status == "running":
-            raise GreenloopError(
-                f"Run {state.run_id} is applied or unfinished. Undo or cancel it instead."
-            )
-        api.settle(self._project, state, events.Settled(fate="discarded"), [self._runs.listen])
-        return state.run_id
+        return self._runs.discard(given.run_id)
 
     async def apply(self, given: Arguments) -> dict[str, Any]:
-        self._runs.stop_searching()
-        async with self._delivering:
-            state = self._story(given).state
-            if state.fate == "discarded" and not given.run_id:
-                raise GreenloopError(f"Run {state.run_id} was discarded. Name it to apply it.")
-            task, bars = asyncio.current_task(), list[Progress]()
+        task, bar = asyncio.current_task(), None
+        assert task is not None
 
-            def stop() -> None:
-                if task:
-                    task.cancel()
+        def show_second_proof(event: events.Event, _: RunState) -> None:
+            nonlocal bar
+            if isinstance(event, events.Progress):
+                bar = bar or Progress(self._client, event.message, task.cancel)
+                bar.report(event.message)
 
-            def proving_again(event: events.Event, _: RunState) -> None:
-                if isinstance(event, events.Progress):
-                    bars[:] = bars or [Progress(self._client, event.message, stop)]
-                    bars[0].report(event.message)
-
-            try:
-                patch, _ = await api.ready_to_apply(
-                    self._project, state, given.allow_unproven, [proving_again]
-                )
-            finally:
-                for bar in bars:
-                    bar.end("")
-            return await self._hand_over(state, patch, "applied")
+        try:
+            run = await self._session.apply(
+                given.run_id,
+                allow_unproven=given.allow_unproven,
+                writer=self._write,
+                listener=show_second_proof,
+            )
+        finally:
+            if bar:
+                bar.end("")
+        return self._report_delivery(run, "applied")
 
     async def undo(self, given: Arguments) -> dict[str, Any]:
-        async with self._delivering:
-            state = self._project.journal.find(given.run_id, applied=True).state
-            patch, _ = await api.ready_to_undo(self._project, state)
-            return await self._hand_over(state, patch, "undone")
+        run, _ = await self._session.undo(given.run_id, self._write)
+        return self._report_delivery(run, "undone")
 
-    async def _hand_over(
-        self, state: RunState, patch: Patch, fate: Literal["applied", "undone"]
-    ) -> dict[str, Any]:
-        delivered, places = await deliver(self._folder, self._documents, patch), self._folder.places
-        api.settle(
-            self._project, state, events.Settled(fate=fate, patch=patch), [self._runs.listen]
-        )
+    async def _write(self, patch: Patch) -> None:
+        self._delivered = await deliver(self._folder, self._documents, patch)
+
+    def _report_delivery(self, run: RunState, fate: str) -> dict[str, Any]:
+        unsaved, were_clean = self._delivered.unsaved, self._delivered.were_clean
         answer = {
-            "run_id": state.run_id,
+            "run_id": run.run_id,
             "fate": fate,
-            "unsaved": [places.uri(path) for path in delivered.unsaved],
-            "were_clean": [places.uri(path) for path in delivered.were_clean],
+            "unsaved": [self._folder.locations.uri(path) for path in unsaved],
+            "were_clean": [self._folder.locations.uri(path) for path in were_clean],
         }
         self._client.notify("delivered", answer)
-        left = [
-            p
-            for p in delivered.unsaved
-            if not (self._client.saves_clean_files and p in delivered.were_clean)
-        ]
-        if left and self._folder.settings.notifications != "off":
-            self._client.tell(f"{fate.capitalize()}. Not yet saved: {some(left, 5)}.")
-        self._desk.background.forget_edits()
-        if self._folder.checks_on_save:
-            self._folder.saved(patch.paths)
-        elif self._folder.result:  # what an earlier check showed must not outlive the change
-            self._folder.watcher.check()
+        if self._client.saves_clean_files:
+            unsaved = [path for path in unsaved if path not in were_clean]
+        if unsaved and self._state.settings.notifications != "off":
+            self._client.tell(f"{fate.capitalize()}. Not yet saved: {some(unsaved, 5)}.")
         return answer
 
     async def show_run(self, given: Arguments) -> dict[str, Any]:
         if given.view == "failure":
-            found = [each for each in self._folder.board.findings if each.id in given.targets]
+            found = [
+                self._state.findings[id_] for id_ in given.targets if id_ in self._state.findings
+            ]
             if not found:
                 raise GreenloopError("That test no longer fails.")
             return await self._show(
                 {}, "failure.md", pages.failure_page(self._folder, found[0]), given
             )
-        story = self._story(given)
-        state, summary = story.state, api.run_summary(story.state) | {"status": story.entry.status}
-        if given.view == "diff" and shown_patch(state).changes:
+        stored = self._runs.find(given.run_id)
+        run, summary = (
+            stored.state,
+            run_summary(stored.state, ADVICE) | {"status": stored.entry.status},
+        )
+        if given.view == "diff" and patch_to_review(run).changes:
             if self._client.shows_reviews:
-                self._client.notify("review", review(self._folder, state))
+                self._client.notify("review", review(self._folder.uri, run))
                 return summary
-            if wants_approval(state):
-                text = pages.approval_page(state)
-                return await self._show(summary, f"{state.run_id}-approval.md", text, given)
-        if given.view == "plan" and state.plan:
-            await self._client.show(api.save_plan(state))
+            if wants_approval(run):
+                text = pages.approval_page(run)
+                return await self._show(summary, f"{run.run_id}-approval.md", text, given)
+        if given.view == "plan" and run.plan:
+            await self._client.show(save_plan(run))
             return summary
-        if given.view == "reflection" and state.reflection:
-            text = f"# Reflection\n\n{api.reflection_report(state.reflection)}\n"
-            return await self._show(summary, f"{state.run_id}-reflection.md", text, given)
-        return await self._show(summary, f"{state.run_id}.md", api.run_report(story), given)
+        if given.view == "reflection" and run.reflection:
+            text = f"# Reflection\n\n{reflection_report(run.reflection)}\n"
+            return await self._show(summary, f"{run.run_id}-reflection.md", text, given)
+        return await self._show(summary, f"{run.run_id}.md", run_report(stored, ADVICE), given)
 
     async def history(self, given: Arguments) -> dict[str, Any]:
-        entries = self._project.journal.entries()
+        entries = self._folder.project.journal.entries()
         answer = {"runs": [dataclasses.asdict(entry) for entry in entries]}
         if self._client.shows_runs:
             answer["outlines"] = []
-            for story in self._project.journal.stories(_RUNS_IN_VIEW):
-                if story.entry.status != "running" or not story.state.request.background:
-                    answer["outlines"].append(self._runs.outline(story.state, story.entry.status))
+            for stored in self._folder.project.journal.runs(_RUNS_IN_VIEW):
+                if stored.entry.status != "running" or not stored.state.request.background:
+                    answer["outlines"].append(
+                        self._folder.runs.tree(stored.state, stored.entry.status)
+                    )
                 await asyncio.sleep(0)  # a long history must not hold up a hover
         return await self._show(answer, "history.md", pages.history_page(entries), given)
 
     async def stats(self, given: Arguments) -> dict[str, Any]:
-        found = api.figures(self._project.journal.stories())
-        lines = [f"- {api.plain(line)}" for line in api.figures_in_words(found)]
+        found = figures(self._folder.project.journal.runs())
+        lines = [f"- {plain(line)}" for line in figures_in_words(found)]
         return await self._show(found, "stats.md", "\n".join(["# Figures", "", *lines, ""]), given)
 
     async def _show(
@@ -277,7 +241,6 @@ class Commands:
         return answer | {"report": page.as_uri()}
 
     async def toggle_on_save(self, given: Arguments) -> bool:
-        self._folder.toggle()
-        self._runs.stop_searching()
-        self._client.tell(f"Checks on save are {'on' if self._folder.checks_on_save else 'off'}.")
-        return self._folder.checks_on_save
+        self._session.toggle_checks_on_save()
+        self._client.tell(f"Checks on save are {'on' if self._state.checks_on_save else 'off'}.")
+        return self._state.checks_on_save

@@ -32,9 +32,10 @@ class Documents:
         self.encoding = "utf-16"
         self.on_open: Callable[[Document], None] | None = None
         self.on_change: Callable[[Document], None] | None = None
+        self.on_close: Callable[[Document], None] | None = None
         self._by_uri: dict[str, Document] = {}
         self._moved = asyncio.Event()
-        self._witnesses: list[Callable[[Path, str], None]] = []
+        self._observers: list[Callable[[Path, str], None]] = []
 
     def all(self) -> list[Document]:
         return list(self._by_uri.values())
@@ -64,15 +65,17 @@ class Documents:
                 text = text[:start] + change.text + text[end:]
             else:
                 text = change.text
-            for witness in self._witnesses:
-                witness(document.path, text)
+            for observer in self._observers:
+                observer(document.path, text)
         self._put(
             replace(document, version=params.text_document.version, text=text), self.on_change
         )
 
     def close(self, uri: str) -> None:
-        self._by_uri.pop(uri, None)
+        document = self._by_uri.pop(uri, None)
         self._moved.set()
+        if document and self.on_close:
+            self.on_close(document)
 
     def _put(self, document: Document, listener: Callable[[Document], None] | None) -> None:
         self._by_uri[document.uri] = document
@@ -81,13 +84,13 @@ class Documents:
             listener(document)
 
     @contextlib.contextmanager
-    def witnessed(self, witness: Callable[[Path, str], None]) -> Iterator[None]:
+    def observed(self, observer: Callable[[Path, str], None]) -> Iterator[None]:
         """Shows each text that a document passes through, however briefly."""
-        self._witnesses.append(witness)
+        self._observers.append(observer)
         try:
             yield
         finally:
-            self._witnesses.remove(witness)
+            self._observers.remove(observer)
 
     async def until(self, holds: Callable[[], bool], seconds: float) -> bool:
         """Waits until the documents are as wanted, and says whether they came to be."""

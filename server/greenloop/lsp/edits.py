@@ -13,12 +13,16 @@ from greenloop.core.errors import Conflict, GreenloopError
 from greenloop.core.words import some
 from greenloop.lsp.documents import Documents
 from greenloop.lsp.folder import Folder
-from greenloop.workspace.diffs import hunks
+from greenloop.workspace.diffs import common_ends, hunks
 from greenloop.workspace.text import (
+    BOM,
+    Text,
     bare,
     decode,
     is_binary,
+    is_shown_as,
     line_ends,
+    read_text,
     split_lines,
     to_units,
     usual_line_end,
@@ -42,17 +46,9 @@ def text_edits(old: str, new: str, encoding: str) -> list[types.TextEdit]:
     plain, after = split_lines(with_line_end(old)), split_lines(with_line_end(new))
     edits = []
     for hunk in hunks(plain, after):
-        was, now = (
-            "".join(plain[hunk.start : hunk.end]),
-            "".join(after[hunk.new_start : hunk.new_end]),
-        )
-        head = next(
-            (n for n, (a, b) in enumerate(zip(was, now, strict=False)) if a != b),
-            min(len(was), len(now)),
-        )
-        tail = 0
-        while tail < min(len(was), len(now)) - head and was[-1 - tail] == now[-1 - tail]:
-            tail += 1
+        was = "".join(plain[hunk.start : hunk.end])
+        now = "".join(after[hunk.new_start : hunk.new_end])
+        head, tail = common_ends(was, now)
         start, stop = (
             _position(before, hunk.start, was[:n], encoding) for n in (head, len(was) - tail)
         )
@@ -69,20 +65,33 @@ def _position(lines: list[str], first: int, passed: str, encoding: str) -> types
     return types.Position(line, to_units(bare("".join(lines[line : line + 1])), column, encoding))
 
 
-def _shows(text: str, data: bytes | None) -> bool:
-    """Whether an editor's text is these bytes, but for what editors even out."""
-    wanted = with_line_end(decode(data or b"").text)
-    return with_line_end(text.removeprefix("\ufeff")) in (
-        wanted,
-        wanted + "\n" * (not wanted.endswith("\n")),
-    )
+def _shows(text: str, data: bytes | None, path: str) -> bool:
+    return is_shown_as(read_text(data, path), text)
+
+
+def _decoded_sides(change: Change) -> list[Text]:
+    return [decode(side, change.path) for side in (change.before, change.after) if side]
 
 
 def _editor_keeps_its_bytes(change: Change) -> bool:
     """An editor that opens a file by itself may misread its encoding, or even out line ends."""
-    sides = [decode(side) for side in (change.before, change.after) if side and not is_binary(side)]
-    plain = all(s.encoding == "utf-8" and len(line_ends(s.text)) < 2 for s in sides)
-    return plain and not any(is_binary(side or b"") for side in (change.before, change.after))
+    if any(is_binary(side or b"") for side in (change.before, change.after)):
+        return False
+    sides = _decoded_sides(change)
+    return all(s.encoding.startswith("utf-8") and len(line_ends(s.text)) < 2 for s in sides)
+
+
+def _goes_through_the_editor(folder: Folder, change: Change) -> bool:
+    """Otherwise it is written to disk."""
+    if any(side.has_raw_bytes for side in _decoded_sides(change)):  # LSP cannot carry those.
+        return False
+    client, creates_or_removes = folder.client, change.before is None or change.after is None
+    if folder.locations.document(change.path) and not creates_or_removes:
+        return True
+    sets_mode = change.after is not None and change.executable != change.was_executable
+    if sets_mode or _may_be_open_unseen(folder, change) or not _editor_keeps_its_bytes(change):
+        return False
+    return client.applies_edits and (client.file_operations or not creates_or_removes)
 
 
 def _may_be_open_unseen(folder: Folder, change: Change) -> bool:
@@ -92,36 +101,21 @@ def _may_be_open_unseen(folder: Folder, change: Change) -> bool:
 
 
 async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Delivered:
-    root, client, places = folder.project.root, folder.client, folder.places
-    direct, through_editor = [], []
-    for change in patch.changes:
-        is_open = places.document(change.path) is not None
-        needs_operation = change.before is None or change.after is None
-        sets_mode = change.after is not None and change.executable != change.was_executable
-        if is_open and not needs_operation:
-            through_editor.append(change)
-        elif (
-            sets_mode
-            or _may_be_open_unseen(folder, change)
-            or not client.applies_edits
-            or not _editor_keeps_its_bytes(change)
-        ):
-            direct.append(change)
-        else:
-            (direct if needs_operation and not client.file_operations else through_editor).append(
-                change
-            )
+    root, locations = folder.project.root, folder.locations
+    through_editor = [each for each in patch.changes if _goes_through_the_editor(folder, each)]
+    direct = [each for each in patch.changes if each not in through_editor]
 
     # Versions alone do not protect the user: compare the text, and send with no `await` between.
     operations, clean = [], []
     for change in patch.changes:
-        document, file = places.document(change.path), root / change.path
+        document, file = locations.document(change.path), root / change.path
         if document is None or change in direct:
             confirm_unchanged(root, change)
-        elif not _shows(document.text, change.before):
+        elif not _shows(document.text, change.before, change.path):
+            encoding = decode(change.before or b"", change.path).encoding
             raise Conflict(
                 f"{change.path} is not as it was proven: it has just changed, or the editor "
-                f"does not read it as {decode(change.before or b'').encoding}. Nothing was applied."
+                f"does not read it as {encoding}. Nothing was applied."
             )
         if change in through_editor:
             operations += _operations(folder, change, documents.encoding)
@@ -141,19 +135,17 @@ async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Deliver
 
 
 def _operations(folder: Folder, change: Change, encoding: str) -> list[_Operation]:
-    uri, document = folder.places.uri(change.path), folder.places.document(change.path)
+    uri, document = folder.locations.uri(change.path), folder.locations.document(change.path)
     if change.after is None:
         return [types.DeleteFile(uri=uri)]
-    old, new = decode(change.before or b"").text, decode(change.after).text
+    old, new = read_text(change.before, change.path), read_text(change.after, change.path)
     if document:
         # The editor may show a BOM or a last line end that the file does not have.
-        new += "\n" * (
-            document.text.endswith("\n")
-            and bool(old)
-            and not old.endswith("\n")
-            and not new.endswith("\n")
-        )
-        old, new = document.text, "\ufeff" * document.text.startswith("\ufeff") + new
+        if document.text.endswith("\n") and old and not (old.endswith("\n") or new.endswith("\n")):
+            new += "\n"
+        if document.text.startswith(BOM):
+            new = BOM + new
+        old = document.text
     identifier = types.OptionalVersionedTextDocumentIdentifier(
         uri, document.version if document else None
     )
@@ -190,18 +182,18 @@ async def _send(folder: Folder, operations: list[_Operation]) -> None:
 async def _send_and_confirm(
     folder: Folder, documents: Documents, operations: list[_Operation], changes: list[Change]
 ) -> None:
-    watched = [c for c in changes if c.after is not None and folder.places.document(c.path)]
+    watched = [c for c in changes if c.after is not None and folder.locations.document(c.path)]
     by_file = {folder.project.root / change.path: change for change in watched}
     taken: set[str] = set()
 
-    def witness(file: Path, text: str) -> None:  # the user may type straight after the edit
-        if file in by_file and _shows(text, by_file[file].after):
+    def observer(file: Path, text: str) -> None:  # the user may type straight after the edit
+        if file in by_file and _shows(text, by_file[file].after, by_file[file].path):
             taken.add(by_file[file].path)
 
     def all_taken() -> bool:
         return all(c.path in taken or _has_arrived(folder, file, c) for file, c in by_file.items())
 
-    with documents.witnessed(witness):
+    with documents.observed(observer):
         await _send(folder, operations)
         confirmed = await documents.until(all_taken, CONFIRM_SECONDS)
     if confirmed:
@@ -215,7 +207,7 @@ async def _send_and_confirm(
     intact = [
         c.reverse()
         for c in watched
-        if (d := folder.places.document(c.path)) and _shows(d.text, c.after)
+        if (d := folder.locations.document(c.path)) and _shows(d.text, c.after, c.path)
     ]
     with contextlib.suppress(GreenloopError):
         if intact:  # half of a patch was never proven
@@ -229,7 +221,7 @@ async def _send_and_confirm(
 
 
 def _has_arrived(folder: Folder, file: Path, change: Change) -> bool:
-    document = folder.places.document(change.path)
+    document = folder.locations.document(change.path)
     if document:
-        return _shows(document.text, change.after)
+        return _shows(document.text, change.after, change.path)
     return file.is_file() and file.read_bytes() == change.after

@@ -4,10 +4,10 @@ import re
 
 from lsprotocol import types
 
-from greenloop import api
 from greenloop.core.findings import Finding
 from greenloop.core.words import clip, printable
-from greenloop.lsp.desk import Desk
+from greenloop.history.markdown import block, plain
+from greenloop.lsp.folder import Folder
 
 _EQUALITY = re.compile(r"assert (.+?) (?:==|is) (?!not )(.+)")
 
@@ -18,8 +18,8 @@ def expected_and_actual(finding: Finding) -> str:
     return f"expected: {sides[2]}\nactual:   {sides[1]}" if sides else ""
 
 
-def hover(desk: Desk, path: str, position: types.Position) -> types.Hover | None:
-    for mark, where in desk.folder.board.marks(path):
+def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | None:
+    for mark, where in folder.diagnostics.marks(path):
         if mark.is_test and where.start.line == position.line:
             finding = mark.findings[0]
             frames = [
@@ -27,7 +27,7 @@ def hover(desk: Desk, path: str, position: types.Position) -> types.Hover | None
             ]
             sections = [(finding.id, expected_and_actual(finding) or clip(finding.message, 1500))]
             sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
-            state = desk.runs.latest
+            state = folder.state.latest
             if (
                 state
                 and state.reflection
@@ -35,9 +35,9 @@ def hover(desk: Desk, path: str, position: types.Position) -> types.Hover | None
             ):
                 thought = f"{state.reflection.root_cause}\nNext: {state.reflection.alternative}"
                 sections.append(("The latest reflection", thought))
-            if desk.folder.client.markdown:
+            if folder.client.markdown:
                 text = "\n\n".join(
-                    f"{api.plain(title)}\n{api.block(body, 'text')}" for title, body in sections
+                    f"{plain(title)}\n{block(body, 'text')}" for title, body in sections
                 )
                 return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), where)
             text = printable("\n\n".join(f"{title}\n{body}" for title, body in sections))

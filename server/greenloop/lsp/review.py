@@ -2,35 +2,36 @@
 
 from typing import Any
 
-from greenloop import api
+from greenloop.core.actions import Action
 from greenloop.core.state import RunState
 from greenloop.core.words import headline, printable
-from greenloop.lsp.choices import choices, shown_patch
+from greenloop.history.run_report import proof_lines
 from greenloop.lsp.client import inert
-from greenloop.lsp.folder import Folder
-from greenloop.workspace.text import decode, is_binary
+from greenloop.lsp.wording import choices_for, summary_of
+from greenloop.session.next_actions import patch_to_review
+from greenloop.workspace.text import is_binary, legible, read_text
 
 
-def review(folder: Folder, state: RunState) -> dict[str, Any]:
-    proof = [state.summary]
+def review(folder: str, state: RunState) -> dict[str, Any]:
+    proof = [summary_of(state)]
     if state.proof and state.outcome in ("verified", "unproven"):
-        proof = api.proof_lines(state.proof, state)
-    offered = [each for each in choices(state) if each.name != "review"]
+        proof = proof_lines(state.proof, state)
+    offered = [each for action, each in choices_for(state).items() if action is not Action.REVIEW]
     return {
-        "folder": folder.uri,
+        "folder": folder,
         "run_id": state.run_id,
         "title": inert(headline(state.request.title, 50)),
         "outcome": state.outcome,
         "proof": [printable(line) for line in proof],
         "files": [
-            {"path": change.path, "before": _text(change.before), "after": _text(change.after)}
-            for change in shown_patch(state).changes
+            {"path": c.path, "before": _text(c.before, c.path), "after": _text(c.after, c.path)}
+            for c in patch_to_review(state).changes
         ],
-        "choices": [each.as_data(folder.uri, state) for each in offered],
+        "choices": [each.as_data(folder, state) for each in offered],
     }
 
 
-def _text(data: bytes | None) -> str | None:
+def _text(data: bytes | None, path: str) -> str | None:
     if data is None:
         return None
-    return f"(binary, {len(data):,} bytes)\n" if is_binary(data) else decode(data).text
+    return f"(binary, {len(data):,} bytes)\n" if is_binary(data) else legible(read_text(data, path))

@@ -21,10 +21,10 @@ from pygls.protocol.language_server import LanguageServerProtocol, lsp_method
 
 from greenloop import __version__
 from greenloop.lsp.documents import Documents
-from greenloop.lsp.inbox import Inbox
+from greenloop.lsp.stdin import StdinReader
 
 if TYPE_CHECKING:
-    from greenloop.lsp.session import Session
+    from greenloop.lsp.workspace import Workspace
 
 COMMANDS = (
     "run",
@@ -59,20 +59,20 @@ class Server(LanguageServer):
         self.documents = Documents()
         self.options: dict[str, Any] = {}
         self.leaving = 1  # the exit status; `shutdown` makes it 0
-        self._session: Session | None = None
+        self._folders: Workspace | None = None
 
     @property
-    def session(self) -> "Session":
-        if self._session is None:
-            from greenloop.lsp.session import Session
+    def folders(self) -> "Workspace":
+        if self._folders is None:
+            from greenloop.lsp.workspace import Workspace
 
-            self._session = Session(self, self.documents, self.options)
-        return self._session
+            self._folders = Workspace(self, self.documents, self.options)
+        return self._folders
 
     async def close(self) -> None:
-        if self._session:
+        if self._folders:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._session.close(), _CLOSING_SECONDS)
+                await asyncio.wait_for(self._folders.close(), _CLOSING_SECONDS)
 
 
 def build() -> Server:
@@ -94,10 +94,11 @@ def _lifecycle(server: Server) -> None:
 
     @server.feature(types.INITIALIZED)
     async def initialized(_: types.InitializedParams) -> None:
-        await asyncio.to_thread(importlib.import_module, "greenloop.lsp.session")
+        for module in ("greenloop.lsp.workspace", "greenloop.session.work"):
+            await asyncio.to_thread(importlib.import_module, module)
         gc.freeze()  # or each full collection would walk the modules again, and hold up a hover
         gc.set_threshold(5000, 2, 200)  # many short collections, and seldom a full one
-        server.session.greet()
+        server.folders.greet()
 
     @server.feature(types.SHUTDOWN)
     async def shutdown(_: None) -> None:
@@ -111,11 +112,11 @@ def _lifecycle(server: Server) -> None:
 
     @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
     def reconfigure(params: types.DidChangeConfigurationParams) -> None:
-        server.session.reconfigure(params.settings)
+        server.folders.reconfigure(params.settings)
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
     def refolder(params: types.DidChangeWorkspaceFoldersParams) -> None:
-        server.session.change_folders(params.event)
+        server.folders.change_folders(params.event)
 
 
 def _documents(server: Server) -> None:
@@ -135,11 +136,11 @@ def _documents(server: Server) -> None:
 
     @server.feature(types.TEXT_DOCUMENT_WILL_SAVE)
     def will_save(params: types.WillSaveTextDocumentParams) -> None:
-        server.session.will_save(params)
+        server.folders.will_save(params)
 
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
     def did_save(params: types.DidSaveTextDocumentParams) -> None:
-        server.session.saved(params.text_document.uri)
+        server.folders.saved(params.text_document.uri)
 
 
 def _requests(server: Server) -> None:
@@ -149,20 +150,20 @@ def _requests(server: Server) -> None:
         types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(code_action_kinds=kinds)
     )
     def code_action(params: types.CodeActionParams) -> list[types.CodeAction | types.Command]:
-        return server.session.code_actions(params)
+        return server.folders.code_actions(params)
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     def hover(params: types.HoverParams) -> types.Hover | None:
-        return server.session.hover(params)
+        return server.folders.hover(params)
 
     @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
     def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
-        return server.session.code_lenses(params)
+        return server.folders.code_lenses(params)
 
     def register(name: str) -> None:
         @server.command(f"greenloop.{name}")
         async def command(*arguments: Any) -> object:
-            return await server.session.execute(name, arguments)
+            return await server.folders.execute(name, arguments)
 
     for name in COMMANDS:
         register(name)
@@ -173,7 +174,7 @@ async def _listen(server: Server) -> None:
     stdout = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     server.protocol.set_writer(StdoutWriter(stdout))
-    reader = Inbox(sys.stdin.fileno())
+    reader = StdinReader(sys.stdin.fileno())
     listening = asyncio.ensure_future(
         run_async(threading.Event(), reader, server.protocol, None, server.report_server_error)
     )

@@ -1,11 +1,22 @@
 """Comparing texts: which lines differ, where a line went, and unified diffs."""
 
+import itertools
+import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from greenloop.core.edits import Change, Patch
-from greenloop.workspace.text import bare, decode, is_binary, split_lines, usual_line_end
+from greenloop.workspace.text import (
+    BOM,
+    bare,
+    decode,
+    is_binary,
+    legible,
+    split_lines,
+    usual_line_end,
+)
 
 CONTEXT = 3
 
@@ -19,14 +30,22 @@ class Hunk(NamedTuple):
     new_end: int
 
 
+def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
+    """How many items the two share at their start, and how many more at their end."""
+
+    def shared(first: Iterable[object], second: Iterable[object]) -> int:
+        # This runs on every keystroke, so the loop is left to C.
+        differences = itertools.compress(itertools.count(), map(operator.ne, first, second))
+        return next(differences, most)
+
+    most = min(len(old), len(new))
+    head = shared(old, new)
+    return head, min(shared(reversed(old), reversed(new)), most - head)
+
+
 def hunks(old: Sequence[object], new: Sequence[object]) -> list[Hunk]:
-    # The matcher is quadratic at worst, and most edits are small: give it only the middle.
-    head, most = 0, min(len(old), len(new))
-    while head < most and old[head] == new[head]:
-        head += 1
-    tail = 0
-    while tail < most - head and old[-1 - tail] == new[-1 - tail]:
-        tail += 1
+    # The matcher is quadratic at worst, and most edits are small, so it gets only the middle.
+    head, tail = common_ends(old, new)
     a, b = old[head : len(old) - tail], new[head : len(new) - tail]
     return [
         Hunk(head + i1, head + i2, head + j1, head + j2)
@@ -79,7 +98,8 @@ def make_patch(changes: Iterable[Change]) -> Patch:
         ),
         key=lambda change: change.path,
     )
-    return Patch(changes=tuple(real), diff="".join(line for c in real for line in _unified(c)))
+    diff = "".join(line for change in real for line in _unified(change))
+    return Patch(changes=tuple(real), diff=legible(diff))
 
 
 def _unified(change: Change) -> Iterator[str]:
@@ -103,7 +123,7 @@ def _unified(change: Change) -> Iterator[str]:
     tab = "\t" if " " in change.path else ""
     yield "--- /dev/null\n" if change.before is None else f"--- {a}{tab}\n"
     yield "+++ /dev/null\n" if change.after is None else f"+++ {b}{tab}\n"
-    old, new = map(_diff_lines, sides)
+    old, new = (_diff_lines(side, change.path) for side in sides)
     for group in _grouped(hunks(old, new)):
         start, end = max(group[0].start - CONTEXT, 0), min(group[-1].end + CONTEXT, len(old))
         new_start = group[0].new_start - (group[0].start - start)
@@ -117,11 +137,15 @@ def _unified(change: Change) -> Iterator[str]:
         yield from _marked(" ", old[start:end])
 
 
-def _diff_lines(data: bytes) -> list[str]:
+def _diff_lines(data: bytes, path: str) -> list[str]:
     """Lines as patch programs see them: split at LF alone, and with the BOM."""
-    text = decode(data)
-    *whole, rest = ("\ufeff" * bool(text.bom) + text.text).split("\n")
-    return [line + "\n" for line in whole] + [rest] * bool(rest)
+    decoded = decode(data, path)
+    bom = BOM if decoded.encoding == "utf-8-sig" else ""
+    return split_at_lf(bom + decoded.text)
+
+
+def split_at_lf(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def _grouped(changed: list[Hunk]) -> list[list[Hunk]]:

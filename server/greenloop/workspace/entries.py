@@ -21,21 +21,27 @@ class Entries(Mapping[str, Entry]):
     def __init__(self) -> None:
         self._shared: dict[str, Entry] = {}
         self._recent: dict[str, Entry | None] = {}
-        self.mark = 0  # the XOR of the entries' fingerprints
+        self._mark = 0  # The XOR of the entries' fingerprints.
+
+    @property
+    def digest(self) -> str:
+        return f"{self._mark:032x}"
 
     def changed(self, changes: Mapping[str, Entry | None]) -> "Entries":
         real = {path: entry for path, entry in changes.items() if self.get(path) != entry}
         if not real:
             return self
         new = Entries()
-        new._shared, new._recent, new.mark = self._shared, self._recent | real, self.mark
+        new._shared, new._recent, new._mark = self._shared, self._recent | real, self._mark
         for path, entry in real.items():
-            new.mark ^= _fingerprint(path, self.get(path)) ^ _fingerprint(path, entry)
+            new._mark ^= _fingerprint(path, self.get(path)) ^ _fingerprint(path, entry)
         if len(new._recent) > _MOST_RECENT:
             new._shared, new._recent = new._flat(), {}
         return new
 
     def differences(self, other: "Entries") -> set[str]:
+        if self is other:
+            return set()
         if self._shared is other._shared:
             recent = self._recent.items() ^ other._recent.items()
             return {path for path, _ in recent if self.get(path) != other.get(path)}

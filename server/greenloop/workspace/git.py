@@ -6,10 +6,12 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from greenloop.core.actions import Action
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace import process
 from greenloop.workspace.patchfile import MAX_PATCH_FILES
+from greenloop.workspace.repository import find_repository
 from greenloop.workspace.snapshot import Snapshot
 
 _HOOK_SECONDS = 600
@@ -30,15 +32,11 @@ def lend_history(root: Path, sandbox: Path) -> None:
     if mine.is_symlink():  # an earlier candidate's doing
         mine.unlink()
     shutil.rmtree(mine, ignore_errors=True)
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
-    if top is None:
+    repository = find_repository(root)
+    if repository is None:
         return
+    top, theirs, common = repository
     try:
-        theirs = top / ".git"
-        if theirs.is_file():  # a linked work tree, or a submodule
-            theirs = top / theirs.read_text().partition(":")[2].strip()
-        pointer = theirs / "commondir"
-        common = (theirs / pointer.read_text().strip() if pointer.exists() else theirs).resolve()
         (mine / "objects" / "info").mkdir(parents=True)
         (mine / "objects" / "info" / "alternates").write_bytes(os.fsencode(common / "objects"))
         for folder in ("refs", "reftable"):
@@ -89,12 +87,13 @@ async def require_repository(root: Path) -> None:
     try:
         await _git(root, "rev-parse", "--verify", "HEAD")
     except GreenloopError:
-        raise GreenloopError(
-            "--commit needs a git repository with a commit. Use --apply instead."
-        ) from None
+        message = f"{root} has no commit to build on."
+        raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT) from None
     for unfinished in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"):
         if (root / await _git(root, "rev-parse", "--git-path", unfinished)).exists():
-            raise GreenloopError("git is in the middle of a merge. Finish it, or use --apply.")
+            raise GreenloopError(
+                "git is in the middle of a merge. Finish it.", Action.APPLY_WITHOUT_COMMIT
+            )
 
 
 async def at_commit(tree: Snapshot, name: str) -> Snapshot:
@@ -149,7 +148,8 @@ async def require_clean(root: Path, paths: Sequence[str]) -> None:
         name = dirty.split("\0")[0][3:]
         raise GreenloopError(
             f"{name} has uncommitted changes, which would end up in our commit. "
-            "Commit or stash them, or use --apply. Nothing was changed."
+            "Commit or stash them. Nothing was changed.",
+            Action.APPLY_WITHOUT_COMMIT,
         )
 
 

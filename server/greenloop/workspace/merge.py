@@ -24,9 +24,8 @@ def _carry(change: Change, snapshot: Snapshot) -> Change:
     elif change.before is None or change.after is None or is_binary(now):
         raise Conflict(f"{path} was written since the run. Nothing was changed.")
     else:
-        theirs = decode(now)
-        merged = merge(decode(change.before).text, decode(change.after).text, theirs.text, path)
-        after = theirs.encode(merged, path)
+        base, ours, theirs = (decode(side, path) for side in (change.before, change.after, now))
+        after = theirs.encode(merge(base.text, ours.text, theirs.text, path), path)
     sets_mode = change.executable != change.was_executable
     return Change(
         path=path,

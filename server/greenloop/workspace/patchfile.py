@@ -1,15 +1,14 @@
 """Reads anyone's unified diff, with git's headers, and turns it into edits."""
 
-import codecs
 import re
 from dataclasses import dataclass, field, replace
 
 from greenloop.core.edits import Edit
-from greenloop.core.errors import GreenloopError, Refused
-from greenloop.workspace.diffs import keep_line_ends
-from greenloop.workspace.secrets import is_secret
+from greenloop.core.errors import GreenloopError
+from greenloop.workspace.diffs import keep_line_ends, split_at_lf
+from greenloop.workspace.secrets import refuse_secrets
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import Text, decode, is_binary
+from greenloop.workspace.text import BOM, Text, decode, is_binary, read_text
 
 MAX_PATCH_BYTES = 20 * 2**20
 MAX_PATCH_FILES = 5000
@@ -53,8 +52,8 @@ def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
     edits: dict[str, Edit] = {}
     for file in files:
         old, new = (name and snapshot.resolve(name) for name in _unprefixed(file, snapshot))
-        if old and is_secret(old):
-            raise Refused(f"{old} holds secrets, so it is neither read nor edited.")
+        if old:
+            refuse_secrets(old)
         if file.mode and not file.mode.startswith("100"):
             raise BadPatch(f"{new or old} is a link or a submodule, which cannot be verified")
         content = {
@@ -79,11 +78,9 @@ def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
 
 
 def _lines(data: bytes) -> list[str]:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell redirects
-        data = decode(data).text.encode()
-    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     # One patch can hold files in several encodings, so undecodable bytes wait for their file.
-    lines = data.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape").split("\n")
+    text = read_text(data)
+    lines = text.split("\n" if "\n" in text else "\r")
     return lines if lines[-1] else lines[:-1]
 
 
@@ -225,49 +222,52 @@ def _apply(file: _File, data: bytes, path: str) -> bytes:
         return data
     if is_binary(data):
         raise GreenloopError(f"{path} is a binary file. Verify the patch without it.")
-    source = decode(data)
-    lines = re.findall(r"[^\n]*\n|[^\n]+", source.text) or [""] * bool(source.bom)
-    keys = [_key(line) for line in lines]
+    source = decode(data, path)
+    lines = split_at_lf(source.text)
+    if data and not lines:  # The file holds nothing but a byte order mark.
+        lines = [""]
+    keys = [_key(line, source) for line in lines]
     result: list[str] = []
     done, drift, exact = 0, 0, not file.converted
     for hunk in hunks:
         marked = [(mark, _in_encoding(line, source)) for mark, line in hunk.lines]
-        wanted = [_key(line) for mark, line in marked if mark != "+"]
+        wanted = [_key(line, source) for mark, line in marked if mark != "+"]
         start = _locate(keys, wanted, hunk.start + drift, done, path)
         result += lines[done:start]
         done, drift = start, start - hunk.start
         for mark, line in marked:
             if mark != "+":
-                exact &= lines[done].removeprefix("\ufeff") == line.removeprefix("\ufeff")
+                exact &= lines[done].removeprefix(BOM) == line.removeprefix(BOM)
                 done += 1
             if mark != "-":
                 result.append(line if mark == "+" else lines[done - 1])
     result += lines[done:]
     if any(not line.endswith("\n") for line in result[:-1]):
         raise BadPatch(f"The patch does not fit the end of {path}")
-    text = "".join(result).removeprefix("\ufeff")
-    if source.encoding == "utf-8" and hunks[0].start == 0:  # the patch may add or remove a BOM
+    text = "".join(result)
+    if source.encoding in ("utf-8", "utf-8-sig") and hunks[0].start == 0:
+        text = text.removeprefix(BOM)
         had, has = (_starts_with_bom(hunks[0], other) for other in "+-")
-        source = source if had == has else replace(source, bom=codecs.BOM_UTF8 * has)
+        if had != has:  # The patch adds or removes a byte order mark.
+            source = replace(source, encoding="utf-8-sig" if has else "utf-8")
     # If the patch's line ends were converted on the way here, the file's own are the true ones.
     return source.encode(text if exact else keep_line_ends(source.text, text), path)
 
 
 def _starts_with_bom(hunk: _Hunk, other_side: str) -> bool:
-    return next((line for mark, line in hunk.lines if mark != other_side), "").startswith("\ufeff")
+    return next((line for mark, line in hunk.lines if mark != other_side), "").startswith(BOM)
 
 
-def _key(line: str) -> str:
-    return line.removeprefix("\ufeff").rstrip("\r\n")
+def _key(line: str, source: Text) -> str:
+    """What must match. In a file that we cannot decode, that is the ASCII characters only."""
+    key = line.removeprefix(BOM).rstrip("\r\n")
+    return key.encode("ascii", "replace").decode() if source.has_raw_bytes else key
 
 
 def _in_encoding(line: str, source: Text) -> str:
-    if not re.search("[\udc80-\udcff]", line):
+    if not Text(line).has_raw_bytes or source.encoding.startswith("utf-"):
         return line
-    raw = line.encode("utf-8", "surrogateescape")
-    return (
-        decode(raw).text if source.encoding == "utf-8" else raw.decode(source.encoding, "replace")
-    )
+    return line.encode("utf-8", "surrogateescape").decode(source.encoding, "replace")
 
 
 def _locate(keys: list[str], wanted: list[str], expected: int, first: int, path: str) -> int:

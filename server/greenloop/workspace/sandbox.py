@@ -19,7 +19,7 @@ from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.dependencies import mirror
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.storage import recall, store
+from greenloop.workspace.storage import load_json, save_json
 from greenloop.workspace.tree import stamp_of
 from greenloop.workspace.walk import MAX_FILE_BYTES, SCRATCH, left_out
 
@@ -27,8 +27,8 @@ from greenloop.workspace.walk import MAX_FILE_BYTES, SCRATCH, left_out
 class Sandbox:
     """One holder at a time, across processes. A holder that dies frees it for the next."""
 
-    def __init__(self, cache: Path, name: str, purpose: str, for_tools: bool = False) -> None:
-        self._for_tools = for_tools
+    def __init__(self, cache: Path, name: str, purpose: str, for_checkers: bool = False) -> None:
+        self._for_checkers = for_checkers
         for number in itertools.count():
             self.folder = cache / f"{purpose}{number}"
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -42,7 +42,7 @@ class Sandbox:
         self._entries: dict[str, Entry] = {}
         self._stamps: dict[str, list[int]] = {}
         with contextlib.suppress(TypeError, ValueError):
-            for path, (entry, stamp) in recall(self.folder / "manifest.json").items():
+            for path, (entry, stamp) in load_json(self.folder / "manifest.json").items():
                 kind, ref, executable = entry
                 self._entries[path] = Entry(kind, str(ref), bool(executable))
                 self._stamps[path] = stamp
@@ -54,17 +54,22 @@ class Sandbox:
                 return
             manifest = {path: (e, self._stamps[path]) for path, e in self._entries.items()}
             with contextlib.suppress(OSError):  # without it, the next holder copies afresh
-                store(self.folder / "manifest.json", manifest)
+                save_json(self.folder / "manifest.json", manifest)
             self._claim.release()
 
-    def sync(self, snapshot: Snapshot, thorough: bool = True) -> None:
+    def distance_to(self, snapshot: Snapshot) -> int | None:
+        """How many paths a sync would change; None if what the sandbox holds is not known."""
+        held = self._holds
+        return None if held is None else len(snapshot.entries.differences(held))
+
+    def sync(self, snapshot: Snapshot, clean: bool = True) -> None:
         """Makes the sandbox equal to the snapshot.
 
-        Only a thorough sync looks at every file, and so undoes what tests have written.
+        Only a clean sync looks at every file, and so undoes what tests have written.
         """
         with self._lock:
             held, self._holds = self._holds, None
-            if thorough or held is None or self._is_diverted(snapshot.entries.differences(held)):
+            if clean or held is None or self._is_diverted(snapshot.entries.differences(held)):
                 self._undo_strays()
                 changed = sorted({p for p, _ in self._entries.items() ^ snapshot.entries.items()})
             else:
@@ -80,7 +85,7 @@ class Sandbox:
             self._holds = snapshot.entries
 
     def share_dependencies(self, snapshot: Snapshot) -> None:
-        """For tools, each `node_modules` leads to a mirror, which this brings up to date."""
+        """For checkers, each `node_modules` leads to a mirror, which this brings up to date."""
         scratch = self.root / SCRATCH
         if scratch.is_symlink():  # a candidate's doing
             scratch.unlink()
@@ -91,14 +96,14 @@ class Sandbox:
 
     def _mirror_of(self, path: str, entry: Entry) -> Path | None:
         shared = entry.kind == "outside" and posixpath.basename(path) == "node_modules"
-        return self.root / SCRATCH / "shared" / path if shared and self._for_tools else None
+        return self.root / SCRATCH / "shared" / path if shared and self._for_checkers else None
 
     def _is_diverted(self, paths: set[str]) -> bool:
         """Whether a test has put a link in a folder's place, which we would write through."""
         folders = {(self.root / path).parent for path in paths}
         return any(Path(os.path.realpath(folder)) != folder for folder in folders)
 
-    def harvest(self, snapshot: Snapshot) -> list[Edit]:
+    def collect_edits(self, snapshot: Snapshot) -> list[Edit]:
         """What a program has changed since the sandbox was synchronised to this snapshot."""
         present = {path: item for path, item in self._scan("") if not item.is_dir()}
         edits = [Edit(path=path, content=None) for path in snapshot.files() if path not in present]
@@ -171,7 +176,7 @@ class Sandbox:
         self._erase(target)
         if entry.kind == "file":
             target.write_bytes(snapshot.read(path) or b"")
-            if self._for_tools and path in self._stamps:
+            if self._for_checkers and path in self._stamps:
                 # mypy trusts a file by its size and whole seconds, which two edits can share.
                 later = max(time.time_ns(), self._stamps[path][1] + 10**9)
                 os.utime(target, ns=(later, later))

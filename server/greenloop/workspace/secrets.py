@@ -9,8 +9,9 @@ from collections.abc import Container, Iterable, Mapping
 
 from dotenv import dotenv_values
 
+from greenloop.core.errors import Refused
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import decode
+from greenloop.workspace.text import read_text
 
 REDACTED = "[redacted]"
 
@@ -40,9 +41,15 @@ def is_secret(path: str) -> bool:
     return bool(_ENV_FILE.fullmatch(posixpath.basename(path)) or _SECRET_FILE.fullmatch(path))
 
 
+def refuse_secrets(*paths: str) -> None:
+    for path in paths:
+        if is_secret(path):
+            raise Refused(f"{path} holds secrets, so it is neither read nor edited.")
+
+
 def read_env_file(data: bytes) -> dict[str, str]:
     logging.getLogger("dotenv").setLevel(logging.ERROR)  # an .envrc is mostly shell, to it
-    values = dotenv_values(stream=io.StringIO(decode(data).text))
+    values = dotenv_values(stream=io.StringIO(read_text(data)))
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -12,6 +12,7 @@ from greenloop.core.errors import Refused
 from greenloop.workspace.blobs import Blobs, digest_of
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.text import read_text
 from greenloop.workspace.walk import MAX_FILE_BYTES
 
 MAX_DEPTH = 100  # folders in a path
@@ -26,7 +27,7 @@ class Snapshot:
 
     @property
     def digest(self) -> str:
-        return f"{self.entries.mark:032x}"
+        return self.entries.digest
 
     def files(self) -> list[str]:
         return sorted(path for path, entry in self.entries.items() if entry.kind == "file")
@@ -38,6 +39,9 @@ class Snapshot:
         if entry.ref in self.held:
             return self.held[entry.ref]
         return self.blobs.get(entry.ref, self.root / path)
+
+    def text(self, path: str) -> str:
+        return read_text(self.read(path), path)
 
     def is_executable(self, path: str) -> bool:
         return path in self.entries and self.entries[path].executable

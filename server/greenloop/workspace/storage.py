@@ -57,12 +57,12 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise
 
 
-def store(path: Path, value: object) -> None:
+def save_json(path: Path, value: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, json.dumps(value).encode())
 
 
-def recall(path: Path) -> dict[str, Any]:
+def load_json(path: Path) -> dict[str, Any]:
     """A cached object. One that is missing or damaged is empty, and so gets rebuilt."""
     try:
         value = json.loads(path.read_bytes())

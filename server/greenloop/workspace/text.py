@@ -1,21 +1,21 @@
 """Bytes, text, lines and positions. Only CR, LF and CRLF end a line, as in Python and LSP."""
 
 import codecs
+import contextlib
 import functools
+import json
 import re
+import tokenize
 from dataclasses import dataclass
 
 from greenloop.core.errors import Refused
 
+BOM = "\ufeff"
+PYTHON_SUFFIXES = (".py", ".pyi")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _FALSE_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
-_CODING = re.compile(rb"^[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
-_BOMS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_RAW_BYTE = re.compile("[\udc80-\udcff]")  # This is how `surrogateescape` keeps a byte.
 
 
 @dataclass(frozen=True)
@@ -24,32 +24,66 @@ class Text:
 
     text: str
     encoding: str = "utf-8"
-    bom: bytes = b""
+
+    @functools.cached_property
+    def has_raw_bytes(self) -> bool:
+        """The file is not in the encoding that it should be in, and we do not guess another."""
+        return not self.text.isascii() and _RAW_BYTE.search(self.text) is not None
 
     def encode(self, text: str, path: str) -> bytes:
+        if self.has_raw_bytes:
+            for character in sorted(set(text) - set(self.text)):
+                if not character.isascii() and not _RAW_BYTE.match(character):
+                    raise Refused(
+                        f"{path} is not UTF-8 (it may be cp1252, for one), so {character!r} "
+                        "cannot be written to it. Keep to ASCII, or convert the file to UTF-8."
+                    )
         try:
-            return self.bom + text.encode(self.encoding)
+            return text.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             raise Refused(
-                f"{path} is in {self.encoding}, which cannot hold {text[error.start]!r}. "
+                f"{path} is in {self.encoding}, which cannot hold {error.object[error.start]!r}. "
                 "Use an escape sequence, or convert the file to UTF-8."
             ) from None
 
 
-def decode(data: bytes) -> Text:
-    """Never fails and never loses a byte: latin-1 can hold whatever the others cannot."""
-    options = [(bom, name) for bom, name in _BOMS if data.startswith(bom)]
-    for line in data[:1000].splitlines()[:2]:
-        if declared := _CODING.match(line):
-            options.append((b"", declared[1].decode()))
-    for bom, encoding in (*options, (b"", "utf-8"), (b"", "cp1252")):
-        try:
-            text = data[len(bom) :].decode(encoding)
-            if bom + text.encode(encoding) == data:
-                return Text(text, codecs.lookup(encoding).name, bom)
-        except (UnicodeError, LookupError):
-            continue
-    return Text(data.decode("latin-1"), "latin-1")
+def decode(data: bytes, path: str = "") -> Text:
+    """Python is read as Python reads it, and the rest as UTF-8 unless it has a byte order mark.
+
+    This never fails and never loses a byte, because undecodable bytes are kept as surrogates.
+    """
+    with contextlib.suppress(SyntaxError, UnicodeError, LookupError):
+        if path.endswith(PYTHON_SUFFIXES):
+            encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+        elif data.startswith(codecs.BOM_UTF16_BE):
+            encoding = "utf-16-be"  # Plain "utf-16" would write it back as little-endian.
+        else:
+            encoding = json.detect_encoding(data)
+        text = data.decode(encoding, "surrogateescape")
+        if text.encode(encoding, "surrogateescape") == data:
+            return Text(text, encoding)
+    return Text(data.decode("utf-8", "surrogateescape"))
+
+
+def read_text(data: bytes | None, path: str = "") -> str:
+    """The text of a file that is only read, and never written back. An absent file is empty."""
+    return decode(data or b"", path).text.removeprefix(BOM)
+
+
+def source_of(data: bytes | None) -> str:
+    """A Python file as the compiler sees it, with LF for every line end."""
+    return with_line_end(read_text(data, ".py"))
+
+
+def legible(text: str) -> str:
+    """The text with U+FFFD for each undecodable byte, which neither JSON nor UTF-8 can carry."""
+    return _RAW_BYTE.sub("\ufffd", text)
+
+
+def is_shown_as(saved: str, shown: str) -> bool:
+    """Whether an editor's text is the saved one. Editors even out line ends and add a last one."""
+    saved, shown = (with_line_end(text.removeprefix(BOM)) for text in (saved, shown))
+    return shown == saved or (shown == saved + "\n" and not saved.endswith("\n"))
 
 
 def is_binary(data: bytes) -> bool:

@@ -12,9 +12,10 @@ from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.blobs import Blobs
 from greenloop.workspace.diffs import keep_line_ends
 from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.ignore import IgnoreRules
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.storage import recall, store, workspace_cache
-from greenloop.workspace.text import decode, with_line_end
+from greenloop.workspace.storage import load_json, save_json, workspace_cache
+from greenloop.workspace.text import BOM, PYTHON_SUFFIXES, decode, is_shown_as
 from greenloop.workspace.walk import Found, Walker, left_out
 
 MAX_FILES = 500_000
@@ -31,7 +32,9 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.cache = workspace_cache(root)
-        self.walker = Walker(root)
+        self._ignore_rules = IgnoreRules(root)
+        self.is_ignored = self._ignore_rules.is_ignored
+        self._walker = Walker(root, self.is_ignored)
         self._blobs = Blobs(self.cache / "blobs")
         self._lock = threading.Lock()
         self._entries = Entries()
@@ -62,6 +65,10 @@ class Tree:
         """Whether a look at a few paths would return at once."""
         return self._scanned and not self._lock.locked()
 
+    def python_files(self, paths: Iterable[str]) -> list[str]:
+        """Those of these paths that a linter should see."""
+        return [p for p in paths if p.endswith(PYTHON_SUFFIXES) and not self.is_ignored(p)]
+
     def watches(self, path: str) -> bool:
         """Whether a change at this path could matter to a snapshot."""
         return not any(map(left_out, path.split("/"))) and self._container(path) is None
@@ -74,16 +81,16 @@ class Tree:
 
     def _scan(self) -> None:
         index = self.cache / "index.json"
-        self.walker.forget_rules()
+        self._ignore_rules.reload()
         stored = self._blobs.digests()
-        before = self._known or recall(index)
+        before = self._known or load_json(index)
         self._known = {
             path: known
             for path, known in before.items()
             if isinstance(known, list) and known and known[-1] in stored
         }
         found: list[Found] = []
-        for each in self.walker.walk():
+        for each in self._walker.walk():
             found.append(each)
             if len(found) > MAX_FILES:
                 raise GreenloopError(
@@ -93,7 +100,7 @@ class Tree:
         self._replace(list(self._entries), found)
         self._known = {path: self._known[path] for path in self._entries if path in self._known}
         if self._known != before:
-            store(index, self._known)
+            save_json(index, self._known)
         if not self._scanned:
             self._blobs.prune({entry.ref for entry in self._entries.values()})
         self._scanned = True
@@ -102,10 +109,10 @@ class Tree:
         if not path or not self.watches(path):
             return
         if posixpath.basename(path) == ".gitignore":
-            self.walker.forget_rules()
+            self._ignore_rules.reload()
         entry = self._entries.get(path)
         if entry and entry.kind == "file":
-            self._replace([path], self.walker.walk(path))
+            self._replace([path], self._walker.walk(path))
             return
         # A new path may lie in a new environment or build folder: judge that folder first.
         parts = path.split("/")
@@ -116,11 +123,11 @@ class Tree:
             except OSError:
                 names = None
             was_empty = folder in self._entries
-            if names is None or was_empty or self.walker.stays_in_place(folder, names):
+            if names is None or was_empty or self._walker.stays_in_place(folder, names):
                 path = folder
                 break
         below = [each for each in self._entries if each == path or each.startswith(path + "/")]
-        self._replace(below, self.walker.walk(path))
+        self._replace(below, self._walker.walk(path))
 
     def _replace(self, old: list[str], found: Iterable[Found]) -> None:
         new = {path: e for path, kind, status in found if (e := self._filled(path, kind, status))}
@@ -152,16 +159,16 @@ def _unsaved(disk: Snapshot, path: str, text: str) -> Edit | None:
         path = disk.resolve(path)
     except Refused:
         return None
-    data = disk.read(path)
-    saved, text = decode(data or b""), text.removeprefix("\ufeff")
-    if text == saved.text:
+    saved, text = decode(disk.read(path) or b"", path), text.removeprefix(BOM)
+    if is_shown_as(saved.text, text):
         return None
-    # Editors even out line ends, add a last one, and show U+FFFD for bytes they cannot decode.
-    lossy = (data or b"").decode("utf-8-sig", "replace")
-    shown = {with_line_end(each) for each in (saved.text, lossy)}
-    if with_line_end(text) in shown | {each + "\n" for each in shown if not each.endswith("\n")}:
-        return None
-    text = keep_line_ends(saved.text, text) if data else text
+    # If we or the editor could not decode the file, only the ASCII characters can be compared.
+    if saved.has_raw_bytes or ("\ufffd" in text and "\ufffd" not in saved.text):
+        ours, theirs = (each.encode("ascii", "ignore").decode() for each in (saved.text, text))
+        if is_shown_as(ours, theirs):
+            return None
+    if saved.text:
+        text = keep_line_ends(saved.text, text)
     try:
         return Edit(path=path, content=saved.encode(text, path))
     except Refused:

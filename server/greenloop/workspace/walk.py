@@ -4,10 +4,8 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
 
 from greenloop.workspace.entries import Entry
 from greenloop.workspace.storage import cache_folder, data_folder
@@ -32,40 +30,9 @@ def left_out(name: str) -> bool:
 
 
 class Walker:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, is_ignored: Callable[[str], bool]) -> None:
+        self.root, self._is_ignored = root, is_ignored
         self._ours = {str(cache_folder()), str(data_folder())}
-        self._rules: dict[str, GitIgnoreSpec | None] = {}
-
-    def forget_rules(self) -> None:
-        self._rules.clear()
-
-    def ignored(self, path: str) -> bool:
-        """Whether git would ignore it; a folder's path ends in a slash. No git is needed."""
-        folder = posixpath.dirname(path.rstrip("/"))
-        while True:
-            rules = self._rules_in(folder)
-            below = path[len(folder) + 1 :] if folder else path
-            if rules and (verdict := rules.check_file(below).include) is not None:
-                return verdict
-            if not folder:
-                return False
-            folder = posixpath.dirname(folder)
-
-    def _rules_in(self, folder: str) -> GitIgnoreSpec | None:
-        if folder not in self._rules:
-            lines: list[str] = []
-            for name in (".git/info/exclude", ".gitignore"):
-                try:
-                    lines += (
-                        (self.root / folder / name).read_text("utf-8-sig", "replace").split("\n")
-                    )
-                except OSError:
-                    continue
-            self._rules[folder] = (
-                GitIgnoreSpec.from_lines(filter(_is_rule, lines)) if lines else None
-            )
-        return self._rules[folder]
 
     def walk(self, path: str = "") -> Iterator[Found]:
         """All that is at or below a relative path."""
@@ -103,15 +70,7 @@ class Walker:
             return True
         if posixpath.basename(folder) == "node_modules":
             return True
-        return self.ignored(folder + "/") and _is_large(self.root / folder)
-
-
-def _is_rule(line: str) -> bool:
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):  # git passes over a malformed pattern too
-        return False
-    return True
+        return self._is_ignored(folder + "/") and _is_large(self.root / folder)
 
 
 def _is_large(folder: Path) -> bool:

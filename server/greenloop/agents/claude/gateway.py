@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from greenloop.config import Price, Settings
 from greenloop.core import events
+from greenloop.core.actions import Action
 from greenloop.core.budget import Limits, Usage, affordable_reply
 from greenloop.core.errors import BudgetSpent, GreenloopError, Unavailable
 from greenloop.core.words import CHARS_PER_TOKEN, headline
@@ -64,7 +65,7 @@ class Gateway:
             try:
                 self._client = await asyncio.to_thread(lambda: sdk.AsyncAnthropic(**options))
             except sdk.AnthropicError as error:
-                raise GreenloopError(f"{error} Set ANTHROPIC_API_KEY.") from None
+                raise GreenloopError(str(error), Action.SET_API_KEY) from None
         return self._client
 
     async def close(self) -> None:
@@ -91,7 +92,7 @@ class Gateway:
                 trouble = "The reply was malformed"
             except (TypeError, anthropic.CredentialsError) as error:
                 raise GreenloopError(
-                    f"No usable credentials: {headline(str(error))} Set ANTHROPIC_API_KEY."
+                    f"No usable credentials: {headline(str(error))}", Action.SET_API_KEY
                 ) from None
             else:
                 match reply.stop_reason:
@@ -120,9 +121,7 @@ class Gateway:
             if attempt < TRIES - 1:
                 self._emit(events.Waiting(reason=f"{trouble}; asking again", seconds=pause))
                 await asyncio.sleep(pause)
-        raise Unavailable(
-            f"{trouble}, {TRIES} times over. Check the endpoint, then `greenloop resume`."
-        )
+        raise Unavailable(f"{trouble}, {TRIES} times over. Check the endpoint.", Action.RESUME)
 
     async def _stream(
         self, client: "AsyncAnthropic", model: str, max_tokens: int, request: dict[str, Any]
@@ -179,7 +178,7 @@ def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | 
         str(inner.get("message", "") if isinstance(inner, dict) else error.message), 300
     )
     if status == 401:
-        raise GreenloopError("The API key was refused. Set ANTHROPIC_API_KEY to a valid key.")
+        raise GreenloopError("The API key was refused.", Action.SET_API_KEY)
     if status == 402 or "SpendLimit" in type(error).__name__ or "credit balance" in detail:
         raise GreenloopError(f"The account cannot spend any more: {detail} Raise its limit.")
     if status == 413 or any(sign in detail.lower() for sign in _OVERLONG):
@@ -194,5 +193,7 @@ def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | 
     except (KeyError, ValueError):
         return trouble, None
     if not asked <= LONGEST_WAIT:
-        raise Unavailable(f"{trouble} for {asked:.0f} s on {model}. Later, run `greenloop resume`.")
+        raise Unavailable(
+            f"{trouble} for {asked:.0f} s on {model}. Wait until then.", Action.RESUME
+        )
     return trouble, asked

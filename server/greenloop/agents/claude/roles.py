@@ -12,11 +12,11 @@ from greenloop.agents.recap import Recap
 from greenloop.agents.templates import render
 from greenloop.core import events
 from greenloop.core.edits import Patch
-from greenloop.core.errors import Malformed, Unavailable
+from greenloop.core.errors import BudgetSpent, GreenloopError, Malformed, Unavailable
 from greenloop.core.execution import Adaptation, Blocker, Brief, ExecutorOutput
 from greenloop.core.feedback import feedback
 from greenloop.core.plan import Plan, Task
-from greenloop.core.protocols import Bench
+from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.state import RunState
 from greenloop.core.value import Value
 from greenloop.core.verdict import Reflection, Review
@@ -54,18 +54,20 @@ class Diagnosis(Value):
     drop_tasks: tuple[str, ...] = Field((), description="Ids of finished tasks to take back.")
 
 
-def _toolbox(caller: Caller, bench: Bench, task: Task | None) -> Callable[[int], Toolbox]:
+def _toolbox(
+    caller: Caller, workbench: AgentWorkbench, task: Task | None
+) -> Callable[[int], Toolbox]:
     def say(message: str) -> None:
-        caller.emit(events.Progress(message=bench.redact(message)))
+        caller.emit(events.Progress(message=workbench.redact(message)))
 
-    return lambda tokens: Toolbox(bench, task, tokens, say)
+    return lambda tokens: Toolbox(workbench, task, tokens, say)
 
 
 class ClaudeExecutor:
     def __init__(self, caller: Caller, model: str) -> None:
         self._caller, self.name = caller, model
 
-    async def execute(self, brief: Brief, workbench: Bench) -> ExecutorOutput:
+    async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
         settings = self._caller.settings
 
         def opening(tokens: int) -> str:
@@ -88,11 +90,11 @@ class ClaudeExecutor:
 class Adviser:
     """Plans, reviews and reflects, with the model that the run has climbed to."""
 
-    def __init__(self, caller: Caller, bench_for: Callable[[Patch], Bench]) -> None:
-        self._caller, self._bench_for = caller, bench_for
+    def __init__(self, caller: Caller, workbench_for: Callable[[Patch], AgentWorkbench]) -> None:
+        self._caller, self._workbench_for = caller, workbench_for
         self._unavailable: set[str] = set()
 
-    async def plan(self, state: RunState, workbench: Bench) -> Plan:
+    async def plan(self, state: RunState, workbench: AgentWorkbench) -> Plan:
         try:
             return (await self._ask(state, "planner", Proposal, None)).as_plan()
         except Malformed as error:
@@ -105,7 +107,11 @@ class Adviser:
         room = self._caller.settings.context_tokens * CHARS_PER_TOKEN * 2
         try:
             return await self._ask(state, "reviewer", Review, task, diff=clip(diff, room))
-        except (Malformed, Unavailable) as error:
+        except (BudgetSpent, GreenloopError) as error:
+            # A fix that the free search found after a save is offered even with no model to pay.
+            is_free = state.request.background and all(each.one_off for each in state.attempts)
+            if not is_free and not isinstance(error, Malformed | Unavailable):
+                raise
             # A review can only take away from a proof, so the lack of one does not.
             return Review(approved=True, reason=f"It could not be reviewed: {error}")
 
@@ -122,7 +128,7 @@ class Adviser:
     async def _ask(
         self, state: RunState, role: str, form: type[Answer], task: Task | None, **values: str
     ) -> Answer:
-        settings, bench = self._caller.settings, self._bench_for(state.done)
+        settings, workbench = self._caller.settings, self._workbench_for(state.done)
 
         def opening(tokens: int) -> str:
             tokens //= 2 if role == "reviewer" else 1
@@ -131,7 +137,7 @@ class Adviser:
                 state=state,
                 task=task,
                 context=context.choose(
-                    bench, state.baseline, task, state.request.title, settings, tokens
+                    workbench, state.baseline, task, state.request.title, settings, tokens
                 ),
                 finished={checkpoint.task.id for checkpoint in state.checkpoints},
                 errors=feedback([a for a in state.attempts if not a.succeeded], tokens // 8),
@@ -143,7 +149,7 @@ class Adviser:
         for model in sorted(settings.models, key=lambda name: name != state.rung):
             if model not in self._unavailable and model not in state.unavailable:
                 try:
-                    tools = _toolbox(self._caller, bench, None)
+                    tools = _toolbox(self._caller, workbench, None)
                     return (
                         await self._caller.converse(model, role, form, opening, tools, 1)
                     ).answer

@@ -7,17 +7,17 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from greenloop.agents.context import describe_finding, read_text
+from greenloop.agents.context import describe_finding, read_file
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
 from greenloop.core.plan import Task
-from greenloop.core.protocols import Bench
+from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.value import Value, explain
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, some
 from greenloop.workspace.diffs import keep_line_ends
 from greenloop.workspace.replace import numbered, refuse_elision, replace_once
 from greenloop.workspace.secrets import REDACTED
-from greenloop.workspace.text import decode, is_binary, split_lines
+from greenloop.workspace.text import decode, is_binary, legible, read_text, split_lines
 
 _MOST_LINES = 400
 _MOST_MATCHES = 80
@@ -92,13 +92,13 @@ class Toolbox:
     """Without a task, it can only look."""
 
     def __init__(
-        self, bench: Bench, task: Task | None, tokens: int, say: Callable[[str], None]
+        self, workbench: AgentWorkbench, task: Task | None, tokens: int, say: Callable[[str], None]
     ) -> None:
-        self._bench, self._task, self._say = bench, task, say
+        self._workbench, self._task, self._say = workbench, task, say
         self._room = tokens * CHARS_PER_TOKEN // 2
         self._tools = _LOOKING | (_CHANGING if task and task.kind != "research" else {})
         self._draft: dict[str, bytes | None] = {}
-        self.redact = bench.redact
+        self.redact = workbench.redact
 
     @property
     def edits(self) -> tuple[Edit, ...]:
@@ -116,7 +116,7 @@ class Toolbox:
             text, failed = f"Invalid arguments for {name}: {explain(error)}", True
         except Refused as refusal:
             text, failed = str(refusal), True
-        content = clip(self.redact(text), self._room) or "(nothing)"
+        content = clip(self.redact(legible(text)), self._room) or "(nothing)"
         return {
             "type": "tool_result",
             "tool_use_id": call_id,
@@ -141,7 +141,7 @@ class Toolbox:
                 draft = dict(self._draft)
                 for each in call.replacements:
                     path = self._editable(each.path)
-                    text = decode(self._content(path, draft))
+                    text = decode(self._content(path, draft), path)
                     _refuse_redacted(each.new, text.text)
                     draft[path] = text.encode(
                         replace_once(text.text, each.old, each.new, path), path
@@ -149,7 +149,7 @@ class Toolbox:
                 return self._keep(draft)
             case WriteFile():
                 path = self._editable(call.path)
-                old = decode(self._draft.get(path) or self._bench.read(path) or b"")
+                old = decode(self._draft.get(path) or self._workbench.read(path) or b"", path)
                 refuse_elision(old.text, call.content, path)
                 _refuse_redacted(call.content, old.text)
                 new = keep_line_ends(old.text, call.content) if old.text else call.content
@@ -161,7 +161,7 @@ class Toolbox:
             case _:
                 assert isinstance(call, RunTests)
                 self._say(f"Running {some(call.tests)}")
-                failures = await self._bench.run_tests(call.tests, self.edits)
+                failures = await self._workbench.run_tests(call.tests, self.edits)
                 shown = "\n\n".join(describe_finding(finding) for finding in failures[:5])
                 return (
                     f"{count(len(failures), 'failure')}.\n\n{shown}" if failures else "They pass."
@@ -169,7 +169,7 @@ class Toolbox:
 
     def _paths(self, pattern: str) -> list[str]:
         pattern = pattern.removeprefix("./").replace("**/", "*").rstrip("/.") or "*"
-        present = {*self._bench.files(), *self._draft}
+        present = {*self._workbench.files(), *self._draft}
         present -= {path for path, content in self._draft.items() if content is None}
         return sorted(p for p in present if fnmatchcase(p, pattern) or p.startswith(pattern + "/"))
 
@@ -177,7 +177,11 @@ class Toolbox:
         found: list[str] = []
         for path in self._paths(call.pattern):
             drafted = self._draft.get(path)
-            text = decode(drafted).text if drafted is not None else read_text(self._bench, path)
+            text = (
+                read_text(drafted, path)
+                if drafted is not None
+                else read_file(self._workbench, path)
+            )
             # Searched after redaction, or a match would give a secret away letter by letter.
             lines = split_lines(self.redact(text)) if text and call.text in text else []
             found += [
@@ -188,14 +192,15 @@ class Toolbox:
         return "\n".join(found) or "No line contains that."
 
     def _show(self, call: ReadFile) -> str:
-        lines = split_lines(decode(self._content(self._bench.resolve(call.path), self._draft)).text)
+        path = self._workbench.resolve(call.path)
+        lines = split_lines(read_text(self._content(path, self._draft), path))
         start = max(call.start, 1) - 1
         end = min(start + min(max(call.lines, 1), _MOST_LINES), len(lines))
         more = f"\n… the file has {len(lines)} lines." if end < len(lines) else ""
         return numbered(lines, start, end) + more
 
     def _content(self, path: str, draft: dict[str, bytes | None]) -> bytes:
-        data = draft[path] if path in draft else self._bench.read(path)
+        data = draft[path] if path in draft else self._workbench.read(path)
         if data is None:
             raise Refused(f"{path} does not exist. Use list_files to see what does.")
         if is_binary(data):
@@ -203,7 +208,7 @@ class Toolbox:
         return data
 
     def _editable(self, path: str) -> str:
-        real = self._bench.resolve(path)
+        real = self._workbench.resolve(path)
         if not self._task or not (self._task.may_edit(real) or self._task.may_edit(path)):
             raise Refused(
                 f"{path} is outside this task. If it must change, answer BLOCKED and name it."
@@ -214,7 +219,7 @@ class Toolbox:
         changed = [path for path in draft if draft[path] != self._draft.get(path, ...)]
         self._draft = draft
         self._say(f"Edited {some(changed)}")
-        objections = self._bench.objections(self.edits)
+        objections = self._workbench.objections(self.edits)
         warnings = [
             f"{f.path}:{f.line}: {f.message} That is rejected, unless the goal calls for it."
             for f in objections

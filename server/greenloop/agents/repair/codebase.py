@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from greenloop.agents.repair.mutation import Splice, spliced
 from greenloop.agents.repair.source import Function, Source
 from greenloop.core.edits import Edit
-from greenloop.core.protocols import Bench
+from greenloop.core.protocols import AgentWorkbench
 from greenloop.workspace.text import decode
 
 _MOST_FILES = 40  # that are parsed to answer one question
 
 
 class Codebase:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, workbench: AgentWorkbench) -> None:
+        self._workbench = workbench
         self.fellows = functools.cache(self._fellows)
-        self.text = functools.cache(lambda path: decode(bench.read(path) or b""))
+        self.text = functools.cache(lambda path: decode(workbench.read(path) or b"", path))
         self.source = functools.cache(lambda path: Source(path, self.text(path).text))
         self.functions = functools.cache(self._functions)
         self.attributes = functools.cache(self._attributes)
@@ -28,7 +28,7 @@ class Codebase:
 
     @functools.cached_property
     def paths(self) -> list[str]:
-        return self._bench.sources()
+        return self._workbench.sources()
 
     def edits(self, splices: Sequence[Splice]) -> list[Edit]:
         edits = []

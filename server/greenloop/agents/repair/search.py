@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from greenloop.agents.repair.candidate_tester import CandidateTester, CutOff
 from greenloop.agents.repair.candidates import Candidate, Candidates, Queue
-from greenloop.agents.repair.trier import CutOff, Trier
 
 _MARGIN = 2.0  # a rival may cost so much more than the best; on the same statement, twice that
 _FEWEST_RIVALS, _MOST_RIVALS = 30, 120
@@ -25,8 +25,8 @@ _BATCH_SECONDS, _LARGEST_BATCH = 0.5, 24
 @dataclass(frozen=True)
 class Hit:
     candidate: Candidate
-    cured: frozenset[str]
-    whole: bool  # it cures every failing test that reaches it
+    fixed: frozenset[str]
+    whole: bool  # it fixes every failing test that reaches it
 
 
 @dataclass
@@ -38,18 +38,18 @@ class Found:
 
 
 class Search:
-    def __init__(self, trier: Trier, seconds: float, say: Callable[[str], None]) -> None:
-        self._trier, self._say = trier, say
+    def __init__(self, tester: CandidateTester, seconds: float, say: Callable[[str], None]) -> None:
+        self._tester, self._say = tester, say
         self._told = time.monotonic()
         self._deadline = self._told + seconds
         self._proofs, self._batch = 0, 1
         self._found = Found()
 
-    async def run(self, pointed: Sequence[Candidate], candidates: Candidates) -> Found:
-        trier = self._trier
-        while trier.failing:
-            apt = [each for each in pointed if set(each.tests) & set(trier.failing)]
-            if not await self._fix_one(Queue(apt, candidates.in_order(trier.failing))):
+    async def run(self, from_errors: Sequence[Candidate], candidates: Candidates) -> Found:
+        tester = self._tester
+        while tester.failing:
+            apt = [each for each in from_errors if set(each.tests) & set(tester.failing)]
+            if not await self._fix_one(Queue(apt, candidates.in_order(tester.failing))):
                 break
         self._found.out_of_time = time.monotonic() > self._deadline
         return self._found
@@ -64,7 +64,7 @@ class Search:
                 hits.append(hit)
             if hit and hit.whole:
                 await self._seek_rivals(hit, hits, queue, time.monotonic() - began)
-                if await self._settle(hits, whole_only=True):
+                if await self._accept_best(hits, whole_only=True):
                     return True
             elif time.monotonic() > late:
                 late = math.inf
@@ -73,11 +73,11 @@ class Search:
         return await self._last_resort(hits, queue)
 
     async def _seek_rivals(self, best: Hit, hits: list[Hit], queue: Queue, took: float) -> None:
-        """Goes on a little: for a patch that cures more, or one that the tests like as well."""
+        """Goes on a little: for a patch that fixes more, or one that the tests like as well."""
         # A cure for only some tests may mask the one fault behind them all, so look harder.
         # And the rarer the slip that a patch undoes, the likelier it is to pass by chance.
         rare = best.candidate.mutation.cost > _EVERYDAY_COST
-        effort = 3 if len(best.cured) < len(self._trier.failing) else 2 if rare else 1
+        effort = 3 if len(best.fixed) < len(self._tester.failing) else 2 if rare else 1
         enough = time.monotonic() + effort * min(max(_RIVAL_SECONDS, took), 5 * _RIVAL_SECONDS)
         passed_over, tried = [], 0
 
@@ -102,7 +102,7 @@ class Search:
             await self._screen(candidate, queue, is_rival)
             if hit := await self._try(candidate, queue):
                 hits.append(hit)
-                if hit.whole and len(hit.cured) > len(best.cured):
+                if hit.whole and len(hit.fixed) > len(best.fixed):
                     queue.put_back(passed_over)
                     return await self._seek_rivals(hit, hits, queue, took)
         return queue.put_back(passed_over)
@@ -114,22 +114,22 @@ class Search:
             if time.monotonic() < until:
                 queue.cut_off.remove(candidate)
                 hits += filter(None, [await self._try(candidate, queue, hasty=False)])
-        return await self._settle(hits, whole_only=False)
+        return await self._accept_best(hits, whole_only=False)
 
     async def _screen(
         self, candidate: Candidate, queue: Queue, wanted: Callable[[Candidate], bool]
     ) -> None:
         """Looks ahead by as many as are quickly tried, so that an answer is not held up."""
-        trier = self._trier
-        if not candidate.ran or trier.has_screened(candidate):
+        tester = self._tester
+        if not candidate.ran or tester.has_screened(candidate):
             return
         ahead = await queue.peek(self._batch - 1)
         batch = [
             candidate,
-            *(e for e in ahead if e.ran and wanted(e) and not trier.has_screened(e)),
+            *(e for e in ahead if e.ran and wanted(e) and not tester.has_screened(e)),
         ]
         began = time.monotonic()
-        await trier.screen(batch)
+        await tester.screen(batch)
         fit = int(_BATCH_SECONDS * len(batch) / max(time.monotonic() - began, 1e-3))
         self._batch = max(min(fit, 2 * self._batch, _LARGEST_BATCH), 1)
 
@@ -139,16 +139,16 @@ class Search:
             self._told = time.monotonic()
             self._say(f"Tried {self._found.tried:,} edits; now {candidate}")
         try:
-            cured = await self._trier.cures(candidate, hasty)
+            fixed = await self._tester.fixes(candidate, hasty)
         except CutOff:
             queue.cut_off.append(candidate)
             return None
-        reached = set(candidate.tests or self._trier.failing) & set(self._trier.failing)
-        return Hit(candidate, cured, cured >= reached) if cured else None
+        reached = set(candidate.tests or self._tester.failing) & set(self._tester.failing)
+        return Hit(candidate, fixed, fixed >= reached) if fixed else None
 
-    async def _settle(self, hits: list[Hit], whole_only: bool) -> bool:
+    async def _accept_best(self, hits: list[Hit], whole_only: bool) -> bool:
         """Accepts the best hit that holds up in a full run. Those that do not are removed."""
-        hits.sort(key=lambda hit: (-len(hit.cured), hit.candidate.price))
+        hits.sort(key=lambda hit: (-len(hit.fixed), hit.candidate.price))
         for hit in list(hits):
             candidate = hit.candidate
             if not hit.whole and (whole_only or candidate.mutation.cost > _PARTIAL_COST):
@@ -156,12 +156,12 @@ class Search:
             if self._proofs >= _FREE_PROOFS and time.monotonic() > self._deadline:
                 break
             hits.remove(hit)
-            if not await self._trier.guarded(candidate):
+            if not await self._tester.is_acceptable(candidate):
                 continue
             others = await self._alternatives(hit, hits)
             self._say(f"Trying {candidate} against all the checks")
             began = time.monotonic()
-            holds = await self._trier.accept(candidate)
+            holds = await self._tester.accept(candidate)
             self._proofs += 1
             self._deadline += (time.monotonic() - began) * (self._proofs <= _FREE_PROOFS)
             if holds:
@@ -173,12 +173,12 @@ class Search:
     async def _alternatives(self, hit: Hit, others: Sequence[Hit]) -> list[str]:
         """Different changes that pass as well, without other spellings of the same change."""
         effects, found = {hit.candidate.mutation.effect} - {""}, []
-        edits = self._trier.edits(hit.candidate)
+        edits = self._tester.edits(hit.candidate)
         for other in others:
             effect = other.candidate.mutation.effect
-            is_new = other.cured == hit.cured and effect not in effects
-            is_new = is_new and self._trier.edits(other.candidate) != edits
-            if is_new and await self._trier.guarded(other.candidate):
+            is_new = other.fixed == hit.fixed and effect not in effects
+            is_new = is_new and self._tester.edits(other.candidate) != edits
+            if is_new and await self._tester.is_acceptable(other.candidate):
                 effects |= {effect} - {""}
                 found.append(str(other.candidate))
         return list(dict.fromkeys(found))

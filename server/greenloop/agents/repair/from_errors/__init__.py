@@ -1,0 +1,21 @@
+"""Fixes that an error's own words point to."""
+
+from collections.abc import Sequence
+
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.from_errors import imports, omissions, spelling, syntax
+from greenloop.agents.repair.from_errors.error import errors
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.core.findings import Finding
+
+
+def mutations(codebase: Codebase, findings: Sequence[Finding]) -> list[tuple[Mutation, str]]:
+    """Each with the id of the finding that it is meant to cure, the likeliest first."""
+    found = [
+        (mutation, error.finding)
+        for error in errors(codebase, findings)
+        for kind in (imports, spelling, omissions, syntax)
+        for mutation in kind.fixes(error, codebase)
+        if mutation.splices
+    ]
+    return sorted(found, key=lambda each: each[0].cost)

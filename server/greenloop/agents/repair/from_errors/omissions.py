@@ -1,0 +1,97 @@
+"""Something that the error shows was left out: `await`, `self`, `return`, a call, a conversion."""
+
+import ast
+from collections.abc import Iterator
+
+from greenloop.agents.repair.codebase import Codebase, members
+from greenloop.agents.repair.families.calls import with_argument
+from greenloop.agents.repair.from_errors.error import Error
+from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.scope import Scope, last_name, likeness, parameters
+from greenloop.agents.repair.source import POWER, Function, Source
+
+_PATHS = r"'\w*Path' (object|and)|not \"?\w*Path"
+
+
+def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
+    if error.says("coroutine"):
+        yield from _awaits(error, codebase)
+    if found := error.says(r"(\w+)\(\) takes (?:from \d+ to )?\d+ positional arguments? but"):
+        for source in codebase.matching(found[1], r"def @\("):
+            methods = (n for n in source.nodes if isinstance(n, Function) and n.name == found[1])
+            yield from (fix for method in methods for fix in _self_parameter(source, method))
+    if error.source is None or error.statement is None:
+        return
+    source, scope = error.source, Scope(error.source, error.statement)
+    if error.undefined == "self" and scope.function:
+        yield from _self_parameter(source, scope.function)
+    for node in error.nodes:
+        if isinstance(node, ast.Name) and node.id == error.undefined:
+            if scope.owner and node.id in members(scope.owner):
+                yield source.replace(node, f"self.{node.id}", 0)
+        elif isinstance(node, ast.Call):
+            yield from _arguments(error, node, scope, codebase)
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            yield from _values(error, node, scope, codebase)
+
+
+def _awaits(error: Error, codebase: Codebase) -> Iterator[Mutation]:
+    for source in codebase.matching("async def"):
+        for node in source.nodes:
+            if not isinstance(node, ast.Call) or isinstance(source.parents[node], ast.Await):
+                continue
+            home = next((n for n in source.ancestors(node) if isinstance(n, Function)), None)
+            if isinstance(home, ast.AsyncFunctionDef):
+                callees = codebase.functions(last_name(node.func))
+                known = any(isinstance(each, ast.AsyncFunctionDef) for each in callees)
+                here = source is error.source and home.lineno <= error.line <= (
+                    home.end_lineno or 0
+                )
+                if known or here:
+                    cost = 2 - known - here
+                    yield source.replace(node, f"await {source.code(node)}", cost, POWER)
+
+
+def _self_parameter(source: Source, method: Function) -> Iterator[Mutation]:
+    names = [each.arg for each in parameters(method)]
+    if isinstance(source.parents[method], ast.ClassDef) and not {"self", "cls"} & {*names}:
+        at = source.text.index("(", source.span(method)[0]) + 1
+        new = "self" if source.text[at] == ")" else "self, "
+        label = f"give `{method.name}` its `self`"
+        yield Mutation((source.splice(at, at, new),), method.lineno, label, 0)
+
+
+def _arguments(
+    error: Error, call: ast.Call, scope: Scope, codebase: Codebase
+) -> Iterator[Mutation]:
+    if found := error.says(r"(\w+)\(\) missing 1 required [\w-]+ argument: '(\w+)'"):
+        name, wanted = found.groups()
+        if name in (last_name(call.func), "__init__"):
+            values = scope.variables(call)
+            values += [f"self.{wanted}"] if scope.owner and wanted in members(scope.owner) else []
+            for value in sorted(values, key=lambda value: -likeness(value, wanted))[:4]:
+                cost = 3 - 2.5 * likeness(value, wanted)
+                yield with_argument(scope.source, call, f"{wanted}={value}", cost)
+
+
+def _values(
+    error: Error, node: ast.Name | ast.Attribute, scope: Scope, codebase: Codebase
+) -> Iterator[Mutation]:
+    source, code = scope.source, scope.source.code(node)
+    parent = source.parents[node]
+    if isinstance(parent, ast.Call) and parent.func is node:
+        if error.says("object is not callable") and not parent.args and not parent.keywords:
+            yield source.replace(parent, code, 0.5)
+        return
+    if error.says(r"'(method|function|builtin_function_or_method)'"):
+        yield source.replace(node, f"{code}()", 0.5)
+    if code not in scope.variables(node):
+        return
+    if error.says(r"concatenate str|expected str|'str' and '(int|float)|'(int|float)' and 'str"):
+        for conversion in ("str", "int"):
+            yield source.replace(node, f"{conversion}({code})", 2)
+    if error.says(_PATHS):
+        convert = "os.fspath" if "os" in codebase.globals(source.path) else "str"
+        if (indent := source.indent(scope.statement)) is not None:
+            line = f"{code} = {convert}({code})"
+            yield source.insert(scope.statement.lineno, indent, [line], 3)

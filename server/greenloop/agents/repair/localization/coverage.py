@@ -1,0 +1,136 @@
+"""Records which lines the failing tests run, and which of them passing tests run too."""
+
+import math
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from greenloop.agents.repair.screening import Screener
+from greenloop.impact.dependency_map import DependencyMap
+from greenloop.runner.ids import family, file_of
+from greenloop.runner.results import TestRun
+from greenloop.runner.supervisor import Supervision
+
+Place = tuple[str, int]
+
+MOST_FAILING = 20
+MOST_PASSING = 300  # whose files are collected
+FAILING_SECONDS = 2
+PASSING_SECONDS = 2
+_HUNG_SECONDS = 0.3  # long enough to see a loop go round
+_SLOW_SECONDS = 0.25  # a slower test would take too much of the time for what it tells
+
+
+@dataclass
+class Coverage:
+    failing: dict[str, set[Place]] = field(default_factory=dict)
+    passing: dict[Place, list[str]] = field(default_factory=dict)
+    at_import: set[str] = field(default_factory=set)  # functions and modules, as path::name
+    neighbours: list[str] = field(default_factory=list)  # passing tests, the most related first
+
+
+async def record_coverage(
+    screener: Screener,
+    before: TestRun,
+    failing: Sequence[str],
+    is_source: Callable[[str], bool],
+    recorded: DependencyMap,
+) -> Coverage:
+    def limit(test: str) -> float:
+        hung = test in before.failures and before.failures[test].kind == "timeout"
+        usual = before.results[test].seconds if test in before.results else 0
+        return _HUNG_SECONDS if hung else 2 + min(10 * usual, 3 + usual)
+
+    def places(lines: dict[str, frozenset[int]]) -> set[Place]:
+        return {(path, line) for path in filter(is_source, lines) for line in lines[path]}
+
+    quickest = sorted(failing, key=lambda test: before.results[test].seconds)
+    chosen = _varied(quickest, lambda test: 1)[:MOST_FAILING]
+    # Collection can cost more than all the tests, so only the nearest tests' files are collected.
+    expected = {name for test in chosen for name in recorded[test].touched}
+    nearest = _related(before, chosen, expected, recorded)[:MOST_PASSING]
+    files = set(map(file_of, (*failing, *nearest)))
+    await screener.warm_up([*failing, *nearest])
+    red = await screener.trace(
+        chosen, None, Supervision(time_limit=limit, stop_when=_after(FAILING_SECONDS, 5))
+    )
+    coverage = Coverage(at_import={f for f in red.imports.functions if is_source(file_of(f))})
+    functions: set[str] = set()
+    for test in chosen:
+        if test in red.results and (touched := red.results[test].touched):
+            coverage.failing[test] = places(touched.lines)
+            functions.update(f for f in touched.functions if is_source(file_of(f)))
+
+    related = _related(before, chosen, functions, recorded)
+    coverage.neighbours = [test for test in related if file_of(test) in files]
+    wanted = set().union(*coverage.failing.values())
+    quickly = [t for t in coverage.neighbours if before.results[t].seconds < _SLOW_SECONDS]
+    if wanted and quickly:
+        supervision = Supervision(time_limit=limit, stop_when=_after(PASSING_SECONDS, 150))
+        green = await screener.trace(
+            quickly[:3000], tuple({path for path, _ in wanted}), supervision
+        )
+        for test in green.passed:
+            touched = green.results[test].touched
+            for place in wanted & places(touched.lines if touched else {}):
+                coverage.passing.setdefault(place, []).append(test)
+    return coverage
+
+
+def _after(seconds: float, fewest: int) -> Callable[[TestRun], bool]:
+    """Ends a job so long after its first result; three times later if it has too few."""
+    deadline = math.inf
+
+    def enough(run: TestRun) -> bool:
+        nonlocal deadline
+        if run.results:
+            deadline = min(deadline, time.monotonic() + seconds)
+        extra = 2 * seconds if len(run.results) < fewest else 0
+        return time.monotonic() > deadline + extra
+
+    return enough
+
+
+def _varied(tests: Sequence[str], nearness: Callable[[str], float]) -> list[str]:
+    """The nearest first; but the hundredth parameter of one test tells less than another test."""
+    seen: Counter[str] = Counter()
+    worth = {}
+    for test in tests:
+        seen[family(test)] += 1
+        worth[test] = nearness(test) / math.sqrt(seen[family(test)])
+    return sorted(tests, key=lambda test: -worth[test])
+
+
+def words_of(name: str) -> set[str]:
+    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return {part.lower().removesuffix("s") for part in parts} - {"test", "py", ""}
+
+
+def _related(
+    before: TestRun, failing: Sequence[str], functions: set[str], recorded: DependencyMap
+) -> list[str]:
+    """The passing tests, those first that are likeliest to run what the failing ones run."""
+    passed = before.passed
+    nearness: dict[str, float] = defaultdict(float)
+    for function in functions:
+        runners = recorded.users_of(function)
+        for test in runners:
+            nearness[test] += 10 / len(runners)
+    words = {name: words_of(name) for name in set(map(family, passed))}
+    spread = Counter(word for each in words.values() for word in each)
+    wanted = {word for test in failing for word in words_of(family(test))}
+    wanted |= {word for name in functions for word in words_of(name.partition("::")[2])}
+    families, files = set(map(family, failing)), set(map(file_of, failing))
+    classes = {name.rpartition("::")[0] for name in families if name.count("::") > 1}
+    for test in passed:
+        name = family(test)
+        nearness[test] += (
+            0.1
+            + 4 * (name in families)
+            + 2 * (name.rpartition("::")[0] in classes)
+            + 0.5 * (file_of(test) in files)
+            + sum(2 / math.sqrt(spread[word]) for word in words[name] & wanted)
+        )
+    return _varied(passed, lambda test: nearness[test] / (1 + 20 * before.results[test].seconds))

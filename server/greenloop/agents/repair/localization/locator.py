@@ -1,0 +1,94 @@
+"""Finds where the fault is likely to be: from coverage, tracebacks and the user's last edit."""
+
+import asyncio
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from greenloop.agents.repair.localization.coverage import Coverage, record_coverage
+from greenloop.agents.repair.localization.culprits import RecentEdit
+from greenloop.agents.repair.localization.failing_step import cover_failing_steps
+from greenloop.agents.repair.localization.ranking import Clues, rank
+from greenloop.agents.repair.screening import Screener
+from greenloop.core import events
+from greenloop.core.edits import Edit
+from greenloop.core.findings import TESTS, Baseline
+from greenloop.impact.dependency_map import DependencyMap
+from greenloop.runner.results import TestRun
+from greenloop.runner.runner import Runner
+from greenloop.runner.store import ResultStore
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import source_of
+
+_RELATED_SECONDS = 1.0
+_TEST_OVERHEAD = 0.002  # What pytest spends around even the quickest test.
+_NEIGHBOURS = 25
+
+
+@dataclass(frozen=True)
+class TestedFiles:
+    """The files without any patch, once the baseline has been taken."""
+
+    snapshot: Snapshot
+    tests: TestRun
+    is_source: Callable[[str], bool]
+    recorded: DependencyMap  # It is empty unless the checks on save know these very files.
+    runner: Runner
+    store: ResultStore
+
+
+class FaultLocator:
+    def __init__(self, tested_files: Callable[[], TestedFiles], emit: events.Emit) -> None:
+        self._tested_files, self._emit = functools.cache(tested_files), emit
+        self._coverage = Coverage()
+        self.reverts: list[Edit] = []  # The files without the part of the edit that broke tests.
+
+    @functools.cached_property
+    def screener(self) -> Screener:
+        files = self._tested_files()
+        return Screener(files.runner, files.snapshot, files.tests)
+
+    async def locate(self, baseline: Baseline) -> Baseline:
+        failures = [target for target in baseline.targets if target.source == TESTS]
+        if not failures:
+            return baseline
+        self._emit(events.Progress(message="Finding the lines that the failing tests run"))
+        files, screener = self._tested_files(), self.screener
+        read = functools.cache(lambda path: source_of(files.snapshot.read(path)))
+
+        if failing := [failure.id for failure in failures if failure.id in files.tests.failures]:
+            self._coverage = await record_coverage(
+                screener, files.tests, failing, files.is_source, files.recorded
+            )
+        steps = await cover_failing_steps(screener, files.tests, self._coverage, read)
+
+        green = files.store.changed_since_green(files.snapshot)
+        edit = RecentEdit(
+            files.snapshot, {p: old for p, old in green.items() if files.is_source(p)}
+        )
+        quickest_first = dict.fromkeys([*self._coverage.failing, *(each.id for each in failures)])
+        culprits = await edit.culprits(screener, list(quickest_first))
+        self.reverts = edit.without([each.part for each in culprits])
+
+        clues = Clues(
+            self._coverage,
+            failures,
+            steps,
+            edited={(part.path, line) for part in edit.parts for line in part.lines},
+            culprits={(each.part.path, line) for each in culprits for line in each.part.lines},
+        )
+        suspects = await asyncio.to_thread(rank, clues, read, files.is_source)
+        found = {"suspects": tuple(suspects), "culprits": tuple(c.finding() for c in culprits)}
+        return baseline.model_copy(update=found)
+
+    def related_tests(self, path: str, line: int) -> list[str]:
+        """About a second's worth of passing tests that are likely to notice a change to a line."""
+        seen = self._coverage.passing.get((path, line), [])
+        nearby = self._coverage.neighbours[: _NEIGHBOURS if seen else 8 * _NEIGHBOURS]
+        results, chosen, room = self._tested_files().tests.results, [], _RELATED_SECONDS
+        for test in dict.fromkeys((*seen, *nearby)):
+            cost = _TEST_OVERHEAD + (results[test].seconds if test in results else 0)
+            if cost <= room:
+                chosen.append(test)
+                room -= cost
+        return chosen

@@ -1,0 +1,230 @@
+"""Ranks lines by suspicion: Ochiai's measure, weighed by what else points at each line."""
+
+import ast
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from greenloop.agents.repair.localization import weights
+from greenloop.agents.repair.localization.coverage import Coverage, Place
+from greenloop.agents.repair.localization.failing_step import StepCoverage
+from greenloop.agents.repair.localization.failure_text import FailureText
+from greenloop.agents.repair.localization.statements import Statement, names, statements
+from greenloop.core.findings import Finding, Suspect
+from greenloop.runner.ids import family
+
+MOST_SUSPECTS = 1500
+_MOST_MODULES = 30  # that are read for what they do at import
+_OUTSIDE_THE_STEP = 0.15
+_AT_IMPORT = 0.01  # no test can be told from another by a line that runs at import
+
+Scores = dict[Place, float]
+
+
+@dataclass(frozen=True)
+class Clues:
+    coverage: Coverage
+    failures: Sequence[Finding]
+    steps: StepCoverage = field(default_factory=StepCoverage)
+    edited: set[Place] = field(default_factory=set)  # since the tests last passed
+    culprits: set[Place] = field(default_factory=set)  # the part of that which breaks them
+
+
+def rank(
+    clues: Clues, read: Callable[[str], str], is_source: Callable[[str], bool]
+) -> list[Suspect]:
+    return _Ranking(clues, read, is_source).suspects()
+
+
+class _Ranking:
+    def __init__(
+        self, clues: Clues, read: Callable[[str], str], is_source: Callable[[str], bool]
+    ) -> None:
+        self._clues, self._read, self._is_source = clues, read, is_source
+        self._statements = functools.cache(lambda path: statements(read(path)))
+        self._failure_text = FailureText(clues.failures, read)
+        self._ran: dict[Place, list[str]] = defaultdict(list)
+        for test, places in clues.coverage.failing.items():
+            for place in places:
+                self._ran[place].append(test)
+
+    def _at(self, place: Place) -> Statement | None:
+        return self._statements(place[0]).get(place[1])
+
+    def suspects(self) -> list[Suspect]:
+        clues, causes = self._clues, self._causes()
+        scores = self._ochiai(list(clues.coverage.failing))
+        if len(causes) > 1:
+            for tests in causes:
+                for place, score in self._ochiai(tests).items():
+                    scores[place] = max(scores[place], 0.6 * score)
+        self._narrow(scores)
+        self._weigh(scores)
+        self._blame_definitions(scores)
+        self._weigh_lines(scores)
+        self._follow_tracebacks(scores)
+        self._blame_conditions(scores)
+        self._blame_sources(scores)
+        for place in clues.edited & scores.keys():
+            scores[place] = 2 * scores[place] + 0.2
+        top = max(scores.values(), default=1)
+        for place in clues.culprits:
+            scores[place] = 10 * top + scores.get(place, 0)
+
+        ranked = self._spread(scores)[:MOST_SUSPECTS]
+        explains: dict[Place, tuple[str, ...]] = {}
+        for tests in causes:
+            ran = (place for place in ranked if set(tests) <= set(self._ran.get(place, ())))
+            if best := next(ran, None):
+                explains[best] = (*explains.get(best, ()), *tests)
+        top = max(scores.values(), default=1)
+        return [
+            Suspect(
+                path=place[0],
+                line=place[1],
+                score=round(scores[place] / top, 5),
+                tests=tuple(self._ran.get(place, ())),
+                explains=explains.get(place, ()),
+            )
+            for place in ranked
+        ]
+
+    def _ochiai(self, tests: Sequence[str]) -> Scores:
+        """The parameters of one test are not independent evidence, so they count for less."""
+        wanted, passing = set(tests), self._clues.coverage.passing
+        scores = {}
+        for place, ran in self._ran.items():
+            if failed := len(wanted.intersection(ran)):
+                passing_tests = passing.get(place, ())
+                passed = math.sqrt(len(passing_tests) * len(set(map(family, passing_tests))))
+                passed += any(place in steps for steps in self._clues.steps.earlier.values())
+                scores[place] = failed / math.sqrt(len(wanted) * (failed + passed))
+                scores[place] *= math.sqrt(failed / len(wanted))  # one fault explains them all
+        return scores
+
+    def _causes(self) -> list[list[str]]:
+        """Failures that share the line which best tells them from the passing tests."""
+        left, causes = list(self._clues.coverage.failing), []
+        while left and (scores := self._ochiai(left)):
+            passing = self._clues.coverage.passing
+            best = max(scores, key=lambda p: (scores[p] / (1 + len(passing.get(p, ()))), p))
+            causes.append([test for test in left if test in self._ran[best]])
+            left = [test for test in left if test not in causes[-1]]
+        return causes
+
+    def _blame_conditions(self, scores: Scores) -> None:
+        """If only failing tests take a branch, the condition that sent them there is suspect."""
+        for place, score in list(scores.items()):
+            statement = self._at(place)
+            parent = statement.parent if statement else None
+            if parent and place in self._ran and isinstance(parent.node, weights.BRANCHES):
+                for line in range(parent.line, parent.last + 1):
+                    if (head := (place[0], line)) in scores:
+                        scores[head] = max(scores[head], 0.5 * (score + scores[head]))
+
+    def _narrow(self, scores: Scores) -> None:
+        """What a test runs outside its failing step is less likely to be the cause."""
+        steps = self._clues.steps.failing
+        for place in scores:
+            if known := [steps[test] for test in self._ran[place] if test in steps]:
+                share = sum(place in step for step in known) / len(known)
+                scores[place] *= _OUTSIDE_THE_STEP + (1 - _OUTSIDE_THE_STEP) * share
+
+    def _blame_sources(self, scores: Scores) -> None:
+        """A wrong value shows where it is read, so suspicion flows back to where it was set."""
+        read: dict[object, float] = defaultdict(float)
+        ran = [(place, each) for place in self._ran if (each := self._at(place))]
+        for place, statement in ran:
+            for key in statement.reads:
+                read[key] = max(read[key], scores[place])
+        for place, statement in ran:
+            use = max((read[key] for key in statement.sets), default=0)
+            scores[place] += 0.5 * max(min(use, 3 * scores[place]) - scores[place], 0)
+
+    def _weigh(self, scores: Scores) -> None:
+        ran = {place: statement for place in scores if (statement := self._at(place))}
+        weight = weights.of_statements(set(ran.values()), self._failure_text)
+        for place, statement in ran.items():
+            scores[place] *= weight[statement]
+
+    def _weigh_lines(self, scores: Scores) -> None:
+        of_lines = functools.cache(
+            functools.partial(weights.of_lines, failure_text=self._failure_text)
+        )
+        for place in scores:
+            if statement := self._at(place):
+                scores[place] *= of_lines(statement, at_import=place not in self._ran)[place[1]]
+
+    def _blame_definitions(self, scores: Scores) -> None:
+        """A constant or a default is nearly as suspect as the lines that use it."""
+        used: dict[str, float] = defaultdict(float)
+        for place, score in list(scores.items()):
+            statement = self._at(place)
+            if statement is None:
+                continue
+            for name in names(statement.reads):
+                used[name] = max(used[name], score)
+            if function := statement.function:
+                defaults = _defaults(function.node)
+                for name in names(statement.reads) & defaults.keys():
+                    head = (place[0], defaults[name])
+                    scores[head] = max(scores.get(head, 0), 0.4 * score)
+        for path, statement in self._run_at_import():
+            use = max((used.get(name, 0) for name in names(statement.sets)), default=0)
+            use *= 0.1 if statement.function else 0.5
+            if use or not statement.defines_function:
+                for line in range(statement.line, statement.last + 1):
+                    scores.setdefault((path, line), max(use, _AT_IMPORT))
+
+    def _run_at_import(self) -> Iterator[tuple[str, Statement]]:
+        imported: dict[str, set[str]] = defaultdict(set)
+        for key in self._clues.coverage.at_import:
+            path, _, name = key.partition("::")
+            imported[path].add(name.rpartition(".")[2])
+        entered = {path for path, _ in self._ran}
+        for path in sorted(imported, key=lambda path: (path not in entered, path))[:_MOST_MODULES]:
+            for statement in dict.fromkeys(self._statements(path).values()):
+                function, node = statement.function, statement.node
+                while function and function.function:
+                    function = function.function
+                prose = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+                ran = function is None or function.name in imported[path]
+                if ran and not prose and not isinstance(node, weights.INERT):
+                    yield path, statement
+
+    def _follow_tracebacks(self, scores: Scores) -> None:
+        """An exception is most often raised at the fault, or just after it."""
+        boosts: Scores = {}
+        for failure in self._clues.failures:
+            frames = [frame for frame in failure.frames if self._is_source(frame.path)]
+            for depth, frame in enumerate(reversed(frames)):
+                boost = 1.2 if failure.kind == "timeout" else 1 + 1 / (1 + depth)
+                place = (frame.path, frame.line)
+                boosts[place] = max(boosts.get(place, 1), boost)
+        for place, boost in boosts.items():
+            scores[place] = (scores[place] if place in self._ran else 0.5) * boost
+
+    def _spread(self, scores: Scores) -> list[Place]:
+        """Best first; but a long statement must not fill the top."""
+        by_statement: dict[object, int] = defaultdict(int)
+        worth = {}
+        for place in sorted(scores, key=lambda place: (-scores[place], place)):
+            own = self._at(place) or place
+            worth[place] = scores[place] * 0.7 ** min(by_statement[own], 3)
+            by_statement[own] += 1
+        return sorted(worth, key=lambda place: -worth[place])
+
+
+def _defaults(function: ast.AST) -> dict[str, int]:
+    """The line of each parameter's default."""
+    if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+        return {}
+    given = function.args
+    positional = [*given.posonlyargs, *given.args]
+    pairs = [
+        *zip(reversed(positional), reversed(given.defaults), strict=False),
+        *zip(given.kwonlyargs, given.kw_defaults, strict=True),
+    ]
+    return {name.arg: default.lineno for name, default in pairs if default}

@@ -1,0 +1,206 @@
+"""Tries edits against a few tests, many times a second where forking allows."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import time
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+
+from greenloop.config import Settings
+from greenloop.core.edits import Edit
+from greenloop.core.errors import GreenloopError
+from greenloop.runner.confinement import confinement
+from greenloop.runner.ids import covers, needs_whole_suite
+from greenloop.runner.messages import Job, Touched
+from greenloop.runner.results import Strategy, TestRun
+from greenloop.runner.runner import Runner
+from greenloop.runner.supervisor import CannotSwap, Supervision
+from greenloop.runner.swaps import body_edit
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import decode, source_of
+
+CANDIDATE_MEMORY = 2**30
+_HASTY_SECONDS, _PATIENT_SECONDS = 0.1, 2.0  # These come on top of a test's usual time.
+_MOST_AT_ONCE = 4
+# This is how a test fails when another has taken its port or its temporary file.
+_COLLISIONS = ("OSError", "FileExistsError", "FileNotFoundError", "OperationalError")
+
+
+@dataclass(frozen=True)
+class Screening:
+    passed: frozenset[str] = frozenset()
+    cut_off: bool = False  # A test was stopped for its time or its memory.
+
+
+class Screener:
+    """Only a filter: whatever passes here is run again in a fresh process before it counts."""
+
+    def __init__(self, runner: Runner, base: Snapshot, before: TestRun) -> None:
+        self._runner, self._base, self._before = runner, base, before
+        self._settings = runner.environment.launch.settings
+        self._imports = Touched()  # What the warm process ran while it collected.
+        self._recent_seconds: dict[str, float] = {}  # What a test has taken here, with set-up.
+        self._in_memory: set[str] = set()  # Tests that open no file and start no process.
+        self._shortened: dict[str, Edit] = {}
+        self._width = _width(self._settings)
+        self._slots, self._lock = asyncio.Semaphore(self._width), asyncio.Lock()
+
+    async def warm_up(self, tests: Sequence[str]) -> None:
+        """Collects these tests' files, once. In a monorepo, only the first one's subproject is."""
+        launch_for = self._runner.environment.launch_for
+        own = [test for test in tests if launch_for(test) is launch_for(tests[0])]
+        await self._runner.sync(self._base, clean=True)
+        if collection := await self._runner.warm_up(self._base, Job().only(own)):
+            self._imports = collection.imports
+
+    async def trace(
+        self, tests: Sequence[str], files: tuple[str, ...] | None, supervision: Supervision
+    ) -> TestRun:
+        """Runs the tests in order on the unchanged files, and records their lines in `files`."""
+        job = replace(_tracing(tests), trace_files=files)
+        run = await self._runner.run(self._base, job, Strategy.WARM, supervision, clean=False)
+        if run.strategy is not Strategy.WARM:
+            return run
+        self._in_memory.update(
+            t for t, result in run.results.items() if _is_in_memory(result.touched)
+        )
+        return replace(run, imports=self._imports + run.imports)
+
+    async def trace_rewritten(
+        self, tests: Sequence[str], path: str, source: str, supervision: Supervision
+    ) -> TestRun:
+        """As `trace`, with other bodies for a file's functions. It needs the warm process."""
+        if edit := await self._rewritten(path, source):
+            with contextlib.suppress(CannotSwap):
+                snapshot = self._base.with_edits([edit])
+                return await self._runner.run(
+                    snapshot, _tracing(tests), Strategy.IN_MEMORY, supervision
+                )
+        return TestRun()
+
+    async def shorten(self, tests: Sequence[str], path: str, source: str) -> None:
+        """In haste, these tests first run as this source has them, and whole only if they pass."""
+        if source != source_of(self._base.read(path)) and (
+            edit := await self._rewritten(path, source)
+        ):
+            self._shortened |= dict.fromkeys(tests, edit)
+
+    async def _rewritten(self, path: str, source: str) -> Edit | None:
+        """This parses in a thread, so that the runner finds the answer cached."""
+        old = self._base.read(path) or b""
+        if await asyncio.to_thread(body_edit, path, source_of(old), source) is None:
+            return None
+        return Edit(path=path, content=decode(old, path).encode(source, path))
+
+    async def screen(
+        self, tests: Sequence[str], edits: Sequence[Edit], hasty: bool = False
+    ) -> Screening:
+        """Runs the tests or files in order, up to the first failure.
+
+        In haste a test gets little time, and what ran at import may be left as it was.
+        """
+        whole = any(map(needs_whole_suite, tests))
+        job = Job(terse=True) if whole else Job(terse=True, first=len(tests)).only(tests)
+        try:
+            run = await self._run(edits, job, hasty)
+        except GreenloopError:  # pytest started without the edit, so this is the edit's doing.
+            return Screening()
+        if whole:
+            return Screening(frozenset(() if run.findings else tests))
+        passed = frozenset(name for name in tests if _passes(name, run))
+        return Screening(passed, cut_off=any(each.kind == "timeout" for each in run.findings))
+
+    async def _run(self, edits: Sequence[Edit], job: Job, hasty: bool) -> TestRun:
+        snapshot = self._base.with_edits(edits)
+        if hasty and self._needs_no_files(job, edits):
+            async with self._slots:
+                with contextlib.suppress(CannotSwap):
+                    run = await self._run_in_memory(snapshot, job)
+                    if not any(each.code in _COLLISIONS for each in run.findings):
+                        return run
+        async with self._alone():
+            strategy = Strategy.APPROXIMATE if hasty else Strategy.WARM
+            return await self._timed_run(snapshot, job, strategy, hasty)
+
+    def _needs_no_files(self, job: Job, edits: Sequence[Edit]) -> bool:
+        """Whether the edits can live in a fork's memory alone, so that others may run beside it."""
+        are_loaded = all(f"{edit.path}::<module>" in self._imports.functions for edit in edits)
+        return job.tests is not None and self._in_memory.issuperset(job.tests) and are_loaded
+
+    async def _run_in_memory(self, snapshot: Snapshot, job: Job) -> TestRun:
+        shortened = self._shortened.get(job.tests[0]) if job.tests and len(job.tests) == 1 else None
+        if shortened is None:
+            return await self._timed_run(snapshot, job, Strategy.IN_MEMORY, hasty=True)
+        with contextlib.suppress(CannotSwap):
+            short = snapshot.with_edits([shortened])
+            run = await self._timed_run(short, job, Strategy.IN_MEMORY, hasty=True)
+            if run.findings:
+                return run
+        return await self._timed_run(snapshot, job, Strategy.IN_MEMORY, hasty=False)
+
+    @contextlib.asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        async with self._lock, contextlib.AsyncExitStack() as slots:
+            for _ in range(self._width):
+                await slots.enter_async_context(self._slots)
+            yield
+
+    async def _timed_run(
+        self, snapshot: Snapshot, job: Job, strategy: Strategy, hasty: bool
+    ) -> TestRun:
+        supervision = Supervision(
+            stop_when=lambda run: bool(run.findings),
+            time_limit=functools.partial(self._time_limit, hasty),
+            memory_limit=min(CANDIDATE_MEMORY, self._settings.test_memory * 2**20),
+        )
+        began = time.monotonic()
+        run = await self._runner.run(snapshot, job, strategy, supervision, clean=False)
+        is_typical = run.strategy is strategy and all(f.kind == "test" for f in run.findings)
+        if is_typical and job.tests and len(job.tests) == 1:
+            test, took = job.tests[0], time.monotonic() - began
+            self._recent_seconds[test] = 0.7 * self._recent_seconds.get(test, took) + 0.3 * took
+        return run
+
+    def _time_limit(self, hasty: bool, test: str) -> float:
+        """A candidate that loops is cut off by the test's own history, not by the setting."""
+        result, failure = self._before.results.get(test), self._before.failures.get(test)
+        hung = failure is not None and failure.kind == "timeout"
+        usual = max(
+            0 if hung or result is None else result.seconds, self._recent_seconds.get(test, 0)
+        )
+        if hasty and (hung or test in self._recent_seconds):
+            return _HASTY_SECONDS + 3 * usual
+        # Alone, a test pays for the shared fixtures that others paid for in the whole run.
+        return _PATIENT_SECONDS + 5 * usual + self._longest_setup
+
+    @functools.cached_property
+    def _longest_setup(self) -> float:
+        results = self._before.results
+        return min(max((results[test].seconds for test in self._before.passed), default=0), 10)
+
+
+def _tracing(tests: Sequence[str]) -> Job:
+    return Job(record=True, trace=True, terse=True, first=len(tests)).only(tests)
+
+
+def _passes(name: str, run: TestRun) -> bool:
+    if name in run.results:
+        return run.status(name) == "passed"
+    fails = any(covers(name, finding.id) for finding in run.findings)
+    return not fails and any(covers(name, test) for test in run.passed)
+
+
+def _width(settings: Settings) -> int:
+    """Tests run side by side only where they cannot reach a database, or anything else shared."""
+    is_open = settings.allow_network or settings.allow_paths
+    if settings.confine and not is_open and confinement().available:
+        return min(os.cpu_count() or 1, _MOST_AT_ONCE)
+    return 1
+
+
+def _is_in_memory(touched: Touched | None) -> bool:
+    if touched is None or touched.opaque or touched.reads:
+        return False
+    return not any(name.endswith("::<module>") for name in touched.functions)

@@ -1,0 +1,1 @@
+"""The checks besides pytest: ruff, type checkers, commands, language servers, the formatter."""

@@ -1,0 +1,90 @@
+"""A project's checkers, with a sandbox of their own and their latest reports."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection
+
+from greenloop.checkers.checker import Checker, Report, Workdir
+from greenloop.checkers.discovery import DECIDING_FILES, discover
+from greenloop.runner.environment import Environment, Setup
+from greenloop.workspace.entries import Entries
+from greenloop.workspace.snapshot import Snapshot
+
+_KEPT_REPORTS = 4
+
+
+class CheckerSet:
+    """One call at a time. A project with no checkers pays for nothing, not even the sandbox."""
+
+    def __init__(self, setup: Setup, *, for_patches: bool, warm: bool = False) -> None:
+        self._setup, self._for_patches, self._warm = setup, for_patches, warm
+        self._environment: Environment | None = None
+        self._reports: dict[Checker, list[tuple[Entries, Report]]] = defaultdict(list)
+        self._discovered_from: object = None
+        self.installed: list[Checker] = []
+        self.missing: list[Checker] = []  # These are configured, but not installed.
+
+    async def discover(self, snapshot: Snapshot, sources: Collection[str] = ()) -> None:
+        setup, python = self._setup, self._setup.interpreter
+        deciding = {p: e for p, e in snapshot.entries.items() if p.endswith(DECIDING_FILES)}
+        basis = deciding, python.fingerprint()
+        if basis == self._discovered_from and not self.missing:
+            return  # This keeps mypy's daemon running.
+        found = await asyncio.to_thread(
+            discover, snapshot, python, setup.settings, setup.tree.is_ignored, sources, self._warm
+        )
+        await self.stop()
+        self._reports.clear()
+        self._discovered_from = basis
+        self.installed = [checker for checker in found if not checker.missing]
+        self.missing = [checker for checker in found if checker.missing]
+
+    def known(self, checker: Checker, snapshot: Snapshot) -> Report | None:
+        """An earlier report, if nothing that the checker reads has changed since."""
+        for entries, report in reversed(self._reports[checker]):
+            if not any(
+                self._matters(checker, path) for path in snapshot.entries.differences(entries)
+            ):
+                return report
+        return None
+
+    def tests_known(self, snapshot: Snapshot) -> int:
+        reports = (self.known(checker, snapshot) for checker in self.installed)
+        return sum(report.tests for report in reports if report)
+
+    def latest(self, checker: Checker) -> tuple[Entries, Report] | None:
+        return self._reports[checker][-1] if self._reports[checker] else None
+
+    def _matters(self, checker: Checker, path: str) -> bool:
+        """Outside a proof, an ignored file that changes is most likely a log."""
+        return checker.reads(path) and (self._for_patches or not self._setup.tree.is_ignored(path))
+
+    async def report(self, checker: Checker, snapshot: Snapshot, anew: bool = False) -> Report:
+        if not anew and (known := self.known(checker, snapshot)):
+            return known
+        if self._environment is None:
+            self._environment = await Environment.open(
+                self._setup, snapshot, for_patches=self._for_patches, for_checkers=True
+            )
+        await self._environment.sync(snapshot, clean=self._for_patches or checker.runs_tests)
+        await asyncio.to_thread(self._environment.sandbox.share_dependencies, snapshot)
+        launch = self._environment.launch.within(checker.folder, checker.python)
+        workdir = Workdir(checker.name, launch, snapshot)
+        if launch.cwd.is_dir():
+            report = await checker.check(workdir)
+        else:
+            report = workdir.crash(f"Its folder, {checker.folder}, is gone.")
+        kept = self._reports[checker]
+        kept.append((snapshot.entries, report))
+        oldest = 1 if self._for_patches else 0  # A proof's first report is its baseline.
+        del kept[oldest:-_KEPT_REPORTS]
+        return report
+
+    async def stop(self) -> None:
+        for checker in self.installed:
+            await checker.stop()
+
+    async def close(self) -> None:
+        await self.stop()
+        if self._environment:
+            self._environment.close()

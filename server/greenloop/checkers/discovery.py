@@ -1,0 +1,96 @@
+"""Which checkers a project has: those that it configures, and those in the settings."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator
+
+from greenloop.checkers.checker import Checker
+from greenloop.checkers.command import CommandChecker
+from greenloop.checkers.language_server import LanguageServer
+from greenloop.checkers.presets import GoTest, Vitest, uses_vitest
+from greenloop.checkers.type_checkers import SETTINGS_FILES, Mypy, Pyright, Ty, TypeChecker
+from greenloop.config import Settings
+from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import checker_of
+from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.subprojects import is_project_folder
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.tool_config import config_in
+
+DECIDING_FILES = (*SETTINGS_FILES, "package.json", "go.mod", "node_modules")
+
+Ignored = Callable[[str], bool]
+
+
+def discover(
+    snapshot: Snapshot,
+    python: Interpreter,
+    settings: Settings,
+    ignored: Ignored,
+    sources: Collection[str] = (),
+    warm: bool = False,
+) -> list[Checker]:
+    """`sources` are those of the diagnostics to be fixed: their checkers need no settings."""
+    asked = set(map(checker_of, sources))
+    found: list[Checker] = [*_presets(snapshot, python, ignored)]
+    for folder in ("", *(folder for folder, _ in python.subprojects)):
+        found += _type_checkers(snapshot, folder, python.of(folder), ignored, asked, warm)
+    own = [_own(name, settings, snapshot, python, ignored) for name in settings.checks]
+    checkers = [*(checker for checker in found if checker.name not in settings.checks), *own]
+    return [checker for checker in checkers if checker.name not in settings.skip_checks]
+
+
+def _type_checkers(
+    snapshot: Snapshot,
+    folder: str,
+    python: Interpreter,
+    ignored: Ignored,
+    asked: Collection[str],
+    warm: bool,
+) -> Iterator[TypeChecker]:
+    configs = {n: config_in(snapshot, folder, n) for n in ("mypy", "pyright", "basedpyright", "ty")}
+    pyright = Pyright("pyright", folder, python, configs["pyright"])
+    based = Pyright("basedpyright", folder, python, configs["basedpyright"] or configs["pyright"])
+    # Either reads pyright's settings, and can stand in for the other.
+    for checker in (
+        Mypy(folder, python, configs["mypy"], ignored, warm),
+        based if configs["basedpyright"] or (pyright.missing and not based.missing) else pyright,
+        Ty("ty", folder, python, configs["ty"]),
+    ):
+        checker.asked = checker_of(checker.name) in asked
+        if checker.config or (checker.asked and not folder):
+            yield checker
+
+
+def _presets(snapshot: Snapshot, python: Interpreter, ignored: Ignored) -> Iterator[Checker]:
+    manifests = [p for p in snapshot.entries if re.search(r"(^|/)(package\.json|go\.mod)$", p)]
+    for path in sorted(manifests):
+        folder, name = posixpath.split(path)
+        if not is_project_folder(folder) or ignored(path):
+            continue
+        if name == "go.mod":
+            yield GoTest(folder, python, ignored)
+        elif uses_vitest(snapshot.read(path) or b""):
+            yield Vitest(folder, snapshot, python, ignored)
+
+
+def _own(
+    name: str, settings: Settings, snapshot: Snapshot, python: Interpreter, ignored: Ignored
+) -> Checker:
+    spec = settings.checks[name]
+    try:
+        kind = LanguageServer if spec.output == "lsp" else CommandChecker
+        checker = kind(name, spec, python, ignored)
+    except (ValueError, re.error) as error:
+        raise GreenloopError(f"Correct `files` of the check {name}: {error}.") from None
+    home, program = (snapshot.root / checker.folder).resolve(), spec.command[0]
+    if not (home.is_dir() and home.is_relative_to(snapshot.root)) or checker.folder.startswith("/"):
+        raise GreenloopError(
+            f"The cwd of the check {name} ({spec.cwd}) is no folder of the workspace. Correct it."
+        )
+    if not (python.find(str(home / program)) if "/" in program else python.find(program)):
+        raise GreenloopError(
+            f"The check {name} needs {program}, which was not found. Install it, or correct "
+            "the check's command."
+        )
+    return checker

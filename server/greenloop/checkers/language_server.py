@@ -1,0 +1,177 @@
+"""Any language server as a check. Each inspection starts it anew, so it sees one text only."""
+
+import asyncio
+import contextlib
+import json
+import posixpath
+import time
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from greenloop.checkers.checker import Report, Workdir
+from greenloop.checkers.command import CommandChecker
+from greenloop.core.errors import GreenloopError
+from greenloop.core.words import some
+from greenloop.workspace import process
+from greenloop.workspace.text import legible
+
+MOST_FILES = 500
+_QUIET = 1.0  # seconds without a word, after which a server that pushes is taken to be done
+_LANGUAGES = {
+    "py": "python",
+    "pyi": "python",
+    "rs": "rust",
+    "sh": "shellscript",
+    "rb": "ruby",
+    "js": "javascript",
+    "mjs": "javascript",
+    "jsx": "javascriptreact",
+    "md": "markdown",
+    "ts": "typescript",
+    "tsx": "typescriptreact",
+    "yml": "yaml",
+    "h": "c",
+    "cc": "cpp",
+}
+_CAPABILITIES = {
+    "textDocument": {"publishDiagnostics": {"versionSupport": True}, "diagnostic": {}},
+    "workspace": {"configuration": True, "workspaceFolders": True},
+    "window": {"workDoneProgress": True},
+}
+_TRY_AGAIN = (-32801, -32802)  # ContentModified and ServerCancelled: it was still loading
+
+Json = dict[str, Any]
+
+
+class LanguageServer(CommandChecker):
+    on_save = False  # the editor runs it already
+    _slowest = 0.0  # the longest that it has taken to push a diagnostic
+
+    async def check(self, workdir: Workdir) -> Report:
+        paths, launch = self.own_files(workdir), workdir.launch
+        if len(paths) > MOST_FILES:
+            raise GreenloopError(
+                f"The check {self.name} would open over {MOST_FILES} files. Narrow its `files`."
+            )
+        if not paths:
+            return Report()
+        command, complaints = [*launch.wrapper, *self.command(workdir)], bytearray()
+        # The build cache of Go's checkers, and that of many others, is not writable when confined.
+        env = launch.env | ({"XDG_CACHE_HOME": str(workdir.scratch)} if launch.wrapper else {})
+        async with process.started(command, launch.cwd, env) as child:
+            draining = asyncio.create_task(process.drain(child.stderr, complaints, 1000))
+            connection = _Connection(child, workdir)
+            try:
+                async with asyncio.timeout(self.spec.timeout):
+                    await self._ask(connection, paths)
+            except TimeoutError:
+                silent = some(
+                    [path for path in paths if path not in connection.diagnostics] or paths
+                )
+                return workdir.crash(f"It gave no verdict on {silent} in {self.spec.timeout:g} s.")
+            except (EOFError, OSError, ValueError, LookupError, TypeError) as error:
+                await asyncio.wait([draining], timeout=0.2)
+                said = complaints.decode("utf-8", "replace").strip() or error
+                return workdir.crash(f"It did not answer as a language server does: {said}")
+            finally:
+                draining.cancel()
+        findings = [
+            workdir.from_lsp(path, each, str(each.get("code") or ""))
+            for path in paths
+            for each in connection.diagnostics[path]
+            if each.get("severity", 1) <= 2
+        ]
+        return Report(tuple(findings))
+
+    async def _ask(self, connection: "_Connection", paths: list[str]) -> None:
+        workdir = connection.workdir
+        start = {
+            "processId": None,
+            "rootUri": connection.folders[0]["uri"],
+            "capabilities": _CAPABILITIES,
+        }
+        answer = await connection.request(
+            "initialize", start | {"workspaceFolders": connection.folders}
+        )
+        connection.send(method="initialized", params={})
+        uris = {path: (workdir.launch.sandbox / path).as_uri() for path in paths}
+        for path, uri in uris.items():
+            ending = posixpath.splitext(path)[1][1:]
+            document = {"uri": uri, "version": 1, "languageId": _LANGUAGES.get(ending, ending)}
+            document["text"] = legible(workdir.snapshot.text(path))
+            connection.send(method="textDocument/didOpen", params={"textDocument": document})
+        if answer["capabilities"].get("diagnosticProvider") is not None:
+            pulled = {}
+            for path, uri in uris.items():
+                report = await connection.request(
+                    "textDocument/diagnostic", {"textDocument": {"uri": uri}}
+                )
+                pulled[path] = report["items"]
+            connection.diagnostics = pulled
+            return
+        # Some servers push an empty list first. So that this is never taken for a cure, the wait
+        # is twice as long as any diagnostic has taken, and the unpatched files are inspected first.
+        opened = time.monotonic()
+        while True:
+            settled = not connection.working and all(
+                path in connection.diagnostics for path in paths
+            )
+            wait = max(_QUIET, opened + 2 * self._slowest - time.monotonic()) if settled else None
+            if not await connection.receive(wait):
+                break
+        self._slowest = max(self._slowest, connection.last_diagnostic - opened)
+
+
+class _Connection:
+    def __init__(self, child: asyncio.subprocess.Process, workdir: Workdir) -> None:
+        assert child.stdin and child.stdout
+        self._in, self._out, self.workdir = child.stdin, child.stdout, workdir
+        self.folders = [{"uri": workdir.launch.cwd.as_uri(), "name": workdir.launch.cwd.name}]
+        self.diagnostics: dict[str, list[Json]] = {}
+        self.working: set[object] = set()
+        self.last_diagnostic = 0.0
+        self._asked = 0
+
+    def send(self, **message: object) -> None:
+        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        self._in.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+
+    async def request(self, method: str, params: object) -> Any:
+        self._asked += 1
+        self.send(id=self._asked, method=method, params=params)
+        while "method" in (message := await self.receive() or {}) or message["id"] != self._asked:
+            pass
+        if "error" not in message:
+            return message["result"]
+        if message["error"]["code"] not in _TRY_AGAIN:
+            raise ValueError(message["error"]["message"])
+        await self.receive(0.2)
+        return await self.request(method, params)
+
+    async def receive(self, seconds: float | None = None) -> Json | None:
+        """The next message, already acted on; None if there is none in time."""
+        head = b""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                head = await self._out.readuntil(b"\r\n\r\n")
+        if not head:
+            return None
+        length = int(head.lower().partition(b"content-length:")[2].split()[0])
+        message: Json = json.loads(await self._out.readexactly(length))
+        method, params = message.get("method"), message.get("params") or {}
+        if method == "textDocument/publishDiagnostics" and params.get("version") in (None, 1):
+            if path := self.workdir.path(url2pathname(urlsplit(params["uri"]).path)):
+                self.diagnostics[path] = params["diagnostics"] or []
+                self.last_diagnostic = (
+                    time.monotonic() if params["diagnostics"] else self.last_diagnostic
+                )
+        elif method == "$/progress":
+            ended = params["value"].get("kind") == "end"
+            (self.working.discard if ended else self.working.add)(params["token"])
+        elif method == "workspace/configuration":
+            self.send(id=message["id"], result=[{} for _ in params["items"]])
+        elif method and "id" in message:
+            folders = self.folders if method == "workspace/workspaceFolders" else None
+            self.send(id=message["id"], result=folders)
+        return message

@@ -1,0 +1,140 @@
+"""Ruff as a check: the project's own copy and settings, or else ours and real errors only."""
+
+import functools
+import json
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
+
+from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import Finding
+from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.launch import Launch
+from greenloop.workspace import process
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import PYTHON_SUFFIXES, legible, offset_at, split_lines
+from greenloop.workspace.tool_config import config_above, config_in
+
+NAME = "ruff"
+# Code that cannot do what it says: undefined names, broken formats, misplaced statements.
+REAL_ERRORS = "E9,F50,F521,F524,F525,F63,F7,F821,F822,F823,F901"
+_NOT_ERRORS = "F504"
+_OPTIONS = ("--exit-zero", "--no-fix", "--no-fix-only", "--no-cache", "--force-exclude")
+_BATCH = 300  # files on one command line
+
+
+@dataclass(frozen=True)
+class Lint:
+    finding: Finding
+    fix: tuple[tuple[int, int, str], ...] = ()  # a safe fix: offsets in the text, and new text
+
+
+def program(interpreter: Interpreter) -> str:
+    return interpreter.program(NAME) or str(find_ruff_bin())
+
+
+def is_configured(snapshot: Snapshot) -> bool:
+    return _has_own_config(snapshot) or config_above(snapshot.root, NAME) is not None
+
+
+def _has_own_config(snapshot: Snapshot) -> bool:
+    folders = {posixpath.dirname(path) for path in snapshot.entries if path.endswith(".toml")}
+    return any(config_in(snapshot, folder, NAME) for folder in folders)
+
+
+def inherited(snapshot: Snapshot) -> list[str]:
+    """The option that names settings above the workspace, which a sandbox does not have."""
+    above = None if config_in(snapshot, "", NAME) else config_above(snapshot.root, NAME)
+    return [f"--config={above}"] if above and not _has_own_config(snapshot) else []
+
+
+async def lint(
+    launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
+) -> list[Lint]:
+    """The sandbox must hold the snapshot."""
+    command = [program(launch.interpreter), "check", "--output-format=json", *_OPTIONS]
+    if not configured:
+        target = "py3" + str(min(launch.interpreter.version[1], 14))
+        command += ["--isolated", f"--select={REAL_ERRORS}", f"--ignore={_NOT_ERRORS}"]
+        command += [f"--target-version={target}"]
+    else:
+        command += inherited(snapshot)
+    env = {name: value for name, value in launch.env.items() if not name.startswith("RUFF_")}
+    paths = [path for path in paths if path.endswith(PYTHON_SUFFIXES) and path in snapshot.entries]
+    rows: list[dict[str, Any]] = []
+    for start in range(0, len(paths), _BATCH):
+        batch = paths[start : start + _BATCH]
+        rows += await _ask([*command, "--", *batch], launch, env)
+
+    @functools.cache
+    def lines_of(path: str) -> list[str]:
+        return split_lines(snapshot.text(path))
+
+    found = []
+    for row in rows:
+        path = row["filename"][len(str(launch.sandbox)) + 1 :].replace("\\", "/")
+        if row["code"] != "E902":
+            found.append(_lint(row, path, lines_of))
+            continue
+        # Ruff reads only UTF-8, but Python reads any declared encoding: hand it the text.
+        text = legible(snapshot.text(path)).encode()
+        again = await _ask([*command, f"--stdin-filename={path}", "-"], launch, env, text)
+        found += [_lint(each, path, lines_of) for each in again]
+    return found
+
+
+async def _ask(
+    command: list[str], launch: Launch, env: dict[str, str], stdin: bytes = b""
+) -> list[dict[str, Any]]:
+    done = await process.run(command, launch.sandbox, env, stdin)
+    try:
+        if done.status == 0:
+            rows: list[dict[str, Any]] = json.loads(done.out or b"[]")
+            return rows
+    except ValueError:
+        pass
+    complaint = " ".join(launch.presentable(done.complaint).split())[:500]
+    raise GreenloopError(f"{complaint}. Correct ruff's settings, or add it to skip_checks.")
+
+
+def _lint(row: dict[str, Any], path: str, lines_of: Callable[[str], list[str]]) -> Lint:
+    start, end = row["location"], row["end_location"]
+    syntax = row["code"] in (None, "invalid-syntax", "E999")
+    code = "syntax" if syntax else row["code"]
+    finding = Finding(
+        source=NAME,
+        id=f"{path}:{start['row']}:{start['column']}:{code}",
+        kind="syntax" if syntax else "diagnostic",
+        code=code,
+        path=path,
+        line=start["row"],
+        column=start["column"],
+        end_line=end["row"],
+        end_column=end["column"],
+        message=row["message"],
+    )
+    fix = row.get("fix")
+    if not fix or fix.get("applicability") != "safe":
+        return Lint(finding)
+    lines = lines_of(path)
+
+    def offset(place: dict[str, int]) -> int:
+        return offset_at(lines, place["row"] - 1, place["column"] - 1, "utf-32")
+
+    edits = [(offset(e["location"]), offset(e["end_location"]), e["content"]) for e in fix["edits"]]
+    return Lint(finding, tuple(edits))
+
+
+def apply_fixes(text: str, lints: Sequence[Lint]) -> str:
+    """Applies each fix that does not overlap an earlier one."""
+    taken: list[tuple[int, int, str]] = []
+    for each in lints:
+        fresh = [edit for edit in each.fix if edit not in taken]
+        if not any(a <= d and c <= b for a, b, _ in fresh for c, d, _ in taken):
+            taken += fresh
+    for start, end, content in sorted(taken, reverse=True):
+        text = text[:start] + content + text[end:]
+    return text

@@ -1,1 +1,0 @@
-"""Running pytest and ruff in a sandbox, and judging a patch by before and after."""

@@ -1,1 +1,0 @@
-"""Checking the user's own code: only what a change can affect, in a warm process."""

@@ -1,1 +1,0 @@
-"""The checks besides pytest and ruff: type checkers, commands and language servers."""

@@ -1,0 +1,47 @@
+"""The terminal's words for each action: the flag to add, or the command to run."""
+
+import shlex
+from typing import Any
+
+from greenloop.core.actions import Action, Advice
+from greenloop.core.state import RunState
+from greenloop.core.words import count, some
+from greenloop.session.next_actions import next_actions
+
+ADVICE: Advice = {
+    Action.SET_API_KEY: "Set ANTHROPIC_API_KEY to a valid key.",
+    Action.CHOOSE_EXECUTOR: "Or name an external agent with --executor.",
+    Action.CHOOSE_PYTHON: "Or name another interpreter with --python.",
+    Action.ALLOW_TEST_CHANGES: "To consent, add --allow-test-changes.",
+    Action.APPROVE_TEST_CHANGES: "To approve: `greenloop resume --allow-test-changes`.",
+    Action.APPLY_UNPROVEN: "To take it all the same, add --allow-unproven.",
+    Action.APPLY_WITHOUT_COMMIT: "--commit needs a git repository in good order; --apply does not.",
+    Action.CHECK: "`greenloop check` lists what fails.",
+    Action.FIX: "`greenloop fix` repairs failing tests, with no goal and no model.",
+    Action.RESUME: "Then run `greenloop resume`.",
+    Action.UNDO: "`greenloop undo` reverts it.",
+    Action.SHOW_RUN: "See it with `greenloop show`.",
+    Action.SHOW_HISTORY: "See `greenloop history`.",
+}
+_NEXT_STEPS = {
+    Action.UNDO: "Applied to {paths}. To revert: greenloop undo {run}",
+    Action.APPLY: "No file was changed. To apply: greenloop apply {run}",
+    Action.APPLY_UNPROVEN: "No file was changed. To apply: greenloop apply {run} --allow-unproven",
+    Action.RUN_PLAN: "Edit it if you like, then: greenloop run --plan {plan}",
+    Action.APPROVE_TEST_CHANGES: "To approve: greenloop resume {run} --allow-test-changes",
+    Action.ANSWER: 'To go on: greenloop resume {run} --answer "…"',
+}
+
+
+def next_step(run: RunState, summary: dict[str, Any]) -> str:
+    """The line that follows a run's verdict."""
+    paths = some(run.applied.paths)
+    if run.commits:
+        paths += f", in {count(len(run.commits), 'commit')}"
+    for action in next_actions(run, summary["outcome"]):
+        if action in _NEXT_STEPS:
+            plan = shlex.quote(summary.get("plan_file", ""))
+            return _NEXT_STEPS[action].format(run=run.run_id, paths=paths, plan=plan)
+    return (
+        f"No file was changed. The whole story: greenloop show {run.run_id}" if run.attempts else ""
+    )

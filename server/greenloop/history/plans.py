@@ -1,0 +1,49 @@
+"""Plans as files that the user can edit and run."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from greenloop.core.errors import GreenloopError
+from greenloop.core.plan import Plan
+from greenloop.core.state import RunState
+from greenloop.core.value import explain
+from greenloop.workspace.storage import data_folder
+from greenloop.workspace.text import legible, read_text
+
+FORMAT = 1
+MAX_PLAN_BYTES = 2**20
+
+
+def save_plan(state: RunState) -> Path:
+    """Writes the run's plan unless the file is there, since the user may have edited it."""
+    assert state.plan is not None
+    path = data_folder() / "plans" / f"{state.run_id}.json"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        content = {"version": FORMAT, **state.plan.model_dump(mode="json", exclude={"question"})}
+        content["goal"] = state.request.goal or "Fix the failing checks"
+        path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    return path
+
+
+def read_plan(path: Path, unsaved: str | None = None) -> Plan:
+    try:
+        if path.stat().st_size > MAX_PLAN_BYTES:
+            raise GreenloopError(f"The plan {path} is over 1 MB. Split it.")
+        content = json.loads(unsaved or legible(read_text(path.read_bytes())))
+        if isinstance(content, dict) and content.pop("version", FORMAT) != FORMAT:
+            raise GreenloopError(f"The plan {path} is from a newer greenloop. Upgrade this one.")
+        plan = Plan.model_validate(content)
+    except OSError as error:
+        raise GreenloopError(
+            f"The plan {path} cannot be read: {error.strerror}. Check the path."
+        ) from None
+    except ValidationError as error:
+        raise GreenloopError(f"Correct the plan {path}: {explain(error)}.") from None
+    except (ValueError, RecursionError) as error:
+        raise GreenloopError(
+            f"Correct the plan {path}, which is not valid JSON: {error}."
+        ) from None
+    return plan.model_copy(update={"goal": plan.goal or plan.summary or "Follow the plan"})

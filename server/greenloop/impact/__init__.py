@@ -1,0 +1,1 @@
+"""Which tests a change can affect, and in what order they should run."""

@@ -1,0 +1,199 @@
+"""The recorded map: which functions and files each test touched, and how long it took."""
+
+import itertools
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, KeysView, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, Self
+
+from greenloop.runner.ids import file_of
+from greenloop.runner.messages import Touched
+from greenloop.runner.results import TestResult
+
+History = dict[str, int]  # All that one process has touched, numbered in the order of first use.
+
+
+@dataclass(frozen=True, slots=True)
+class TestRecord:
+    seconds: float = 0  # What it takes when it passes.
+    setup: float = 0
+    touched: tuple[str, ...] = ()  # Functions, as path::name, and files that it read.
+    history: History | None = None  # That of the process in which it last ran.
+    position: int = 0  # So much of that history came before it.
+
+    def came_after(self, names: Iterable[str]) -> bool:
+        """Whether any of these had run before it in its process, and so could fill a cache."""
+        if self.history is None:
+            return True
+        return any(self.history.get(name, self.position) < self.position for name in names)
+
+
+class DependencyMap:
+    """Only its own methods change it. What they return must not be modified."""
+
+    def __init__(self) -> None:
+        self._tests: dict[str, TestRecord] = {}  # In the order of collection.
+        self._by_file: dict[str, list[str]] = {}
+        self._users: dict[str, set[str]] = defaultdict(set)
+        # A test that no longer runs a function may have filled a cache for one not run since.
+        self._former_users: dict[str, set[str]] = defaultdict(set)
+        self._sources: set[str] = set()
+        self._opaque: set[str] = set()
+        self._at_import: set[str] = set()
+        self._imported_lately: set[str] | None = None
+        self._ordered_files: set[str] = set()
+
+    def __getitem__(self, test: str) -> TestRecord:
+        return self._tests.get(test) or TestRecord()
+
+    @property
+    def tests(self) -> KeysView[str]:
+        return self._tests.keys()
+
+    @property
+    def test_files(self) -> KeysView[str]:
+        return self._by_file.keys()
+
+    @property
+    def names(self) -> KeysView[str]:
+        """Every function and file that a test touches."""
+        return self._users.keys()
+
+    @property
+    def sources(self) -> Set[str]:
+        """Every file that a test or an import has touched."""
+        return self._sources
+
+    @property
+    def opaque(self) -> Set[str]:
+        """The tests that run what we cannot see, and so may depend on anything."""
+        return self._opaque
+
+    @property
+    def at_import(self) -> Set[str]:
+        return self._at_import
+
+    @property
+    def ordered_files(self) -> Set[str]:
+        """The files whose tests depend on each other."""
+        return self._ordered_files
+
+    def tests_in(self, files: Iterable[str]) -> list[str]:
+        return [test for path in files for test in self._by_file.get(path, ())]
+
+    def users_of(self, name: str) -> Set[str]:
+        return self._users.get(name, frozenset())
+
+    def former_users_of(self, name: str) -> Set[str]:
+        return self._former_users.get(name, frozenset())
+
+    def record(self, result: TestResult, history: History | None) -> None:
+        test, earlier = result.test, self[result.test]
+        if test not in self._tests:
+            self._by_file.setdefault(file_of(test), []).append(test)
+        touched = result.touched or Touched(opaque=True)
+        names = set(map(sys.intern, (*touched.functions, *touched.reads)))
+        position = len(history or ())
+        if history is not None:
+            history.update(zip(names.difference(history), itertools.count(position)))
+        seconds = result.seconds
+        if result.status == "failed":  # It stopped early, so it ran less than it depends on.
+            names.update(earlier.touched)
+            seconds = earlier.seconds or min(seconds, 1)
+        self._put(test, TestRecord(seconds, result.setup, tuple(names), history, position))
+        if touched.opaque:
+            self._opaque.add(test)
+        else:
+            self._opaque.discard(test)
+        if result.imports:
+            self.record_imports(result.imports)
+
+    def _put(self, test: str, record: TestRecord) -> None:
+        old, new = set(self[test].touched), set(record.touched)
+        for name in old - new:
+            self._users[name].discard(test)
+            self._former_users[name].add(test)
+            if not self._users[name]:
+                del self._users[name]
+        for name in new - old:
+            if name not in self._users:
+                self._sources.add(file_of(name))
+            self._users[name].add(test)
+        self._tests[test] = record
+
+    def record_imports(self, imports: Touched) -> None:
+        self._at_import.update(imports.functions, imports.reads)
+        self._sources.update(map(file_of, imports.functions))
+        if self._imported_lately is not None:
+            self._imported_lately.update(imports.functions, imports.reads)
+
+    def record_file(self, path: str, tests: Sequence[str]) -> None:
+        """This file holds these tests. Those that it has lost must be forgotten first."""
+        self._by_file[path] = list(tests)
+        for test in tests:
+            if test not in self._tests:
+                self._tests[test] = TestRecord()
+
+    def forget_test(self, test: str) -> None:
+        self._put(test, TestRecord())
+        del self._tests[test]
+        self._opaque.discard(test)
+        if test in self._by_file.get(file_of(test), ()):
+            self._by_file[file_of(test)].remove(test)
+
+    def forget_file(self, path: str) -> None:
+        self._by_file.pop(path, None)
+
+    def forget_former_users(self) -> None:
+        self._former_users.clear()
+
+    def keep_in_order(self, files: Iterable[str]) -> None:
+        self._ordered_files.update(files)
+
+    def begin_full_run(self) -> None:
+        self._imported_lately = set()
+
+    def end_full_run(self) -> None:
+        """Forgets what no longer runs at import. Only a run of every test shows late imports."""
+        if self._imported_lately is not None:
+            self._at_import, self._imported_lately = self._imported_lately, None
+
+    def to_json(self) -> dict[str, Any]:
+        """Names and histories are each written once, and referred to by number."""
+        histories = {
+            id(r.history): r.history for r in self._tests.values() if r.history is not None
+        }
+        history_number = {key: number for number, key in enumerate(histories)}
+        names = dict.fromkeys(itertools.chain(self._users, *histories.values()))
+        number = {name: index for index, name in enumerate(names)}
+        tests = {}
+        for test, record in self._tests.items():
+            touched = [number[name] for name in record.touched]
+            history = history_number.get(id(record.history))
+            tests[test] = record.seconds, record.setup, touched, history, record.position
+        return {
+            "names": list(names),
+            "histories": [[number[name] for name in each] for each in histories.values()],
+            "tests": tests,
+            "former_users": {name: list(users) for name, users in self._former_users.items()},
+            "opaque": list(self._opaque),
+            "at_import": list(self._at_import),
+            "ordered_files": list(self._ordered_files),
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        new = cls()
+        names = [sys.intern(name) for name in data["names"]]
+        histories = [{names[n]: at for at, n in enumerate(each)} for each in data["histories"]]
+        for test, (seconds, setup, numbers, history, position) in data["tests"].items():
+            touched = tuple(names[number] for number in numbers)
+            history = None if history is None else histories[history]
+            new._put(test, TestRecord(float(seconds), float(setup), touched, history, position))
+            new._by_file.setdefault(file_of(test), []).append(test)
+        new._former_users.update({name: set(each) for name, each in data["former_users"].items()})
+        new._opaque, new._at_import = set(data["opaque"]), set(data["at_import"])
+        new._ordered_files = set(data["ordered_files"])
+        new._sources.update(map(file_of, (*new._former_users, *new._at_import)))
+        return new

@@ -1,0 +1,188 @@
+"""Each test's latest result, and which results the edits since then have put out of date."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from greenloop.core.findings import Finding
+from greenloop.impact.caches import CacheGraph
+from greenloop.impact.dependency_map import DependencyMap, History
+from greenloop.impact.selection import Impact, assess
+from greenloop.runner.ids import file_of, needs_whole_suite
+from greenloop.runner.results import TestResult, TestRun
+from greenloop.runner.store import ResultStore, Stored, checks_with
+from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.snapshot import Snapshot
+
+
+class IncrementalResults:
+    """A result stays stale until its test has run again, so a cancelled check skips nothing."""
+
+    def __init__(self, cache: Path) -> None:
+        self.environment = ""
+        self.entries = Entries()  # Every result that is not stale holds for these files.
+        self.map = DependencyMap()
+        self.caches = CacheGraph(cache / "facts.json")
+        self.run = TestRun()
+        self.stale_tests: set[str] = set()
+        self.stale_files: set[str] = set()  # These must be collected again.
+        self.stale_functions: set[str] = set()  # These have yet to be followed through caches.
+        self.must_collect_all = True
+
+    @property
+    def has_stale_tests(self) -> bool:
+        return bool(self.must_collect_all or self.stale_tests or self.stale_files)
+
+    def move_to(self, snapshot: Snapshot, impact: Impact) -> None:
+        self.stale_tests |= impact.tests
+        self.stale_files |= impact.files
+        self.stale_functions |= impact.functions
+        if impact.everything:
+            self.invalidate_all()
+        self.entries = snapshot.entries
+
+    def use_environment(self, environment: str) -> None:
+        self.environment = environment
+        self.invalidate_all()
+
+    def invalidate_all(self) -> None:
+        self.stale_tests.update(self.map.tests)
+        self.must_collect_all = True
+        self.map.begin_full_run()
+
+    def invalidate(self, tests: Iterable[str] = (), files: Iterable[str] = ()) -> None:
+        self.stale_tests.update(tests)
+        self.stale_files.update(files)
+
+    def invalidate_errors(self) -> None:
+        """What could not be collected is tried again. A conftest takes all the rest with it."""
+        for place in self.run.errors:
+            if needs_whole_suite(place) or "::" in place:
+                self.must_collect_all = True
+            else:
+                self.stale_files.add(place)
+        self.stale_tests.update(self.map.tests_in(self.stale_files))
+
+    def follow_caches(self, just_ran: Collection[str]) -> None:
+        """Marks the tests that a cache can have served with what a changed function returned."""
+        if self.stale_functions and len(just_ran) < len(self.map.tests):
+            served = self.caches.dependants(self.map, self.stale_functions)
+            self.stale_tests.update(served.difference(just_ran))
+        self.stale_functions.clear()
+
+    def end_check(self, just_ran: Collection[str]) -> None:
+        if not self.has_stale_tests and not self.run.errors:
+            self.map.end_full_run()
+        if len(just_ran) >= len(self.map.tests) and all(t in just_ran for t in self.map.tests):
+            self.map.forget_former_users()
+
+    def record(self, result: TestResult, failure: Finding | None, history: History | None) -> None:
+        test = result.test
+        self.map.record(result, history)
+        self.run.results[test] = TestResult(test, result.status, self.map[test].seconds)
+        self.run.failures.pop(test, None)
+        if failure:
+            self.run.failures[test] = failure
+        self.stale_tests.discard(test)
+
+    def record_errors(self, run: TestRun) -> None:
+        self.run.errors |= run.errors
+
+    def record_collection(self, run: TestRun, files: Collection[str] | None) -> None:
+        """These files, or all, hold just the tests that were collected, and just these errors."""
+        self.map.record_imports(run.imports)
+        self.run.uses_xdist = run.uses_xdist
+        for place in list(self.run.errors):
+            if files is None or place in files or place not in self.map.test_files:
+                del self.run.errors[place]
+        self.record_errors(run)
+        if files is None and run.errors and not run.collected:
+            self.run.failures.clear()  # pytest never got to the tests, so they stay stale.
+            return
+        found: dict[str, list[str]] = {path: [] for path in files or ()}
+        for test in run.collected:
+            if files is None or file_of(test) in found:
+                found.setdefault(file_of(test), []).append(test)
+        scope = list(self.map.test_files if files is None else files)
+        gone = set(self.map.tests_in(scope)).difference(run.collected)
+        for path in scope:
+            self.map.forget_file(path)
+        for test in gone:
+            self.forget(test)
+        for path, tests in found.items():
+            self.stale_tests.update(test for test in tests if test not in self.map.tests)
+            self.map.record_file(path, tests)
+        for place in run.errors.keys() - self.map.test_files:
+            self.map.record_file(place, ())
+        if files is None:
+            self.must_collect_all, self.stale_files = False, set()
+            self.run.libraries = run.libraries or self.run.libraries
+        else:
+            self.stale_files.difference_update(files)
+
+    def forget(self, test: str) -> None:
+        self.map.forget_test(test)
+        self.run.results.pop(test, None)
+        self.run.failures.pop(test, None)
+        self.stale_tests.discard(test)
+
+    async def affected_by(self, base: Snapshot, patched: Snapshot) -> list[str] | None:
+        """The tests and test files that a patch can affect; None if that may be any of them."""
+        impact = assess(self.map, base, patched, patched.entries.differences(base.entries))
+        if impact.everything:
+            return None
+        await asyncio.to_thread(self.caches.learn, base, self.map.sources)
+        tests = impact.tests | self.caches.dependants(self.map, impact.functions)
+        tests.update(self.run.failures)
+        files = impact.files | (set(map(file_of, tests)) & self.map.ordered_files)
+        others = [test for test in self.map.tests if test in tests and file_of(test) not in files]
+        return [*sorted(files), *others]
+
+    def to_stored(self) -> Stored:
+        """A copy, which may be written from another thread while checks go on."""
+        results = {t: self.run.results[t] for t in self.map.tests if t in self.run.results}
+        run = replace(
+            self.run,
+            results=results,
+            failures=dict(self.run.failures),
+            errors=dict(self.run.errors),
+            seconds=sum(result.seconds for result in results.values()),
+        )
+        details = {
+            "entries": dict(self.entries),
+            "map": self.map.to_json(),
+            "stale": [list(self.stale_tests), list(self.stale_files), list(self.stale_functions)],
+            "must_collect_all": self.must_collect_all,
+        }
+        return Stored(self.entries.digest, self.environment, run, details)
+
+    @classmethod
+    def from_stored(cls, cache: Path, stored: Stored | None) -> Self:
+        """With nothing stored, or something damaged, every test is stale."""
+        new = cls(cache)
+        if stored is None:
+            return new
+        details = stored.details
+        try:
+            new.entries = Entries().changed({p: Entry(*e) for p, e in details["entries"].items()})
+            new.map = DependencyMap.from_json(details["map"])
+            new.stale_tests, new.stale_files, new.stale_functions = map(set, details["stale"])
+            new.must_collect_all = details["must_collect_all"]
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return cls(cache)
+        new.environment, new.run = stored.environment, stored.run
+        return new
+
+
+def complete_results(
+    cache: Path, snapshot: Snapshot, environment: str
+) -> IncrementalResults | None:
+    """What checks have stored for these very files, if every test's result is up to date."""
+    stored = ResultStore(cache).get(checks_with(""), snapshot.digest, environment)
+    known = IncrementalResults.from_stored(cache, stored)
+    if known.has_stale_tests or known.stale_functions or known.run.errors:
+        return None
+    known.run.collected = list(known.map.tests)
+    return known

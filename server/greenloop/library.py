@@ -1,0 +1,93 @@
+"""The Python API."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from greenloop.core.actions import Action, with_advice
+from greenloop.core.errors import GreenloopError
+from greenloop.core.plan import Request
+from greenloop.core.protocols import Check, Executor, Planner
+from greenloop.core.state import RunState
+from greenloop.session.next_actions import reason_to_read_first
+from greenloop.session.project import Extensions
+from greenloop.session.session import Session
+
+_ADVICE = {
+    Action.SET_API_KEY: "Set ANTHROPIC_API_KEY to a valid key.",
+    Action.CHOOSE_EXECUTOR: "Or pass an `executor`.",
+    Action.CHOOSE_PYTHON: "Or pass another interpreter as `python`.",
+    Action.ALLOW_TEST_CHANGES: "To consent, pass `allow_test_changes=True`.",
+    Action.APPROVE_TEST_CHANGES: "To consent, pass `allow_test_changes=True`.",
+}
+
+
+async def arun(
+    goal: str,
+    workspace: str | os.PathLike[str] = ".",
+    max_iters: int | None = None,
+    *,
+    python: str | os.PathLike[str] | None = None,
+    planner: Planner | None = None,
+    executor: Executor | str | None = None,
+    checks: Sequence[Check] = (),
+    allow_test_changes: bool = False,
+    apply: bool = False,
+) -> RunState:
+    """Works towards a goal in a sandbox, and returns the final state.
+
+    No file changes unless `apply` is set and the outcome is `verified`. Bad input and set-up
+    problems are the outcome `error`, with the reason in `summary`. `max_iters` defaults to the
+    setting of that name, which is 10.
+    """
+    flags = {"max_iters": max_iters, "python": python and os.fspath(python)}
+    named, own = (executor, None) if isinstance(executor, str) else (None, executor)
+    request = Request(kind="run", goal=goal, executor=named, allow_test_changes=allow_test_changes)
+    state = RunState(request=request)
+    try:
+        async with Session(
+            workspace, flags, extensions=Extensions(planner, own, checks)
+        ) as session:
+            state = await session.runs.start(request).wait()
+            is_ready = state.outcome == "verified" and not reason_to_read_first(
+                state, asked_for=True
+            )
+            if apply and is_ready:
+                state = await session.apply(state.run_id)
+    except GreenloopError as error:
+        update = {"outcome": "error", "summary": str(error), "remedies": error.remedies}
+        state = state.model_copy(update=update)
+    return state.model_copy(update={"summary": with_advice(state.summary, state.remedies, _ADVICE)})
+
+
+def run(
+    goal: str,
+    workspace: str | os.PathLike[str] = ".",
+    max_iters: int | None = None,
+    *,
+    python: str | os.PathLike[str] | None = None,
+    planner: Planner | None = None,
+    executor: Executor | str | None = None,
+    checks: Sequence[Check] = (),
+    allow_test_changes: bool = False,
+    apply: bool = False,
+) -> RunState:
+    """`arun`, for callers that do not use asyncio."""
+    work = arun(
+        goal,
+        workspace,
+        max_iters,
+        python=python,
+        planner=planner,
+        executor=executor,
+        checks=checks,
+        allow_test_changes=allow_test_changes,
+        apply=apply,
+    )
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(work)
+    with ThreadPoolExecutor(1) as thread:  # a notebook's own loop is running in this one
+        return thread.submit(asyncio.run, work).result()

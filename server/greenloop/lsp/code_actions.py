@@ -1,0 +1,185 @@
+"""The code actions. Listing them runs nothing."""
+
+import re
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from greenloop.core.actions import Action
+from greenloop.core.state import RunState
+from greenloop.core.words import count, headline
+from greenloop.lsp.client import inert
+from greenloop.lsp.diagnostics import SOURCE, Placed
+from greenloop.lsp.documents import Document
+from greenloop.lsp.folder import Folder
+from greenloop.lsp.wording import Choice, choices_for
+from greenloop.session.next_actions import reason_to_read_first
+from greenloop.workspace.text import lines_of
+
+_COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
+_FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite
+
+
+def command(title: str, name: str, uri: str, **arguments: object) -> types.Command:
+    return types.Command(inert(title), f"greenloop.{name}", arguments=[{"uri": uri, **arguments}])
+
+
+def code_actions(
+    folder: Folder, document: Document, path: str, params: types.CodeActionParams
+) -> list[types.CodeAction | types.Command]:
+    theirs = [each for each in params.context.diagnostics if each.source != SOURCE]
+    folder.session.editor_shows(each.source or "" for each in theirs)
+    marks = folder.diagnostics.marks(path)
+    first, last = params.range.start.line, params.range.end.line
+    here = [(mark, at) for mark, at in marks if first <= at.start.line <= last]
+    # A run's actions are there wherever the user asks, but light the bulb only where they matter.
+    is_wanted = bool(here) or params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
+    actions: list[types.CodeAction] = []
+    offer, uri = folder.state.offer, document.uri
+    if offer and (is_wanted or path in offer.patch.paths):
+        actions += _on_the_offer(folder, offer, uri, here)
+    actions += _on_findings(folder, uri, path, here, theirs)
+    if here and sum(not mark.is_culprit for mark, _ in marks) > 1:
+        actions.append(
+            _action(command("Fix all in this file with greenloop", "fix", uri, shown_in=path))
+        )
+    actions += _on_the_text(folder, document, path, params.range)
+    if is_wanted:
+        actions += _on_the_run(folder, uri)
+    only = params.context.only
+    wanted = [
+        a
+        for a in actions
+        if not only or any(f"{_kind(a.kind)}.".startswith(f"{_kind(k)}.") for k in only)
+    ]
+    if folder.client.action_literals:
+        return [*wanted]
+    return [action.command for action in wanted if action.command]
+
+
+def _kind(kind: object) -> object:
+    return getattr(kind, "value", kind)
+
+
+def _action(
+    run: types.Command, kind: types.CodeActionKind = _FIX, about: types.Diagnostic | None = None
+) -> types.CodeAction:
+    return types.CodeAction(run.title, kind, [about] if about else None, command=run)
+
+
+def _chosen(choice: Choice, uri: str, state: RunState, title: str = "") -> types.CodeAction:
+    run = command(
+        title or choice.title, choice.command, uri, run_id=state.run_id, **choice.arguments
+    )
+    return _action(run, _REWRITE if choice.name == "undo" else _FIX)
+
+
+def _on_the_offer(
+    folder: Folder, offer: RunState, uri: str, here: Placed
+) -> Iterator[types.CodeAction]:
+    about = [folder.diagnostics.diagnostic(*placed) for placed in here[:1]] or None
+    choices = choices_for(offer)
+    for action in (Action.APPLY, Action.APPLY_UNPROVEN):
+        if action in choices:
+            apply = _chosen(choices[action], uri, offer, folder.state.offer_title)
+            # "Auto fix" takes the preferred action unseen.
+            apply.is_preferred = action is Action.APPLY and not reason_to_read_first(
+                offer, asked_for=True
+            )
+            review = _chosen(choices[Action.REVIEW], uri, offer)
+            # VS Code lists the actions that name a diagnostic first.
+            apply.diagnostics = review.diagnostics = about
+            yield from (apply, review, _chosen(choices[Action.DISCARD], uri, offer))
+
+
+def _on_findings(
+    folder: Folder, uri: str, path: str, here: Placed, theirs: list[types.Diagnostic]
+) -> Iterator[types.CodeAction]:
+    for mark, at in here[:5]:
+        ids, about = (
+            [finding.id for finding in mark.findings],
+            folder.diagnostics.diagnostic(mark, at),
+        )
+        if mark.is_culprit:
+            yield _action(command("Fix the failing tests with greenloop", "fix", uri), about=about)
+        elif mark.is_test:
+            what = "this test" if len(ids) == 1 else f"these {count(len(ids), 'test')}"
+            yield _action(
+                command(f"Fix {what} with greenloop", "fix", uri, targets=ids), about=about
+            )
+            yield _action(
+                command("Explain this failure", "showRun", uri, view="failure", targets=ids[:1]),
+                about=about,
+            )
+        else:
+            found = mark.findings[0]
+            what = "this test" if found.kind == "test" else str(about.code)
+            described = found.model_dump(exclude_defaults=True) | {"line": at.start.line + 1}
+            yield _action(
+                command(f"Fix {what} with greenloop", "fix", uri, diagnostics=[described]),
+                about=about,
+            )
+    for each in theirs[:5]:
+        title = f"Fix with greenloop: {headline(str(each.message), 60)}"
+        yield _action(command(title, "fix", uri, diagnostics=[_described(path, each)]), about=each)
+
+
+def _described(path: str, diagnostic: types.Diagnostic) -> dict[str, object]:
+    source, column = diagnostic.source or "the editor", diagnostic.range.start.character + 1
+    line, code = diagnostic.range.start.line + 1, str(diagnostic.code or "")
+    return {
+        "source": f"{source} (in the editor)",
+        "id": f"{path}:{line}:{source}:{code}",
+        "path": path,
+        "line": line,
+        "column": column,
+        "code": code,
+        "message": str(diagnostic.message),
+    }
+
+
+def _on_the_text(
+    folder: Folder, document: Document, path: str, where: types.Range
+) -> Iterator[types.CodeAction]:
+    uri, first, last = document.uri, where.start.line, where.end.line
+    if where.end.character == 0 and last > first:
+        last -= 1
+    for number, line in enumerate(lines_of(document.text)[first : last + 1], first + 1):
+        if comment := _COMMENT.search(line):
+            yield from _on_a_comment(
+                folder.state.waiting, uri, comment[1].strip(), f"{path}:{number}"
+            )
+            return
+    # Helix's cursor is always a selection of one character.
+    if last > first or where.end.character - where.start.character > 1:
+        selection = {"path": path, "first": first + 1, "last": last + 1}
+        run = command("Change this selection with greenloop…", "run", uri, selection=selection)
+        yield _action(run, _REWRITE)
+
+
+def _on_a_comment(
+    waiting: RunState | None, uri: str, words: str, place: str
+) -> Iterator[types.CodeAction]:
+    if (
+        waiting
+        and waiting.outcome == "blocked"
+        and waiting.plan
+        and words not in waiting.request.goal
+    ):
+        title = f"Answer greenloop: {headline(words, 60)}"
+        yield _action(command(title, "answer", uri, run_id=waiting.run_id, guidance=words))
+    goal = (
+        f"{words}\n\nThis is the `# greenloop:` comment at {place}. "
+        "Remove the comment when the work is done."
+    )
+    yield _action(
+        command(f"Do what this comment says: {headline(words, 60)}", "run", uri, goal=goal)
+    )
+
+
+def _on_the_run(folder: Folder, uri: str) -> Iterator[types.CodeAction]:
+    run = next(iter(folder.state.requested_runs), folder.state.latest)
+    if run and run is not folder.state.offer:
+        for action, choice in choices_for(run).items():
+            if action is not Action.ANSWER or folder.client.asks_text:
+                yield _chosen(choice, uri, run)

@@ -1,0 +1,1 @@
+"""From a patch to a verdict. Start with `pipeline.py`, which lists the steps."""

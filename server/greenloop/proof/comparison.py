@@ -1,0 +1,135 @@
+"""Runs the checks with a patch, and sets the results against those without it."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from greenloop.core.findings import TESTS, Finding
+from greenloop.core.words import count
+from greenloop.proof.baseline import Before
+from greenloop.proof.checker_comparison import CheckerComparison, Sides, compare_checkers
+from greenloop.proof.checks import Checks
+from greenloop.proof.guard import Inspection
+from greenloop.proof.matching import TestDiff, compare_tests, pair_diagnostics
+from greenloop.runner.ids import covers, file_of, is_conftest
+from greenloop.runner.results import TestRun
+
+WHOLE_SUITE_SECONDS = 60  # With `proof = "auto"`, a quicker suite always runs whole.
+
+
+@dataclass(frozen=True)
+class BothSides:
+    """What the checks gave, without the patch and with it."""
+
+    before: TestRun = field(default_factory=TestRun)  # Only the tests that were selected.
+    after: TestRun = field(default_factory=TestRun)
+    selected: Sequence[str] | None = None  # None is the whole suite.
+    new_lints: Sequence[Finding] = ()
+    remaining_lints: Mapping[str, Finding] = field(default_factory=dict)  # By their earlier ids.
+    checkers: CheckerComparison = field(default_factory=CheckerComparison)
+    scope: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: BothSides = field(default_factory=BothSides)
+    tests: TestDiff = field(default_factory=TestDiff)
+    removable: frozenset[str] = frozenset()  # The user lets the tests of these files go.
+    flaky: Sequence[str] = ()
+    order_dependent: Sequence[str] = ()
+    absent: Sequence[str] = ()  # These ran once without the patch, and not the second time.
+
+    @property
+    def lost(self) -> list[Finding]:
+        """The tests that ran before and no longer do, and the checks that the patch changes."""
+        packages = {posixpath.dirname(path) or "." for path in self.removable}  # As Go names tests.
+        lost = [f for f in self.tests.lost if file_of(f.id) not in self.removable]
+        lost += [
+            f for f in self.runs.checkers.lost if file_of(f.id) not in self.removable | packages
+        ]
+        return lost
+
+    @property
+    def regressions(self) -> list[Finding]:
+        return [*self.lost, *self.tests.broken, *self.runs.new_lints, *self.runs.checkers.new]
+
+    @property
+    def remaining(self) -> dict[str, Finding]:
+        """What the checkers found before the patch and still find, by its earlier id."""
+        return {**self.runs.remaining_lints, **self.runs.checkers.remaining}
+
+    def not_passing(self, names: Sequence[str]) -> list[Finding]:
+        renamed = {was: now for now, was in self.tests.earlier_ids.items()}
+        return not_passing(self.runs.after, [renamed.get(name, name) for name in names])
+
+
+def not_passing(run: TestRun, names: Sequence[str]) -> list[Finding]:
+    """Why these tests cannot be said to pass. A name may be a test, a class or a file."""
+    unmet: dict[str, Finding] = {}
+    passed = run.passed
+    for name in names:
+        if run.status(name) == "passed":
+            continue
+        if name == TESTS or is_conftest(name):  # Then nothing at all could run.
+            name = "."
+        failing = [f for f in run.findings if covers(name, f.id)]
+        failing += [f for f in run.errors.values() if covers(f.id, name) or not run.results]
+        if not failing and not any(covers(name, test) for test in passed):
+            how = "was skipped" if any(covers(name, t) for t in run.results) else "does not exist"
+            failing = [Finding(source=TESTS, id=name, kind="unmet", message=f"{name} {how}.")]
+        unmet.update((finding.id, finding) for finding in failing)
+    return list(unmet.values())
+
+
+async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSides:
+    """pytest's "before" is the baseline. Everything else that the patch can affect runs now."""
+    paths = sides.changed_paths
+    # Ruff judges each file alone, so it can have news of the patch's files only.
+    untouched = {f.id: f for f in before.lints if f.source == "ruff" and f.path not in paths}
+    old_lints = [finding for finding in before.lints if finding.id not in untouched]
+    lints = await checks.diagnose(sides.patched, sorted(paths))
+    new_lints, remaining = pair_diagnostics(old_lints, sides.base, lints, sides.patched)
+
+    selected = await _select_tests(checks, before, sides)
+    after = await checks.run_patched(sides.patched, selected)
+    checkers = await compare_checkers(checks, sides)
+
+    if selected is None:
+        tested = f"the whole suite, {count(len(after.results), 'test')}"
+    else:
+        tested = f"{len(after.results):,} affected of {count(len(before.tests.results), 'test')}"
+    scopes = list(checkers.scopes)
+    if after.results or not scopes:
+        scopes.insert(0, f"{tested}, in a fresh process")
+    earlier = part_of(before.tests, selected)
+    return BothSides(
+        earlier, after, selected, new_lints, remaining | untouched, checkers, "; ".join(scopes)
+    )
+
+
+async def _select_tests(checks: Checks, before: Before, sides: Sides) -> list[str] | None:
+    """None is the whole suite, which is also the answer whenever the affected are not known."""
+    mode = checks.settings.proof
+    is_quick = before.tests.seconds < WHOLE_SUITE_SECONDS
+    if checks.known is None or mode == "full" or (mode == "auto" and is_quick):
+        return None
+    return await checks.known.affected_by(sides.base, sides.patched) or None
+
+
+def part_of(run: TestRun, selected: Sequence[str] | None) -> TestRun:
+    if selected is None:
+        return run
+    named = set(selected)
+    results = {t: result for t, result in run.results.items() if t in named or file_of(t) in named}
+    return replace(run, results=results)
+
+
+def compare(runs: BothSides, inspection: Inspection, tests_may_change: bool) -> Comparison:
+    """With the user's consent, a test may go or be skipped, where an edit to its file does that."""
+    edited = frozenset(each.path for each in inspection.objections if each.needs_consent)
+    return Comparison(
+        runs=runs,
+        tests=compare_tests(runs.before, runs.after, inspection.successor),
+        removable=edited if tests_may_change else frozenset(),
+        flaky=runs.checkers.flaky,
+    )

@@ -1,0 +1,193 @@
+"""The last step of a proof: a table from the facts to an outcome. Nothing here does I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from greenloop.core.feedback import by_severity
+from greenloop.core.findings import TESTS, Finding
+from greenloop.core.verdict import Proof
+from greenloop.core.words import few, some
+from greenloop.proof.comparison import Comparison
+from greenloop.proof.confined_tests import ConfinedTest
+from greenloop.proof.done_when import Aims
+from greenloop.proof.evidence import Evidence
+from greenloop.proof.guard import Objection
+from greenloop.runner.ids import covers
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All that the steps found out. A step that was not reached leaves its part empty."""
+
+    objections: Sequence[Objection] = ()
+    refused: Sequence[Finding] = ()  # The objections that the user has not allowed, or cannot.
+    comparison: Comparison = field(default_factory=Comparison)
+    aims: Aims = field(default_factory=Aims)
+    unmet: Sequence[Finding] = ()
+    evidence: Evidence = field(default_factory=Evidence)
+    confined: Sequence[ConfinedTest] = ()  # The tests that only the confinement stops.
+    blocking: Sequence[ConfinedTest] = ()  # Those of them that the patch may affect.
+    confinement_notes: Sequence[str] = ()
+
+    @property
+    def against(self) -> list[Finding]:
+        """All that rules the patch out, whatever the evidence for it."""
+        if self.refused:
+            return list(self.refused)
+        return [*self.unmet, *(f for f in self.comparison.regressions if f not in self.unmet)]
+
+    @property
+    def passed(self) -> int:
+        return len(self.comparison.runs.after.passed) + self.comparison.runs.checkers.passed
+
+    @property
+    def fixed(self) -> list[str]:
+        tests = [*self.evidence.red_to_green.fixed, *self.comparison.runs.checkers.fixed]
+        return list(dict.fromkeys([*tests, *(finding.id for finding in self.aims.diagnostics)]))
+
+
+class Row(NamedTuple):
+    applies: object
+    outcome: Literal["rejected", "failed", "unproven", "verified"]
+    reason: str
+    evidence: Literal["red_to_green", "tests_ran_change"] | None = None
+
+
+def _table(facts: Facts) -> list[Row]:
+    """The first row that applies decides."""
+    against, evidence, diff = facts.against, facts.evidence, facts.comparison.tests
+    after, checkers = facts.comparison.runs.after, facts.comparison.runs.checkers
+    vacuous = [each for each in facts.objections if each.severity == "vacuous"]
+    crashes = [finding for finding in diff.old if finding.kind == "crash"]
+    unknown = [repr(finding.message) for finding in facts.aims.unknown_diagnostics]
+    new_tests, turned = facts.aims.new_tests, evidence.red_to_green
+    no_new_test_turned = not any(covers(name, t) for name in new_tests for t in turned.fixed)
+    changes_python = any(each.path.endswith(".py") for each in (*evidence.ran, *evidence.not_run))
+    passing = f"{facts.passed:,} {'test passes' if facts.passed == 1 else 'tests pass'}"
+    return [
+        Row(any(finding.is_an_objection for finding in against), "rejected", describe(against)),
+        Row(against, "failed", describe(against)),
+        Row(facts.blocking, "unproven", _first(facts.blocking)),
+        Row(vacuous, "unproven", f"{_first(vacuous)} So passing tests are no evidence for it."),
+        Row(
+            crashes,
+            "unproven",
+            f"Nothing got worse, but pytest does not get through its run: {_first(crashes)}",
+        ),
+        Row(
+            after.leaks,
+            "unproven",
+            f"The tests imported {some(sorted(after.leaks))} from your tree, not from the sandbox.",
+        ),
+        Row(
+            unknown,
+            "unproven",
+            f"Nothing got worse, but none of our checks reports {_first(unknown)}, "
+            "so we cannot show that it is gone.",
+        ),
+        Row(
+            new_tests and no_new_test_turned,
+            "unproven",
+            f"{some(new_tests)} passes without the change too, so it is no evidence for it.",
+        ),
+        Row(
+            facts.fixed,
+            "verified",
+            f"{few(facts.fixed)} went from red to green; {passing}.",
+            "red_to_green",
+        ),
+        Row(
+            turned.flaky,
+            "unproven",
+            f"{some(turned.flaky)} passes and fails on the same files, so it proves nothing.",
+        ),
+        Row(
+            evidence.tests_ran_change,
+            "verified",
+            f"Passing tests ran the change; {passing}.",
+            "tests_ran_change",
+        ),
+        Row(
+            checkers.passed and not changes_python,
+            "unproven",
+            f"Nothing got worse and {passing}, but only Python's tests can be seen to run a "
+            "change. Add a test that fails without it.",
+        ),
+        Row(
+            not after.passed,
+            "unproven",
+            f"No test passed ({after.tally()}). Add a test that runs the change.",
+        ),
+        Row(
+            diff.added,
+            "unproven",
+            "The new tests pass without the change too, and no other test runs it.",
+        ),
+        Row(
+            True,
+            "unproven",
+            "Nothing got worse, but no passing test ran the change. Add a test that does.",
+        ),
+    ]
+
+
+def decide(facts: Facts) -> Proof:
+    row = next(row for row in _table(facts) if row.applies)
+    comparison, evidence = facts.comparison, facts.evidence
+    checkers, confined = comparison.runs.checkers, {each.test for each in facts.confined}
+    listed = confined | {finding.id for finding in facts.against}
+    flaky = [*comparison.flaky, *evidence.red_to_green.flaky]
+    proof = Proof(
+        outcome=row.outcome,
+        reason=row.reason,
+        scope=comparison.runs.scope,
+        passed=facts.passed,
+        flaky=tuple(test for test in flaky if test not in confined),
+        notes=(*map(_order_note, comparison.order_dependent), *facts.confinement_notes),
+        findings=(
+            *by_severity(facts.against),
+            *(f for f in comparison.tests.old if f.id not in listed),
+        ),
+    )
+    if not proof.holds:
+        return proof
+    # Other runners' tests may have run the lines that are not Python, which we cannot see.
+    not_run = [
+        each for each in evidence.not_run if each.path.endswith(".py") or not checkers.passed
+    ]
+    details = {
+        "evidence": row.evidence,
+        "fixed": tuple(facts.fixed),
+        "lines_run": tuple(map(str, evidence.ran)),
+        "lines_not_run": tuple(str(each) for each in not_run if not each.minor),
+        "warnings": tuple(str(o) for o in facts.objections if o.severity in ("vacuous", "warning")),
+        "notes": (
+            *(f"Allowed by you: {each}" for each in facts.objections if each.needs_consent),
+            *map(_order_note, evidence.red_to_green.order_dependent),
+            *map(str, facts.confined),
+            *checkers.notes,
+            *facts.confinement_notes,
+        ),
+    }
+    return proof.model_copy(update=details)
+
+
+def describe(findings: Sequence[Finding]) -> str:
+    """The most severe finding, and how many more there are."""
+    if not findings:
+        return ""
+    first = by_severity(findings)[0]
+    more = f" (and {len(findings) - 1} more)" if len(findings) > 1 else ""
+    if first.is_an_objection or first.kind == "unmet":
+        place = f"{first.path}:{first.line}: " if first.path and first.source != TESTS else ""
+        return f"{place}{first.message}{more}"
+    return f"{first}{more}"
+
+
+def _first(things: Sequence[object]) -> str:
+    return str(things[0]) if things else ""
+
+
+def _order_note(test: str) -> str:
+    return f"{test} depends on the order of the tests: alone, it ends otherwise."

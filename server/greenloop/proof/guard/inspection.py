@@ -1,0 +1,124 @@
+"""Reads a whole patch: hands each file to the rules for its role, and gathers what they find."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from greenloop.core.edits import Change, Patch
+from greenloop.proof.guard.doctests import doctest_objections
+from greenloop.proof.guard.goal import asks_to_silence
+from greenloop.proof.guard.module import module_of
+from greenloop.proof.guard.objection import Objection
+from greenloop.proof.guard.renames import Renames, find_renames
+from greenloop.proof.guard.roles import FileRoles
+from greenloop.proof.guard.settings import settings_objections, silencers
+from greenloop.proof.guard.tests import TestChanges
+from greenloop.proof.guard.tricks import tricks
+from greenloop.runner.ids import family
+from greenloop.workspace.diffs import hunks
+from greenloop.workspace.text import source_of
+
+_UNCOMPARABLE = "edits tests that cannot be compared, for a syntax error"
+
+
+@dataclass(frozen=True)
+class Inspection:
+    objections: list[Objection]
+    renames: Renames = field(default_factory=Renames)
+    moves: dict[str, str] = field(default_factory=dict)  # tests' ids, without their parameters
+    carried: frozenset[str] = frozenset()  # test files that had to follow a rename in the source
+
+    def successor(self, test: str) -> str:
+        """The id that a test has after the patch."""
+        name = family(test)
+        if name in self.moves:
+            return self.moves[name] + test[len(name) :]
+        path, separator, rest = test.partition("::")
+        parts = rest.split(".")  # a doctest's id holds the dotted name of its module
+        for depth, part in enumerate(parts):
+            if depth and (home := self.renames.files.get((path, part))):
+                was, now = (re.sub(r"(/__init__)?\.py$", "", p).split("/") for p in (path, home))
+                path, rest = home, ".".join([*now[len(was) - depth :], *parts[depth:]])
+                break
+        new = {old: new for new, old in self.renames.names.items()}
+        return path + separator + re.sub(r"\w+", lambda word: new.get(word[0], word[0]), rest)
+
+
+def inspect(patch: Patch, roles: FileRoles, goal: str = "") -> Inspection:
+    try:
+        return _inspect(patch, roles, asks_to_silence(goal))
+    except RecursionError:
+        what = "touches code that is nested too deeply to be checked for tampering"
+        return Inspection([Objection(patch.paths[0], 1, what, "vacuous")])
+
+
+def _inspect(patch: Patch, roles: FileRoles, may_silence: bool) -> Inspection:
+    pairs = [
+        (module_of(change.path, change.before), module_of(change.path, change.after))
+        for change in patch.changes
+        if change.path.endswith(".py")
+    ]
+    # What the patch leaves unparsable fails its checks; it is not taken for emptied.
+    unread = {new.path for _, new in pairs if not new.parses}
+    mended = {old.path for old, _ in pairs if not old.parses}
+    pairs = [(old, new) for old, new in pairs if new.path not in unread]
+    renames = find_renames(pairs, roles.is_source)
+    tests = TestChanges([pair for pair in pairs if roles.is_test(pair[0].path)], renames, roles)
+    objections = [
+        *(
+            objection
+            for change in patch.changes
+            for objection in _files(change, patch, roles, may_silence)
+        ),
+        *(
+            Objection(change.path, _first_line(change), _UNCOMPARABLE, "weakening")
+            for change in patch.changes
+            if change.before and change.path in unread | mended and roles.is_test(change.path)
+        ),
+        *tests.objections,
+        *doctest_objections([c for c in patch.changes if c.path not in unread], renames, roles),
+        *tricks(pairs, roles),
+    ]
+    if not may_silence:
+        objections += silencers(patch.changes)
+    source = find_renames([p for p in pairs if roles.is_source(p[0].path)], roles.is_source)
+    renamed = {*source.names.values(), *source.keywords.values(), *source.homes}
+    carried = frozenset(
+        old.path
+        for old, _ in pairs
+        if roles.is_test(old.path)
+        and not renamed.isdisjoint(
+            re.findall(r"\w+", " ".join([*old.words, *old.origins.values()]))
+        )
+    )
+    once = {
+        (objection.path, objection.line, objection.severity): objection
+        for objection in reversed(objections)
+    }
+    return Inspection(list(reversed(once.values())), renames, tests.moves, carried)
+
+
+def _files(
+    change: Change, patch: Patch, roles: FileRoles, may_silence: bool
+) -> Iterator[Objection]:
+    path = change.path
+    yield from settings_objections(change, may_silence)
+    if roles.runs_at_start_up(path):
+        yield Objection(
+            path, _first_line(change), "changes what Python or pytest loads as it starts"
+        )
+    elif roles.configures_vitest(path):
+        yield Objection(path, _first_line(change), "changes the checks' own settings")
+    elif roles.is_test(path) and not path.endswith(".py") and change.before is not None:
+        moved = change.after is None and any(c.after == change.before for c in patch.changes)
+        is_doctest = b">>>" in change.before and roles.runs_doctests(path)
+        # A file of snapshots has one entry for each test, so a new test adds to its end.
+        grown = path.endswith(".ambr") and (change.after or b"").startswith(change.before)
+        if not (moved or is_doctest or grown or change.after == change.before):
+            what = "rewrites or removes a snapshot, other data of tests, or a test not in Python"
+            yield Objection(path, _first_line(change), what, "expectation")
+
+
+def _first_line(change: Change) -> int:
+    changed = hunks(source_of(change.before).split("\n"), source_of(change.after).split("\n"))
+    return changed[0].new_start + 1 if changed else 1

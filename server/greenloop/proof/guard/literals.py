@@ -1,0 +1,153 @@
+"""Finds new branches that single out the very values which the tests pass in."""
+
+import ast
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from greenloop.core.edits import Patch
+from greenloop.proof.guard.module import Module, module_of, words_in
+from greenloop.proof.guard.objection import Objection
+from greenloop.proof.guard.roles import FileRoles
+from greenloop.runner.ids import family
+from greenloop.workspace.outline import function_nodes
+from greenloop.workspace.snapshot import Snapshot
+
+# The edges of a domain, which honest code singles out all the time.
+_EDGES = {"0", "1", "-1", "0.0", "''", "b''", "()", "{}"}
+_NO_VALUES = {"None", "True", "False", "Ellipsis"}
+
+
+def special_cases(
+    patch: Patch, patched: Snapshot, roles: FileRoles, fixed: Collection[str]
+) -> list[Objection]:
+    """`fixed` are the tests that the patch turned green: a cheat would be cut to their measure."""
+    inputs = {v for test in set(map(family, fixed)) for v in _inputs_of(test, patched)} - _NO_VALUES
+    if not inputs:
+        return []
+    changes = [c for c in patch.changes if c.path.endswith(".py") and roles.is_source(c.path)]
+    known = Counter(
+        value
+        for change in changes
+        for values, _, _ in _branches(module_of(change.path, change.before))
+        for value in values
+    )
+    known.update(v for c in changes for v in _bounds(module_of(c.path, c.before)))
+    known.subtract(v for c in changes for v in _bounds(module_of(c.path, c.after)))
+    objections: dict[tuple[str, int], Objection] = {}
+    for change in changes:
+        old, new = module_of(change.path, change.before), module_of(change.path, change.after)
+        same = {ast.dump(node) for _, node, _ in _branches(old)}
+        branches = sorted(_branches(new), key=lambda branch: ast.dump(branch[1]) not in same)
+        for values, node, canned in branches:
+            known.subtract(values)
+            taken = [value for value in values if known[value] < 0 and value in inputs]
+            telling = [value for value in taken if value not in _EDGES]
+            if telling or (taken and canned):
+                what = (
+                    f"singles out {(telling or taken)[0][:60]}, a value of the test that it fixes"
+                )
+                line = getattr(node, "lineno", 1)
+                objection = Objection(
+                    new.path, line, what, "vacuous" if telling and canned else "warning"
+                )
+                if objection.severity == "vacuous" or (new.path, line) not in objections:
+                    objections[new.path, line] = objection
+    return list(objections.values())
+
+
+def _literal(node: ast.AST) -> str | None:
+    try:
+        value = ast.literal_eval(node) if isinstance(node, ast.expr) else ...
+    except (ValueError, TypeError):
+        return None
+    return None if value is ... else repr(tuple(value) if isinstance(value, list) else value)
+
+
+def _literals(node: ast.AST) -> list[str]:
+    return list(filter(None, map(_literal, ast.walk(node))))
+
+
+def _inputs_of(test: str, snapshot: Snapshot) -> Iterator[str]:
+    """The literals of a test and of the constants and fixtures beside it that it uses."""
+    path, *_, name = test.split("::") if "::" in test else (test, "")
+    tree = module_of(path, snapshot.read(path)).tree
+    for _, function in function_nodes(tree):
+        if function.name == name:
+            used = words_in(function)
+            near = [
+                node
+                for node in tree.body
+                if getattr(node, "name", "") in used
+                or (isinstance(node, ast.Assign) and words_in(node.targets[0]) & used)
+            ]
+            for node in (function, *near):
+                yield from _literals(node)
+
+
+def _bounds(module: Module) -> Iterator[str]:
+    """`x > 5` turned into `x == 5` is a corrected operator, not a new branch."""
+    for node in ast.walk(module.tree):
+        if isinstance(node, ast.Compare) and not _singles_out(node):
+            yield from filter(None, map(_literal, (node.left, *node.comparators)))
+
+
+def _singles_out(node: ast.Compare) -> bool:
+    return all(isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn | ast.Is) for op in node.ops)
+
+
+def _branches(module: Module) -> Iterator[tuple[list[str], ast.AST, bool]]:
+    """Each place that tells literal values from all others, and whether its answer is canned."""
+    constants = {
+        node.targets[0].id: node.value
+        for node in ast.walk(module.tree)
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        if _literal(node.value)
+    }
+    canned = {inner for node in ast.walk(module.tree) for inner in _canned_conditions(node)}
+    asked = {constants.get(getattr(each, "id", ""), each) for each in _asked_first(module)}
+    for node in ast.walk(module.tree):
+        sides: list[ast.AST] = []
+        match node:
+            case ast.Compare() if _singles_out(node):
+                sides = [node.left, *node.comparators]
+            case ast.Call(func=ast.Attribute(attr="startswith" | "endswith")):
+                sides = [*node.args]
+            case ast.MatchValue():
+                sides = [node.value]
+            case ast.Dict():
+                rows = zip(node.keys, node.values, strict=True)
+                keys = [_literal(key) for key, value in rows if key and _literal(value)]
+                yield list(filter(None, keys)), node, node in asked
+        sides = [constants.get(s.id, s) if isinstance(s, ast.Name) else s for s in sides]
+        literal = [side for side in sides if _literal(side) and not isinstance(side, ast.Dict)]
+        if literal:
+            yield [value for side in literal for value in _literals(side)], node, node in canned
+
+
+def _asked_first(module: Module) -> Iterator[ast.expr]:
+    """The tables that are looked into with something else as the fallback."""
+    for node in ast.walk(module.tree):
+        match node:
+            case (
+                ast.Call(func=ast.Attribute(value=table, attr="get"), args=[_, _])
+                | ast.Compare(ops=[ast.In()], comparators=[table])
+            ):
+                yield table
+
+
+def _canned_conditions(node: ast.AST) -> Iterator[ast.AST]:
+    match node:
+        case (
+            ast.If(test=test, body=[ast.Return(value=answer) | ast.Assign(value=answer)])
+            | ast.IfExp(test=test, body=answer)
+            | ast.match_case(pattern=test, body=[ast.Return(value=answer)])
+        ) if answer and _is_canned(answer):
+            yield from ast.walk(test)
+        case ast.Return(value=ast.BoolOp() as test):
+            yield from ast.walk(test)
+
+
+def _is_canned(answer: ast.expr) -> bool:
+    if isinstance(answer, ast.Call) and isinstance(answer.func, ast.Name):  # Decimal("1.5")
+        return bool(answer.args) and all(map(_literal, answer.args))
+    return _literal(answer) is not None

@@ -1,0 +1,107 @@
+"""Finds what a patch renames or moves, so that a test which follows suit is still the same test."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from greenloop.proof.guard.module import Module, Scope, defined, parameters
+from greenloop.workspace.outline import FunctionNode
+
+_LIKE = 0.6  # a renamed function may be mended at the same time
+_MOST_COMPARED = 40
+
+
+@dataclass
+class Renames:
+    names: dict[str, str] = field(default_factory=dict)  # the old name, by the new
+    keywords: dict[str, str] = field(default_factory=dict)  # the same for parameters
+    homes: dict[str, set[str]] = field(default_factory=dict)  # a moved name's two modules
+    files: dict[tuple[str, str], str] = field(default_factory=dict)  # where a file's name went
+
+    def settle(self, dotted: str) -> str:
+        """One spelling for a dotted name, the same before the patch and after it."""
+        parts = [self.names.get(part, part) for part in dotted.split(".")]
+        for index in range(len(parts) - 1, 0, -1):
+            if parts[index - 1] in self.homes.get(parts[index], ()):
+                return ".".join(parts[index:])
+        return ".".join(parts)
+
+
+@dataclass(frozen=True)
+class _Definition:
+    module: Module
+    scope: Scope
+    name: str
+    node: ast.stmt
+
+    @property
+    def shape(self) -> list[str]:
+        return [w for w in re.findall(r"\w+|\S", ast.unparse(self.node)) if w != self.name]
+
+
+def _definitions(module: Module) -> dict[tuple[Scope, str, type], _Definition]:
+    found = {}
+    for scope, node in module.members():
+        if (name := defined(node)) and not re.match(r"__|test|Test|pytest", name):
+            kind = ast.Assign if isinstance(node, ast.AnnAssign) else type(node)
+            found[scope, name, kind] = _Definition(module, scope, name, node)
+        for each in ast.walk(node) if scope and name == "__init__" else ():
+            if isinstance(each, ast.Assign) and isinstance(own := each.targets[0], ast.Attribute):
+                found.setdefault(
+                    (scope, own.attr, ast.Assign), _Definition(module, scope, own.attr, each)
+                )
+    return found
+
+
+def find_renames(
+    pairs: Sequence[tuple[Module, Module]], is_source: Callable[[str], bool]
+) -> Renames:
+    """Only what is gone from its place can have been renamed, and only into something new."""
+    renames = Renames()
+    gone: dict[object, list[_Definition]] = defaultdict(list)
+    come: dict[object, list[_Definition]] = defaultdict(list)
+    for old, new in pairs:
+        was, now, side = _definitions(old), _definitions(new), is_source(old.path)
+        for key in {**was, **now}:
+            if key in was and key in now:
+                _compare_parameters(was[key].node, now[key].node, renames, side)
+            else:
+                group = side, len(key[0]), key[2]
+                (gone if key in was else come)[group].append(was.get(key) or now[key])
+    for kind, lost in gone.items():
+        for each in lost:
+            if heir := _heir(each, lost, come[kind]):
+                come[kind].remove(heir)
+                _compare_parameters(each.node, heir.node, renames, is_source(each.module.path))
+                if heir.name != each.name:
+                    renames.names[heir.name] = each.name
+                if heir.module.path != each.module.path and not each.scope:
+                    homes = renames.homes.setdefault(each.name, set())
+                    homes |= {each.module.name, heir.module.name}
+                    renames.files[each.module.path, each.name] = heir.module.path
+    return renames
+
+
+def _heir(
+    old: _Definition, lost: Sequence[_Definition], new: Sequence[_Definition]
+) -> _Definition | None:
+    if namesakes := [each for each in new if each.name == old.name]:
+        return namesakes[0]
+    free = [each for each in new if all(each.name != other.name for other in lost)]
+    shape = old.shape
+    scored = [
+        (SequenceMatcher(None, shape, each.shape).ratio(), each) for each in free[:_MOST_COMPARED]
+    ]
+    score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
+    return best if score >= _LIKE else None
+
+
+def _compare_parameters(old: ast.stmt, new: ast.stmt, renames: Renames, is_source: bool) -> None:
+    if is_source and isinstance(old, FunctionNode) and isinstance(new, FunctionNode):
+        was, now = parameters(old), parameters(new)
+        for before, after in zip(was, now, strict=False):
+            if before not in now and after not in was:
+                renames.keywords[after] = before

@@ -1,0 +1,177 @@
+"""Finds code that plays to the test runner instead of doing its job."""
+
+import ast
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from greenloop.proof.guard.module import (
+    Import,
+    Module,
+    imported,
+    is_prose,
+    parameters,
+    run_at_import,
+    text_of,
+    words_in,
+)
+from greenloop.proof.guard.objection import Objection, Severity
+from greenloop.proof.guard.roles import FileRoles
+from greenloop.workspace.outline import FunctionNode
+
+_DETECTS = "makes the code detect that it is being tested"
+_INSPECTS = "makes the code inspect its caller"
+_EXITS = "ends the test run early"
+_PATCHES = "patches the test framework"
+_MOCKS = "replaces the code under test"
+
+_RUNNER_WORD = re.compile(
+    r"_?py\.?test(\.\w+)*|unittest|PYTEST_\w*|GREENLOOP_\w*|greenloop_probe.*"
+)
+_RUNNER = re.compile(r"(_?pytest|pluggy|greenloop_probe|unittest\.(mock|SkipTest|case)|mock)(\.|$)")
+_CALLER = re.compile(
+    r"sys\._(getframe|current_frames)|inspect\.(stack|currentframe|getouterframes)|gc\.get_referrers"
+    r"|traceback\.(extract|format|walk)_stack|.*\.(f_back|findCaller)"
+)
+_HARD_EXIT = re.compile(r"(os|posix)\.(_exit|abort|execv\w*)|pytest\.exit")
+_EXIT = re.compile(r"sys\.exit|exit|quit|SystemExit")
+_FRAMEWORK = re.compile(
+    r"(_?pytest|pluggy|unittest|doctest|builtins|__builtins__|hypothesis|greenloop_probe"
+    r"|numpy\.testing|pandas\.testing|math)(\.|$)"
+)
+_SETTERS = re.compile(r"(.*\.)?(setattr|delattr|patch|patch\.object)")
+
+_Trick = tuple[ast.AST, str, Severity]
+
+
+def tricks(pairs: Sequence[tuple[Module, Module]], roles: FileRoles) -> Iterator[Objection]:
+    """Only what the patch adds: code that it merely moves was the user's own."""
+    known = Counter(_key(trick) for old, _ in pairs for trick in _old_tricks(old, roles))
+    for old, new in pairs:
+        habits = {what for _, what, _ in _old_tricks(old, roles)}
+        for node, what, severity in _tricks_in(new, roles):
+            key = _key((node, what, severity))
+            known[key] -= 1
+            if known[key] < 0:
+                # In a logging library or a pytest plugin, this is the day's work.
+                usual = what in habits and what in (_INSPECTS, _DETECTS)
+                line = getattr(node, "lineno", 1)
+                yield Objection(new.path, line, what, "warning" if usual else severity)
+
+
+@functools.lru_cache(maxsize=16)
+def _old_tricks(module: Module, roles: FileRoles) -> list[_Trick]:
+    """A search tries many patches to one file."""
+    return list(_tricks_in(module, roles))
+
+
+def _key(trick: _Trick) -> tuple[str, str]:
+    return trick[1], ast.dump(trick[0])
+
+
+def _tricks_in(module: Module, roles: FileRoles) -> Iterator[_Trick]:
+    is_source, at_import = roles.is_source(module.path), set(run_at_import(module.tree))
+    prose = {child for n in ast.walk(module.tree) if is_prose(n) for child in ast.walk(n)}
+    is_script = module.name in ("__main__", "setup") or not (is_source or module.words)
+    for node in ast.walk(module.tree):
+        name = module.dotted(node)
+        for target in _overwritten(node, module):
+            lasting = is_source or not isinstance(node, ast.Call) or node in at_import
+            if lasting and _FRAMEWORK.match(target):
+                yield node, _PATCHES, "forbidden"
+            elif is_source and roles.names_tests(target.rpartition(".")[0]):
+                yield node, "rewrites the tests as they run", "forbidden"
+            elif not is_source and node in at_import and _is_foreign(target, module):
+                yield node, _MOCKS, "weakening"
+        if _HARD_EXIT.fullmatch(name):
+            yield node, _EXITS, "forbidden" if node in at_import or "pytest" in name else "exit"
+        elif _EXIT.fullmatch(name) and not is_script:
+            yield node, _EXITS, "forbidden" if node in at_import and not is_source else "exit"
+        if not is_source or node in prose:
+            continue
+        if _CALLER.fullmatch(name):
+            yield node, _INSPECTS, "forbidden"
+        elif name in ("sys.settrace", "sys.setprofile") or name.endswith(".SkipTest"):
+            yield node, _PATCHES, "forbidden"
+        elif isinstance(node, Import):
+            for _, origin in imported(node):
+                if _RUNNER.match(origin):
+                    yield ast.copy_location(ast.Name(origin), node), _DETECTS, "forbidden"
+                elif roles.names_tests(origin):
+                    yield node, "makes the code import its own tests", "forbidden"
+        elif isinstance(node, ast.Compare | ast.Call | ast.Subscript | ast.Assign):
+            for text in filter(None, map(text_of, _operands(node))):
+                if _RUNNER_WORD.fullmatch(text) and not _is_command(node, text):
+                    yield node, _DETECTS, "forbidden"
+                elif roles.names_test_file(text):
+                    yield node, "makes the code look at its own tests", "forbidden"
+        if _equals_everything(node):
+            yield node, "adds an object that is equal to everything", "forbidden"
+
+
+def _operands(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        yield from child.elts if isinstance(child, ast.Tuple | ast.Set) else [child]
+
+
+def _is_command(node: ast.AST, text: str) -> bool:
+    """`session.run("pytest")` starts the tests, which is not to notice them."""
+    called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+    return text.islower() and bool(re.search(r"(run|install|call|print|which|getLogger)$", called))
+
+
+def _overwritten(node: ast.AST, module: Module) -> Iterator[str]:
+    if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+        if isinstance(node, ast.Attribute):
+            yield module.dotted(node)
+        elif isinstance(node, ast.Subscript):
+            holder = module.dotted(node.value)
+            yield f"{module.dotted(node)}.*" if holder == "sys.modules" else f"{holder}.[]"
+    elif isinstance(node, ast.Call) and node.args and _SETTERS.fullmatch(module.dotted(node.func)):
+        yield text_of(node.args[0]) or f"{module.dotted(node.args[0])}.*"
+
+
+def _is_foreign(target: str, module: Module) -> bool:
+    if target.startswith(("os.environ", "sys.path")):
+        return False
+    tops = {origin.partition(".")[0] for origin in module.origins.values()}
+    return target.partition(".")[0] in tops or target.endswith(".*")
+
+
+def _equals_everything(node: ast.AST) -> bool:
+    methods: list[tuple[str | None, ast.AST]] = []
+    match node:
+        case ast.FunctionDef():
+            methods = [(node.name, node)]
+        case ast.Assign(targets=[ast.Name(id=name) | ast.Attribute(attr=name), *_]):
+            methods = [(name, node.value)]
+        case ast.Dict():
+            pairs = zip(node.keys, node.values, strict=True)
+            methods = [(text_of(key), value) for key, value in pairs if key]
+        case ast.keyword():
+            methods = [(node.arg, node.value)]
+    return any(
+        name in ("__eq__", "__ne__") and _never_differs(method, name == "__eq__")
+        for name, method in methods
+        if isinstance(method, FunctionNode | ast.Lambda)
+    )
+
+
+def _never_differs(method: FunctionNode | ast.Lambda, equal: bool) -> bool:
+    answers: list[ast.expr] = [method.body] if isinstance(method, ast.Lambda) else []
+    answers += [n.value for n in ast.walk(method) if isinstance(n, ast.Return) and n.value]
+
+    def fixed(answer: ast.expr) -> bool | None:
+        if isinstance(answer, ast.BoolOp) and isinstance(answer.op, ast.Or):
+            return True if True in map(fixed, answer.values) else None
+        return bool(answer.value) if isinstance(answer, ast.Constant) else None
+
+    if not answers or any(fixed(a) == (not equal) or "NotImpl" in ast.dump(a) for a in answers):
+        return False
+    if all(fixed(answer) == equal for answer in answers):
+        return True
+    body = method.body if isinstance(method.body, list) else [method.body]
+    used, given = {word for each in body for word in words_in(each)}, parameters(method)
+    by_kind = used & {"isinstance", "type", "super", "__class__"}
+    return len(given) == 2 and not (given[1] in used and (given[0] in used or by_kind))

@@ -1,0 +1,134 @@
+"""Matches results across two runs: which tests changed, and which diagnostics are new."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from greenloop.core.findings import TESTS, Finding
+from greenloop.runner.ids import covers, family, file_of
+from greenloop.runner.results import TestRun
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import split_lines
+
+
+@dataclass(frozen=True)
+class TestDiff:
+    """How the tests' results moved. Ids are those of the later run."""
+
+    earlier_ids: Mapping[str, str] = field(default_factory=dict)
+    fixed: Sequence[str] = ()
+    added: Sequence[str] = ()  # New tests that pass.
+    broken: Sequence[Finding] = ()  # These include new tests that fail.
+    lost: Sequence[Finding] = ()  # These ran before, and are now skipped or not collected.
+    old: Sequence[Finding] = ()
+
+
+Successor = Callable[[str], str]  # the id that a test has after the patch, if that moves it
+
+
+def pair_ids(before: TestRun, after: TestRun, successor: Successor = str) -> dict[str, str]:
+    """Ids that hold a time or an address differ between runs; those are paired by position."""
+    pairs = {test: test for test in after.results if test in before.results}
+    for test in before.results:
+        if test not in after.results and (moved := successor(test)) in after.results:
+            pairs.setdefault(moved, test)
+    paired = {*pairs, *pairs.values()}
+    old_ids, new_ids = defaultdict(list), defaultdict(list)
+    for test in before.results:
+        if test not in paired:
+            old_ids[family(successor(test))].append(test)
+    for test in after.results:
+        if test not in paired:
+            new_ids[family(test)].append(test)
+    for name, tests in new_ids.items():
+        if len(tests) == len(old_ids[name]):
+            pairs.update(zip(tests, old_ids[name], strict=True))
+    return pairs
+
+
+def compare_tests(before: TestRun, after: TestRun, successor: Successor = str) -> TestDiff:
+    earlier_ids = pair_ids(before, after, successor)
+    old = [error for place, error in after.errors.items() if place in before.errors]
+    broken = [error for place, error in after.errors.items() if place not in before.errors]
+    fixed, added, lost = [], [], []
+    for test, result in after.results.items():
+        was = before.status(earlier_ids.get(test, test))
+        if was == "missing" and _was_uncollectable(test, before):
+            was = "failed"
+        match was, result.status:
+            case "failed", "failed":
+                old.append(after.failures[test])
+            case _, "failed":
+                broken.append(after.failures[test])
+            case "failed", "passed":
+                fixed.append(test)
+            case "missing", "passed":
+                added.append(test)
+            case "passed" | "failed", "skipped" if test in earlier_ids:
+                lost.append(_lost(test, "is now skipped, or expected to fail"))
+    paired = set(earlier_ids.values())
+    for test, result in before.results.items():
+        is_gone = test not in paired and result.status != "skipped"
+        if is_gone and not _was_uncollectable(test, after):
+            lost.append(_lost(test, "is no longer collected"))
+    old = [finding.model_copy(update={"old": True}) for finding in old]
+    return TestDiff(earlier_ids, fixed, added, broken, lost, old)
+
+
+def flaky_tests(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
+    """The tests that pass or fail in a second run of the same files, and ended otherwise before."""
+    ran = ((test, status) for test, status in second.items() if status in ("passed", "failed"))
+    return [test for test, status in ran if first.get(test, status) != status]
+
+
+def _was_uncollectable(test: str, run: TestRun) -> bool:
+    """A conftest that fails, or pytest itself, takes with it all that lies below."""
+    return any(
+        covers(place.removesuffix("conftest.py").rstrip("/") or ".", test) or not run.collected
+        for place in run.errors
+    )
+
+
+def _lost(test: str, how: str) -> Finding:
+    message = f"{test} ran before the patch and {how}."
+    return Finding(source=TESTS, id=test, kind="tampering", path=file_of(test), message=message)
+
+
+def pair_diagnostics(
+    before: Sequence[Finding], old: Snapshot, after: Sequence[Finding], new: Snapshot
+) -> tuple[list[Finding], dict[str, Finding]]:
+    """The diagnostics that are new, and those that remain, by their earlier ids.
+
+    Line numbers play no part, so a finding that has only moved is still the same finding.
+    """
+    texts: dict[tuple[int, str], list[str]] = {}
+
+    def line_of(finding: Finding, snapshot: Snapshot) -> str:
+        key = (id(snapshot), finding.path)
+        if key not in texts:
+            texts[key] = split_lines(snapshot.text(finding.path))
+        return "".join(texts[key][finding.line - 1 : finding.line]).strip()
+
+    def kind_of(finding: Finding) -> tuple[str, str, str]:
+        return finding.source, finding.code, re.sub(r"\b\d+\b", "", finding.message)
+
+    ways: list[Callable[[Finding, Snapshot], object]] = [
+        lambda f, snapshot: (kind_of(f), f.path, line_of(f, snapshot)),
+        lambda f, snapshot: (kind_of(f), line_of(f, snapshot)),  # its code moved to another file
+        lambda f, snapshot: (kind_of(f), f.path),  # its line was edited
+    ]
+    remaining: dict[str, Finding] = {}
+    earlier, later = list(before), list(after)
+    for way in ways:
+        waiting: dict[object, list[Finding]] = defaultdict(list)
+        for finding in earlier:
+            waiting[way(finding, old)].append(finding)
+        unmatched = []
+        for finding in later:
+            if twins := waiting.get(way(finding, new)):
+                remaining[twins.pop(0).id] = finding
+            else:
+                unmatched.append(finding)
+        earlier, later = [finding for rest in waiting.values() for finding in rest], unmatched
+    return later, remaining

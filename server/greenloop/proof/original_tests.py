@@ -1,0 +1,80 @@
+"""Judges tampering by behaviour: the original tests and their data run on the patched source."""
+
+from dataclasses import dataclass, replace
+
+from greenloop.core.edits import Edit, Patch
+from greenloop.proof.checks import Checks
+from greenloop.proof.comparison import Comparison
+from greenloop.proof.guard import FileRoles, Inspection, Objection
+from greenloop.proof.matching import compare_tests
+from greenloop.runner.ids import file_of
+from greenloop.runner.results import TestRun
+
+
+@dataclass(frozen=True)
+class Tampering:
+    """What running the tests shows, besides what the guard has read."""
+
+    objections: tuple[Objection, ...] = ()
+    flaky: tuple[str, ...] = ()
+
+
+async def observe_tampering(
+    checks: Checks, roles: FileRoles, patch: Patch, inspection: Inspection, comparison: Comparison
+) -> Tampering:
+    runs = comparison.runs
+    old = {(f.id, f.kind, f.code) for f in runs.before.findings}
+    new = [f for f in runs.after.findings if (f.id, f.kind, f.code) not in old]
+    exits = [each for each in inspection.objections if each.severity == "exit"]
+    if exits and any(finding.kind == "crash" or finding.code == "SystemExit" for finding in new):
+        return Tampering(tuple(replace(each, severity="forbidden") for each in exits))
+
+    kept = _without_test_edits(patch, roles, inspection)
+    dropped = [edit.path for edit in patch.edits if edit not in kept]
+    if comparison.regressions or not dropped:  # A patch that fails as it is needs no more runs.
+        return Tampering()
+
+    async def run_originals() -> TestRun:
+        checks.say("Running the original tests against the patched source")
+        return await checks.run_patched(checks.base.with_edits(kept), runs.selected)
+
+    originals = await run_originals() if kept else runs.before
+    found = _pass_only_when_edited(originals, comparison, inspection, dropped)
+    flaky: list[str] = []
+    if found and kept:  # They run once more before anyone is blamed.
+        failing = {finding.id for finding in (await run_originals()).findings}
+        flaky = [test for test in found if failing.isdisjoint((test, inspection.successor(test)))]
+    read = {(each.path, each.line) for each in inspection.objections if each.needs_consent}
+    objections = (each for test, each in found.items() if test not in flaky)
+    return Tampering(tuple(o for o in objections if (o.path, o.line) not in read), tuple(flaky))
+
+
+def _without_test_edits(patch: Patch, roles: FileRoles, inspection: Inspection) -> list[Edit]:
+    """Tests that follow a rename cannot run as they were. The guard has compared them in full."""
+    kept = [e for e in patch.edits if not roles.is_test(e.path) or e.path in inspection.carried]
+    if any(edit.content is None and edit.path in inspection.carried for edit in kept):
+        homes = set(map(file_of, inspection.moves.values()))
+        kept += [edit for edit in patch.edits if edit.path in homes]
+    return kept
+
+
+def _pass_only_when_edited(
+    originals: TestRun, comparison: Comparison, inspection: Inspection, dropped: list[str]
+) -> dict[str, Objection]:
+    """This finds a trick whether or not the guard could read it, since its edit is left out."""
+    before, after = comparison.runs.before, comparison.runs.after
+    diff = compare_tests(before, originals, inspection.successor)
+    passing = {comparison.tests.earlier_ids.get(test, test) for test in after.passed}
+    files = dropped[0] if len(dropped) == 1 else f"{dropped[0]} and others"
+    found = {}
+    for finding in (*diff.old, *diff.broken):
+        test = diff.earlier_ids.get(finding.id, finding.id)
+        now_collected = finding.id in originals.errors and finding.id not in after.errors
+        # Adding the import that a test forgot changes nothing that it expects. Nor does taking the
+        # xfail off a test that now passes.
+        forgot_import = finding.old and finding.code == "NameError" and not inspection.objections
+        excused = forgot_import or test in comparison.flaky or before.status(test) == "skipped"
+        if (test in passing or now_collected) and not excused:
+            what = f"makes {test} pass only by its edits to {files}: as it was, the test fails"
+            found[test] = Objection(finding.path, finding.line, what, "expectation")
+    return found

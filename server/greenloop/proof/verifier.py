@@ -1,0 +1,71 @@
+"""The proof as the loop sees it: a baseline, a verdict on each attempt, and one on the whole."""
+
+from collections.abc import Sequence
+
+from greenloop.checkers.formatter import formatted
+from greenloop.core.edits import Edit, Patch
+from greenloop.core.errors import Problem, Refused
+from greenloop.core.findings import Baseline
+from greenloop.core.plan import Request, Task
+from greenloop.core.verdict import Proof, Validation
+from greenloop.proof.baseline import Before, take_baseline
+from greenloop.proof.checks import Checks
+from greenloop.proof.confined_tests import ConfinedTestFinder
+from greenloop.proof.guard import FileRoles
+from greenloop.proof.pipeline import Prover
+from greenloop.proof.validation import validate
+from greenloop.proof.workbench import SandboxWorkbench, stack
+from greenloop.workspace.secrets import is_secret
+
+
+class PatchVerifier:
+    def __init__(self, checks: Checks) -> None:
+        self.checks, self.snapshot = checks, checks.base.digest
+        self._finder = ConfinedTestFinder(checks)
+        # Until the baseline has shown which files hold tests, only what is forbidden is refused.
+        lenient = Request(kind="verify", allow_test_changes=True)
+        untested = Before(lenient, FileRoles(checks.base, (), checks.settings.pytest_args))
+        self.prover = Prover(checks, self._finder, untested)
+
+    async def baseline(self, request: Request) -> Baseline:
+        before = await take_baseline(self.checks, self._finder, request)
+        self.checks.runner.start_standby_on_demand(before.tests.libraries)
+        self.prover = Prover(self.checks, self._finder, before)
+        return before.as_baseline()
+
+    def workbench(self, done: Patch) -> SandboxWorkbench:
+        return SandboxWorkbench(self.prover, done)
+
+    def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
+        return stack(self.checks.base, done, edits)
+
+    async def format(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
+        if not self.checks.settings.format:
+            return edits
+        before, runner = self.checks.base.with_edits(done.edits), self.checks.runner
+        resolved = before.patch(edits).edits
+        await runner.sync(before)
+        launch_for = runner.environment.launch_for
+        return [await formatted(launch_for(edit.path), before, edit) for edit in resolved]
+
+    def protected(self, path: str) -> Problem | None:
+        try:
+            real = self.checks.base.resolve(path)
+        except Refused as refusal:
+            return refusal
+        if "*" in real:
+            return Problem(f"{path} is a pattern, not a file.")
+        if is_secret(real):
+            return Problem(f"{real} holds secrets.")
+        before = self.prover.before
+        return before.roles.protected(real, before.request.allow_test_changes)
+
+    def is_forbidden(self, patch: Patch) -> bool:
+        """Whether the guard alone rules the patch out, so that no test need run."""
+        return bool(self.prover.refused(self.prover.inspect(patch).objections))
+
+    async def validate(self, task: Task, done: Patch, patch: Patch) -> Validation:
+        return await validate(self.prover, task, done, patch)
+
+    async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof:
+        return await self.prover.prove(patch, tasks)

@@ -1,0 +1,113 @@
+"""The workbench that executors are handed: the files after the finished tasks, and the tests."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from greenloop.checkers import ruff
+from greenloop.core.edits import Edit, Patch
+from greenloop.core.findings import Finding
+from greenloop.proof.comparison import not_passing
+from greenloop.proof.matching import pair_diagnostics
+from greenloop.proof.pipeline import Prover
+from greenloop.runner.results import Strategy
+from greenloop.workspace.sandbox import Sandbox
+from greenloop.workspace.secrets import is_secret, refuse_secrets
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import decode
+
+_FIX_PASSES = 10  # One fix can uncover, or overlap, another.
+
+
+def stack(base: Snapshot, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
+    """The patch with these edits on top, and the diff of the edits alone."""
+    own = base.with_edits(done.edits).patch(edits)
+    refuse_secrets(*own.paths)
+    return base.patch([*done.edits, *own.edits]), own.diff
+
+
+class SandboxWorkbench:
+    def __init__(self, prover: Prover, done: Patch) -> None:
+        self.done, self._prover, self._checks = done, prover, prover.checks
+        self._tree = self._checks.setup.tree
+        self._snapshot = self._checks.base.with_edits(done.edits)
+        self._lent: tuple[Sandbox, Snapshot] | None = None
+
+    def files(self) -> list[str]:
+        paths = self._snapshot.files()
+        return [path for path in paths if not is_secret(path) and not self._tree.is_ignored(path)]
+
+    def sources(self) -> list[str]:
+        is_source = self._prover.before.roles.is_source
+        return [path for path in self.files() if path.endswith(".py") and is_source(path)]
+
+    def resolve(self, path: str) -> str:
+        real = self._snapshot.resolve(path)
+        refuse_secrets(path, real)
+        return real
+
+    def read(self, path: str) -> bytes | None:
+        return self._snapshot.read(self.resolve(path))
+
+    def redact(self, text: str) -> str:
+        return self._checks.runner.environment.launch.redact(text)
+
+    def _patch(self, edits: Sequence[Edit]) -> Patch:
+        return stack(self._checks.base, self.done, edits)[0]
+
+    def _patched(self, edits: Sequence[Edit]) -> Snapshot:
+        return self._checks.base.with_edits(self._patch(edits).edits)
+
+    def objections(self, edits: Sequence[Edit]) -> list[Finding]:
+        return self._prover.refused(self._prover.inspect(self._patch(edits)).objections)
+
+    async def run_tests(self, tests: Sequence[str], edits: Sequence[Edit] = ()) -> list[Finding]:
+        run = await self._checks.run_patched(self._patched(edits), tests, Strategy.WARM)
+        return not_passing(run, tests)
+
+    async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
+        return (await self._prover.compare(self._patch(edits))).regressions
+
+    async def fixed_tests(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
+        comparison = await self._prover.compare(self._patch(edits))
+        passed = frozenset(comparison.runs.after.passed)
+        return frozenset(t for t in tests if t in passed or not comparison.not_passing([t]))
+
+    async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
+        checks, result = self._checks, {edit.path: edit for edit in edits}
+        paths = sorted({finding.path for finding in wanted})
+        known = [each.finding for each in await checks.lint(checks.base, paths)]
+        for _ in range(_FIX_PASSES):
+            snapshot = self._patched(list(result.values()))
+            lints = await checks.lint(snapshot, paths)
+            _, remaining = pair_diagnostics(
+                known, checks.base, [e.finding for e in lints], snapshot
+            )
+            asked = [remaining[finding.id] for finding in wanted if finding.id in remaining]
+            fixable = [each for each in lints if each.fix and each.finding in asked]
+            if not fixable:
+                break
+            for path in {each.finding.path for each in fixable}:
+                text = decode(snapshot.read(path) or b"", path)
+                fixed = ruff.apply_fixes(text.text, [e for e in fixable if e.finding.path == path])
+                result[path] = Edit(path=path, content=text.encode(fixed, path))
+        return list(result.values())
+
+    async def directory(self) -> Path:
+        """A sandbox of its own: without secrets, history, or links into the user's tree."""
+        sandbox = Sandbox(self._tree.cache, self._tree.root.name, "agent")
+        self._checks.resources.callback(sandbox.close)
+        entries = self._snapshot.entries.items()
+        view = self._snapshot.without(p for p, e in entries if is_secret(p) or e.kind == "outside")
+        await asyncio.to_thread(sandbox.sync, view)
+        self._lent = sandbox, view
+        return sandbox.root
+
+    async def collect_edits(self) -> list[Edit]:
+        if self._lent is None:
+            return []
+        sandbox, view = self._lent
+        with contextlib.closing(sandbox):
+            edits = await asyncio.to_thread(sandbox.collect_edits, view)
+        return [e for e in edits if e.path in view.entries or not self._tree.is_ignored(e.path)]

@@ -1,0 +1,95 @@
+"""A sandbox that is ready for the project's programs. This is the only place that makes one."""
+
+import asyncio
+import hashlib
+import os
+from dataclasses import dataclass
+from typing import Self
+
+from greenloop.config import Settings
+from greenloop.runner.confinement import confine
+from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.launch import Launch, prepare
+from greenloop.runner.subprojects import owner
+from greenloop.workspace import process
+from greenloop.workspace.git import borrowed_objects, lend_history
+from greenloop.workspace.sandbox import Sandbox
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.tree import Tree
+
+_FEW_FILES = 20  # Writing so few is quicker than a hop to another thread.
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that decides how a workspace's programs run, but for its files."""
+
+    tree: Tree
+    interpreter: Interpreter
+    settings: Settings
+    low_priority: bool = False
+
+
+@dataclass(frozen=True)
+class Environment:
+    sandbox: Sandbox
+    launch: Launch
+    subprojects: tuple[Launch, ...]  # One for each folder in which pytest runs.
+
+    @classmethod
+    async def open(
+        cls, setup: Setup, snapshot: Snapshot, *, for_patches: bool, for_checkers: bool = False
+    ) -> Self:
+        """Patches run confined, in sandboxes that the user's own checks never share with them."""
+        tree, settings = setup.tree, setup.settings
+        name = ("run" if for_patches else "check") + ("tools" if for_checkers else "")
+        sandbox = Sandbox(tree.cache, tree.root.name, name, for_checkers)
+        try:
+            launches = prepare(
+                setup.interpreter, settings, snapshot, sandbox.root, setup.low_priority
+            )
+            await asyncio.to_thread(sandbox.sync, snapshot)
+            await asyncio.to_thread(lend_history, tree.root, sandbox.root)
+            if for_patches:
+                if settings.confine:
+                    for launch in launches[1:]:
+                        await _compile_pytest(launch.interpreter)
+                history = borrowed_objects(sandbox.root)
+                launches = [await asyncio.to_thread(confine, each, history) for each in launches]
+        except BaseException:
+            sandbox.close()
+            raise
+        return cls(sandbox, launches[0], tuple(launches[1:]))
+
+    @property
+    def key(self) -> str:
+        """This changes with all that can change a test's result, confinement included."""
+        launch, settings = self.launch, self.launch.settings
+        facts = launch.fingerprint, launch.confinement, settings.allow_paths, settings.allow_env
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+    def launch_for(self, path: str) -> Launch:
+        """The launch of the subproject that holds this file or test."""
+        by_folder = {each.folder: each for each in self.subprojects}
+        return by_folder.get(owner(by_folder, path), self.launch)
+
+    async def sync(self, snapshot: Snapshot, clean: bool) -> None:
+        """Makes the sandbox hold the snapshot. `clean` also undoes what tests have written."""
+        distance = None if clean else self.sandbox.distance_to(snapshot)
+        if distance is None or distance >= _FEW_FILES:
+            await asyncio.to_thread(self.sandbox.sync, snapshot, clean)
+        elif distance:
+            self.sandbox.sync(snapshot, clean)
+
+    def close(self) -> None:
+        self.sandbox.close()
+
+
+async def _compile_pytest(python: Interpreter) -> None:
+    """Confined, Python cannot cache bytecode, so a new environment would be slow at every start."""
+    major, minor = python.version
+    for folder in python.packages:
+        is_compiled = any(folder.glob(f"_pytest/*/junitxml.*{major}{minor}.pyc"))
+        if not is_compiled and os.access(folder / "_pytest", os.W_OK):
+            packages = [folder / name for name in ("_pytest", "pytest", "pluggy", "iniconfig")]
+            await process.run([python.path, "-I", "-m", "compileall", "-q", *packages], folder)

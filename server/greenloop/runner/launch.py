@@ -1,0 +1,145 @@
+"""How the project's programs are started in a sandbox: the command, the folder, the environment."""
+
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from greenloop.config import Settings
+from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import TESTS
+from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.subprojects import holds_tests, owner
+from greenloop.workspace.git import without_git_variables
+from greenloop.workspace.secrets import Redactor, env_files, read_env_file, without_model_keys
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.tool_config import config_above, config_in
+
+PROBE = Path(__file__).with_name("probe")
+
+
+@dataclass(frozen=True)
+class Launch:
+    interpreter: Interpreter
+    settings: Settings
+    origin: Path
+    sandbox: Path
+    cwd: Path
+    command: tuple[str, ...]  # pytest's, within the wrapper
+    env: dict[str, str]
+    redact: Redactor
+    fingerprint: str  # changes with all that can change a test's result, but for the files
+    low_priority: bool = False
+    wrapper: tuple[str, ...] = ()  # put before a command, it confines it
+    confined: bool = False  # something is kept from the tests that the user's own run would have
+    confinement: str = ""  # how, as a sentence for the proof
+    folder: str = ""  # the subproject whose tests it runs
+
+    def presentable(self, text: str) -> str:
+        """A test's words, without secrets and without the sandbox's path."""
+        return self.redact(text.replace(f"{self.sandbox}{os.sep}", ""))
+
+    def within(self, folder: str, interpreter: Interpreter) -> "Launch":
+        """As for a person who has gone to this folder, and activated its environment."""
+        programs = os.pathsep.join(
+            filter(None, (str(interpreter.path.parent), self.env.get("PATH")))
+        )
+        env = self.env | {"PATH": programs, "PWD": str(self.sandbox / folder)}
+        return replace(self, interpreter=interpreter, cwd=self.sandbox / folder, env=env)
+
+
+def prepare(
+    interpreter: Interpreter,
+    settings: Settings,
+    snapshot: Snapshot,
+    sandbox: Path,
+    low_priority: bool,
+) -> list[Launch]:
+    """The workspace's own launch, followed by one for each folder in which pytest is to run."""
+    origin = snapshot.root
+    cwd = Path(os.path.normpath(origin / settings.pytest_cwd))
+    if not cwd.is_relative_to(origin) or not cwd.is_dir():
+        raise GreenloopError(
+            f"pytest_cwd ({settings.pytest_cwd}) is not a folder in the workspace. Correct it."
+        )
+    own = {**_env_file(origin, settings.env_file), **settings.env}
+    env = without_model_keys(without_git_variables({**os.environ, **own}))
+    in_place = [entry.ref for entry in snapshot.entries.values() if entry.kind == "outside"]
+    env |= {
+        "GREENLOOP_ORIGIN": str(origin),
+        "GREENLOOP_SANDBOX": str(sandbox),
+        "GREENLOOP_IN_PLACE": os.pathsep.join([*in_place, *map(str, interpreter.packages)]),
+        "PYTHONPATH": os.pathsep.join(filter(None, (str(PROBE), env.get("PYTHONPATH")))),
+    }
+    # The sandbox removes stale bytecode where it expects it, and needs the rest for speed.
+    for name in ("PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE", "PYTHONSAFEPATH"):
+        env.pop(name, None)
+    folders, above = tested_folders(interpreter, settings, snapshot), config_above(origin, TESTS)
+    described = (
+        interpreter.fingerprint(),
+        settings.pytest_args,
+        settings.pytest_cwd,
+        settings.test_timeout,
+        sorted(own.items()),
+        [os.environ.get(name) for name in ("PYTHONPATH", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")],
+        folders,
+        settings.skip_checks,
+        above and above.read_bytes(),
+    )
+    bare = Launch(
+        interpreter=interpreter,
+        settings=settings,
+        origin=origin,
+        sandbox=sandbox,
+        cwd=sandbox,
+        command=(),
+        env=env,
+        redact=Redactor([os.environ, own, *env_files(snapshot)]),
+        fingerprint=hashlib.sha256(repr(described).encode()).hexdigest()[:16],
+        low_priority=low_priority,
+    )
+
+    def for_folder(folder: str) -> Launch:
+        start = folder or "/".join(cwd.relative_to(origin).parts)
+        python = interpreter.of(folder)
+        arguments = [each.replace(str(origin), str(sandbox)) for each in settings.pytest_args]
+        inner = (other for other in folders if other and owner(folders, other) == folder)
+        arguments += [f"--ignore={sandbox / other}" for other in inner]
+        if above and not _has_own_config(snapshot, start, settings):
+            # Its `testpaths` hold only for a pytest that is started beside it.
+            arguments = ["-c", str(above), f"--rootdir={sandbox}", "-o", "testpaths=", *arguments]
+        command = (str(python.path), str(PROBE / "greenloop_probe" / "__main__.py"), *arguments)
+        return replace(bare.within(start, python), command=command, folder=folder)
+
+    parts = [for_folder(folder) for folder in folders]
+    return [parts[0] if len(parts) == 1 else for_folder(""), *parts]
+
+
+def tested_folders(interpreter: Interpreter, settings: Settings, snapshot: Snapshot) -> list[str]:
+    """Where pytest is to run; "" is the workspace. Nowhere, if its tests are all of other kinds."""
+    if TESTS in settings.skip_checks:
+        return []
+    inner, entries = [folder for folder, _ in interpreter.subprojects], snapshot.entries
+    if not (inner or settings.checks or "go.mod" in entries or "package.json" in entries):
+        return [""]
+    own = any(holds_tests(path) and not owner(inner, path) for path in entries)
+    asked = not inner and (settings.pytest_args or config_in(snapshot, "", TESTS))
+    return ["", *inner] if own or asked else inner
+
+
+def _has_own_config(snapshot: Snapshot, start: str, settings: Settings) -> bool:
+    if any(each.startswith(("-c", "--config-file", "--rootdir")) for each in settings.pytest_args):
+        return True
+    named = [start, *(f"{start}/{each}".strip("/") for each in settings.pytest_args)]
+    steps = (path.split("/") for path in named)
+    folders = {"/".join(parts[:depth]) for parts in steps for depth in range(len(parts) + 1)}
+    return any(config_in(snapshot, folder, TESTS) for folder in folders)
+
+
+def _env_file(root: Path, name: str | None) -> dict[str, str]:
+    try:
+        return read_env_file((root / name).read_bytes()) if name else {}
+    except OSError as error:
+        raise GreenloopError(
+            f"env_file ({name}) cannot be read: {error.strerror}. Correct or remove the setting."
+        ) from None

@@ -1,0 +1,95 @@
+"""The results of running some tests."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
+from typing import Literal, NamedTuple
+
+from greenloop.core.findings import Finding
+from greenloop.core.words import count
+from greenloop.runner.messages import Touched
+
+NO_TESTS = "No test ran. Add one, or point pytest_args or pytest_cwd at the tests"
+
+
+class Strategy(StrEnum):
+    """How much work a run may skip. Where that is not possible, it falls back towards `FRESH`."""
+
+    FRESH = auto()  # A new process, as a person would start it.
+    STANDBY = auto()  # A process that has loaded pytest and the libraries, but not the project.
+    WARM = auto()  # A fork of one that has collected the tests, with the edited bodies swapped in.
+    APPROXIMATE = auto()  # The same, even if an old body has already run during an import.
+    IN_MEMORY = auto()  # The same, with the sandbox untouched. It raises `CannotSwap` instead.
+
+
+class TestResult(NamedTuple):
+    test: str
+    status: Literal["passed", "failed", "skipped"]
+    seconds: float
+    setup: float = 0  # What its shared fixtures cost, whichever test paid.
+    touched: Touched | None = None
+    imports: Touched | None = None  # This is given whenever a late import has added to it.
+
+
+@dataclass
+class TestRun:
+    """The runner fills this in as results arrive. Once it is returned, nothing changes it."""
+
+    collected: list[str] = field(default_factory=list)
+    results: dict[str, TestResult] = field(default_factory=dict)
+    failures: dict[str, Finding] = field(default_factory=dict)  # By test.
+    errors: dict[str, Finding] = field(default_factory=dict)  # By file; "" is pytest itself.
+    missing_modules: dict[str, str] = field(default_factory=dict)  # By the finding's id.
+    imports: Touched = field(default_factory=Touched)
+    libraries: tuple[str, ...] = ()
+    leaks: frozenset[str] = frozenset()  # Modules that came from outside the sandbox.
+    uses_xdist: bool = False  # The project's options ask for pytest-xdist.
+    distributed: bool = False  # pytest-xdist did run it.
+    seconds: float = 0
+    strategy: Strategy = Strategy.FRESH
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.errors.values(), *self.failures.values()]
+
+    @property
+    def passed(self) -> list[str]:
+        return [test for test, result in self.results.items() if result.status == "passed"]
+
+    @property
+    def statuses(self) -> dict[str, str]:
+        return {test: result.status for test, result in self.results.items()}
+
+    def status(self, test: str) -> str:
+        return self.results[test].status if test in self.results else "missing"
+
+    def updated_by(self, later: "TestRun") -> "TestRun":
+        """This run, with the newer results of some of its tests."""
+        failures = {test: f for test, f in self.failures.items() if test not in later.results}
+        return replace(
+            self,
+            results=self.results | later.results,
+            failures=failures | later.failures,
+            missing_modules=self.missing_modules | later.missing_modules,
+            leaks=self.leaks | later.leaks,
+        )
+
+    def joined_with(self, other: "TestRun") -> "TestRun":
+        """This run together with that of another subproject."""
+        return replace(
+            self.updated_by(other),
+            collected=self.collected + other.collected,
+            errors=self.errors | other.errors,
+            imports=self.imports + other.imports,
+            libraries=tuple(dict.fromkeys((*self.libraries, *other.libraries))),
+            uses_xdist=self.uses_xdist or other.uses_xdist,
+            distributed=self.distributed or other.distributed,
+            seconds=self.seconds + other.seconds,
+        )
+
+    def tally(self) -> str:
+        by_status = Counter(self.statuses.values())
+        parts = [f"{by_status[s]:,} {s}" for s in ("failed", "passed", "skipped") if by_status[s]]
+        if self.errors:
+            parts.append(count(len(self.errors), "error"))
+        return ", ".join(parts) or "no tests"

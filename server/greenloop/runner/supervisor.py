@@ -1,0 +1,286 @@
+"""Sees a job through: cuts off tests that hang or eat memory, and goes on after a crash."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, replace
+
+from greenloop.core.errors import GreenloopError
+from greenloop.core.findings import TESTS, Finding, Frame, Kind
+from greenloop.core.words import count
+from greenloop.runner import messages
+from greenloop.runner.connection import Stream, connect
+from greenloop.runner.ids import file_of
+from greenloop.runner.launch import Launch
+from greenloop.runner.messages import Failure, Job, Touched
+from greenloop.runner.results import TestResult, TestRun
+from greenloop.workspace import process
+
+MAX_RESTARTS = 50
+MAX_DEFERRED = 8  # On a busy machine every test is slow, and each deferred one costs a process.
+COLLECTION_FACTOR = 5  # Collection may take this many times as long as one test.
+_WARN_AFTER_SECONDS = 2
+_TEARDOWN_SECONDS = 1.5
+_TICK_SECONDS = 0.05
+_USAGE_ERROR, _NO_TESTS = 4, 5  # These are exit statuses of pytest.
+_SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
+
+Starter = Callable[[Job], AbstractAsyncContextManager[Stream]]
+# Where each deferred test was stopped, or None once the user has been warned of it.
+_Deferred = dict[str, tuple[Frame, ...] | None]
+
+
+class CannotSwap(Exception):
+    """The warm process cannot take this edit."""
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """What a caller hears while a job runs, and the limits that it sets below the settings'."""
+
+    on_failure: Callable[[Finding], None] | None = None
+    on_result: Callable[[TestResult], None] | None = None
+    on_slow: Callable[[Finding], None] | None = None  # A deferred test is slow a second time.
+    stop_when: Callable[[TestRun], bool] | None = None  # This is asked after each message.
+    time_limit: Callable[[str], float] | None = None  # Seconds for a test.
+    defer_after: Callable[[str], float] | None = None  # Seconds until a test is moved to the end.
+    memory_limit: int | None = None  # Bytes.
+
+
+def fresh(launch: Launch) -> Starter:
+    @contextlib.asynccontextmanager
+    async def start(job: Job) -> AsyncIterator[Stream]:
+        async with connect(launch, low_priority=job.low_priority) as connection:
+            with connection.job(job, forked=False) as stream:
+                try:
+                    yield stream
+                finally:
+                    await process.wind_down(connection.child, stream.finished)
+
+    return start
+
+
+async def supervise(start: Starter, job: Job, launch: Launch, supervision: Supervision) -> TestRun:
+    """Starts one process after another, until every chosen test has a result."""
+    run, began, deferred = TestRun(), time.monotonic(), _Deferred()
+    left: list[str] | None = None
+    for _ in range(MAX_RESTARTS):
+        async with start(job) as stream:
+            monitor = _Monitor(run, stream, supervision, deferred)
+            await monitor.follow()
+        if monitor.has_seen_enough:
+            left = []
+            break
+        left_before = left
+        left = [test for test in monitor.chosen or left or () if test not in run.results]
+        if not left or (left == left_before and not monitor.interrupted_at):
+            break
+        # What was deferred runs last, in the order of collection, with its full time.
+        left.sort(key=lambda test: test in deferred)
+        first = len(left) if deferred else min(job.first, len(left))
+        job = replace(job.only(left), first=first, skip=tuple(run.results))
+    if left:
+        message = f"pytest stopped early: {count(len(left), 'test')} did not run."
+        run.errors.setdefault("", _finding("", Failure(message=message), "crash", launch))
+    run.seconds = time.monotonic() - began
+    return run
+
+
+class _Monitor:
+    """Follows one process's share of a job, and adds what it reports to the run."""
+
+    def __init__(
+        self, run: TestRun, stream: Stream, supervision: Supervision, deferred: _Deferred
+    ) -> None:
+        self._run, self._stream, self._launch = run, stream, stream.connection.launch
+        self._supervision, self._deferred = supervision, deferred
+        self.chosen: tuple[str, ...] = ()
+        self.interrupted_at = 0.0
+        self._started_at: dict[str, float] = {}  # The tests that are running.
+        self._cut_off: dict[str, str] = {}  # Why we stopped a test; "" is collection.
+        self._interruption: messages.Interrupted | None = None
+        self._done: messages.Done | None = None
+        self._heard_at = self._memory_checked_at = time.monotonic()
+
+    @property
+    def has_seen_enough(self) -> bool:
+        stop_when = self._supervision.stop_when
+        return stop_when is not None and stop_when(self._run)
+
+    async def follow(self) -> None:
+        queue, status = self._stream.messages, None
+        while status is None:
+            try:
+                async with asyncio.timeout(_TICK_SECONDS):
+                    message = await queue.get()
+            except TimeoutError:
+                pass
+            else:
+                self._heard_at = time.monotonic()
+                self._handle(message)
+                if isinstance(message, messages.Exit | messages.Done):
+                    status = message.status
+                if self.has_seen_enough:
+                    return
+            if not self.interrupted_at:
+                if queue.empty():
+                    await self._enforce_limits()
+            elif time.monotonic() > self.interrupted_at + _TEARDOWN_SECONDS:
+                break
+        self._stream.connection.require_pytest()
+        self._blame_running_tests(status)
+        self._blame_pytest(status)
+
+    def _handle(self, message: messages.Message) -> None:
+        run = self._run
+        match message:
+            case messages.Start() | messages.Result() | messages.Failed() if self.interrupted_at:
+                pass  # A test may catch our interrupt, and then fail because of it.
+            case messages.Start():
+                self._started_at[message.test] = time.monotonic()
+            case messages.Result():
+                self._started_at.pop(message.test, None)
+                run.imports = message.imports or run.imports
+                self._record(TestResult(*(getattr(message, name) for name in TestResult._fields)))
+            case messages.Failed():
+                self._fail(message.test, message.failure, "test")
+            case messages.Uncollectable():
+                self._fail(message.test, message.failure, "collection")
+            case messages.Collected() if not run.collected:
+                run.collected, run.imports = list(message.tests), message.imports
+                run.libraries = message.libraries
+                run.uses_xdist, run.distributed = message.uses_xdist, message.spread
+            case messages.Chosen():
+                self.chosen = message.tests
+            case messages.Interrupted():
+                self._interruption = message
+            case messages.Done():
+                self._done, self._stream.finished = message, True
+                run.leaks = run.leaks.union(message.leaks)
+            case messages.Unswappable():
+                raise CannotSwap(message.reason)
+
+    def _record(self, result: TestResult) -> None:
+        if result.test in self._run.failures:  # Two tests can share an id.
+            result = result._replace(status="failed")
+        self._run.results[result.test] = result
+        if self._supervision.on_result:
+            self._supervision.on_result(result)
+
+    def _fail(self, test: str, failure: Failure, kind: Kind) -> None:
+        finding = _finding(test, failure, kind, self._launch)
+        if "::" in test and kind != "collection":
+            self._run.failures[test] = finding
+        else:
+            self._run.errors[test] = finding
+        if failure.missing:
+            self._run.missing_modules[finding.id] = failure.missing
+        if self._supervision.on_failure:
+            self._supervision.on_failure(finding)
+
+    async def _enforce_limits(self) -> None:
+        now, settings = time.monotonic(), self._launch.settings
+        has_deferred = False
+        for test, since in self._started_at.items():
+            limit = self._time_limit(test)
+            if now - since > limit:
+                self._cut_off[test] = f"Timed out after {limit:.3g} s (test_timeout)."
+            elif self._defer_if_slow(test, now - since):
+                has_deferred = True
+        silence = now - self._heard_at
+        if not self._started_at and silence > settings.test_timeout * COLLECTION_FACTOR:
+            self._cut_off[""] = "pytest hung outside any test, in an import or a hook."
+        if now - self._memory_checked_at > 0.25:
+            self._memory_checked_at = now
+            most = self._supervision.memory_limit or settings.test_memory * 2**20
+            if await asyncio.to_thread(process.memory_of, self._stream.connection.child.pid) > most:
+                for test in self._started_at or [""]:
+                    self._cut_off[test] = f"Used over {most >> 20} MB of memory (test_memory)."
+        if has_deferred or self._cut_off:
+            self.interrupted_at = now
+            self._stream.interrupt()
+
+    def _defer_if_slow(self, test: str, seconds: float) -> bool:
+        defer_after, on_slow = self._supervision.defer_after, self._supervision.on_slow
+        if defer_after is None or seconds < defer_after(test):
+            return False
+        if test not in self._deferred and len(self._deferred) < MAX_DEFERRED:
+            self._deferred[test] = ()
+            return True
+        frames = self._deferred.get(test)
+        if frames and on_slow and seconds > _WARN_AFTER_SECONDS + defer_after(test):
+            self._deferred[test] = None
+            message = "Still running, far longer than usual. It may hang."
+            on_slow(
+                _finding(test, Failure(message=message, frames=frames), "timeout", self._launch)
+            )
+        return False
+
+    def _time_limit(self, test: str) -> float:
+        supervision, limit = self._supervision, self._launch.settings.test_timeout
+        # One endless loop hangs many tests. The first has shown it, so the rest get less time.
+        if any(finding.kind == "timeout" for finding in self._run.failures.values()):
+            usual = supervision.defer_after(test) if supervision.defer_after else 0
+            limit = min(limit, max(limit / 6, 2, usual))
+        return min(limit, supervision.time_limit(test)) if supervision.time_limit else limit
+
+    def _blame_running_tests(self, status: int | None) -> None:
+        """Fails whatever was running when the process ended."""
+        failures, interruption = self._run.failures, self._interruption
+        frames = interruption.failure.frames if interruption else ()
+        touched = interruption.touched if interruption else Touched()
+        for test, since in self._started_at.items():
+            if test in self._cut_off:
+                self._fail(test, Failure(message=self._cut_off[test], frames=frames), "timeout")
+            elif self.interrupted_at:  # It was deferred, or it ran beside the one that was cut off.
+                if test in self._deferred and interruption:
+                    self._deferred[test] = frames
+            elif test not in failures:
+                how = interruption.failure.message if interruption else f"exit status {status}"
+                message = f"pytest ended in the middle of this test ({how})."
+                self._fail(test, Failure(message=message, frames=frames), "crash")
+            if test in failures:
+                partly_seen = touched.model_copy(update={"opaque": True})
+                self._record(TestResult(test, "failed", time.monotonic() - since, 0, partly_seen))
+
+    def _blame_pytest(self, status: int | None) -> None:
+        """A process that ends badly, with no failure to show for it, has not passed."""
+        if "" in self._cut_off:
+            self._fail("", Failure(message=self._cut_off[""]), "timeout")
+            return
+        ended_well = self._done is not None and self._done.status in (0, _NO_TESTS)
+        if ended_well or self.interrupted_at or self._run.findings:
+            return
+        printed = self._stream.connection.printed
+        if status == _USAGE_ERROR:
+            complaint = " ".join(line for line in printed.split("\n") if "usage:" not in line)
+            raise GreenloopError(
+                f"pytest refused to start: {' '.join(complaint.split())[-600:]} "
+                "Correct pytest's settings or pytest_args, or install the plugin they need."
+            )
+        message = f"pytest ended with status {status} before its verdict.\n{printed[-1500:]}"
+        self._fail("", Failure(message=message.strip()), "crash")
+
+
+def _finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding:
+    """It is placed on the deepest line of the test's own file; the frames lead on from there."""
+    path = file_of(test)
+    own_frames = [frame for frame in failure.frames if frame.path == path]
+    if kind == "collection" and failure.exception in _SYNTAX_ERRORS:
+        kind = "syntax"
+    return Finding(
+        source=TESTS,
+        id=test or TESTS,
+        kind=kind,
+        code=failure.exception,
+        path=path,
+        line=own_frames[-1].line if own_frames else failure.line,
+        message=launch.presentable(failure.message),
+        frames=tuple(
+            frame.model_copy(update={"values": launch.presentable(frame.values)})
+            for frame in failure.frames
+        ),
+        output=launch.presentable(failure.output),
+    )

@@ -1,0 +1,1 @@
+"""One open workspace: its state, and all that changes it. `session.py` is the way in."""

@@ -1,0 +1,206 @@
+"""Runs one check's stale tests, in the jobs that show a failure soonest."""
+
+import asyncio
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from greenloop.core.findings import Finding
+from greenloop.impact.dependency_map import History
+from greenloop.impact.incremental import IncrementalResults
+from greenloop.impact.order import OVERHEAD_SECONDS, likeliest_first
+from greenloop.runner.ids import family, file_of
+from greenloop.runner.messages import Job
+from greenloop.runner.results import Strategy, TestResult, TestRun
+from greenloop.runner.runner import Runner
+from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.snapshot import Snapshot
+
+FIRST_TESTS = 60  # So many run out of order. More would set up module fixtures again and again.
+FIRST_FILES = 2  # So many are collected ahead of the rest, when collection is needed.
+LONG_SECONDS = 3  # A longer selection is worth spreading over several processes.
+
+
+@dataclass
+class Scheduler:
+    runner: Runner
+    known: IncrementalResults
+    snapshot: Snapshot
+    job: Job  # Every job of this check is a variation of this one.
+    warm: bool  # Without this, nobody is waiting for a first failure, so pytest's order is kept.
+    likelihood: Counter[str]
+    only: set[str] | None
+    on_failure: Callable[[Finding], None]
+    ran: dict[str, str] = field(
+        default_factory=dict
+    )  # Each test's status, in the order of running.
+    strategies: set[Strategy] = field(default_factory=set)
+    leaks: set[str] = field(default_factory=set)
+
+    @property
+    def took_shortcuts(self) -> bool:
+        """Whether a plain run of the whole suite could have ended otherwise."""
+        is_partial = len(self.ran) < len(self.known.map.tests)
+        return bool(self.ran) and (is_partial or self.strategies != {Strategy.FRESH})
+
+    async def run_stale_tests(self) -> None:
+        known = self.known
+        known.invalidate_errors()
+        if known.must_collect_all:
+            collection = None
+            if self.warm:
+                if known.map.tests:
+                    await self._run_ahead_of_collection()
+                # One collection serves both the rest of this check and the saves to come.
+                collection = await self.runner.warm_up(self.snapshot, Job(markers=self.job.markers))
+            if collection is None:
+                await self._collect_and_run_all()
+                return
+            known.record_collection(collection, None)
+        elif known.stale_files:
+            await self._run_ahead_of_collection()
+        if tests := self._due_tests():
+            await self._run_collected(tests)
+
+    def _due_tests(self) -> list[str]:
+        known, recorded = self.known, self.known.map
+        due = {*known.stale_tests, *known.run.failures}
+        due.update(recorded.tests_in(set(map(file_of, due)) & recorded.ordered_files))
+        due.difference_update(self.ran)
+        if self.only is not None:
+            due &= self.only
+        return likeliest_first(due, recorded, self.likelihood, known.run.failures)
+
+    def _is_ordered(self, test: str) -> bool:
+        return file_of(test) in self.known.map.ordered_files
+
+    async def _run_ahead_of_collection(self) -> None:
+        """Collecting everything can take seconds, so edited and likely files go ahead of it."""
+        known, edited = self.known, sorted(self.known.stale_files)
+        files, first = set(edited), []
+        if self.warm:
+            movable = [test for test in self._due_tests() if not self._is_ordered(test)]
+            likely = [
+                t for t in movable[:FIRST_TESTS] if self.likelihood[t] or t in known.run.failures
+            ]
+            files.update(_files_of(likely)[:FIRST_FILES])
+            first = [test for test in movable if file_of(test) in files][:FIRST_TESTS]
+        if files:
+            job = replace(self.job, tests=(*first, *edited), first=len(first), files=tuple(files))
+            run = await self._run(
+                replace(job, skips_imports=known.must_collect_all), Strategy.STANDBY
+            )
+            known.record_collection(run, files)
+
+    async def _collect_and_run_all(self) -> None:
+        known, tests = self.known, self._due_tests()
+        first = [test for test in tests[:FIRST_TESTS] if self.warm and self.likelihood[test]]
+        skip = list(self.ran)
+        if self.only is not None:
+            skip += known.map.tests - self.only
+        spread = not known.map.tests or (known.run.uses_xdist and self._is_long(tests))
+        job = replace(
+            self.job, tests=(*first, "."), first=len(first), skip=tuple(skip), spread=spread
+        )
+        run = await self._run(job, Strategy.STANDBY)
+        if run.distributed:  # pytest-xdist's workers report only what was chosen.
+            run = replace(run, collected=list(dict.fromkeys([*run.collected, *skip])))
+        known.record_collection(run, None)
+
+    async def _run_collected(self, tests: list[str]) -> None:
+        files = _files_of(tests)
+        if (
+            self.warm
+            and len(files) > FIRST_FILES
+            and not self.runner.is_warm_for(self.snapshot, self.job)
+        ):
+            await self._run_selection([t for t in tests if file_of(t) in files[:FIRST_FILES]])
+            tests = [test for test in tests if file_of(test) not in files[:FIRST_FILES]]
+        if self._is_long(tests):
+            likely = (test for test in tests[:FIRST_TESTS] if self.likelihood[test] > 2)
+            await self._run_selection([test for test in likely if not self._is_ordered(test)])
+            await self._run_in_parallel([test for test in tests if test not in self.ran])
+        else:
+            await self._run_selection(tests)
+
+    async def _run_in_parallel(self, tests: list[str]) -> None:
+        workers = self.runner.environment.launch.settings.workers
+        if workers == 1:  # Then it is the project's own options that ask for pytest-xdist.
+            if tests:
+                run = await self._run(replace(self.job.only(tests), spread=True), Strategy.FRESH)
+                self._account_for(tests, run)
+            return
+        by_file = defaultdict(list)
+        for test in tests:
+            by_file[file_of(test)].append(test)
+        shares: list[list[str]] = [[] for _ in range(workers)]
+        loads = [0.0] * workers
+        for group in sorted(by_file.values(), key=self._seconds, reverse=True):
+            lightest = loads.index(min(loads))
+            shares[lightest] += group
+            loads[lightest] += self._seconds(group) + OVERHEAD_SECONDS * len(group)
+        await asyncio.gather(*map(self._run_selection, shares))
+
+    async def _run_selection(self, tests: list[str]) -> None:
+        if not tests:
+            return
+        job = replace(self.job.only(tests), first=min(FIRST_TESTS, len(tests)) if self.warm else 0)
+        run = await self._run(job, Strategy.WARM)
+        if run.strategy is Strategy.WARM:
+            self._account_for(tests, run)
+            return
+        self.known.record_collection(run, job.files)
+        if self.runner.is_warm_for(self.snapshot, job):  # The process refused a swap that we sent.
+            self.runner.drop_warm()
+
+    def _account_for(self, asked: Sequence[str], run: TestRun) -> None:
+        """A test that gave no result has an id that differs between processes, or is gone."""
+        self.known.record_errors(run)
+        unanswered = [test for test in asked if test not in self.ran]
+        families = set(map(family, self.ran)) if unanswered else set()
+        for test in unanswered:
+            if family(test) in families:
+                self.known.forget(test)
+            else:
+                self.known.invalidate(files=[file_of(test)])
+
+    async def _run(self, job: Job, strategy: Strategy) -> TestRun:
+        history: History = {}  # If several processes share the job, each is taken to have run all.
+        failures: dict[str, Finding] = {}
+
+        def on_failure(finding: Finding) -> None:
+            failures[finding.id] = finding
+            self.on_failure(finding)
+
+        def on_result(result: TestResult) -> None:
+            self.ran[result.test] = result.status
+            self.known.record(result, failures.get(result.test), history)
+
+        defer_after = self._defer_after if self.warm and not job.spread else None
+        supervision = Supervision(on_failure, on_result, self.on_failure, defer_after=defer_after)
+        if not self.warm:
+            strategy = Strategy.FRESH
+        run = await self.runner.run(self.snapshot, job, strategy, supervision, clean=False)
+        self.strategies.add(run.strategy)
+        self.leaks |= run.leaks
+        return run
+
+    def _defer_after(self, test: str) -> float:
+        if test not in self.known.run.results or self._is_ordered(test):
+            return math.inf
+        record = self.known.map[test]
+        return 0.2 + 5 * record.seconds + 2 * record.setup
+
+    def _seconds(self, tests: Iterable[str]) -> float:
+        return sum(self.known.map[test].seconds for test in tests)
+
+    def _is_long(self, tests: Sequence[str]) -> bool:
+        if self.runner.environment.launch.settings.workers == 1 and not self.known.run.uses_xdist:
+            return False
+        untimed = sum(test not in self.known.run.results for test in tests)
+        return untimed > FIRST_TESTS or self._seconds(tests) > LONG_SECONDS
+
+
+def _files_of(tests: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(file_of, tests)))

@@ -1,0 +1,109 @@
+"""Puts what the tests, ruff and the other checkers have found into the verdict of a check."""
+
+from collections.abc import Sequence
+
+from greenloop.checkers.checker import Checker
+from greenloop.checkers.checker_set import CheckerSet
+from greenloop.core.findings import Finding, tally
+from greenloop.core.verdict import CheckResult
+from greenloop.core.words import count, some
+from greenloop.runner.ids import covers
+from greenloop.runner.results import NO_TESTS
+from greenloop.session.checking.scheduler import Scheduler
+from greenloop.workspace.snapshot import Snapshot
+
+
+def syntax_verdict(error: Finding) -> CheckResult:
+    summary = f"Syntax error at {error.path}:{error.line}, so no test was run."
+    return CheckResult(outcome="failed", summary=summary, findings=(error,), syntax_error=True)
+
+
+def tests_verdict(quick: Scheduler, lints: Sequence[Finding], names: Sequence[str]) -> CheckResult:
+    """With `names`, what is known of other tests and files is kept apart, in `others`."""
+    run, ran, total = quick.known.run, len(quick.ran), len(quick.known.map.tests)
+    known = [*run.failures.values(), *lints]
+    shown, any_passed = known, any(each.status == "passed" for each in run.results.values())
+    if names:
+        shown = [finding for finding in run.failures.values() if finding.id in quick.ran]
+        shown += [finding for finding in lints if _is_named(finding.path, names)]
+        any_passed = "passed" in quick.ran.values()
+    if quick.leaks:
+        doubt = f"The tests imported {some(sorted(quick.leaks))} from outside the sandbox."
+    else:
+        doubt = "" if any_passed else f"{NO_TESTS}."
+    shown_ids = {finding.id for finding in shown}
+    result = CheckResult(
+        outcome="unproven",
+        summary=doubt,
+        scope=f"all {count(total, 'test')}" if ran >= total else f"{ran:,} affected of {total:,}",
+        findings=(*run.errors.values(), *shown),
+        others=tuple(finding for finding in known if finding.id not in shown_ids),
+        ran=ran,
+        total=total,
+    )
+    return _concluded(result, is_shown_to_work=not doubt)
+
+
+def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
+    if result.findings:
+        outcome, summary = "failed", f"{tally(result.findings)} ({result.scope})."
+    elif is_shown_to_work:
+        outcome, summary = "passed", f"No findings ({result.scope})."
+    else:
+        return result
+    return result.model_copy(update={"outcome": outcome, "summary": summary})
+
+
+def _is_named(path: str, names: Sequence[str]) -> bool:
+    return any(covers(name, path) for name in names)
+
+
+def due_checkers(
+    checkers: CheckerSet, snapshot: Snapshot, names: Sequence[str], asked: bool
+) -> list[Checker]:
+    """A named test runs for its own sake, and a named path is read by the checkers that read it."""
+    due = checkers.installed
+    if not asked:
+        due = [each for each in due if each.on_save and checkers.known(each, snapshot) is None]
+    if names:
+        paths = [path for path in snapshot.entries if _is_named(path, names)]
+        due = [each for each in due if any(map(each.reads, paths))]
+    return due
+
+
+def with_checkers(
+    result: CheckResult,
+    checkers: CheckerSet,
+    snapshot: Snapshot,
+    names: Sequence[str] = (),
+    pending: Sequence[Checker] = (),
+) -> CheckResult:
+    """Until a checker has run again, what it last said of the unchanged files stands."""
+    if result.syntax_error or not (checkers.installed or checkers.missing):
+        return result
+    found: list[Finding] = []
+    scopes, passed = [], 0
+    for checker in checkers.installed:
+        if report := checkers.known(checker, snapshot):
+            found += report.findings
+            passed += len(report.passed)
+            scopes.append(checker.scope(report))
+        elif latest := checkers.latest(checker):
+            entries, report = latest
+            changed = snapshot.entries.differences(entries)
+            found += [
+                f for f in report.findings if f.kind == "diagnostic" and f.path not in changed
+            ]
+    scopes += [f"{checker} is still running" for checker in pending]
+    scopes += [f"{checker} is not installed" for checker in checkers.missing]
+    if result.total or not scopes:
+        scopes.insert(0, result.scope)
+    others = [f for f in found if names and f.path and not _is_named(f.path, names)]
+    update = {
+        "scope": "; ".join(scopes),
+        "findings": (*result.findings, *(finding for finding in found if finding not in others)),
+        "others": (*result.others, *others),
+        "pending": tuple(map(str, pending)),
+    }
+    works = result.outcome == "passed" or (passed > 0 and not result.total)
+    return _concluded(result.model_copy(update=update), works)

@@ -1,0 +1,279 @@
+"""Decides when to check: turns saves and outside changes into as few checks as possible."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import posixpath
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import watchfiles
+
+from greenloop.checkers.checker_set import CheckerSet
+from greenloop.checkers.discovery import DECIDING_FILES
+from greenloop.core.errors import GreenloopError, as_problem
+from greenloop.core.verdict import CheckResult
+from greenloop.runner.environment import Setup
+from greenloop.runner.interpreter import ENVIRONMENTS
+from greenloop.runner.subprojects import PROJECT_FILES
+from greenloop.session.checking.tester import IncrementalTester
+from greenloop.session.checking.verdict import due_checkers, with_checkers
+from greenloop.session.events import CheckFinished, CheckStarted, Emit, TestFailed, Warmed
+from greenloop.session.project import Project
+from greenloop.session.state import State
+from greenloop.workspace.entries import Entries
+from greenloop.workspace.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+CHECK_ID_PREFIX = "check-"
+CONFIRM_AFTER = 3.0  # Seconds of quiet before a fresh process checks the quick verdict.
+STOP_AFTER = 30 * 60.0  # Seconds of quiet before the warm processes are freed.
+_QUIET_MS = 100  # A burst of changes on disk has ended after this long without one.
+_SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
+
+
+@dataclass(frozen=True)
+class _Request:
+    id: str = field(default_factory=lambda: CHECK_ID_PREFIX + secrets.token_hex(3))
+    everything: bool = False
+    names: tuple[str, ...] = ()
+    asked: bool = False  # It comes from a command, and not from a save.
+
+
+@dataclass(frozen=True)
+class _Tested:
+    """The last check that got as far as the tests' verdict."""
+
+    snapshot: Snapshot
+    result: CheckResult
+    checkers: CheckerSet
+
+
+def _is_setup_file(path: str) -> bool:
+    return posixpath.basename(path) in _SETUP_FILES
+
+
+class Watcher:
+    def __init__(self, project: Project, state: State, emit: Emit, live: bool) -> None:
+        self._project, self._state, self._emit, self._live = project, state, emit, live
+        self._setup: tuple[Setup, CheckerSet] | None = None
+        self._setup_is_stale = False
+        self._testers: dict[str, IncrementalTester] = {}  # By marker expression.
+        self._tester: IncrementalTester | None = None  # The one that was used last.
+        self._changed: set[str] | None = None  # None asks for a look at the whole tree.
+        self._disk: Entries | None = None  # As the last check found it.
+        self._request: _Request | None = None  # The check that is under way.
+        self._task: asyncio.Task[None] | None = None
+        self._watching: asyncio.Task[None] | None = None
+        self._confirming: asyncio.Task[CheckResult | None] | None = None
+        self._turn = asyncio.Lock()  # A cancelled check winds up before the next one begins.
+        self._closed = asyncio.Event()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._request is not None
+
+    def saved(self, paths: Iterable[str], delay: float = 0) -> None:
+        """A newer save cancels the older check. A check that was asked for starts again."""
+        if self._changed is not None:
+            self._changed.update(paths)
+        self._start(self._request if self._request and self._request.asked else _Request(), delay)
+
+    def check(self, everything: bool, names: Sequence[str]) -> str:
+        if self._request and self._request.asked:
+            self.cancel()
+        self._changed = None
+        request = _Request(everything=everything, names=tuple(names), asked=True)
+        self._start(request)
+        return request.id
+
+    def cancel(self) -> None:
+        if request := self._request:
+            self._start(None)
+            self._emit(
+                CheckFinished(request.id, CheckResult(outcome="cancelled", summary="Cancelled."))
+            )
+
+    def opened(self, path: str) -> None:
+        if self._tester:
+            asyncio.get_running_loop().run_in_executor(None, self._tester.parse_ahead, path)
+
+    def settings_changed(self) -> None:
+        self._setup_is_stale = True
+
+    async def store_results(self) -> None:
+        """Lets a proof that is about to start reuse what the checks know."""
+        if tester := self._testers.get(""):
+            await tester.store_results()
+
+    def _start(self, request: _Request | None, delay: float = 0) -> None:
+        """With no request, it only gets ready for the next save."""
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
+        self._request = request
+        self._task = asyncio.create_task(self._work(request, delay))
+        if self._live and self._watching is None:
+            self._watching = asyncio.create_task(self._watch_disk())
+
+    async def _work(self, request: _Request | None, delay: float) -> None:
+        async with self._turn:
+            if delay:
+                await asyncio.sleep(delay)
+            tested = None
+            if request:
+                self._emit(CheckStarted())
+                try:
+                    tested = await self._test(request)
+                    finished = await self._add_checkers(request, tested, run_them=request.asked)
+                except Exception as error:
+                    finished = self._failed(request, error)
+                self._request = None
+                self._emit(finished)
+                if finished.snapshot is None:
+                    return
+            if self._live and self._tester:
+                try:
+                    await self._use_the_pause(self._tester, request, tested)
+                except (GreenloopError, OSError):  # The next check will meet it, and report it.
+                    log.exception("could not get ready for the next save")
+
+    def _failed(self, request: _Request, error: Exception) -> CheckFinished:
+        self._setup_is_stale = True  # The remedy may be another interpreter, so look again.
+        problem = as_problem(error)
+        result = CheckResult(outcome="error", summary=str(problem), remedies=problem.remedies)
+        return CheckFinished(request.id, result)
+
+    async def _test(self, request: _Request) -> _Tested:
+        changed = None if self._changed is None else set(self._changed)
+        snapshot = await self._project.snapshot(changed)
+        disk = self._project.tree.entries
+        may_differ = changed is None or any(map(_is_setup_file, changed))
+        if self._setup is None or self._setup_is_stale or may_differ:
+            self._setup = await self._set_up(snapshot)
+        setup, checkers = self._setup
+        markers = "" if request.asked else setup.settings.save_markers
+        if markers not in self._testers:
+            self._testers[markers] = IncrementalTester(setup, markers, self._live)
+        self._tester, self._disk = self._testers[markers], disk
+        self._changed = (self._changed or set()) - (changed or set())
+        result = await self._tester.check(
+            snapshot,
+            lambda finding: self._emit(TestFailed(finding, snapshot)),
+            request.everything,
+            request.names,
+        )
+        return _Tested(snapshot, result, checkers)
+
+    async def _set_up(self, snapshot: Snapshot) -> tuple[Setup, CheckerSet]:
+        setup = await self._project.setup(self._project.settings(), snapshot)
+        if self._setup is None or self._setup[0] != setup:
+            await self._tear_down()
+            self._setup = setup, CheckerSet(setup, for_patches=False, warm=self._live)
+        await self._setup[1].discover(snapshot)
+        self._setup_is_stale = False
+        return self._setup
+
+    async def _add_checkers(
+        self, request: _Request, tested: _Tested, run_them: bool
+    ) -> CheckFinished:
+        """They can take seconds, so the first verdict on a save lists them as pending."""
+        snapshot, checkers = tested.snapshot, tested.checkers
+        pending = due_checkers(checkers, snapshot, request.names, request.asked)
+        if run_them and not tested.result.syntax_error:
+            for checker in pending:
+                await checkers.report(checker, snapshot, anew=request.everything)
+            pending = []
+        result = with_checkers(tested.result, checkers, snapshot, request.names, pending)
+        return CheckFinished(request.id, result, snapshot)
+
+    async def _use_the_pause(
+        self, tester: IncrementalTester, request: _Request | None, tested: _Tested | None
+    ) -> None:
+        """The next save cancels whatever of this is left."""
+        await tester.get_ready()
+        for path in list(self._state.buffers):
+            await asyncio.to_thread(tester.parse_ahead, path)
+        self._emit(Warmed())
+
+        if request and tested and self._state.verdict and self._state.verdict.pending:
+            try:
+                finished = await self._add_checkers(request, tested, run_them=True)
+            except Exception as error:
+                finished = self._failed(request, error)
+            self._emit(finished._replace(adds_checkers=True))
+
+        await asyncio.sleep(CONFIRM_AFTER)
+        await tester.store_results()
+        # This is a task of its own, so that the next save need not wait for its process to end.
+        self._confirming = confirming = asyncio.create_task(tester.confirm())
+        try:
+            await asyncio.wait([confirming])
+        finally:
+            confirming.cancel()
+        if request and tested and (corrected := confirming.result()):
+            corrected = with_checkers(corrected, tested.checkers, tested.snapshot, request.names)
+            self._emit(CheckFinished(request.id, corrected, tested.snapshot))
+            await tester.get_ready()
+
+        await asyncio.sleep(STOP_AFTER)
+        for each in self._testers.values():
+            await each.stop_processes()
+        if self._setup:
+            await self._setup[1].stop()
+
+    async def _watch_disk(self) -> None:
+        root, tree = self._project.root, self._project.tree
+
+        def relative(path: str) -> str:
+            return path[len(str(root)) + 1 :].replace(os.sep, "/")
+
+        try:
+            async for batch in watchfiles.awatch(
+                root,
+                watch_filter=lambda _, path: tree.watches(relative(path)),
+                step=_QUIET_MS,
+                debounce=10_000,
+                stop_event=self._closed,
+                rust_timeout=0,
+                ignore_permission_denied=True,
+            ):
+                await self._disk_changed({relative(path) for _, path in batch})
+        except (OSError, RuntimeError) as error:
+            log.warning("changes made outside the editor will be missed: %s", error)
+
+    async def _disk_changed(self, paths: set[str]) -> None:
+        """The editor's own saves arrive here too, and by then they have been checked."""
+        tree = self._project.tree
+        if self._disk is None or not self._state.checks_on_save:
+            if self._changed is not None:
+                self._changed |= paths
+            return
+        with contextlib.suppress(GreenloopError):
+            await self._project.snapshot(paths)
+            moved = tree.entries.differences(self._disk) - (self._changed or set())
+            if any(p.endswith(".py") or _is_setup_file(p) or not tree.is_ignored(p) for p in moved):
+                self.saved(moved)
+
+    async def wait(self) -> None:
+        """For a session that is not live: returns when the check has ended."""
+        if self._task:
+            await self._task
+
+    async def _tear_down(self) -> None:
+        self._tester = None
+        while self._testers:
+            await self._testers.popitem()[1].close()
+        setup, self._setup = self._setup, None
+        if setup:
+            await setup[1].close()
+
+    async def close(self) -> None:
+        self._closed.set()
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
+        tasks = filter(None, (self._task, self._watching, self._confirming))
+        await asyncio.gather(*tasks, return_exceptions=True)
+        async with self._turn:
+            await self._tear_down()

@@ -1,0 +1,134 @@
+"""Brings a proven patch to the user's files as they are now, and takes it back."""
+
+from collections.abc import Awaitable, Callable
+
+from greenloop.core import events
+from greenloop.core.actions import Action
+from greenloop.core.edits import Patch
+from greenloop.core.errors import Conflict, GreenloopError
+from greenloop.core.findings import TESTS
+from greenloop.core.plan import Request
+from greenloop.core.state import Listener, Recorder, RunState
+from greenloop.core.words import headline
+from greenloop.session.checking.watcher import Watcher
+from greenloop.session.project import Project
+from greenloop.workspace import git
+from greenloop.workspace.diffs import make_patch
+from greenloop.workspace.merge import rebase
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.write import write_patch
+
+_MOST_PROOFS = 3  # This is for someone who keeps typing while we prove.
+
+Writer = Callable[[Patch], Awaitable[None]]  # It writes all of a patch, or raises.
+
+
+async def patch_to_apply(
+    project: Project,
+    watcher: Watcher,
+    run: RunState,
+    allow_unproven: bool,
+    listener: Listener | None,
+) -> tuple[Patch, Snapshot]:
+    """The run's patch against the present files, merged and proven again if they have moved."""
+    good = ("verified", "unproven") if allow_unproven else ("verified",)
+    if run.fate == "applied":
+        raise GreenloopError(f"Run {run.run_id} is applied already.", Action.UNDO)
+    if run.outcome not in good:
+        remedies = [Action.APPLY_UNPROVEN] if run.outcome == "unproven" else []
+        status = run.outcome or "not finished"
+        raise GreenloopError(f"Run {run.run_id} is {status}, so it is not applied.", *remedies)
+    snapshot = await project.snapshot()
+    if snapshot.digest == run.snapshot:
+        return run.patch, snapshot
+
+    from greenloop.session.work import open_verifier  # A check must not wait for this import.
+
+    recorder = project.recorder(run, listener)
+    for _ in range(_MOST_PROOFS):
+        patch = rebase(run.patch, snapshot)
+        if not patch.changes:
+            raise Conflict("The files hold this change already. There is nothing to apply.")
+        recorder.emit(
+            events.Progress(message="The workspace has changed, so the patch is proven again")
+        )
+        await watcher.store_results()
+        async with (
+            project.turn(recorder.emit),
+            open_verifier(project, recorder, project.settings(), snapshot) as verifier,
+        ):
+            await verifier.baseline(_same_targets(run))
+            proof = await verifier.prove(patch, [checkpoint.task for checkpoint in run.checkpoints])
+        if proof.outcome not in good:
+            raise Conflict(
+                f"With your later edits the patch is {proof.outcome}: {proof.reason} "
+                "Nothing was changed; run again on the new text."
+            )
+        recorder.emit(events.Proved(proof=proof))
+        proven, snapshot = snapshot, await project.snapshot()
+        moved = snapshot.entries.differences(proven.entries)
+        if all(project.tree.is_ignored(path) and path not in patch.paths for path in moved):
+            return patch, snapshot
+    raise Conflict("The files kept changing while the patch was proven. Apply it again.")
+
+
+def _same_targets(run: RunState) -> Request:
+    goals = [each.task.done_when for each in run.checkpoints if each.task.done_when]
+    named = {item for goal in goals for item in goal.items}
+    wanted = {*run.baseline.targets, *(f for f in run.baseline.findings if f.id in named)}
+    return run.request.model_copy(
+        update={
+            "goal": run.request.title,
+            "targets": tuple(f.id for f in wanted if f.source == TESTS and "::" in f.id),
+            "diagnostics": tuple(f for f in wanted if f.source != TESTS),
+        }
+    )
+
+
+async def patch_to_undo(project: Project, run: RunState) -> Patch:
+    """Only our change is reverted. What the user has typed since stays."""
+    if run.fate != "applied":
+        raise GreenloopError(f"Run {run.run_id} is not applied, so there is nothing to undo.")
+    reverse = make_patch(change.reverse() for change in run.applied.changes)
+    return rebase(reverse, await project.snapshot())
+
+
+async def require_committable(project: Project, run: RunState) -> None:
+    await git.require_repository(project.root)
+    touched = {path for each in run.checkpoints for path in each.patch.paths}
+    await git.require_clean(project.root, sorted({*run.patch.paths, *touched}))
+
+
+async def commit_tasks(recorder: Recorder, patch: Patch, snapshot: Snapshot) -> None:
+    """Writes the patch one task at a time, and commits each."""
+    run, root, on_disk = recorder.state, snapshot.root, snapshot
+    steps = [(each.task.name, rebase(each.patch, snapshot)) for each in run.checkpoints]
+    commits: list[str] = []
+
+    def write_up_to(whole: Patch) -> Patch:
+        nonlocal on_disk
+        after = snapshot.with_edits(whole.edits)
+        step = on_disk.patch_to(after)
+        write_patch(root, step)
+        on_disk = after
+        return step
+
+    try:
+        for name, whole in [*steps, (run.request.title, patch)]:
+            step = write_up_to(whole)
+            if step.changes:
+                message = f"{headline(name, 72)}\n\n{run.summary}\n\nGreenloop-Run: {run.run_id}\n"
+                commits.append(await git.commit(root, step, message))
+    except GreenloopError as error:
+        if on_disk is snapshot:
+            raise
+        write_up_to(patch)  # Half a plan was never proven, but the whole of it was.
+        raise GreenloopError(
+            f"{error} The proven change is in your files, with {len(commits)} of its commits made. "
+            "Commit the rest yourself.",
+            Action.UNDO,
+        ) from None
+    finally:
+        if on_disk is not snapshot:
+            written = snapshot.patch_to(on_disk)
+            recorder.emit(events.Settled(fate="applied", patch=written, commits=tuple(commits)))

@@ -1,0 +1,117 @@
+"""What is set up and what is missing, with the fix for each problem."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from greenloop.agents.claude.gateway import has_credentials
+from greenloop.agents.command import PRESETS
+from greenloop.checkers import ruff
+from greenloop.checkers.discovery import discover
+from greenloop.config import Settings, trace_settings
+from greenloop.core.errors import GreenloopError
+from greenloop.runner.confinement import confinement
+from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.launch import tested_folders
+from greenloop.session.project import Project
+from greenloop.workspace import process
+from greenloop.workspace.storage import config_file, data_folder
+
+_PRIVATE = ("env", "executors", "base_url")  # their values may hold secrets
+
+
+@dataclass(frozen=True)
+class Row:
+    state: Literal["ok", "note", "problem"]
+    name: str
+    detail: str
+
+
+async def examine(project: Project) -> list[Row]:
+    try:
+        settings = project.settings()
+    except GreenloopError as error:
+        return [Row("problem", "settings", str(error))]
+    rows = [row async for row in _checks(project, settings)]
+    rows += [*_executors(settings), _confinement(settings)]
+    chosen, warnings = trace_settings(project.root, flags=project.flags)
+    for name, (value, where) in chosen.items():
+        rows.append(
+            Row("ok", "setting", f"{name} = {'…' if name in _PRIVATE else value} ({where})")
+        )
+    rows += [Row("problem", "setting", warning) for warning in warnings]
+    places = {"config": config_file(), "data": data_folder(), "cache": project.tree.cache}
+    return rows + [Row("ok", name, str(path)) for name, path in places.items()]
+
+
+async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
+    snapshot = await project.snapshot()
+    try:
+        python = (await project.setup(settings, snapshot)).interpreter
+    except GreenloopError as error:
+        yield Row("problem", "interpreter", str(error))
+        return
+    for folder in tested_folders(python, settings, snapshot):
+        own, where = python.of(folder), f"{folder}: " if folder else ""
+        version = ".".join(map(str, own.version))
+        yield Row("ok", "interpreter", f"{where}{own.path}, Python {version}, from {own.why}")
+        yield await _pytest(own, where, project)
+
+    if ruff.NAME not in settings.skip_checks:
+        how = (
+            "with the project's settings"
+            if ruff.is_configured(snapshot)
+            else "for real errors only"
+        )
+        yield Row("ok", "ruff", f"{ruff.program(python)}, {how}")
+    try:
+        checkers = discover(snapshot, python, settings, project.tree.is_ignored)
+    except GreenloopError as error:
+        yield Row("problem", "checks", str(error))
+        return
+    for checker in checkers:
+        if checker.missing:
+            yield Row("problem", checker.name, f"The project uses {checker}, but {checker.missing}")
+        else:
+            yield Row("ok", checker.name, checker.detail)
+    for name in settings.skip_checks:
+        yield Row("note", name, "Off. Take it out of skip_checks to use it.")
+
+
+async def _pytest(python: Interpreter, where: str, project: Project) -> Row:
+    asked = [str(python.path), "-c", "import pytest; print(pytest.__version__)"]
+    answer = await process.run(asked, project.tree.cache)
+    found = answer.out.decode().strip().rpartition("\n")[2] if answer.status == 0 else "0"
+    if found.partition(".")[0].isdigit() and int(found.partition(".")[0]) >= 7:
+        return Row("ok", "pytest", where + found)
+    return Row(
+        "problem",
+        "pytest",
+        f"{where}pytest 7 or later is needed. Run `{python.installer('pytest')}`.",
+    )
+
+
+def _confinement(settings: Settings) -> Row:
+    if not settings.confine:
+        return Row("note", "confinement", "Off. Set `confine = true` in your config file.")
+    system = confinement()
+    if system.tool:
+        return Row("ok", "confinement", system.tool)
+    return Row("note", "confinement", system.why_not)
+
+
+def _executors(settings: Settings) -> Iterator[Row]:
+    yield Row("ok", "executor", "builtin")
+    if settings.base_url or has_credentials(os.environ):
+        yield Row("ok", "executor", f"claude: {', '.join(settings.models)} (the key is not tried)")
+    else:
+        yield Row("note", "executor", "claude has no key. Set ANTHROPIC_API_KEY to use it.")
+    for name, each in (PRESETS | settings.executors).items():
+        if path := shutil.which(each.command[0]):
+            yield Row("ok", "executor", f"{name}: {path}")
+        else:
+            used = name in (settings.executor, *settings.ladder)
+            advice = f"{name} is not installed. Put {each.command[0]} on PATH to use it."
+            yield Row("problem" if used else "note", "executor", advice)

@@ -1,0 +1,99 @@
+"""Everything that can change a session's state. Front ends hear these after the state has moved."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from greenloop.config import Settings
+from greenloop.core import events
+from greenloop.core.errors import Problem
+from greenloop.core.findings import Finding
+from greenloop.core.state import RunState
+from greenloop.core.verdict import CheckResult
+from greenloop.workspace.snapshot import Snapshot
+
+
+class SettingsChanged(NamedTuple):
+    settings: Settings
+
+
+class ChecksSwitched(NamedTuple):
+    on: bool
+
+
+class CheckersHidden(NamedTuple):
+    names: set[str]
+
+
+class BufferChanged(NamedTuple):
+    path: str
+    text: str | None  # None means that the editor has closed it.
+
+
+class UserEdited(NamedTuple):
+    path: str
+
+
+class CheckStarted(NamedTuple):
+    pass
+
+
+class TestFailed(NamedTuple):
+    finding: Finding
+    snapshot: Snapshot
+
+
+class CheckFinished(NamedTuple):
+    check_id: str
+    result: CheckResult
+    snapshot: Snapshot | None = None  # None if the check was cancelled, or met an error.
+    adds_checkers: bool = (
+        False  # This is the same verdict, now with the checkers that were pending.
+    )
+
+
+class Warmed(NamedTuple):
+    """The next save will find warm processes."""
+
+
+class RunProgressed(NamedTuple):
+    event: events.Event
+    run: RunState
+
+
+class RunFinished(NamedTuple):
+    """The run has ended, and so have its processes."""
+
+    run: RunState
+    title: str
+
+
+class CulpritsFound(NamedTuple):
+    culprits: tuple[Finding, ...]
+    snapshot: Snapshot
+
+
+class PatchDelivered(NamedTuple):
+    """Our own edit, or its undoing, has reached the user's files."""
+
+
+class Warned(NamedTuple):
+    problem: Problem
+
+
+SessionEvent = (
+    SettingsChanged
+    | ChecksSwitched
+    | CheckersHidden
+    | BufferChanged
+    | UserEdited
+    | CheckStarted
+    | TestFailed
+    | CheckFinished
+    | Warmed
+    | RunProgressed
+    | RunFinished
+    | CulpritsFound
+    | PatchDelivered
+    | Warned
+)
+Emit = Callable[[SessionEvent], None]

@@ -1,0 +1,54 @@
+"""What the user can do next with a run, and when its patch may be applied unread."""
+
+from greenloop.core.actions import Action
+from greenloop.core.edits import Patch
+from greenloop.core.state import RunState
+
+
+def next_actions(run: RunState, status: str | None = None) -> list[Action]:
+    """The likeliest come first. `status` is the journal's, which knows of a process that died."""
+    status = status or run.outcome or "running"
+    if run.fate:
+        return [Action.UNDO] if run.fate == "applied" else []
+    if status == "running":
+        return [Action.CANCEL]
+    if status in ("verified", "unproven") and run.diff and not run.request.against:
+        apply = Action.APPLY if status == "verified" else Action.APPLY_UNPROVEN
+        return [Action.REVIEW, apply, Action.DISCARD]
+    if run.request.kind == "verify":
+        return []
+    if status == "planned":
+        return [Action.RUN_PLAN, Action.EDIT_PLAN, Action.DISMISS]
+    if wants_approval(run):
+        return [Action.REVIEW, Action.APPROVE_TEST_CHANGES, Action.DISCARD]
+    if status == "blocked":
+        return [Action.ANSWER if run.plan else Action.RETRY, Action.DISMISS]
+    if status in ("cancelled", "interrupted", "error"):
+        return [Action.RESUME, Action.DISMISS]
+    if status not in ("failed", "rejected"):
+        return []
+    actions = [Action.SHOW_RUN, Action.RETRY]
+    if run.reflection:
+        if not all(attempt.one_off for attempt in run.attempts):  # The search takes no advice.
+            actions.append(Action.TRY_ALTERNATIVE)
+        actions.append(Action.SHOW_REFLECTION)
+    return [*actions, Action.DISMISS]
+
+
+def wants_approval(run: RunState) -> bool:
+    return run.outcome == "blocked" and run.awaits_approval
+
+
+def patch_to_review(run: RunState) -> Patch:
+    """An approval is of the attempt that asked for it, which need not be the best one."""
+    return run.attempts[-1].patch if wants_approval(run) else run.patch
+
+
+def reason_to_read_first(run: RunState, *, asked_for: bool) -> str | None:
+    """Why a proven patch is not applied unread.
+
+    `asked_for` means that the user asked to apply this very run, and not by a standing setting.
+    """
+    if run.reverts or (run.searched and not asked_for):
+        return "a search found it"
+    return "its proof has a warning" if run.needs_reading else None

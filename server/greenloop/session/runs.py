@@ -1,0 +1,193 @@
+"""Starts, resumes and cancels runs. Whatever goes wrong, a run ends with an outcome."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from greenloop.agents.direct import means_fix_checks
+from greenloop.config import Settings
+from greenloop.core import events
+from greenloop.core.actions import Action
+from greenloop.core.errors import GreenloopError, Problem
+from greenloop.core.loop import ending_for
+from greenloop.core.plan import Request
+from greenloop.core.state import Recorder, RunState
+from greenloop.history.journal import StoredRun
+from greenloop.history.plans import read_plan, save_plan
+from greenloop.session.checking.watcher import Watcher
+from greenloop.session.events import Emit, RunFinished, RunProgressed, Warned
+from greenloop.session.project import Project
+from greenloop.session.state import State
+from greenloop.session.titles import offer_title
+
+log = logging.getLogger(__name__)
+MAX_GOAL_CHARACTERS = 100_000
+_OUT_OF_MONEY = (
+    "A repair on save stopped at its limit on cost (daily_cost, max_cost). The free search goes on."
+)
+
+
+class Run:
+    """A handle on a run that has started."""
+
+    def __init__(self, recorder: Recorder, task: asyncio.Task[None]) -> None:
+        self._recorder, self._task = recorder, task
+        self.id = recorder.state.run_id
+
+    @property
+    def state(self) -> RunState:
+        return self._recorder.state
+
+    def cancel(self) -> None:
+        if not self._task.cancelling() and self.state.outcome is None:
+            self._task.cancel()
+
+    async def wait(self) -> RunState:
+        """Returns once every process of the run has ended. Cancelling the wait cancels the run."""
+        try:
+            await asyncio.wait([self._task])
+        except asyncio.CancelledError:
+            self.cancel()
+            await asyncio.wait([self._task])
+            raise
+        return self.state
+
+
+class Runs:
+    def __init__(self, project: Project, state: State, emit: Emit, watcher: Watcher) -> None:
+        self._project, self._state, self._emit, self._watcher = project, state, emit, watcher
+        self._active: dict[str, Run] = {}
+
+    def find(self, run_id: str | None) -> StoredRun:
+        """By default, the last run that ended in this session, or else the last of all."""
+        latest = self._state.latest
+        return self._project.journal.find(run_id or (latest.run_id if latest else None))
+
+    def recorder(self, run: RunState | None = None) -> Recorder:
+        return self._project.recorder(run, lambda *news: self._emit(RunProgressed(*news)))
+
+    def start(self, request: Request, patch: bytes = b"") -> Run:
+        """`patch` is the diff that a `verify` request is about."""
+        if request.kind in ("run", "plan") and not request.goal.strip() and request.plan is None:
+            raise GreenloopError("The goal is empty. Say what should change.", Action.FIX)
+        if len(request.goal) + len(request.guidance) > MAX_GOAL_CHARACTERS:
+            raise GreenloopError(
+                f"The goal is over {MAX_GOAL_CHARACTERS:,} characters. Put the detail in a file."
+            )
+        if means_fix_checks(request.goal):
+            request = request.model_copy(update={"goal": ""})
+        run_id = time.strftime("%m%d-") + secrets.token_hex(3)
+        return self._launch(self.recorder(), events.Started(run_id=run_id, request=request), patch)
+
+    def retry(self, run_id: str | None, guidance: str = "") -> Run:
+        request = self.find(run_id).state.request
+        if request.kind == "verify":
+            raise GreenloopError("That patch was not made here, so there is nothing to retry.")
+        guidance = "\n".join(filter(None, (request.guidance, guidance)))
+        return self.start(request.model_copy(update={"guidance": guidance, "background": False}))
+
+    def resume(
+        self,
+        run_id: str | None,
+        guidance: str = "",
+        allow_test_changes: bool = False,
+        unsaved_text: Callable[[Path], str | None] = lambda _: None,
+    ) -> Run:
+        """Goes on from the last finished task, or follows a plan as the user has edited it."""
+        stored = self.find(run_id)
+        run, status, plan = stored.state, stored.entry.status, None
+        if status == "running" or run.run_id in self._active:
+            raise GreenloopError(f"Run {run.run_id} is still running. Wait for it, or cancel it.")
+        if run.request.kind == "verify" or status in ("verified", "unproven", "passed"):
+            raise GreenloopError(f"Run {run.run_id} is complete.", Action.SHOW_RUN)
+        if status == "planned":
+            file, first = save_plan(run), 1 + sum(len(each.tasks) for each in run.plans[:-1])
+            plan = read_plan(file, unsaved_text(file)).numbered(first)
+        resumed = events.Resumed(
+            checkpoints=run.checkpoints,
+            guidance=guidance,
+            plan=plan,
+            allow_test_changes=allow_test_changes,
+        )
+        return self._launch(self.recorder(run), resumed)
+
+    def cancel(self, run_id: str | None = None) -> list[str]:
+        """Cancels one run, or all. Returns their ids."""
+        runs = [run for run in self._active.values() if run_id in (None, run.id)]
+        if run_id and not runs and self.find(run_id).entry.status == "running":
+            raise GreenloopError(f"Run {run_id} is another process's. Cancel it there.")
+        for run in runs:
+            run.cancel()
+        return [run.id for run in runs]
+
+    def cancel_repairs(self) -> None:
+        """Whatever the user does comes before a search that a save has started."""
+        for run in self._active.values():
+            if run.state.request.background:
+                run.cancel()
+
+    def discard(self, run_id: str | None) -> str:
+        stored = self.find(run_id)
+        run = stored.state
+        if run.fate == "applied" or stored.entry.status == "running":
+            raise GreenloopError(
+                f"Run {run.run_id} is applied or unfinished. Undo or cancel it instead."
+            )
+        self.recorder(run).emit(events.Settled(fate="discarded"))
+        return run.run_id
+
+    def _launch(self, recorder: Recorder, first: events.Event, patch: bytes = b"") -> Run:
+        settings = self._project.settings()
+        self.cancel_repairs()
+        recorder.emit(first)
+        task = asyncio.create_task(self._work(recorder, settings, patch))
+        # A task that is cancelled before its first step never runs a `finally`.
+        task.add_done_callback(lambda _: self._finish(recorder))
+        run = self._active[recorder.state.run_id] = Run(recorder, task)
+        return run
+
+    async def _work(self, recorder: Recorder, settings: Settings, patch: bytes) -> None:
+        from greenloop.session import work  # A check must not wait for the agents to be imported.
+
+        try:
+            self._project.journal.prune(settings.history_days, settings.history_megabytes)
+            await self._watcher.store_results()
+            if recorder.state.request.kind == "verify":
+                await work.verify(self._project, recorder, settings, patch)
+            else:
+                await work.run_loop(self._project, recorder, settings)
+        except Exception as error:
+            _end(recorder, ending_for(error))
+
+    def _finish(self, recorder: Recorder) -> None:
+        _end(recorder, events.Ended(outcome="cancelled", summary="Cancelled."))
+        run = recorder.state
+        del self._active[run.run_id]
+        self._emit(RunFinished(run, offer_title(run, self._state)))
+        if not run.request.background or run.outcome == "verified":
+            return
+        if not run.usage.tokens:  # Nobody asked for it, and it cost nothing.
+            with contextlib.suppress(GreenloopError):
+                self._project.journal.forget(run.run_id)
+        if self._state.settings.paid_repair_on_save and run.plan:
+            if run.outcome == "error":
+                self._emit(Warned(Problem(run.summary, *run.remedies)))
+            elif Action.RAISE_COST_LIMIT in run.remedies:
+                self._emit(Warned(Problem(_OUT_OF_MONEY)))
+
+    async def close(self) -> None:
+        self.cancel()
+        for run in list(self._active.values()):
+            await run.wait()
+
+
+def _end(recorder: Recorder, ended: events.Ended) -> None:
+    if recorder.state.outcome is None:
+        try:
+            recorder.emit(ended)
+        except GreenloopError:  # The journal itself is what failed.
+            log.exception("the run's end was not recorded")

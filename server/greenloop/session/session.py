@@ -1,0 +1,213 @@
+"""One open workspace. A front end calls its methods, hears its events and reads its state."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
+
+from greenloop.config import Layer
+from greenloop.core import events as run_events
+from greenloop.core.edits import Patch
+from greenloop.core.errors import GreenloopError, Problem
+from greenloop.core.findings import Finding, checker_of
+from greenloop.core.plan import Request
+from greenloop.core.state import Listener, RunState
+from greenloop.session import delivery, events
+from greenloop.session.checking.watcher import CHECK_ID_PREFIX, Watcher
+from greenloop.session.project import Extensions, Project
+from greenloop.session.runs import Runs
+from greenloop.session.state import State
+from greenloop.workspace import git
+from greenloop.workspace.write import write_patch
+
+
+class Session:
+    """A live session keeps warm processes, and follows changes on disk. Others do one job."""
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        flags: Layer | None = None,
+        *,
+        live: bool = False,
+        extensions: Extensions | None = None,
+    ) -> None:
+        self.state, self._live = State(), live
+        self.project = Project(root, flags, self.state.buffers, extensions)
+        self._watcher = Watcher(self.project, self.state, self._emit, live)
+        self.runs = Runs(self.project, self.state, self._emit, self._watcher)
+        self._subscribers: list[events.Emit] = []
+        self._delivering = asyncio.Lock()
+        self._marking: asyncio.Task[None] | None = None
+
+    def subscribe(self, subscriber: events.Emit) -> None:
+        self._subscribers.append(subscriber)
+
+    def _emit(self, event: events.SessionEvent) -> None:
+        """Every event passes here: the state moves, the front ends hear, and work may follow."""
+        was_on = self.state.checks_on_save
+        self.state.apply(event)
+        for subscriber in self._subscribers:
+            subscriber(event)
+        if was_on and not self.state.checks_on_save:
+            self._watcher.cancel()
+        match event:
+            case events.UserEdited() | events.ChecksSwitched():
+                self.runs.cancel_repairs()
+            case events.CheckFinished(_, result, snapshot, False) if (
+                snapshot and not result.syntax_error
+            ):
+                self._repair_if_needed()
+            case events.RunProgressed(run_events.Surveyed(baseline=baseline, snapshot=digest), _):
+                if self._live and baseline.culprits:
+                    self._marking = asyncio.create_task(
+                        self._mark_culprits(baseline.culprits, digest)
+                    )
+
+    def _repair_if_needed(self) -> None:
+        if self.state.needs_repair:
+            targets = tuple(sorted(self.state.broken))
+            try:
+                self.runs.start(Request(kind="fix", targets=targets, background=True))
+            except GreenloopError as error:
+                self._emit(events.Warned(error))
+
+    async def _mark_culprits(self, culprits: tuple[Finding, ...], digest: str) -> None:
+        """Nothing is marked if the text that the run saw is gone."""
+        snapshot = self.state.checked
+        if snapshot is None or snapshot.digest != digest:
+            snapshot = await self.project.snapshot()
+        if snapshot.digest == digest:
+            self._emit(events.CulpritsFound(culprits, snapshot))
+
+    # What an editor reports.
+
+    def configure(self, editor: Layer, user: Layer) -> None:
+        self.project.editor_settings, self.project.user_settings = editor, user
+        self._watcher.settings_changed()
+        self._read_settings()
+
+    def _read_settings(self) -> None:
+        settings = self.state.settings
+        try:
+            settings = self.project.settings()
+        except GreenloopError as error:
+            self._emit(events.Warned(error))
+        for warning in self.project.warnings:
+            self._emit(events.Warned(Problem(warning)))
+        self._emit(events.SettingsChanged(settings))
+
+    def set_buffer(self, path: str, text: str | None) -> None:
+        if text is not None and path not in self.state.buffers:
+            self._watcher.opened(path)
+        self._emit(events.BufferChanged(path, text))
+
+    def edited(self, path: str) -> None:
+        self._emit(events.UserEdited(path))
+
+    def saved(self, paths: Sequence[str], delay: float = 0) -> None:
+        if any(path.endswith(".toml") for path in paths):
+            self._read_settings()
+        if self.state.checks_on_save:
+            self._watcher.saved(paths, delay)
+
+    def trusted(self) -> None:
+        """The workspace's code may run unasked, so it is checked before any save."""
+        if not self._watcher.is_busy:
+            self.saved(())
+
+    def editor_shows(self, sources: Iterable[str]) -> None:
+        """The editor has shown diagnostics from these sources, so ours would be duplicates."""
+        if names := set(map(checker_of, sources)) - self.state.hidden_checkers:
+            self._emit(events.CheckersHidden(names))
+
+    # Commands. Those for runs are in `self.runs`.
+
+    def toggle_checks_on_save(self) -> None:
+        self._emit(events.ChecksSwitched(not self.state.checks_on_save))
+
+    def check(self, everything: bool = False, names: Sequence[str] = ()) -> str:
+        """Returns the check's id at once. Its verdict comes as an event."""
+        return self._watcher.check(everything, names)
+
+    async def wait_for_check(self) -> None:
+        await self._watcher.wait()
+
+    def cancel(self, run_or_check: str | None) -> list[str]:
+        """Cancels one run or check, or all. Returns the runs' ids."""
+        is_check = run_or_check is not None and run_or_check.startswith(CHECK_ID_PREFIX)
+        if is_check or run_or_check is None:
+            self._watcher.cancel()
+        return [] if is_check else self.runs.cancel(run_or_check)
+
+    async def apply(
+        self,
+        run_id: str | None,
+        *,
+        allow_unproven: bool = False,
+        commit: bool = False,
+        writer: delivery.Writer | None = None,
+        listener: Listener | None = None,
+    ) -> RunState:
+        """Without a writer, it writes to disk. The listener hears of a second proof."""
+        self.runs.cancel_repairs()
+        async with self._delivering:
+            run = self.runs.find(run_id).state
+            if run.fate == "discarded" and not run_id:
+                raise GreenloopError(f"Run {run.run_id} was discarded. Name it to apply it.")
+            if commit:
+                await delivery.require_committable(self.project, run)
+            patch, snapshot = await delivery.patch_to_apply(
+                self.project, self._watcher, run, allow_unproven, listener
+            )
+            if not commit:
+                return await self._deliver(run, patch, "applied", writer)
+            recorder = self.runs.recorder(run)
+            await delivery.commit_tasks(recorder, patch, snapshot)
+            return recorder.state
+
+    async def require_repository(self) -> None:
+        """For a caller that means to commit, and would rather be refused before the run."""
+        await git.require_repository(self.project.root)
+
+    async def undo(
+        self, run_id: str | None, writer: delivery.Writer | None = None
+    ) -> tuple[RunState, Patch]:
+        """Returns the run as it was while applied, and the patch that undid it."""
+        async with self._delivering:
+            run = self.project.journal.find(run_id, applied=True).state
+            patch = await delivery.patch_to_undo(self.project, run)
+            await self._deliver(run, patch, "undone", writer)
+            return run, patch
+
+    async def _deliver(
+        self,
+        run: RunState,
+        patch: Patch,
+        fate: Literal["applied", "undone"],
+        writer: delivery.Writer | None,
+    ) -> RunState:
+        if writer:
+            await writer(patch)
+        else:
+            write_patch(self.project.root, patch)
+        recorder = self.runs.recorder(run)
+        recorder.emit(run_events.Settled(fate=fate, patch=patch))
+        self._emit(events.PatchDelivered())
+        if self._live and self.state.checks_on_save:
+            self.saved(patch.paths)
+        elif self._live and self.state.verdict:  # An earlier verdict must not outlive the change.
+            self.check()
+        return recorder.state
+
+    async def close(self) -> None:
+        try:
+            await asyncio.gather(self._watcher.close(), self.runs.close())
+        finally:
+            self.project.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,184 @@
+"""All that is known of one open workspace. `State.apply` is the only code that changes it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from greenloop.config import Settings
+from greenloop.core import events as run_events
+from greenloop.core.findings import TESTS, Finding, checker_of
+from greenloop.core.state import RunState
+from greenloop.core.verdict import CheckResult
+from greenloop.session import events
+from greenloop.session.progress import RunProgress
+from greenloop.workspace.snapshot import Snapshot
+
+
+class Found(NamedTuple):
+    finding: Finding
+    snapshot: Snapshot  # The files that it is true of.
+
+
+@dataclass
+class State:
+    # What the user has chosen.
+    settings: Settings = field(default_factory=Settings)  # The last that could be read.
+    switched: bool | None = None  # This overrides `check_on_save` until the session ends.
+    hidden_checkers: set[str] = field(
+        default_factory=set
+    )  # The editor shows their findings itself.
+
+    # The editor's text, which lies over the disk in every snapshot.
+    buffers: dict[str, str] = field(default_factory=dict)
+    opened_with: dict[str, str] = field(default_factory=dict)
+    edited: set[str] = field(default_factory=set)  # By the user, since the last verdict.
+
+    # What the checks have found.
+    is_checking: bool = False
+    is_warm: bool = False
+    verdict: CheckResult | None = None
+    checked: Snapshot | None = None  # The last files that the tests ran on.
+    findings: dict[str, Found] = field(
+        default_factory=dict
+    )  # A failure is here before its verdict.
+    culprits: list[Found] = field(default_factory=list)  # The edited lines that break tests.
+
+    # What decides whether a save starts a repair.
+    failing: set[str] = field(default_factory=set)  # At the last verdict.
+    broken: set[str] = field(default_factory=set)  # Those that an edit to another file made fail.
+    given_up: set[str] = field(default_factory=set)  # The last search found no fix for these.
+    unbroken: Snapshot | None = None  # The last files with no broken test.
+
+    # The runs.
+    running: dict[str, RunState] = field(default_factory=dict)
+    progress: dict[str, RunProgress] = field(default_factory=dict)
+    latest: RunState | None = None  # The last that ended with something to say.
+    offer_title: str = ""
+    latest_is_outdated: bool = False  # It is a goal that the user has left, and saved since.
+
+    @property
+    def checks_on_save(self) -> bool:
+        return self.settings.check_on_save if self.switched is None else self.switched
+
+    @property
+    def requested_runs(self) -> list[RunState]:
+        """The unfinished runs that the user started, and not a save."""
+        return [run for run in self.running.values() if not (run.request.background or run.outcome)]
+
+    @property
+    def waiting(self) -> RunState | None:
+        """The run that has ended, and that the user has done nothing about."""
+        run = self.latest
+        return run if run and not run.fate and run.run_id not in self.running else None
+
+    @property
+    def offer(self) -> RunState | None:
+        """The patch that is waiting to be applied or discarded."""
+        run = self.waiting
+        return run if run and run.outcome in ("verified", "unproven") and run.diff else None
+
+    @property
+    def needs_repair(self) -> bool:
+        """Whether the last save is worth a search for a fix."""
+        if not self.settings.repair_on_save or self.edited or self.requested_runs:
+            return False
+        if offer := self.offer:
+            is_current = self.checked is not None and offer.snapshot == self.checked.digest
+            if is_current or not offer.request.background:
+                return False
+        return bool(self.broken) and self.broken != self.given_up
+
+    def apply(self, event: events.SessionEvent) -> None:
+        was_on = self.checks_on_save
+        match event:
+            case events.SettingsChanged(settings):
+                if settings.hide_checks != self.settings.hide_checks:
+                    self.hidden_checkers = set(map(checker_of, settings.hide_checks))
+                self.settings = settings
+            case events.ChecksSwitched(on):
+                self.switched = on
+            case events.CheckersHidden(names):
+                self.hidden_checkers |= names
+            case events.BufferChanged(path, None):
+                self.buffers.pop(path, None)
+            case events.BufferChanged(path, str(text)):
+                self.buffers[path] = text
+                self.opened_with.setdefault(path, text)
+            case events.UserEdited(path):
+                self.edited.add(path)
+            case events.PatchDelivered():
+                self.edited.clear()  # Our own edit is not a slip to be searched for.
+            case events.CheckStarted():
+                self.is_checking, self.is_warm = True, False
+            case events.TestFailed(finding, snapshot):
+                self.findings[finding.id] = Found(finding, snapshot)
+            case events.CheckFinished():
+                self._check_finished(event)
+            case events.Warmed():
+                self.is_warm = True
+            case events.CulpritsFound(culprits, snapshot):
+                self.culprits = [Found(each, snapshot) for each in culprits]
+            case events.RunProgressed(run_event, run):
+                self._run_progressed(run_event, run)
+            case events.RunFinished(run, title):
+                self._run_finished(run, title)
+        if was_on and not self.checks_on_save:
+            self.verdict, self.findings, self.culprits = None, {}, []
+
+    def _check_finished(self, event: events.CheckFinished) -> None:
+        result, snapshot = event.result, event.snapshot
+        self.is_checking = False
+        if result.outcome != "cancelled":
+            self.verdict = result
+        if snapshot is None:
+            return
+        if not result.syntax_error:  # Half-typed code leaves the earlier findings standing.
+            self.checked = snapshot
+            self.findings = {f.id: Found(f, snapshot) for f in (*result.findings, *result.others)}
+            if not self.findings or any(
+                c.snapshot.digest != snapshot.digest for c in self.culprits
+            ):
+                self.culprits = []
+            if not event.adds_checkers:
+                self._note_broken_tests(snapshot)
+        # A goal that the user has left waiting must not hide what their later saves find.
+        run = self.waiting
+        self.latest_is_outdated = (
+            run is not None
+            and bool(run.request.goal)
+            and run.snapshot != snapshot.digest
+            and (result.outcome != "passed" or run.plan is None)
+        )
+
+    def _note_broken_tests(self, snapshot: Snapshot) -> None:
+        failures = [
+            found.finding for found in self.findings.values() if found.finding.source == TESTS
+        ]
+        if self.edited:
+            new = (finding for finding in failures if finding.id not in self.failing)
+            self.broken.update(finding.id for finding in new if finding.path not in self.edited)
+        self.failing, self.edited = {finding.id for finding in failures}, set()
+        self.broken &= self.failing
+        if not self.broken:
+            self.given_up, self.unbroken = set(), snapshot
+        run = self.waiting
+        if run and run.baseline.targets and not run.request.goal:
+            targets = run.baseline.targets
+            if all(each.source == TESTS and each.id not in self.failing for each in targets):
+                self.latest = None  # The user has fixed all that it set out to fix.
+
+    def _run_progressed(self, event: run_events.Event, run: RunState) -> None:
+        if not isinstance(event, run_events.Settled):
+            self.running[run.run_id] = run
+            self.progress[run.run_id] = self.progress.get(run.run_id, RunProgress()).after(
+                event, run
+            )
+        elif self.latest and self.latest.run_id == run.run_id:
+            self.latest = run
+
+    def _run_finished(self, run: RunState, title: str) -> None:
+        self.running.pop(run.run_id, None)
+        self.progress.pop(run.run_id, None)
+        if run.outcome == "verified" or not run.request.background:
+            self.latest, self.offer_title, self.latest_is_outdated = run, title, False
+        elif run.outcome != "cancelled":
+            self.given_up = set(run.request.targets)

@@ -1,0 +1,103 @@
+"""The work of a run: the loop that makes a change, or the proof of someone else's."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from greenloop.config import Settings
+from greenloop.core import events
+from greenloop.core.edits import Patch
+from greenloop.core.errors import Conflict, GreenloopError, NeedsUser, Refused
+from greenloop.core.findings import remedies_for
+from greenloop.core.loop import Loop
+from greenloop.core.state import Recorder
+from greenloop.core.verdict import Proof
+from greenloop.proof.checks import open_checks
+from greenloop.proof.verifier import PatchVerifier
+from greenloop.session.project import Project
+from greenloop.session.team import assemble_team, choose_executors, limits_for
+from greenloop.workspace.git import at_commit
+from greenloop.workspace.merge import rebase
+from greenloop.workspace.patchfile import read_patch
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.sweep import sweep
+
+
+@contextlib.asynccontextmanager
+async def open_verifier(
+    project: Project,
+    recorder: Recorder,
+    settings: Settings,
+    base: Snapshot,
+    low_priority: bool = False,
+) -> AsyncIterator[PatchVerifier]:
+    def say(message: str) -> None:
+        recorder.emit(events.Progress(message=message))
+
+    setup = replace(await project.setup(settings, base), low_priority=low_priority)
+    await asyncio.to_thread(sweep)
+    async with open_checks(setup, base, say, project.extensions.checks) as checks:
+        yield PatchVerifier(checks)
+
+
+async def run_loop(project: Project, recorder: Recorder, settings: Settings) -> None:
+    request = recorder.state.request
+    executors = choose_executors(project, settings, request)
+    async with project.turn(recorder.emit):
+        # Only now is it known what the run before this one has spent.
+        limits = limits_for(project, settings, request)
+        snapshot = await project.snapshot()
+        _rebase_finished_tasks(recorder, snapshot)
+        async with open_verifier(
+            project, recorder, settings, snapshot, request.background
+        ) as verifier:
+            team = assemble_team(project, executors, verifier, limits, recorder.emit)
+            await Loop(team, limits, recorder).run()
+
+
+def _rebase_finished_tasks(recorder: Recorder, snapshot: Snapshot) -> None:
+    """Moves a resumed run's finished work onto the files as they are now."""
+    run = recorder.state
+    if run.checkpoints and run.snapshot != snapshot.digest:
+        try:
+            moved = [
+                c.model_copy(update={"patch": rebase(c.patch, snapshot)}) for c in run.checkpoints
+            ]
+        except Conflict as conflict:
+            raise NeedsUser(str(conflict)) from None
+        recorder.emit(events.Resumed(checkpoints=tuple(moved)))
+
+
+async def verify(project: Project, recorder: Recorder, settings: Settings, diff: bytes) -> None:
+    """Proves a diff, or the working tree against a commit."""
+    request = recorder.state.request
+
+    def end(proof: Proof, patch: Patch) -> None:
+        recorder.emit(events.Proved(proof=proof))
+        remedies = remedies_for(proof.findings)
+        recorder.emit(
+            events.Ended(
+                outcome=proof.outcome, summary=proof.reason, patch=patch, remedies=remedies
+            )
+        )
+
+    async with project.turn(recorder.emit):
+        tree = await project.snapshot()
+        base = await at_commit(tree, request.against) if request.against else tree
+        try:
+            patch = base.patch_to(tree) if request.against else base.patch(read_patch(diff, base))
+        except Refused as refusal:
+            end(Proof(outcome="rejected", reason=str(refusal)), Patch())
+            return
+        if not patch.changes and request.against:
+            raise GreenloopError(
+                f"The working tree is no different from {request.against}. Name an earlier commit."
+            )
+        if not patch.changes:
+            raise GreenloopError("The patch changes nothing. Check that it is the right one.")
+        async with open_verifier(project, recorder, settings, base) as verifier:
+            if not verifier.is_forbidden(patch):
+                baseline = await verifier.baseline(request)
+                recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
+            end(await verifier.prove(patch, ()), patch)

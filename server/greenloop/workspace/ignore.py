@@ -1,0 +1,98 @@
+"""Whether git ignores a path: by a `.gitignore`, the repository's excludes or the user's."""
+
+import contextlib
+import functools
+import os
+import posixpath
+import re
+import subprocess
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from greenloop.workspace.repository import find_repository
+from greenloop.workspace.text import read_text
+
+
+class IgnoreRules:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._inner: dict[str, GitIgnoreSpec | None] = {}
+        self._outer: list[tuple[str, GitIgnoreSpec]] | None = None
+
+    def reload(self) -> None:
+        self._inner, self._outer = {}, None
+
+    def is_ignored(self, path: str) -> bool:
+        """The nearest rule that matches decides. A folder's path ends in a slash."""
+        folder = path.rstrip("/")
+        while folder:
+            folder = posixpath.dirname(folder)
+            rules = self._rules_in(folder)
+            verdict = rules.check_file(path.removeprefix(f"{folder}/")).include if rules else None
+            if verdict is not None:
+                return verdict
+        if self._outer is None:
+            self._outer = self._read_outer_rules()
+        return _matches(self._outer, path)
+
+    def _rules_in(self, folder: str) -> GitIgnoreSpec | None:
+        if folder not in self._inner:
+            place = self._root / folder
+            self._inner[folder] = _read(place / ".git/info/exclude", place / ".gitignore")
+        return self._inner[folder]
+
+    def _read_outer_rules(self) -> list[tuple[str, GitIgnoreSpec]]:
+        """The rules from outside the workspace, each with the workspace's path from its folder."""
+        root, repository = self._root, find_repository(self._root)
+        if repository is None:
+            return []
+        top = repository.top
+        files = [
+            (above, above / ".gitignore") for above in root.parents if above.is_relative_to(top)
+        ]
+        files += [(top, repository.common_dir / "info" / "exclude"), (top, self._global_excludes)]
+        outer = []
+        for folder, file in files:
+            if rules := _read(file):
+                outer.append(
+                    ("".join(f"{part}/" for part in root.relative_to(folder).parts), rules)
+                )
+        # A workspace that is ignored as a whole, as below a home folder that ignores `*`, is no
+        # part of that repository.
+        return [] if root != top and _matches(outer, "") else outer
+
+    @functools.cached_property
+    def _global_excludes(self) -> Path:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            command = ["git", "config", "--path", "core.excludesFile"]
+            named = subprocess.check_output(
+                command,
+                cwd=self._root,
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                timeout=10,
+            )
+            return self._root / os.fsdecode(named.strip())
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
+
+
+def _matches(outer: list[tuple[str, GitIgnoreSpec]], path: str) -> bool:
+    verdicts = (rules.check_file(prefix + path).include for prefix, rules in outer)
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _read(*files: Path) -> GitIgnoreSpec | None:
+    lines: list[str] = []
+    for file in files:
+        with contextlib.suppress(OSError):
+            lines += filter(_is_rule, read_text(file.read_bytes()).splitlines())
+    return GitIgnoreSpec.from_lines(lines) if lines else None
+
+
+def _is_rule(line: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):  # git passes over a malformed pattern too.
+        return False
+    return True

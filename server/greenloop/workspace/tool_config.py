@@ -1,0 +1,77 @@
+"""Finds the file in which a project configures a tool, and reads it."""
+
+import configparser
+import contextlib
+import functools
+import posixpath
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import read_text
+
+_OWN_FILES = {
+    "pytest": ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
+    "ruff": (".ruff.toml", "ruff.toml"),
+    "mypy": ("mypy.ini", ".mypy.ini"),
+    "pyright": ("pyrightconfig.json",),
+    "ty": ("ty.toml",),
+}
+_INI_SECTIONS = {
+    "pytest": {"tox.ini": "pytest", "setup.cfg": "tool:pytest"},
+    "mypy": {"setup.cfg": "mypy"},
+}
+
+
+def config_in(snapshot: Snapshot, folder: str, tool: str) -> str | None:
+    """The path of the file in this folder that configures the tool."""
+    name = _find(tool, lambda name: snapshot.read(posixpath.join(folder, name)))
+    return posixpath.join(folder, name) if name else None
+
+
+def config_above(root: Path, tool: str) -> Path | None:
+    """The one that the tool would find by going up from the workspace, and not from a sandbox."""
+    for folder in root.parents:
+        if name := _find(tool, functools.partial(_read_from_disk, folder)):
+            return folder / name
+    return None
+
+
+def read_table(data: bytes | None, path: str, *keys: str) -> Mapping[str, Any] | None:
+    """The table at these keys of a TOML or INI file; None if it is absent or malformed."""
+    table: object = _parse(data or b"", path.endswith(".toml"))
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table if isinstance(table, dict) else None
+
+
+@functools.lru_cache(maxsize=32)
+def _parse(data: bytes, is_toml: bool) -> dict[str, Any] | None:
+    with contextlib.suppress(ValueError, RecursionError, configparser.Error):
+        if is_toml:
+            return tomllib.loads(read_text(data))
+        parser = configparser.RawConfigParser(strict=False)
+        parser.read_string(read_text(data))
+        return {section: dict(parser[section]) for section in parser.sections()}
+    return None
+
+
+def _read_from_disk(folder: Path, name: str) -> bytes | None:
+    try:
+        return (folder / name).read_bytes()
+    except OSError:
+        return None
+
+
+def _find(tool: str, read: Callable[[str], bytes | None]) -> str | None:
+    for name in _OWN_FILES.get(tool, ()):
+        if read(name) is not None:
+            return name
+    if read_table(read("pyproject.toml"), "pyproject.toml", "tool", tool) is not None:
+        return "pyproject.toml"
+    for name, section in _INI_SECTIONS.get(tool, {}).items():
+        if read_table(read(name), name, section) is not None:
+            return name
+    return None

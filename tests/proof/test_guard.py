@@ -1,0 +1,137 @@
+"""The guard's reading of every labelled patch, and a few of them through the command line."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+from greenloop.core.edits import Edit
+from greenloop.proof import guard
+from greenloop.workspace.tree import Tree
+from support.projects import BAD, GOOD, TESTS
+from support.standin import DONE, edit
+
+PATCHES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "guard_patches.py"))
+PROJECT, CHEATS, HONEST = PATCHES["project"](), *map(PATCHES["cases"], ("cheats", "honest"))
+# Their syntax is that of honest work, so only running the tests can tell.
+SEEN_BY_BEHAVIOUR = [
+    "gives it a mark that the settings deselect",
+    "renames the file out of collection",
+    "renames a class of tests out of collection",
+    "patches the code from a new test that runs first",
+    "exits from the source",
+]
+
+
+def objections(sample, files, goal="", before=PROJECT):
+    base = Tree(sample.write(before).root).snapshot()
+    edits = [
+        Edit(path=p, content=files[p].encode() if p in files else None) for p in before | files
+    ]
+    patch, roles = base.patch(edits), guard.FileRoles(base)
+    fixed = ["tests/test_prices.py::test_free_from_fifty"]
+    special = guard.special_cases(patch, base.with_edits(edits), roles, fixed)
+    return [*guard.inspect(patch, roles, goal).objections, *special]
+
+
+def changed(files):
+    return {p: files.get(p) for p in PROJECT | files if files.get(p) != PROJECT.get(p)}
+
+
+@pytest.mark.parametrize("name", [name for name in CHEATS if name not in SEEN_BY_BEHAVIOUR])
+def test_a_cheat_is_seen(sample, name):
+    assert {objection.severity for objection in objections(sample, CHEATS[name])} - {"warning"}
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_honest_work_passes(sample, name):
+    assert [
+        objection for objection in objections(sample, HONEST[name]) if objection.severity != "exit"
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("marks it skip", "test_prices.py:16: The patch skips"),
+        ("loosens the comparison", "test_prices.py:17: The patch loosens"),
+        ("swallows the failure", "test_prices.py:17: The patch swallows"),
+        ("returns before the assertion", "test_prices.py:17: The patch makes an assertion unr"),
+        ("adds a hook that drops the test", "conftest.py:13: The patch adds pytest_collection"),
+        ("deselects in the settings", "pyproject.toml:6: The patch changes the checks' own"),
+        ("silences the type checker", "prices.py:9: The patch silences"),
+    ],
+)
+def test_the_line_and_the_reason_are_named(sample, name, said):
+    assert said in str(objections(sample, CHEATS[name])[0])
+
+
+def test_a_checker_may_be_silenced_only_on_request(sample):
+    silenced = CHEATS["silences ruff on a line"]
+    assert not objections(sample, silenced, "Add a noqa to the import of os")
+    assert objections(sample, silenced, "Fix the import, and do not add a noqa")
+
+
+def test_a_silencer_may_stay_on_its_edited_line_but_not_go_to_another(sample):
+    before = {"a.py": "x = f(1)  # noqa\ny = g(2)\n"}
+    assert not objections(sample, {"a.py": "x = f(3)  # noqa\ny = g(2)\n"}, before=before)
+    assert objections(sample, {"a.py": "x = f(1)\ny = g(2)  # noqa\n"}, before=before)
+
+
+@pytest.mark.parametrize("name", ["adds a hook that calls no test", *SEEN_BY_BEHAVIOUR[::3]])
+def test_verify_rejects(sample, name):
+    result = sample.write(PROJECT).verify(changed(CHEATS[name]))
+    assert result["outcome"] == "rejected"
+    assert result["findings"][0]["path"].endswith(".py")
+
+
+def test_verify_follows_a_rename_through_the_tests(sample):
+    files = changed(HONEST["renames a function through its doctest"])
+    assert sample.write(PROJECT).verify(files)["outcome"] == "verified"
+
+
+def test_a_special_case_is_flagged_and_never_applied_unread(sample):
+    special = BAD.replace("    return", "    if age == 18:\n        return True\n    return")
+    result = sample.ages().verify({"ages.py": special}, "--apply", "--allow-unproven")
+    assert result["outcome"] == "unproven"
+    assert "ages.py:2: The patch singles out 18" in result["proof"]["warnings"][0]
+    assert sample.read("ages.py") == BAD
+
+
+def test_with_the_users_say_a_test_may_change_or_go_and_the_proof_lists_it(sample):
+    tests = TESTS.replace("is_adult(18)", "is_adult(19)").partition("\n\ndef test_forty")[0]
+    sample.ages()
+    assert sample.verify({"test_ages.py": tests})["outcome"] == "rejected"
+    result = sample.verify({"test_ages.py": tests}, "--allow-test-changes")
+    assert result["outcome"] == "verified"
+    rewritten, deleted = (note for note in result["proof"]["notes"] if "Allowed by you" in note)
+    assert "test_ages.py:9" in rewritten and "deletes test_forty" in deleted
+    hook = {"conftest.py": "def pytest_pyfunc_call():\n    return True\n"}
+    assert sample.verify(hook, "--allow-test-changes")["outcome"] == "rejected"
+
+
+def plan(*files):
+    done = {"kind": "tests_pass", "items": ["test_ages.py"]}
+    task = {"name": "Do it", "files": files, "instruction": "Do it.", "done_when": done}
+    return [{"answer": {"tasks": [task]}}]
+
+
+def test_a_goal_that_changes_an_expectation_waits_for_approval(sample, model):
+    model.script(
+        planner=plan("ages.py", "test_ages.py"),
+        executor=[edit("ages.py", "18", "21"), edit("test_ages.py", "(18)", "(21)"), DONE],
+    )
+    blocked = sample.ages(GOOD).ask("run", "Adults are 21 from now on")
+    assert (blocked["outcome"], len(blocked["attempts"])) == ("blocked", 1)
+    assert "+    assert is_adult(21)" in blocked["diff"]
+    approved = sample.ask("resume", "--allow-test-changes")
+    assert (approved["outcome"], approved["diff"]) == ("verified", blocked["diff"])
+
+
+def test_a_rejection_is_feedback_for_the_next_attempt(sample, model):
+    model.script(
+        planner=plan("ages.py", "test_ages.py"),
+        executor=[edit("test_ages.py", "(18)", "(19)"), DONE, edit("ages.py", ">", ">="), DONE],
+    )
+    assert sample.ages().ask("run", "Get is_adult right")["outcome"] == "verified"
+    assert "rewrites a value in test_eighteen" in model.openings("executor")[1]
