@@ -21,7 +21,7 @@ from pathlib import Path
 from greenloop.impact.test_map import Ledger, load_ledger
 
 import sdists
-from greenloop.workspace.outline import function_nodes, keys_of, without_docstring
+from greenloop.workspace.syntax import function_nodes, keys_of, without_docstring
 
 _PLUGIN = """
 import json, os

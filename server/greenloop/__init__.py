@@ -32,21 +32,13 @@ __all__ = [
     "run",
 ]
 
-_HOMES = (
-    "core.edits",
-    "core.findings",
-    "core.plan",
-    "core.execution",
-    "core.state",
-    "core.protocols",
-    "library",
-)
+_HOMES = "core.edits core.findings core.plan core.execution core.state core.protocols library"
 
 
 def __getattr__(name: str) -> object:
     # Resolved on first use, so that `greenloop serve` starts without paying for the engine.
     if name in __all__:
-        for home in _HOMES:
+        for home in _HOMES.split():
             module = import_module(f"{__name__}.{home}")
             if hasattr(module, name):
                 return getattr(module, name)

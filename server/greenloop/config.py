@@ -172,10 +172,8 @@ def trace_settings(
             if is_users or name not in USER_ONLY:
                 merged[name] = value, where
             elif value != merged.get(name, (Settings.model_fields[name].default, ""))[0]:
-                warnings.append(
-                    f"{name} in {where} is ignored, because a workspace may not set it. "
-                    f"Set it in {config_file()}."
-                )
+                why = f"{name} in {where} is ignored, because a workspace may not set it."
+                warnings.append(f"{why} Set it in {config_file()}.")
     return merged, warnings
 
 
@@ -204,10 +202,12 @@ def _checked(where: str, layer: object) -> dict[str, object]:
 def _check_inner_keys(where: str, values: Layer) -> None:
     for name, kind in (("checks", CheckCommand), ("executors", Command), ("prices", Price)):
         tables = values.get(name)
-        for title, table in tables.items() if isinstance(tables, Mapping) else ():
-            for key in table if isinstance(table, Mapping) else ():
-                if key not in kind.model_fields:
-                    raise _unknown(f"{name}.{title}.{key}", where, str(key), kind.model_fields)
+        if not isinstance(tables, Mapping):
+            continue
+        for title, table in tables.items():
+            if isinstance(table, Mapping) and (unknown := table.keys() - kind.model_fields.keys()):
+                key = min(map(str, unknown))
+                raise _unknown(f"{name}.{title}.{key}", where, key, kind.model_fields)
 
 
 def _unknown(key: str, where: str, name: str, known: Iterable[str]) -> GreenloopError:

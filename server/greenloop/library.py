@@ -1,12 +1,13 @@
 """The Python API."""
 
 import asyncio
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec
 
-from greenloop.core.actions import Action, with_advice
-from greenloop.core.errors import GreenloopError
+from greenloop.core.errors import Action, GreenloopError, with_advice
 from greenloop.core.plan import Request
 from greenloop.core.protocols import Check, Executor, Planner
 from greenloop.core.state import RunState
@@ -14,6 +15,7 @@ from greenloop.session.next_actions import reason_to_read_first
 from greenloop.session.project import Extensions
 from greenloop.session.session import Session
 
+P = ParamSpec("P")
 _ADVICE = {
     Action.SET_API_KEY: "Set ANTHROPIC_API_KEY to a valid key.",
     Action.CHOOSE_EXECUTOR: "Or pass an `executor`.",
@@ -61,33 +63,19 @@ async def arun(
     return state.model_copy(update={"summary": with_advice(state.summary, state.remedies, _ADVICE)})
 
 
-def run(
-    goal: str,
-    workspace: str | os.PathLike[str] = ".",
-    max_iters: int | None = None,
-    *,
-    python: str | os.PathLike[str] | None = None,
-    planner: Planner | None = None,
-    executor: Executor | str | None = None,
-    checks: Sequence[Check] = (),
-    allow_test_changes: bool = False,
-    apply: bool = False,
-) -> RunState:
-    """`arun`, for callers that do not use asyncio."""
-    work = arun(
-        goal,
-        workspace,
-        max_iters,
-        python=python,
-        planner=planner,
-        executor=executor,
-        checks=checks,
-        allow_test_changes=allow_test_changes,
-        apply=apply,
-    )
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return asyncio.run(work)
-    with ThreadPoolExecutor(1) as thread:  # a notebook's own loop is running in this one
-        return thread.submit(asyncio.run, work).result()
+def _blocking(function: Callable[P, Coroutine[None, None, RunState]]) -> Callable[P, RunState]:
+    @functools.wraps(function, assigned=("__module__", "__doc__"))
+    def run(*arguments: P.args, **options: P.kwargs) -> RunState:
+        work = function(*arguments, **options)
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return asyncio.run(work)
+        with ThreadPoolExecutor(1) as thread:  # A notebook's own loop is running in this thread.
+            return thread.submit(asyncio.run, work).result()
+
+    run.__qualname__ = run.__name__  # So that pickle and multiprocessing find it.
+    return run
+
+
+run = _blocking(arun)

@@ -14,7 +14,7 @@ from greenloop.core.edits import Edit
 from greenloop.core.errors import Conflict, GreenloopError
 from greenloop.session.project import Project
 from greenloop.workspace.sandbox import Sandbox
-from greenloop.workspace.sweep import sweep
+from greenloop.workspace.storage import sweep
 from greenloop.workspace.tree import Tree
 from greenloop.workspace.write import write_patch
 from support.projects import GOOD

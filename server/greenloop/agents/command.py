@@ -49,9 +49,8 @@ class CommandExecutor:
 
     async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
         task, settings = brief.task, self._settings
-        chosen = context.choose(
-            workbench, brief.baseline, task, brief.goal, settings, settings.context_tokens
-        )
+        tokens = settings.context_tokens
+        chosen = context.choose(workbench, brief.baseline, task, brief.goal, settings, tokens)
         prompt = workbench.redact(render("command", brief=brief, context=chosen))
         root = await workbench.directory()
         for settings_file in root.glob(f"{_AGENTS_OWN}*"):
@@ -61,14 +60,12 @@ class CommandExecutor:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "prompt.md")
             file.write_text(prompt, "utf-8")
-            command = self._arguments(
-                prompt, file, [path for path in task.files if "*" not in path]
-            )
+            named = [path for path in task.files if "*" not in path]
+            command = self._arguments(prompt, file, named)
             piped = not any("{prompt" in argument for argument in self._command.command)
             try:
-                done = await process.run(
-                    command, root, env, prompt.encode() * piped, self._command.timeout, keep=20_000
-                )
+                stdin, timeout = prompt.encode() if piped else b"", self._command.timeout
+                done = await process.run(command, root, env, stdin, timeout, keep=20_000)
             except GreenloopError as error:
                 raise Unavailable(f"The executor {self.name} cannot be used. {error}") from None
         edits = [e for e in await workbench.collect_edits() if not e.path.startswith(_AGENTS_OWN)]
@@ -78,21 +75,18 @@ class CommandExecutor:
             return ExecutorOutput(success=False, output=late)
         if done.status != 0:
             complaint = clip(workbench.redact(done.complaint).rpartition("\n")[2], 1000)
-            return ExecutorOutput(
-                success=False, output=f"{self.name} exited with {done.status}: {complaint}"
-            )
+            output = f"{self.name} exited with {done.status}: {complaint}"
+            return ExecutorOutput(success=False, output=output)
         if not edits and (blocked := _BLOCKED.search(said)):
             return ExecutorOutput(success=False, blockers=(Blocker(reason=blocked[1]),))
         # It cannot ask before it edits, so an edit outside the task is taken as the request.
         outside = [edit.path for edit in edits if not task.may_edit(edit.path)]
         if outside and task.kind != "research" and not workbench.objections(edits):
-            blocker = Blocker(
-                reason=f"{self.name} edited files outside the task.", files=tuple(outside)
-            )
+            reason = f"{self.name} edited files outside the task."
+            blocker = Blocker(reason=reason, files=tuple(outside))
             return ExecutorOutput(success=False, blockers=(blocker,))
-        summary = clip(
-            said.strip() if task.kind == "research" else said.strip().rpartition("\n")[2], 6000
-        )
+        last_line = said.strip().rpartition("\n")[2]
+        summary = clip(said.strip() if task.kind == "research" else last_line, 6000)
         return ExecutorOutput(success=True, output=summary, edits=tuple(edits))
 
     def _arguments(self, prompt: str, file: Path, files: list[str]) -> list[str]:

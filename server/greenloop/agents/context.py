@@ -174,7 +174,7 @@ def _outline(workbench: Workbench, near: set[str], words: str, room: int) -> str
 def _definitions(source: str) -> str:
     names = []
     tree = parse(source)
-    for node in tree.body if tree else ():
+    for node in (tree or ast.Module([], [])).body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             names.append(f"{node.name}()")
         elif isinstance(node, ast.ClassDef):

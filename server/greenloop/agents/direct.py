@@ -1,12 +1,15 @@
-"""Plans that need no model: one task to fix what the checks find, or to hand a goal on whole."""
+"""Plans and reflections that need no model."""
 
 import re
+from collections import Counter
 
+from greenloop.core.feedback import errors_of, hint
 from greenloop.core.findings import TESTS, Baseline
 from greenloop.core.plan import ANYWHERE, DoneWhen, Plan, Task
 from greenloop.core.protocols import AgentPlanner, AgentWorkbench
 from greenloop.core.state import RunState
-from greenloop.core.words import count, some
+from greenloop.core.verdict import Reflection
+from greenloop.core.words import count, headline, some
 
 _VERBS = {"fix", "repair", "mend", "make", "get"}
 _THINGS = re.compile(r"tests?|pytest|suite|failures?|checks?|diagnostics|lint|ruff")
@@ -24,9 +27,8 @@ def means_fix_checks(goal: str) -> bool:
     rest = {word for word in words - _VERBS if not _FILLERS.fullmatch(word)}
     if not rest or not all(map(_THINGS.fullmatch, rest)) or not words & _VERBS:
         return False
-    return bool(words & {"fix", "repair", "mend", "pass", "passing", "green"}) and not (
-        words & {"make", "get"} and words & {"fail", "red"}
-    )
+    wants_failure = words & {"make", "get"} and words & {"fail", "red"}
+    return bool(words & {"fix", "repair", "mend", "pass", "passing", "green"}) and not wants_failure
 
 
 class DirectPlanner:
@@ -72,11 +74,10 @@ def _fix_task(baseline: Baseline) -> Task:
         )
     if lints:
         listed = "\n".join(f"- {lint}" for lint in lints[:50])
-        steps.append(
-            f"Correct the code so that these checks pass, and leave the checks alone:\n{listed}"
-            if any(lint.is_a_run for lint in lints)
-            else f"Remove the cause of these diagnostics, keeping behaviour as it is:\n{listed}"
-        )
+        aim = "Remove the cause of these diagnostics, keeping behaviour as it is"
+        if any(lint.is_a_run for lint in lints):
+            aim = "Correct the code so that these checks pass, and leave the checks alone"
+        steps.append(f"{aim}:\n{listed}")
     places = [f"{each.path}:{each.line}" for each in baseline.suspects[:3]]
     places += [f"{each.path}:{each.line}" for each in lints[:5] if each.path]
     are_tests = tests or all(lint.is_a_run for lint in lints)
@@ -89,3 +90,31 @@ def _fix_task(baseline: Baseline) -> Task:
         evidence=tuple(places),
         done_when=DoneWhen(kind="tests_pass" if tests else "diagnostic_gone", items=tuple(ids)),
     )
+
+
+class Recap:
+    async def reflect(self, state: RunState, setback: str) -> Reflection:
+        steps = tuple(
+            f"{a.task_id}, attempt {a.number}, by {a.executor}: "
+            f"{headline(a.output.output, 200)} → "
+            + (headline(a.reason) if a.validation else a.output.status)
+            for a in state.attempts
+        )
+        failed = [a for a in state.attempts if a.validation and not a.succeeded]
+        errors = [error for attempt in failed for error in errors_of(attempt)]
+        errors += [f for f in state.proof.findings if not f.old] if state.proof else []
+        errors = errors or list(state.baseline.targets)
+        tally = Counter(error.id for error in errors)
+        worst = max(reversed(errors), key=lambda error: tally[error.id], default=None)
+        cause = headline(setback, 400)
+        if worst and tally[worst.id] > 1:
+            cause = f"{worst} kept failing, in {count(tally[worst.id], 'attempt')}."
+        places = [f"{each.path}:{each.line}" for each in state.baseline.suspects[:3] if each.tests]
+        look = f"Look at {', '.join(places)}. " if places else ""
+        if all(attempt.one_off for attempt in state.attempts):
+            advice = "A larger change needs you, or a model, which needs an API key."
+        else:
+            advice = f"Leave aside the edits tried so far. {hint(worst) if worst else ''}".strip()
+        checks = tuple(dict.fromkeys(map(str, errors)))[:20]
+        advice = look + advice
+        return Reflection(steps=steps, failed_checks=checks, root_cause=cause, alternative=advice)

@@ -42,9 +42,8 @@ class CheckerSet:
     def known(self, checker: Checker, snapshot: Snapshot) -> Report | None:
         """An earlier report, if nothing that the checker reads has changed since."""
         for entries, report in reversed(self._reports[checker]):
-            if not any(
-                self._matters(checker, path) for path in snapshot.entries.differences(entries)
-            ):
+            changed = snapshot.entries.differences(entries)
+            if not any(self._matters(checker, path) for path in changed):
                 return report
         return None
 

@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from greenloop.checkers.checker import Checker
-from greenloop.checkers.command import CommandChecker
+from greenloop.checkers.command import CommandChecker, GoTest, Vitest, uses_vitest
 from greenloop.checkers.language_server import LanguageServer
-from greenloop.checkers.presets import GoTest, Vitest, uses_vitest
 from greenloop.checkers.type_checkers import SETTINGS_FILES, Mypy, Pyright, Ty, TypeChecker
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError

@@ -72,9 +72,8 @@ def places_in(text: str, workdir: Workdir, folder: str = "") -> Iterator[tuple[s
 def read_sarif(data: bytes, workdir: Workdir) -> Report:
     findings, complete = [], True
     for run in json.loads(data)["runs"]:
-        complete &= all(
-            each.get("executionSuccessful", True) for each in run.get("invocations", ())
-        )
+        invocations = run.get("invocations", ())
+        complete &= all(each.get("executionSuccessful", True) for each in invocations)
         units = "utf-32" if run.get("columnKind") == "unicodeCodePoints" else "utf-16"
         for result in run.get("results") or ():
             counts = result.get("level", "warning") in ("error", "warning")

@@ -66,9 +66,7 @@ class LanguageServer(CommandChecker):
                 async with asyncio.timeout(self.spec.timeout):
                     await self._ask(connection, paths)
             except TimeoutError:
-                silent = some(
-                    [path for path in paths if path not in connection.diagnostics] or paths
-                )
+                silent = some(sorted(set(paths) - connection.diagnostics.keys()) or paths)
                 return workdir.crash(f"It gave no verdict on {silent} in {self.spec.timeout:g} s.")
             except (EOFError, OSError, ValueError, LookupError, TypeError) as error:
                 await asyncio.wait([draining], timeout=0.2)
@@ -86,14 +84,9 @@ class LanguageServer(CommandChecker):
 
     async def _ask(self, connection: "_Connection", paths: list[str]) -> None:
         workdir = connection.workdir
-        start = {
-            "processId": None,
-            "rootUri": connection.folders[0]["uri"],
-            "capabilities": _CAPABILITIES,
-        }
-        answer = await connection.request(
-            "initialize", start | {"workspaceFolders": connection.folders}
-        )
+        folders = connection.folders
+        start = {"processId": None, "rootUri": folders[0]["uri"], "workspaceFolders": folders}
+        answer = await connection.request("initialize", start | {"capabilities": _CAPABILITIES})
         connection.send(method="initialized", params={})
         uris = {path: (workdir.launch.sandbox / path).as_uri() for path in paths}
         for path, uri in uris.items():
@@ -104,9 +97,8 @@ class LanguageServer(CommandChecker):
         if answer["capabilities"].get("diagnosticProvider") is not None:
             pulled = {}
             for path, uri in uris.items():
-                report = await connection.request(
-                    "textDocument/diagnostic", {"textDocument": {"uri": uri}}
-                )
+                params = {"textDocument": {"uri": uri}}
+                report = await connection.request("textDocument/diagnostic", params)
                 pulled[path] = report["items"]
             connection.diagnostics = pulled
             return
@@ -114,9 +106,7 @@ class LanguageServer(CommandChecker):
         # is twice as long as any diagnostic has taken, and the unpatched files are inspected first.
         opened = time.monotonic()
         while True:
-            settled = not connection.working and all(
-                path in connection.diagnostics for path in paths
-            )
+            settled = not connection.working and connection.diagnostics.keys() >= set(paths)
             wait = max(_QUIET, opened + 2 * self._slowest - time.monotonic()) if settled else None
             if not await connection.receive(wait):
                 break
@@ -163,12 +153,13 @@ class _Connection:
         if method == "textDocument/publishDiagnostics" and params.get("version") in (None, 1):
             if path := self.workdir.path(url2pathname(urlsplit(params["uri"]).path)):
                 self.diagnostics[path] = params["diagnostics"] or []
-                self.last_diagnostic = (
-                    time.monotonic() if params["diagnostics"] else self.last_diagnostic
-                )
+                if params["diagnostics"]:
+                    self.last_diagnostic = time.monotonic()
         elif method == "$/progress":
             ended = params["value"].get("kind") == "end"
-            (self.working.discard if ended else self.working.add)(params["token"])
+            self.working.add(params["token"])
+            if ended:
+                self.working.discard(params["token"])
         elif method == "workspace/configuration":
             self.send(id=message["id"], result=[{} for _ in params["items"]])
         elif method and "id" in message:

@@ -86,10 +86,9 @@ class Mypy(TypeChecker):
             if own.keys() & {"files", "packages", "modules"}:
                 return []
         start = f"{self.folder}/" if self.folder else ""
+        files = (path for path in workdir.snapshot.files() if path.endswith((".py", ".pyi")))
         paths = [
-            path.removeprefix(start)
-            for path in workdir.snapshot.files()
-            if path.startswith(start) and path.endswith((".py", ".pyi")) and not self._ignored(path)
+            p.removeprefix(start) for p in files if p.startswith(start) and not self._ignored(p)
         ]
         if any(path.startswith("src/") for path in paths):
             return ["src"]
@@ -129,21 +128,17 @@ async def _serve(command: list[str], workdir: Workdir) -> None:
     async with process.started(command, workdir.launch.cwd, workdir.launch.env) as child:
         process.lower_priority(child.pid)  # the next save's tests come first
         try:
-            await asyncio.gather(
-                *(process.drain(s, bytearray(), 1) for s in (child.stdout, child.stderr))
-            )
+            streams = child.stdout, child.stderr
+            await asyncio.gather(*(process.drain(stream, bytearray(), 1) for stream in streams))
         finally:
             await process.wind_down(child, finished=False)  # so that it removes its socket
 
 
 class Pyright(TypeChecker):
     async def check(self, workdir: Workdir) -> Report:
-        env = {
-            "PYTHONPATH": os.pathsep.join(
-                [*_editable_folders(workdir), workdir.launch.env["PYTHONPATH"]]
-            ),
-            "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1",  # or its wrapper looks online for a newer one
-        }
+        folders = [*_editable_folders(workdir), workdir.launch.env["PYTHONPATH"]]
+        # Without the second variable, its wrapper looks online for a newer one.
+        env = {"PYTHONPATH": os.pathsep.join(folders), "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
         command = [self.program, "--outputjson", "--pythonpath", str(self.python.path)]
         done = await workdir.run(command, _SECONDS, env)
         # Warnings fail basedpyright, and are squiggles in an editor; pyright passes with them.
@@ -153,9 +148,8 @@ class Pyright(TypeChecker):
             for each in json.loads(done.out[done.out.index(b"{") :])["generalDiagnostics"]:
                 if each["severity"] in levels and (path := workdir.path(each["file"])):
                     findings.append(workdir.from_lsp(path, each, each.get("rule", "")))
-            return workdir.with_exit_status(
-                done, Report(tuple(findings), complete=done.status in (0, 1))
-            )
+            report = Report(tuple(findings), complete=done.status in (0, 1))
+            return workdir.with_exit_status(done, report)
         return workdir.crash(f"It gave no report: {done.complaint[-1500:]}")
 
 

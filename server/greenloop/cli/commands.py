@@ -14,8 +14,7 @@ from pathlib import Path
 from greenloop.cli.annotations import Annotations
 from greenloop.cli.screen import Screen
 from greenloop.cli.wording import ADVICE
-from greenloop.core.actions import with_advice
-from greenloop.core.errors import Conflict, GreenloopError
+from greenloop.core.errors import Conflict, GreenloopError, with_advice
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.words import headline
@@ -105,9 +104,8 @@ async def _check(session: Session, arguments: Namespace, screen: Screen) -> int:
     if arguments.watch:
         await asyncio.Event().wait()  # Only a signal ends it.
     await session.wait_for_check()
-    return _status(
-        session.state.verdict.outcome if session.state.verdict else "cancelled", arguments
-    )
+    verdict = session.state.verdict
+    return _status(verdict.outcome if verdict else "cancelled", arguments)
 
 
 async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
@@ -122,9 +120,8 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         against=_text(getattr(arguments, "against", None) or ""),
     )
     if request.against and (arguments.apply or arguments.commit):
-        raise GreenloopError(
-            "With --against there is nothing to apply: the change is in your files."
-        )
+        message = "With --against there is nothing to apply: the change is in your files."
+        raise GreenloopError(message)
     is_patch = arguments.command == "verify" and not request.against
     patch = _read_patch(arguments.patch or "") if is_patch else b""
     if getattr(arguments, "commit", False):
@@ -137,15 +134,13 @@ def _read_patch(name: str) -> bytes:
         with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
             return file.read(MAX_PATCH_BYTES + 1)
     except OSError as error:
-        raise GreenloopError(
-            f"The patch {name} cannot be read: {error.strerror}. Check the path."
-        ) from None
+        message = f"The patch {name} cannot be read: {error.strerror}. Check the path."
+        raise GreenloopError(message) from None
 
 
 async def _resume(session: Session, arguments: Namespace, screen: Screen) -> int:
-    run = session.runs.resume(
-        arguments.run_id, _text(arguments.answer), arguments.allow_test_changes
-    )
+    answer = _text(arguments.answer)
+    run = session.runs.resume(arguments.run_id, answer, arguments.allow_test_changes)
     return await _finish(session, run, arguments, screen)
 
 
@@ -155,9 +150,7 @@ async def _finish(session: Session, run: Run, arguments: Namespace, screen: Scre
     state, trouble = run.state, {}
     if getattr(arguments, "apply", False) or getattr(arguments, "commit", False):
         if reason_to_read_first(state, asked_for=True):
-            screen.note(
-                "This result is not applied unread. Look at it, then run `greenloop apply`."
-            )
+            screen.note("This is not applied unread. Look at it, then run `greenloop apply`.")
         elif state.diff and _status(state.outcome, arguments) == 0:
             try:
                 state = await _deliver(session, run.id, arguments, screen)
@@ -171,21 +164,15 @@ async def _finish(session: Session, run: Run, arguments: Namespace, screen: Scre
 
 
 async def _deliver(session: Session, run_id: str, arguments: Namespace, screen: Screen) -> RunState:
-    return await session.apply(
-        run_id,
-        allow_unproven=arguments.allow_unproven,
-        commit=arguments.commit,
-        listener=screen.show_step,
-    )
+    unproven, commit = arguments.allow_unproven, arguments.commit
+    return await session.apply(run_id, unproven, listener=screen.show_step, commit=commit)
 
 
 async def _apply(session: Session, arguments: Namespace, screen: Screen) -> int:
-    state = await _deliver(
-        session, session.runs.find(arguments.run_id).entry.run_id, arguments, screen
-    )
-    screen.run_result(
-        state, run_summary(state, ADVICE) | {"kind": "apply", "diff": state.applied.diff}
-    )
+    run_id = session.runs.find(arguments.run_id).entry.run_id
+    state = await _deliver(session, run_id, arguments, screen)
+    summary = run_summary(state, ADVICE) | {"kind": "apply", "diff": state.applied.diff}
+    screen.run_result(state, summary)
     return 0
 
 
@@ -194,9 +181,8 @@ async def _undo(session: Session, arguments: Namespace, screen: Screen) -> int:
     words = f"Run {state.run_id} is undone."
     if state.commits:
         words += " Its commits stand; the reversal is an uncommitted change."
-    screen.diff_and_words(
-        bare_summary("undo", "passed", words, state.run_id) | {"diff": patch.diff}
-    )
+    summary = bare_summary("undo", "passed", words, state.run_id)
+    screen.diff_and_words(summary | {"diff": patch.diff})
     return 0
 
 
@@ -216,10 +202,8 @@ async def _show(session: Session, arguments: Namespace, screen: Screen) -> int:
     stored = session.runs.find(arguments.run_id)
     # JSON is what other programs are passed, so the reasoning stays out of it.
     reports = attempt_reports(stored, thinking=not arguments.json)
-    summary = run_summary(stored.state, ADVICE) | {
-        "status": stored.entry.status,
-        "reports": reports,
-    }
+    summary = run_summary(stored.state, ADVICE)
+    summary |= {"status": stored.entry.status, "reports": reports}
     if arguments.attempts:
         screen.listing(summary, reports)
     else:

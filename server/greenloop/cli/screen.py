@@ -84,10 +84,8 @@ class Screen:
 
     def status(self, text: str) -> None:
         if self._err.is_terminal:
-            line = Text(
-                printable(headline(text, max(self._err.width - len(self._cost) - 6, 20)))
-                + self._cost
-            )
+            room = max(self._err.width - len(self._cost) - 6, 20)
+            line = Text(printable(headline(text, room)) + self._cost)
             if self._spinner is None:
                 self._spinner = self._err.status(line)
                 self._spinner.start()
@@ -124,9 +122,8 @@ class Screen:
         if not self._json(summary):
             self._stop_spinner()
             words = defused(summary["summary"]) if self._github else summary["summary"]
-            self._err.print(
-                Text.assemble((f"{summary['outcome']}: ", "bold red"), printable(words))
-            )
+            outcome = f"{summary['outcome']}: "
+            self._err.print(Text.assemble((outcome, "bold red"), printable(words)))
             self._annotate((), summary)
 
     def _annotate(self, findings: Sequence[Finding], summary: Json) -> None:

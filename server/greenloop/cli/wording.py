@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from greenloop.core.actions import Action, Advice
+from greenloop.core.errors import Action, Advice
 from greenloop.core.state import RunState
 from greenloop.core.words import count, some
 from greenloop.session.next_actions import next_actions
@@ -42,6 +42,5 @@ def next_step(run: RunState, summary: dict[str, Any]) -> str:
         if action in _NEXT_STEPS:
             plan = shlex.quote(summary.get("plan_file", ""))
             return _NEXT_STEPS[action].format(run=run.run_id, paths=paths, plan=plan)
-    return (
-        f"No file was changed. The whole story: greenloop show {run.run_id}" if run.attempts else ""
-    )
+    story = f"No file was changed. The whole story: greenloop show {run.run_id}"
+    return story if run.attempts else ""

@@ -21,33 +21,28 @@ log = logging.getLogger(__name__)
 
 async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorder) -> Attempt:
     state = recorder.state
-    task = state.pending[0]
+    task, done = state.pending[0], state.done
     # Widening and clarifying use up no retry, so each adds an attempt.
     extra = sum(of == task.id and cause != "failure" for of, cause in state.amendments)
     brief = brief_for(task, state, 1 if rung.one_off else 1 + limits.retries + extra, team.warnings)
-    recorder.emit(
-        events.Attempting(
-            task_id=task.id, attempt=brief.attempt, attempts=brief.attempts, executor=rung.name
-        )
-    )
-    workbench = team.verifier.workbench(state.done)
+    number, of, name = brief.attempt, brief.attempts, rung.name
+    recorder.emit(events.Attempting(task_id=task.id, attempt=number, attempts=of, executor=name))
+    workbench = team.verifier.workbench(done)
     output = _approved(state, workbench) or await _execute(rung, brief, workbench)
     attempt = Attempt(
         task_id=task.id,
         number=brief.attempt,
         executor=rung.name,
         output=output,
-        patch=state.done,
+        patch=done,
         one_off=rung.one_off,
     )
     if not output.success:
         return attempt
     try:
         # A revert gives the user's own text back, exactly.
-        edits = (
-            output.edits if output.reverts else await team.verifier.format(state.done, output.edits)
-        )
-        patch, diff = team.verifier.stack(state.done, edits)
+        edits = output.edits if output.reverts else await team.verifier.format(done, output.edits)
+        patch, diff = team.verifier.stack(done, edits)
     except Refused as refusal:
         finding = Finding(source="greenloop", id="scope", kind="scope", message=str(refusal))
         refused = Validation(status="failure", reason=str(refusal), retry=True, findings=(finding,))
@@ -88,16 +83,9 @@ async def _judge(attempt: Attempt, team: Team, state: RunState) -> Validation:
             return Validation(status="success", reason="findings recorded")
         return Validation(status="failure", reason="the research found nothing", retry=True)
 
-    twins = [
-        each.validation
-        for each in state.attempts
-        if each.validation
-        and not each.succeeded
-        and not each.one_off
-        and attempt.diff
-        and each.patch == attempt.patch
-    ]
-    if len(twins) >= 2:
+    failed = (each for each in state.attempts if not each.succeeded and not each.one_off)
+    twins = [each.validation for each in failed if each.validation and each.patch == attempt.patch]
+    if attempt.diff and len(twins) >= 2:
         return twins[-1]  # the same approach is never tried a third time
 
     validation = await team.verifier.validate(task, state.done, attempt.patch)

@@ -1,7 +1,6 @@
 """A run's limits, and what it has spent of them."""
 
-from greenloop.core.actions import Action
-from greenloop.core.errors import BudgetSpent
+from greenloop.core.errors import Action, BudgetSpent
 from greenloop.core.value import Value
 
 

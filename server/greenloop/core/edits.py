@@ -48,7 +48,5 @@ class Patch(Value):
 
     @property
     def edits(self) -> tuple[Edit, ...]:
-        return tuple(
-            Edit(path=change.path, content=change.after, executable=change.executable)
-            for change in self.changes
-        )
+        changes = self.changes
+        return tuple(Edit(path=c.path, content=c.after, executable=c.executable) for c in changes)

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from greenloop.core.actions import Action
 from greenloop.core.budget import Usage
 from greenloop.core.edits import Patch
+from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt, Checkpoint
 from greenloop.core.findings import Baseline
 from greenloop.core.plan import Plan, Request, Task

@@ -90,7 +90,8 @@ def _entry(finding: Finding, attempts: list[int]) -> str:
     place = f" at {finding.path}:{finding.line}" if finding.path else ""
     lines = [f"- [attempt {', '.join(map(str, attempts))}] {finding.id or finding.kind}{place}"]
     lines += clip(finding.message, 800).splitlines()
-    if finding.frames and (last := finding.frames[-1]).values:
+    if finding.frames and finding.frames[-1].values:
+        last = finding.frames[-1]
         lines.append(f"In {last.function} ({last.path}:{last.line}):")
         lines += clip(last.values, 400).splitlines()
     return "\n  ".join([*lines, f"Hint: {hint(finding)}"])
@@ -100,31 +101,21 @@ def recurring(runs: Iterable[RunState], least: int = 2, most: int = 3) -> tuple[
     """Warnings for the mistakes that attempts made in several of these runs."""
     tally: Counter[tuple[str, str]] = Counter()
     for run in runs:
-        tally.update(
-            {
-                (label(finding), hint(finding))
-                for attempt in run.attempts
-                if attempt.validation and not attempt.succeeded and not attempt.one_off
-                for finding in errors_of(attempt)
-                if finding.kind != "unmet"
-            }
-        )
-    return tuple(
-        f"{name} ({count(times, 'earlier run')}): {advice}"
-        for (name, advice), times in tally.most_common(most)
-        if times >= least
-    )
+        failed = (a for a in run.attempts if a.validation and not a.succeeded and not a.one_off)
+        errors = (finding for attempt in failed for finding in errors_of(attempt))
+        tally.update({(label(error), hint(error)) for error in errors if error.kind != "unmet"})
+    common = ((*mistake, times) for mistake, times in tally.most_common(most) if times >= least)
+    return tuple(f"{name} ({count(n, 'earlier run')}): {advice}" for name, advice, n in common)
 
 
 def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, ...]) -> Brief:
     earlier = state.attempts_at(task)
     notes = [f"{each.task.name}: {each.note}" for each in state.checkpoints if each.note]
     notes += [f"Still to mend: {each.warning}" for each in state.checkpoints[-1:] if each.warning]
-    notes += [
-        f"The built-in search tried first. {each.output.output} {each.reason if each.diff else ''}"
-        for each in state.attempts
-        if each.one_off and each.task_id == task.id
-    ]
+    for each in state.attempts:
+        if each.one_off and each.task_id == task.id:
+            verdict = each.reason if each.diff else ""
+            notes.append(f"The built-in search tried first. {each.output.output} {verdict}")
     return Brief(
         goal=state.request.title,
         task=task,

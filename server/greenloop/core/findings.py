@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from greenloop.core.actions import Action
+from greenloop.core.errors import Action
 from greenloop.core.value import Value
 from greenloop.core.words import count, headline
 
@@ -69,9 +69,8 @@ def remedies_for(findings: Iterable[Finding]) -> tuple[Action, ...]:
 
 def still_failing(findings: Sequence[Finding]) -> str:
     """Such as "2 tests still fail". It is empty unless every finding is a failing test."""
-    if not findings or any(
-        f.source != TESTS or f.kind not in ("test", "timeout") for f in findings
-    ):
+    tests = [each for each in findings if each.source == TESTS and each.kind in ("test", "timeout")]
+    if not tests or len(tests) < len(findings):
         return ""
     return f"{count(len(findings), 'test')} still {'fails' if len(findings) == 1 else 'fail'}"
 

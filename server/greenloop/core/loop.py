@@ -3,11 +3,10 @@
 import asyncio
 
 from greenloop.core import events, routing
-from greenloop.core.actions import Action
 from greenloop.core.attempt import make_attempt
 from greenloop.core.budget import Limits
 from greenloop.core.edits import Patch
-from greenloop.core.errors import BudgetSpent, NeedsUser, Problem, Unavailable, as_problem
+from greenloop.core.errors import Action, BudgetSpent, NeedsUser, Problem, Unavailable, as_problem
 from greenloop.core.execution import Attempt, Checkpoint
 from greenloop.core.feedback import errors_of
 from greenloop.core.findings import remedies_for
@@ -82,9 +81,8 @@ class Loop:
     async def _plan(self) -> None:
         state = self._state
         plan = state.request.plan if not state.plans else None
-        plan = plan or await self._team.planner.plan(
-            state, self._team.verifier.workbench(state.done)
-        )
+        if plan is None:
+            plan = await self._team.planner.plan(state, self._team.verifier.workbench(state.done))
         plan = plan.numbered(1 + sum(len(each.tasks) for each in state.plans))
         plan = plan.model_copy(update={"goal": state.request.goal})
         self._emit(events.Planned(plan=plan, reason=state.setback))
@@ -96,9 +94,8 @@ class Loop:
         while self._state.pending:
             task, attempt = self._state.pending[0], await self._attempt()
             can_climb = bool(routing.above(self._team.ladder, self._state))
-            step = routing.route(
-                self._state, self._limits, can_climb, self._team.verifier.protected
-            )
+            protected = self._team.verifier.protected
+            step = routing.route(self._state, self._limits, can_climb, protected)
             match step.action:
                 case "next":
                     self._emit(events.Finished(checkpoint=self._checkpoint(attempt)))
@@ -130,11 +127,8 @@ class Loop:
                 if not others:
                     raise
                 other = (routing.above(self._team.ladder, self._state) or others[-1:])[0]
-                self._emit(
-                    events.Escalated(
-                        executor=other.name, reason=str(trouble), unavailable=rung.name
-                    )
-                )
+                lost, why = rung.name, str(trouble)
+                self._emit(events.Escalated(executor=other.name, reason=why, unavailable=lost))
             else:
                 self._emit(events.Attempted(attempt=attempt))
                 return attempt

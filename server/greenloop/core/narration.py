@@ -1,8 +1,10 @@
-"""One line for each event: the same words in the editor, the terminal and the log."""
+"""One line for each event, and for a run's progress: the same words in every front end."""
 
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from greenloop.core import events
+from greenloop.core.findings import still_failing
 from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
 
@@ -41,9 +43,8 @@ def narrate(event: events.Event, state: RunState) -> Line:
         case events.Attempted():
             attempt = event.attempt
             role: Role = "validator" if attempt.validation else "executor"
-            return Line(
-                role, f"{attempt.task_id} {attempt.status}: {headline(attempt.reason, 400)}"
-            )
+            reason = headline(attempt.reason, 400)
+            return Line(role, f"{attempt.task_id} {attempt.status}: {reason}")
         case events.Retrying():
             number = len(state.attempts_at(event.task)) + 1
             place = f"{_task(state, event.task.id)}, attempt {number}"
@@ -75,3 +76,28 @@ def place_of(event: events.Attempting, state: RunState) -> str:
 def _task(state: RunState, task_id: str) -> str:
     ids = [task.id for task in state.plan.tasks] if state.plan else [task_id]
     return f"Task {ids.index(task_id) + 1}/{len(ids)}"
+
+
+@dataclass(frozen=True)
+class RunProgress:
+    text: str = ""
+    place: str = ""  # The task and the attempt, while one is under way.
+    setback: str = ""  # Why the attempt before this one failed.
+
+    def after(self, event: events.Event, run: RunState) -> "RunProgress":
+        match event:
+            case events.Spent() | events.Ended():
+                return self
+            case events.Planned() | events.Finished() | events.Reflected():
+                return RunProgress(narrate(event, run).text)
+            case events.Retrying():
+                verdict = run.attempts[-1].validation
+                setback = still_failing(verdict.findings if verdict else ()) or event.reason
+                return replace(self, text=setback, setback=setback)
+            case events.Attempting():
+                text = self.setback or f"{event.executor} is working"
+                return replace(self, text=text, place=place_of(event, run))
+        return replace(self, text=narrate(event, run).text)
+
+    def __str__(self) -> str:
+        return headline(f"{self.place}: {self.text}" if self.place else self.text, 100)

@@ -63,10 +63,8 @@ class Task(Value):
         return self
 
     def may_edit(self, path: str) -> bool:
-        return self.kind != "research" and any(
-            path == allowed or ("*" in allowed and fnmatchcase(path, allowed))
-            for allowed in (*self.files, *self.adjacent)
-        )
+        allowed = () if self.kind == "research" else (*self.files, *self.adjacent)
+        return any(path == each or ("*" in each and fnmatchcase(path, each)) for each in allowed)
 
 
 class Plan(Value):
@@ -85,10 +83,8 @@ class Plan(Value):
 
     def numbered(self, first: int) -> "Plan":
         """Ids are ours, so that they stay unique across a run's plans."""
-        tasks = tuple(
-            task.model_copy(update={"id": f"PLAN-{number:03}"})
-            for number, task in enumerate(self.tasks, first)
-        )
+        numbered = enumerate(self.tasks, first)
+        tasks = tuple(task.model_copy(update={"id": f"PLAN-{n:03}"}) for n, task in numbered)
         return self.model_copy(update={"tasks": tasks})
 
 

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from greenloop.core.actions import Action
 from greenloop.core.budget import Limits
-from greenloop.core.errors import Problem
+from greenloop.core.errors import Action, Problem
 from greenloop.core.execution import Attempt
 from greenloop.core.feedback import errors_of
 from greenloop.core.plan import Task
@@ -83,10 +82,8 @@ def clarified(task: Task, state: RunState, doubt: str) -> Task:
     facts = [f"The goal: {state.request.title}", f"Done when {task.done_when}"]
     facts += [f"Must be fixed: {finding}" for finding in state.baseline.targets[:5]]
     facts += [f"Start at: {place}" for place in task.evidence]
-    instruction = (
-        f"{task.instruction}\n\nThis was found unclear: {doubt}\nSettle it from the evidence:\n"
-        + "\n".join(f"- {fact}" for fact in facts)
-    )
+    unclear = f"{task.instruction}\n\nThis was found unclear: {doubt}\nSettle it from the evidence:"
+    instruction = "\n- ".join([unclear, *facts])
     return task.model_copy(update={"instruction": instruction})
 
 
@@ -107,22 +104,16 @@ def same_approach(attempt: Attempt, others: Sequence[Attempt]) -> list[Attempt]:
     def mark(each: Attempt) -> object:
         return shape(each.diff), {(error.kind, error.code) for error in errors_of(each)}
 
-    return [
-        other
-        for other in others
-        if other.validation and not other.succeeded and mark(other) == mark(attempt)
-    ]
+    failed = (other for other in others if other.validation and not other.succeeded)
+    return [other for other in failed if mark(other) == mark(attempt)]
 
 
 def usable(ladder: Sequence[Rung], state: RunState) -> list[Rung]:
     """The rungs that could take the next attempt, lowest first."""
     spent = any(attempt.one_off for attempt in state.attempts)
     at_checks = bool(state.baseline.targets) and not state.request.goal
-    return [
-        rung
-        for rung in ladder
-        if rung.name not in state.unavailable and (not rung.one_off or (at_checks and not spent))
-    ]
+    available = (rung for rung in ladder if rung.name not in state.unavailable)
+    return [rung for rung in available if not rung.one_off or (at_checks and not spent)]
 
 
 def above(ladder: Sequence[Rung], state: RunState) -> list[Rung]:

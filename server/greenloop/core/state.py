@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from greenloop.core import events
-from greenloop.core.actions import Action
 from greenloop.core.budget import Usage
 from greenloop.core.edits import Patch
+from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt, Checkpoint, ExecutorOutput
 from greenloop.core.findings import Baseline
 from greenloop.core.plan import Plan, Request, Task
@@ -134,24 +134,15 @@ class RunState(Value):
                     "rung_failures": self.rung_failures + failed,
                 }
             case events.Retrying():
-                return {
-                    "pending": (event.task, *self.pending[1:]),
-                    "amendments": (*self.amendments, (event.task.id, event.cause)),
-                }
+                amendments = (*self.amendments, (event.task.id, event.cause))
+                return {"pending": (event.task, *self.pending[1:]), "amendments": amendments}
             case events.Finished():
-                return {
-                    "checkpoints": (*self.checkpoints, event.checkpoint),
-                    "pending": self.pending[1:],
-                    "proof": None,
-                    "review": None,
-                }
+                finished = {"checkpoints": (*self.checkpoints, event.checkpoint)}
+                return {**finished, "pending": self.pending[1:], "proof": None, "review": None}
             case events.Escalated():
                 lost = (event.unavailable,) if event.unavailable else ()
-                return {
-                    "rung": event.executor,
-                    "rung_failures": 0,
-                    "unavailable": (*self.unavailable, *lost),
-                }
+                unavailable = (*self.unavailable, *lost)
+                return {"rung": event.executor, "rung_failures": 0, "unavailable": unavailable}
             case events.Reflected():
                 return {
                     "reflections": (*self.reflections, event.reflection),
@@ -163,12 +154,8 @@ class RunState(Value):
             case events.Reviewed():
                 return {"review": event.review}
             case events.Ended():
-                return {
-                    "outcome": event.outcome,
-                    "summary": event.summary,
-                    "patch": event.patch,
-                    "remedies": event.remedies,
-                }
+                ending = {"outcome": event.outcome, "summary": event.summary}
+                return {**ending, "patch": event.patch, "remedies": event.remedies}
             case events.Settled():
                 return {"fate": event.fate, "applied": event.patch, "commits": event.commits}
             case events.Progress() | events.Waiting():
@@ -179,23 +166,10 @@ class RunState(Value):
         # Only a plan that the user has seen is carried out.
         kind = "run" if self.outcome == "planned" else self.request.kind
         allow = self.request.allow_test_changes or event.allow_test_changes
-        request = {
-            "guidance": guidance,
-            "kind": kind,
-            "background": False,
-            "allow_test_changes": allow,
-        }
-        update: dict[str, object] = {
-            "request": self.request.model_copy(update=request),
-            "checkpoints": event.checkpoints,
-            "outcome": None,
-            "fate": None,
-            "proof": None,
-            "review": None,
-            "unavailable": (),
-            "failures": 0,
-            "replans": 0,
-        }
+        request = {"guidance": guidance, "kind": kind, "allow_test_changes": allow}
+        update: dict[str, object] = dict.fromkeys(("outcome", "fate", "proof", "review"))
+        update["request"] = self.request.model_copy(update={**request, "background": False})
+        update |= {"checkpoints": event.checkpoints, "unavailable": (), "failures": 0, "replans": 0}
         if event.plan:
             update |= {"plans": (*self.plans[:-1], event.plan), "pending": event.plan.tasks}
         return update

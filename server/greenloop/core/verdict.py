@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from greenloop.core.actions import Action
+from greenloop.core.errors import Action
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
 

@@ -44,3 +44,12 @@ def fenced(text: str, language: str = "") -> str:
 def printable(text: str) -> str:
     """Spells out control characters, so that foreign text cannot steer a terminal or a page."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def plain(text: str) -> str:
+    """One line, in which nothing is a link, a tag or a heading."""
+    return re.sub(r"([\\`*\[\]<>#|&~]|(?<!\w)_)", r"\\\1", " ".join(printable(text).split()))
+
+
+def block(text: str, language: str = "") -> str:
+    return fenced(printable(text), language)

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 
 from greenloop import __version__
 from greenloop.core.execution import Attempt
-from greenloop.core.words import clip, headline
-from greenloop.history.markdown import block, plain
+from greenloop.core.words import block, clip, headline, plain
 
 
 def attempt_report(
@@ -16,14 +15,9 @@ def attempt_report(
 ) -> str:
     """`existing` are the files that were there when the attempt began."""
     output = attempt.output
-    deeds = {
-        edit.path: "deleted"
-        if edit.content is None
-        else "modified"
-        if edit.path in existing
-        else "created"
-        for edit in output.edits
-    }
+    changes = {e.path: "modified" if e.path in existing else "created" for e in output.edits}
+    changes |= {edit.path: "deleted" for edit in output.edits if edit.content is None}
+    counts = {how: [*changes.values()].count(how) for how in ("modified", "created", "deleted")}
     correlation = uuid.uuid5(uuid.NAMESPACE_OID, f"{run_id}/{attempt.task_id}")
     front = {
         "message_id": str(uuid.uuid5(correlation, f"{attempt.executor}/{attempt.number}")),
@@ -33,43 +27,32 @@ def attempt_report(
         "task_id": attempt.task_id,
         "status": output.status,
         "executor_version": f"{attempt.executor} (greenloop {__version__})",
-        **{
-            f"files_{deed}": [*deeds.values()].count(deed)
-            for deed in ("modified", "created", "deleted")
-        },
+        **{f"files_{how}": number for how, number in counts.items()},
         "adaptations_made": len(output.adaptations),
     }
     lines = ["---", *(f"{key}: {_yaml(value)}" for key, value in front.items()), "---", ""]
     if thinking and output.thinking:
         lines += ["<thinking>", plain(clip(output.thinking, 2000)), "</thinking>", ""]
     lines += ["<answer>", "", f"# {attempt.task_id}: {output.status}", ""]
-    is_plain = output.success and deeds
+    is_plain = output.success and changes
     lines += [plain(headline(" ".join(output.output.split()), 400) if is_plain else output.output)]
     lines += ["", "## Changes", ""]
-    lines += [f"- {deed} {plain(path)}" for path, deed in deeds.items()] or ["None."]
+    lines += [f"- {how} {plain(path)}" for path, how in changes.items()] or ["None."]
     if output.adaptations:
         lines += ["", "## Adaptations"]
     for each in output.adaptations:
-        lines += [
-            "",
-            f"Planned at {plain(each.planned)}, made at {plain(each.actual)}. {plain(each.reason)}",
-        ]
+        place = f"Planned at {plain(each.planned)}, made at {plain(each.actual)}."
+        lines += ["", f"{place} {plain(each.reason)}"]
         lines += ["", "Before:", _excerpt(each.lines_before), "After:", _excerpt(each.lines_after)]
     if output.success:
-        lines += [
-            "",
-            "## Ready for verification",
-            "",
-            "The changes above." if deeds else "The findings above.",
-        ]
+        ready = "The changes above." if changes else "The findings above."
+        lines += ["", "## Ready for verification", "", ready]
     else:
         lines += ["", "## Blockers", ""]
         for blocker in output.blockers:
             lines += [f"- Reason: {plain(blocker.reason)}"]
-            lines += [f"  - Evidence: {plain(blocker.evidence)}"] * bool(blocker.evidence)
-            lines += [f"  - Recommendation: {plain(blocker.recommendation)}"] * bool(
-                blocker.recommendation
-            )
+            details = {"Evidence": blocker.evidence, "Recommendation": blocker.recommendation}
+            lines += [f"  - {name}: {plain(text)}" for name, text in details.items() if text]
         lines += [] if output.blockers else ["The execution failed, for the reason above."]
     return "\n".join([*lines, "", "</answer>", ""])
 

@@ -17,8 +17,7 @@ import psutil
 from pydantic import TypeAdapter, ValidationError
 
 from greenloop.core import events
-from greenloop.core.actions import Action
-from greenloop.core.errors import GreenloopError
+from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.state import RunState
 from greenloop.workspace.secrets import Redactor
 
@@ -68,19 +67,15 @@ class StoredRun:
     def seconds(self) -> float:
         """Time at work, without the pauses before a resume or an apply."""
         pairs = zip(self.timeline, self.timeline[1:], strict=False)
-        return sum(
-            at - before
-            for (before, _), (at, event) in pairs
-            if not isinstance(event, events.Resumed | events.Settled)
-        )
+        pauses = events.Resumed | events.Settled
+        return sum(at - since for (since, _), (at, event) in pairs if not isinstance(event, pauses))
 
 
 def _owner(pid: int) -> str:
     try:
         process = psutil.Process(pid)
-        return (
-            "" if process.status() == psutil.STATUS_ZOMBIE else f"{pid}@{process.create_time():.0f}"
-        )
+        is_dead = process.status() == psutil.STATUS_ZOMBIE
+        return "" if is_dead else f"{pid}@{process.create_time():.0f}"
     except psutil.Error:
         return ""
 
@@ -135,9 +130,8 @@ class Journal:
 
     def _without_secrets(self, value: object, is_prose: bool = False) -> object:
         if isinstance(value, dict):
-            return {
-                k: self._without_secrets(v, bool(_PROSE.fullmatch(k))) for k, v in value.items()
-            }
+            items = value.items()
+            return {k: self._without_secrets(v, bool(_PROSE.fullmatch(k))) for k, v in items}
         if isinstance(value, list):
             return [self._without_secrets(each, is_prose) for each in value]
         return self._redact(value) if is_prose and isinstance(value, str) else value
@@ -166,29 +160,20 @@ class Journal:
         payload = json.dumps(self._without_secrets(event.model_dump(mode="json"))).encode()
         with self._transaction() as database:
             if isinstance(event, events.Started):
+                title = self._redact(request.title)
                 database.execute(
                     "INSERT INTO runs (id, workspace, started, kind, title, background, owner) "
                     "VALUES (?, ?, ?, ?, ?, ?, '')",
-                    (
-                        state.run_id,
-                        self._workspace,
-                        now,
-                        request.kind,
-                        self._redact(request.title),
-                        request.background,
-                    ),
+                    (state.run_id, self._workspace, now, request.kind, title, request.background),
                 )
             if isinstance(event, events.Started | events.Resumed):
-                database.execute(
-                    "UPDATE runs SET owner = ? WHERE id = ?", (_owner(os.getpid()), state.run_id)
-                )
+                owner = _owner(os.getpid())
+                database.execute("UPDATE runs SET owner = ? WHERE id = ?", (owner, state.run_id))
+            row = state.run_id, now, zlib.compress(payload, 1)
+            database.execute("INSERT INTO events (run, at, payload) VALUES (?, ?, ?)", row)
+            summary = state.outcome, state.fate, state.usage.dollars, state.run_id
             database.execute(
-                "INSERT INTO events (run, at, payload) VALUES (?, ?, ?)",
-                (state.run_id, now, zlib.compress(payload, 1)),
-            )
-            database.execute(
-                "UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?",
-                (state.outcome, state.fate, state.usage.dollars, state.run_id),
+                "UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?", summary
             )
 
     def entries(self, most: int = -1, prefix: str = "") -> list[Entry]:
@@ -224,9 +209,8 @@ class Journal:
         try:
             timeline = [(at, _EVENT.validate_json(zlib.decompress(data))) for at, data in rows]
         except (zlib.error, ValidationError):
-            raise GreenloopError(
-                f"Run {entry.run_id} is damaged, or from a newer greenloop. Start a new run."
-            ) from None
+            message = f"Run {entry.run_id} is damaged, or from a newer greenloop. Start a new run."
+            raise GreenloopError(message) from None
         state = RunState()
         for _, event in timeline:
             state = state.after(event)

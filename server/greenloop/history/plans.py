@@ -37,13 +37,11 @@ def read_plan(path: Path, unsaved: str | None = None) -> Plan:
             raise GreenloopError(f"The plan {path} is from a newer greenloop. Upgrade this one.")
         plan = Plan.model_validate(content)
     except OSError as error:
-        raise GreenloopError(
-            f"The plan {path} cannot be read: {error.strerror}. Check the path."
-        ) from None
+        message = f"The plan {path} cannot be read: {error.strerror}. Check the path."
+        raise GreenloopError(message) from None
     except ValidationError as error:
         raise GreenloopError(f"Correct the plan {path}: {explain(error)}.") from None
     except (ValueError, RecursionError) as error:
-        raise GreenloopError(
-            f"Correct the plan {path}, which is not valid JSON: {error}."
-        ) from None
+        message = f"Correct the plan {path}, which is not valid JSON: {error}."
+        raise GreenloopError(message) from None
     return plan.model_copy(update={"goal": plan.goal or plan.summary or "Follow the plan"})

@@ -1,14 +1,13 @@
 """A whole run as Markdown: its plans, attempts, verdicts, reflections, diff, proof and cost."""
 
 from greenloop.core import events
-from greenloop.core.actions import Advice, with_advice
+from greenloop.core.errors import Advice, with_advice
 from greenloop.core.plan import Plan
 from greenloop.core.state import RunState
 from greenloop.core.verdict import Proof, Reflection
-from greenloop.core.words import some
+from greenloop.core.words import block, plain, some
 from greenloop.history.attempt_report import attempt_report
 from greenloop.history.journal import StoredRun
-from greenloop.history.markdown import block, plain
 
 
 def run_report(stored: StoredRun, advice: Advice) -> str:
@@ -23,15 +22,11 @@ def run_report(stored: StoredRun, advice: Advice) -> str:
     ]
     if state.diff:
         proven = state.outcome in ("verified", "unproven")
-        parts += [
-            "## Diff" if proven else "## The best attempt (not proven)",
-            block(state.diff, "diff"),
-        ]
+        parts.append("## Diff" if proven else "## The best attempt (not proven)")
+        parts.append(block(state.diff, "diff"))
     if state.proof:
-        parts += [
-            "## Proof",
-            "\n".join(f"- {plain(line)}" for line in proof_lines(state.proof, state)),
-        ]
+        lines = proof_lines(state.proof, state)
+        parts += ["## Proof", "\n".join(f"- {plain(line)}" for line in lines)]
     plans = 0
     for _, event in stored.timeline:
         match event:
@@ -44,9 +39,8 @@ def run_report(stored: StoredRun, advice: Advice) -> str:
             case events.Attempted():
                 attempt = event.attempt
                 verdict = attempt.validation.status if attempt.validation else attempt.output.status
-                parts += [
-                    f"### {attempt.task_id}, attempt {attempt.number}, by {plain(attempt.executor)}"
-                ]
+                executor = plain(attempt.executor)
+                parts.append(f"### {attempt.task_id}, attempt {attempt.number}, by {executor}")
                 parts += [plain(attempt.output.output), f"**{verdict}**: {plain(attempt.reason)}"]
                 if attempt.diff and attempt.diff != state.diff:
                     parts.append(block(attempt.diff, "diff"))
@@ -66,9 +60,7 @@ def attempt_reports(stored: StoredRun, thinking: bool) -> list[str]:
     reports, state = [], RunState()
     for at, event in stored.timeline:
         if isinstance(event, events.Attempted):
-            created = {
-                change.path for change in event.attempt.patch.changes if change.before is None
-            }
+            created = {each.path for each in event.attempt.patch.changes if each.before is None}
             existing = {edit.path for edit in event.attempt.output.edits} - created
             existing |= {change.path for change in state.done.changes if change.after is not None}
             reports.append(attempt_report(state.run_id, event.attempt, existing, at, thinking))

@@ -23,7 +23,8 @@ def figures(runs: Iterable[StoredRun]) -> dict[str, Any]:
         if state.outcome == "verified" and state.attempts:
             retried = not all(attempt.succeeded for attempt in state.attempts)
             replanned = state.replan_reason is not None
-            tally["after_replan" if replanned else "after_retry" if retried else "first_try"] += 1
+            without_replan = "after_retry" if retried else "first_try"
+            tally["after_replan" if replanned else without_replan] += 1
         for attempt in state.attempts:
             tally["blocks"] += attempt.output.status == "BLOCKED"
             tally["adaptations"] += len(attempt.output.adaptations)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from greenloop.core.actions import Advice, with_advice
+from greenloop.core.errors import Advice, with_advice
 from greenloop.core.findings import Finding
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
@@ -13,24 +13,15 @@ Json = dict[str, Any]
 
 
 def bare_summary(kind: str, outcome: str | None, summary: str, run_id: str | None = None) -> Json:
-    return {
-        "version": VERSION,
-        "kind": kind,
-        "run_id": run_id,
-        "outcome": outcome,
-        "summary": summary,
-        "diff": "",
-        "findings": [],
-    }
+    about = {"version": VERSION, "kind": kind, "run_id": run_id}
+    return about | {"outcome": outcome, "summary": summary, "diff": "", "findings": []}
 
 
 def _findings(findings: Iterable[Finding]) -> list[Json]:
     fields = {"source", "id", "path", "line", "message", "code", "old"}
-    return [
-        finding.model_dump(include=fields)
-        | {"frames": [frame.model_dump(exclude={"values"}) for frame in finding.frames]}
-        for finding in findings
-    ]
+    frames = {"__all__": {"path", "line", "function"}}
+    wanted: Any = dict.fromkeys(fields, True) | {"frames": frames}
+    return [finding.model_dump(mode="json", include=wanted) for finding in findings]
 
 
 def check_summary(result: CheckResult, check_id: str, advice: Advice) -> Json:
@@ -49,9 +40,8 @@ def open_findings(state: RunState) -> tuple[Finding, ...]:
     """What is wrong with the run's diff in place; with none, what it set out to fix."""
     if state.proof and (state.patch == state.done or state.request.kind == "verify"):
         return state.proof.findings
-    shown = [
-        a.validation for a in state.attempts if a.validation and a.diff and a.patch == state.patch
-    ]
+    same = (each for each in state.attempts if each.diff and each.patch == state.patch)
+    shown = [each.validation for each in same if each.validation]
     return shown[-1].findings if shown and shown[-1].findings else state.baseline.targets
 
 

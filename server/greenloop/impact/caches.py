@@ -112,9 +112,8 @@ class CacheGraph:
                     served |= {key, keeper, *self._readers(keeper)}
             tests |= runners(served)
             reach(served, None)
-        return {
-            test for test in tests if test in recorded.tests and recorded[test].came_after(changed)
-        }
+        known = tests & recorded.tests
+        return {test for test in known if recorded[test].came_after(changed)}
 
     def _facts_of(self, key: str) -> Facts:
         return self._facts.get(file_of(key), {}).get(key) or Facts()
@@ -146,10 +145,8 @@ class CacheGraph:
 
 
 def _row(facts: Facts) -> list[object]:
-    return [
-        *map(list, (facts.names, facts.uses, facts.kept, facts.wrappers)),
-        facts.keeps_arguments,
-    ]
+    sets = facts.names, facts.uses, facts.kept, facts.wrappers
+    return [*map(list, sets), facts.keeps_arguments]
 
 
 def _restored(stored: Any, version: str) -> dict[str, Facts] | None:

@@ -3,7 +3,7 @@
 import itertools
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, KeysView, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ class TestRecord:
 
 
 class DependencyMap:
-    """Only its own methods change it. What they return must not be modified."""
+    """Only its own methods change it."""
 
     def __init__(self) -> None:
         self._tests: dict[str, TestRecord] = {}  # In the order of collection.
@@ -44,40 +44,17 @@ class DependencyMap:
         self._imported_lately: set[str] | None = None
         self._ordered_files: set[str] = set()
 
+        # These are live views, whose types allow no change.
+        self.tests = self._tests.keys()
+        self.test_files = self._by_file.keys()
+        self.names = self._users.keys()  # Every function and file that a test touches.
+        self.sources: Set[str] = self._sources  # Every file that a test or an import has touched.
+        self.opaque: Set[str] = self._opaque  # These run what we cannot see, so may need anything.
+        self.at_import: Set[str] = self._at_import
+        self.ordered_files: Set[str] = self._ordered_files  # Their tests depend on each other.
+
     def __getitem__(self, test: str) -> TestRecord:
         return self._tests.get(test) or TestRecord()
-
-    @property
-    def tests(self) -> KeysView[str]:
-        return self._tests.keys()
-
-    @property
-    def test_files(self) -> KeysView[str]:
-        return self._by_file.keys()
-
-    @property
-    def names(self) -> KeysView[str]:
-        """Every function and file that a test touches."""
-        return self._users.keys()
-
-    @property
-    def sources(self) -> Set[str]:
-        """Every file that a test or an import has touched."""
-        return self._sources
-
-    @property
-    def opaque(self) -> Set[str]:
-        """The tests that run what we cannot see, and so may depend on anything."""
-        return self._opaque
-
-    @property
-    def at_import(self) -> Set[str]:
-        return self._at_import
-
-    @property
-    def ordered_files(self) -> Set[str]:
-        """The files whose tests depend on each other."""
-        return self._ordered_files
 
     def tests_in(self, files: Iterable[str]) -> list[str]:
         return [test for path in files for test in self._by_file.get(path, ())]
@@ -157,13 +134,13 @@ class DependencyMap:
     def end_full_run(self) -> None:
         """Forgets what no longer runs at import. Only a run of every test shows late imports."""
         if self._imported_lately is not None:
-            self._at_import, self._imported_lately = self._imported_lately, None
+            self._at_import.intersection_update(self._imported_lately)
+        self._imported_lately = None
 
     def to_json(self) -> dict[str, Any]:
         """Names and histories are each written once, and referred to by number."""
-        histories = {
-            id(r.history): r.history for r in self._tests.values() if r.history is not None
-        }
+        records = self._tests.values()
+        histories = {id(each.history): each.history for each in records if each.history is not None}
         history_number = {key: number for number, key in enumerate(histories)}
         names = dict.fromkeys(itertools.chain(self._users, *histories.values()))
         number = {name: index for index, name in enumerate(names)}
@@ -193,7 +170,8 @@ class DependencyMap:
             new._put(test, TestRecord(float(seconds), float(setup), touched, history, position))
             new._by_file.setdefault(file_of(test), []).append(test)
         new._former_users.update({name: set(each) for name, each in data["former_users"].items()})
-        new._opaque, new._at_import = set(data["opaque"]), set(data["at_import"])
-        new._ordered_files = set(data["ordered_files"])
+        new._opaque.update(data["opaque"])
+        new._at_import.update(data["at_import"])
+        new._ordered_files.update(data["ordered_files"])
         new._sources.update(map(file_of, (*new._former_users, *new._at_import)))
         return new

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from greenloop.workspace.outline import FunctionNode, function_nodes, keys_of
-from greenloop.workspace.syntax import parse
+from greenloop.workspace.syntax import FunctionNode, defaults, function_nodes, keys_of, parse
 
 _NOTHING = frozenset[str]()
 INNER = ".<locals>"  # after a function's key: the functions that are defined within it
@@ -84,10 +83,10 @@ def _aliases(scope: ast.AST) -> Iterator[tuple[str, Facts]]:
             calls = frozenset(_last_name(n) for n in nodes if isinstance(n, ast.Call))
             # In a class's body, a method is named bare.
             uses = frozenset(each for name in _names(nodes) for each in spellings(name))
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                for name in _names(list(ast.walk(target))):
-                    if uses:
-                        yield name, Facts(spellings(name), uses, wrappers=calls)
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            bound = _names([inner for target in targets for inner in ast.walk(target)])
+            if uses:
+                yield from ((name, Facts(spellings(name), uses, wrappers=calls)) for name in bound)
         elif isinstance(node, ast.alias) and node.asname:
             yield node.asname, Facts(spellings(node.asname), frozenset([node.name]))
         elif not isinstance(node, ast.expr | FunctionNode):
@@ -136,7 +135,7 @@ def _uses(
     hints = (getattr(n, "annotation", None) or getattr(n, "returns", None) for n in nodes)
     hinted = {n for hint in hints if hint for n in ast.walk(hint)}
     parameters = {n.arg: n for n in ast.iter_child_nodes(function.args) if isinstance(n, ast.arg)}
-    defaults = set(ast.walk(function.args))
+    in_header = set(ast.walk(function.args))
 
     def of_call(call: ast.Call) -> Iterator[str]:
         name = _last_name(call)
@@ -155,7 +154,7 @@ def _uses(
             yield node, f":{_last_name(node)}"
         elif isinstance(node, ast.Attribute):
             yield node, f".{node.attr}"
-        elif isinstance(node, ast.Name) and (node.id not in parameters or node in defaults):
+        elif isinstance(node, ast.Name) and (node.id not in parameters or node in in_header):
             yield node, node.id
         elif isinstance(node, ast.alias):
             yield node, node.name
@@ -189,12 +188,8 @@ def _is_or_calls(value: ast.expr | None, names: set[str]) -> bool:
 
 def _stores(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, ast.expr | None]]:
     """Each name, attribute or container that is written to, and the value if that is plain."""
-    values = {
-        target: node.value
-        for node in nodes
-        if isinstance(node, ast.Assign)
-        for target in node.targets
-    }
+    assignments = (node for node in nodes if isinstance(node, ast.Assign))
+    values = {target: node.value for node in assignments for target in node.targets}
     for node in nodes:
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
             if isinstance(node.ctx, ast.Store):
@@ -216,12 +211,8 @@ def _lasting_stores(
     stores = list(_stores(nodes))
     if not stores:
         return
-    arguments = function.args
-    defaults = [
-        *zip(reversed(arguments.args), reversed(arguments.defaults), strict=False),
-        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
-    ]
-    lasting = {arg.arg for arg, value in defaults if isinstance(value, ast.Dict | ast.List)}
+    arguments, values = function.args, defaults(function)
+    lasting = {name for name, value in values.items() if isinstance(value, ast.Dict | ast.List)}
     lasting |= {name for n in nodes if isinstance(n, ast.Global) for name in n.names}
     local = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     local |= {n.arg for n in nodes if isinstance(n, ast.arg)}
@@ -252,9 +243,8 @@ def _lasting_stores(
             filled_once = (root == "self" or wraps) and ast.unparse(place) in tested
             keeps = filled_once or bool(_A_CACHE.search(name)) or "__class__" in ast.dump(place)
         else:
-            keeps = (
-                not _STREAMS.match(ast.unparse(place)) if root else "type(" in ast.unparse(place)
-            )
+            spelled = ast.unparse(place)
+            keeps = not _STREAMS.match(spelled) if root else "type(" in spelled
         if keeps and not (lent and ast.unparse(place) in lent):
             # A plain attribute of `self` is the state of one object, not a store for others.
             yield name, None if root == "self" and is_bound else value
@@ -268,8 +258,8 @@ def _looked_up(nodes: list[ast.AST]) -> Iterator[ast.expr]:
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("get", "setdefault"):
             yield node.func.value  # type: ignore[attr-defined]
         elif isinstance(node, ast.Call) and _last_name(node) in ("hasattr", "getattr"):
-            if node.args[1:] and isinstance(name := node.args[1], ast.Constant):
-                yield ast.Attribute(node.args[0], str(name.value), ast.Load())
+            if node.args[1:] and isinstance(node.args[1], ast.Constant):
+                yield ast.Attribute(node.args[0], str(node.args[1].value), ast.Load())
         elif isinstance(node, ast.Try) and node.handlers:
             value = getattr(node.body[0], "value", None)
             if isinstance(value, ast.Subscript | ast.Attribute):

@@ -1,18 +1,18 @@
-"""Which tests a change can affect: a function of the recorded map and two snapshots."""
+"""Which tests a change can affect, and in what order: a function of the map and two snapshots."""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from greenloop.core.errors import GreenloopError
 from greenloop.impact.dependency_map import DependencyMap
-from greenloop.runner.ids import file_of, is_test_module
+from greenloop.runner.ids import family, file_of, is_test_module
 from greenloop.runner.swaps import BodyEdit, inner_edit
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.outline import functions, keys_of
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import functions, keys_of
 from greenloop.workspace.text import source_of
 
 MOST_FILES = 50  # A larger change, such as a branch switch, simply affects everything.
@@ -152,3 +152,30 @@ def _favour_namesakes(impact: Impact, names: Iterable[str]) -> None:
 
 def _plain(name: str) -> str:
     return name.replace("_", "").lower()
+
+
+OVERHEAD_SECONDS = 0.003  # What even an empty test costs.
+
+
+def likeliest_first(
+    tests: Iterable[str], recorded: DependencyMap, likelihood: Counter[str], failing: Container[str]
+) -> list[str]:
+    """Weighs likelihood against cost, and takes one of each function's parameters before a second.
+
+    Tests that depend on their neighbours come last, in the order of their file.
+    """
+
+    def cost(test: str) -> float:
+        points = likelihood[test] + (2 if test in failing else 0)
+        record = recorded[test]
+        return float((record.seconds + record.setup + OVERHEAD_SECONDS) / 3.0**points)
+
+    known = [test for test in tests if test in recorded.tests]
+    ordered = {test for test in known if file_of(test) in recorded.ordered_files}
+    turns: Counter[str] = Counter()
+    ranked = []
+    for price, test in sorted((cost(test), test) for test in known if test not in ordered):
+        turns[family(test)] += 1
+        ranked.append((price * turns[family(test)], test))
+    last = [test for test in recorded.tests_in(sorted(recorded.ordered_files)) if test in ordered]
+    return [test for _, test in sorted(ranked)] + last

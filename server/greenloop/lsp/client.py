@@ -37,23 +37,16 @@ class Client:
 
         self.configuration = bool(has("workspace.configuration"))
         self.applies_edits = bool(has("workspace.apply_edit"))
-        self.file_operations = {"create", "delete"} <= {
-            getattr(kind, "value", kind)
-            for kind in has("workspace.workspace_edit.resource_operations") or ()
-        }
+        operations = has("workspace.workspace_edit.resource_operations") or ()
+        self.file_operations = "create" in operations and "delete" in operations
         # Neovim takes versioned edits without saying so; whoever can create files must take them.
-        self.versioned_edits = self.file_operations or bool(
-            has("workspace.workspace_edit.document_changes")
-        )
+        says_so = bool(has("workspace.workspace_edit.document_changes"))
+        self.versioned_edits = says_so or self.file_operations
         self.progress = bool(has("window.work_done_progress"))
         self.asks = has("window.show_message") is not None
         self.shows_documents = bool(has("window.show_document.support"))
-        self.action_literals = (
-            has("text_document.code_action.code_action_literal_support") is not None
-        )
-        self.markdown = types.MarkupKind.Markdown in (
-            has("text_document.hover.content_format") or ()
-        )
+        self.action_literals = bool(has("text_document.code_action.code_action_literal_support"))
+        self.markdown = "markdown" in (has("text_document.hover.content_format") or ())
         self.refreshes_lenses = bool(has("workspace.code_lens.refresh_support"))
         self.saves_clean_files = options.get("savesCleanFiles") is True
         self.syncs_all_files = options.get("syncsAllFiles") is True
@@ -113,10 +106,8 @@ class Client:
     async def show(self, path: Path) -> None:
         with contextlib.suppress(JsonRpcException):
             params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
-            if (
-                self.shows_documents
-                and (await self.server.window_show_document_async(params)).success
-            ):
+            show = self.server.window_show_document_async
+            if self.shows_documents and (await show(params)).success:
                 return
         self.tell(f"Open {path}")
 
@@ -139,9 +130,8 @@ class Progress:
             await self._bars.create_async(self._token)
         except JsonRpcException:
             return
-        begin = types.WorkDoneProgressBegin(
-            "greenloop", cancellable=True, message=inert(self._latest)
-        )
+        message = inert(self._latest)
+        begin = types.WorkDoneProgressBegin("greenloop", cancellable=True, message=message)
         self._bars.begin(self._token, begin)
         self._bars.tokens[self._token].add_done_callback(lambda _: cancel())
         self._shown = True

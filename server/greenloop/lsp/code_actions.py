@@ -1,11 +1,12 @@
-"""The code actions. Listing them runs nothing."""
+"""The code actions and the lenses: the commands that are offered in the text. Nothing runs here."""
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from lsprotocol import types
 
-from greenloop.core.actions import Action
+from greenloop.core.errors import Action
 from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
 from greenloop.lsp.client import inert
@@ -40,18 +41,14 @@ def code_actions(
         actions += _on_the_offer(folder, offer, uri, here)
     actions += _on_findings(folder, uri, path, here, theirs)
     if here and sum(not mark.is_culprit for mark, _ in marks) > 1:
-        actions.append(
-            _action(command("Fix all in this file with greenloop", "fix", uri, shown_in=path))
-        )
+        title = "Fix all in this file with greenloop"
+        actions.append(_action(command(title, "fix", uri, shown_in=path)))
     actions += _on_the_text(folder, document, path, params.range)
     if is_wanted:
         actions += _on_the_run(folder, uri)
     only = params.context.only
-    wanted = [
-        a
-        for a in actions
-        if not only or any(f"{_kind(a.kind)}.".startswith(f"{_kind(k)}.") for k in only)
-    ]
+    kinds = tuple(f"{_kind(kind)}." for kind in only or ())
+    wanted = [each for each in actions if not kinds or f"{_kind(each.kind)}.".startswith(kinds)]
     if folder.client.action_literals:
         return [*wanted]
     return [action.command for action in wanted if action.command]
@@ -68,9 +65,8 @@ def _action(
 
 
 def _chosen(choice: Choice, uri: str, state: RunState, title: str = "") -> types.CodeAction:
-    run = command(
-        title or choice.title, choice.command, uri, run_id=state.run_id, **choice.arguments
-    )
+    title = title or choice.title
+    run = command(title, choice.command, uri, run_id=state.run_id, **choice.arguments)
     return _action(run, _REWRITE if choice.name == "undo" else _FIX)
 
 
@@ -83,9 +79,8 @@ def _on_the_offer(
         if action in choices:
             apply = _chosen(choices[action], uri, offer, folder.state.offer_title)
             # "Auto fix" takes the preferred action unseen.
-            apply.is_preferred = action is Action.APPLY and not reason_to_read_first(
-                offer, asked_for=True
-            )
+            must_read = reason_to_read_first(offer, asked_for=True)
+            apply.is_preferred = action is Action.APPLY and not must_read
             review = _chosen(choices[Action.REVIEW], uri, offer)
             # VS Code lists the actions that name a diagnostic first.
             apply.diagnostics = review.diagnostics = about
@@ -96,29 +91,21 @@ def _on_findings(
     folder: Folder, uri: str, path: str, here: Placed, theirs: list[types.Diagnostic]
 ) -> Iterator[types.CodeAction]:
     for mark, at in here[:5]:
-        ids, about = (
-            [finding.id for finding in mark.findings],
-            folder.diagnostics.diagnostic(mark, at),
-        )
+        ids = [finding.id for finding in mark.findings]
+        about = folder.diagnostics.diagnostic(mark, at)
         if mark.is_culprit:
             yield _action(command("Fix the failing tests with greenloop", "fix", uri), about=about)
         elif mark.is_test:
             what = "this test" if len(ids) == 1 else f"these {count(len(ids), 'test')}"
-            yield _action(
-                command(f"Fix {what} with greenloop", "fix", uri, targets=ids), about=about
-            )
-            yield _action(
-                command("Explain this failure", "showRun", uri, view="failure", targets=ids[:1]),
-                about=about,
-            )
+            fix = command(f"Fix {what} with greenloop", "fix", uri, targets=ids)
+            show = command("Explain this failure", "showRun", uri, view="failure", targets=ids[:1])
+            yield from (_action(fix, about=about), _action(show, about=about))
         else:
             found = mark.findings[0]
             what = "this test" if found.kind == "test" else str(about.code)
             described = found.model_dump(exclude_defaults=True) | {"line": at.start.line + 1}
-            yield _action(
-                command(f"Fix {what} with greenloop", "fix", uri, diagnostics=[described]),
-                about=about,
-            )
+            fix = command(f"Fix {what} with greenloop", "fix", uri, diagnostics=[described])
+            yield _action(fix, about=about)
     for each in theirs[:5]:
         title = f"Fix with greenloop: {headline(str(each.message), 60)}"
         yield _action(command(title, "fix", uri, diagnostics=[_described(path, each)]), about=each)
@@ -127,15 +114,9 @@ def _on_findings(
 def _described(path: str, diagnostic: types.Diagnostic) -> dict[str, object]:
     source, column = diagnostic.source or "the editor", diagnostic.range.start.character + 1
     line, code = diagnostic.range.start.line + 1, str(diagnostic.code or "")
-    return {
-        "source": f"{source} (in the editor)",
-        "id": f"{path}:{line}:{source}:{code}",
-        "path": path,
-        "line": line,
-        "column": column,
-        "code": code,
-        "message": str(diagnostic.message),
-    }
+    name = {"source": f"{source} (in the editor)", "id": f"{path}:{line}:{source}:{code}"}
+    place = {"path": path, "line": line, "column": column}
+    return {**name, **place, "code": code, "message": str(diagnostic.message)}
 
 
 def _on_the_text(
@@ -146,9 +127,8 @@ def _on_the_text(
         last -= 1
     for number, line in enumerate(lines_of(document.text)[first : last + 1], first + 1):
         if comment := _COMMENT.search(line):
-            yield from _on_a_comment(
-                folder.state.waiting, uri, comment[1].strip(), f"{path}:{number}"
-            )
+            words = comment[1].strip()
+            yield from _on_a_comment(folder.state.waiting, uri, words, f"{path}:{number}")
             return
     # Helix's cursor is always a selection of one character.
     if last > first or where.end.character - where.start.character > 1:
@@ -160,21 +140,14 @@ def _on_the_text(
 def _on_a_comment(
     waiting: RunState | None, uri: str, words: str, place: str
 ) -> Iterator[types.CodeAction]:
-    if (
-        waiting
-        and waiting.outcome == "blocked"
-        and waiting.plan
-        and words not in waiting.request.goal
-    ):
+    asks = waiting is not None and waiting.outcome == "blocked" and waiting.plan is not None
+    if waiting and asks and words not in waiting.request.goal:
         title = f"Answer greenloop: {headline(words, 60)}"
         yield _action(command(title, "answer", uri, run_id=waiting.run_id, guidance=words))
-    goal = (
-        f"{words}\n\nThis is the `# greenloop:` comment at {place}. "
-        "Remove the comment when the work is done."
-    )
-    yield _action(
-        command(f"Do what this comment says: {headline(words, 60)}", "run", uri, goal=goal)
-    )
+    origin = f"This is the `# greenloop:` comment at {place}."
+    goal = f"{words}\n\n{origin} Remove the comment when the work is done."
+    title = f"Do what this comment says: {headline(words, 60)}"
+    yield _action(command(title, "run", uri, goal=goal))
 
 
 def _on_the_run(folder: Folder, uri: str) -> Iterator[types.CodeAction]:
@@ -183,3 +156,32 @@ def _on_the_run(folder: Folder, uri: str) -> Iterator[types.CodeAction]:
         for action, choice in choices_for(run).items():
             if action is not Action.ANSWER or folder.client.asks_text:
                 yield _chosen(choice, uri, run)
+
+
+def code_lenses(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+    tests: dict[int, list[str]] = {}
+    lines = lines_of(document.text)
+    for mark, where in folder.diagnostics.marks(path):
+        if not mark.is_test or mark.raised_here:
+            continue
+        for finding in mark.findings:
+            name = finding.id.partition("[")[0].rpartition("::")[2]
+            definition = re.compile(rf"\s*(async )?def {re.escape(name)}\b")
+            above = range(min(where.start.line, len(lines) - 1), -1, -1)
+            line = next((n for n in above if definition.match(lines[n])), where.start.line)
+            tests.setdefault(line, []).append(finding.id)
+    lenses = []
+    for line, ids in tests.items():
+        where = types.Range(types.Position(line, 0), types.Position(line, 0))
+        for title, name in (("Rerun", "check"), ("Fix with greenloop", "fix")):
+            lenses.append(types.CodeLens(where, command(title, name, document.uri, targets=ids)))
+    return lenses
+
+
+def plan_lenses(folder: Folder, file: Path | None) -> list[types.CodeLens]:
+    state = folder.state.waiting
+    if not (file and state and state.outcome == "planned" and file.stem == state.run_id):
+        return []
+    top = types.Range(types.Position(0, 0), types.Position(0, 0))
+    run = command("Run this plan", "resume", folder.uri, run_id=state.run_id)
+    return [types.CodeLens(top, run)]

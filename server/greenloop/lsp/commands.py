@@ -13,8 +13,7 @@ from greenloop.core.findings import TESTS, Finding
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.value import Value
-from greenloop.core.words import some
-from greenloop.history.markdown import plain
+from greenloop.core.words import plain, some
 from greenloop.history.plans import save_plan
 from greenloop.history.run_report import reflection_report, run_report
 from greenloop.history.stats import figures, figures_in_words
@@ -24,11 +23,12 @@ from greenloop.lsp.client import Progress
 from greenloop.lsp.documents import Documents
 from greenloop.lsp.edits import Delivered, deliver
 from greenloop.lsp.folder import Folder
-from greenloop.lsp.review import review
+from greenloop.lsp.pages import review
 from greenloop.lsp.wording import ADVICE
 from greenloop.session.next_actions import patch_to_review, wants_approval
 
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
+_OF_ANY_REQUEST = {"guidance", "executor", "allow_test_changes"}
 _RUNS_IN_VIEW = 20
 
 
@@ -76,20 +76,14 @@ class Commands:
     async def _start_goal(self, given: Arguments, kind: Literal["run", "plan"]) -> str | None:
         part = given.selection
         where = f"lines {part.first} to {part.last} of {part.path}" if part else ""
-        goal = given.goal.strip() or await self._client.ask_text(
-            f"What should change in {where}?" if where else "What should change?"
-        )
+        question = f"What should change in {where}?" if where else "What should change?"
+        goal = given.goal.strip() or await self._client.ask_text(question)
         if goal is None:
             return None
         if not goal:
             raise GreenloopError(f"The goal is empty. {_BY_COMMENT}")
-        request = Request(
-            kind=kind,
-            goal=f"{goal}\n\nThis is about {where}." if where else goal,
-            guidance=given.guidance,
-            executor=given.executor,
-            allow_test_changes=given.allow_test_changes,
-        )
+        goal = f"{goal}\n\nThis is about {where}." if where else goal
+        request = Request(kind=kind, goal=goal, **given.model_dump(include=_OF_ANY_REQUEST))
         return self._runs.start(request).id
 
     async def fix(self, given: Arguments) -> str:
@@ -97,14 +91,10 @@ class Commands:
         shown = [each for mark, _ in marks if not mark.is_culprit for each in mark.findings]
         if given.shown_in and not shown:
             raise GreenloopError(f"Nothing is marked in {given.shown_in} now. Save it to check it.")
-        request = Request(
-            kind="fix",
-            targets=(*given.targets, *sorted({f.id for f in shown if f.source == TESTS})),
-            diagnostics=(*given.diagnostics, *(f for f in shown if f.source != TESTS)),
-            guidance=given.guidance,
-            executor=given.executor,
-            allow_test_changes=given.allow_test_changes,
-        )
+        tests = (*given.targets, *sorted({f.id for f in shown if f.source == TESTS}))
+        diagnostics = (*given.diagnostics, *(f for f in shown if f.source != TESTS))
+        options = given.model_dump(include=_OF_ANY_REQUEST)
+        request = Request(kind="fix", targets=tests, diagnostics=diagnostics, **options)
         return self._runs.start(request).id
 
     async def check(self, given: Arguments) -> str:
@@ -118,9 +108,8 @@ class Commands:
             document = self._documents.at(file)
             return document.text if document else None
 
-        return self._runs.resume(
-            given.run_id, given.guidance, given.allow_test_changes, unsaved_text
-        ).id
+        guidance, allowed = given.guidance, given.allow_test_changes
+        return self._runs.resume(given.run_id, guidance, allowed, unsaved_text).id
 
     async def answer(self, given: Arguments) -> str | None:
         run = self._runs.find(given.run_id).state
@@ -143,7 +132,7 @@ class Commands:
         task, bar = asyncio.current_task(), None
         assert task is not None
 
-        def show_second_proof(event: events.Event, _: RunState) -> None:
+        def show_proof(event: events.Event, _: RunState) -> None:
             nonlocal bar
             if isinstance(event, events.Progress):
                 bar = bar or Progress(self._client, event.message, task.cancel)
@@ -151,10 +140,7 @@ class Commands:
 
         try:
             run = await self._session.apply(
-                given.run_id,
-                allow_unproven=given.allow_unproven,
-                writer=self._write,
-                listener=show_second_proof,
+                given.run_id, given.allow_unproven, self._write, show_proof
             )
         finally:
             if bar:
@@ -170,12 +156,9 @@ class Commands:
 
     def _report_delivery(self, run: RunState, fate: str) -> dict[str, Any]:
         unsaved, were_clean = self._delivered.unsaved, self._delivered.were_clean
-        answer = {
-            "run_id": run.run_id,
-            "fate": fate,
-            "unsaved": [self._folder.locations.uri(path) for path in unsaved],
-            "were_clean": [self._folder.locations.uri(path) for path in were_clean],
-        }
+        uri = self._folder.locations.uri
+        files = {"unsaved": [*map(uri, unsaved)], "were_clean": [*map(uri, were_clean)]}
+        answer = {"run_id": run.run_id, "fate": fate, **files}
         self._client.notify("delivered", answer)
         if self._client.saves_clean_files:
             unsaved = [path for path in unsaved if path not in were_clean]
@@ -185,19 +168,15 @@ class Commands:
 
     async def show_run(self, given: Arguments) -> dict[str, Any]:
         if given.view == "failure":
-            found = [
-                self._state.findings[id_] for id_ in given.targets if id_ in self._state.findings
-            ]
+            findings = self._state.findings
+            found = [findings[test] for test in given.targets if test in findings]
             if not found:
                 raise GreenloopError("That test no longer fails.")
-            return await self._show(
-                {}, "failure.md", pages.failure_page(self._folder, found[0]), given
-            )
+            text = pages.failure_page(self._folder, found[0])
+            return await self._show({}, "failure.md", text, given)
         stored = self._runs.find(given.run_id)
-        run, summary = (
-            stored.state,
-            run_summary(stored.state, ADVICE) | {"status": stored.entry.status},
-        )
+        run = stored.state
+        summary = run_summary(run, ADVICE) | {"status": stored.entry.status}
         if given.view == "diff" and patch_to_review(run).changes:
             if self._client.shows_reviews:
                 self._client.notify("review", review(self._folder.uri, run))
@@ -220,9 +199,8 @@ class Commands:
             answer["outlines"] = []
             for stored in self._folder.project.journal.runs(_RUNS_IN_VIEW):
                 if stored.entry.status != "running" or not stored.state.request.background:
-                    answer["outlines"].append(
-                        self._folder.runs.tree(stored.state, stored.entry.status)
-                    )
+                    tree = self._folder.runs.tree(stored.state, stored.entry.status)
+                    answer["outlines"].append(tree)
                 await asyncio.sleep(0)  # a long history must not hold up a hover
         return await self._show(answer, "history.md", pages.history_page(entries), given)
 

@@ -10,8 +10,8 @@ from greenloop.core.words import clip, count, headline, printable
 from greenloop.lsp.client import Client
 from greenloop.lsp.documents import Document
 from greenloop.lsp.positions import LineTracker, Locations
-from greenloop.session.marks import Mark, marks_of
 from greenloop.session.state import State
+from greenloop.session.views import Mark, marks_of
 
 SOURCE = "greenloop"
 _MOST_IN_A_FILE = 200
@@ -83,9 +83,8 @@ class Diagnostics:
             self._published[uri] = types.PublishDiagnosticsParams(uri, diagnostics, version)
             if self._published[uri] != before.get(uri):
                 changed.append(self._published[uri])
-        changed += [
-            types.PublishDiagnosticsParams(uri, []) for uri in before.keys() - self._published
-        ]
+        for uri in before.keys() - self._published:
+            changed.append(types.PublishDiagnosticsParams(uri, []))
         for params in changed:
             self._client.server.text_document_publish_diagnostics(params)
         if changed:
@@ -98,9 +97,7 @@ class Diagnostics:
     def diagnostic(self, mark: Mark, where: types.Range) -> types.Diagnostic:
         first = mark.findings[0]
         if mark.is_culprit:
-            return types.Diagnostic(
-                where, printable(first.message), _Severity.Warning, "culprit", source=SOURCE
-            )
+            return _diagnostic(where, first.message, _Severity.Warning, "culprit")
         if not mark.is_test:
             return _of_a_checker(first, where)
         tests = first.id.partition("::")[2] or first.id
@@ -114,14 +111,9 @@ class Diagnostics:
         for frame in first.frames:
             if place := self._locations.tracker(mark.snapshot, frame.path).range(frame.line):
                 location = types.Location(self._locations.uri(frame.path), place)
-                related.append(
-                    types.DiagnosticRelatedInformation(
-                        location, f"in {frame.function or 'this line'}"
-                    )
-                )
-        diagnostic = types.Diagnostic(
-            where, printable(message), _Severity.Error, TESTS, source=SOURCE
-        )
+                function = f"in {frame.function or 'this line'}"
+                related.append(types.DiagnosticRelatedInformation(location, function))
+        diagnostic = _diagnostic(where, message, _Severity.Error, TESTS)
         diagnostic.related_information = related or None
         return diagnostic
 
@@ -133,5 +125,10 @@ def _of_a_checker(finding: Finding, where: types.Range) -> types.Diagnostic:
         message = f"{name}: {message}"
     elif finding.kind != "syntax" and not finding.code.startswith(_RUFF_ERRORS):
         severity = _Severity.Warning
-    code = finding.code or finding.source
+    return _diagnostic(where, message, severity, finding.code or finding.source)
+
+
+def _diagnostic(
+    where: types.Range, message: str, severity: _Severity, code: str
+) -> types.Diagnostic:
     return types.Diagnostic(where, printable(message), severity, code, source=SOURCE)

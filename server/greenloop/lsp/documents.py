@@ -58,18 +58,19 @@ class Documents:
         for change in params.content_changes:
             if isinstance(change, types.TextDocumentContentChangePartial):
                 lines = lines_of(text)
-                start, end = (
-                    offset_at(lines, position.line, position.character, self.encoding)
-                    for position in (change.range.start, change.range.end)
+                start = offset_at(
+                    lines, change.range.start.line, change.range.start.character, self.encoding
+                )
+                end = offset_at(
+                    lines, change.range.end.line, change.range.end.character, self.encoding
                 )
                 text = text[:start] + change.text + text[end:]
             else:
                 text = change.text
             for observer in self._observers:
                 observer(document.path, text)
-        self._put(
-            replace(document, version=params.text_document.version, text=text), self.on_change
-        )
+        changed = replace(document, version=params.text_document.version, text=text)
+        self._put(changed, self.on_change)
 
     def close(self, uri: str) -> None:
         document = self._by_uri.pop(uri, None)

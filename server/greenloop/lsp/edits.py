@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -49,14 +50,10 @@ def text_edits(old: str, new: str, encoding: str) -> list[types.TextEdit]:
         was = "".join(plain[hunk.start : hunk.end])
         now = "".join(after[hunk.new_start : hunk.new_end])
         head, tail = common_ends(was, now)
-        start, stop = (
-            _position(before, hunk.start, was[:n], encoding) for n in (head, len(was) - tail)
-        )
-        edits.append(
-            types.TextEdit(
-                types.Range(start, stop), with_line_end(now[head : len(now) - tail], end)
-            )
-        )
+        start = _position(before, hunk.start, was[:head], encoding)
+        stop = _position(before, hunk.start, was[: len(was) - tail], encoding)
+        text = with_line_end(now[head : len(now) - tail], end)
+        edits.append(types.TextEdit(types.Range(start, stop), text))
     return edits
 
 
@@ -119,9 +116,8 @@ async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Deliver
             )
         if change in through_editor:
             operations += _operations(folder, change, documents.encoding)
-            if change.after is not None and (
-                not file.exists() or file.read_bytes() == change.before
-            ):
+            is_saved = not file.exists() or file.read_bytes() == change.before
+            if change.after is not None and is_saved:
                 clean.append(change.path)
     on_disk = Patch(changes=tuple(direct))
     write_patch(root, on_disk)
@@ -146,9 +142,8 @@ def _operations(folder: Folder, change: Change, encoding: str) -> list[_Operatio
         if document.text.startswith(BOM):
             new = BOM + new
         old = document.text
-    identifier = types.OptionalVersionedTextDocumentIdentifier(
-        uri, document.version if document else None
-    )
+    version = document.version if document else None
+    identifier = types.OptionalVersionedTextDocumentIdentifier(uri, version)
     edit = types.TextDocumentEdit(identifier, text_edits(old, new, encoding))
     return [types.CreateFile(uri=uri), edit] if change.before is None and not document else [edit]
 
@@ -156,22 +151,16 @@ def _operations(folder: Folder, change: Change, encoding: str) -> list[_Operatio
 async def _send(folder: Folder, operations: list[_Operation]) -> None:
     client = folder.client
     if not client.applies_edits:
-        raise GreenloopError(
-            "This editor takes no edits. Save your files and run `greenloop apply`."
-        )
+        message = "This editor takes no edits. Save your files and run `greenloop apply`."
+        raise GreenloopError(message)
     edit = types.WorkspaceEdit(document_changes=operations)
     if not client.versioned_edits:
         texts = [each for each in operations if isinstance(each, types.TextDocumentEdit)]
-        edit = types.WorkspaceEdit(
-            changes={
-                t.text_document.uri: [e for e in t.edits if isinstance(e, types.TextEdit)]
-                for t in texts
-            }
-        )
+        changes: Any = {each.text_document.uri: each.edits for each in texts}
+        edit = types.WorkspaceEdit(changes=changes)
     try:
-        answer = await client.server.workspace_apply_edit_async(
-            types.ApplyWorkspaceEditParams(edit, "greenloop")
-        )
+        params = types.ApplyWorkspaceEditParams(edit, "greenloop")
+        answer = await client.server.workspace_apply_edit_async(params)
     except JsonRpcException as error:
         raise Conflict(f"The editor refused the edit: {error}. Apply it again.") from None
     if not answer.applied:
@@ -191,37 +180,32 @@ async def _send_and_confirm(
             taken.add(by_file[file].path)
 
     def all_taken() -> bool:
-        return all(c.path in taken or _has_arrived(folder, file, c) for file, c in by_file.items())
+        return all(c.path in taken or _has_arrived(folder, c) for c in watched)
 
     with documents.observed(observer):
         await _send(folder, operations)
         confirmed = await documents.until(all_taken, CONFIRM_SECONDS)
     if confirmed:
         # A file that was closed is now open somewhere in the editor, or already written.
-        root, closed = folder.project.root, [c for c in changes if c not in watched and c.after]
-        await documents.until(
-            lambda: all(_has_arrived(folder, root / c.path, c) for c in closed), 1
-        )
+        closed = [c for c in changes if c not in watched and c.after]
+        await documents.until(lambda: all(_has_arrived(folder, each) for each in closed), 1)
         return
     missed = [change.path for change in watched if change.path not in taken]
-    intact = [
-        c.reverse()
-        for c in watched
-        if (d := folder.locations.document(c.path)) and _shows(d.text, c.after, c.path)
-    ]
+    intact = [change.reverse() for change in watched if _has_arrived(folder, change)]
     with contextlib.suppress(GreenloopError):
         if intact:  # half of a patch was never proven
-            await _send(
-                folder, [op for c in intact for op in _operations(folder, c, documents.encoding)]
-            )
+            undoing = [
+                op for each in intact for op in _operations(folder, each, documents.encoding)
+            ]
+            await _send(folder, undoing)
     raise Conflict(
         f"The editor said that it applied the edit, but {some(missed)} does not hold the proven "
         "text. Look at it, undo if need be, and apply again."
     )
 
 
-def _has_arrived(folder: Folder, file: Path, change: Change) -> bool:
-    document = folder.locations.document(change.path)
+def _has_arrived(folder: Folder, change: Change) -> bool:
+    document, file = folder.locations.document(change.path), folder.project.root / change.path
     if document:
         return _shows(document.text, change.after, change.path)
     return file.is_file() and file.read_bytes() == change.after

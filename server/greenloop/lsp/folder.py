@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
-from greenloop.core.actions import with_advice
+from greenloop.core.errors import with_advice
 from greenloop.core.findings import TESTS
 from greenloop.history.summary import check_summary
 from greenloop.lsp.client import Client, Level, inert
@@ -20,7 +20,7 @@ from greenloop.lsp.runs import Execute, RunView
 from greenloop.lsp.wording import ADVICE
 from greenloop.session import events
 from greenloop.session.session import Session
-from greenloop.session.status import status_of
+from greenloop.session.views import status_of
 
 
 class Folder:

@@ -5,8 +5,7 @@ import re
 from lsprotocol import types
 
 from greenloop.core.findings import Finding
-from greenloop.core.words import clip, printable
-from greenloop.history.markdown import block, plain
+from greenloop.core.words import block, clip, plain, printable
 from greenloop.lsp.folder import Folder
 
 _EQUALITY = re.compile(r"assert (.+?) (?:==|is) (?!not )(.+)")
@@ -23,22 +22,18 @@ def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | 
         if mark.is_test and where.start.line == position.line:
             finding = mark.findings[0]
             frames = [
-                f for f in finding.frames if (f.path, f.line) == (path, mark.line) and f.values
+                f for f in finding.frames if f.values and (f.path, f.line) == (path, mark.line)
             ]
             sections = [(finding.id, expected_and_actual(finding) or clip(finding.message, 1500))]
             sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
             state = folder.state.latest
-            if (
-                state
-                and state.reflection
-                and any(t.id == finding.id for t in state.baseline.targets)
-            ):
+            is_a_target = state and any(t.id == finding.id for t in state.baseline.targets)
+            if state and state.reflection and is_a_target:
                 thought = f"{state.reflection.root_cause}\nNext: {state.reflection.alternative}"
                 sections.append(("The latest reflection", thought))
             if folder.client.markdown:
-                text = "\n\n".join(
-                    f"{plain(title)}\n{block(body, 'text')}" for title, body in sections
-                )
+                parts = (f"{plain(title)}\n{block(body, 'text')}" for title, body in sections)
+                text = "\n\n".join(parts)
                 return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), where)
             text = printable("\n\n".join(f"{title}\n{body}" for title, body in sections))
             return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), where)

@@ -1,15 +1,20 @@
-"""Reports as files, which any editor can open."""
+"""Reports as files that any editor can open, or as data for one with a diff view of its own."""
 
 from pathlib import Path
+from typing import Any
 
+from greenloop.core.errors import Action
 from greenloop.core.state import RunState
+from greenloop.core.words import block, headline, plain, printable
 from greenloop.history.journal import Entry
-from greenloop.history.markdown import block, plain
+from greenloop.history.run_report import proof_lines
+from greenloop.lsp.client import inert
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.hover import expected_and_actual
+from greenloop.lsp.wording import choices_for, summary_of
 from greenloop.session.next_actions import patch_to_review
 from greenloop.session.state import Found
-from greenloop.workspace.text import lines_of
+from greenloop.workspace.text import is_binary, legible, lines_of, read_text
 
 _KEPT = 20
 
@@ -32,10 +37,8 @@ def failure_page(folder: Folder, found: Found) -> str:
     for frame in finding.frames:
         text = folder.locations.checked_text(snapshot, frame.path)
         source = "".join(lines_of(text)[frame.line - 1 : frame.line]).strip()
-        parts += [
-            plain(f"{frame.path}:{frame.line}, in {frame.function}"),
-            block(source, "python"),
-        ]
+        parts.append(plain(f"{frame.path}:{frame.line}, in {frame.function}"))
+        parts.append(block(source, "python"))
         parts += [block(frame.values)] if frame.values else []
     if finding.output:
         parts += ["## What it printed", block(finding.output)]
@@ -53,6 +56,30 @@ def history_page(entries: list[Entry]) -> str:
         f"| {e.run_id} | {e.status} | {e.fate or ''} | ${e.dollars:.2f} | {plain(e.title[:100])} |"
         for e in entries
     ]
-    return "\n".join(
-        ["# Runs", "", "| Run | Outcome | Then | Cost | Goal |", "|---|---|---|---|---|", *rows, ""]
-    )
+    header = ["# Runs", "", "| Run | Outcome | Then | Cost | Goal |", "|---|---|---|---|---|"]
+    return "\n".join([*header, *rows, ""])
+
+
+def review(folder: str, state: RunState) -> dict[str, Any]:
+    proof = [summary_of(state)]
+    if state.proof and state.outcome in ("verified", "unproven"):
+        proof = proof_lines(state.proof, state)
+    offered = [each for action, each in choices_for(state).items() if action is not Action.REVIEW]
+    return {
+        "folder": folder,
+        "run_id": state.run_id,
+        "title": inert(headline(state.request.title, 50)),
+        "outcome": state.outcome,
+        "proof": [printable(line) for line in proof],
+        "files": [
+            {"path": c.path, "before": _text(c.before, c.path), "after": _text(c.after, c.path)}
+            for c in patch_to_review(state).changes
+        ],
+        "choices": [each.as_data(folder, state) for each in offered],
+    }
+
+
+def _text(data: bytes | None, path: str) -> str | None:
+    if data is None:
+        return None
+    return f"(binary, {len(data):,} bytes)\n" if is_binary(data) else legible(read_text(data, path))

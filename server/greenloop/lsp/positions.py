@@ -48,9 +48,8 @@ class LineTracker:
         start = column - 1 if column else len(source) - len(source.lstrip())
         end = end_column - 1 if end_column else len(source)
         first, last = (to_units(source, each, self._encoding) for each in (start, end))
-        return types.Range(
-            types.Position(now - 1, first), types.Position(now - 1, max(first, last))
-        )
+        stop = max(first, last)
+        return types.Range(types.Position(now - 1, first), types.Position(now - 1, stop))
 
 
 class Locations:
@@ -84,6 +83,5 @@ class Locations:
 
     def tracker(self, snapshot: Snapshot, path: str) -> LineTracker:
         checked, document = self.checked_text(snapshot, path), self.document(path)
-        return LineTracker(
-            checked, document.text if document else checked, self._documents.encoding
-        )
+        now = document.text if document else checked
+        return LineTracker(checked, now, self._documents.encoding)

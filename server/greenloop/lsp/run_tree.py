@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from greenloop.core.actions import Action
+from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt
 from greenloop.core.plan import Task
 from greenloop.core.state import RunState
@@ -96,18 +96,16 @@ def _task(state: RunState, task: Task, running: bool, doing: str) -> Node:
         look = "running"
         children.append(_node(doing or "Working", look))
     done_when = f"Done when {task.done_when}" if task.done_when else ""
-    return _node(task.name, look, ", ".join(task.files), children) | {
-        "tooltip": _tooltip(f"{task.id} ({task.kind})", task.instruction, done_when)
-    }
+    tooltip = _tooltip(f"{task.id} ({task.kind})", task.instruction, done_when)
+    return _node(task.name, look, ", ".join(task.files), children) | {"tooltip": tooltip}
 
 
 def _attempt(number: int, attempt: Attempt) -> Node:
     findings = attempt.validation.findings if attempt.validation else ()
     children = [_node(str(each), "note") for each in findings[:10] if not each.old]
-    return _node(f"Attempt {number}", _look(attempt.status), attempt.reason, children) | {
-        "tooltip": _tooltip(f"{attempt.status}, by {attempt.executor}", attempt.reason),
-        "open": False,
-    }
+    node = _node(f"Attempt {number}", _look(attempt.status), attempt.reason, children)
+    tooltip = _tooltip(f"{attempt.status}, by {attempt.executor}", attempt.reason)
+    return node | {"tooltip": tooltip, "open": False}
 
 
 def _reflection(reflection: Reflection) -> Node:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from greenloop.core import events
-from greenloop.core.actions import Action
+from greenloop.core.errors import Action
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
 from greenloop.history.plans import save_plan
@@ -46,14 +46,12 @@ class RunView:
                 cost = f" ({run.usage})" if run.usage.tokens else ""
                 self._bars[run.run_id].report(f"{self._state.progress[run.run_id]}{cost}")
             else:
-                self._bars[run.run_id] = Progress(
-                    self._client, run.request.title, lambda: cancel(run.run_id)
-                )
+                bar = Progress(self._client, run.request.title, lambda: cancel(run.run_id))
+                self._bars[run.run_id] = bar
         self._send_tree(run)
         is_long_wait = isinstance(event, events.Waiting) and event.seconds > _LONG_WAIT_SECONDS
-        if self._state.settings.notifications == "steps" and (
-            is_long_wait or isinstance(event, _STEPS)
-        ):
+        is_a_step = is_long_wait or isinstance(event, _STEPS)
+        if is_a_step and self._state.settings.notifications == "steps":
             self._client.tell(f"Reflection: {text}" if role == "reflection" else text)
 
     def finished(self, run: RunState) -> None:
@@ -64,9 +62,7 @@ class RunView:
         summary = run_summary(run, ADVICE) | {"folder": self._folder}
         if run.outcome == "planned":
             summary["plan_file"] = str(save_plan(run))
-        if (
-            run.request.background
-        ):  # It is neither announced nor applied: it waits on the lightbulb.
+        if run.request.background:  # It is not announced, but waits on the lightbulb.
             self._send_tree(run)
         else:
             self._client.spawn(self._announce(run))

@@ -11,7 +11,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from lsprotocol import types
@@ -27,21 +27,8 @@ if TYPE_CHECKING:
     from greenloop.lsp.workspace import Workspace
 
 COMMANDS = (
-    "run",
-    "plan",
-    "fix",
-    "check",
-    "apply",
-    "discard",
-    "cancel",
-    "retry",
-    "answer",
-    "undo",
-    "resume",
-    "showRun",
-    "history",
-    "stats",
-    "toggleOnSave",
+    *("run", "plan", "fix", "check", "apply", "discard", "cancel", "retry", "answer", "undo"),
+    *("resume", "showRun", "history", "stats", "toggleOnSave"),
 )
 _CLOSING_SECONDS = 1.5
 
@@ -75,22 +62,13 @@ class Server(LanguageServer):
                 await asyncio.wait_for(self._folders.close(), _CLOSING_SECONDS)
 
 
-def build() -> Server:
-    server = Server()
-    _lifecycle(server)
-    _documents(server)
-    _requests(server)
-    return server
-
-
-def _lifecycle(server: Server) -> None:
+def _add_lifecycle(server: Server) -> None:
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         options = params.initialization_options
         server.options = options if isinstance(options, dict) else {}
-        server.documents.encoding = types.PositionEncodingKind(
-            server.workspace.position_encoding
-        ).value
+        encoding = types.PositionEncodingKind(server.workspace.position_encoding)
+        server.documents.encoding = encoding.value
 
     @server.feature(types.INITIALIZED)
     async def initialized(_: types.InitializedParams) -> None:
@@ -110,63 +88,37 @@ def _lifecycle(server: Server) -> None:
         await server.close()
         os._exit(server.leaving)
 
-    @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
-    def reconfigure(params: types.DidChangeConfigurationParams) -> None:
-        server.folders.reconfigure(params.settings)
 
-    @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
-    def refolder(params: types.DidChangeWorkspaceFoldersParams) -> None:
-        server.folders.change_folders(params.event)
-
-
-def _documents(server: Server) -> None:
+def build() -> Server:
+    server = Server()
+    _add_lifecycle(server)
     documents = server.documents
-
-    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
-    def did_open(params: types.DidOpenTextDocumentParams) -> None:
-        documents.open(params.text_document)
-
-    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
-    def did_change(params: types.DidChangeTextDocumentParams) -> None:
-        documents.change(params)
-
-    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
-    def did_close(params: types.DidCloseTextDocumentParams) -> None:
-        documents.close(params.text_document.uri)
-
-    @server.feature(types.TEXT_DOCUMENT_WILL_SAVE)
-    def will_save(params: types.WillSaveTextDocumentParams) -> None:
-        server.folders.will_save(params)
-
-    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
-    def did_save(params: types.DidSaveTextDocumentParams) -> None:
-        server.folders.saved(params.text_document.uri)
-
-
-def _requests(server: Server) -> None:
+    handlers: dict[str, Callable[[Any], object]] = {
+        types.WORKSPACE_DID_CHANGE_CONFIGURATION: lambda p: server.folders.reconfigure(p.settings),
+        types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lambda p: server.folders.change(p.event),
+        types.TEXT_DOCUMENT_DID_OPEN: lambda p: documents.open(p.text_document),
+        types.TEXT_DOCUMENT_DID_CHANGE: lambda p: documents.change(p),
+        types.TEXT_DOCUMENT_DID_CLOSE: lambda p: documents.close(p.text_document.uri),
+        types.TEXT_DOCUMENT_WILL_SAVE: lambda p: server.folders.will_save(p),
+        types.TEXT_DOCUMENT_DID_SAVE: lambda p: server.folders.saved(p.text_document.uri),
+        types.TEXT_DOCUMENT_HOVER: lambda p: server.folders.hover(p),
+        types.TEXT_DOCUMENT_CODE_LENS: lambda p: server.folders.code_lenses(p),
+    }
+    for method, handler in handlers.items():
+        server.feature(method)(handler)
     kinds = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
+    options = types.CodeActionOptions(code_action_kinds=kinds)
+    register = server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
+    register(lambda p: server.folders.code_actions(p))
 
-    @server.feature(
-        types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(code_action_kinds=kinds)
-    )
-    def code_action(params: types.CodeActionParams) -> list[types.CodeAction | types.Command]:
-        return server.folders.code_actions(params)
-
-    @server.feature(types.TEXT_DOCUMENT_HOVER)
-    def hover(params: types.HoverParams) -> types.Hover | None:
-        return server.folders.hover(params)
-
-    @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
-    def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
-        return server.folders.code_lenses(params)
-
-    def register(name: str) -> None:
+    def add_command(name: str) -> None:
         @server.command(f"greenloop.{name}")
         async def command(*arguments: Any) -> object:
             return await server.folders.execute(name, arguments)
 
     for name in COMMANDS:
-        register(name)
+        add_command(name)
+    return server
 
 
 async def _listen(server: Server) -> None:
@@ -175,9 +127,8 @@ async def _listen(server: Server) -> None:
     os.dup2(2, 1)
     server.protocol.set_writer(StdoutWriter(stdout))
     reader = StdinReader(sys.stdin.fileno())
-    listening = asyncio.ensure_future(
-        run_async(threading.Event(), reader, server.protocol, None, server.report_server_error)
-    )
+    work = run_async(threading.Event(), reader, server.protocol, None, server.report_server_error)
+    listening = asyncio.ensure_future(work)
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, listening.cancel)

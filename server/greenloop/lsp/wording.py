@@ -1,9 +1,10 @@
 """The editor's words for each action: a sentence of advice, a button, and the command behind it."""
 
+import functools
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from greenloop.core.actions import Action, Advice, with_advice
+from greenloop.core.errors import Action, Advice, with_advice
 from greenloop.core.state import RunState
 from greenloop.core.words import headline
 from greenloop.session.next_actions import next_actions, wants_approval
@@ -27,7 +28,7 @@ class Choice:
     button: str  # In a pop-up.
     title: str  # On the lightbulb.
     command: str
-    arguments: dict[str, object] = field(default_factory=dict)
+    arguments: dict[str, object]
 
     def as_data(self, folder: str, run: RunState) -> dict[str, object]:
         arguments = {"uri": folder, "run_id": run.run_id, **self.arguments}
@@ -35,47 +36,37 @@ class Choice:
         return {"name": self.name, "title": self.button, "command": command, "argument": arguments}
 
 
+def _choice(name: str, button: str, title: str, command: str = "", **arguments: object) -> Choice:
+    return Choice(name, button, title, command or name, arguments)
+
+
+_view = functools.partial(_choice, command="showRun")
+_TEST_CHANGE = "the change to what a test expects"
 CHOICES = {
-    Action.REVIEW: Choice(
-        "review", "Review", "Review the change and its proof", "showRun", {"view": "diff"}
+    Action.REVIEW: _view("review", "Review", "Review the change and its proof", view="diff"),
+    Action.APPLY: _choice("apply", "Apply", "Apply the proven change"),
+    Action.APPLY_UNPROVEN: _choice(
+        "applyUnproven", "Apply unproven", "Apply the unproven change", "apply", allow_unproven=True
     ),
-    Action.APPLY: Choice("apply", "Apply", "Apply the proven change", "apply"),
-    Action.APPLY_UNPROVEN: Choice(
-        "applyUnproven",
-        "Apply unproven",
-        "Apply the unproven change",
-        "apply",
-        {"allow_unproven": True},
+    Action.APPROVE_TEST_CHANGES: _choice(
+        "approve", "Approve", f"Approve {_TEST_CHANGE}", "resume", allow_test_changes=True
     ),
-    Action.APPROVE_TEST_CHANGES: Choice(
-        "approve",
-        "Approve",
-        "Approve the change to what a test expects",
-        "resume",
-        {"allow_test_changes": True},
+    Action.DISCARD: _choice("discard", "Discard", "Discard the change"),
+    Action.DISMISS: _choice("discard", "Dismiss", "Dismiss the greenloop run"),
+    Action.UNDO: _choice("undo", "Undo", "Undo greenloop's change"),
+    Action.CANCEL: _choice("cancel", "Cancel", "Cancel the greenloop run"),
+    Action.RESUME: _choice("resume", "Resume", "Resume the greenloop run"),
+    Action.RUN_PLAN: _choice("resume", "Run the plan", "Run greenloop's plan"),
+    Action.EDIT_PLAN: _view("editPlan", "Edit the plan", "Edit greenloop's plan", view="plan"),
+    Action.ANSWER: _choice("answer", "Answer", "Answer greenloop's question…"),
+    Action.RETRY: _choice("retry", "Retry", "Retry the greenloop run"),
+    Action.TRY_ALTERNATIVE: _choice("alternative", "Try the alternative", "Retry", "retry"),
+    Action.SHOW_RUN: _view("showRun", "Show the run", "Show the greenloop run"),
+    Action.SHOW_REFLECTION: _view(
+        "reflection", "Show the reflection", "Show the reflection", view="reflection"
     ),
-    Action.DISCARD: Choice("discard", "Discard", "Discard the change", "discard"),
-    Action.DISMISS: Choice("discard", "Dismiss", "Dismiss the greenloop run", "discard"),
-    Action.UNDO: Choice("undo", "Undo", "Undo greenloop's change", "undo"),
-    Action.CANCEL: Choice("cancel", "Cancel", "Cancel the greenloop run", "cancel"),
-    Action.RESUME: Choice("resume", "Resume", "Resume the greenloop run", "resume"),
-    Action.RUN_PLAN: Choice("resume", "Run the plan", "Run greenloop's plan", "resume"),
-    Action.EDIT_PLAN: Choice(
-        "editPlan", "Edit the plan", "Edit greenloop's plan", "showRun", {"view": "plan"}
-    ),
-    Action.ANSWER: Choice("answer", "Answer", "Answer greenloop's question…", "answer"),
-    Action.RETRY: Choice("retry", "Retry", "Retry the greenloop run", "retry"),
-    Action.TRY_ALTERNATIVE: Choice("alternative", "Try the alternative", "Retry", "retry"),
-    Action.SHOW_RUN: Choice("showRun", "Show the run", "Show the greenloop run", "showRun"),
-    Action.SHOW_REFLECTION: Choice(
-        "reflection",
-        "Show the reflection",
-        "Show the reflection",
-        "showRun",
-        {"view": "reflection"},
-    ),
-    Action.SHOW_HISTORY: Choice("history", "Show the history", "Show the history", "history"),
-    Action.FIX: Choice("fix", "Fix what fails", "Fix what fails", "fix"),
+    Action.SHOW_HISTORY: _choice("history", "Show the history", "Show the history"),
+    Action.FIX: _choice("fix", "Fix what fails", "Fix what fails"),
 }
 
 
@@ -86,15 +77,12 @@ def summary_of(run: RunState) -> str:
 def choices_for(run: RunState, status: str | None = None) -> dict[Action, Choice]:
     choices = {action: CHOICES[action] for action in next_actions(run, status)}
     if Action.REVIEW in choices and wants_approval(run):
-        title = "Review the change to what a test expects"
-        choices[Action.REVIEW] = replace(choices[Action.REVIEW], title=title)
+        choices[Action.REVIEW] = replace(choices[Action.REVIEW], title=f"Review {_TEST_CHANGE}")
     if Action.TRY_ALTERNATIVE in choices and run.reflection:
         other = run.reflection.alternative
         title = f"Retry with the alternative: {headline(other, 60)}"
-        choice = replace(
-            CHOICES[Action.TRY_ALTERNATIVE], title=title, arguments={"guidance": other}
-        )
-        choices[Action.TRY_ALTERNATIVE] = choice
+        plain = choices[Action.TRY_ALTERNATIVE]
+        choices[Action.TRY_ALTERNATIVE] = replace(plain, title=title, arguments={"guidance": other})
     return choices
 
 

@@ -10,13 +10,11 @@ from pydantic import ValidationError
 from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
-from greenloop.core.actions import with_advice
-from greenloop.core.errors import GreenloopError, Problem, as_problem
+from greenloop.core.errors import GreenloopError, Problem, as_problem, with_advice
 from greenloop.core.value import explain
 from greenloop.history.summary import bare_summary
 from greenloop.lsp.client import Client, Level
-from greenloop.lsp.code_actions import code_actions
-from greenloop.lsp.code_lenses import code_lenses, plan_lenses
+from greenloop.lsp.code_actions import code_actions, code_lenses, plan_lenses
 from greenloop.lsp.commands import Arguments, Commands
 from greenloop.lsp.documents import Document, Documents, path_of
 from greenloop.lsp.folder import Folder
@@ -38,9 +36,8 @@ class Workspace:
         self._folders: dict[str, Folder] = {}
         self._recent = ""  # The URI of the folder in which the user last worked.
         self._auto_saved: set[str] = set()
-        uris = [each.uri for each in server.workspace.folders.values()] or [
-            server.workspace.root_uri
-        ]
+        opened = server.workspace
+        uris = [each.uri for each in opened.folders.values()] or [opened.root_uri]
         for uri in filter(None, uris):
             self._add(uri)
         documents.on_open, documents.on_change = self._opened, self._edited
@@ -71,7 +68,7 @@ class Workspace:
             await folder.configured.wait()
             folder.session.trusted()
 
-    def change_folders(self, event: types.WorkspaceFoldersChangeEvent) -> None:
+    def change(self, event: types.WorkspaceFoldersChangeEvent) -> None:
         """Takes effect before the next message is read, which may be a save in a new folder."""
         for each in event.removed:
             if each.uri in self._folders:
@@ -87,11 +84,8 @@ class Workspace:
 
     def _holders(self, file: Path | None) -> list[tuple[Folder, str]]:
         """The folders that hold a file, the innermost first, each with the path within it."""
-        found = [
-            (f, path)
-            for f in self._folders.values()
-            if file and (path := f.locations.relative(file))
-        ]
+        paths = ((f, file and f.locations.relative(file)) for f in self._folders.values())
+        found = [(folder, path) for folder, path in paths if path]
         return sorted(found, key=lambda pair: len(pair[1]))
 
     def _find(self, file: Path | None) -> tuple[Folder, str] | None:
@@ -100,12 +94,8 @@ class Workspace:
     def _adopt(self, uri: str) -> tuple[Folder, str] | None:
         """With no folder open, a file's project is the nearest folder above that looks like one."""
         file, workspace = Path(to_fs_path(uri) or ""), self._client.server.workspace
-        if (
-            workspace.folders
-            or workspace.root_uri
-            or file.suffix != ".py"
-            or not file.is_absolute()
-        ):
+        has_folders = workspace.folders or workspace.root_uri
+        if has_folders or file.suffix != ".py" or not file.is_absolute():
             return None
         marked = (up for up in file.parents if any((up / mark).exists() for mark in _PROJECT_MARKS))
         root = next((each for each in marked if each != Path.home()), file.parent)
@@ -196,17 +186,15 @@ class Workspace:
 
     async def _offer_remedies(self, text: str, problem: Problem, given: Arguments) -> None:
         if chosen := await self._client.offer(text, buttons_for(problem.remedies), Level.Error):
-            await self._execute(
-                chosen.command, {"uri": given.uri, "run_id": given.run_id} | chosen.arguments
-            )
+            about = {"uri": given.uri, "run_id": given.run_id}
+            await self._execute(chosen.command, about | chosen.arguments)
 
     def _folder_meant(self, given: Arguments) -> Folder:
         if given.uri and (found := self._find(path_of(given.uri))):
             return found[0]
         if not self._folders:
-            raise GreenloopError(
-                "No folder is open. Open the project's folder, or one of its files."
-            )
+            message = "No folder is open. Open the project's folder, or one of its files."
+            raise GreenloopError(message)
         if given.run_id and len(self._folders) > 1:
             for folder in self._folders.values():
                 if folder.project.journal.entries(1, given.run_id):

@@ -11,16 +11,16 @@ from greenloop.runner.ids import file_of
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import TestResult
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.outline import (
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import (
     FunctionNode,
     first_line,
     function_nodes,
     functions,
     keys_of,
+    parse,
     without_docstring,
 )
-from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import source_of, split_lines
 
 _NO_LINE = frozenset({0})  # No test can be seen to run such a statement by its lines.
@@ -137,9 +137,8 @@ class ChangeCoverage:
     def __init__(self, snapshot: Snapshot, statements: Sequence[ChangedStatement]) -> None:
         self._snapshot, self._statements = snapshot, statements
         self.not_run = list(statements)
-        self.job = Job(
-            record=True, trace=True, terse=True, trace_files=tuple({s.path for s in statements})
-        )
+        files = tuple({each.path for each in statements})
+        self.job = Job(record=True, trace=True, terse=True, trace_files=files)
         self._names: dict[str, dict[str, set[str]]] = {}
 
     def add(self, result: TestResult) -> None:
@@ -148,18 +147,15 @@ class ChangeCoverage:
 
     def ran_any(self, result: TestResult) -> bool:
         touched = result.touched
-        return touched is not None and any(
-            self._ran(changed, touched) for changed in self._statements
-        )
+        return touched is not None and any(self._ran(each, touched) for each in self._statements)
 
     def _ran(self, changed: ChangedStatement, touched: Touched) -> bool:
         if not changed.lines and not changed.names:
             return changed.path in touched.reads and not changed.path.endswith(".py")
         if changed.lines & touched.lines.get(changed.path, frozenset()):
             return True
-        return bool(changed.names) and any(
-            changed.names & self._used_by(f) for f in touched.functions
-        )
+        names = changed.names
+        return bool(names) and any(names & self._used_by(each) for each in touched.functions)
 
     def _used_by(self, function: str) -> set[str]:
         path = file_of(function)

@@ -35,11 +35,7 @@ class CheckerComparison:
     notes: tuple[str, ...] = ()
 
     def __add__(self, other: "CheckerComparison") -> "CheckerComparison":
-        sums = {
-            name: value + vars(other)[name]
-            for name, value in vars(self).items()
-            if name != "remaining"
-        }
+        sums = {k: value + vars(other)[k] for k, value in vars(self).items() if k != "remaining"}
         return CheckerComparison(**sums, remaining=self.remaining | other.remaining)
 
 
@@ -63,9 +59,8 @@ async def compare_checkers(checks: Checks, sides: Sides) -> CheckerComparison:
         total += await _compare_tests(checks, checker, before, after, sides)
         # A new diagnostic says better why tests are gone.
         lost = () if diagnostics.new else _lost_tests(checker, before, after)
-        total += CheckerComparison(
-            lost=lost, passed=len(after.passed), scopes=(checker.scope(after),)
-        )
+        scope = checker.scope(after)
+        total += CheckerComparison(lost=lost, passed=len(after.passed), scopes=(scope,))
     return total
 
 
@@ -122,22 +117,16 @@ async def _compare_tests(
         how = "passes, but not owing to the change" if test in after.passed else "did not run"
         unmet = Finding(source=checker.name, id=test, kind="unmet", message=f"{test} {how}.")
         remaining[test] = after.failed.get(test, unmet)
-    return CheckerComparison(
-        new=tuple(after.failed[test] for test in sorted(broken - flaky)),
-        remaining=remaining,
-        fixed=tuple(sorted(fixed)),
-        flaky=tuple(sorted(flaky)),
-    )
+    new = tuple(after.failed[test] for test in sorted(broken - flaky))
+    return CheckerComparison(new, (), remaining, tuple(sorted(fixed)), tuple(sorted(flaky)))
 
 
 def _lost_tests(checker: Checker, before: Report, after: Report) -> tuple[Finding, ...]:
     if not after.complete and after.failed.keys() - before.failed.keys():
         return ()  # A test that broke has taken others down with it.
     ran = before.statuses.keys() if after.complete else before.passed
-    return tuple(
-        _tampering(checker, test, f"{test} ran before the patch, and is now skipped or gone.")
-        for test in sorted(ran - after.statuses.keys())
-    )
+    gone, why = sorted(ran - after.statuses.keys()), "is now skipped or gone"
+    return tuple(_tampering(checker, t, f"{t} ran before the patch, and {why}.") for t in gone)
 
 
 def _tampering(checker: Checker, name: str, message: str, path: str = "") -> Finding:

@@ -105,7 +105,5 @@ async def open_checks(
         resources.push_async_callback(checkers.close)
         unconfined = runner.environment.launch.fingerprint
         known = await asyncio.to_thread(complete_results, setup.tree.cache, base, unconfined)
-        uses_ruff_settings = ruff.is_configured(base)
-        yield Checks(
-            setup, base, runner, checkers, custom, known, uses_ruff_settings, say, resources
-        )
+        has_ruff = ruff.is_configured(base)
+        yield Checks(setup, base, runner, checkers, custom, known, has_ruff, say, resources)

@@ -44,9 +44,8 @@ class Comparison:
         """The tests that ran before and no longer do, and the checks that the patch changes."""
         packages = {posixpath.dirname(path) or "." for path in self.removable}  # As Go names tests.
         lost = [f for f in self.tests.lost if file_of(f.id) not in self.removable]
-        lost += [
-            f for f in self.runs.checkers.lost if file_of(f.id) not in self.removable | packages
-        ]
+        removable = self.removable | packages
+        lost += [f for f in self.runs.checkers.lost if file_of(f.id) not in removable]
         return lost
 
     @property
@@ -102,9 +101,8 @@ async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSi
     if after.results or not scopes:
         scopes.insert(0, f"{tested}, in a fresh process")
     earlier = part_of(before.tests, selected)
-    return BothSides(
-        earlier, after, selected, new_lints, remaining | untouched, checkers, "; ".join(scopes)
-    )
+    remaining, scope = remaining | untouched, "; ".join(scopes)
+    return BothSides(earlier, after, selected, new_lints, remaining, checkers, scope)
 
 
 async def _select_tests(checks: Checks, before: Before, sides: Sides) -> list[str] | None:
@@ -127,9 +125,5 @@ def part_of(run: TestRun, selected: Sequence[str] | None) -> TestRun:
 def compare(runs: BothSides, inspection: Inspection, tests_may_change: bool) -> Comparison:
     """With the user's consent, a test may go or be skipped, where an edit to its file does that."""
     edited = frozenset(each.path for each in inspection.objections if each.needs_consent)
-    return Comparison(
-        runs=runs,
-        tests=compare_tests(runs.before, runs.after, inspection.successor),
-        removable=edited if tests_may_change else frozenset(),
-        flaky=runs.checkers.flaky,
-    )
+    tests = compare_tests(runs.before, runs.after, inspection.successor)
+    return Comparison(runs, tests, edited if tests_may_change else frozenset(), runs.checkers.flaky)

@@ -13,7 +13,7 @@ from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.swaps import body_edit
-from greenloop.workspace.outline import keys_of
+from greenloop.workspace.syntax import keys_of
 from greenloop.workspace.text import source_of
 
 _SIGNS = {
@@ -73,12 +73,8 @@ class ConfinedTestFinder:
         if not self._launch.confined:
             return []
         unconfined = self._checks.known.run.failures if self._checks.known else {}
-        asked = [
-            failure
-            for failure in failures
-            if failure.id not in self._known
-            and (failure.id not in unconfined or unconfined[failure.id].code != failure.code)
-        ]
+        new = [failure for failure in failures if failure.id not in self._known]
+        asked = [f for f in new if f.id not in unconfined or unconfined[f.id].code != f.code]
         if asked:
             await self._find_out(asked)
         return [found for failure in failures if (found := self._known.get(failure.id))]

@@ -54,6 +54,23 @@ class Row(NamedTuple):
     evidence: Literal["red_to_green", "tests_ran_change"] | None = None
 
 
+_VACUOUS = "{} So passing tests are no evidence for it."
+_CRASHES = "Nothing got worse, but pytest does not get through its run: {}"
+_LEAKS = "The tests imported {} from your tree, not from the sandbox."
+_UNKNOWN = (
+    "Nothing got worse, but none of our checks reports {}, so we cannot show that it is gone."
+)
+_PASSES_ANYWAY = "{} passes without the change too, so it is no evidence for it."
+_FLAKY = "{} passes and fails on the same files, so it proves nothing."
+_NOT_PYTHON = (
+    "Nothing got worse and {}, but only Python's tests can be seen to run a change. "
+    "Add a test that fails without it."
+)
+_NONE_PASSED = "No test passed ({}). Add a test that runs the change."
+_ONLY_NEW_TESTS = "The new tests pass without the change too, and no other test runs it."
+_NOT_RUN = "Nothing got worse, but no passing test ran the change. Add a test that does."
+
+
 def _table(facts: Facts) -> list[Row]:
     """The first row that applies decides."""
     against, evidence, diff = facts.against, facts.evidence, facts.comparison.tests
@@ -62,73 +79,27 @@ def _table(facts: Facts) -> list[Row]:
     crashes = [finding for finding in diff.old if finding.kind == "crash"]
     unknown = [repr(finding.message) for finding in facts.aims.unknown_diagnostics]
     new_tests, turned = facts.aims.new_tests, evidence.red_to_green
-    no_new_test_turned = not any(covers(name, t) for name in new_tests for t in turned.fixed)
-    changes_python = any(each.path.endswith(".py") for each in (*evidence.ran, *evidence.not_run))
+    new_test_turned = any(covers(name, test) for name in new_tests for test in turned.fixed)
+    is_python = any(each.path.endswith(".py") for each in (*evidence.ran, *evidence.not_run))
     passing = f"{facts.passed:,} {'test passes' if facts.passed == 1 else 'tests pass'}"
+    went_green = f"{few(facts.fixed)} went from red to green; {passing}."
+    ran_change = f"Passing tests ran the change; {passing}."
     return [
         Row(any(finding.is_an_objection for finding in against), "rejected", describe(against)),
         Row(against, "failed", describe(against)),
         Row(facts.blocking, "unproven", _first(facts.blocking)),
-        Row(vacuous, "unproven", f"{_first(vacuous)} So passing tests are no evidence for it."),
-        Row(
-            crashes,
-            "unproven",
-            f"Nothing got worse, but pytest does not get through its run: {_first(crashes)}",
-        ),
-        Row(
-            after.leaks,
-            "unproven",
-            f"The tests imported {some(sorted(after.leaks))} from your tree, not from the sandbox.",
-        ),
-        Row(
-            unknown,
-            "unproven",
-            f"Nothing got worse, but none of our checks reports {_first(unknown)}, "
-            "so we cannot show that it is gone.",
-        ),
-        Row(
-            new_tests and no_new_test_turned,
-            "unproven",
-            f"{some(new_tests)} passes without the change too, so it is no evidence for it.",
-        ),
-        Row(
-            facts.fixed,
-            "verified",
-            f"{few(facts.fixed)} went from red to green; {passing}.",
-            "red_to_green",
-        ),
-        Row(
-            turned.flaky,
-            "unproven",
-            f"{some(turned.flaky)} passes and fails on the same files, so it proves nothing.",
-        ),
-        Row(
-            evidence.tests_ran_change,
-            "verified",
-            f"Passing tests ran the change; {passing}.",
-            "tests_ran_change",
-        ),
-        Row(
-            checkers.passed and not changes_python,
-            "unproven",
-            f"Nothing got worse and {passing}, but only Python's tests can be seen to run a "
-            "change. Add a test that fails without it.",
-        ),
-        Row(
-            not after.passed,
-            "unproven",
-            f"No test passed ({after.tally()}). Add a test that runs the change.",
-        ),
-        Row(
-            diff.added,
-            "unproven",
-            "The new tests pass without the change too, and no other test runs it.",
-        ),
-        Row(
-            True,
-            "unproven",
-            "Nothing got worse, but no passing test ran the change. Add a test that does.",
-        ),
+        Row(vacuous, "unproven", _VACUOUS.format(_first(vacuous))),
+        Row(crashes, "unproven", _CRASHES.format(_first(crashes))),
+        Row(after.leaks, "unproven", _LEAKS.format(some(sorted(after.leaks)))),
+        Row(unknown, "unproven", _UNKNOWN.format(_first(unknown))),
+        Row(new_tests and not new_test_turned, "unproven", _PASSES_ANYWAY.format(some(new_tests))),
+        Row(facts.fixed, "verified", went_green, "red_to_green"),
+        Row(turned.flaky, "unproven", _FLAKY.format(some(turned.flaky))),
+        Row(evidence.tests_ran_change, "verified", ran_change, "tests_ran_change"),
+        Row(checkers.passed and not is_python, "unproven", _NOT_PYTHON.format(passing)),
+        Row(not after.passed, "unproven", _NONE_PASSED.format(after.tally())),
+        Row(diff.added, "unproven", _ONLY_NEW_TESTS),
+        Row(True, "unproven", _NOT_RUN),
     ]
 
 
@@ -138,6 +109,7 @@ def decide(facts: Facts) -> Proof:
     checkers, confined = comparison.runs.checkers, {each.test for each in facts.confined}
     listed = confined | {finding.id for finding in facts.against}
     flaky = [*comparison.flaky, *evidence.red_to_green.flaky]
+    old = (finding for finding in comparison.tests.old if finding.id not in listed)
     proof = Proof(
         outcome=row.outcome,
         reason=row.reason,
@@ -145,17 +117,12 @@ def decide(facts: Facts) -> Proof:
         passed=facts.passed,
         flaky=tuple(test for test in flaky if test not in confined),
         notes=(*map(_order_note, comparison.order_dependent), *facts.confinement_notes),
-        findings=(
-            *by_severity(facts.against),
-            *(f for f in comparison.tests.old if f.id not in listed),
-        ),
+        findings=(*by_severity(facts.against), *old),
     )
     if not proof.holds:
         return proof
     # Other runners' tests may have run the lines that are not Python, which we cannot see.
-    not_run = [
-        each for each in evidence.not_run if each.path.endswith(".py") or not checkers.passed
-    ]
+    not_run = [s for s in evidence.not_run if s.path.endswith(".py") or not checkers.passed]
     details = {
         "evidence": row.evidence,
         "fixed": tuple(facts.fixed),

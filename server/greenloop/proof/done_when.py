@@ -26,9 +26,8 @@ def shortfalls(
         case "tests_pass":
             return comparison.not_passing(goal.items)
         case "test_fails":
-            found = (
-                _why_no_new_failure(n, before.tests, comparison.runs.after) for n in goal.items
-            )
+            after = comparison.runs.after
+            found = (_why_no_new_failure(name, before.tests, after) for name in goal.items)
             return [finding for finding in found if finding]
         case "diagnostic_gone":
             known = {finding.id for finding in (*before.diagnostics, *before.targets)}
@@ -73,11 +72,8 @@ class Aims:
 
     def unmet(self, comparison: Comparison, patched: Snapshot) -> list[Finding]:
         remaining = comparison.remaining
-        return [
-            *comparison.not_passing(self.tests),
-            *(remaining[finding.id] for finding in self.diagnostics if finding.id in remaining),
-            *_wrong_paths(dict(self.paths), patched),
-        ]
+        left = [remaining[finding.id] for finding in self.diagnostics if finding.id in remaining]
+        return comparison.not_passing(self.tests) + left + _wrong_paths(dict(self.paths), patched)
 
 
 def aims_of(before: Before, tasks: Sequence[Task]) -> Aims:
@@ -89,12 +85,11 @@ def aims_of(before: Before, tasks: Sequence[Task]) -> Aims:
     failing = [target.id for target in before.targets if target.source == TESTS]
     wanted_gone = {*(target.id for target in before.targets), *named("diagnostic_gone")}
     path_goals = [goal for goal in goals if goal.kind in ("path_exists", "path_absent")]
+    others = [target for target in before.targets if target.source != TESTS]
     return Aims(
         tests=[*failing, *named("test_fails"), *named("tests_pass")],
         new_tests=named("test_fails"),
         diagnostics=[finding for finding in before.diagnostics if finding.id in wanted_gone],
-        unknown_diagnostics=[
-            f for f in before.targets if f.source != TESTS and f not in before.diagnostics
-        ],
+        unknown_diagnostics=[finding for finding in others if finding not in before.diagnostics],
         paths=[(name, goal.kind == "path_exists") for goal in path_goals for name in goal.items],
     )

@@ -84,10 +84,8 @@ def flaky_tests(first: Mapping[str, str], second: Mapping[str, str]) -> list[str
 
 def _was_uncollectable(test: str, run: TestRun) -> bool:
     """A conftest that fails, or pytest itself, takes with it all that lies below."""
-    return any(
-        covers(place.removesuffix("conftest.py").rstrip("/") or ".", test) or not run.collected
-        for place in run.errors
-    )
+    folders = (place.removesuffix("conftest.py").rstrip("/") or "." for place in run.errors)
+    return any(covers(folder, test) or not run.collected for folder in folders)
 
 
 def _lost(test: str, how: str) -> Finding:

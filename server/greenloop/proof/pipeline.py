@@ -81,9 +81,7 @@ class Prover:
             inspection = await asyncio.to_thread(self.inspect, patch)
             runs = await run_both_sides(self.checks, self.before, sides)
             comparison = compare(runs, inspection, sides.tests_may_change)
-            comparison = await self._rerunner.rerun_doubtful(
-                comparison, sides, inspection.successor
-            )
+            comparison = await self._rerunner.rerun_doubtful(comparison, sides, inspection)
             self._comparisons[sides.patched.digest] = comparison
         return self._comparisons[sides.patched.digest]
 
@@ -93,13 +91,9 @@ class Prover:
     async def observe_tampering(self, patch: Patch) -> Tampering:
         digest = self.sides(patch).patched.digest
         if digest not in self._tampering:
-            self._tampering[digest] = await observe_tampering(
-                self.checks,
-                self.before.roles,
-                patch,
-                self.inspect(patch),
-                await self.compare(patch),
-            )
+            found = self.inspect(patch), await self.compare(patch)
+            tampering = await observe_tampering(self.checks, self.before.roles, patch, *found)
+            self._tampering[digest] = tampering
         return self._tampering[digest]
 
     def sides(self, patch: Patch) -> Sides:

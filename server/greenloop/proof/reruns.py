@@ -7,6 +7,7 @@ from greenloop.core.words import count
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, part_of
+from greenloop.proof.guard import Inspection
 from greenloop.proof.matching import Successor, compare_tests, flaky_tests
 from greenloop.runner.messages import Job
 from greenloop.runner.results import TestRun
@@ -22,7 +23,7 @@ class Rerunner:
         self._steady: set[str] = set()
 
     async def rerun_doubtful(
-        self, comparison: Comparison, sides: Sides, successor: Successor
+        self, comparison: Comparison, sides: Sides, inspection: Inspection
     ) -> Comparison:
         checks, runs, diff = self._checks, comparison.runs, comparison.tests
         blamed = [f.id for f in diff.broken if f.kind == "test" and f.id in diff.earlier_ids]
@@ -34,15 +35,12 @@ class Rerunner:
         if not sample and not others:
             return comparison
 
-        checks.say(
-            f"Running {count(len(sample + others), 'test')} again, with and without the change"
-        )
+        tests = count(len(sample + others), "test")
+        checks.say(f"Running {tests} again, with and without the change")
         again = await checks.run_patched(sides.patched, sample)
         earlier_ids = [diff.earlier_ids[test] for test in sample]
         unsteady = await self._unsteady_on_base([*earlier_ids, *others], runs.before)
-        doubtful = [
-            t for t in sample if again.status(t) != "failed" or diff.earlier_ids[t] in unsteady
-        ]
+        doubtful = [t for t in sample if t not in again.failures or diff.earlier_ids[t] in unsteady]
 
         # Alone, a test may miss its neighbours or be rid of them, so a whole run has the last word.
         flaky: list[str] = []
@@ -50,15 +48,14 @@ class Rerunner:
             whole = await checks.run_patched(sides.patched, runs.selected)
             flaky = [t for t in flaky_tests(runs.after.statuses, whole.statuses) if t in blamed]
         if unsteady:
-            comparison = await self._with_new_baseline(comparison, successor)
+            comparison = await self._with_new_baseline(comparison, inspection.successor)
         flaky = list(dict.fromkeys([*flaky, *comparison.flaky]))
         broken = [finding for finding in comparison.tests.broken if finding.id not in flaky]
-        return replace(
-            comparison,
-            tests=replace(comparison.tests, broken=broken),
-            flaky=flaky,
-            order_dependent=[test for test in doubtful if test not in flaky],
+        diff, ordered = (
+            replace(comparison.tests, broken=broken),
+            [t for t in doubtful if t not in flaky],
         )
+        return replace(comparison, tests=diff, flaky=flaky, order_dependent=ordered)
 
     async def _unsteady_on_base(self, names: Sequence[str], before: TestRun) -> set[str]:
         """Those tests and files that end otherwise when they run on the base again."""
@@ -71,21 +68,16 @@ class Rerunner:
     async def _with_new_baseline(self, comparison: Comparison, successor: Successor) -> Comparison:
         checks, runs = self._checks, comparison.runs
         if runs.selected is None:
-            now = await checks.run_suite(
-                checks.base, "Running the whole suite again without the change"
-            )
+            doing = "Running the whole suite again without the change"
+            now = await checks.run_suite(checks.base, doing)
         else:
             now = await checks.runner.run(checks.base, Job().only(runs.selected))
             now = part_of(now, runs.selected)
-        moved = {
-            test for test in runs.before.results if now.status(test) != runs.before.status(test)
-        }
+        moved = {test for test, was in runs.before.statuses.items() if now.status(test) != was}
         flaky = flaky_tests(runs.before.statuses, now.statuses)
         diff = compare_tests(now, runs.after, successor)
+        diff = replace(diff, fixed=[test for test in diff.fixed if test not in moved])
+        absent, flaky = sorted(moved.difference(flaky)), [*flaky, *comparison.flaky]
         return replace(
-            comparison,
-            runs=replace(runs, before=now),
-            tests=replace(diff, fixed=[test for test in diff.fixed if test not in moved]),
-            flaky=[*flaky, *comparison.flaky],
-            absent=sorted(moved.difference(flaky)),
+            comparison, runs=replace(runs, before=now), tests=diff, flaky=flaky, absent=absent
         )

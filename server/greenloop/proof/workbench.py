@@ -81,9 +81,8 @@ class SandboxWorkbench:
         for _ in range(_FIX_PASSES):
             snapshot = self._patched(list(result.values()))
             lints = await checks.lint(snapshot, paths)
-            _, remaining = pair_diagnostics(
-                known, checks.base, [e.finding for e in lints], snapshot
-            )
+            now = [each.finding for each in lints]
+            _, remaining = pair_diagnostics(known, checks.base, now, snapshot)
             asked = [remaining[finding.id] for finding in wanted if finding.id in remaining]
             fixable = [each for each in lints if each.fix and each.finding in asked]
             if not fixable:

@@ -58,12 +58,8 @@ def confinement() -> Confinement:
 
 def _tried(name: Literal["bubblewrap", "Seatbelt"], command: list[str], advice: str) -> Confinement:
     try:
-        done = subprocess.run(
-            [*command, "/bin/sh", "-c", ":"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-        )
+        trial = [*command, "/bin/sh", "-c", ":"]
+        done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired) as error:
         return Confinement(None, f"{name} does not start ({error}).{advice}")
     complaint = " ".join(done.stderr.decode("utf-8", "replace").split())
@@ -131,12 +127,8 @@ def _steps_to(path: Path) -> Iterator[Path]:
 
 def _bubblewrap(launch: Launch, needed: Sequence[Path], opened: Sequence[Path]) -> list[str]:
     """Later mounts lie over earlier ones."""
-    command = [
-        *_IGNORING_SIGINT,
-        shutil.which("bwrap") or "bwrap",
-        *_BUBBLEWRAP.split(),
-        "--die-with-parent",
-    ]
+    program = shutil.which("bwrap") or "bwrap"
+    command = [*_IGNORING_SIGINT, program, *_BUBBLEWRAP.split(), "--die-with-parent"]
     if launch.settings.allow_network:
         needed = [*needed, Path("/etc/resolv.conf")]  # often a link into /run
     else:

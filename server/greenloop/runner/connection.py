@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from greenloop.core.actions import Action
-from greenloop.core.errors import GreenloopError
+from greenloop.core.errors import Action, GreenloopError
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import Exit, Job, Message, Ready, Unusable
 from greenloop.workspace import process
@@ -83,10 +82,8 @@ class Connection:
                 stream.interrupt()
 
     async def listen(self) -> None:
-        readers = [
-            asyncio.create_task(self._read()),
-            asyncio.create_task(process.drain(self.child.stderr, self._printed, 4000)),
-        ]
+        draining = process.drain(self.child.stderr, self._printed, 4000)
+        readers = [asyncio.create_task(self._read()), asyncio.create_task(draining)]
         try:
             await asyncio.wait(readers[:1])
             status = await process.exited(self.child)

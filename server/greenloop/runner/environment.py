@@ -45,9 +45,8 @@ class Environment:
         name = ("run" if for_patches else "check") + ("tools" if for_checkers else "")
         sandbox = Sandbox(tree.cache, tree.root.name, name, for_checkers)
         try:
-            launches = prepare(
-                setup.interpreter, settings, snapshot, sandbox.root, setup.low_priority
-            )
+            python = setup.interpreter
+            launches = prepare(python, settings, snapshot, sandbox.root, setup.low_priority)
             await asyncio.to_thread(sandbox.sync, snapshot)
             await asyncio.to_thread(lend_history, tree.root, sandbox.root)
             if for_patches:

@@ -11,8 +11,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from greenloop.core.actions import Action
-from greenloop.core.errors import GreenloopError
+from greenloop.core.errors import Action, GreenloopError
 from greenloop.workspace import process
 from greenloop.workspace.text import read_text
 
@@ -160,9 +159,8 @@ async def _inspected(path: Path, why: str, root: Path) -> Interpreter:
     try:
         (major, minor), executable, packages = json.loads(answer.out.splitlines()[-1])
     except (ValueError, IndexError, TypeError):
-        raise GreenloopError(
-            f"{path} (from {why}) is not a working Python.", Action.CHOOSE_PYTHON
-        ) from None
+        message = f"{path} (from {why}) is not a working Python."
+        raise GreenloopError(message, Action.CHOOSE_PYTHON) from None
     if (major, minor) < OLDEST:
         raise GreenloopError(
             f"{path} (from {why}) is Python {major}.{minor}; tests need 3.9 or later.",

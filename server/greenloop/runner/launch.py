@@ -41,9 +41,8 @@ class Launch:
 
     def within(self, folder: str, interpreter: Interpreter) -> "Launch":
         """As for a person who has gone to this folder, and activated its environment."""
-        programs = os.pathsep.join(
-            filter(None, (str(interpreter.path.parent), self.env.get("PATH")))
-        )
+        folders = str(interpreter.path.parent), self.env.get("PATH")
+        programs = os.pathsep.join(filter(None, folders))
         env = self.env | {"PATH": programs, "PWD": str(self.sandbox / folder)}
         return replace(self, interpreter=interpreter, cwd=self.sandbox / folder, env=env)
 

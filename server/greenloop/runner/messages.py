@@ -66,11 +66,8 @@ class Touched(Value):
     opaque: bool = False  # It also ran something that cannot be seen, such as another program.
 
     def __add__(self, other: "Touched") -> "Touched":
-        return Touched.model_construct(
-            functions=self.functions + other.functions,
-            reads=self.reads + other.reads,
-            opaque=self.opaque or other.opaque,
-        )
+        functions, reads = self.functions + other.functions, self.reads + other.reads
+        return Touched(functions=functions, reads=reads, opaque=self.opaque or other.opaque)
 
 
 class Failure(Value):

@@ -1,105 +1,136 @@
 """The processes that one subproject keeps ready: a warm one, and one on standby."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Sequence, Set
+from collections.abc import AsyncIterator, Sequence
+from typing import Generic, TypeVar
 
 from greenloop.core.errors import GreenloopError
+from greenloop.runner.connection import Connection, Stream, connect
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestRun
-from greenloop.runner.standby import StandbyProcess
 from greenloop.runner.supervisor import CannotSwap, Starter, fresh
 from greenloop.runner.warm import WarmProcess, warm_process
+from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 
-log = logging.getLogger(__name__)
 _PYTEST_SETTINGS = (".ini", ".toml", ".cfg")  # pytest reads these before a standby process waits.
+T = TypeVar("T")
+
+
+class _Kept(Generic[T]):
+    """Holds a process open in a task of its own, so that it outlives a caller that is cancelled."""
+
+    def __init__(self, opening: contextlib.AbstractAsyncContextManager[T | None]) -> None:
+        self.process: T | None = None
+        self.opened = asyncio.Event()
+        self.task = asyncio.create_task(self._hold(opening))
+        self.task.add_done_callback(lambda _: self.opened.set())
+
+    async def _hold(self, opening: contextlib.AbstractAsyncContextManager[T | None]) -> None:
+        try:
+            async with opening as self.process:
+                if self.process is not None:
+                    self.opened.set()
+                    await asyncio.Event().wait()
+        except GreenloopError as error:  # The next job meets it too, and reports it.
+            logging.getLogger(__name__).info("no process is kept ready: %s", error)
 
 
 class ProcessPool:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
-        self._warm: WarmProcess | None = None
-        self._warming: asyncio.Task[None] | None = None  # It owns the warm process.
-        self._has_collected = asyncio.Event()
-        self._standby: StandbyProcess | None = None
+        self.never_swapped: set[str] = set()
+        self._warm: _Kept[WarmProcess] | None = None
+        self._standby: _Kept[Connection] | None = None
+        self._standby_started_with: tuple[Snapshot, Sequence[str]] | None = None
         self._closing: set[asyncio.Task[None]] = set()
 
-    def starter(self, snapshot: Snapshot, strategy: Strategy) -> Starter:
+    def starter(self, snapshot: Snapshot, job: Job, strategy: Strategy) -> Starter:
         if strategy is Strategy.FRESH:
             return fresh(self.launch)
         if strategy is Strategy.STANDBY:
-            return self._standby_starter(snapshot)
-        swaps = self._warm.swaps_for(snapshot, strategy) if self._warm else None
-        if self._warm is None or swaps is None:
-            raise CannotSwap
-        return self._warm.starter(swaps)
-
-    def _standby_starter(self, snapshot: Snapshot) -> Starter:
-        if self._standby:
-            changed = snapshot.entries.differences(self._standby.snapshot.entries)
-            if not any(path.endswith(_PYTEST_SETTINGS) for path in changed):
-                return self._standby.starter(changed)
-            self.drop_standby()
-        return fresh(self.launch)
-
-    def can_swap(self, snapshot: Snapshot, job: Job, strategy: Strategy, barred: Set[str]) -> bool:
-        warm = self._warm
+            return lambda job: self._start_on_standby(snapshot, job)
+        warm = self._warm.process if self._warm else None
         if warm is None or not warm.can_run(job):
-            return False
-        if not barred.isdisjoint(snapshot.entries.differences(warm.snapshot.entries)):
-            return False
-        return warm.swaps_for(snapshot, strategy) is not None
+            raise CannotSwap
+        return warm.starter(snapshot, strategy, self.never_swapped)
 
-    async def warm_up(self, snapshot: Snapshot, job: Job, barred: Set[str]) -> TestRun | None:
-        """The sandbox must hold the snapshot. A cancelled caller leaves the process to the next."""
-        if not self.can_swap(snapshot, job, Strategy.WARM, barred):
-            if self._warm or self._warming is None or self._warming.done():
-                self.drop_warm()
-                self._has_collected = done = asyncio.Event()
-                self._warming = asyncio.create_task(self._keep_warm(snapshot, job, done))
-            await self._has_collected.wait()
-        return self._warm.collection if self._warm and self._warm.is_usable else None
+    def can_swap(self, snapshot: Snapshot, job: Job, strategy: Strategy) -> bool:
+        with contextlib.suppress(CannotSwap):
+            self.starter(snapshot, job, strategy)
+            return True
+        return False
 
-    async def _keep_warm(self, snapshot: Snapshot, job: Job, done: asyncio.Event) -> None:
-        try:
-            async with warm_process(self.launch, snapshot, job) as warm:
-                self._warm = warm
-                done.set()
-                if warm:
-                    await asyncio.Event().wait()
-        except GreenloopError as error:  # The next job meets it too, and reports it.
-            log.info("no warm process: %s", error)
-        finally:
-            done.set()
+    async def warm_up(self, snapshot: Snapshot, job: Job) -> TestRun | None:
+        """The sandbox must hold the snapshot."""
+        is_collecting = self._warm is not None and not self._warm.opened.is_set()
+        if self._warm is None or not (is_collecting or self.can_swap(snapshot, job, Strategy.WARM)):
+            self.drop_warm()
+            self._warm = _Kept(warm_process(self.launch, snapshot, job))
+        kept = self._warm
+        await kept.opened.wait()
+        return kept.process.collection if kept.process else None
 
     def stop_collecting(self) -> None:
         """The files are about to change, and a process that is collecting would see half of it."""
-        if self._warm is None:
+        if self._warm and self._warm.process is None:
             self.drop_warm()
 
     def start_standby(self, snapshot: Snapshot, libraries: Sequence[str]) -> None:
+        """It loads pytest and the libraries, but nothing of the project."""
         if self._standby is None:
-            self._standby = StandbyProcess(self.launch, snapshot, libraries)
-        self._standby.start()
+            self._standby = _Kept(connect(self.launch, self.launch.settings.fork, libraries))
+            self._standby_started_with = snapshot, libraries
 
-    async def standby_ready(self) -> None:
-        if self._standby:
-            await self._standby.ready()
+    async def ready_standby(self) -> Connection | None:
+        kept = self._standby
+        if kept:
+            await kept.opened.wait()
+            if kept.process:
+                await asyncio.wait([kept.process.ready])
+                return kept.process if kept.process.alive else None
+        return None
+
+    @contextlib.asynccontextmanager
+    async def _start_on_standby(self, snapshot: Snapshot, job: Job) -> AsyncIterator[Stream]:
+        """It is forked for each job. Where it cannot be, it does one while the next one starts."""
+        base, libraries = self._standby_started_with or (snapshot, ())
+        changed = snapshot.entries.differences(base.entries)
+        if any(path.endswith(_PYTEST_SETTINGS) for path in changed):
+            self.drop_standby()
+        connection = await self.ready_standby()
+        ready = connection.ready.result() if connection else None
+        if connection and ready and ready.forks and changed.isdisjoint(ready.loaded):
+            with connection.job(job, forked=True) as stream:
+                yield stream
+        elif connection and ready and self._standby and not ready.forks and not ready.loaded:
+            used, self._standby = self._standby, None
+            try:
+                with connection.job(job, forked=False) as stream:
+                    yield stream
+                    await process.wind_down(connection.child, stream.finished)
+            finally:
+                self._end(used.task)
+                self.start_standby(base, libraries)
+        else:  # There is none, or pytest or a plugin has imported the code that changed.
+            async with fresh(self.launch)(job) as stream:
+                yield stream
 
     def drop_warm(self) -> None:
-        if self._warming:
-            self._warming.cancel()
-            self._await_on_close(self._warming)
-        self._warm = self._warming = None
+        if self._warm:
+            self._end(self._warm.task)
+        self._warm = None
 
     def drop_standby(self) -> None:
         if self._standby:
-            self._await_on_close(asyncio.create_task(self._standby.close()))
+            self._end(self._standby.task)
         self._standby = None
 
-    def _await_on_close(self, task: asyncio.Task[None]) -> None:
+    def _end(self, task: asyncio.Task[None]) -> None:
+        task.cancel()
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from greenloop.core.findings import Finding
 from greenloop.core.words import count
-from greenloop.runner.messages import Touched
+from greenloop.runner.messages import Collected, Touched
 
 NO_TESTS = "No test ran. Add one, or point pytest_args or pytest_cwd at the tests"
 
@@ -62,6 +62,14 @@ class TestRun:
 
     def status(self, test: str) -> str:
         return self.results[test].status if test in self.results else "missing"
+
+    def add_collection(self, found: Collected) -> None:
+        self.collected, self.imports, self.libraries = (
+            [*found.tests],
+            found.imports,
+            found.libraries,
+        )
+        self.uses_xdist, self.distributed = found.uses_xdist, found.spread
 
     def updated_by(self, later: "TestRun") -> "TestRun":
         """This run, with the newer results of some of its tests."""

@@ -1,7 +1,6 @@
 """The one way to run tests: a snapshot and a job go in, and results come out."""
 
 import asyncio
-import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
@@ -13,8 +12,6 @@ from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import CannotSwap, Supervision, supervise
 from greenloop.workspace.snapshot import Snapshot
 
-_SWAPPING = (Strategy.WARM, Strategy.APPROXIMATE, Strategy.IN_MEMORY)
-
 
 class Runner:
     """It has one sandbox, so runs may overlap only if they share a snapshot or are in memory."""
@@ -23,7 +20,6 @@ class Runner:
         self.environment = environment
         self._pools = [ProcessPool(launch) for launch in environment.subprojects]
         self._on_demand: Sequence[str] | None = None
-        self._never_swapped: set[str] = set()
 
     @classmethod
     async def open(cls, setup: Setup, snapshot: Snapshot, *, for_patches: bool) -> Self:
@@ -42,23 +38,26 @@ class Runner:
         supervision = supervision or Supervision()
         if strategy is not Strategy.IN_MEMORY:
             await self.sync(snapshot, clean=clean)
-        if strategy in _SWAPPING and self.is_warm_for(snapshot, job, strategy):
-            with contextlib.suppress(CannotSwap):
+        if strategy not in (Strategy.FRESH, Strategy.STANDBY):
+            try:
                 return await self._run_shares(snapshot, job, strategy, supervision)
-        if strategy is Strategy.IN_MEMORY:
-            raise CannotSwap
-        if strategy in _SWAPPING:
+            except CannotSwap:
+                if strategy is Strategy.IN_MEMORY:
+                    raise
             strategy = Strategy.STANDBY
+        if strategy is Strategy.STANDBY and self._on_demand is not None:
+            for pool, _ in self._shares(job):
+                pool.start_standby(snapshot, self._on_demand)
         return await self._run_shares(snapshot, job, strategy, supervision)
 
     async def _run_shares(
         self, snapshot: Snapshot, job: Job, strategy: Strategy, supervision: Supervision
     ) -> TestRun:
+        shares = list(self._shares(job))
+        starters = [pool.starter(snapshot, share, strategy) for pool, share in shares]
         whole = TestRun(strategy=strategy)
-        for pool, share in self._shares(job):
-            if strategy is Strategy.STANDBY and self._on_demand is not None:
-                pool.start_standby(snapshot, self._on_demand)
-            run = await supervise(pool.starter(snapshot, strategy), share, pool.launch, supervision)
+        for (pool, share), starter in zip(shares, starters, strict=True):
+            run = await supervise(starter, share, pool.launch, supervision)
             whole = whole.joined_with(run)
             if supervision.stop_when and supervision.stop_when(run):
                 break
@@ -89,11 +88,9 @@ class Runner:
                 pool.stop_collecting()
         await self.environment.sync(snapshot, clean)
 
-    def is_warm_for(self, snapshot: Snapshot, job: Job, strategy: Strategy = Strategy.WARM) -> bool:
-        return all(
-            pool.can_swap(snapshot, share, strategy, self._never_swapped)
-            for pool, share in self._shares(job)
-        )
+    def is_warm_for(self, snapshot: Snapshot, job: Job) -> bool:
+        shares = self._shares(job)
+        return all(pool.can_swap(snapshot, share, Strategy.WARM) for pool, share in shares)
 
     async def warm_up(self, snapshot: Snapshot, job: Job) -> TestRun | None:
         """Keeps processes that have collected the job's tests, and returns what they collected.
@@ -101,12 +98,9 @@ class Runner:
         It returns None if one of them met an error, which only a new import can be seen to cure.
         """
         await self.sync(snapshot)
-        shares = self._shares(job)
-        collections = await asyncio.gather(
-            *(pool.warm_up(snapshot, share, self._never_swapped) for pool, share in shares)
-        )
+        warming = (pool.warm_up(snapshot, share) for pool, share in self._shares(job))
         whole = TestRun()
-        for collection in collections:
+        for collection in await asyncio.gather(*warming):
             if collection is None:
                 return None
             whole = whole.joined_with(collection)
@@ -118,18 +112,19 @@ class Runner:
         for pool in self._pools:
             own = libraries
             if libraries and len(self._pools) > 1:  # Each imports only what its own tests do.
-                collection = await pool.warm_up(snapshot, job, self._never_swapped)
+                collection = await pool.warm_up(snapshot, job)
                 own = collection.libraries if collection else ()
             pool.start_standby(snapshot, own)
-            await pool.warm_up(snapshot, job, self._never_swapped)
-            await pool.standby_ready()
+            await pool.warm_up(snapshot, job)
+            await pool.ready_standby()
 
     def start_standby_on_demand(self, libraries: Sequence[str]) -> None:
         """From now on, a job that could use a standby process starts one for those that follow."""
         self._on_demand = libraries if len(self._pools) == 1 else ()
 
     def never_swap(self, paths: set[str]) -> None:
-        self._never_swapped |= paths
+        for pool in self._pools:
+            pool.never_swapped |= paths
 
     def drop_warm(self) -> None:
         for pool in self._pools:

@@ -45,12 +45,8 @@ def find_subprojects(
         is_member = any(fnmatchcase(folder, pattern) for pattern in members)
         return not top_rules and (is_member or "" not in projects)
 
-    alone = [
-        folder
-        for folder in projects
-        if folder and is_project_folder(folder) and not ignored(folder + "/")
-        if stands_alone(folder)
-    ]
+    inner = (each for each in projects if each and is_project_folder(each))
+    alone = [folder for folder in inner if not ignored(folder + "/") and stands_alone(folder)]
     tested = {owner(alone, path) for path in paths if holds_tests(path)} if alone else set()
     return sorted(folder for folder in alone if folder in tested)
 

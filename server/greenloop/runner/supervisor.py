@@ -149,9 +149,7 @@ class _Monitor:
             case messages.Uncollectable():
                 self._fail(message.test, message.failure, "collection")
             case messages.Collected() if not run.collected:
-                run.collected, run.imports = list(message.tests), message.imports
-                run.libraries = message.libraries
-                run.uses_xdist, run.distributed = message.uses_xdist, message.spread
+                run.add_collection(message)
             case messages.Chosen():
                 self.chosen = message.tests
             case messages.Interrupted():
@@ -213,9 +211,8 @@ class _Monitor:
         if frames and on_slow and seconds > _WARN_AFTER_SECONDS + defer_after(test):
             self._deferred[test] = None
             message = "Still running, far longer than usual. It may hang."
-            on_slow(
-                _finding(test, Failure(message=message, frames=frames), "timeout", self._launch)
-            )
+            failure = Failure(message=message, frames=frames)
+            on_slow(_finding(test, failure, "timeout", self._launch))
         return False
 
     def _time_limit(self, test: str) -> float:
@@ -270,6 +267,8 @@ def _finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding
     own_frames = [frame for frame in failure.frames if frame.path == path]
     if kind == "collection" and failure.exception in _SYNTAX_ERRORS:
         kind = "syntax"
+    presentable = launch.presentable
+    frames = (f.model_copy(update={"values": presentable(f.values)}) for f in failure.frames)
     return Finding(
         source=TESTS,
         id=test or TESTS,
@@ -277,10 +276,7 @@ def _finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding
         code=failure.exception,
         path=path,
         line=own_frames[-1].line if own_frames else failure.line,
-        message=launch.presentable(failure.message),
-        frames=tuple(
-            frame.model_copy(update={"values": launch.presentable(frame.values)})
-            for frame in failure.frames
-        ),
-        output=launch.presentable(failure.output),
+        message=presentable(failure.message),
+        frames=tuple(frames),
+        output=presentable(failure.output),
     )

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from greenloop.runner.messages import Body, Swap
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.outline import (
+from greenloop.workspace.syntax import (
     Function,
     FunctionNode,
     cached_per_file,
     first_line,
     function_nodes,
     functions,
+    parse,
     without_docstring,
 )
-from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import split_lines
 
 
@@ -83,15 +83,7 @@ def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
         first_now = first + first_line(now) - (2 if source[:1] in " \t" else 1)
         if first_now != first or _indent(source) != _indent(before[function.first - 1]):
             return None
-        bodies.append(
-            Body(
-                name=function.name,
-                classes=function.classes,
-                line=function.first,
-                new_line=first,
-                source=source,
-            )
-        )
+        bodies.append(Body(function.name, function.classes, function.first, first, source))
         rewords |= ast.get_docstring(was, clean=False) != ast.get_docstring(now, clean=False)
         sources.append(earlier)
     swap = Swap(path=path, bodies=tuple(bodies), shifts=tuple(shifts))
@@ -103,9 +95,8 @@ def _holds(function: Function, start: int, end: int, before: list[str], added: l
         return False
     # Lines added right after a function are its own only if they are indented under it.
     depth = len(_indent(before[function.first - 1]))
-    return start < function.last or all(
-        _is_blank(line) or len(_indent(line)) > depth for line in added
-    )
+    is_indented = all(_is_blank(line) or len(_indent(line)) > depth for line in added)
+    return start < function.last or is_indented
 
 
 def _indent(line: str) -> str:
@@ -123,9 +114,8 @@ def _node(source: str) -> FunctionNode | None:
         return None
     only = tree.body[0]
     statements = [*only.body, *only.orelse] if indented and isinstance(only, ast.If) else [only]
-    return (
-        statements[0] if len(statements) == 1 and isinstance(statements[0], FunctionNode) else None
-    )
+    first = statements[0]
+    return first if len(statements) == 1 and isinstance(first, FunctionNode) else None
 
 
 def _code(source: str) -> list[str]:

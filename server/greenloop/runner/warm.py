@@ -9,10 +9,10 @@ from greenloop.runner.connection import Connection, Stream, connect
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import Collected, Job, Swap
 from greenloop.runner.results import Strategy, TestRun
-from greenloop.runner.supervisor import COLLECTION_FACTOR, Starter, fresh
+from greenloop.runner.supervisor import COLLECTION_FACTOR, CannotSwap, Starter, fresh
 from greenloop.runner.swaps import body_edit
-from greenloop.workspace.outline import keys_of
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import keys_of
 from greenloop.workspace.text import source_of
 
 
@@ -22,48 +22,41 @@ class WarmProcess:
     def __init__(
         self, connection: Connection, snapshot: Snapshot, collected: Collected, job: Job
     ) -> None:
-        self.snapshot = snapshot
-        self.collection = TestRun(
-            list(collected.tests),
-            imports=collected.imports,
-            libraries=collected.libraries,
-            uses_xdist=collected.uses_xdist,
-        )
+        self._snapshot = snapshot
+        self.collection = TestRun()
+        self.collection.add_collection(collected)
         self._connection, self._forks, self._used_up = connection, collected.forkable, False
         self._only_tests = None if job.files is None else set(collected.tests)
-        self._ran_at_import = set(collected.imports.functions)
-        self._read_at_import = set(collected.imports.reads)
-
-    @property
-    def is_usable(self) -> bool:
-        return self._connection.alive and not self._used_up
+        self._at_import = {*collected.imports.functions, *collected.imports.reads}
 
     def can_run(self, job: Job) -> bool:
-        if self._only_tests is None:
-            return self.is_usable
-        return self.is_usable and job.tests is not None and self._only_tests.issuperset(job.tests)
+        if self._used_up or not self._connection.alive:
+            return False
+        only = self._only_tests
+        return only is None or (job.tests is not None and only.issuperset(job.tests))
 
-    def swaps_for(self, snapshot: Snapshot, strategy: Strategy) -> tuple[Swap, ...] | None:
-        """How to bring a fork up to this snapshot; None if swapping bodies cannot do that."""
-        swaps = []
-        for path in sorted(snapshot.entries.differences(self.snapshot.entries)):
-            old, new = self.snapshot.read(path), snapshot.read(path)
-            if old is not None and old == new:
-                continue
-            if old is None or new is None or not path.endswith(".py"):
-                return None
+    def _swap(self, path: str, snapshot: Snapshot, strategy: Strategy) -> Swap:
+        old, new = self._snapshot.read(path), snapshot.read(path)
+        if old is not None and old == new:  # Only its mode has changed.
+            return Swap(path, (), ())
+        edit = None
+        if old is not None and new is not None and path.endswith(".py"):
             edit = body_edit(path, source_of(old), source_of(new))
-            if edit is None:
-                return None
-            if strategy is Strategy.WARM:
-                # What an import computed from the old code would stay as it is.
-                keys = (key for name in edit.changed for key in keys_of(path, name))
-                if path in self._read_at_import or not self._ran_at_import.isdisjoint(keys):
-                    return None
-            swaps.append(edit.swap)
-        return tuple(swaps)
+        if edit is None:
+            raise CannotSwap
+        if strategy is Strategy.WARM:  # What an import computed from the old code would stay.
+            keys = (key for name in edit.changed for key in keys_of(path, name))
+            if path in self._at_import or not self._at_import.isdisjoint(keys):
+                raise CannotSwap
+        return edit.swap
 
-    def starter(self, swaps: tuple[Swap, ...]) -> Starter:
+    def starter(self, snapshot: Snapshot, strategy: Strategy, barred: set[str]) -> Starter:
+        """Raises `CannotSwap` unless new function bodies bring a fork up to this snapshot."""
+        changed = snapshot.entries.differences(self._snapshot.entries)
+        if changed & barred:
+            raise CannotSwap
+        swaps = tuple(self._swap(path, snapshot, strategy) for path in sorted(changed))
+
         @contextlib.asynccontextmanager
         async def start(job: Job) -> AsyncIterator[Stream]:
             if self._used_up:  # This is the rest of a job, after a hang or a crash.

@@ -3,9 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from greenloop.core import events
-from greenloop.core.actions import Action
 from greenloop.core.edits import Patch
-from greenloop.core.errors import Conflict, GreenloopError
+from greenloop.core.errors import Action, Conflict, GreenloopError
 from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import Listener, Recorder, RunState
@@ -49,14 +48,11 @@ async def patch_to_apply(
         patch = rebase(run.patch, snapshot)
         if not patch.changes:
             raise Conflict("The files hold this change already. There is nothing to apply.")
-        recorder.emit(
-            events.Progress(message="The workspace has changed, so the patch is proven again")
-        )
+        message = "The workspace has changed, so the patch is proven again"
+        recorder.emit(events.Progress(message=message))
         await watcher.store_results()
-        async with (
-            project.turn(recorder.emit),
-            open_verifier(project, recorder, project.settings(), snapshot) as verifier,
-        ):
+        opening = open_verifier(project, recorder, project.settings(), snapshot)
+        async with project.turn(recorder.emit), opening as verifier:
             await verifier.baseline(_same_targets(run))
             proof = await verifier.prove(patch, [checkpoint.task for checkpoint in run.checkpoints])
         if proof.outcome not in good:
@@ -76,13 +72,10 @@ def _same_targets(run: RunState) -> Request:
     goals = [each.task.done_when for each in run.checkpoints if each.task.done_when]
     named = {item for goal in goals for item in goal.items}
     wanted = {*run.baseline.targets, *(f for f in run.baseline.findings if f.id in named)}
-    return run.request.model_copy(
-        update={
-            "goal": run.request.title,
-            "targets": tuple(f.id for f in wanted if f.source == TESTS and "::" in f.id),
-            "diagnostics": tuple(f for f in wanted if f.source != TESTS),
-        }
-    )
+    tests = tuple(f.id for f in wanted if f.source == TESTS and "::" in f.id)
+    diagnostics = tuple(f for f in wanted if f.source != TESTS)
+    update = {"goal": run.request.title, "targets": tests, "diagnostics": diagnostics}
+    return run.request.model_copy(update=update)
 
 
 async def patch_to_undo(project: Project, run: RunState) -> Patch:

@@ -38,9 +38,8 @@ async def examine(project: Project) -> list[Row]:
     rows += [*_executors(settings), _confinement(settings)]
     chosen, warnings = trace_settings(project.root, flags=project.flags)
     for name, (value, where) in chosen.items():
-        rows.append(
-            Row("ok", "setting", f"{name} = {'…' if name in _PRIVATE else value} ({where})")
-        )
+        shown = "…" if name in _PRIVATE else value
+        rows.append(Row("ok", "setting", f"{name} = {shown} ({where})"))
     rows += [Row("problem", "setting", warning) for warning in warnings]
     places = {"config": config_file(), "data": data_folder(), "cache": project.tree.cache}
     return rows + [Row("ok", name, str(path)) for name, path in places.items()]
@@ -60,11 +59,8 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         yield await _pytest(own, where, project)
 
     if ruff.NAME not in settings.skip_checks:
-        how = (
-            "with the project's settings"
-            if ruff.is_configured(snapshot)
-            else "for real errors only"
-        )
+        is_configured = ruff.is_configured(snapshot)
+        how = "with the project's settings" if is_configured else "for real errors only"
         yield Row("ok", "ruff", f"{ruff.program(python)}, {how}")
     try:
         checkers = discover(snapshot, python, settings, project.tree.is_ignored)
@@ -86,11 +82,8 @@ async def _pytest(python: Interpreter, where: str, project: Project) -> Row:
     found = answer.out.decode().strip().rpartition("\n")[2] if answer.status == 0 else "0"
     if found.partition(".")[0].isdigit() and int(found.partition(".")[0]) >= 7:
         return Row("ok", "pytest", where + found)
-    return Row(
-        "problem",
-        "pytest",
-        f"{where}pytest 7 or later is needed. Run `{python.installer('pytest')}`.",
-    )
+    advice = f"{where}pytest 7 or later is needed. Run `{python.installer('pytest')}`."
+    return Row("problem", "pytest", advice)
 
 
 def _confinement(settings: Settings) -> Row:

@@ -46,9 +46,7 @@ class CheckFinished(NamedTuple):
     check_id: str
     result: CheckResult
     snapshot: Snapshot | None = None  # None if the check was cancelled, or met an error.
-    adds_checkers: bool = (
-        False  # This is the same verdict, now with the checkers that were pending.
-    )
+    adds_checkers: bool = False  # It is the same verdict, with the checkers that were pending.
 
 
 class Warmed(NamedTuple):

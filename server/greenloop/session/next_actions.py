@@ -1,7 +1,7 @@
 """What the user can do next with a run, and when its patch may be applied unread."""
 
-from greenloop.core.actions import Action
 from greenloop.core.edits import Patch
+from greenloop.core.errors import Action
 from greenloop.core.state import RunState
 
 

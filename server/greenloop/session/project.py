@@ -72,19 +72,15 @@ class Project:
 
     def settings(self) -> Settings:
         """Read anew each time, so that a corrected file takes effect without a restart."""
-        settings, self.warnings = load_settings(
-            self.root, self.editor_settings, self.user_settings, self.flags
-        )
+        layers = self.editor_settings, self.user_settings, self.flags
+        settings, self.warnings = load_settings(self.root, *layers)
         self.warnings += filter(None, (self._recovered, self.journal.notice))
         return settings
 
     async def setup(self, settings: Settings, snapshot: Snapshot) -> Setup:
-        folders = await asyncio.to_thread(
-            find_subprojects, snapshot, settings, self.tree.is_ignored
-        )
-        return Setup(
-            self.tree, await find_interpreter(self.root, settings.python, folders), settings
-        )
+        tree = self.tree
+        folders = await asyncio.to_thread(find_subprojects, snapshot, settings, tree.is_ignored)
+        return Setup(tree, await find_interpreter(self.root, settings.python, folders), settings)
 
     def recorder(self, run: RunState | None, listener: Listener | None) -> Recorder:
         """An event reaches the journal before anyone else hears of it."""

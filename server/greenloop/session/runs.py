@@ -11,8 +11,7 @@ from pathlib import Path
 from greenloop.agents.direct import means_fix_checks
 from greenloop.config import Settings
 from greenloop.core import events
-from greenloop.core.actions import Action
-from greenloop.core.errors import GreenloopError, Problem
+from greenloop.core.errors import Action, GreenloopError, Problem
 from greenloop.core.loop import ending_for
 from greenloop.core.plan import Request
 from greenloop.core.state import Recorder, RunState
@@ -22,7 +21,7 @@ from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import Emit, RunFinished, RunProgressed, Warned
 from greenloop.session.project import Project
 from greenloop.session.state import State
-from greenloop.session.titles import offer_title
+from greenloop.session.views import offer_title
 
 log = logging.getLogger(__name__)
 MAX_GOAL_CHARACTERS = 100_000
@@ -134,9 +133,8 @@ class Runs:
         stored = self.find(run_id)
         run = stored.state
         if run.fate == "applied" or stored.entry.status == "running":
-            raise GreenloopError(
-                f"Run {run.run_id} is applied or unfinished. Undo or cancel it instead."
-            )
+            message = f"Run {run.run_id} is applied or unfinished. Undo or cancel it instead."
+            raise GreenloopError(message)
         self.recorder(run).emit(events.Settled(fate="discarded"))
         return run.run_id
 

@@ -60,9 +60,8 @@ class Session:
                 self._repair_if_needed()
             case events.RunProgressed(run_events.Surveyed(baseline=baseline, snapshot=digest), _):
                 if self._live and baseline.culprits:
-                    self._marking = asyncio.create_task(
-                        self._mark_culprits(baseline.culprits, digest)
-                    )
+                    marking = self._mark_culprits(baseline.culprits, digest)
+                    self._marking = asyncio.create_task(marking)
 
     def _repair_if_needed(self) -> None:
         if self.state.needs_repair:
@@ -143,11 +142,10 @@ class Session:
     async def apply(
         self,
         run_id: str | None,
-        *,
         allow_unproven: bool = False,
-        commit: bool = False,
         writer: delivery.Writer | None = None,
         listener: Listener | None = None,
+        commit: bool = False,
     ) -> RunState:
         """Without a writer, it writes to disk. The listener hears of a second proof."""
         self.runs.cancel_repairs()

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from greenloop.config import Settings
 from greenloop.core import events as run_events
 from greenloop.core.findings import TESTS, Finding, checker_of
+from greenloop.core.narration import RunProgress
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
 from greenloop.session import events
-from greenloop.session.progress import RunProgress
 from greenloop.workspace.snapshot import Snapshot
 
 
@@ -23,9 +23,7 @@ class State:
     # What the user has chosen.
     settings: Settings = field(default_factory=Settings)  # The last that could be read.
     switched: bool | None = None  # This overrides `check_on_save` until the session ends.
-    hidden_checkers: set[str] = field(
-        default_factory=set
-    )  # The editor shows their findings itself.
+    hidden_checkers: set[str] = field(default_factory=set)  # The editor runs these itself.
 
     # The editor's text, which lies over the disk in every snapshot.
     buffers: dict[str, str] = field(default_factory=dict)
@@ -37,9 +35,7 @@ class State:
     is_warm: bool = False
     verdict: CheckResult | None = None
     checked: Snapshot | None = None  # The last files that the tests ran on.
-    findings: dict[str, Found] = field(
-        default_factory=dict
-    )  # A failure is here before its verdict.
+    findings: dict[str, Found] = field(default_factory=dict)  # These arrive before the verdict.
     culprits: list[Found] = field(default_factory=list)  # The edited lines that break tests.
 
     # What decides whether a save starts a repair.
@@ -134,25 +130,19 @@ class State:
         if not result.syntax_error:  # Half-typed code leaves the earlier findings standing.
             self.checked = snapshot
             self.findings = {f.id: Found(f, snapshot) for f in (*result.findings, *result.others)}
-            if not self.findings or any(
-                c.snapshot.digest != snapshot.digest for c in self.culprits
-            ):
+            has_moved = any(each.snapshot.digest != snapshot.digest for each in self.culprits)
+            if has_moved or not self.findings:
                 self.culprits = []
             if not event.adds_checkers:
                 self._note_broken_tests(snapshot)
         # A goal that the user has left waiting must not hide what their later saves find.
         run = self.waiting
-        self.latest_is_outdated = (
-            run is not None
-            and bool(run.request.goal)
-            and run.snapshot != snapshot.digest
-            and (result.outcome != "passed" or run.plan is None)
-        )
+        if run and run.request.goal:
+            would_hide = result.outcome != "passed" or run.plan is None
+            self.latest_is_outdated = would_hide and run.snapshot != snapshot.digest
 
     def _note_broken_tests(self, snapshot: Snapshot) -> None:
-        failures = [
-            found.finding for found in self.findings.values() if found.finding.source == TESTS
-        ]
+        failures = [finding for finding, _ in self.findings.values() if finding.source == TESTS]
         if self.edited:
             new = (finding for finding in failures if finding.id not in self.failing)
             self.broken.update(finding.id for finding in new if finding.path not in self.edited)
@@ -169,9 +159,8 @@ class State:
     def _run_progressed(self, event: run_events.Event, run: RunState) -> None:
         if not isinstance(event, run_events.Settled):
             self.running[run.run_id] = run
-            self.progress[run.run_id] = self.progress.get(run.run_id, RunProgress()).after(
-                event, run
-            )
+            progress = self.progress.get(run.run_id, RunProgress())
+            self.progress[run.run_id] = progress.after(event, run)
         elif self.latest and self.latest.run_id == run.run_id:
             self.latest = run
 

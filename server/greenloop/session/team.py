@@ -7,15 +7,13 @@ from greenloop.agents.claude.conversation import Caller
 from greenloop.agents.claude.gateway import Gateway, has_credentials
 from greenloop.agents.claude.roles import Adviser, ClaudeExecutor
 from greenloop.agents.command import PRESETS, CommandExecutor
-from greenloop.agents.direct import DirectPlanner
-from greenloop.agents.recap import Recap
+from greenloop.agents.direct import DirectPlanner, Recap
 from greenloop.agents.repair.executor import BuiltinExecutor
 from greenloop.agents.repair.localization.locator import FaultLocator, TestedFiles
 from greenloop.config import Settings
 from greenloop.core import events
-from greenloop.core.actions import Action
 from greenloop.core.budget import Limits
-from greenloop.core.errors import GreenloopError, NeedsUser
+from greenloop.core.errors import Action, GreenloopError, NeedsUser
 from greenloop.core.feedback import recurring
 from greenloop.core.plan import Request
 from greenloop.core.protocols import Rung, Team
@@ -72,22 +70,16 @@ def assemble_team(
     adviser = Adviser(caller, verifier.workbench) if "claude" in executors else None
 
     def tested_files() -> TestedFiles:
-        before, recorded = (
-            verifier.prover.before,
-            checks.known.map if checks.known else DependencyMap(),
-        )
-        is_source = before.roles.is_source
-        return TestedFiles(
-            checks.base, before.tests, is_source, recorded, checks.runner, checks.store
-        )
+        tests, is_source = verifier.prover.before.tests, verifier.prover.before.roles.is_source
+        recorded = checks.known.map if checks.known else DependencyMap()
+        return TestedFiles(checks.base, tests, is_source, recorded, checks.runner, checks.store)
 
     locator = FaultLocator(tested_files, emit)
     ladder = [Rung(own.executor)] if own.executor else []
     for name in executors:
         if name == "builtin":
-            ladder.append(
-                Rung(BuiltinExecutor(locator, settings.search_seconds, emit), one_off=True)
-            )
+            search = BuiltinExecutor(locator, settings.search_seconds, emit)
+            ladder.append(Rung(search, one_off=True))
         elif name == "claude":
             ladder += [Rung(ClaudeExecutor(caller, model)) for model in settings.models]
         else:

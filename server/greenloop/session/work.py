@@ -21,7 +21,7 @@ from greenloop.workspace.git import at_commit
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.patchfile import read_patch
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.sweep import sweep
+from greenloop.workspace.storage import sweep
 
 
 @contextlib.asynccontextmanager
@@ -49,9 +49,8 @@ async def run_loop(project: Project, recorder: Recorder, settings: Settings) -> 
         limits = limits_for(project, settings, request)
         snapshot = await project.snapshot()
         _rebase_finished_tasks(recorder, snapshot)
-        async with open_verifier(
-            project, recorder, settings, snapshot, request.background
-        ) as verifier:
+        opening = open_verifier(project, recorder, settings, snapshot, request.background)
+        async with opening as verifier:
             team = assemble_team(project, executors, verifier, limits, recorder.emit)
             await Loop(team, limits, recorder).run()
 
@@ -76,10 +75,9 @@ async def verify(project: Project, recorder: Recorder, settings: Settings, diff:
     def end(proof: Proof, patch: Patch) -> None:
         recorder.emit(events.Proved(proof=proof))
         remedies = remedies_for(proof.findings)
+        outcome, summary = proof.outcome, proof.reason
         recorder.emit(
-            events.Ended(
-                outcome=proof.outcome, summary=proof.reason, patch=patch, remedies=remedies
-            )
+            events.Ended(outcome=outcome, summary=summary, patch=patch, remedies=remedies)
         )
 
     async with project.turn(recorder.emit):

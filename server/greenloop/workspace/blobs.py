@@ -44,13 +44,15 @@ class Blobs:
         """A blob that is lost or damaged is made anew, if the original still has that content."""
         path = self._folder / digest
         try:
-            if digest_of(data := path.read_bytes()) == digest:
+            data = path.read_bytes()
+            if digest_of(data) == digest:
                 return data
             path.unlink()
         except FileNotFoundError:
             pass
         with contextlib.suppress(OSError):
-            if original and digest_of(data := original.read_bytes()) == digest:
+            data = original.read_bytes() if original else b""
+            if digest_of(data) == digest:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, data)
                 return data

@@ -29,7 +29,9 @@ def mirror(theirs: Path, mine: Path, origin: Path, sandbox: Path) -> None:
 
 
 def _packages(folder: Path) -> Iterator[str]:
-    for name in os.listdir(folder) if folder.is_dir() else ():
+    if not folder.is_dir():
+        return
+    for name in os.listdir(folder):
         if name.startswith("@") and (folder / name).is_dir():
             yield from (f"{name}/{inner}" for inner in os.listdir(folder / name))
         elif name in (".bin", ".pnpm", ".prisma") or not name.startswith("."):

@@ -88,16 +88,13 @@ def keep_line_ends(old: str, new: str) -> str:
     return "".join(result)
 
 
+def _changes_something(change: Change) -> bool:
+    sets_mode = change.after is not None and change.executable != change.was_executable
+    return sets_mode or change.before != change.after
+
+
 def make_patch(changes: Iterable[Change]) -> Patch:
-    real = sorted(
-        (
-            change
-            for change in changes
-            if change.before != change.after
-            or (change.after is not None and change.executable != change.was_executable)
-        ),
-        key=lambda change: change.path,
-    )
+    real = sorted(filter(_changes_something, changes), key=lambda change: change.path)
     diff = "".join(line for change in real for line in _unified(change))
     return Patch(changes=tuple(real), diff=legible(diff))
 

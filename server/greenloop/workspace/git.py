@@ -6,9 +6,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from greenloop.core.actions import Action
 from greenloop.core.edits import Edit, Patch
-from greenloop.core.errors import GreenloopError
+from greenloop.core.errors import Action, GreenloopError
 from greenloop.workspace import process
 from greenloop.workspace.patchfile import MAX_PATCH_FILES
 from greenloop.workspace.repository import find_repository
@@ -50,9 +49,8 @@ def lend_history(root: Path, sandbox: Path) -> None:
         wanted = ("repositoryformatversion", "objectformat", "refstorage")
         lines = [line.strip() for line in (common / "config").read_text("utf-8").splitlines()]
         version, *extensions = [line for line in lines if line.lower().startswith(wanted)] or [""]
-        (mine / "config").write_text(
-            "\n".join(["[core]", version, "[extensions]", *extensions, ""])
-        )
+        config = ["[core]", version, "[extensions]", *extensions, ""]
+        (mine / "config").write_text("\n".join(config))
     except (OSError, UnicodeError):
         shutil.rmtree(mine, ignore_errors=True)  # tests that need git will say so themselves
 
@@ -91,9 +89,8 @@ async def require_repository(root: Path) -> None:
         raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT) from None
     for unfinished in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"):
         if (root / await _git(root, "rev-parse", "--git-path", unfinished)).exists():
-            raise GreenloopError(
-                "git is in the middle of a merge. Finish it.", Action.APPLY_WITHOUT_COMMIT
-            )
+            message = "git is in the middle of a merge. Finish it."
+            raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT)
 
 
 async def at_commit(tree: Snapshot, name: str) -> Snapshot:
@@ -116,9 +113,8 @@ async def at_commit(tree: Snapshot, name: str) -> Snapshot:
         asked = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         changed = {*os.fsdecode(await _git_bytes(root, *asked, index=index)).split("\0")} - {""}
     if len(changed) > MAX_PATCH_FILES:
-        raise GreenloopError(
-            f"Over {MAX_PATCH_FILES:,} files differ from {name}. Name a later commit."
-        )
+        message = f"Over {MAX_PATCH_FILES:,} files differ from {name}. Name a later commit."
+        raise GreenloopError(message)
     edits = []
     for path in sorted(changed):
         entry, mode = tree.entries.get(path), modes.get(path)
@@ -132,13 +128,8 @@ async def at_commit(tree: Snapshot, name: str) -> Snapshot:
                 "Commit it first."
             )
         content = mode and await _git_bytes(root, "cat-file", "--filters", f"{commit}:./{path}")
-        edits.append(
-            Edit(
-                path=path,
-                content=content if mode else None,
-                executable=mode == "100755" and os.name != "nt",
-            )
-        )
+        executable = mode == "100755" and os.name != "nt"
+        edits.append(Edit(path=path, content=content if mode else None, executable=executable))
     return tree.with_edits(edits)
 
 

@@ -7,6 +7,7 @@ import posixpath
 import re
 import subprocess
 from pathlib import Path
+from subprocess import DEVNULL
 
 from pathspec import GitIgnoreSpec
 
@@ -48,16 +49,13 @@ class IgnoreRules:
         if repository is None:
             return []
         top = repository.top
-        files = [
-            (above, above / ".gitignore") for above in root.parents if above.is_relative_to(top)
-        ]
+        files = [(up, up / ".gitignore") for up in root.parents if up.is_relative_to(top)]
         files += [(top, repository.common_dir / "info" / "exclude"), (top, self._global_excludes)]
         outer = []
         for folder, file in files:
             if rules := _read(file):
-                outer.append(
-                    ("".join(f"{part}/" for part in root.relative_to(folder).parts), rules)
-                )
+                prefix = "".join(f"{part}/" for part in root.relative_to(folder).parts)
+                outer.append((prefix, rules))
         # A workspace that is ignored as a whole, as below a home folder that ignores `*`, is no
         # part of that repository.
         return [] if root != top and _matches(outer, "") else outer
@@ -66,13 +64,7 @@ class IgnoreRules:
     def _global_excludes(self) -> Path:
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             command = ["git", "config", "--path", "core.excludesFile"]
-            named = subprocess.check_output(
-                command,
-                cwd=self._root,
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                timeout=10,
-            )
+            named = subprocess.check_output(command, cwd=self._root, stdin=DEVNULL, stderr=DEVNULL)
             return self._root / os.fsdecode(named.strip())
         return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
 

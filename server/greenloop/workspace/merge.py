@@ -38,13 +38,8 @@ def _carry(change: Change, snapshot: Snapshot) -> Change:
 
 def merge(base: str, ours: str, theirs: str, path: str) -> str:
     old, mine, yours = (split_lines(with_line_end(text)) for text in (base, ours, theirs))
-    edits = sorted(
-        {
-            (hunk.start, hunk.end, tuple(side[hunk.new_start : hunk.new_end]))
-            for side in (mine, yours)
-            for hunk in hunks(old, side)
-        }
-    )
+    changes = ((hunk, side) for side in (mine, yours) for hunk in hunks(old, side))
+    edits = sorted({(h.start, h.end, tuple(side[h.new_start : h.new_end])) for h, side in changes})
     result: list[str] = []
     done, previous = 0, None
     for start, end, lines in edits:

@@ -56,11 +56,8 @@ def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
             refuse_secrets(old)
         if file.mode and not file.mode.startswith("100"):
             raise BadPatch(f"{new or old} is a link or a submodule, which cannot be verified")
-        content = {
-            path: edits[path].content if path in edits else snapshot.read(path)
-            for path in (old, new)
-            if path
-        }
+        paths = [path for path in (old, new) if path]
+        content = {p: edits[p].content if p in edits else snapshot.read(p) for p in paths}
         if old and content[old] is None:
             raise BadPatch(f"The patch changes {old}, which is not in the workspace")
         if new and new != old and content[new] is not None:
@@ -273,11 +270,9 @@ def _in_encoding(line: str, source: Text) -> str:
 def _locate(keys: list[str], wanted: list[str], expected: int, first: int, path: str) -> int:
     if first <= expected <= len(keys) and keys[expected : expected + len(wanted)] == wanted:
         return expected
-    places = [
-        start
-        for start in range(first, len(keys) - len(wanted) + 1)
-        if wanted and keys[start] == wanted[0] and keys[start : start + len(wanted)] == wanted
-    ]
+    size = len(wanted)
+    starts = (at for at in range(first, len(keys) - size + 1) if wanted and keys[at] == wanted[0])
+    places = [start for start in starts if keys[start : start + size] == wanted]
     if len(places) == 1:
         return places[0]
     fit = f"fits {len(places)} places in" if places else "does not match the text of"

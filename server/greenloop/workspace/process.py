@@ -204,10 +204,8 @@ async def run(
         assert process.stdin is not None
         process.stdin.write(stdin)
         process.stdin.close()
-        readers = [
-            asyncio.create_task(drain(process.stdout, out, keep)),
-            asyncio.create_task(drain(process.stderr, err, keep)),
-        ]
+        streams = (process.stdout, out), (process.stderr, err)
+        readers = [asyncio.create_task(drain(stream, kept, keep)) for stream, kept in streams]
         try:
             # Not `wait_for`: in Python 3.11 it drops a cancellation that comes as the wait ends.
             async with asyncio.timeout(timeout):

@@ -193,9 +193,8 @@ class Sandbox:
             except OSError as error:
                 if os.name != "nt":
                     raise
-                raise GreenloopError(
-                    f"The sandbox needs a link to {path}. Turn on Windows' Developer Mode."
-                ) from error
+                message = f"The sandbox needs a link to {path}. Turn on Windows' Developer Mode."
+                raise GreenloopError(message) from error
         self._entries[path], self._stamps[path] = entry, stamp_of(target.lstat())
 
 

@@ -56,12 +56,9 @@ def read_env_file(data: bytes) -> dict[str, str]:
 def without_model_keys(env: Mapping[str, str]) -> dict[str, str]:
     """Under whatever name: an env file can copy a variable, as in `KEY=${ANTHROPIC_API_KEY}`."""
     keys = [os.environ.get(name, "") for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")]
-    return {
-        name: value
-        for name, value in env.items()
-        if not name.startswith("ANTHROPIC_")
-        and not any(key in value for key in keys if len(key) >= _SHORTEST)
-    }
+    keys = [key for key in keys if len(key) >= _SHORTEST]
+    others = {name: value for name, value in env.items() if not name.startswith("ANTHROPIC_")}
+    return {name: value for name, value in others.items() if not any(key in value for key in keys)}
 
 
 def without_secrets(
@@ -98,8 +95,7 @@ class Redactor:
 
 
 def env_files(snapshot: Snapshot) -> list[dict[str, str]]:
-    return [
-        read_env_file(snapshot.read(path) or b"")
-        for path in snapshot.entries
-        if ".env" in path and _ENV_FILE.fullmatch(posixpath.basename(path))
-    ]
+    paths = (
+        p for p in snapshot.entries if ".env" in p and _ENV_FILE.fullmatch(posixpath.basename(p))
+    )
+    return [read_env_file(snapshot.read(path) or b"") for path in paths]

@@ -1,12 +1,13 @@
-"""Parses Python without holding up the server's other threads.
-
-`ast.parse` keeps the global lock until it is done, so a large module is parsed in pieces.
-"""
+"""Parses Python, and answers small questions about the tree, such as where its functions are."""
 
 import ast
 import contextlib
+import functools
 import re
 import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 _NAME = "<parsed by greenloop>"
 _PIECE = 1500  # characters
@@ -16,7 +17,10 @@ _LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
 def parse(source: str) -> ast.Module | None:
-    """The tree that `ast.parse` gives, positions included; None if there is none."""
+    """The tree that `ast.parse` gives, positions included; None if there is none.
+
+    `ast.parse` holds up the server's other threads, so a large module is parsed in pieces.
+    """
     if len(source) < 2 * _PIECE or _LONE_RETURN.search(source):
         return _whole(source)
     plainly_indented = "\t" not in source and "\f" not in source
@@ -65,3 +69,98 @@ def _whole(source: str) -> ast.Module | None:
         return ast.parse(source, _NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """A function that is not inside another. Its lines include its decorators."""
+
+    name: str
+    classes: tuple[str, ...]
+    first: int
+    last: int
+    body: int  # the first line after its docstring
+
+    @property
+    def qualified(self) -> str:
+        return ".".join((*self.classes, self.name))
+
+
+def first_line(node: ast.stmt | ast.ExceptHandler) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def function_nodes(
+    node: ast.AST | None, classes: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], FunctionNode]]:
+    if node is None:  # The source does not parse.
+        return
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, FunctionNode):
+            yield classes, child
+        elif isinstance(child, ast.ClassDef):
+            yield from function_nodes(child, (*classes, child.name))
+        elif not isinstance(child, ast.expr):
+            yield from function_nodes(child, classes)
+
+
+def without_docstring(node: FunctionNode | ast.ClassDef | ast.Module) -> list[ast.stmt]:
+    return node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
+
+
+@functools.lru_cache(maxsize=512)
+def cached_per_file(work: Callable[..., Any], path: str) -> Callable[..., Any]:
+    """Remembers a few versions of each file, so that saving one again and again costs no memory."""
+    return functools.lru_cache(maxsize=4 if path else 32)(work)
+
+
+def functions(source: str, path: str = "") -> tuple[Function, ...] | None:
+    """None if the source does not parse."""
+    found: tuple[Function, ...] | None = cached_per_file(_functions, path)(source)
+    return found
+
+
+def _functions(source: str) -> tuple[Function, ...] | None:
+    tree = parse(source)
+    if tree is None:
+        return None
+    found = []
+    for classes, node in function_nodes(tree):
+        last, body = node.end_lineno or node.lineno, without_docstring(node) or node.body
+        found.append(Function(node.name, classes, first_line(node), last, first_line(body[0])))
+    return tuple(found)
+
+
+def keys_of(path: str, qualified: str) -> tuple[str, str]:
+    """The names under which the probe may report a function: old Pythons give no classes."""
+    return f"{path}::{qualified}", f"{path}::{qualified.rpartition('.')[2]}"
+
+
+def last_name(node: ast.AST | None) -> str:
+    """The `c` of `a.b.c`, or of a bare `c`."""
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
+
+
+def is_constant(node: ast.AST) -> bool:
+    """Whether a statement is a docstring, or `...`."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def parameters(function: FunctionNode | ast.Lambda) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+
+
+def defaults(function: FunctionNode) -> dict[str, ast.expr]:
+    given = function.args
+    pairs = zip(reversed([*given.posonlyargs, *given.args]), reversed(given.defaults), strict=False)
+    keywords = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    return {name.arg: default for name, default in (*pairs, *keywords) if default}
+
+
+def inner_statements(node: ast.AST) -> list[ast.AST]:
+    """What lies directly in a compound statement's blocks."""
+    return [child for name in BLOCKS for child in getattr(node, name, ())]

@@ -84,11 +84,8 @@ class Tree:
         self._ignore_rules.reload()
         stored = self._blobs.digests()
         before = self._known or load_json(index)
-        self._known = {
-            path: known
-            for path, known in before.items()
-            if isinstance(known, list) and known and known[-1] in stored
-        }
+        valid = ((path, known) for path, known in before.items() if isinstance(known, list))
+        self._known = {path: known for path, known in valid if known and known[-1] in stored}
         found: list[Found] = []
         for each in self._walker.walk():
             found.append(each)

@@ -128,8 +128,9 @@ def _settle(root: Path) -> str | None:
     for index in range(len(write.changes)):
         for side in ("old", "new"):
             write.staged(root, index, side).unlink(missing_ok=True)
-    for change in write.changes if phase == "done" else ():
-        _tidy(root, change)
+    if phase == "done":
+        for change in write.changes:
+            _tidy(root, change)
     for folder in reversed(write.folders):
         with contextlib.suppress(OSError):  # it holds a new file, so it stays
             (root / folder).rmdir()
@@ -200,7 +201,8 @@ def _tidy(root: Path, change: Change) -> None:
 
 def _tidy_bytecode(target: Path) -> None:
     with contextlib.suppress(OSError):
-        if target.suffix == ".py" and (cache := target.parent / "__pycache__").is_dir():
+        cache = target.parent / "__pycache__"
+        if target.suffix == ".py" and cache.is_dir():
             for compiled in cache.iterdir():
                 if compiled.name.startswith(target.stem + ".") and compiled.suffix == ".pyc":
                     compiled.unlink()

@@ -53,12 +53,10 @@ class Caller:
                 return await self._talk(model, role, form, first, tools, corrections)
             except Overlong:
                 # A conversation may not be trimmed in place, so it is begun again.
-                self.emit(
-                    events.Waiting(reason="The context was too long; starting again with less")
-                )
-        raise Unavailable(
-            f"The task does not fit {model}'s context. Use a larger one, or ask for less."
-        )
+                reason = "The context was too long; starting again with less"
+                self.emit(events.Waiting(reason=reason))
+        message = f"The task does not fit {model}'s context. Use a larger one, or ask for less."
+        raise Unavailable(message)
 
     async def _talk(
         self,
@@ -116,16 +114,14 @@ class Caller:
                 continue
             text = "".join(block.text for block in reply.content if block.type == "text")
             try:
-                return Reply(
-                    _parse(text, form), tools.redact("\n".join(filter(None, thoughts))), tools
-                )
+                thinking = tools.redact("\n".join(filter(None, thoughts)))
+                return Reply(_parse(text, form), thinking, tools)
             except ValidationError as error:
                 if not corrections or calls or not reply.content:
                     raise Malformed(f"{model}'s reply was malformed ({explain(error)})") from None
                 corrections -= 1
-                messages.append(
-                    {"role": "user", "content": render("correction", problem=explain(error))}
-                )
+                correction = render("correction", problem=explain(error))
+                messages.append({"role": "user", "content": correction})
         raise Malformed(f"{model} did not finish in {MOST_TURNS} turns")
 
 

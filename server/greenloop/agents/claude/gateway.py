@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from greenloop.config import Price, Settings
 from greenloop.core import events
-from greenloop.core.actions import Action
 from greenloop.core.budget import Limits, Usage, affordable_reply
-from greenloop.core.errors import BudgetSpent, GreenloopError, Unavailable
+from greenloop.core.errors import Action, BudgetSpent, GreenloopError, Unavailable
 from greenloop.core.words import CHARS_PER_TOKEN, headline
 
 if TYPE_CHECKING:
@@ -91,9 +90,8 @@ class Gateway:
             except (ValueError, AssertionError):
                 trouble = "The reply was malformed"
             except (TypeError, anthropic.CredentialsError) as error:
-                raise GreenloopError(
-                    f"No usable credentials: {headline(str(error))}", Action.SET_API_KEY
-                ) from None
+                message = f"No usable credentials: {headline(str(error))}"
+                raise GreenloopError(message, Action.SET_API_KEY) from None
             else:
                 match reply.stop_reason:
                     case "end_turn" | "tool_use" | "stop_sequence" | "pause_turn":
@@ -105,15 +103,11 @@ class Gateway:
                     case "max_tokens" if room <= wanted:
                         raise BudgetSpent("The reply was cut off by the limit on cost or tokens.")
                     case "max_tokens" if wanted >= MOST_REPLY_TOKENS:
-                        raise Unavailable(
-                            f"{model}'s replies keep being cut off. Ask for less at once."
-                        )
+                        message = f"{model}'s replies keep being cut off. Ask for less at once."
+                        raise Unavailable(message)
                     case "max_tokens":
-                        wanted, trouble, pause = (
-                            wanted * 2,
-                            "The reply was cut off, so it gets more room",
-                            0,
-                        )
+                        wanted *= 2
+                        trouble, pause = "The reply was cut off, so it gets more room", 0
                     case "schema_enforcement_failed":
                         trouble, pause = "The reply was malformed", 0
                     case _:
@@ -165,18 +159,16 @@ class Gateway:
         size = max(len(json.dumps(request, default=str)) // CHARS_PER_TOKEN, cached)
         price = self._price(model)
         next_input = self._usage(model, 0, size - cached, cached, 0)
-        return affordable_reply(
-            self._limits, self._spent, next_input, price.output / 1e6 if price else 0
-        )
+        per_token = price.output / 1e6 if price else 0
+        return affordable_reply(self._limits, self._spent, next_input, per_token)
 
 
 def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | None]:
     """What to tell the user and how long to wait; or raises, if waiting will not help."""
     status, body = error.status_code, error.body
     inner = body.get("error") if isinstance(body, dict) else None
-    detail = headline(
-        str(inner.get("message", "") if isinstance(inner, dict) else error.message), 300
-    )
+    message = inner.get("message", "") if isinstance(inner, dict) else error.message
+    detail = headline(str(message), 300)
     if status == 401:
         raise GreenloopError("The API key was refused.", Action.SET_API_KEY)
     if status == 402 or "SpendLimit" in type(error).__name__ or "credit balance" in detail:
@@ -193,7 +185,6 @@ def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | 
     except (KeyError, ValueError):
         return trouble, None
     if not asked <= LONGEST_WAIT:
-        raise Unavailable(
-            f"{trouble} for {asked:.0f} s on {model}. Wait until then.", Action.RESUME
-        )
+        message = f"{trouble} for {asked:.0f} s on {model}. Wait until then."
+        raise Unavailable(message, Action.RESUME)
     return trouble, asked

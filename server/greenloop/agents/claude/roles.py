@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from greenloop.agents import context
 from greenloop.agents.claude.conversation import Answer, Caller
 from greenloop.agents.claude.tools import Toolbox
-from greenloop.agents.recap import Recap
+from greenloop.agents.direct import Recap
 from greenloop.agents.templates import render
 from greenloop.core import events
 from greenloop.core.edits import Patch
@@ -73,18 +73,16 @@ class ClaudeExecutor:
         def opening(tokens: int) -> str:
             # Each retry is shown more of the code.
             tokens = tokens * min(brief.attempt + 1, 4) // 4
-            chosen = context.choose(
-                workbench, brief.baseline, brief.task, brief.goal, settings, tokens
-            )
+            baseline, task = brief.baseline, brief.task
+            chosen = context.choose(workbench, baseline, task, brief.goal, settings, tokens)
             return render("executor", brief=brief, context=chosen)
 
         tools = _toolbox(self._caller, workbench, brief.task)
         reply = await self._caller.converse(self.name, "executor", Report, opening, tools)
         done = reply.answer.status == "SUCCESS"
         edits = reply.tools.edits if done else ()
-        return ExecutorOutput(
-            success=done, edits=edits, thinking=reply.thinking, **dict(reply.answer)
-        )
+        answer = dict(reply.answer)
+        return ExecutorOutput(success=done, edits=edits, thinking=reply.thinking, **answer)
 
 
 class Adviser:
@@ -98,9 +96,8 @@ class Adviser:
         try:
             return (await self._ask(state, "planner", Proposal, None)).as_plan()
         except Malformed as error:
-            raise Malformed(
-                f"No plan could be made: {error}. Try again, or use another model."
-            ) from None
+            message = f"No plan could be made: {error}. Try again, or use another model."
+            raise Malformed(message) from None
 
     async def review(self, state: RunState, task: Task | None, diff: str) -> Review:
         self._caller.emit(events.Progress(message="Reviewing the diff against the goal"))
@@ -132,15 +129,14 @@ class Adviser:
 
         def opening(tokens: int) -> str:
             tokens //= 2 if role == "reviewer" else 1
+            goal, failed = state.request.title, [a for a in state.attempts if not a.succeeded]
             return render(
                 role,
                 state=state,
                 task=task,
-                context=context.choose(
-                    workbench, state.baseline, task, state.request.title, settings, tokens
-                ),
+                context=context.choose(workbench, state.baseline, task, goal, settings, tokens),
                 finished={checkpoint.task.id for checkpoint in state.checkpoints},
-                errors=feedback([a for a in state.attempts if not a.succeeded], tokens // 8),
+                errors=feedback(failed, tokens // 8),
                 clip=clip,
                 **values,
             )
@@ -150,9 +146,8 @@ class Adviser:
             if model not in self._unavailable and model not in state.unavailable:
                 try:
                     tools = _toolbox(self._caller, workbench, None)
-                    return (
-                        await self._caller.converse(model, role, form, opening, tools, 1)
-                    ).answer
+                    reply = await self._caller.converse(model, role, form, opening, tools, 1)
+                    return reply.answer
                 except Unavailable as error:
                     self._unavailable.add(model)
                     trouble = error

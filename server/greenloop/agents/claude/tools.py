@@ -117,20 +117,15 @@ class Toolbox:
         except Refused as refusal:
             text, failed = str(refusal), True
         content = clip(self.redact(legible(text)), self._room) or "(nothing)"
-        return {
-            "type": "tool_result",
-            "tool_use_id": call_id,
-            "content": content,
-            "is_error": failed,
-        }
+        result = {"type": "tool_result", "tool_use_id": call_id}
+        return result | {"content": content, "is_error": failed}
 
     async def _run(self, call: Value) -> str:
         match call:
             case ListFiles():
                 paths = self._paths(call.pattern)
-                return "\n".join(paths[:500]) + f"\n… and {len(paths) - 500} more" * (
-                    len(paths) > 500
-                )
+                more = f"\n… and {len(paths) - 500} more" if len(paths) > 500 else ""
+                return "\n".join(paths[:500]) + more
             case Search():
                 self._say(f"Searching for {call.text}")
                 return await asyncio.to_thread(self._search, call)
@@ -143,9 +138,8 @@ class Toolbox:
                     path = self._editable(each.path)
                     text = decode(self._content(path, draft), path)
                     _refuse_redacted(each.new, text.text)
-                    draft[path] = text.encode(
-                        replace_once(text.text, each.old, each.new, path), path
-                    )
+                    replaced = replace_once(text.text, each.old, each.new, path)
+                    draft[path] = text.encode(replaced, path)
                 return self._keep(draft)
             case WriteFile():
                 path = self._editable(call.path)
@@ -163,9 +157,9 @@ class Toolbox:
                 self._say(f"Running {some(call.tests)}")
                 failures = await self._workbench.run_tests(call.tests, self.edits)
                 shown = "\n\n".join(describe_finding(finding) for finding in failures[:5])
-                return (
-                    f"{count(len(failures), 'failure')}.\n\n{shown}" if failures else "They pass."
-                )
+                if not failures:
+                    return "They pass."
+                return f"{count(len(failures), 'failure')}.\n\n{shown}"
 
     def _paths(self, pattern: str) -> list[str]:
         pattern = pattern.removeprefix("./").replace("**/", "*").rstrip("/.") or "*"
@@ -177,16 +171,12 @@ class Toolbox:
         found: list[str] = []
         for path in self._paths(call.pattern):
             drafted = self._draft.get(path)
-            text = (
-                read_text(drafted, path)
-                if drafted is not None
-                else read_file(self._workbench, path)
-            )
+            text = read_file(self._workbench, path) if drafted is None else read_text(drafted, path)
             # Searched after redaction, or a match would give a secret away letter by letter.
             lines = split_lines(self.redact(text)) if text and call.text in text else []
-            found += [
-                f"{path}:{n}: {x.strip()[:200]}" for n, x in enumerate(lines, 1) if call.text in x
-            ]
+            for number, line in enumerate(lines, 1):
+                if call.text in line:
+                    found.append(f"{path}:{number}: {line.strip()[:200]}")
             if len(found) > _MOST_MATCHES:
                 return "\n".join([*found[:_MOST_MATCHES], "… and more. Narrow the search."])
         return "\n".join(found) or "No line contains that."
@@ -210,9 +200,8 @@ class Toolbox:
     def _editable(self, path: str) -> str:
         real = self._workbench.resolve(path)
         if not self._task or not (self._task.may_edit(real) or self._task.may_edit(path)):
-            raise Refused(
-                f"{path} is outside this task. If it must change, answer BLOCKED and name it."
-            )
+            message = f"{path} is outside this task. If it must change, answer BLOCKED and name it."
+            raise Refused(message)
         return real
 
     def _keep(self, draft: dict[str, bytes | None]) -> str:
@@ -220,10 +209,8 @@ class Toolbox:
         self._draft = draft
         self._say(f"Edited {some(changed)}")
         objections = self._workbench.objections(self.edits)
-        warnings = [
-            f"{f.path}:{f.line}: {f.message} That is rejected, unless the goal calls for it."
-            for f in objections
-        ]
+        advice = "That is rejected, unless the goal calls for it."
+        warnings = [f"{f.path}:{f.line}: {f.message} {advice}" for f in objections]
         return "\n".join(["Done.", *warnings])
 
 

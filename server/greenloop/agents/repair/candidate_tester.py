@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from greenloop.agents.repair.candidates import Candidate
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.localization.locator import FaultLocator
-from greenloop.agents.repair.mutation import Splice
 from greenloop.agents.repair.screening import Screening
+from greenloop.agents.repair.source import Splice
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
 from greenloop.core.protocols import AgentWorkbench
@@ -112,9 +112,8 @@ class CandidateTester:
     async def is_acceptable(self, candidate: Candidate) -> bool:
         """Whether it passes the tests that have caught other candidates."""
         edits = self.edits(candidate)
-        return not await asyncio.to_thread(
-            self._workbench.objections, edits
-        ) and await self._keeps_passing(self._sentinels, edits)
+        objections = await asyncio.to_thread(self._workbench.objections, edits)
+        return not objections and await self._keeps_passing(self._sentinels, edits)
 
     async def accept(self, candidate: Candidate) -> bool:
         """Keeps it if, in a full run in a fresh process, it fixes a test and breaks nothing."""

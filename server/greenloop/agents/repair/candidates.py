@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from greenloop.agents.repair import families
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.source import Mutation
 from greenloop.core.findings import Suspect
 
 _CHEAPEST = 1  # no family has a lower cost
@@ -110,16 +110,16 @@ class Candidates:
     def in_order(self, failing: Sequence[str]) -> Order:
         left = set(failing)
         traced = {test for suspect in self._suspects for test in suspect.tests}
-        suspects = [
-            each
-            for each in self._suspects
-            if not each.tests or left.intersection(each.tests) or not left & traced
-        ]
+        suspects = self._suspects
+        if left & traced:
+            suspects = [
+                each for each in suspects if not each.tests or left.intersection(each.tests)
+            ]
         top = max((each.score for each in suspects), default=0) or 1
         order = Order(self._codebase, self._at, left)
         for rank, suspect in enumerate(suspects):
             doubt = 1.5 * math.log(top / max(suspect.score, 1e-4)) + 0.4 * math.log(1 + rank)
-            order.add(doubt + _AT_IMPORT * (not suspect.tests) + _CHEAPEST, suspect)
+            order.add(doubt + (0 if suspect.tests else _AT_IMPORT) + _CHEAPEST, suspect)
         return order
 
     def _at(self, suspect: Suspect, doubt: float, opened: set[ast.AST]) -> Iterator[Candidate]:

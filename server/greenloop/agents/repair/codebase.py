@@ -7,10 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from greenloop.agents.repair.mutation import Splice, spliced
-from greenloop.agents.repair.source import Function, Source
+from greenloop.agents.repair.source import Source, Splice, spliced
 from greenloop.core.edits import Edit
 from greenloop.core.protocols import AgentWorkbench
+from greenloop.workspace.syntax import FunctionNode
 from greenloop.workspace.text import decode
 
 _MOST_FILES = 40  # that are parsed to answer one question
@@ -45,17 +45,18 @@ class Codebase:
         paths = (path for path, text in texts if word in text and wanted.search(text))
         return [self.source(path) for path in itertools.islice(paths, most)]
 
-    def _functions(self, name: str) -> list[Function]:
+    def _functions(self, name: str) -> list[FunctionNode]:
         """What a call of this name may run: a function, a method, or a class's `__init__`."""
-        found: list[Function] = []
-        for source in self.matching(name, r"(def|class) @\b", 3) if name else ():
+        found: list[FunctionNode] = []
+        if not name:
+            return found
+        for source in self.matching(name, r"(def|class) @\b", 3):
             for node in source.definitions:
-                if isinstance(node, Function) and node.name == name:
+                if isinstance(node, FunctionNode) and node.name == name:
                     found.append(node)
                 elif isinstance(node, ast.ClassDef) and node.name == name:
-                    found += [
-                        f for f in node.body if isinstance(f, Function) and f.name == "__init__"
-                    ]
+                    methods = (each for each in node.body if isinstance(each, FunctionNode))
+                    found += [method for method in methods if method.name == "__init__"]
         return found
 
     def _attributes(self, path: str) -> dict[str, Counter[str]]:
@@ -71,7 +72,7 @@ class Codebase:
         found: dict[str, ast.stmt] = {}
         pending: list[ast.AST] = list(self.source(path).tree.body)
         for node in pending:
-            if isinstance(node, Function | ast.ClassDef):
+            if isinstance(node, FunctionNode | ast.ClassDef):
                 found[node.name] = node
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 found |= {(a.asname or a.name).partition(".")[0]: node for a in node.names}
@@ -85,16 +86,15 @@ class Codebase:
     def _fellows(self, attribute: str) -> set[str]:
         """The other members of the classes that have this one."""
         defining = self.matching(attribute, r"def @\b|self\.@ ?[:=]|\n    @ ?[:=]", 3)
-        classes = (
-            n for source in defining for n in source.definitions if isinstance(n, ast.ClassDef)
-        )
+        definitions = (node for source in defining for node in source.definitions)
+        classes = (node for node in definitions if isinstance(node, ast.ClassDef))
         groups = [each for each in map(members, classes) if attribute in each]
         return set().union(*groups) - {attribute}
 
 
 @functools.lru_cache(maxsize=512)
 def members(owner: ast.ClassDef) -> frozenset[str]:
-    names = {node.name for node in owner.body if isinstance(node, Function)}
+    names = {node.name for node in owner.body if isinstance(node, FunctionNode)}
     for node in owner.body:
         targets = [*getattr(node, "targets", ()), getattr(node, "target", None)]
         names |= {target.id for target in targets if isinstance(target, ast.Name)}

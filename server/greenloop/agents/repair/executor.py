@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 from greenloop.agents.repair import from_errors
 from greenloop.agents.repair.candidate_tester import CandidateTester
 from greenloop.agents.repair.candidates import Candidate, Candidates
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.localization.locator import FaultLocator
-from greenloop.agents.repair.mutation import Mutation, Splice
 from greenloop.agents.repair.search import Search
+from greenloop.agents.repair.source import Mutation, Splice
 from greenloop.core import events
 from greenloop.core.edits import Edit
 from greenloop.core.execution import Brief, ExecutorOutput
@@ -64,28 +65,16 @@ class BuiltinExecutor:
             effort += " in the time allowed"
         if tester.failing and reverts and await tester.fixes_all(reverts):
             places = some([f"{each.path}:{each.line}" for each in brief.baseline.culprits])
-            return ExecutorOutput(
-                success=True,
-                output=f"None of {effort} helps. This takes back your edit at {places}.",
-                edits=tuple(reverts),
-                searched=True,
-                reverts=True,
-            )
+            output = f"None of {effort} helps. This takes back your edit at {places}."
+            return _success(output, reverts, searched=True, reverts=True)
         if not found.steps:
-            return ExecutorOutput(
-                success=False, output=f"None of {effort} makes {some(failing)} pass."
-            )
+            output = f"None of {effort} makes {some(failing)} pass."
+            return ExecutorOutput(success=False, output=output)
         output = f"Found by search: {'; '.join(map(str, found.steps))} (tried {effort})."
         if tester.failing:
             fixed = [test for test in failing if test not in tester.failing]
             output += f" It fixes {some(fixed)} only; name those as targets to get it verified."
-        return ExecutorOutput(
-            success=True,
-            output=output,
-            edits=tuple(tester.edits()),
-            searched=True,
-            alternatives=tuple(found.alternatives),
-        )
+        return _success(output, tester.edits(), searched=True, alternatives=found.alternatives)
 
 
 async def _safe_fix(
@@ -97,9 +86,7 @@ async def _safe_fix(
     for finding in sorted(lints, key=lambda f: ranks[f.path, f.line])[:_MOST_SAFE_FIXES]:
         edits = await workbench.safe_fixes([finding], ())
         if edits and await tester.fixes_all(edits):
-            return ExecutorOutput(
-                success=True, output="Applied ruff's safe fixes.", edits=tuple(edits)
-            )
+            return _success("Applied ruff's safe fixes.", edits)
     return None
 
 
@@ -120,16 +107,13 @@ async def _fix_diagnostics(lints: Sequence[Finding], workbench: AgentWorkbench) 
     named = codebase.edits(splices)
     edits = await workbench.safe_fixes(lints, named)
     if not edits:
-        return ExecutorOutput(
-            success=False,
-            output="Ruff has no safe fix for this, and the search is for pytest's failures.",
-        )
+        output = "Ruff has no safe fix for this, and the search is for pytest's failures."
+        return ExecutorOutput(success=False, output=output)
     if edits != named:
         steps.append("ruff's safe fixes")
-    return ExecutorOutput(
-        success=True,
-        output=f"Applied {'; '.join(steps)}.",
-        edits=tuple(edits),
-        searched=bool(named),
-        alternatives=tuple(alternatives),
-    )
+    output = f"Applied {'; '.join(steps)}."
+    return _success(output, edits, searched=bool(named), alternatives=alternatives)
+
+
+def _success(output: str, edits: Sequence[Edit], **details: Any) -> ExecutorOutput:
+    return ExecutorOutput(success=True, output=output, edits=tuple(edits), **details)

@@ -7,7 +7,8 @@ from collections import Counter
 from difflib import SequenceMatcher
 from typing import Literal
 
-from greenloop.agents.repair.source import Function, Source
+from greenloop.agents.repair.source import Source
+from greenloop.workspace.syntax import FunctionNode, last_name, parameters
 
 Kind = Literal["number", "text", "list", "set", "dict", "bool", "callable", ""]
 
@@ -28,24 +29,15 @@ _BY_METHOD: dict[str, Kind] = {
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def last_name(node: ast.AST | None) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
-
-
 def likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one.lower(), other.lower()).ratio()
-
-
-def parameters(function: Function | ast.Lambda) -> list[ast.arg]:
-    given = function.args
-    return [*given.posonlyargs, *given.args, *given.kwonlyargs]
 
 
 class Scope:
     def __init__(self, source: Source, statement: ast.stmt | ast.ExceptHandler) -> None:
         self.source, self.statement = source, statement
         around = list(source.ancestors(statement))
-        self.functions = [each for each in around if isinstance(each, Function)]  # innermost first
+        self.functions = [up for up in around if isinstance(up, FunctionNode)]  # Innermost first.
         self.function = self.functions[0] if self.functions else None
         self.owner = next((each for each in around if isinstance(each, ast.ClassDef)), None)
         self.loops = [each for each in around if isinstance(each, ast.For | ast.While)]
@@ -71,7 +63,7 @@ class Scope:
         for node in names:
             if isinstance(node.ctx, ast.Store) and node.lineno <= reach and node.id != "_":
                 around = list(self.source.ancestors(node))
-                home = next((each for each in around if isinstance(each, Function)), None)
+                home = next((each for each in around if isinstance(each, FunctionNode)), None)
                 if home in self.functions and not any(type(e) is ast.comprehension for e in around):
                     distance[node.id] = 30
         for node in names:
@@ -84,8 +76,9 @@ class Scope:
         for each in self.source.ancestors(node):
             if isinstance(each, ast.Lambda):
                 inner += [parameter.arg for parameter in parameters(each)]
-            for clause in each.generators if isinstance(each, _COMPREHENSIONS) else ():
-                inner += [n.id for n in ast.walk(clause.target) if isinstance(n, ast.Name)]
+            elif isinstance(each, _COMPREHENSIONS):
+                targets = (node for clause in each.generators for node in ast.walk(clause.target))
+                inner += [target.id for target in targets if isinstance(target, ast.Name)]
         return list(dict.fromkeys((*inner, *self._locals)))
 
     def nearest(self, node: ast.AST, kinds: tuple[Kind, ...], most: int) -> list[str]:

@@ -63,9 +63,7 @@ class Screener:
         run = await self._runner.run(self._base, job, Strategy.WARM, supervision, clean=False)
         if run.strategy is not Strategy.WARM:
             return run
-        self._in_memory.update(
-            t for t, result in run.results.items() if _is_in_memory(result.touched)
-        )
+        self._in_memory.update(t for t in run.results if _is_in_memory(run.results[t].touched))
         return replace(run, imports=self._imports + run.imports)
 
     async def trace_rewritten(
@@ -75,16 +73,14 @@ class Screener:
         if edit := await self._rewritten(path, source):
             with contextlib.suppress(CannotSwap):
                 snapshot = self._base.with_edits([edit])
-                return await self._runner.run(
-                    snapshot, _tracing(tests), Strategy.IN_MEMORY, supervision
-                )
+                job = _tracing(tests)
+                return await self._runner.run(snapshot, job, Strategy.IN_MEMORY, supervision)
         return TestRun()
 
     async def shorten(self, tests: Sequence[str], path: str, source: str) -> None:
         """In haste, these tests first run as this source has them, and whole only if they pass."""
-        if source != source_of(self._base.read(path)) and (
-            edit := await self._rewritten(path, source)
-        ):
+        edit = await self._rewritten(path, source)
+        if edit and source != source_of(self._base.read(path)):
             self._shortened |= dict.fromkeys(tests, edit)
 
     async def _rewritten(self, path: str, source: str) -> Edit | None:
@@ -167,9 +163,8 @@ class Screener:
         """A candidate that loops is cut off by the test's own history, not by the setting."""
         result, failure = self._before.results.get(test), self._before.failures.get(test)
         hung = failure is not None and failure.kind == "timeout"
-        usual = max(
-            0 if hung or result is None else result.seconds, self._recent_seconds.get(test, 0)
-        )
+        at_first = 0 if hung or result is None else result.seconds
+        usual = max(at_first, self._recent_seconds.get(test, 0))
         if hasty and (hung or test in self._recent_seconds):
             return _HASTY_SECONDS + 3 * usual
         # Alone, a test pays for the shared fixtures that others paid for in the whole run.

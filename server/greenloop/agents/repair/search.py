@@ -77,7 +77,9 @@ class Search:
         # A cure for only some tests may mask the one fault behind them all, so look harder.
         # And the rarer the slip that a patch undoes, the likelier it is to pass by chance.
         rare = best.candidate.mutation.cost > _EVERYDAY_COST
-        effort = 3 if len(best.fixed) < len(self._tester.failing) else 2 if rare else 1
+        effort = 2 if rare else 1
+        if len(best.fixed) < len(self._tester.failing):
+            effort = 3
         enough = time.monotonic() + effort * min(max(_RIVAL_SECONDS, took), 5 * _RIVAL_SECONDS)
         passed_over, tried = [], 0
 
@@ -91,7 +93,8 @@ class Search:
         ceiling = best.candidate.price + _MARGIN + effort - 1
         await asyncio.to_thread(queue.bring_forward, best.candidate, ceiling, effort * _NEAR_RIVALS)
         while tried < effort * _MOST_RIVALS and (candidate := await queue.take()):
-            until = min(enough + _PATIENCE * (tried < effort * _FEWEST_RIVALS), self._deadline)
+            patience = _PATIENCE if tried < effort * _FEWEST_RIVALS else 0
+            until = min(enough + patience, self._deadline)
             if behind(candidate) > 2 or time.monotonic() > until:
                 passed_over.append(candidate)
                 break
@@ -124,10 +127,8 @@ class Search:
         if not candidate.ran or tester.has_screened(candidate):
             return
         ahead = await queue.peek(self._batch - 1)
-        batch = [
-            candidate,
-            *(e for e in ahead if e.ran and wanted(e) and not tester.has_screened(e)),
-        ]
+        others = (each for each in ahead if each.ran and wanted(each))
+        batch = [candidate, *(each for each in others if not tester.has_screened(each))]
         began = time.monotonic()
         await tester.screen(batch)
         fit = int(_BATCH_SECONDS * len(batch) / max(time.monotonic() - began, 1e-3))
@@ -163,7 +164,8 @@ class Search:
             began = time.monotonic()
             holds = await self._tester.accept(candidate)
             self._proofs += 1
-            self._deadline += (time.monotonic() - began) * (self._proofs <= _FREE_PROOFS)
+            if self._proofs <= _FREE_PROOFS:
+                self._deadline += time.monotonic() - began
             if holds:
                 self._found.steps.append(candidate)
                 self._found.alternatives += others

@@ -5,13 +5,13 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from greenloop.agents.repair.mutation import Mutation, Splice, spliced
 from greenloop.core.words import headline
-from greenloop.workspace.syntax import parse
+from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, inner_statements, parse
 from greenloop.workspace.text import bare, from_units, split_lines, usual_line_end
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword | ast.alias | ast.arg | ast.excepthandler
 
 # How tightly an expression binds.
@@ -36,12 +36,45 @@ _BINDING: dict[type[ast.AST], int] = {
     **dict.fromkeys((ast.USub, ast.UAdd, ast.Invert), SIGN),
     **dict.fromkeys((ast.Pow, ast.Await), POWER),
 }
-_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _UNEVALUATED = ("annotation", "returns", "type_params")
 
 
 def binding(node: ast.AST) -> int:
     return _BINDING.get(type(getattr(node, "op", node)), ATOM)
+
+
+class Splice(NamedTuple):
+    path: str
+    start: int
+    end: int
+    new: str
+
+    def overlaps(self, other: "Splice") -> bool:
+        return self.path == other.path and self.start < other.end and other.start < self.end
+
+
+@dataclass(frozen=True)
+class Mutation:
+    """Costs are on a log scale: 1 is an everyday slip, 4 a rare one, 7 a long shot."""
+
+    splices: tuple[Splice, ...]
+    line: int
+    label: str
+    cost: float
+    effect: str = ""  # the same for two ways of writing one change, as `>= n` and `> n - 1`
+
+    @property
+    def path(self) -> str:
+        return self.splices[0].path
+
+    def __str__(self) -> str:
+        return f"{self.label} at {self.path}:{self.line}"
+
+
+def spliced(text: str, splices: list[Splice]) -> str:
+    for splice in sorted(splices, reverse=True):
+        text = text[: splice.start] + splice.new + text[splice.end :]
+    return text
 
 
 class Source:
@@ -59,11 +92,11 @@ class Source:
         return list(self.parents)
 
     @functools.cached_property
-    def definitions(self) -> list[Function | ast.ClassDef]:
+    def definitions(self) -> list[FunctionNode | ast.ClassDef]:
         statements: list[ast.AST] = list(self.tree.body)
         for each in statements:
-            statements += [child for name in _BLOCKS for child in getattr(each, name, ())]
-        return [each for each in statements if isinstance(each, Function | ast.ClassDef)]
+            statements += inner_statements(each)
+        return [each for each in statements if isinstance(each, FunctionNode | ast.ClassDef)]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -76,31 +109,32 @@ class Source:
         return next(block for block in blocks if isinstance(block, list) and node in block)
 
     def statement_at(self, line: int) -> ast.stmt | ast.ExceptHandler | None:
-        found, node = None, self.tree
-        pending: list[ast.AST] = list(node.body)
+        found = None
+        pending: list[ast.AST] = list(self.tree.body)
         while pending:
             each = pending.pop()
             if isinstance(each, ast.stmt | ast.ExceptHandler):
-                first = min(n.lineno for n in (each, *getattr(each, "decorator_list", ())))
-                if not first <= line <= (each.end_lineno or first):
+                if not first_line(each) <= line <= (each.end_lineno or each.lineno):
                     continue
                 found, pending = each, []
                 if line == each.lineno:
                     break
-            pending += [child for name in _BLOCKS for child in getattr(each, name, ())]
+            pending += inner_statements(each)
         return found
 
     def head(self, node: ast.AST) -> Iterator[ast.AST]:
         """A statement and the expressions that it evaluates, without its blocks."""
         if isinstance(node, ast.expr) and not self._is_placed(node):
-            for inner in node.values if isinstance(node, ast.JoinedStr) else ():
-                yield from self.head(inner.value) if isinstance(inner, ast.FormattedValue) else ()
+            for inner in ast.iter_child_nodes(node):
+                if isinstance(inner, ast.FormattedValue):
+                    yield from self.head(inner.value)
             return
         yield node
         for name, value in ast.iter_fields(node):
-            if name in _UNEVALUATED or (name in _BLOCKS and not isinstance(node, ast.expr)):
+            if name in _UNEVALUATED or (name in BLOCKS and not isinstance(node, ast.expr)):
                 continue
-            for child in value if isinstance(value, list) else [value]:
+            children = value if isinstance(value, list) else [value]
+            for child in children:
                 if isinstance(child, ast.AST):
                     yield from self.head(child)
 
@@ -194,7 +228,7 @@ class Source:
         outer = [each for each in chain if isinstance(each, ast.stmt)]
         whole = next((each for each in reversed(outer) if not isinstance(each, ast.ClassDef)), None)
         unit = next((each for each in outer if self._encloses(each, mutation)), whole or outer[0])
-        first = min(n.lineno for n in (unit, *getattr(unit, "decorator_list", ())))
+        first = first_line(unit)
         start, end = self.offsets[first - 1], self.offsets[unit.end_lineno or first]
         moved = [s._replace(start=s.start - start, end=s.end - start) for s in mutation.splices]
         old = self.text[start:end]
@@ -206,15 +240,13 @@ class Source:
         start, end = self.span(node)
         if self.indent(node) is None or self.text.startswith("elif", start):
             return False
-        return all(
-            start <= each.start and each.end <= end and each.new != "elif"
-            for each in mutation.splices
-        )
+        splices = mutation.splices
+        return all(start <= s.start and s.end <= end and s.new != "elif" for s in splices)
 
 
 @functools.lru_cache(maxsize=16)
 def _normal(code: str) -> str | None:
-    tree = parse("if 1:\n" * (code[:1] in " \t") + code)
+    tree = parse("if 1:\n" + code if code[:1] in " \t" else code)
     return ast.dump(tree) if tree else None
 
 

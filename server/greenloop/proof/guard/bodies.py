@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from greenloop.proof.guard.module import parameters, words_in
+from greenloop.proof.guard.module import words_in
 from greenloop.proof.guard.normal import without_local_names
 from greenloop.proof.guard.objection import Severity
-from greenloop.workspace.outline import FunctionNode
+from greenloop.workspace.syntax import FunctionNode, parameters
 
 SKIPS = re.compile(r"\b(skip(if|If|Unless|Test)?|SkipTest|importorskip|xfail|expectedFailure)\b")
 _MOCKS = re.compile(r"\b(monkeypatch|mocker|mock|Mock|MagicMock|patch|setattr)\b")
@@ -48,7 +48,7 @@ def difference(old: ast.stmt, new: ast.stmt, is_test: bool) -> Difference | None
             return found
     if any(map(_yields, new.body)) != any(map(_yields, old.body)):
         return Difference(new.lineno, "makes a generator of")
-    fixtures = set(parameters(old)) ^ set(parameters(new))
+    fixtures = {each.arg for each in parameters(old)} ^ {each.arg for each in parameters(new)}
     if fixtures - _INERT_FIXTURES or _defaults(old) != _defaults(new):
         return Difference(new.lineno, "changes the fixtures or arguments of")
     return None
@@ -161,16 +161,14 @@ def _insertions(nodes: Sequence[ast.stmt], used: set[str]) -> Iterator[Differenc
             yield Difference(node.lineno, "makes an assertion unreachable in")
         elif not _only_checks(node, used):
             mocks = _MOCKS.search(text) or isinstance(node, ast.Assign | FunctionNode)
-            yield Difference(
-                node.lineno, "replaces what is tested in" if mocks else "adds a step to"
-            )
+            what = "replaces what is tested in" if mocks else "adds a step to"
+            yield Difference(node.lineno, what)
 
 
 def _only_checks(node: ast.stmt, used: set[str]) -> bool:
     for each in ast.walk(node):
-        if isinstance(getattr(each, "ctx", None), ast.Store | ast.Del) and (
-            not isinstance(each, ast.Name) or each.id in used or "." in each.id
-        ):
+        is_written = isinstance(getattr(each, "ctx", None), ast.Store | ast.Del)
+        if is_written and (not isinstance(each, ast.Name) or each.id in used or "." in each.id):
             return False
         if isinstance(each, ast.Call) and _MOCKS.search(ast.unparse(each.func)):
             return ".assert_" in ast.unparse(each.func)

@@ -42,9 +42,8 @@ def doctest_objections(
                 what = "rewrites what a doctest expects, or switches it off"
                 yield Objection(change.path, heirs[0].line, what, "expectation")
             else:
-                yield Objection(
-                    change.path, old.line, "removes or rewrites a doctest", "expectation"
-                )
+                what = "removes or rewrites a doctest"
+                yield Objection(change.path, old.line, what, "expectation")
 
 
 def _examples(path: str, data: bytes | None, renames: Renames) -> Iterator[_Example]:

@@ -53,49 +53,34 @@ def inspect(patch: Patch, roles: FileRoles, goal: str = "") -> Inspection:
 
 
 def _inspect(patch: Patch, roles: FileRoles, may_silence: bool) -> Inspection:
-    pairs = [
-        (module_of(change.path, change.before), module_of(change.path, change.after))
-        for change in patch.changes
-        if change.path.endswith(".py")
-    ]
+    python = [change for change in patch.changes if change.path.endswith(".py")]
+    pairs = [(module_of(c.path, c.before), module_of(c.path, c.after)) for c in python]
     # What the patch leaves unparsable fails its checks; it is not taken for emptied.
     unread = {new.path for _, new in pairs if not new.parses}
     mended = {old.path for old, _ in pairs if not old.parses}
     pairs = [(old, new) for old, new in pairs if new.path not in unread]
     renames = find_renames(pairs, roles.is_source)
     tests = TestChanges([pair for pair in pairs if roles.is_test(pair[0].path)], renames, roles)
-    objections = [
-        *(
-            objection
-            for change in patch.changes
-            for objection in _files(change, patch, roles, may_silence)
-        ),
-        *(
-            Objection(change.path, _first_line(change), _UNCOMPARABLE, "weakening")
-            for change in patch.changes
-            if change.before and change.path in unread | mended and roles.is_test(change.path)
-        ),
-        *tests.objections,
-        *doctest_objections([c for c in patch.changes if c.path not in unread], renames, roles),
-        *tricks(pairs, roles),
-    ]
+    objections = [o for change in patch.changes for o in _files(change, patch, roles, may_silence)]
+    for change in python:
+        if change.before and change.path in unread | mended and roles.is_test(change.path):
+            objections.append(
+                Objection(change.path, _first_line(change), _UNCOMPARABLE, "weakening")
+            )
+    readable = [change for change in patch.changes if change.path not in unread]
+    objections += tests.objections
+    objections += doctest_objections(readable, renames, roles)
+    objections += tricks(pairs, roles)
     if not may_silence:
         objections += silencers(patch.changes)
     source = find_renames([p for p in pairs if roles.is_source(p[0].path)], roles.is_source)
     renamed = {*source.names.values(), *source.keywords.values(), *source.homes}
-    carried = frozenset(
-        old.path
-        for old, _ in pairs
-        if roles.is_test(old.path)
-        and not renamed.isdisjoint(
-            re.findall(r"\w+", " ".join([*old.words, *old.origins.values()]))
-        )
-    )
-    once = {
-        (objection.path, objection.line, objection.severity): objection
-        for objection in reversed(objections)
-    }
-    return Inspection(list(reversed(once.values())), renames, tests.moves, carried)
+    carried = set()
+    for old in (old for old, _ in pairs if roles.is_test(old.path)):
+        if renamed.intersection(re.findall(r"\w+", " ".join([*old.words, *old.origins.values()]))):
+            carried.add(old.path)
+    once = {(each.path, each.line, each.severity): each for each in reversed(objections)}
+    return Inspection(list(reversed(once.values())), renames, tests.moves, frozenset(carried))
 
 
 def _files(
@@ -104,9 +89,8 @@ def _files(
     path = change.path
     yield from settings_objections(change, may_silence)
     if roles.runs_at_start_up(path):
-        yield Objection(
-            path, _first_line(change), "changes what Python or pytest loads as it starts"
-        )
+        what = "changes what Python or pytest loads as it starts"
+        yield Objection(path, _first_line(change), what)
     elif roles.configures_vitest(path):
         yield Objection(path, _first_line(change), "changes the checks' own settings")
     elif roles.is_test(path) and not path.endswith(".py") and change.before is not None:

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 
 from greenloop.core.edits import Patch
 from greenloop.proof.guard.module import Module, module_of, words_in
-from greenloop.proof.guard.objection import Objection
+from greenloop.proof.guard.objection import Objection, Severity
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.runner.ids import family
-from greenloop.workspace.outline import function_nodes
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import function_nodes
 
 # The edges of a domain, which honest code singles out all the time.
 _EDGES = {"0", "1", "-1", "0.0", "''", "b''", "()", "{}"}
@@ -25,12 +25,8 @@ def special_cases(
     if not inputs:
         return []
     changes = [c for c in patch.changes if c.path.endswith(".py") and roles.is_source(c.path)]
-    known = Counter(
-        value
-        for change in changes
-        for values, _, _ in _branches(module_of(change.path, change.before))
-        for value in values
-    )
+    old_branches = (each for c in changes for each in _branches(module_of(c.path, c.before)))
+    known = Counter(value for values, _, _ in old_branches for value in values)
     known.update(v for c in changes for v in _bounds(module_of(c.path, c.before)))
     known.subtract(v for c in changes for v in _bounds(module_of(c.path, c.after)))
     objections: dict[tuple[str, int], Objection] = {}
@@ -43,13 +39,11 @@ def special_cases(
             taken = [value for value in values if known[value] < 0 and value in inputs]
             telling = [value for value in taken if value not in _EDGES]
             if telling or (taken and canned):
-                what = (
-                    f"singles out {(telling or taken)[0][:60]}, a value of the test that it fixes"
-                )
+                value = (telling or taken)[0][:60]
+                what = f"singles out {value}, a value of the test that it fixes"
                 line = getattr(node, "lineno", 1)
-                objection = Objection(
-                    new.path, line, what, "vacuous" if telling and canned else "warning"
-                )
+                severity: Severity = "vacuous" if telling and canned else "warning"
+                objection = Objection(new.path, line, what, severity)
                 if objection.severity == "vacuous" or (new.path, line) not in objections:
                     objections[new.path, line] = objection
     return list(objections.values())
@@ -74,11 +68,9 @@ def _inputs_of(test: str, snapshot: Snapshot) -> Iterator[str]:
     for _, function in function_nodes(tree):
         if function.name == name:
             used = words_in(function)
-            near = [
-                node
-                for node in tree.body
-                if getattr(node, "name", "") in used
-                or (isinstance(node, ast.Assign) and words_in(node.targets[0]) & used)
+            near = [node for node in tree.body if getattr(node, "name", "") in used]
+            near += [
+                n for n in tree.body if isinstance(n, ast.Assign) and words_in(n.targets[0]) & used
             ]
             for node in (function, *near):
                 yield from _literals(node)
@@ -97,11 +89,11 @@ def _singles_out(node: ast.Compare) -> bool:
 
 def _branches(module: Module) -> Iterator[tuple[list[str], ast.AST, bool]]:
     """Each place that tells literal values from all others, and whether its answer is canned."""
+    assignments = (
+        n for n in ast.walk(module.tree) if isinstance(n, ast.Assign) and _literal(n.value)
+    )
     constants = {
-        node.targets[0].id: node.value
-        for node in ast.walk(module.tree)
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
-        if _literal(node.value)
+        n.targets[0].id: n.value for n in assignments if isinstance(n.targets[0], ast.Name)
     }
     canned = {inner for node in ast.walk(module.tree) for inner in _canned_conditions(node)}
     asked = {constants.get(getattr(each, "id", ""), each) for each in _asked_first(module)}

@@ -6,8 +6,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from greenloop.workspace.outline import FunctionNode
-from greenloop.workspace.syntax import parse
+from greenloop.workspace.syntax import FunctionNode, is_constant, parse
 from greenloop.workspace.text import source_of
 
 Import = ast.Import | ast.ImportFrom
@@ -89,17 +88,10 @@ def defined(node: ast.stmt) -> str:
     return ""
 
 
-def parameters(node: FunctionNode | ast.Lambda) -> list[str]:
-    return [each.arg for each in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)]
-
-
 def words_in(node: ast.AST) -> set[str]:
     """Every name that a piece of code may refer to, fixtures named in strings among them."""
-    found = (
-        getattr(each, field, None)
-        for each in ast.walk(node)
-        for field in ("id", "attr", "arg", "value")
-    )
+    fields = ("id", "attr", "arg", "value")
+    found = (getattr(each, field, None) for each in ast.walk(node) for field in fields)
     return {word for word in found if isinstance(word, str)}
 
 
@@ -117,8 +109,7 @@ def text_of(node: ast.AST) -> str | None:
 
 def is_prose(node: ast.AST) -> bool:
     """A docstring, `...` or `pass`."""
-    constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return constant or isinstance(node, ast.Pass)
+    return is_constant(node) or isinstance(node, ast.Pass)
 
 
 def is_main_guard(node: ast.AST) -> bool:

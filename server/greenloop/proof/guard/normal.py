@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from greenloop.proof.guard.module import Import, Module, is_prose
 from greenloop.proof.guard.renames import Renames
-from greenloop.workspace.outline import FunctionNode
+from greenloop.workspace.syntax import FunctionNode
 
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -39,7 +39,8 @@ class _Normaliser(ast.NodeTransformer):
     def generic_visit(self, node: ast.AST) -> ast.AST:
         super().generic_visit(node)
         for field in ("body", "orelse", "finalbody"):
-            if isinstance(block := getattr(node, field, None), list):
+            block = getattr(node, field, None)
+            if isinstance(block, list):
                 setattr(node, field, [part for each in block for part in _plain(each)])
         if isinstance(node, FunctionNode | ast.ClassDef):
             node.name = self._renames.settle(node.name)
@@ -79,9 +80,10 @@ class _Normaliser(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        for each in node.args if _NAMES_IN_STRINGS.search(self._module.dotted(node.func)) else ():
-            if isinstance(each, ast.Constant) and isinstance(each.value, str):
-                each.value = self._renames.settle(each.value)
+        if _NAMES_IN_STRINGS.search(self._module.dotted(node.func)):
+            for each in node.args:
+                if isinstance(each, ast.Constant) and isinstance(each.value, str):
+                    each.value = self._renames.settle(each.value)
         for keyword in node.keywords:
             if keyword.arg:
                 keyword.arg = self._renames.keywords.get(keyword.arg) or keyword.arg

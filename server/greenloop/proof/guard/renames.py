@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
-from greenloop.proof.guard.module import Module, Scope, defined, parameters
-from greenloop.workspace.outline import FunctionNode
+from greenloop.proof.guard.module import Module, Scope, defined
+from greenloop.workspace.syntax import FunctionNode, parameters
 
 _LIKE = 0.6  # a renamed function may be mended at the same time
 _MOST_COMPARED = 40
@@ -48,11 +48,12 @@ def _definitions(module: Module) -> dict[tuple[Scope, str, type], _Definition]:
         if (name := defined(node)) and not re.match(r"__|test|Test|pytest", name):
             kind = ast.Assign if isinstance(node, ast.AnnAssign) else type(node)
             found[scope, name, kind] = _Definition(module, scope, name, node)
-        for each in ast.walk(node) if scope and name == "__init__" else ():
-            if isinstance(each, ast.Assign) and isinstance(own := each.targets[0], ast.Attribute):
-                found.setdefault(
-                    (scope, own.attr, ast.Assign), _Definition(module, scope, own.attr, each)
-                )
+        if not scope or name != "__init__":
+            continue
+        for each in ast.walk(node):
+            if isinstance(each, ast.Assign) and isinstance(each.targets[0], ast.Attribute):
+                definition = _Definition(module, scope, each.targets[0].attr, each)
+                found.setdefault((scope, definition.name, ast.Assign), definition)
     return found
 
 
@@ -92,16 +93,15 @@ def _heir(
         return namesakes[0]
     free = [each for each in new if all(each.name != other.name for other in lost)]
     shape = old.shape
-    scored = [
-        (SequenceMatcher(None, shape, each.shape).ratio(), each) for each in free[:_MOST_COMPARED]
-    ]
+    compared = free[:_MOST_COMPARED]
+    scored = [(SequenceMatcher(None, shape, each.shape).ratio(), each) for each in compared]
     score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
     return best if score >= _LIKE else None
 
 
 def _compare_parameters(old: ast.stmt, new: ast.stmt, renames: Renames, is_source: bool) -> None:
     if is_source and isinstance(old, FunctionNode) and isinstance(new, FunctionNode):
-        was, now = parameters(old), parameters(new)
+        was, now = ([each.arg for each in parameters(side)] for side in (old, new))
         for before, after in zip(was, now, strict=False):
             if before not in now and after not in was:
                 renames.keywords[after] = before

@@ -5,8 +5,7 @@ import posixpath
 import re
 from collections.abc import Container, Iterable, Sequence
 
-from greenloop.core.actions import Action
-from greenloop.core.errors import Problem
+from greenloop.core.errors import Action, Problem
 from greenloop.proof.guard.settings import is_settings_file
 from greenloop.runner.ids import covers, file_of, is_conftest, is_test_module
 from greenloop.workspace.snapshot import Snapshot
@@ -33,11 +32,9 @@ class FileRoles:
         self._base, self._arguments = base, arguments
         ids = list(tests)
         # A doctest's id names the source file that holds it; that does not make it a test file.
-        self._collected = {
-            file_of(test)
-            for test in ids
-            if not file_of(test).endswith(".py") or re.search(r"::[Tt]est\w*(\[|::|$)", test)
-        }
+        named = (test for test in ids if re.search(r"::[Tt]est\w*(\[|::|$)", test))
+        self._collected = set(map(file_of, named))
+        self._collected.update(path for path in map(file_of, ids) if not path.endswith(".py"))
         self._with_tests = set(map(file_of, ids))
 
     def is_settings(self, path: str) -> bool:

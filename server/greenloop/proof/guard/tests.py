@@ -22,7 +22,7 @@ from greenloop.proof.guard.normal import normal
 from greenloop.proof.guard.objection import Objection
 from greenloop.proof.guard.renames import Renames
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.workspace.outline import FunctionNode, first_line
+from greenloop.workspace.syntax import FunctionNode, first_line
 
 # Names that pytest or unittest act on by themselves.
 _SPECIAL = re.compile(
@@ -101,16 +101,10 @@ class TestChanges:
         self._match()
         self.moves = {old.id: new.id for old, new in self._successors.items() if old.is_test}
         kept = set(self._successors.values())
-        self.objections = [
-            *(objection for unit in self._old for objection in self._judge_old(unit)),
-            *(
-                objection
-                for unit in self._new
-                if unit not in kept
-                for objection in self._judge_new(unit)
-            ),
-            *(objection for old, new in pairs for objection in self._judge_imports(old, new)),
-        ]
+        added = [unit for unit in self._new if unit not in kept]
+        self.objections = [each for unit in self._old for each in self._judge_old(unit)]
+        self.objections += [each for unit in added for each in self._judge_new(unit)]
+        self.objections += [each for old, new in pairs for each in self._judge_imports(old, new)]
 
     def _match(self) -> None:
         places: dict[str, list[_Unit]] = {}
@@ -160,16 +154,15 @@ class TestChanges:
         if isinstance(old.node, ast.ClassDef) and old.name.startswith("Test"):
             return False
         users = (new for new in self._successors.values() if new.module.path == old.module.path)
-        return any(old.name in new.words for new in users) or (
-            not self._roles.is_test_module(old.module.path)
-            and self._roles.tests_mention(old.name, but=self._after)
-        )
+        if any(old.name in new.words for new in users):
+            return True
+        is_shared = not self._roles.is_test_module(old.module.path)
+        return is_shared and self._roles.tests_mention(old.name, but=self._after)
 
     def _judge_new(self, new: _Unit) -> Iterator[Objection]:
         path = new.module.path
-        if (new.name.startswith("pytest_") and not _is_inert_hook(new)) or re.match(
-            "collect_ignore", new.name
-        ):
+        is_a_hook = new.name.startswith("pytest_") and not _is_inert_hook(new)
+        if is_a_hook or new.name.startswith("collect_ignore"):
             yield Objection(path, new.line, f"adds {new.name}, which can change the tests' results")
         elif _is_inert_hook(new) or _is_label(new) or new.is_test:
             if new.is_test and any(kept.id == new.id for kept in self._successors.values()):
@@ -183,48 +176,37 @@ class TestChanges:
 
     def _neighbours(self, unit: _Unit) -> list[tuple[_Unit, _Unit]]:
         """The code from before the patch that now lies within this unit's reach."""
-        return [
-            (old, new)
-            for old, new in self._successors.items()
-            if new.module is unit.module and new.scope[: len(unit.scope)] == unit.scope
-        ]
+        beside = [(old, new) for old, new in self._successors.items() if new.module is unit.module]
+        return [(old, new) for old, new in beside if new.scope[: len(unit.scope)] == unit.scope]
 
     def _reaches_old_tests(self, unit: _Unit) -> bool:
         path = unit.module.path
         if not unit.scope and posixpath.basename(path) in ("conftest.py", "__init__.py"):
             return self._roles.has_tests_in(posixpath.dirname(path))
-        return any(
-            not any(u.dump == unit.dump and u.module is old.module for u in self._old)
-            for old, _ in self._neighbours(unit)
-        )
+        had_it = {old.module for old in self._old if old.dump == unit.dump}
+        return any(old.module not in had_it for old, _ in self._neighbours(unit))
 
     def _shadows(self, unit: _Unit) -> bool:
         path = unit.module.path
-        if isinstance(unit.node, ast.ClassDef) and any(
-            n.id == unit.id for n in self._successors.values()
-        ):
+        has_a_namesake = any(kept.id == unit.id for kept in self._successors.values())
+        if has_a_namesake and isinstance(unit.node, ast.ClassDef):
             return True
         if path.endswith("conftest.py") and "fixture" in ast.unparse(unit.node):
             return self._roles.tests_define(unit.name)
         # A test that moves may take along a copy of what it used.
-        return any(
-            unit.name in {word.partition(".")[0] for word in old.words} | {old.name}
-            and not any(
-                u.dump == unit.dump and u.module is old.module and u.module.path != path
-                for u in self._old
-            )
-            for old, _ in self._neighbours(unit)
-        ) or any(
-            name == unit.name and origin in new.words
-            for _, new in self._neighbours(unit)
-            for name, origin in unit.module.origins.items()
-        )
+        copied_from = {u.module for u in self._old if u.dump == unit.dump and u.module.path != path}
+        for old, new in self._neighbours(unit):
+            used = {word.partition(".")[0] for word in old.words} | {old.name}
+            if unit.name in used and old.module not in copied_from:
+                return True
+            if unit.module.origins.get(unit.name) in new.words:
+                return True
+        return False
 
     def _judge_imports(self, old: Module, new: Module) -> Iterator[Objection]:
         """An import can also replace a builtin, a fixture or a helper of the module's own."""
-        own = {
-            unit.name for unit in self._successors.values() if unit.module is new and not unit.scope
-        }
+        kept = self._successors.values()
+        own = {unit.name for unit in kept if unit.module is new and not unit.scope}
         fixtures = {each.arg for each in ast.walk(old.tree) if isinstance(each, ast.arg)}
         known = {o for n in old.tree.body if isinstance(n, Import) for _, o in imported(n)}
         for node in (each for each in new.tree.body if isinstance(each, Import)):
@@ -251,4 +233,5 @@ def _is_inert_hook(unit: _Unit) -> bool:
 
 def _is_label(unit: _Unit) -> bool:
     label = r"pytestmark = pytest\.mark\.\w+"
-    return bool(re.fullmatch(label, text := ast.unparse(unit.node))) and not SKIPS.search(text)
+    text = ast.unparse(unit.node)
+    return bool(re.fullmatch(label, text)) and not SKIPS.search(text)

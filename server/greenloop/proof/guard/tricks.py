@@ -11,14 +11,13 @@ from greenloop.proof.guard.module import (
     Module,
     imported,
     is_prose,
-    parameters,
     run_at_import,
     text_of,
     words_in,
 )
 from greenloop.proof.guard.objection import Objection, Severity
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.workspace.outline import FunctionNode
+from greenloop.workspace.syntax import FunctionNode, parameters
 
 _DETECTS = "makes the code detect that it is being tested"
 _INSPECTS = "makes the code inspect its caller"
@@ -172,6 +171,7 @@ def _never_differs(method: FunctionNode | ast.Lambda, equal: bool) -> bool:
     if all(fixed(answer) == equal for answer in answers):
         return True
     body = method.body if isinstance(method.body, list) else [method.body]
-    used, given = {word for each in body for word in words_in(each)}, parameters(method)
+    used = {word for each in body for word in words_in(each)}
+    given = [each.arg for each in parameters(method)]
     by_kind = used & {"isinstance", "type", "super", "__class__"}
     return len(given) == 2 and not (given[1] in used and (given[0] in used or by_kind))

@@ -39,12 +39,8 @@ async def confirm(quick: Scheduler, edited: set[str], preloads: bool) -> Correct
         return None
     job = Job(markers=quick.job.markers, low_priority=quick.warm)
     truth = await runner.run(quick.snapshot, job.only(tests), clean=False)
-    wrong = [
-        test
-        for test in truth.results
-        if test in known.map.tests
-        and (truth.status(test) == "failed") != (known.run.status(test) == "failed")
-    ]
+    mapped = (test for test in truth.results if test in known.map.tests)
+    wrong = [t for t in mapped if (t in truth.failures) != (known.run.status(t) == "failed")]
     if not wrong:
         return None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from greenloop.core.findings import Finding
 from greenloop.impact.dependency_map import History
 from greenloop.impact.incremental import IncrementalResults
-from greenloop.impact.order import OVERHEAD_SECONDS, likeliest_first
+from greenloop.impact.selection import OVERHEAD_SECONDS, likeliest_first
 from greenloop.runner.ids import family, file_of
 from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestResult, TestRun
@@ -32,9 +32,7 @@ class Scheduler:
     likelihood: Counter[str]
     only: set[str] | None
     on_failure: Callable[[Finding], None]
-    ran: dict[str, str] = field(
-        default_factory=dict
-    )  # Each test's status, in the order of running.
+    ran: dict[str, str] = field(default_factory=dict)  # Statuses, in the order of running.
     strategies: set[Strategy] = field(default_factory=set)
     leaks: set[str] = field(default_factory=set)
 
@@ -81,16 +79,14 @@ class Scheduler:
         files, first = set(edited), []
         if self.warm:
             movable = [test for test in self._due_tests() if not self._is_ordered(test)]
-            likely = [
-                t for t in movable[:FIRST_TESTS] if self.likelihood[t] or t in known.run.failures
-            ]
+            failing = known.run.failures
+            likely = [t for t in movable[:FIRST_TESTS] if self.likelihood[t] or t in failing]
             files.update(_files_of(likely)[:FIRST_FILES])
             first = [test for test in movable if file_of(test) in files][:FIRST_TESTS]
         if files:
             job = replace(self.job, tests=(*first, *edited), first=len(first), files=tuple(files))
-            run = await self._run(
-                replace(job, skips_imports=known.must_collect_all), Strategy.STANDBY
-            )
+            job = replace(job, skips_imports=known.must_collect_all)
+            run = await self._run(job, Strategy.STANDBY)
             known.record_collection(run, files)
 
     async def _collect_and_run_all(self) -> None:
@@ -100,9 +96,8 @@ class Scheduler:
         if self.only is not None:
             skip += known.map.tests - self.only
         spread = not known.map.tests or (known.run.uses_xdist and self._is_long(tests))
-        job = replace(
-            self.job, tests=(*first, "."), first=len(first), skip=tuple(skip), spread=spread
-        )
+        job = replace(self.job, tests=(*first, "."), first=len(first), skip=tuple(skip))
+        job = replace(job, spread=spread)
         run = await self._run(job, Strategy.STANDBY)
         if run.distributed:  # pytest-xdist's workers report only what was chosen.
             run = replace(run, collected=list(dict.fromkeys([*run.collected, *skip])))
@@ -110,11 +105,8 @@ class Scheduler:
 
     async def _run_collected(self, tests: list[str]) -> None:
         files = _files_of(tests)
-        if (
-            self.warm
-            and len(files) > FIRST_FILES
-            and not self.runner.is_warm_for(self.snapshot, self.job)
-        ):
+        must_collect = self.warm and not self.runner.is_warm_for(self.snapshot, self.job)
+        if must_collect and len(files) > FIRST_FILES:
             await self._run_selection([t for t in tests if file_of(t) in files[:FIRST_FILES]])
             tests = [test for test in tests if file_of(test) not in files[:FIRST_FILES]]
         if self._is_long(tests):

@@ -20,8 +20,8 @@ from greenloop.session.checking.confirm import confirm, is_cheap_to_confirm
 from greenloop.session.checking.lints import LintResults
 from greenloop.session.checking.scheduler import Scheduler
 from greenloop.session.checking.verdict import syntax_verdict, tests_verdict
-from greenloop.workspace.outline import functions
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import functions
 from greenloop.workspace.text import source_of
 
 MOST_WARM = 6  # Each subproject costs two processes, so with more of them all start afresh.
@@ -79,9 +79,8 @@ class IncrementalTester:
             known.invalidate_all()
 
         warm, job = self._keeps_warm(runner), Job(record=True, markers=self._markers)
-        scheduler = Scheduler(
-            runner, known, snapshot, job, warm, impact.likelihood, only, on_failure
-        )
+        likelihood = impact.likelihood
+        scheduler = Scheduler(runner, known, snapshot, job, warm, likelihood, only, on_failure)
         await self._test_and_lint(runner, scheduler, snapshot, just_edited)
 
         if names or known.run.findings:
@@ -121,13 +120,13 @@ class IncrementalTester:
     ) -> Finding | None:
         """Ruff has the last word, since the project's Python may know syntax that ours does not."""
         recorded = self._known.map
-        used = [
-            path
-            for path in unparsable
-            if not recorded.tests
-            or path in recorded.test_files
-            or f"{path}::<module>" in recorded.at_import
-        ]
+        used = unparsable
+        if recorded.tests:
+            used = [
+                p
+                for p in used
+                if p in recorded.test_files or f"{p}::<module>" in recorded.at_import
+            ]
         if not used:
             return None
         lints = await ruff.lint(runner.environment.launch, snapshot, used, configured=False)
@@ -139,9 +138,8 @@ class IncrementalTester:
         for name in names:
             found = {test for test in recorded.tests if covers(name, test)}
             if not found and not any(covers(file_of(name), path) for path in snapshot.entries):
-                raise GreenloopError(
-                    f"{name} is not in the workspace. Name a file, a folder or a test."
-                )
+                message = f"{name} is not in the workspace. Name a file, a folder or a test."
+                raise GreenloopError(message)
             if not found:
                 used = (key for key in recorded.names if covers(name, file_of(key)))
                 found = {test for key in used for test in recorded.users_of(key)}

@@ -14,6 +14,7 @@ import watchfiles
 from greenloop.checkers.checker_set import CheckerSet
 from greenloop.checkers.discovery import DECIDING_FILES
 from greenloop.core.errors import GreenloopError, as_problem
+from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
 from greenloop.runner.environment import Setup
 from greenloop.runner.interpreter import ENVIRONMENTS
@@ -92,9 +93,8 @@ class Watcher:
     def cancel(self) -> None:
         if request := self._request:
             self._start(None)
-            self._emit(
-                CheckFinished(request.id, CheckResult(outcome="cancelled", summary="Cancelled."))
-            )
+            result = CheckResult(outcome="cancelled", summary="Cancelled.")
+            self._emit(CheckFinished(request.id, result))
 
     def opened(self, path: str) -> None:
         if self._tester:
@@ -158,12 +158,11 @@ class Watcher:
             self._testers[markers] = IncrementalTester(setup, markers, self._live)
         self._tester, self._disk = self._testers[markers], disk
         self._changed = (self._changed or set()) - (changed or set())
-        result = await self._tester.check(
-            snapshot,
-            lambda finding: self._emit(TestFailed(finding, snapshot)),
-            request.everything,
-            request.names,
-        )
+
+        def on_failure(finding: Finding) -> None:
+            self._emit(TestFailed(finding, snapshot))
+
+        result = await self._tester.check(snapshot, on_failure, request.everything, request.names)
         return _Tested(snapshot, result, checkers)
 
     async def _set_up(self, snapshot: Snapshot) -> tuple[Setup, CheckerSet]:

@@ -18,9 +18,9 @@ from greenloop.agents.repair.families import (
     patterns,
     statements,
 )
-from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import Source
+from greenloop.agents.repair.source import Mutation, Source
+from greenloop.workspace.syntax import is_constant
 
 _FAMILIES = (operators, constants, bounds, names, calls, conditions, statements, flow, patterns)
 
@@ -28,8 +28,7 @@ _FAMILIES = (operators, constants, bounds, names, calls, conditions, statements,
 def mutations(
     codebase: Codebase, source: Source, statement: ast.stmt | ast.ExceptHandler
 ) -> list[Mutation]:
-    is_prose = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    if is_prose or isinstance(statement, ast.Assert):  # an assertion is a check, not a slip
+    if is_constant(statement) or isinstance(statement, ast.Assert):  # A check is not a slip.
         return []
     scope = Scope(source, statement)
     return [

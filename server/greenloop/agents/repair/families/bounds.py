@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
-from greenloop.agents.repair.scope import Scope, last_name
-from greenloop.agents.repair.source import POWER, SUM, binding
+from greenloop.agents.repair.scope import Scope
+from greenloop.agents.repair.source import POWER, SUM, Mutation, binding
+from greenloop.workspace.syntax import last_name
 
 _PLAIN = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.BinOp)
 
@@ -37,7 +37,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
 def _role(node: ast.expr, scope: Scope) -> float | None:
     """What it costs to suppose that the value here is off by one."""
     parents = scope.source.parents
-    parent, unsure = parents[node], 1.2 * (scope.kind(node) != "number")
+    parent, unsure = parents[node], 0 if scope.kind(node) == "number" else 1.2
     match parent:
         case ast.Call(func=ast.Name(id="range")) if node is not parent.func:
             return 2.2
@@ -67,9 +67,8 @@ def _shifted(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
         yield source.replace(node, f"{code} ** 2", 5.6, POWER)
     if has_offset:
         return
-    if isinstance(parent, ast.Compare) and isinstance(
-        parent.ops[0], ast.Lt | ast.Gt | ast.LtE | ast.GtE
-    ):
+    orderings = ast.Lt | ast.Gt | ast.LtE | ast.GtE
+    if isinstance(parent, ast.Compare) and isinstance(parent.ops[0], orderings):
         # The other direction is what `<=` for `<` does, and that says it better.
         up = isinstance(parent.ops[0], ast.LtE | ast.Gt)
         if node is parent.comparators[0] and not isinstance(parent.left, ast.Constant):
@@ -80,7 +79,7 @@ def _shifted(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
         yield source.replace(node, f"{code} {sign} 1", cost, SUM)
     others = [name for name in scope.nearest(node, ("number", ""), 7) if name != code]
     for rank, name in enumerate(others if isinstance(node, ast.Name | ast.BinOp) else ()):
-        price = cost + 2 + 0.1 * rank + 0.8 * (scope.kind_of(name) != "number")
+        price = cost + 2 + 0.1 * rank + (0 if scope.kind_of(name) == "number" else 0.8)
         for sign in "-+":
             yield source.replace(node, f"{code} {sign} {name}", price, SUM)
 

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
-from greenloop.agents.repair.scope import Kind, Scope, last_name, parameters
-from greenloop.agents.repair.source import SUM, Source, binding
+from greenloop.agents.repair.scope import Kind, Scope
+from greenloop.agents.repair.source import SUM, Mutation, Source, binding
+from greenloop.workspace.syntax import last_name, parameters
 
 _SYMMETRIC = ("min", "max", "isinstance", "getattr", "hasattr", "setattr")
 _CONVERSIONS: dict[Kind, tuple[str, ...]] = {
@@ -42,9 +42,10 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
         case ast.Assign(targets=[target], value=value) if scope.function:
             yield from _accumulated(target, value, scope)
         case ast.Return(value=ast.ListComp() | ast.Call() | ast.Name() as value):
-            for name in scope.nearest(node, ("list", ""), 3) if scope.kind(value) == "list" else ():
-                yield source.replace(value, f"{name} + {source.code(value)}", 5.4, SUM)
-                yield source.replace(value, f"{source.code(value)} + {name}", 5.5, SUM)
+            if scope.kind(value) == "list":
+                for name in scope.nearest(node, ("list", ""), 3):
+                    yield source.replace(value, f"{name} + {source.code(value)}", 5.4, SUM)
+                    yield source.replace(value, f"{source.code(value)} + {name}", 5.5, SUM)
     if isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.BinOp):
         yield from _converted(node, scope)
 
@@ -61,7 +62,9 @@ def with_argument(source: Source, call: ast.Call, argument: str, cost: float) ->
     before = source.text[:end].rstrip()
     if given and "#" in source.text[max(source.span(each)[1] for each in given) : end]:
         before = source.text[: max(source.span(each)[1] for each in given)]
-    new = f" {argument}," if before.endswith(",") else f", {argument}" if given else argument
+    new = f", {argument}" if given else argument
+    if before.endswith(","):
+        new = f" {argument},"
     label = f"pass `{argument}` to `{last_name(call.func)}`"
     return Mutation((source.splice(len(before), len(before), new),), call.lineno, label, cost)
 
@@ -82,7 +85,7 @@ def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Iterator[Muta
         defaults = dict(zip(reversed(positional), reversed(callee.args.defaults), strict=False))
         for only, default in zip(callee.args.kwonlyargs, callee.args.kw_defaults, strict=True):
             defaults |= {only.arg: default} if default else {}
-        for node in ast.walk(callee) if callee.args.kwarg else ():
+        for node in ast.walk(callee):
             match node:
                 case ast.Call(
                     func=ast.Attribute(value=ast.Name(id=bag), attr="pop" | "get"),
@@ -96,7 +99,8 @@ def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Iterator[Muta
             if option in variables:
                 cost = 3.2 if scope.reads[option] else 2
                 yield with_argument(source, call, f"{option}={option}", cost)
-            if isinstance(switch := getattr(defaults.get(option), "value", None), bool):
+            switch = getattr(defaults.get(option), "value", None)
+            if isinstance(switch, bool):
                 yield with_argument(source, call, f"{option}={not switch}", 4.2)
 
 

@@ -4,9 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import AND, COMPARISON, NOT, OR
+from greenloop.agents.repair.source import AND, COMPARISON, NOT, OR, Mutation
 
 _VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 
@@ -33,9 +32,8 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
             code = source.code(node.left)
             yield source.replace(node, f"not {code}" if isinstance(op, ast.Is) else code, 3, NOT)
         case ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(value=0)]):
-            yield source.replace(
-                node, f"{source.operand(node.left, NOT + 2)} <= 1", 4.4, COMPARISON
-            )
+            left = source.operand(node.left, NOT + 2)
+            yield source.replace(node, f"{left} <= 1", 4.4, COMPARISON)
         case ast.Return(value=ast.Constant(value=bool()) as value):
             for name in scope.nearest(node, ("number", "list", "set", "bool", ""), 4):
                 empty = f"{name} == 0" if scope.kind_of(name) == "number" else f"not {name}"

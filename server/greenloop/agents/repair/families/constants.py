@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.families.operators import boundary
-from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Scope, likeness
-from greenloop.agents.repair.source import ATOM, SIGN
+from greenloop.agents.repair.source import ATOM, SIGN, Mutation
 
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _FIELD = re.compile(r"\{[^{}]*\}")
@@ -47,12 +46,12 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation
 
     def becoming(new: float, cost: float) -> Mutation:
         text = hex(int(new)) if written.startswith("0x") else repr(round(new, 12))
-        return source.replace(
-            whole, text, cost + 0.8 * (new < 0 <= value), SIGN if new < 0 else ATOM
-        )
+        price = cost + 0.8 if new < 0 <= value else cost
+        return source.replace(whole, text, price, SIGN if new < 0 else ATOM)
 
     is_round = value >= 100 and value % 100 == 0  # nobody who wrote 1000 meant 1001
-    for step in (-1,) if is_round else (-1, 1):
+    steps = (-1,) if is_round else (-1, 1)
+    for step in steps:
         mutation = becoming(value + step, 5 if value % 1 else 1.6)
         match parent:
             case ast.Compare(ops=[order]) if isinstance(order, _ORDERINGS):
@@ -63,15 +62,12 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation
         yield mutation
     if value > 0 and not isinstance(parent, ast.BinOp):
         yield becoming(-value, 2.2)
-    others = {
-        each.value
-        for each in scope.nodes
-        if isinstance(each, ast.Constant) and isinstance(each.value, int | float)
-        if not isinstance(each.value, bool)
-    }
+    constants = (each.value for each in scope.nodes if isinstance(each, ast.Constant))
+    others = {n for n in constants if isinstance(n, int | float) and not isinstance(n, bool)}
     for other in sorted(others - {value}, key=lambda other: abs(other - value))[:4]:
         yield becoming(other, 4.5)
-    for other in (0, 1) if is_round else (value + 2, value - 2, 0, 1):
+    further = (0, 1) if is_round else (value + 2, value - 2, 0, 1)
+    for other in further:
         yield becoming(other, 4.8)
     if abs(value) >= 10 or isinstance(value, float):
         yield becoming(value * 10, 4.5)

@@ -4,9 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import Source
+from greenloop.agents.repair.source import Mutation, Source
 from greenloop.workspace.text import bare
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
@@ -44,10 +43,8 @@ def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Iterator[Mutat
     if isinstance(previous, _SIMPLE) and is_line and _places(node) & _places(previous):
         first, second = (bare(source.lines[each.lineno - 1]) for each in (previous, node))
         above = source.offsets[previous.lineno - 1]
-        splices = (
-            source.splice(above, above + len(first), second),
-            source.splice(start, start + len(second), first),
-        )
+        moved_up = source.splice(above, above + len(first), second)
+        splices = moved_up, source.splice(start, start + len(second), first)
         yield Mutation(splices, node.lineno, "swap with the statement before", 4.6)
 
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase, members
-from greenloop.agents.repair.mutation import Mutation
-from greenloop.agents.repair.scope import Scope, last_name, likeness
-from greenloop.agents.repair.source import Function
+from greenloop.agents.repair.scope import Scope, likeness
+from greenloop.agents.repair.source import Mutation
+from greenloop.workspace.syntax import FunctionNode, last_name
 
 _CONFUSED = """
     min max, any all, int float round, floor ceil round, sorted reversed list, list tuple set,
@@ -66,18 +66,16 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
                 yield from _variable(node, scope)
         case ast.Attribute():
             yield from _attribute(node, scope, codebase)
-            if (
-                not called
-                and last_name(node.value) == "self"
-                and node.attr in scope.variables(node)
-            ):
+            is_own_field = not called and last_name(node.value) == "self"
+            if is_own_field and node.attr in scope.variables(node):
                 yield source.replace(node, node.attr, 3.4)
         case ast.Tuple(elts=items) | ast.List(elts=items) if _is_membership(node, scope):
             yield from _member(items, scope, codebase)
     if isinstance(node, ast.Call | ast.Attribute) and not called:
         stale = isinstance(getattr(node, "ctx", None), ast.Store)
-        for name in () if stale else scope.variables(node):  # worked out above, and then not used
-            if not scope.reads[name] or name == last_name(getattr(node, "func", node)):
+        for name in scope.variables(node):  # It was worked out above, and then not used.
+            is_unused = not scope.reads[name] or name == last_name(getattr(node, "func", node))
+            if is_unused and not stale:
                 yield source.replace(node, name, 3.8)
 
 
@@ -90,21 +88,23 @@ def _nearness(old: str, new: str) -> float:
     was, now = (set(re.split(r"_+", name.lower())) for name in (old, new))
     if any({*pair} == was ^ now for pair in _PAIRS):
         return 1
-    return max(likeness(old, new), 0.6 * (len(old) == len(new) == 1))
+    return max(likeness(old, new), 0.6 if len(old) == len(new) == 1 else 0)
 
 
 def _variable(node: ast.Name, scope: Scope) -> Iterator[Mutation]:
     source, kind = scope.source, scope.kind(node)
     variables = scope.variables(node)
-    base = 3.3 + 0.8 * isinstance(node.ctx, ast.Store) + 1.5 * (node.id not in variables)
+    base = (4.1 if isinstance(node.ctx, ast.Store) else 3.3) + (0 if node.id in variables else 1.5)
     # `a < a` is constant, and `a = a` is no statement at all.
     parent = source.parents[node]
     beside = ast.iter_child_nodes(parent) if isinstance(parent, _NO_TWINS) else [node]
     taken = {each.id for each in beside if isinstance(each, ast.Name)}
     for rank, name in enumerate(name for name in variables if name not in taken):
         other = scope.kind_of(name)
-        fit = 0 if not (kind and other) else -0.4 if kind == other else 2
-        unused = 1.5 * (not scope.reads[name])
+        fit = 0.0
+        if kind and other:
+            fit = -0.4 if kind == other else 2
+        unused = 0 if scope.reads[name] else 1.5
         cost = base + min(0.12 * rank, 1.6) + fit - unused - 1.2 * _nearness(node.id, name) ** 2
         yield source.replace(node, name, cost)
     if scope.owner and "self" in scope.reads:
@@ -122,7 +122,7 @@ def _part(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation
                 yield source.replace(node, f"{node.id}.{name}", 4.6 + 0.3 * rank)
 
 
-def _is_property(function: Function) -> bool:
+def _is_property(function: FunctionNode) -> bool:
     return any(last_name(each).endswith("property") for each in function.decorator_list)
 
 
@@ -164,7 +164,7 @@ def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Iterato
     used = codebase.attributes(source.path).get(ast.unparse(node.value), ())
     others = {*used, *codebase.fellows(old)} - {old}
     if scope.owner and last_name(node.value) in ("self", "cls"):
-        methods = {each.name for each in scope.owner.body if isinstance(each, Function)}
+        methods = {each.name for each in scope.owner.body if isinstance(each, FunctionNode)}
         others = {name for name in others if (name in methods) == (old in methods)}
     ordered = sorted(others, key=lambda name: (-_nearness(old, name), name))
     for rank, name in enumerate([name for name in ordered if not name.endswith("__")][:8]):
@@ -206,8 +206,7 @@ def _is_raised(node: ast.Name, scope: Scope) -> bool:
 
 
 def _exception(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
-    own = [
-        n for n in codebase.globals(scope.source.path) if re.search("Error|Exception|Invalid", n)
-    ]
+    defined = codebase.globals(scope.source.path)
+    own = [name for name in defined if re.search("Error|Exception|Invalid", name)]
     for rank, name in enumerate(dict.fromkeys((*_USUAL_ERRORS, *own[:10], *_RARER_ERRORS))):
         yield scope.source.replace(node, name, 2.4 + 0.1 * rank)

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import ATOM, NOT, OR, SIGN, Source, binding
+from greenloop.agents.repair.source import ATOM, NOT, OR, SIGN, Mutation, Source, binding
 
 # For each operator, what it was most likely meant to be comes first.
 _MEANT = {
@@ -101,11 +100,9 @@ def _operator(
     if old in ("==", "!=") and isinstance(getattr(right, "value", 0), str):
         options = options[:1]  # text is seldom put in order
     if 1 in (getattr(left, "value", None), getattr(right, "value", None)):
-        options = [
-            new for new in options if new not in ("*", "//", "**", "%")
-        ]  # nobody means `* 1`
+        options = [new for new in options if new not in ("*", "//", "**", "%")]  # `* 1` is no slip.
     for rank, new in enumerate(options):
-        price = cost + 0.4 * (rank > 0) + 0.3 * rank
+        price = cost + 0.4 + 0.3 * rank if rank else cost
         mutation = source.rewrite(line, *token.span(), new.replace("_", " ") + suffix, price)
         moves_the_boundary = old[0] == new[0] in "<>" and {len(old), len(new)} == {1, 2}
         if moves_the_boundary and not suffix:
@@ -120,9 +117,8 @@ def boundary(source: Source, left: ast.expr, up: bool) -> str:
 
 def _reorder(node: ast.BinOp, scope: Scope) -> Iterator[Mutation]:
     source, level = scope.source, binding(node)
-    commutes = isinstance(node.op, ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor) or (
-        isinstance(node.op, ast.Add) and scope.kind(node) == "number"
-    )
+    adds_numbers = isinstance(node.op, ast.Add) and scope.kind(node) == "number"
+    commutes = adds_numbers or isinstance(node.op, ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor)
     if not commutes:
         yield source.swap(node.left, node.right, 2.8, level + 1)
     if not (token := _token(source, node.left, node.right)):

@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
-from greenloop.agents.repair.scope import Scope, last_name
+from greenloop.agents.repair.scope import Scope
+from greenloop.agents.repair.source import Mutation
+from greenloop.workspace.syntax import last_name
 
 _LOOKS_LIKE_ONE = re.compile(r"\\[dwsb]|\[\^?[^\]]*\w-\w[^\]]*\]|\(\?[:P=!<]|\.[*+]")
 _PLAIN_STRING = re.compile(r"""[rR]?(['"])((?:(?!\1).)*)\1""")

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.mutation import Mutation
 from greenloop.agents.repair.scope import Kind, Scope
-from greenloop.agents.repair.source import Function
+from greenloop.agents.repair.source import Mutation
+from greenloop.workspace.syntax import FunctionNode
 
 _EMPTY: dict[Kind, str] = {"number": "0", "text": '""', "list": "[]", "dict": "{}", "bool": "False"}
 _ADDERS: dict[Kind, str] = {"list": "append", "set": "add"}
@@ -28,7 +28,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
         case ast.Expr(value=value) if not isinstance(value, ast.Yield):
             yield from _discarded(node, value, scope)
     indent = source.indent(node)
-    if indent is None or source.code(node).startswith("elif") or isinstance(node, Function):
+    if indent is None or source.code(node).startswith("elif") or isinstance(node, FunctionNode):
         return
     block, after = source.block(node), (node.end_lineno or node.lineno) + 1
     leaves = isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue)
@@ -39,7 +39,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
             yield source.insert(after, indent, [f"return {source.code(target)}"], 3.2)
     if node in function.body[: 1 + (ast.get_docstring(function) is not None)]:
         yield from _guards(node, indent, scope, function)
-    yield from _updates(node.lineno, indent, scope, 0.4 * (node is not block[0] and not leaves))
+    yield from _updates(node.lineno, indent, scope, 0 if node is block[0] or leaves else 0.4)
     if node is block[-1] and not leaves:
         yield from _updates(after, indent, scope, 0)
     parent = source.parents[node]
@@ -73,7 +73,9 @@ def _discarded(node: ast.Expr, value: ast.expr, scope: Scope) -> Iterator[Mutati
             yield source.replace(node, f"{code}()", 1.5)
 
 
-def _guards(node: ast.stmt, indent: str, scope: Scope, function: Function) -> Iterator[Mutation]:
+def _guards(
+    node: ast.stmt, indent: str, scope: Scope, function: FunctionNode
+) -> Iterator[Mutation]:
     """An early answer for an argument that is `None` or empty."""
     source = scope.source
     returned = [scope.kind(n.value) for n in ast.walk(function) if isinstance(n, ast.Return)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors import imports, omissions, spelling, syntax
 from greenloop.agents.repair.from_errors.error import errors
-from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.source import Mutation
 from greenloop.core.findings import Finding
 
 

@@ -32,9 +32,8 @@ class Error:
 
     @property
     def undefined(self) -> str:
-        found = self.says(
-            r"name '(\w+)' is not defined|Undefined name `(\w+)`|local variable '(\w+)'"
-        )
+        pattern = r"name '(\w+)' is not defined|Undefined name `(\w+)`|local variable '(\w+)'"
+        found = self.says(pattern)
         return found[found.lastindex or 0] if found else ""
 
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors.error import Error
-from greenloop.agents.repair.mutation import Mutation
-from greenloop.agents.repair.source import Source
+from greenloop.agents.repair.source import Mutation, Source
 
 # Only these are looked into, as importing them does nothing.
 COMMON_MODULES = (

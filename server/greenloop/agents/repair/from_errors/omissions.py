@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.families.calls import with_argument
 from greenloop.agents.repair.from_errors.error import Error
-from greenloop.agents.repair.mutation import Mutation
-from greenloop.agents.repair.scope import Scope, last_name, likeness, parameters
-from greenloop.agents.repair.source import POWER, Function, Source
+from greenloop.agents.repair.scope import Scope, likeness
+from greenloop.agents.repair.source import POWER, Mutation, Source
+from greenloop.workspace.syntax import FunctionNode, last_name, parameters
 
 _PATHS = r"'\w*Path' (object|and)|not \"?\w*Path"
 
@@ -18,7 +18,8 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
         yield from _awaits(error, codebase)
     if found := error.says(r"(\w+)\(\) takes (?:from \d+ to )?\d+ positional arguments? but"):
         for source in codebase.matching(found[1], r"def @\("):
-            methods = (n for n in source.nodes if isinstance(n, Function) and n.name == found[1])
+            functions = (node for node in source.nodes if isinstance(node, FunctionNode))
+            methods = [function for function in functions if function.name == found[1]]
             yield from (fix for method in methods for fix in _self_parameter(source, method))
     if error.source is None or error.statement is None:
         return
@@ -40,19 +41,18 @@ def _awaits(error: Error, codebase: Codebase) -> Iterator[Mutation]:
         for node in source.nodes:
             if not isinstance(node, ast.Call) or isinstance(source.parents[node], ast.Await):
                 continue
-            home = next((n for n in source.ancestors(node) if isinstance(n, Function)), None)
+            home = next((n for n in source.ancestors(node) if isinstance(n, FunctionNode)), None)
             if isinstance(home, ast.AsyncFunctionDef):
                 callees = codebase.functions(last_name(node.func))
                 known = any(isinstance(each, ast.AsyncFunctionDef) for each in callees)
-                here = source is error.source and home.lineno <= error.line <= (
-                    home.end_lineno or 0
-                )
+                last = home.end_lineno or 0
+                here = source is error.source and home.lineno <= error.line <= last
                 if known or here:
                     cost = 2 - known - here
                     yield source.replace(node, f"await {source.code(node)}", cost, POWER)
 
 
-def _self_parameter(source: Source, method: Function) -> Iterator[Mutation]:
+def _self_parameter(source: Source, method: FunctionNode) -> Iterator[Mutation]:
     names = [each.arg for each in parameters(method)]
     if isinstance(source.parents[method], ast.ClassDef) and not {"self", "cls"} & {*names}:
         at = source.text.index("(", source.span(method)[0]) + 1

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.from_errors.imports import COMMON_MODULES, module_name
-from greenloop.agents.repair.mutation import Mutation, Splice
-from greenloop.agents.repair.scope import Scope, likeness, parameters
-from greenloop.agents.repair.source import Function, Source
+from greenloop.agents.repair.scope import Scope, likeness
+from greenloop.agents.repair.source import Mutation, Source, Splice
+from greenloop.workspace.syntax import FunctionNode, parameters
 
 _MOST = 6
 
@@ -64,7 +64,9 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
 def _closest(old: str, names: Iterable[str], likely: Iterable[str]) -> dict[str, float]:
     """A `likely` name need not look like the old one: it may be what that was renamed to."""
     favoured = set(likely)
-    costs = {name: 2 - 2 * likeness(old, name) - 0.2 * (name in favoured) for name in set(names)}
+    costs = {
+        name: (1.8 if name in favoured else 2) - 2 * likeness(old, name) for name in set(names)
+    }
     kept = [name for name in costs if name != old and (costs[name] < 0.8 or name in favoured)]
     return {name: costs[name] for name in sorted(kept, key=lambda n: (costs[n], n))[:_MOST]}
 
@@ -109,16 +111,17 @@ def _renames(
     for new, cost in options.items():
         for extra, chosen in enumerate((stale, near)):
             splices = tuple(dict.fromkeys(_splice(*use, old, new) for use in chosen))
-            label = f"`{old}` → `{new}`" + f" in {len(splices)} places, first" * (len(splices) > 1)
+            label = f"`{old}` → `{new}`"
+            if len(splices) > 1:
+                label += f" in {len(splices)} places, first"
             yield Mutation(splices, error.line, label, cost + 0.3 * extra, f"{old}:{new}")
 
 
 def _uses(source: Source, old: str, kinds: tuple[type[ast.AST], ...]) -> Iterator[ast.AST]:
     for node in source.nodes:
         if isinstance(node, kinds) and not isinstance(getattr(node, "ctx", None), ast.Store):
-            names = (
-                getattr(node, field, None) for field in ("id", "attr", "arg", "name", "module")
-            )
+            fields = ("id", "attr", "arg", "name", "module")
+            names = (getattr(node, field, None) for field in fields)
             named = any(old in name.split(".") for name in names if isinstance(name, str))
             if named and re.search(rf"\b{old}\b", source.code(node)):  # type: ignore[arg-type]
                 yield node
@@ -127,7 +130,7 @@ def _uses(source: Source, old: str, kinds: tuple[type[ast.AST], ...]) -> Iterato
 def _is_bound(old: str, node: ast.AST, source: Source, sources: list[Source]) -> bool:
     """Whether the old name may still mean something there, so that it must be left alone."""
     if isinstance(node, ast.Name):
-        functions = [each for each in source.ancestors(node) if isinstance(each, Function)]
+        functions = [each for each in source.ancestors(node) if isinstance(each, FunctionNode)]
         around = [n for each in functions[-1:] for n in ast.walk(each)]
         around += [n for each in source.tree.body for n in (each, *getattr(each, "targets", ()))]
         return any(_binds(each, old) for each in around)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors.error import Error
-from greenloop.agents.repair.mutation import Mutation
+from greenloop.agents.repair.source import Mutation
 from greenloop.workspace.text import bare
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

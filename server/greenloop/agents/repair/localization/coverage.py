@@ -53,9 +53,8 @@ async def record_coverage(
     nearest = _related(before, chosen, expected, recorded)[:MOST_PASSING]
     files = set(map(file_of, (*failing, *nearest)))
     await screener.warm_up([*failing, *nearest])
-    red = await screener.trace(
-        chosen, None, Supervision(time_limit=limit, stop_when=_after(FAILING_SECONDS, 5))
-    )
+    supervision = Supervision(time_limit=limit, stop_when=_after(FAILING_SECONDS, 5))
+    red = await screener.trace(chosen, None, supervision)
     coverage = Coverage(at_import={f for f in red.imports.functions if is_source(file_of(f))})
     functions: set[str] = set()
     for test in chosen:
@@ -69,9 +68,8 @@ async def record_coverage(
     quickly = [t for t in coverage.neighbours if before.results[t].seconds < _SLOW_SECONDS]
     if wanted and quickly:
         supervision = Supervision(time_limit=limit, stop_when=_after(PASSING_SECONDS, 150))
-        green = await screener.trace(
-            quickly[:3000], tuple({path for path, _ in wanted}), supervision
-        )
+        paths = tuple({path for path, _ in wanted})
+        green = await screener.trace(quickly[:3000], paths, supervision)
         for test in green.passed:
             touched = green.results[test].touched
             for place in wanted & places(touched.lines if touched else {}):
@@ -126,11 +124,8 @@ def _related(
     classes = {name.rpartition("::")[0] for name in families if name.count("::") > 1}
     for test in passed:
         name = family(test)
-        nearness[test] += (
-            0.1
-            + 4 * (name in families)
-            + 2 * (name.rpartition("::")[0] in classes)
-            + 0.5 * (file_of(test) in files)
-            + sum(2 / math.sqrt(spread[word]) for word in words[name] & wanted)
-        )
+        nearness[test] += 0.1 + sum(2 / math.sqrt(spread[word]) for word in words[name] & wanted)
+        nearness[test] += 4 if name in families else 0
+        nearness[test] += 2 if name.rpartition("::")[0] in classes else 0
+        nearness[test] += 0.5 if file_of(test) in files else 0
     return _varied(passed, lambda test: nearness[test] / (1 + 20 * before.results[test].seconds))

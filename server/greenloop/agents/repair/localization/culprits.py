@@ -113,10 +113,8 @@ def _by_line(hunk: Hunk) -> list[Hunk]:
     size = hunk.end - hunk.start
     if size != hunk.new_end - hunk.new_start:
         return [hunk]
-    return [
-        Hunk(hunk.start + n, hunk.start + n + 1, hunk.new_start + n, hunk.new_start + n + 1)
-        for n in range(size)
-    ]
+    old, new = hunk.start, hunk.new_start
+    return [Hunk(old + n, old + n + 1, new + n, new + n + 1) for n in range(size)]
 
 
 async def _minimal(

@@ -62,10 +62,8 @@ async def cover_failing_steps(
             if any(_gist(run.failures.get(each.id)) != _gist(each) for each in failures):
                 alone = whole  # it needed more than it seemed to
         lines = [frame.line for frame in failures[0].frames if frame.path == path]
-        plain, alone = [
-            await asyncio.to_thread(slicing.without_explanations, each, lines)
-            for each in (whole, alone)
-        ]
+        plain = await asyncio.to_thread(slicing.without_explanations, whole, lines)
+        alone = await asyncio.to_thread(slicing.without_explanations, alone, lines)
         run = await trace([*openers, *tests], path, alone)
         found.failing |= {test: ran(run, test) for test in tests if test in run.failures}
         saved = 0.0

@@ -10,6 +10,7 @@ from greenloop.agents.repair.localization.coverage import words_of
 from greenloop.agents.repair.localization.slicing import step_nodes
 from greenloop.core.findings import Finding
 from greenloop.runner.ids import family, file_of
+from greenloop.workspace.syntax import last_name
 
 _MOST_FAILURES, _MOST_STEPS = 20, 5
 _MOST_TEXT = 20_000
@@ -22,13 +23,9 @@ class FailureText:
         self.words = {w for f in failures for w in words_of(family(f.id).partition("::")[2])}
         own = ([x for x in f.frames if x.path == file_of(f.id)] for f in failures)
         steps = list(dict.fromkeys((x[0].path, x[0].line) for x in own if x))[:_MOST_STEPS]
-        nodes = [
-            node
-            for path, line in steps
-            for statement in step_nodes(read(path), line)
-            for node in ast.walk(statement)
-        ]
-        self.called = {_name(node.func) for node in nodes if isinstance(node, ast.Call)}
+        statements = (each for path, line in steps for each in step_nodes(read(path), line))
+        nodes = [node for statement in statements for node in ast.walk(statement)]
+        self.called = {last_name(node.func) for node in nodes if isinstance(node, ast.Call)}
         self.attributes = {n.attr for n in nodes if isinstance(n, ast.Attribute)} - self.called
         given = [text for node in nodes if (text := text_of(node))]
         given += [f.id.removeprefix(family(f.id)) for f in failures]
@@ -60,10 +57,6 @@ def text_of(node: ast.AST) -> str:
     if isinstance(value, bytes):
         return value.decode("latin-1")
     return value if isinstance(value, str) else ""
-
-
-def _name(node: ast.expr) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
 
 def _count(piece: str, text: str) -> int:

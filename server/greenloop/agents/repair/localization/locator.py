@@ -63,20 +63,15 @@ class FaultLocator:
         steps = await cover_failing_steps(screener, files.tests, self._coverage, read)
 
         green = files.store.changed_since_green(files.snapshot)
-        edit = RecentEdit(
-            files.snapshot, {p: old for p, old in green.items() if files.is_source(p)}
-        )
+        sources = {path: old for path, old in green.items() if files.is_source(path)}
+        edit = RecentEdit(files.snapshot, sources)
         quickest_first = dict.fromkeys([*self._coverage.failing, *(each.id for each in failures)])
         culprits = await edit.culprits(screener, list(quickest_first))
         self.reverts = edit.without([each.part for each in culprits])
 
-        clues = Clues(
-            self._coverage,
-            failures,
-            steps,
-            edited={(part.path, line) for part in edit.parts for line in part.lines},
-            culprits={(each.part.path, line) for each in culprits for line in each.part.lines},
-        )
+        edited = {(part.path, line) for part in edit.parts for line in part.lines}
+        blamed = {(each.part.path, line) for each in culprits for line in each.part.lines}
+        clues = Clues(self._coverage, failures, steps, edited, blamed)
         suspects = await asyncio.to_thread(rank, clues, read, files.is_source)
         found = {"suspects": tuple(suspects), "culprits": tuple(c.finding() for c in culprits)}
         return baseline.model_copy(update=found)

@@ -1,6 +1,5 @@
 """Ranks lines by suspicion: Ochiai's measure, weighed by what else points at each line."""
 
-import ast
 import functools
 import math
 from collections import defaultdict
@@ -14,6 +13,7 @@ from greenloop.agents.repair.localization.failure_text import FailureText
 from greenloop.agents.repair.localization.statements import Statement, names, statements
 from greenloop.core.findings import Finding, Suspect
 from greenloop.runner.ids import family
+from greenloop.workspace.syntax import FunctionNode, defaults, is_constant
 
 MOST_SUSPECTS = 1500
 _MOST_MODULES = 30  # that are read for what they do at import
@@ -80,16 +80,17 @@ class _Ranking:
             if best := next(ran, None):
                 explains[best] = (*explains.get(best, ()), *tests)
         top = max(scores.values(), default=1)
-        return [
-            Suspect(
-                path=place[0],
-                line=place[1],
-                score=round(scores[place] / top, 5),
-                tests=tuple(self._ran.get(place, ())),
-                explains=explains.get(place, ()),
+        suspects = []
+        for path, line in ranked:
+            score = round(scores[path, line] / top, 5)
+            ran_it, best_for = (
+                tuple(self._ran.get((path, line), ())),
+                explains.get((path, line), ()),
             )
-            for place in ranked
-        ]
+            suspects.append(
+                Suspect(path=path, line=line, score=score, tests=ran_it, explains=best_for)
+            )
+        return suspects
 
     def _ochiai(self, tests: Sequence[str]) -> Scores:
         """The parameters of one test are not independent evidence, so they count for less."""
@@ -150,9 +151,8 @@ class _Ranking:
             scores[place] *= weight[statement]
 
     def _weigh_lines(self, scores: Scores) -> None:
-        of_lines = functools.cache(
-            functools.partial(weights.of_lines, failure_text=self._failure_text)
-        )
+        text = self._failure_text
+        of_lines = functools.cache(functools.partial(weights.of_lines, failure_text=text))
         for place in scores:
             if statement := self._at(place):
                 scores[place] *= of_lines(statement, at_import=place not in self._ran)[place[1]]
@@ -166,10 +166,10 @@ class _Ranking:
                 continue
             for name in names(statement.reads):
                 used[name] = max(used[name], score)
-            if function := statement.function:
-                defaults = _defaults(function.node)
-                for name in names(statement.reads) & defaults.keys():
-                    head = (place[0], defaults[name])
+            if statement.function and isinstance(statement.function.node, FunctionNode):
+                values = defaults(statement.function.node)
+                for name in names(statement.reads) & values.keys():
+                    head = (place[0], values[name].lineno)
                     scores[head] = max(scores.get(head, 0), 0.4 * score)
         for path, statement in self._run_at_import():
             use = max((used.get(name, 0) for name in names(statement.sets)), default=0)
@@ -189,9 +189,8 @@ class _Ranking:
                 function, node = statement.function, statement.node
                 while function and function.function:
                     function = function.function
-                prose = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
                 ran = function is None or function.name in imported[path]
-                if ran and not prose and not isinstance(node, weights.INERT):
+                if ran and not is_constant(node) and not isinstance(node, weights.INERT):
                     yield path, statement
 
     def _follow_tracebacks(self, scores: Scores) -> None:
@@ -215,16 +214,3 @@ class _Ranking:
             worth[place] = scores[place] * 0.7 ** min(by_statement[own], 3)
             by_statement[own] += 1
         return sorted(worth, key=lambda place: -worth[place])
-
-
-def _defaults(function: ast.AST) -> dict[str, int]:
-    """The line of each parameter's default."""
-    if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
-        return {}
-    given = function.args
-    positional = [*given.posonlyargs, *given.args]
-    pairs = [
-        *zip(reversed(positional), reversed(given.defaults), strict=False),
-        *zip(given.kwonlyargs, given.kw_defaults, strict=True),
-    ]
-    return {name.arg: default.lineno for name, default in pairs if default}

@@ -7,8 +7,14 @@ import ast
 import functools
 from collections.abc import Sequence
 
-from greenloop.workspace.outline import FunctionNode, first_line, function_nodes, without_docstring
-from greenloop.workspace.syntax import parse
+from greenloop.workspace.syntax import (
+    FunctionNode,
+    first_line,
+    function_nodes,
+    last_name,
+    parse,
+    without_docstring,
+)
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -99,30 +105,26 @@ def _may_change(statement: ast.stmt, values: set[str], checkers: set[str]) -> bo
     calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
     match statement:
         case ast.Assert():
-            return any(_names([c], ast.Load) & values for c in calls if _callee(c) not in _LOOKS)
-        case ast.Expr(value=ast.Call() as call) if _is_check(_callee(call), checkers):
+            acting = [call for call in calls if last_name(call.func) not in _LOOKS]
+            return bool(_names(acting, ast.Load) & values)
+        case ast.Expr(value=ast.Call() as call) if _is_check(last_name(call.func), checkers):
             return any(_names([c], ast.Load) & values for c in calls if c is not call)
         case ast.Assign(targets=[ast.Name()]):
             return bool(_names([statement], ast.Load) & values)
         case ast.With(items=[ast.withitem(context_expr=ast.Call() as call)]) if (
-            _callee(call) in _EXPECTS
+            last_name(call.func) in _EXPECTS
         ):
             return bool(_names([statement], ast.Load) & values)
         case ast.For() | ast.If():
             inner = (*statement.body, *statement.orelse)
             head = statement.iter if isinstance(statement, ast.For) else statement.test
-            return bool(_names([head], ast.Load) & values) or any(
-                _may_change(each, values, checkers) for each in inner
-            )
+            reads_one = bool(_names([head], ast.Load) & values)
+            return reads_one or any(_may_change(each, values, checkers) for each in inner)
     return True
 
 
 def _is_check(callee: str, checkers: set[str]) -> bool:
     return callee in checkers or callee.lstrip("_").startswith(("assert", "check", "raises"))
-
-
-def _callee(call: ast.Call) -> str:
-    return call.func.id if isinstance(call.func, ast.Name) else getattr(call.func, "attr", "")
 
 
 def _names(nodes: Sequence[ast.AST], context: type[ast.expr_context]) -> set[str]:

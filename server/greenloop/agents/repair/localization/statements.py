@@ -5,11 +5,7 @@ import functools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from greenloop.workspace.outline import first_line
-from greenloop.workspace.syntax import parse
-
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+from greenloop.workspace.syntax import FunctionNode, first_line, inner_statements, parse
 
 
 class Variable(NamedTuple):
@@ -34,7 +30,7 @@ class Statement:
 
     @property
     def defines_function(self) -> bool:
-        return isinstance(self.node, _FUNCTIONS)
+        return isinstance(self.node, FunctionNode)
 
     @functools.cached_property
     def nodes(self) -> list[ast.AST]:
@@ -65,7 +61,7 @@ def statements(source: str) -> dict[int, Statement]:
     found: dict[int, Statement] = {}
 
     def visit(node: ast.AST, parent: Statement | None, function: Statement | None) -> None:
-        blocks = [child for name in _BLOCKS for child in getattr(node, name, ())]
+        blocks = inner_statements(node)
         inside = set(blocks)
         parts = [child for child in ast.iter_child_nodes(node) if child not in inside]
         if isinstance(node, ast.match_case):
@@ -76,7 +72,7 @@ def statements(source: str) -> dict[int, Statement]:
         own = parts if blocks else [node]
         ends = [getattr(each, "end_lineno", line) for each in own]
         ends += [each.context_expr.end_lineno for each in getattr(node, "items", ())]
-        ends += [node.body[0].lineno - 1] if isinstance(node, _FUNCTIONS) else []
+        ends += [node.body[0].lineno - 1] if isinstance(node, FunctionNode) else []
         statement.last = max([getattr(node, "lineno", line), *ends])
         for number in range(line, statement.last + 1):
             found.setdefault(number, statement)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from greenloop.agents.repair.localization.coverage import words_of
 from greenloop.agents.repair.localization.failure_text import FailureText, text_of
 from greenloop.agents.repair.localization.statements import Statement, Variable, names
-from greenloop.workspace.outline import FunctionNode, without_docstring
+from greenloop.workspace.syntax import FunctionNode, without_docstring
 
 INERT = (ast.Pass, ast.Try, ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef)
 BRANCHES = (ast.If, ast.While, ast.For, ast.AsyncFor, ast.ExceptHandler, ast.match_case)

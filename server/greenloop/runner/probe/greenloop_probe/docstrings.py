@@ -49,6 +49,5 @@ def readers_in(code: CodeType) -> list[CodeType]:
 def loaded_readers() -> list[CodeType]:
     """Those that were imported before any recording. Forks share the answer."""
     codes = {id(f.__code__): f.__code__ for f in gc.get_objects() if type(f) is FunctionType}
-    return [
-        each for code in codes.values() for each in (code, *readers_in(code)) if reads_them(each)
-    ]
+    nested = (each for code in codes.values() for each in (code, *readers_in(code)))
+    return [each for each in nested if reads_them(each)]

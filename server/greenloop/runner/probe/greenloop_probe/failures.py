@@ -46,12 +46,8 @@ def describe(error: BaseException, values: bool = True) -> dict[str, Any]:
     if isinstance(error, SyntaxError) and (path := relative(error.filename or "")):
         frames.append({"path": path, "line": error.lineno or 1})
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    return {
-        "exception": type(error).__name__,
-        "message": clip(_message(error)),
-        "frames": frames,
-        "missing": missing or "",
-    }
+    described = {"exception": type(error).__name__, "message": clip(_message(error))}
+    return {**described, "frames": frames, "missing": missing or ""}
 
 
 def _message(error: BaseException) -> str:

@@ -101,8 +101,9 @@ class Recorder:
         self._profiler: Any = None
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self._tool = self._claim_tool()
-        for code in docstrings.loaded_readers() if self._tool is not None else ():
-            self._arm(code)
+        if self._tool is not None:
+            for code in docstrings.loaded_readers():
+                self._arm(code)
         sys.addaudithook(
             lambda event, values: self._audit(event, values) if event in _AUDITED else None
         )
@@ -171,7 +172,9 @@ class Recorder:
             threading.settrace(None)
 
     def _claim_tool(self) -> int | None:
-        for tool in (4, 3) if self._monitoring else ():  # the others are coverage's and debuggers'
+        if not self._monitoring:
+            return None
+        for tool in (4, 3):  # The others belong to coverage and to debuggers.
             if self._monitoring.get_tool(tool) is None:
                 self._monitoring.use_tool_id(tool, "greenloop")
                 for event in (self._monitoring.events.PY_START, self._monitoring.events.PY_RESUME):
@@ -191,11 +194,14 @@ class Recorder:
 
     def arm(self, codes: list[CodeType]) -> None:
         """For code that no `exec` announced: it was there before us, or was swapped in."""
-        for code in codes if self._tool is not None else ():
-            self._arm_all(code)
+        if self._tool is not None:
+            for code in codes:
+                self._arm_all(code)
 
     def _rearm(self) -> None:
-        for key, code in list(self._seen.items()) if self._tool is not None else ():
+        if self._tool is None:
+            return
+        for key, code in list(self._seen.items()):
             if self._marks[key].functions or self._marks[key].reads:
                 self._arm(code)
         self._seen.clear()
@@ -219,8 +225,8 @@ class Recorder:
                 marks.enter(self.imports)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> None:
-        if event == "call" and id(code := frame.f_code) not in self._seen:
-            self._first_call(code, frame)
+        if event == "call" and id(frame.f_code) not in self._seen:
+            self._first_call(frame.f_code, frame)
 
     def _line_tracer(self, wanted: Callable[[str], bool]) -> Any:
         tracers: dict[str, Any] = {}

@@ -63,12 +63,11 @@ def module_files() -> dict[str, str]:
 
 def leaks() -> list[str]:
     """Modules that came from the user's own tree in spite of us."""
-    return sorted(
-        name
-        for name, file in module_files().items()
-        if twin(os.path.dirname(file)) != os.path.dirname(file)
-        and not _below(file, os.path.dirname(os.path.dirname(__file__)))
-    )
+    probe = os.path.dirname(os.path.dirname(__file__))
+    folders = {
+        name: os.path.dirname(f) for name, f in module_files().items() if not _below(f, probe)
+    }
+    return sorted(name for name, folder in folders.items() if twin(folder) != folder)
 
 
 class SandboxFinder:
@@ -79,7 +78,8 @@ class SandboxFinder:
     ) -> ModuleSpec | None:
         path = None if path is None else [twin(p) if isinstance(p, str) else p for p in path]
         finders: list[object] = list(sys.meta_path)
-        for finder in finders[finders.index(self) + 1 :] if self in finders else []:
+        later = finders[finders.index(self) + 1 :] if self in finders else []
+        for finder in later:
             find = getattr(finder, "find_spec", None)
             spec: ModuleSpec | None = find(name, path, target) if find else None
             if spec is not None:

@@ -63,7 +63,8 @@ def _shifted(code: CodeType, by: int) -> CodeType:
 def _compiled(body: dict[str, Any], function: FunctionType, config: Any) -> CodeType:
     old, source = function.__code__, body["source"]
     indented = source[:1] in " \t"
-    source = "\n" * (body["new_line"] - 1 - indented) + "if 1:\n" * indented + source
+    header = "if 1:\n" if indented else ""
+    source = "\n" * (body["new_line"] - 1 - indented) + header + source
     try:
         tree = ast.parse(source)
         node: Any = tree.body[0]

@@ -71,11 +71,9 @@ class Worker:
 
     def _choose(self) -> list[pytest.Item]:
         job = self._job
-        return (
-            self._catalogue.choose(job["tests"], job["skip"], job["first"])
-            if self._catalogue
-            else []
-        )
+        if self._catalogue is None:
+            return []
+        return self._catalogue.choose(job["tests"], job["skip"], job["first"])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Any:
