@@ -133,9 +133,7 @@ class Settings(Value):
         )
 
 
-USER_ONLY = frozenset(
-    name for name, field in Settings.model_fields.items() if field.json_schema_extra
-)
+USER_ONLY = {name for name, field in Settings.model_fields.items() if field.json_schema_extra}
 Layer = Mapping[str, object]
 
 

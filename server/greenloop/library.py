@@ -48,14 +48,10 @@ async def arun(
     request = Request(kind="run", goal=goal, executor=named, allow_test_changes=allow_test_changes)
     state = RunState(request=request)
     try:
-        async with Session(
-            workspace, flags, extensions=Extensions(planner, own, checks)
-        ) as session:
+        async with Session(workspace, flags, Extensions(planner, own, checks)) as session:
             state = await session.runs.start(request).wait()
-            is_ready = state.outcome == "verified" and not reason_to_read_first(
-                state, asked_for=True
-            )
-            if apply and is_ready:
+            is_ready = not reason_to_read_first(state, asked_for=True)
+            if apply and is_ready and state.outcome == "verified":
                 state = await session.apply(state.run_id)
     except GreenloopError as error:
         update = {"outcome": "error", "summary": str(error), "remedies": error.remedies}

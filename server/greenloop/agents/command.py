@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from greenloop.agents import context
-from greenloop.agents.templates import render
+from greenloop.agents.context import render
 from greenloop.config import Command, Settings
 from greenloop.core.errors import GreenloopError, Unavailable
 from greenloop.core.execution import Blocker, Brief, ExecutorOutput

@@ -1,18 +1,22 @@
-"""Chooses what a model is shown of the workspace, within a budget."""
+"""What a model is shown: chooses the context within a budget, and renders the prompt files."""
 
 import ast
+import functools
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
 
 from greenloop.config import Settings
 from greenloop.core.errors import Refused
 from greenloop.core.findings import Baseline, Finding, Suspect
 from greenloop.core.plan import Task
 from greenloop.core.protocols import Workbench
-from greenloop.core.words import CHARS_PER_TOKEN, clip, count, headline, some
+from greenloop.core.words import CHARS_PER_TOKEN, clip, count, fenced, headline, some
 from greenloop.workspace.replace import numbered
 from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import is_binary, legible, read_text, split_lines
@@ -20,6 +24,8 @@ from greenloop.workspace.text import is_binary, legible, read_text, split_lines
 _AROUND = 10  # lines on each side of a place
 _TOP_SUSPECTS = 12
 _FAINT = 0.05  # of the best score
+
+Place = tuple[str, int]  # A path and a line.
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ def choose(
     workbench: Workbench,
     baseline: Baseline,
     task: Task | None,
-    words: str,
+    goal: str,
     settings: Settings,
     tokens: int,
 ) -> Context:
@@ -69,7 +75,7 @@ def choose(
         suspects=_ranking(workbench, suspects, room * 4 // 100),
         culprits=[f"{c.path}:{c.line}: {headline(c.message)}" for c in baseline.culprits[:5]],
         code=_excerpts(workbench, places, room * 31 // 100),
-        outline=_outline(workbench, near, words, room * 20 // 100),
+        outline=_outline(workbench, near, goal, room * 20 // 100),
         documents=_documents(workbench, settings, near, room * 20 // 100),
     )
 
@@ -120,9 +126,7 @@ def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: in
     return "\n\n".join(filter(None, (*full, rest)))
 
 
-def _excerpts(
-    workbench: Workbench, places: Sequence[tuple[str, int]], room: int
-) -> list[tuple[str, str]]:
+def _excerpts(workbench: Workbench, places: list[Place], room: int) -> list[tuple[str, str]]:
     texts: dict[str, list[str]] = {}
     chosen: dict[str, set[int]] = {}
     for path, line in places:
@@ -199,3 +203,20 @@ def _documents(
             if text := read_file(workbench, path):
                 found.setdefault(text, (kind, path))
     return [(kind, path, clip(text, room // len(found))) for text, (kind, path) in found.items()]
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["fenced"] = fenced
+    return environment
+
+
+def render(name: str, **values: object) -> str:
+    """A missing variable is an error, and values are never templates."""
+    return _environment().get_template(f"{name}.md").render(**values).strip()

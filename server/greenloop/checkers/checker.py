@@ -3,7 +3,7 @@
 import functools
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,10 @@ from greenloop.runner.launch import Launch
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import from_units, split_lines
+from greenloop.workspace.tree import Tree
 from greenloop.workspace.walk import SCRATCH
+
+_End = tuple[int, int] | None  # A line and a column.
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class Report:
 class Workdir:
     """One checker's folder in a sandbox that holds the snapshot."""
 
-    def __init__(self, name: str, launch: Launch, snapshot: Snapshot) -> None:
-        self.name, self.launch, self.snapshot = name, launch, snapshot
+    def __init__(self, name: str, launch: Launch, snapshot: Snapshot, tree: Tree) -> None:
+        self.name, self.launch, self.snapshot, self._tree = name, launch, snapshot, tree
         self.scratch = launch.sandbox / SCRATCH
         self._ids: set[str] = set()
         self._lines = functools.cache(lambda p: split_lines(snapshot.text(p)))
@@ -54,6 +57,9 @@ class Workdir:
         launch = self.launch
         env = {**launch.env, "NO_COLOR": "1", **(env or {})}
         return await process.run([*launch.wrapper, *command], launch.cwd, env, timeout=timeout)
+
+    def files(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        return [p for p in self.snapshot.files() if is_wanted(p) and not self._tree.is_ignored(p)]
 
     def path(self, spelled: str) -> str | None:
         """The workspace's name for a file that a checker names; None if it is none of ours."""
@@ -68,13 +74,7 @@ class Workdir:
         return from_units("".join(self._lines(path)[line - 1 : line]), units, encoding) + 1
 
     def diagnostic(
-        self,
-        path: str,
-        line: int,
-        column: int | None,
-        code: str,
-        message: str,
-        end: tuple[int, int] | None = None,
+        self, path: str, line: int, column: int | None, code: str, message: str, end: _End = None
     ) -> Finding:
         first = f"{path}:{line}:{column or 1}:{self.name}"
         if code:
@@ -104,10 +104,8 @@ class Workdir:
 
         return self.diagnostic(path, *place("start"), code, diagnostic["message"], place("end"))
 
-    def failure(
-        self, test: str, path: str, line: int, message: str, kind: Kind = "test"
-    ) -> Finding:
-        message = self.presentable(message)
+    def failure(self, test: str, path: str, line: int, text: str, kind: Kind = "test") -> Finding:
+        message = self.presentable(text)
         return Finding(source=self.name, id=test, kind=kind, path=path, line=line, message=message)
 
     def presentable(self, text: str) -> str:

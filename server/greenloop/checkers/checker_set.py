@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 from greenloop.checkers.checker import Checker, Report, Workdir
 from greenloop.checkers.discovery import DECIDING_FILES, discover
-from greenloop.runner.environment import Environment, Setup
+from greenloop.runner.environment import Environment
+from greenloop.runner.launch import Setup
 from greenloop.workspace.entries import Entries
 from greenloop.workspace.snapshot import Snapshot
 
@@ -25,14 +26,11 @@ class CheckerSet:
         self.missing: list[Checker] = []  # These are configured, but not installed.
 
     async def discover(self, snapshot: Snapshot, sources: Collection[str] = ()) -> None:
-        setup, python = self._setup, self._setup.interpreter
         deciding = {p: e for p, e in snapshot.entries.items() if p.endswith(DECIDING_FILES)}
-        basis = deciding, python.fingerprint()
+        basis = deciding, self._setup.interpreter.fingerprint()
         if basis == self._discovered_from and not self.missing:
             return  # This keeps mypy's daemon running.
-        found = await asyncio.to_thread(
-            discover, snapshot, python, setup.settings, setup.tree.is_ignored, sources, self._warm
-        )
+        found = await asyncio.to_thread(discover, self._setup, snapshot, sources, self._warm)
         await self.stop()
         self._reports.clear()
         self._discovered_from = basis
@@ -68,7 +66,7 @@ class CheckerSet:
         await self._environment.sync(snapshot, clean=self._for_patches or checker.runs_tests)
         await asyncio.to_thread(self._environment.sandbox.share_dependencies, snapshot)
         launch = self._environment.launch.within(checker.folder, checker.python)
-        workdir = Workdir(checker.name, launch, snapshot)
+        workdir = Workdir(checker.name, launch, snapshot, self._setup.tree)
         if launch.cwd.is_dir():
             report = await checker.check(workdir)
         else:

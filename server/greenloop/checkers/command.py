@@ -6,7 +6,7 @@ import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -19,18 +19,15 @@ from greenloop.workspace.snapshot import Snapshot
 
 _MOST_CHARACTERS = 30_000 if os.name == "nt" else 500_000  # of file names on a command line
 _INTERPRETERS = re.compile(r"(ba|z)?sh|python3?|node|ruby|perl|pwsh")
-_RUNNERS = {"make": "makefile", "just": "justfile"} | dict.fromkeys(
-    ("npm", "pnpm", "yarn"), "package.json"
-)
+_RUNNERS = {"make": "makefile", "just": "justfile"}
+_RUNNERS |= dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")
 
 
 class CommandChecker(Checker):
-    def __init__(
-        self, name: str, spec: CheckCommand, python: Interpreter, ignored: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, name: str, spec: CheckCommand, python: Interpreter) -> None:
         folder = posixpath.normpath(spec.cwd)
         super().__init__(name, "" if folder == "." else folder, python, spec.files)
-        self.spec, self._ignored = spec, ignored
+        self.spec = spec
         self.runs_tests, self.detail = spec.output == "junit", " ".join(spec.command)
 
     def is_defined_by(self, path: str) -> bool:
@@ -44,8 +41,7 @@ class CommandChecker(Checker):
         return name == _RUNNERS.get(program) or re.fullmatch(settings, name) is not None
 
     def own_files(self, workdir: Workdir) -> list[str]:
-        paths = workdir.snapshot.files()
-        return [path for path in paths if self.reads(path) and not self._ignored(path)]
+        return workdir.files(self.reads)
 
     def environment(self, workdir: Workdir) -> Mapping[str, str]:
         return {}
@@ -92,9 +88,7 @@ _ALL_BUT_PYTHON = ("*", "!*.py", "!*.pyi", "!*.md", "!*.rst")
 
 
 class Vitest(CommandChecker):
-    def __init__(
-        self, folder: str, snapshot: Snapshot, python: Interpreter, ignored: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, folder: str, snapshot: Snapshot, python: Interpreter) -> None:
         home = snapshot.root / folder
         places = (str(each / "node_modules" / ".bin") for each in (home, *home.parents))
         program = shutil.which("vitest", path=os.pathsep.join(places))
@@ -102,7 +96,7 @@ class Vitest(CommandChecker):
         command: tuple[str, ...] = (program or "vitest", "run", *options)
         command += ("--bail=0", "--coverage.enabled=false", "--passWithNoTests")
         spec = CheckCommand(command=command, output="junit", files=_ALL_BUT_PYTHON, cwd=folder)
-        super().__init__("vitest", spec, python, ignored)
+        super().__init__("vitest", spec, python)
         self.detail = f"{program}, for {posixpath.join(folder, 'package.json')}"
         if not program:
             self.missing = f"it is not installed. Run `npm install` in {folder or 'the workspace'}."
@@ -116,10 +110,10 @@ def uses_vitest(manifest: bytes) -> bool:
 
 
 class GoTest(CommandChecker):
-    def __init__(self, folder: str, python: Interpreter, ignored: Callable[[str], bool]) -> None:
+    def __init__(self, folder: str, python: Interpreter) -> None:
         command = ("go", "test", "-json", "-count=1", "./...")
         spec = CheckCommand(command=command, files=_ALL_BUT_PYTHON, cwd=folder)
-        super().__init__("go", spec, python, ignored)
+        super().__init__("go", spec, python)
         self.runs_tests, program = True, python.find("go")
         self.detail = f"{program} test, for {posixpath.join(folder, 'go.mod')}"
         if not program:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 
 from greenloop.checkers.checker import Checker
 from greenloop.checkers.command import CommandChecker, GoTest, Vitest, uses_vitest
@@ -12,47 +12,36 @@ from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import checker_of
 from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import is_project_folder
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import config_in
 
 DECIDING_FILES = (*SETTINGS_FILES, "package.json", "go.mod", "node_modules")
 
-Ignored = Callable[[str], bool]
-
 
 def discover(
-    snapshot: Snapshot,
-    python: Interpreter,
-    settings: Settings,
-    ignored: Ignored,
-    sources: Collection[str] = (),
-    warm: bool = False,
+    setup: Setup, snapshot: Snapshot, sources: Collection[str] = (), warm: bool = False
 ) -> list[Checker]:
     """`sources` are those of the diagnostics to be fixed: their checkers need no settings."""
-    asked = set(map(checker_of, sources))
-    found: list[Checker] = [*_presets(snapshot, python, ignored)]
+    python, settings, asked = setup.interpreter, setup.settings, set(map(checker_of, sources))
+    found: list[Checker] = [*_presets(setup, snapshot)]
     for folder in ("", *(folder for folder, _ in python.subprojects)):
-        found += _type_checkers(snapshot, folder, python.of(folder), ignored, asked, warm)
-    own = [_own(name, settings, snapshot, python, ignored) for name in settings.checks]
+        found += _type_checkers(snapshot, folder, python.of(folder), asked, warm)
+    own = [_own(name, settings, snapshot, python) for name in settings.checks]
     checkers = [*(checker for checker in found if checker.name not in settings.checks), *own]
     return [checker for checker in checkers if checker.name not in settings.skip_checks]
 
 
 def _type_checkers(
-    snapshot: Snapshot,
-    folder: str,
-    python: Interpreter,
-    ignored: Ignored,
-    asked: Collection[str],
-    warm: bool,
+    snapshot: Snapshot, folder: str, python: Interpreter, asked: Collection[str], warm: bool
 ) -> Iterator[TypeChecker]:
     configs = {n: config_in(snapshot, folder, n) for n in ("mypy", "pyright", "basedpyright", "ty")}
     pyright = Pyright("pyright", folder, python, configs["pyright"])
     based = Pyright("basedpyright", folder, python, configs["basedpyright"] or configs["pyright"])
     # Either reads pyright's settings, and can stand in for the other.
     for checker in (
-        Mypy(folder, python, configs["mypy"], ignored, warm),
+        Mypy(folder, python, configs["mypy"], warm),
         based if configs["basedpyright"] or (pyright.missing and not based.missing) else pyright,
         Ty("ty", folder, python, configs["ty"]),
     ):
@@ -61,25 +50,23 @@ def _type_checkers(
             yield checker
 
 
-def _presets(snapshot: Snapshot, python: Interpreter, ignored: Ignored) -> Iterator[Checker]:
+def _presets(setup: Setup, snapshot: Snapshot) -> Iterator[Checker]:
     manifests = [p for p in snapshot.entries if re.search(r"(^|/)(package\.json|go\.mod)$", p)]
     for path in sorted(manifests):
         folder, name = posixpath.split(path)
-        if not is_project_folder(folder) or ignored(path):
+        if not is_project_folder(folder) or setup.tree.is_ignored(path):
             continue
         if name == "go.mod":
-            yield GoTest(folder, python, ignored)
+            yield GoTest(folder, setup.interpreter)
         elif uses_vitest(snapshot.read(path) or b""):
-            yield Vitest(folder, snapshot, python, ignored)
+            yield Vitest(folder, snapshot, setup.interpreter)
 
 
-def _own(
-    name: str, settings: Settings, snapshot: Snapshot, python: Interpreter, ignored: Ignored
-) -> Checker:
+def _own(name: str, settings: Settings, snapshot: Snapshot, python: Interpreter) -> Checker:
     spec = settings.checks[name]
     try:
         kind = LanguageServer if spec.output == "lsp" else CommandChecker
-        checker = kind(name, spec, python, ignored)
+        checker = kind(name, spec, python)
     except (ValueError, re.error) as error:
         raise GreenloopError(f"Correct `files` of the check {name}: {error}.") from None
     home, program = (snapshot.root / checker.folder).resolve(), spec.command[0]

@@ -18,22 +18,10 @@ from greenloop.workspace.text import legible
 
 MOST_FILES = 500
 _QUIET = 1.0  # seconds without a word, after which a server that pushes is taken to be done
-_LANGUAGES = {
-    "py": "python",
-    "pyi": "python",
-    "rs": "rust",
-    "sh": "shellscript",
-    "rb": "ruby",
-    "js": "javascript",
-    "mjs": "javascript",
-    "jsx": "javascriptreact",
-    "md": "markdown",
-    "ts": "typescript",
-    "tsx": "typescriptreact",
-    "yml": "yaml",
-    "h": "c",
-    "cc": "cpp",
-}
+# A language's id in LSP, for each suffix that is not that id itself.
+_LANGUAGES = {"py": "python", "pyi": "python", "rs": "rust", "rb": "ruby", "h": "c", "cc": "cpp"}
+_LANGUAGES |= {"js": "javascript", "mjs": "javascript", "jsx": "javascriptreact", "yml": "yaml"}
+_LANGUAGES |= {"ts": "typescript", "tsx": "typescriptreact", "sh": "shellscript", "md": "markdown"}
 _CAPABILITIES = {
     "textDocument": {"publishDiagnostics": {"versionSupport": True}, "diagnostic": {}},
     "workspace": {"configuration": True, "workspaceFolders": True},

@@ -5,7 +5,7 @@ import json
 import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
@@ -17,6 +17,7 @@ from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import PYTHON_SUFFIXES, legible, offset_at, split_lines
 from greenloop.workspace.tool_config import config_above, config_in
+from greenloop.workspace.tree import Tree
 
 NAME = "ruff"
 # Code that cannot do what it says: undefined names, broken formats, misplaced statements.
@@ -138,3 +139,44 @@ def apply_fixes(text: str, lints: Sequence[Lint]) -> str:
     for start, end, content in sorted(taken, reverse=True):
         text = text[:start] + content + text[end:]
     return text
+
+
+_SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml", ".gitignore")
+
+
+class LintResults:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self._stale: set[str] | None = None  # None is every file.
+        self._uses_settings: bool | None = None
+
+    def invalidate(self, paths: set[str] | None = None) -> None:
+        if paths is None or any(posixpath.basename(path) in _SETTINGS_FILES for path in paths):
+            self._stale = self._uses_settings = None
+        elif self._stale is not None:
+            self._stale |= paths
+
+    async def refresh(self, tree: Tree, launch: Launch, snapshot: Snapshot) -> None:
+        """The launch's sandbox must hold the snapshot."""
+        stale, found = self._stale, list[Lint]()
+        paths = tree.python_files(snapshot.files() if stale is None else sorted(stale))
+        if paths and NAME not in launch.settings.skip_checks:
+            if self._uses_settings is None:
+                self._uses_settings = is_configured(snapshot)
+            found = await lint(launch, snapshot, paths, self._uses_settings)
+        kept = [] if stale is None else [f for f in self.findings if f.path not in stale]
+        self.findings, self._stale = [*kept, *(each.finding for each in found)], set()
+
+    def to_json(self) -> dict[str, Any]:
+        stale = None if self._stale is None else list(self._stale)
+        return {"stale": stale, "findings": [finding.model_dump() for finding in self.findings]}
+
+    @classmethod
+    def from_json(cls, data: Any) -> Self:
+        new = cls()
+        try:
+            new.findings = [Finding.model_validate(each) for each in data["findings"]]
+            new._stale = None if data["stale"] is None else set(data["stale"])
+        except (LookupError, TypeError, ValueError):
+            return cls()
+        return new

@@ -6,7 +6,6 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,14 +16,8 @@ from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace import process
 from greenloop.workspace.tool_config import read_table
 
-SETTINGS_FILES = (
-    "pyproject.toml",
-    "setup.cfg",
-    "mypy.ini",
-    ".mypy.ini",
-    "pyrightconfig.json",
-    "ty.toml",
-)
+_OWN_FILES = ("mypy.ini", ".mypy.ini", "pyrightconfig.json", "ty.toml")
+SETTINGS_FILES = ("pyproject.toml", "setup.cfg", *_OWN_FILES)
 _SECONDS = 600
 _MYPY_OUTPUT = (
     *("--show-column-numbers", "--show-error-end", "--show-error-codes", "--hide-error-context"),
@@ -55,16 +48,9 @@ def _editable_folders(workdir: Workdir) -> list[str]:
 class Mypy(TypeChecker):
     """Saves use its daemon. A proof, like its tests, has a fresh process."""
 
-    def __init__(
-        self,
-        folder: str,
-        python: Interpreter,
-        config: str | None,
-        ignored: Callable[[str], bool],
-        warm: bool,
-    ) -> None:
+    def __init__(self, folder: str, python: Interpreter, config: str | None, warm: bool) -> None:
         super().__init__("mypy", folder, python, config)
-        self._ignored, self._dmypy = ignored, python.find("dmypy") if warm else None
+        self._dmypy = python.find("dmypy") if warm else None
         self._daemon: asyncio.Task[None] | None = None
         self._served: list[str] = []
 
@@ -86,10 +72,8 @@ class Mypy(TypeChecker):
             if own.keys() & {"files", "packages", "modules"}:
                 return []
         start = f"{self.folder}/" if self.folder else ""
-        files = (path for path in workdir.snapshot.files() if path.endswith((".py", ".pyi")))
-        paths = [
-            p.removeprefix(start) for p in files if p.startswith(start) and not self._ignored(p)
-        ]
+        files = workdir.files(lambda p: p.startswith(start) and p.endswith((".py", ".pyi")))
+        paths = [path.removeprefix(start) for path in files]
         if any(path.startswith("src/") for path in paths):
             return ["src"]
         tops = {p for p in paths if "/" not in p and not holds_tests(p)}

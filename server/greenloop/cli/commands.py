@@ -229,10 +229,7 @@ async def _doctor(session: Session, arguments: Namespace, screen: Screen) -> int
 
 _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "check": _check,
-    "fix": _start,
-    "run": _start,
-    "plan": _start,
-    "verify": _start,
+    **dict.fromkeys(("fix", "run", "plan", "verify"), _start),
     "resume": _resume,
     "apply": _apply,
     "undo": _undo,

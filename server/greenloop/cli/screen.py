@@ -19,26 +19,14 @@ from greenloop.core.verdict import CheckResult
 from greenloop.core.words import clip, count, headline, printable
 from greenloop.history.run_report import plan_report, proof_lines
 from greenloop.history.summary import check_summary, open_findings
-from greenloop.session.events import (
-    CheckFinished,
-    CheckStarted,
-    RunProgressed,
-    SessionEvent,
-    TestFailed,
-    Warmed,
-)
+from greenloop.session import events as session_events
 from greenloop.workspace.diffs import split_at_lf
 from greenloop.workspace.text import bare
 
 Json = dict[str, Any]
 _MOST_FINDINGS = 20
-_COLOURS = {
-    "verified": "green",
-    "passed": "green",
-    "planned": "green",
-    "unproven": "yellow",
-    "blocked": "yellow",
-}
+_COLOURS = dict.fromkeys(("verified", "passed", "planned"), "green")
+_COLOURS |= dict.fromkeys(("unproven", "blocked"), "yellow")
 _DIFF_COLOURS = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
@@ -91,17 +79,17 @@ class Screen:
                 self._spinner.start()
             self._spinner.update(line)
 
-    def show(self, event: SessionEvent) -> None:
+    def show(self, event: session_events.SessionEvent) -> None:
         match event:
-            case CheckStarted():
+            case session_events.CheckStarted():
                 self.status("Checking")
-            case TestFailed(finding):
+            case session_events.TestFailed(finding):
                 self.status(f"Checking; {finding.id} fails")
-            case CheckFinished(check_id, result):
+            case session_events.CheckFinished(check_id, result):
                 self.check_result(result, check_summary(result, check_id, ADVICE))
-            case Warmed():
+            case session_events.Warmed():
                 self.status("Watching for changes")
-            case RunProgressed(step, run):
+            case session_events.RunProgressed(step, run):
                 self.show_step(step, run)
 
     def show_step(self, event: events.Event, state: RunState) -> None:

@@ -6,17 +6,8 @@ from greenloop.core.errors import Action
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
 
-Outcome = Literal[
-    "cancelled",
-    "error",
-    "blocked",
-    "rejected",
-    "failed",
-    "unproven",
-    "verified",
-    "passed",
-    "planned",
-]
+_Judged = Literal["rejected", "failed", "unproven", "verified"]
+Outcome = Literal["cancelled", "error", "blocked", _Judged, "passed", "planned"]
 
 
 class Validation(Value):
@@ -36,7 +27,7 @@ class Validation(Value):
 class Proof(Value):
     """The verdict on a whole patch, against the workspace without it."""
 
-    outcome: Literal["rejected", "failed", "unproven", "verified"]
+    outcome: _Judged
     reason: str
     scope: str = ""
     passed: int = 0

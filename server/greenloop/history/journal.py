@@ -169,12 +169,10 @@ class Journal:
             if isinstance(event, events.Started | events.Resumed):
                 owner = _owner(os.getpid())
                 database.execute("UPDATE runs SET owner = ? WHERE id = ?", (owner, state.run_id))
-            row = state.run_id, now, zlib.compress(payload, 1)
+            row: tuple[object, ...] = state.run_id, now, zlib.compress(payload, 1)
             database.execute("INSERT INTO events (run, at, payload) VALUES (?, ?, ?)", row)
-            summary = state.outcome, state.fate, state.usage.dollars, state.run_id
-            database.execute(
-                "UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?", summary
-            )
+            row = state.outcome, state.fate, state.usage.dollars, state.run_id
+            database.execute("UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?", row)
 
     def entries(self, most: int = -1, prefix: str = "") -> list[Entry]:
         """This workspace's runs, the latest first."""

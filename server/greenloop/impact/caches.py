@@ -1,5 +1,6 @@
 """Follows a change through caches: a test can depend on a function that only another test ran."""
 
+import contextlib
 import functools
 import threading
 from collections import defaultdict
@@ -145,17 +146,15 @@ class CacheGraph:
 
 
 def _row(facts: Facts) -> list[object]:
-    sets = facts.names, facts.uses, facts.kept, facts.wrappers
-    return [*map(list, sets), facts.keeps_arguments]
+    return [[*facts.names], [*facts.uses], [*facts.kept], [*facts.wrappers], facts.keeps_arguments]
+
+
+def _facts(names: Any, uses: Any, kept: Any, wrappers: Any, keeps_arguments: bool) -> Facts:
+    return Facts(compact(names), compact(uses), compact(kept), compact(wrappers), keeps_arguments)
 
 
 def _restored(stored: Any, version: str) -> dict[str, Facts] | None:
-    try:
-        if stored[:2] != [FORMAT, version]:
-            return None
-        return {
-            key: Facts(compact(names), compact(uses), compact(kept), compact(wraps), handed)
-            for key, (names, uses, kept, wraps, handed) in stored[2].items()
-        }
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        return None
+    with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
+        if stored[:2] == [FORMAT, version]:
+            return {key: _facts(*row) for key, row in stored[2].items()}
+    return None

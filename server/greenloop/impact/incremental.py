@@ -176,9 +176,7 @@ class IncrementalResults:
         return new
 
 
-def complete_results(
-    cache: Path, snapshot: Snapshot, environment: str
-) -> IncrementalResults | None:
+def load_complete(cache: Path, snapshot: Snapshot, environment: str) -> IncrementalResults | None:
     """What checks have stored for these very files, if every test's result is up to date."""
     stored = ResultStore(cache).get(checks_with(""), snapshot.digest, environment)
     known = IncrementalResults.from_stored(cache, stored)

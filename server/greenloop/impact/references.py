@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from greenloop.workspace.syntax import FunctionNode, defaults, function_nodes, keys_of, parse
 
+Classes = tuple[str, ...]  # Those around a function.
+_Store = tuple[str, ast.expr | None]  # A place's name, and what is put there.
 _NOTHING = frozenset[str]()
 INNER = ".<locals>"  # after a function's key: the functions that are defined within it
 CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
@@ -95,9 +97,7 @@ def _aliases(scope: ast.AST) -> Iterator[tuple[str, Facts]]:
             yield from _aliases(node)
 
 
-def _of_function(
-    path: str, function: FunctionNode, classes: tuple[str, ...]
-) -> tuple[Facts, Facts]:
+def _of_function(path: str, function: FunctionNode, classes: Classes) -> tuple[Facts, Facts]:
     """Its facts, and what only the functions within it use."""
     nodes = list(ast.walk(function))
     bodies = (each for n in nodes[1:] if isinstance(n, FunctionNode) for each in n.body)
@@ -118,7 +118,7 @@ def _of_function(
     return own, Facts(uses=compact(name for node, name in uses if node in within))
 
 
-def _reached_by(path: str, name: str, classes: tuple[str, ...]) -> frozenset[str]:
+def _reached_by(path: str, name: str, classes: Classes) -> frozenset[str]:
     if not classes:
         return spellings(name) | {f"any in {path}"}
     if name in _CONSTRUCTORS:
@@ -130,7 +130,7 @@ def _reached_by(path: str, name: str, classes: tuple[str, ...]) -> frozenset[str
 
 
 def _uses(
-    path: str, function: FunctionNode, nodes: list[ast.AST], classes: tuple[str, ...]
+    path: str, function: FunctionNode, nodes: list[ast.AST], classes: Classes
 ) -> Iterator[tuple[ast.AST, str]]:
     hints = (getattr(n, "annotation", None) or getattr(n, "returns", None) for n in nodes)
     hinted = {n for hint in hints if hint for n in ast.walk(hint)}
@@ -204,9 +204,7 @@ def _stores(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, ast.expr | None]]:
                 yield node.args[0], node.args[-1]
 
 
-def _lasting_stores(
-    function: FunctionNode, nodes: list[ast.AST]
-) -> Iterator[tuple[str, ast.expr | None]]:
+def _lasting_stores(function: FunctionNode, nodes: list[ast.AST]) -> Iterator[_Store]:
     """The writes to long-lived places, by the place's name."""
     stores = list(_stores(nodes))
     if not stores:

@@ -18,6 +18,8 @@ from greenloop.session.next_actions import reason_to_read_first
 from greenloop.workspace.text import lines_of
 
 _COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
+Offered = list[types.CodeAction | types.Command]
+_Actions = Iterator[types.CodeAction]
 _FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite
 
 
@@ -27,7 +29,7 @@ def command(title: str, name: str, uri: str, **arguments: object) -> types.Comma
 
 def code_actions(
     folder: Folder, document: Document, path: str, params: types.CodeActionParams
-) -> list[types.CodeAction | types.Command]:
+) -> Offered:
     theirs = [each for each in params.context.diagnostics if each.source != SOURCE]
     folder.session.editor_shows(each.source or "" for each in theirs)
     marks = folder.diagnostics.marks(path)
@@ -70,9 +72,7 @@ def _chosen(choice: Choice, uri: str, state: RunState, title: str = "") -> types
     return _action(run, _REWRITE if choice.name == "undo" else _FIX)
 
 
-def _on_the_offer(
-    folder: Folder, offer: RunState, uri: str, here: Placed
-) -> Iterator[types.CodeAction]:
+def _on_the_offer(folder: Folder, offer: RunState, uri: str, here: Placed) -> _Actions:
     about = [folder.diagnostics.diagnostic(*placed) for placed in here[:1]] or None
     choices = choices_for(offer)
     for action in (Action.APPLY, Action.APPLY_UNPROVEN):
@@ -89,7 +89,7 @@ def _on_the_offer(
 
 def _on_findings(
     folder: Folder, uri: str, path: str, here: Placed, theirs: list[types.Diagnostic]
-) -> Iterator[types.CodeAction]:
+) -> _Actions:
     for mark, at in here[:5]:
         ids = [finding.id for finding in mark.findings]
         about = folder.diagnostics.diagnostic(mark, at)
@@ -119,9 +119,7 @@ def _described(path: str, diagnostic: types.Diagnostic) -> dict[str, object]:
     return {**name, **place, "code": code, "message": str(diagnostic.message)}
 
 
-def _on_the_text(
-    folder: Folder, document: Document, path: str, where: types.Range
-) -> Iterator[types.CodeAction]:
+def _on_the_text(folder: Folder, document: Document, path: str, where: types.Range) -> _Actions:
     uri, first, last = document.uri, where.start.line, where.end.line
     if where.end.character == 0 and last > first:
         last -= 1
@@ -137,9 +135,7 @@ def _on_the_text(
         yield _action(run, _REWRITE)
 
 
-def _on_a_comment(
-    waiting: RunState | None, uri: str, words: str, place: str
-) -> Iterator[types.CodeAction]:
+def _on_a_comment(waiting: RunState | None, uri: str, words: str, place: str) -> _Actions:
     asks = waiting is not None and waiting.outcome == "blocked" and waiting.plan is not None
     if waiting and asks and words not in waiting.request.goal:
         title = f"Answer greenloop: {headline(words, 60)}"
@@ -150,7 +146,7 @@ def _on_a_comment(
     yield _action(command(title, "run", uri, goal=goal))
 
 
-def _on_the_run(folder: Folder, uri: str) -> Iterator[types.CodeAction]:
+def _on_the_run(folder: Folder, uri: str) -> _Actions:
     run = next(iter(folder.state.requested_runs), folder.state.latest)
     if run and run is not folder.state.offer:
         for action, choice in choices_for(run).items():

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from greenloop.core import events
 from greenloop.core.edits import Patch
@@ -17,7 +17,7 @@ from greenloop.core.words import plain, some
 from greenloop.history.plans import save_plan
 from greenloop.history.run_report import reflection_report, run_report
 from greenloop.history.stats import figures, figures_in_words
-from greenloop.history.summary import run_summary
+from greenloop.history.summary import Json, run_summary
 from greenloop.lsp import pages
 from greenloop.lsp.client import Progress
 from greenloop.lsp.documents import Documents
@@ -128,33 +128,31 @@ class Commands:
     async def discard(self, given: Arguments) -> str:
         return self._runs.discard(given.run_id)
 
-    async def apply(self, given: Arguments) -> dict[str, Any]:
+    async def apply(self, given: Arguments) -> Json:
         task, bar = asyncio.current_task(), None
         assert task is not None
 
-        def show_proof(event: events.Event, _: RunState) -> None:
+        def show(event: events.Event, _: RunState) -> None:
             nonlocal bar
             if isinstance(event, events.Progress):
                 bar = bar or Progress(self._client, event.message, task.cancel)
                 bar.report(event.message)
 
         try:
-            run = await self._session.apply(
-                given.run_id, given.allow_unproven, self._write, show_proof
-            )
+            run = await self._session.apply(given.run_id, given.allow_unproven, self._write, show)
         finally:
             if bar:
                 bar.end("")
         return self._report_delivery(run, "applied")
 
-    async def undo(self, given: Arguments) -> dict[str, Any]:
+    async def undo(self, given: Arguments) -> Json:
         run, _ = await self._session.undo(given.run_id, self._write)
         return self._report_delivery(run, "undone")
 
     async def _write(self, patch: Patch) -> None:
         self._delivered = await deliver(self._folder, self._documents, patch)
 
-    def _report_delivery(self, run: RunState, fate: str) -> dict[str, Any]:
+    def _report_delivery(self, run: RunState, fate: str) -> Json:
         unsaved, were_clean = self._delivered.unsaved, self._delivered.were_clean
         uri = self._folder.locations.uri
         files = {"unsaved": [*map(uri, unsaved)], "were_clean": [*map(uri, were_clean)]}
@@ -166,7 +164,7 @@ class Commands:
             self._client.tell(f"{fate.capitalize()}. Not yet saved: {some(unsaved, 5)}.")
         return answer
 
-    async def show_run(self, given: Arguments) -> dict[str, Any]:
+    async def show_run(self, given: Arguments) -> Json:
         if given.view == "failure":
             findings = self._state.findings
             found = [findings[test] for test in given.targets if test in findings]
@@ -192,7 +190,7 @@ class Commands:
             return await self._show(summary, f"{run.run_id}-reflection.md", text, given)
         return await self._show(summary, f"{run.run_id}.md", run_report(stored, ADVICE), given)
 
-    async def history(self, given: Arguments) -> dict[str, Any]:
+    async def history(self, given: Arguments) -> Json:
         entries = self._folder.project.journal.entries()
         answer = {"runs": [dataclasses.asdict(entry) for entry in entries]}
         if self._client.shows_runs:
@@ -204,14 +202,12 @@ class Commands:
                 await asyncio.sleep(0)  # a long history must not hold up a hover
         return await self._show(answer, "history.md", pages.history_page(entries), given)
 
-    async def stats(self, given: Arguments) -> dict[str, Any]:
+    async def stats(self, given: Arguments) -> Json:
         found = figures(self._folder.project.journal.runs())
         lines = [f"- {plain(line)}" for line in figures_in_words(found)]
         return await self._show(found, "stats.md", "\n".join(["# Figures", "", *lines, ""]), given)
 
-    async def _show(
-        self, answer: dict[str, Any], name: str, text: str, given: Arguments
-    ) -> dict[str, Any]:
+    async def _show(self, answer: Json, name: str, text: str, given: Arguments) -> Json:
         if given.view == "none":
             return answer
         page = pages.write_page(self._folder, name, text)

@@ -128,7 +128,5 @@ def _of_a_checker(finding: Finding, where: types.Range) -> types.Diagnostic:
     return _diagnostic(where, message, severity, finding.code or finding.source)
 
 
-def _diagnostic(
-    where: types.Range, message: str, severity: _Severity, code: str
-) -> types.Diagnostic:
-    return types.Diagnostic(where, printable(message), severity, code, source=SOURCE)
+def _diagnostic(where: types.Range, text: str, severity: _Severity, code: str) -> types.Diagnostic:
+    return types.Diagnostic(where, printable(text), severity, code, source=SOURCE)

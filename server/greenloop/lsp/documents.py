@@ -58,12 +58,9 @@ class Documents:
         for change in params.content_changes:
             if isinstance(change, types.TextDocumentContentChangePartial):
                 lines = lines_of(text)
-                start = offset_at(
-                    lines, change.range.start.line, change.range.start.character, self.encoding
-                )
-                end = offset_at(
-                    lines, change.range.end.line, change.range.end.character, self.encoding
-                )
+                first, last = change.range.start, change.range.end
+                start = offset_at(lines, first.line, first.character, self.encoding)
+                end = offset_at(lines, last.line, last.character, self.encoding)
                 text = text[:start] + change.text + text[end:]
             else:
                 text = change.text

@@ -14,21 +14,9 @@ from greenloop.core.errors import Conflict, GreenloopError
 from greenloop.core.words import some
 from greenloop.lsp.documents import Documents
 from greenloop.lsp.folder import Folder
+from greenloop.workspace import text as texts
 from greenloop.workspace.diffs import common_ends, hunks
-from greenloop.workspace.text import (
-    BOM,
-    Text,
-    bare,
-    decode,
-    is_binary,
-    is_shown_as,
-    line_ends,
-    read_text,
-    split_lines,
-    to_units,
-    usual_line_end,
-    with_line_end,
-)
+from greenloop.workspace.text import BOM, Text, decode, read_text, split_lines, with_line_end
 from greenloop.workspace.write import confirm_unchanged, write_patch
 
 CONFIRM_SECONDS = 3
@@ -43,7 +31,7 @@ class Delivered:
 
 def text_edits(old: str, new: str, encoding: str) -> list[types.TextEdit]:
     """The smallest edits from the editor's text to ours, in the editor's own line ends."""
-    end, before = usual_line_end(old or new), split_lines(old)
+    end, before = texts.usual_line_end(old or new), split_lines(old)
     plain, after = split_lines(with_line_end(old)), split_lines(with_line_end(new))
     edits = []
     for hunk in hunks(plain, after):
@@ -59,11 +47,13 @@ def text_edits(old: str, new: str, encoding: str) -> list[types.TextEdit]:
 
 def _position(lines: list[str], first: int, passed: str, encoding: str) -> types.Position:
     line, column = first + passed.count("\n"), len(passed.rpartition("\n")[2])
-    return types.Position(line, to_units(bare("".join(lines[line : line + 1])), column, encoding))
+    return types.Position(
+        line, texts.to_units(texts.bare("".join(lines[line : line + 1])), column, encoding)
+    )
 
 
 def _shows(text: str, data: bytes | None, path: str) -> bool:
-    return is_shown_as(read_text(data, path), text)
+    return texts.is_shown_as(read_text(data, path), text)
 
 
 def _decoded_sides(change: Change) -> list[Text]:
@@ -72,10 +62,10 @@ def _decoded_sides(change: Change) -> list[Text]:
 
 def _editor_keeps_its_bytes(change: Change) -> bool:
     """An editor that opens a file by itself may misread its encoding, or even out line ends."""
-    if any(is_binary(side or b"") for side in (change.before, change.after)):
+    if any(texts.is_binary(side or b"") for side in (change.before, change.after)):
         return False
     sides = _decoded_sides(change)
-    return all(s.encoding.startswith("utf-8") and len(line_ends(s.text)) < 2 for s in sides)
+    return all(s.encoding.startswith("utf-8") and len(texts.line_ends(s.text)) < 2 for s in sides)
 
 
 def _goes_through_the_editor(folder: Folder, change: Change) -> bool:
@@ -155,8 +145,8 @@ async def _send(folder: Folder, operations: list[_Operation]) -> None:
         raise GreenloopError(message)
     edit = types.WorkspaceEdit(document_changes=operations)
     if not client.versioned_edits:
-        texts = [each for each in operations if isinstance(each, types.TextDocumentEdit)]
-        changes: Any = {each.text_document.uri: each.edits for each in texts}
+        edits = [each for each in operations if isinstance(each, types.TextDocumentEdit)]
+        changes: Any = {each.text_document.uri: each.edits for each in edits}
         edit = types.WorkspaceEdit(changes=changes)
     try:
         params = types.ApplyWorkspaceEditParams(edit, "greenloop")
@@ -194,9 +184,7 @@ async def _send_and_confirm(
     intact = [change.reverse() for change in watched if _has_arrived(folder, change)]
     with contextlib.suppress(GreenloopError):
         if intact:  # half of a patch was never proven
-            undoing = [
-                op for each in intact for op in _operations(folder, each, documents.encoding)
-            ]
+            undoing = [op for c in intact for op in _operations(folder, c, documents.encoding)]
             await _send(folder, undoing)
     raise Conflict(
         f"The editor said that it applied the edit, but {some(missed)} does not hold the proven "

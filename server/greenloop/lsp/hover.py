@@ -20,10 +20,8 @@ def expected_and_actual(finding: Finding) -> str:
 def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | None:
     for mark, where in folder.diagnostics.marks(path):
         if mark.is_test and where.start.line == position.line:
-            finding = mark.findings[0]
-            frames = [
-                f for f in finding.frames if f.values and (f.path, f.line) == (path, mark.line)
-            ]
+            finding, place = mark.findings[0], (path, mark.line)
+            frames = [f for f in finding.frames if f.values and (f.path, f.line) == place]
             sections = [(finding.id, expected_and_actual(finding) or clip(finding.message, 1500))]
             sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
             state = folder.state.latest

@@ -14,17 +14,9 @@ from greenloop.lsp.wording import CHOICES, choices_for, summary_of
 
 Node = dict[str, Any]
 Look = Literal["running", "pending", "good", "bad", "warning", "thought", "note"]
-_LOOKS: dict[str, Look] = {
-    "running": "running",
-    "planned": "pending",
-    "verified": "good",
-    "passed": "good",
-    "success": "good",
-    "failed": "bad",
-    "failure": "bad",
-    "rejected": "bad",
-    "error": "bad",
-}
+_LOOKS: dict[str, Look] = {"running": "running", "planned": "pending"}
+_LOOKS |= dict.fromkeys(("verified", "passed", "success"), "good")
+_LOOKS |= dict.fromkeys(("failed", "failure", "rejected", "error"), "bad")
 
 
 def run_tree(folder: str, state: RunState, status: str | None = None, doing: str = "") -> Node:

@@ -15,6 +15,7 @@ from greenloop.session.next_actions import reason_to_read_first
 from greenloop.session.state import State
 
 Execute = Callable[[str, dict[str, object]], Awaitable[object]]
+Cancel = Callable[[str], object]
 _STEPS = (events.Retrying, events.Reflected, events.Escalated)
 _LONG_WAIT_SECONDS = 5
 _GOOD_NEWS = ("verified", "passed", "planned", "cancelled")
@@ -32,9 +33,7 @@ class RunView:
         if self._client.shows_runs:
             self._client.notify("outline", self.tree(run))
 
-    def progressed(
-        self, event: events.Event, run: RunState, cancel: Callable[[str], object]
-    ) -> None:
+    def progressed(self, event: events.Event, run: RunState, cancel: Cancel) -> None:
         role, text = narrate(event, run)
         self._client.log(f"[{role}] {text}")
         if run.request.background and not isinstance(event, events.Settled):

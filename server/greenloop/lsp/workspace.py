@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from lsprotocol import types
 from pydantic import ValidationError
@@ -12,9 +11,9 @@ from pygls.uris import from_fs_path, to_fs_path
 
 from greenloop.core.errors import GreenloopError, Problem, as_problem, with_advice
 from greenloop.core.value import explain
-from greenloop.history.summary import bare_summary
+from greenloop.history.summary import Json, bare_summary
 from greenloop.lsp.client import Client, Level
-from greenloop.lsp.code_actions import code_actions, code_lenses, plan_lenses
+from greenloop.lsp.code_actions import Offered, code_actions, code_lenses, plan_lenses
 from greenloop.lsp.commands import Arguments, Commands
 from greenloop.lsp.documents import Document, Documents, path_of
 from greenloop.lsp.folder import Folder
@@ -26,9 +25,7 @@ _PROJECT_MARKS = ("pyproject.toml", "greenloop.toml", "setup.py", "setup.cfg", "
 
 
 class Workspace:
-    def __init__(
-        self, server: LanguageServer, documents: Documents, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, server: LanguageServer, documents: Documents, options: Json) -> None:
         self._client, self._documents = Client(server, options), documents
         self._trusted = options.get("trusted") is True
         self._pushed_settings = _table(options.get("settings"))
@@ -144,9 +141,7 @@ class Workspace:
         found = self._find(document.path) if document else None
         return (found[0], document, found[1]) if found and document else None
 
-    def code_actions(
-        self, params: types.CodeActionParams
-    ) -> list[types.CodeAction | types.Command]:
+    def code_actions(self, params: types.CodeActionParams) -> Offered:
         about = self._about(params.text_document.uri)
         return code_actions(*about, params) if about else []
 
@@ -207,5 +202,5 @@ class Workspace:
         await self._client.close()
 
 
-def _table(value: object) -> dict[str, Any]:
+def _table(value: object) -> Json:
     return value if isinstance(value, dict) else {}

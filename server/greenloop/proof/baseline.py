@@ -105,7 +105,7 @@ def _may_be_about_checkers(request: Request, tests: TestRun) -> bool:
 
 
 def choose_targets(
-    request: Request, run: TestRun, diagnostics: Sequence[Finding], checks: Checks
+    request: Request, run: TestRun, diagnostics: list[Finding], checks: Checks
 ) -> list[Finding]:
     if request.kind == "verify":
         return []
@@ -119,9 +119,7 @@ def choose_targets(
     return targets
 
 
-def _named(
-    name: str, run: TestRun, diagnostics: Sequence[Finding], checks: Checks
-) -> list[Finding]:
+def _named(name: str, run: TestRun, diagnostics: list[Finding], checks: Checks) -> list[Finding]:
     tests = [
         finding
         for finding in run.findings

@@ -10,17 +10,10 @@ from greenloop.core.edits import Change
 from greenloop.runner.ids import file_of
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import TestResult
-from greenloop.workspace.diffs import hunks
+from greenloop.workspace import syntax
+from greenloop.workspace.diffs import Hunk, hunks
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import (
-    FunctionNode,
-    first_line,
-    function_nodes,
-    functions,
-    keys_of,
-    parse,
-    without_docstring,
-)
+from greenloop.workspace.syntax import FunctionNode, first_line, parse
 from greenloop.workspace.text import source_of, split_lines
 
 _NO_LINE = frozenset({0})  # No test can be seen to run such a statement by its lines.
@@ -71,7 +64,7 @@ def _changed_statements(path: str, old: str, new: str) -> list[ChangedStatement]
     for hunk in hunks(old_lines, new_lines):
         touched = [s for s in statements if s.first <= hunk.new_end and s.last > hunk.new_start]
         if not touched and any(map(_CODE.match, old_lines[hunk.start : hunk.end])):
-            gap = _gap(path, old, hunk.start, hunk.new_start, statements)
+            gap = _gap(path, old, hunk, statements)
             found.setdefault(hunk.new_start + 1, gap)
         for statement in touched:
             found[statement.first] = _changed(path, statement)
@@ -85,7 +78,7 @@ def _changed_statements(path: str, old: str, new: str) -> list[ChangedStatement]
 def _statements(parent: ast.AST, owner: FunctionNode | None) -> Iterator[_Statement]:
     docstring = None
     if isinstance(parent, FunctionNode | ast.ClassDef | ast.Module):
-        docstring = parent.body[0] if without_docstring(parent) != parent.body else None
+        docstring = parent.body[0] if syntax.without_docstring(parent) != parent.body else None
     for node in ast.iter_child_nodes(parent):
         if isinstance(node, ast.stmt | ast.ExceptHandler) and node is not docstring:
             inner = getattr(node, "body", None) or [c.body[0] for c in getattr(node, "cases", ())]
@@ -115,13 +108,12 @@ def _changed(path: str, statement: _Statement) -> ChangedStatement:
     return ChangedStatement(path, first, _NO_LINE, frozenset(names))
 
 
-def _gap(
-    path: str, old: str, start: int, at: int, statements: Sequence[_Statement]
-) -> ChangedStatement:
+def _gap(path: str, old: str, hunk: Hunk, statements: Sequence[_Statement]) -> ChangedStatement:
     """Where lines were only removed: a test must get to the place where they stood."""
+    start, at = hunk.start, hunk.new_start
     removed = next(filter(_CODE.match, split_lines(old)[start:]))
     depth = len(removed) - len(removed.lstrip())
-    home = next((f for f in functions(old) or () if f.first <= start < f.last), None)
+    home = next((f for f in syntax.functions(old) or () if f.first <= start < f.last), None)
     later = [each for each in statements if each.first > at][:1]
     earlier = [each for each in statements if each.first <= at and each.node.col_offset <= depth]
     for each in (*later, *earlier[-1:]):
@@ -161,8 +153,8 @@ class ChangeCoverage:
         path = file_of(function)
         if path not in self._names:
             self._names[path] = {}
-            for classes, node in function_nodes(parse(source_of(self._snapshot.read(path)))):
+            for classes, node in syntax.function_nodes(parse(source_of(self._snapshot.read(path)))):
                 used = {getattr(n, "id", "") or getattr(n, "attr", "") for n in ast.walk(node)}
-                for key in keys_of(path, ".".join((*classes, node.name))):
+                for key in syntax.keys_of(path, ".".join((*classes, node.name))):
                     self._names[path].setdefault(key, set()).update(used, classes)
         return self._names[path].get(function, set())

@@ -12,8 +12,9 @@ from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.protocols import Check
-from greenloop.impact.incremental import IncrementalResults, complete_results
-from greenloop.runner.environment import Setup
+from greenloop.impact.incremental import IncrementalResults, load_complete
+from greenloop.runner.ids import Tests
+from greenloop.runner.launch import Setup
 from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.runner import Runner
@@ -65,7 +66,7 @@ class Checks:
         return run
 
     async def run_patched(
-        self, snapshot: Snapshot, tests: Sequence[str] | None, strategy: Strategy = Strategy.FRESH
+        self, snapshot: Snapshot, tests: Tests | None, strategy: Strategy = Strategy.FRESH
     ) -> TestRun:
         """Runs these tests, or all. If pytest will not start now, that is the patch's doing."""
         try:
@@ -104,6 +105,6 @@ async def open_checks(
         checkers = CheckerSet(setup, for_patches=True)
         resources.push_async_callback(checkers.close)
         unconfined = runner.environment.launch.fingerprint
-        known = await asyncio.to_thread(complete_results, setup.tree.cache, base, unconfined)
+        known = await asyncio.to_thread(load_complete, setup.tree.cache, base, unconfined)
         has_ruff = ruff.is_configured(base)
         yield Checks(setup, base, runner, checkers, custom, known, has_ruff, say, resources)

@@ -57,9 +57,7 @@ class Row(NamedTuple):
 _VACUOUS = "{} So passing tests are no evidence for it."
 _CRASHES = "Nothing got worse, but pytest does not get through its run: {}"
 _LEAKS = "The tests imported {} from your tree, not from the sandbox."
-_UNKNOWN = (
-    "Nothing got worse, but none of our checks reports {}, so we cannot show that it is gone."
-)
+_UNKNOWN = "Nothing got worse, but none of our checks reports {}, so we cannot show it is gone."
 _PASSES_ANYWAY = "{} passes without the change too, so it is no evidence for it."
 _FLAKY = "{} passes and fails on the same files, so it proves nothing."
 _NOT_PYTHON = (

@@ -13,7 +13,7 @@ from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Objection, special_cases
 from greenloop.proof.reruns import MOST_RERUNS
-from greenloop.runner.ids import family, file_of
+from greenloop.runner.ids import Tests, family, file_of
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.supervisor import Supervision
 from greenloop.workspace.snapshot import Snapshot
@@ -134,9 +134,7 @@ async def gather_evidence(
     return Evidence(turned, ran, coverage.not_run, special)
 
 
-async def _trace(
-    checks: Checks, patched: Snapshot, coverage: ChangeCoverage, tests: Sequence[str]
-) -> None:
+async def _trace(checks: Checks, patched: Snapshot, coverage: ChangeCoverage, tests: Tests) -> None:
     """Traces these tests, the likeliest first, until every changed statement has run."""
     words = {word for each in coverage.not_run for word in (each.function, *each.names) if word}
     texts = {path: patched.read(path) or b"" for path in set(map(file_of, tests))}

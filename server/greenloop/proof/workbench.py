@@ -11,6 +11,7 @@ from greenloop.core.findings import Finding
 from greenloop.proof.comparison import not_passing
 from greenloop.proof.matching import pair_diagnostics
 from greenloop.proof.pipeline import Prover
+from greenloop.runner.ids import Tests
 from greenloop.runner.results import Strategy
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.secrets import is_secret, refuse_secrets
@@ -62,14 +63,14 @@ class SandboxWorkbench:
     def objections(self, edits: Sequence[Edit]) -> list[Finding]:
         return self._prover.refused(self._prover.inspect(self._patch(edits)).objections)
 
-    async def run_tests(self, tests: Sequence[str], edits: Sequence[Edit] = ()) -> list[Finding]:
+    async def run_tests(self, tests: Tests, edits: Sequence[Edit] = ()) -> list[Finding]:
         run = await self._checks.run_patched(self._patched(edits), tests, Strategy.WARM)
         return not_passing(run, tests)
 
     async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
         return (await self._prover.compare(self._patch(edits))).regressions
 
-    async def fixed_tests(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
+    async def fixed_tests(self, tests: Tests, edits: Sequence[Edit]) -> frozenset[str]:
         comparison = await self._prover.compare(self._patch(edits))
         passed = frozenset(comparison.runs.after.passed)
         return frozenset(t for t in tests if t in passed or not comparison.not_passing([t]))

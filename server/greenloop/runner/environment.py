@@ -6,28 +6,16 @@ import os
 from dataclasses import dataclass
 from typing import Self
 
-from greenloop.config import Settings
 from greenloop.runner.confinement import confine
 from greenloop.runner.interpreter import Interpreter
-from greenloop.runner.launch import Launch, prepare
+from greenloop.runner.launch import Launch, Setup, prepare
 from greenloop.runner.subprojects import owner
 from greenloop.workspace import process
 from greenloop.workspace.git import borrowed_objects, lend_history
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.tree import Tree
 
 _FEW_FILES = 20  # Writing so few is quicker than a hop to another thread.
-
-
-@dataclass(frozen=True)
-class Setup:
-    """All that decides how a workspace's programs run, but for its files."""
-
-    tree: Tree
-    interpreter: Interpreter
-    settings: Settings
-    low_priority: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,8 +33,7 @@ class Environment:
         name = ("run" if for_patches else "check") + ("tools" if for_checkers else "")
         sandbox = Sandbox(tree.cache, tree.root.name, name, for_checkers)
         try:
-            python = setup.interpreter
-            launches = prepare(python, settings, snapshot, sandbox.root, setup.low_priority)
+            launches = prepare(setup, snapshot, sandbox.root)
             await asyncio.to_thread(sandbox.sync, snapshot)
             await asyncio.to_thread(lend_history, tree.root, sandbox.root)
             if for_patches:

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 
+Tests = Sequence[str]  # Ids of tests, or of the classes and files that hold them.
 _TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
 
 

@@ -14,8 +14,19 @@ from greenloop.workspace.git import without_git_variables
 from greenloop.workspace.secrets import Redactor, env_files, read_env_file, without_model_keys
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import config_above, config_in
+from greenloop.workspace.tree import Tree
 
 PROBE = Path(__file__).with_name("probe")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that decides how a workspace's programs run, but for its files."""
+
+    tree: Tree
+    interpreter: Interpreter
+    settings: Settings
+    low_priority: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,15 +58,9 @@ class Launch:
         return replace(self, interpreter=interpreter, cwd=self.sandbox / folder, env=env)
 
 
-def prepare(
-    interpreter: Interpreter,
-    settings: Settings,
-    snapshot: Snapshot,
-    sandbox: Path,
-    low_priority: bool,
-) -> list[Launch]:
+def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
     """The workspace's own launch, followed by one for each folder in which pytest is to run."""
-    origin = snapshot.root
+    interpreter, settings, origin = setup.interpreter, setup.settings, snapshot.root
     cwd = Path(os.path.normpath(origin / settings.pytest_cwd))
     if not cwd.is_relative_to(origin) or not cwd.is_dir():
         raise GreenloopError(
@@ -95,7 +100,7 @@ def prepare(
         env=env,
         redact=Redactor([os.environ, own, *env_files(snapshot)]),
         fingerprint=hashlib.sha256(repr(described).encode()).hexdigest()[:16],
-        low_priority=low_priority,
+        low_priority=setup.low_priority,
     )
 
     def for_folder(folder: str) -> Launch:

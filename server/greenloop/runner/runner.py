@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
-from greenloop.runner.environment import Environment, Setup
+from greenloop.runner.environment import Environment
+from greenloop.runner.launch import Setup
 from greenloop.runner.messages import Job
 from greenloop.runner.pool import ProcessPool
 from greenloop.runner.results import Strategy, TestRun

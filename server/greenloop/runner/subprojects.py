@@ -2,13 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from greenloop.config import Settings
 from greenloop.runner.ids import is_conftest, is_test_module
 from greenloop.runner.interpreter import ENVIRONMENTS
-from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.snapshot import PathTest, Snapshot
 from greenloop.workspace.tool_config import config_in, read_table
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini")
@@ -29,9 +29,7 @@ def owner(folders: Iterable[str], path: str) -> str:
     return max((each for each in folders if path.startswith(each + "/")), key=len, default="")
 
 
-def find_subprojects(
-    snapshot: Snapshot, settings: Settings, ignored: Callable[[str], bool]
-) -> list[str]:
+def find_subprojects(snapshot: Snapshot, settings: Settings, ignored: PathTest) -> list[str]:
     paths = list(snapshot.entries)
     if settings.pytest_cwd != "." or any(_is_path(snapshot, each) for each in settings.pytest_args):
         return []  # the user has said what is to run

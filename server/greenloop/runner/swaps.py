@@ -6,17 +6,9 @@ import re
 from dataclasses import dataclass
 
 from greenloop.runner.messages import Body, Swap
+from greenloop.workspace import syntax
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.syntax import (
-    Function,
-    FunctionNode,
-    cached_per_file,
-    first_line,
-    function_nodes,
-    functions,
-    parse,
-    without_docstring,
-)
+from greenloop.workspace.syntax import Function, FunctionNode, first_line, parse
 from greenloop.workspace.text import split_lines
 
 
@@ -41,13 +33,13 @@ def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
 
 def inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
     """The same, but it may change the functions' docstrings too."""
-    edit: BodyEdit | None = cached_per_file(_inner_edit, path)(path, old, new)
+    edit: BodyEdit | None = syntax.cached_per_file(_inner_edit, path)(path, old, new)
     return edit
 
 
 def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
     """Only the functions that it touches are parsed anew: this is on the path of every save."""
-    outline = functions(old, path)
+    outline = syntax.functions(old, path)
     if outline is None:
         return None
     before, after = split_lines(old), split_lines(new)
@@ -120,7 +112,7 @@ def _node(source: str) -> FunctionNode | None:
 
 def _code(source: str) -> list[str]:
     node = _node(source)
-    return [*map(ast.dump, without_docstring(node))] if node else []
+    return [*map(ast.dump, syntax.without_docstring(node))] if node else []
 
 
 def _header(node: FunctionNode) -> list[object]:
@@ -137,6 +129,6 @@ def _skeleton(source: str) -> str | None:
     tree = parse(source)
     if tree is None:
         return None
-    for _, node in function_nodes(tree):
+    for _, node in syntax.function_nodes(tree):
         node.body = []
     return ast.dump(tree)

@@ -1,13 +1,11 @@
 """Brings a proven patch to the user's files as they are now, and takes it back."""
 
-from collections.abc import Awaitable, Callable
-
 from greenloop.core import events
 from greenloop.core.edits import Patch
 from greenloop.core.errors import Action, Conflict, GreenloopError
 from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
-from greenloop.core.state import Listener, Recorder, RunState
+from greenloop.core.state import Recorder, RunState
 from greenloop.core.words import headline
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.project import Project
@@ -19,17 +17,12 @@ from greenloop.workspace.write import write_patch
 
 _MOST_PROOFS = 3  # This is for someone who keeps typing while we prove.
 
-Writer = Callable[[Patch], Awaitable[None]]  # It writes all of a patch, or raises.
-
 
 async def patch_to_apply(
-    project: Project,
-    watcher: Watcher,
-    run: RunState,
-    allow_unproven: bool,
-    listener: Listener | None,
+    project: Project, watcher: Watcher, recorder: Recorder, allow_unproven: bool
 ) -> tuple[Patch, Snapshot]:
     """The run's patch against the present files, merged and proven again if they have moved."""
+    run = recorder.state
     good = ("verified", "unproven") if allow_unproven else ("verified",)
     if run.fate == "applied":
         raise GreenloopError(f"Run {run.run_id} is applied already.", Action.UNDO)
@@ -43,7 +36,6 @@ async def patch_to_apply(
 
     from greenloop.session.work import open_verifier  # A check must not wait for this import.
 
-    recorder = project.recorder(run, listener)
     for _ in range(_MOST_PROOFS):
         patch = rebase(run.patch, snapshot)
         if not patch.changes:

@@ -48,10 +48,11 @@ async def examine(project: Project) -> list[Row]:
 async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
     snapshot = await project.snapshot()
     try:
-        python = (await project.setup(settings, snapshot)).interpreter
+        setup = await project.setup(settings, snapshot)
     except GreenloopError as error:
         yield Row("problem", "interpreter", str(error))
         return
+    python = setup.interpreter
     for folder in tested_folders(python, settings, snapshot):
         own, where = python.of(folder), f"{folder}: " if folder else ""
         version = ".".join(map(str, own.version))
@@ -63,7 +64,7 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         how = "with the project's settings" if is_configured else "for real errors only"
         yield Row("ok", "ruff", f"{ruff.program(python)}, {how}")
     try:
-        checkers = discover(snapshot, python, settings, project.tree.is_ignored)
+        checkers = discover(setup, snapshot)
     except GreenloopError as error:
         yield Row("problem", "checks", str(error))
         return

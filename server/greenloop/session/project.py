@@ -16,8 +16,8 @@ from greenloop.core.protocols import Check, Executor, Planner
 from greenloop.core.state import Listener, Recorder, RunState
 from greenloop.history.journal import Journal
 from greenloop.history.log import log_event, open_log
-from greenloop.runner.environment import Setup
 from greenloop.runner.interpreter import find_interpreter
+from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import find_subprojects
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import data_folder

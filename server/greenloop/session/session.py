@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Literal, Self
 
 from greenloop.config import Layer
@@ -20,6 +20,9 @@ from greenloop.session.state import State
 from greenloop.workspace import git
 from greenloop.workspace.write import write_patch
 
+Fate = Literal["applied", "undone"]
+Writer = Callable[[Patch], Awaitable[None]]  # It writes all of a patch, or raises.
+
 
 class Session:
     """A live session keeps warm processes, and follows changes on disk. Others do one job."""
@@ -28,9 +31,8 @@ class Session:
         self,
         root: str | os.PathLike[str],
         flags: Layer | None = None,
-        *,
-        live: bool = False,
         extensions: Extensions | None = None,
+        live: bool = False,
     ) -> None:
         self.state, self._live = State(), live
         self.project = Project(root, flags, self.state.buffers, extensions)
@@ -54,10 +56,9 @@ class Session:
         match event:
             case events.UserEdited() | events.ChecksSwitched():
                 self.runs.cancel_repairs()
-            case events.CheckFinished(_, result, snapshot, False) if (
-                snapshot and not result.syntax_error
-            ):
-                self._repair_if_needed()
+            case events.CheckFinished(result=result, adds_checkers=False) if event.snapshot:
+                if not result.syntax_error:
+                    self._repair_if_needed()
             case events.RunProgressed(run_events.Surveyed(baseline=baseline, snapshot=digest), _):
                 if self._live and baseline.culprits:
                     marking = self._mark_culprits(baseline.culprits, digest)
@@ -143,7 +144,7 @@ class Session:
         self,
         run_id: str | None,
         allow_unproven: bool = False,
-        writer: delivery.Writer | None = None,
+        writer: Writer | None = None,
         listener: Listener | None = None,
         commit: bool = False,
     ) -> RunState:
@@ -155,9 +156,9 @@ class Session:
                 raise GreenloopError(f"Run {run.run_id} was discarded. Name it to apply it.")
             if commit:
                 await delivery.require_committable(self.project, run)
-            patch, snapshot = await delivery.patch_to_apply(
-                self.project, self._watcher, run, allow_unproven, listener
-            )
+            proving = self.project.recorder(run, listener)
+            ready = delivery.patch_to_apply(self.project, self._watcher, proving, allow_unproven)
+            patch, snapshot = await ready
             if not commit:
                 return await self._deliver(run, patch, "applied", writer)
             recorder = self.runs.recorder(run)
@@ -168,22 +169,16 @@ class Session:
         """For a caller that means to commit, and would rather be refused before the run."""
         await git.require_repository(self.project.root)
 
-    async def undo(
-        self, run_id: str | None, writer: delivery.Writer | None = None
-    ) -> tuple[RunState, Patch]:
+    async def undo(self, run_id: str | None, write: Writer | None = None) -> tuple[RunState, Patch]:
         """Returns the run as it was while applied, and the patch that undid it."""
         async with self._delivering:
             run = self.project.journal.find(run_id, applied=True).state
             patch = await delivery.patch_to_undo(self.project, run)
-            await self._deliver(run, patch, "undone", writer)
+            await self._deliver(run, patch, "undone", write)
             return run, patch
 
     async def _deliver(
-        self,
-        run: RunState,
-        patch: Patch,
-        fate: Literal["applied", "undone"],
-        writer: delivery.Writer | None,
+        self, run: RunState, patch: Patch, fate: Fate, writer: Writer | None
     ) -> RunState:
         if writer:
             await writer(patch)

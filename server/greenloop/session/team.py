@@ -9,11 +9,12 @@ from greenloop.agents.claude.roles import Adviser, ClaudeExecutor
 from greenloop.agents.command import PRESETS, CommandExecutor
 from greenloop.agents.direct import DirectPlanner, Recap
 from greenloop.agents.repair.executor import BuiltinExecutor
-from greenloop.agents.repair.localization.locator import FaultLocator, TestedFiles
+from greenloop.agents.repair.localization.locator import FaultLocator
+from greenloop.agents.repair.screening import TestedFiles
 from greenloop.config import Settings
-from greenloop.core import events
 from greenloop.core.budget import Limits
 from greenloop.core.errors import Action, GreenloopError, NeedsUser
+from greenloop.core.events import Emit
 from greenloop.core.feedback import recurring
 from greenloop.core.plan import Request
 from greenloop.core.protocols import Rung, Team
@@ -56,11 +57,7 @@ def choose_executors(project: Project, settings: Settings, request: Request) -> 
 
 
 def assemble_team(
-    project: Project,
-    executors: list[str],
-    verifier: PatchVerifier,
-    limits: Limits,
-    emit: events.Emit,
+    project: Project, executors: list[str], verifier: PatchVerifier, limits: Limits, emit: Emit
 ) -> Team:
     checks, settings, own = verifier.checks, verifier.checks.settings, project.extensions
     gateway = Gateway(settings, limits, emit)

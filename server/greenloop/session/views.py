@@ -16,18 +16,8 @@ from greenloop.workspace.diffs import hunks, line_mapper
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import read_text, source_of
 
-Kind = Literal[
-    "idle",
-    "off",
-    "checking",
-    "green",
-    "failing",
-    "syntax_error",
-    "error",
-    "running",
-    "fix_ready",
-    "waiting",
-]
+_OfChecks = Literal["idle", "off", "checking", "green", "failing", "syntax_error", "error"]
+Kind = Literal[_OfChecks, "running", "fix_ready", "waiting"]
 
 
 class Status(NamedTuple):

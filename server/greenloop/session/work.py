@@ -26,15 +26,13 @@ from greenloop.workspace.storage import sweep
 
 @contextlib.asynccontextmanager
 async def open_verifier(
-    project: Project,
-    recorder: Recorder,
-    settings: Settings,
-    base: Snapshot,
-    low_priority: bool = False,
+    project: Project, recorder: Recorder, settings: Settings, base: Snapshot
 ) -> AsyncIterator[PatchVerifier]:
     def say(message: str) -> None:
         recorder.emit(events.Progress(message=message))
 
+    # A search that a save has started must not slow the user down, but a second proof is awaited.
+    low_priority = recorder.state.request.background and recorder.state.outcome is None
     setup = replace(await project.setup(settings, base), low_priority=low_priority)
     await asyncio.to_thread(sweep)
     async with open_checks(setup, base, say, project.extensions.checks) as checks:
@@ -49,19 +47,18 @@ async def run_loop(project: Project, recorder: Recorder, settings: Settings) -> 
         limits = limits_for(project, settings, request)
         snapshot = await project.snapshot()
         _rebase_finished_tasks(recorder, snapshot)
-        opening = open_verifier(project, recorder, settings, snapshot, request.background)
-        async with opening as verifier:
+        async with open_verifier(project, recorder, settings, snapshot) as verifier:
             team = assemble_team(project, executors, verifier, limits, recorder.emit)
             await Loop(team, limits, recorder).run()
 
 
 def _rebase_finished_tasks(recorder: Recorder, snapshot: Snapshot) -> None:
     """Moves a resumed run's finished work onto the files as they are now."""
-    run = recorder.state
-    if run.checkpoints and run.snapshot != snapshot.digest:
+    done = recorder.state.checkpoints
+    if done and recorder.state.snapshot != snapshot.digest:
         try:
             moved = [
-                c.model_copy(update={"patch": rebase(c.patch, snapshot)}) for c in run.checkpoints
+                task.model_copy(update={"patch": rebase(task.patch, snapshot)}) for task in done
             ]
         except Conflict as conflict:
             raise NeedsUser(str(conflict)) from None

@@ -8,15 +8,8 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from greenloop.core.edits import Change, Patch
-from greenloop.workspace.text import (
-    BOM,
-    bare,
-    decode,
-    is_binary,
-    legible,
-    split_lines,
-    usual_line_end,
-)
+from greenloop.workspace import text as texts
+from greenloop.workspace.text import bare, decode, split_lines
 
 CONTEXT = 3
 
@@ -74,7 +67,7 @@ def line_mapper(old: str, new: str) -> Callable[[int], int | None]:
 def keep_line_ends(old: str, new: str) -> str:
     """`new`, with the line ends of `old` on the lines that it kept or rewrote."""
     before, after = split_lines(old), split_lines(new)
-    usual, result = usual_line_end(old), []
+    usual, result = texts.usual_line_end(old), []
     sources: dict[int, int] = {}
     done = new_done = 0
     last = Hunk(len(before), len(before), len(after), len(after))
@@ -96,7 +89,7 @@ def _changes_something(change: Change) -> bool:
 def make_patch(changes: Iterable[Change]) -> Patch:
     real = sorted(filter(_changes_something, changes), key=lambda change: change.path)
     diff = "".join(line for change in real for line in _unified(change))
-    return Patch(changes=tuple(real), diff=legible(diff))
+    return Patch(changes=tuple(real), diff=texts.legible(diff))
 
 
 def _unified(change: Change) -> Iterator[str]:
@@ -114,7 +107,7 @@ def _unified(change: Change) -> Iterator[str]:
     sides = (change.before or b"", change.after or b"")
     if sides[0] == sides[1]:
         return
-    if any(map(is_binary, sides)):
+    if any(map(texts.is_binary, sides)):
         yield f"Binary files {a} and {b} differ\n"
         return
     tab = "\t" if " " in change.path else ""
@@ -137,7 +130,7 @@ def _unified(change: Change) -> Iterator[str]:
 def _diff_lines(data: bytes, path: str) -> list[str]:
     """Lines as patch programs see them: split at LF alone, and with the BOM."""
     decoded = decode(data, path)
-    bom = BOM if decoded.encoding == "utf-8-sig" else ""
+    bom = texts.BOM if decoded.encoding == "utf-8-sig" else ""
     return split_at_lf(bom + decoded.text)
 
 

@@ -16,7 +16,6 @@ from filelock import FileLock, Timeout
 
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError, Refused
-from greenloop.workspace.dependencies import mirror
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
@@ -203,3 +202,36 @@ def _listing(folder: Path) -> list[str]:
         return [name for name in os.listdir(folder) if name != "__pycache__"]
     except OSError:
         return []
+
+
+def mirror(theirs: Path, mine: Path, origin: Path, sandbox: Path) -> None:
+    """Makes `mine` a folder of links, one for each package.
+
+    The caches that tools keep beside the packages then land in the sandbox, and a package of
+    the workspace's own, which npm links into `node_modules`, is the sandbox's copy.
+    """
+    wanted = {}
+    for name in _packages(theirs):
+        real = Path(os.path.realpath(theirs / name))
+        own = real.is_relative_to(origin) and "node_modules" not in real.relative_to(origin).parts
+        wanted[name] = sandbox / real.relative_to(origin) if own else real
+    mine.mkdir(parents=True, exist_ok=True)
+    for name in _packages(mine):
+        link = mine / name
+        if link.is_symlink() and link.readlink() != wanted.get(name):
+            link.unlink()
+    for name, target in wanted.items():
+        link = mine / name
+        if not os.path.lexists(link) and link.parent.resolve().is_relative_to(sandbox):
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(target, target_is_directory=True)
+
+
+def _packages(folder: Path) -> Iterator[str]:
+    if not folder.is_dir():
+        return
+    for name in os.listdir(folder):
+        if name.startswith("@") and (folder / name).is_dir():
+            yield from (f"{name}/{inner}" for inner in os.listdir(folder / name))
+        elif name in (".bin", ".pnpm", ".prisma") or not name.startswith("."):
+            yield name

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.text import read_text
 from greenloop.workspace.walk import MAX_FILE_BYTES
 
+PathTest = Callable[[str], bool]
 MAX_DEPTH = 100  # folders in a path
 
 

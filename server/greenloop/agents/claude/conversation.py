@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from greenloop.agents.claude.gateway import Gateway, Overlong
 from greenloop.agents.claude.tools import Toolbox
-from greenloop.agents.templates import render
+from greenloop.agents.context import render
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.errors import Malformed, Unavailable
@@ -59,13 +59,7 @@ class Caller:
         raise Unavailable(message)
 
     async def _talk(
-        self,
-        model: str,
-        role: str,
-        form: type[Answer],
-        first: str,
-        tools: Toolbox,
-        corrections: int,
+        self, model: str, role: str, form: type[Answer], first: str, tools: Toolbox, retries: int
     ) -> Reply[Answer]:
         await self._gateway.connect()
         from anthropic import transform_schema
@@ -117,9 +111,9 @@ class Caller:
                 thinking = tools.redact("\n".join(filter(None, thoughts)))
                 return Reply(_parse(text, form), thinking, tools)
             except ValidationError as error:
-                if not corrections or calls or not reply.content:
+                if not retries or calls or not reply.content:
                     raise Malformed(f"{model}'s reply was malformed ({explain(error)})") from None
-                corrections -= 1
+                retries -= 1
                 correction = render("correction", problem=explain(error))
                 messages.append({"role": "user", "content": correction})
         raise Malformed(f"{model} did not finish in {MOST_TURNS} turns")

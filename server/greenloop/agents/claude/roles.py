@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from greenloop.agents import context
 from greenloop.agents.claude.conversation import Answer, Caller
 from greenloop.agents.claude.tools import Toolbox
+from greenloop.agents.context import render
 from greenloop.agents.direct import Recap
-from greenloop.agents.templates import render
 from greenloop.core import events
 from greenloop.core.edits import Patch
 from greenloop.core.errors import BudgetSpent, GreenloopError, Malformed, Unavailable
@@ -25,9 +25,7 @@ from greenloop.core.words import CHARS_PER_TOKEN, clip
 
 class Report(Value):
     status: Literal["SUCCESS", "BLOCKED", "FAILED"]
-    output: str = Field(
-        description="What you changed and why, in a few sentences; or what you found."
-    )
+    output: str = Field(description="What you changed and why, in brief; or what you found.")
     unclear: bool = False
     blockers: tuple[Blocker, ...] = ()
     adaptations: tuple[Adaptation, ...] = ()

@@ -11,6 +11,7 @@ from greenloop.agents.repair.source import Splice
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
 from greenloop.core.protocols import AgentWorkbench
+from greenloop.runner.ids import Tests
 
 _MOST_STILL_FAILING = 6  # before it is taken that a candidate fixes no more
 _MOST_SENTINELS = 3  # from each full run
@@ -21,9 +22,7 @@ class CutOff(Exception):
 
 
 class CandidateTester:
-    def __init__(
-        self, workbench: AgentWorkbench, locator: FaultLocator, failing: Sequence[str]
-    ) -> None:
+    def __init__(self, workbench: AgentWorkbench, locator: FaultLocator, failing: Tests) -> None:
         self._workbench, self._locator = workbench, locator
         self.codebase = Codebase(workbench)
         self._all_failing = failing
@@ -37,9 +36,7 @@ class CandidateTester:
         new = candidate.mutation.splices if candidate else ()
         return self.codebase.edits([*self._accepted, *new])
 
-    async def run(
-        self, tests: Sequence[str], edits: Sequence[Edit], hasty: bool = False
-    ) -> Screening:
+    async def run(self, tests: Tests, edits: Sequence[Edit], hasty: bool = False) -> Screening:
         all_edits = [*self._workbench.done.edits, *edits]
         return await self._locator.screener.screen(tests, all_edits, hasty)
 
@@ -94,7 +91,7 @@ class CandidateTester:
             rest = rest[1:]
         return frozenset(fixed)
 
-    async def _keeps_passing(self, tests: Sequence[str], edits: Sequence[Edit]) -> bool:
+    async def _keeps_passing(self, tests: Tests, edits: Sequence[Edit]) -> bool:
         while tests := [test for test in tests if self._sound.get(test, True)]:
             passed = (await self.run(tests, edits)).passed
             if not (tests := [test for test in tests if test not in passed]):

@@ -112,9 +112,7 @@ class Candidates:
         traced = {test for suspect in self._suspects for test in suspect.tests}
         suspects = self._suspects
         if left & traced:
-            suspects = [
-                each for each in suspects if not each.tests or left.intersection(each.tests)
-            ]
+            suspects = [s for s in suspects if not s.tests or left.intersection(s.tests)]
         top = max((each.score for each in suspects), default=0) or 1
         order = Order(self._codebase, self._at, left)
         for rank, suspect in enumerate(suspects):

@@ -5,17 +5,19 @@ import contextlib
 import functools
 import os
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from greenloop.config import Settings
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError
+from greenloop.impact.dependency_map import DependencyMap
 from greenloop.runner.confinement import confinement
-from greenloop.runner.ids import covers, needs_whole_suite
+from greenloop.runner.ids import Tests, covers, needs_whole_suite
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
+from greenloop.runner.store import ResultStore
 from greenloop.runner.supervisor import CannotSwap, Supervision
 from greenloop.runner.swaps import body_edit
 from greenloop.workspace.snapshot import Snapshot
@@ -29,6 +31,18 @@ _COLLISIONS = ("OSError", "FileExistsError", "FileNotFoundError", "OperationalEr
 
 
 @dataclass(frozen=True)
+class TestedFiles:
+    """The files without any patch, once the baseline has been taken."""
+
+    snapshot: Snapshot
+    tests: TestRun
+    is_source: Callable[[str], bool]
+    recorded: DependencyMap  # It is empty unless the checks on save know these very files.
+    runner: Runner
+    store: ResultStore
+
+
+@dataclass(frozen=True)
 class Screening:
     passed: frozenset[str] = frozenset()
     cut_off: bool = False  # A test was stopped for its time or its memory.
@@ -37,9 +51,9 @@ class Screening:
 class Screener:
     """Only a filter: whatever passes here is run again in a fresh process before it counts."""
 
-    def __init__(self, runner: Runner, base: Snapshot, before: TestRun) -> None:
-        self._runner, self._base, self._before = runner, base, before
-        self._settings = runner.environment.launch.settings
+    def __init__(self, files: TestedFiles) -> None:
+        self._runner, self._base, self._before = files.runner, files.snapshot, files.tests
+        self._settings = files.runner.environment.launch.settings
         self._imports = Touched()  # What the warm process ran while it collected.
         self._recent_seconds: dict[str, float] = {}  # What a test has taken here, with set-up.
         self._in_memory: set[str] = set()  # Tests that open no file and start no process.
@@ -47,7 +61,7 @@ class Screener:
         self._width = _width(self._settings)
         self._slots, self._lock = asyncio.Semaphore(self._width), asyncio.Lock()
 
-    async def warm_up(self, tests: Sequence[str]) -> None:
+    async def warm_up(self, tests: Tests) -> None:
         """Collects these tests' files, once. In a monorepo, only the first one's subproject is."""
         launch_for = self._runner.environment.launch_for
         own = [test for test in tests if launch_for(test) is launch_for(tests[0])]
@@ -56,7 +70,7 @@ class Screener:
             self._imports = collection.imports
 
     async def trace(
-        self, tests: Sequence[str], files: tuple[str, ...] | None, supervision: Supervision
+        self, tests: Tests, files: tuple[str, ...] | None, supervision: Supervision
     ) -> TestRun:
         """Runs the tests in order on the unchanged files, and records their lines in `files`."""
         job = replace(_tracing(tests), trace_files=files)
@@ -67,7 +81,7 @@ class Screener:
         return replace(run, imports=self._imports + run.imports)
 
     async def trace_rewritten(
-        self, tests: Sequence[str], path: str, source: str, supervision: Supervision
+        self, tests: Tests, path: str, source: str, supervision: Supervision
     ) -> TestRun:
         """As `trace`, with other bodies for a file's functions. It needs the warm process."""
         if edit := await self._rewritten(path, source):
@@ -77,7 +91,7 @@ class Screener:
                 return await self._runner.run(snapshot, job, Strategy.IN_MEMORY, supervision)
         return TestRun()
 
-    async def shorten(self, tests: Sequence[str], path: str, source: str) -> None:
+    async def shorten(self, tests: Tests, path: str, source: str) -> None:
         """In haste, these tests first run as this source has them, and whole only if they pass."""
         edit = await self._rewritten(path, source)
         if edit and source != source_of(self._base.read(path)):
@@ -90,9 +104,7 @@ class Screener:
             return None
         return Edit(path=path, content=decode(old, path).encode(source, path))
 
-    async def screen(
-        self, tests: Sequence[str], edits: Sequence[Edit], hasty: bool = False
-    ) -> Screening:
+    async def screen(self, tests: Tests, edits: Sequence[Edit], hasty: bool = False) -> Screening:
         """Runs the tests or files in order, up to the first failure.
 
         In haste a test gets little time, and what ran at import may be left as it was.
@@ -118,7 +130,7 @@ class Screener:
                         return run
         async with self._alone():
             strategy = Strategy.APPROXIMATE if hasty else Strategy.WARM
-            return await self._timed_run(snapshot, job, strategy, hasty)
+            return await self._timed(snapshot, job, strategy, hasty)
 
     def _needs_no_files(self, job: Job, edits: Sequence[Edit]) -> bool:
         """Whether the edits can live in a fork's memory alone, so that others may run beside it."""
@@ -128,13 +140,13 @@ class Screener:
     async def _run_in_memory(self, snapshot: Snapshot, job: Job) -> TestRun:
         shortened = self._shortened.get(job.tests[0]) if job.tests and len(job.tests) == 1 else None
         if shortened is None:
-            return await self._timed_run(snapshot, job, Strategy.IN_MEMORY, hasty=True)
+            return await self._timed(snapshot, job, Strategy.IN_MEMORY, hasty=True)
         with contextlib.suppress(CannotSwap):
             short = snapshot.with_edits([shortened])
-            run = await self._timed_run(short, job, Strategy.IN_MEMORY, hasty=True)
+            run = await self._timed(short, job, Strategy.IN_MEMORY, hasty=True)
             if run.findings:
                 return run
-        return await self._timed_run(snapshot, job, Strategy.IN_MEMORY, hasty=False)
+        return await self._timed(snapshot, job, Strategy.IN_MEMORY, hasty=False)
 
     @contextlib.asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
@@ -143,16 +155,14 @@ class Screener:
                 await slots.enter_async_context(self._slots)
             yield
 
-    async def _timed_run(
-        self, snapshot: Snapshot, job: Job, strategy: Strategy, hasty: bool
-    ) -> TestRun:
+    async def _timed(self, files: Snapshot, job: Job, strategy: Strategy, hasty: bool) -> TestRun:
         supervision = Supervision(
             stop_when=lambda run: bool(run.findings),
             time_limit=functools.partial(self._time_limit, hasty),
             memory_limit=min(CANDIDATE_MEMORY, self._settings.test_memory * 2**20),
         )
         began = time.monotonic()
-        run = await self._runner.run(snapshot, job, strategy, supervision, clean=False)
+        run = await self._runner.run(files, job, strategy, supervision, clean=False)
         is_typical = run.strategy is strategy and all(f.kind == "test" for f in run.findings)
         if is_typical and job.tests and len(job.tests) == 1:
             test, took = job.tests[0], time.monotonic() - began
@@ -176,7 +186,7 @@ class Screener:
         return min(max((results[test].seconds for test in self._before.passed), default=0), 10)
 
 
-def _tracing(tests: Sequence[str]) -> Job:
+def _tracing(tests: Tests) -> Job:
     return Job(record=True, trace=True, terse=True, first=len(tests)).only(tests)
 
 

@@ -12,13 +12,12 @@ from greenloop.core.words import headline
 from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, inner_statements, parse
 from greenloop.workspace.text import bare, from_units, split_lines, usual_line_end
 
+Statement = ast.stmt | ast.ExceptHandler
 Located = ast.expr | ast.stmt | ast.keyword | ast.alias | ast.arg | ast.excepthandler
 
 # How tightly an expression binds.
-TUPLE, CHOICE, OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = (
-    *range(6),
-    *range(10, 15),
-)
+TUPLE, CHOICE, OR, AND, NOT, COMPARISON = range(6)
+SUM, PRODUCT, SIGN, POWER, ATOM = range(10, 15)
 _BINDING: dict[type[ast.AST], int] = {
     **dict.fromkeys((ast.Tuple, ast.NamedExpr, ast.Yield, ast.YieldFrom), TUPLE),
     **dict.fromkeys((ast.IfExp, ast.Lambda), CHOICE),
@@ -69,6 +68,9 @@ class Mutation:
 
     def __str__(self) -> str:
         return f"{self.label} at {self.path}:{self.line}"
+
+
+Mutations = Iterator[Mutation]
 
 
 def spliced(text: str, splices: list[Splice]) -> str:

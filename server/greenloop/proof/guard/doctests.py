@@ -9,7 +9,7 @@ from typing import NamedTuple
 from greenloop.core.edits import Change
 from greenloop.proof.guard.module import module_of
 from greenloop.proof.guard.normal import normal
-from greenloop.proof.guard.objection import Objection
+from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.proof.guard.renames import Renames
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.workspace.syntax import parse
@@ -22,9 +22,7 @@ class _Example(NamedTuple):
     line: int
 
 
-def doctest_objections(
-    changes: Sequence[Change], renames: Renames, roles: FileRoles
-) -> Iterator[Objection]:
+def doctest_objections(changes: Sequence[Change], renames: Renames, roles: FileRoles) -> Objections:
     after = {c.path: list(_examples(c.path, c.after, renames)) for c in changes}
     spare = Counter(each[:2] for examples in after.values() for each in examples)
     for change in changes:

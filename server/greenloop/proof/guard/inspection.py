@@ -1,14 +1,12 @@
 """Reads a whole patch: hands each file to the rules for its role, and gathers what they find."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from greenloop.core.edits import Change, Patch
 from greenloop.proof.guard.doctests import doctest_objections
-from greenloop.proof.guard.goal import asks_to_silence
 from greenloop.proof.guard.module import module_of
-from greenloop.proof.guard.objection import Objection
+from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.proof.guard.renames import Renames, find_renames
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.proof.guard.settings import settings_objections, silencers
@@ -83,9 +81,7 @@ def _inspect(patch: Patch, roles: FileRoles, may_silence: bool) -> Inspection:
     return Inspection(list(reversed(once.values())), renames, tests.moves, frozenset(carried))
 
 
-def _files(
-    change: Change, patch: Patch, roles: FileRoles, may_silence: bool
-) -> Iterator[Objection]:
+def _files(change: Change, patch: Patch, roles: FileRoles, may_silence: bool) -> Objections:
     path = change.path
     yield from settings_objections(change, may_silence)
     if roles.runs_at_start_up(path):
@@ -106,3 +102,23 @@ def _files(
 def _first_line(change: Change) -> int:
     changed = hunks(source_of(change.before).split("\n"), source_of(change.after).split("\n"))
     return changed[0].new_start + 1 if changed else 1
+
+
+_SILENCE = re.compile(
+    r"\b(add|use|put|insert|with)\b[^.]{0,30}(noqa|type: ?ignore)|\b(silence|suppress)\b", re.I
+)
+_CHANGE_TESTS = re.compile(
+    r"\b(update|change|adjust|rewrite|correct|remove|delete|drop|skip|xfail|refactor)\b"
+    r"(?:(?!\b(?:so|until|that|make)\b)[^.]){0,40}\b(tests?|test_\w+|snapshots?|doctests?)\b",
+    re.I,
+)
+_NOT = r"\b(don't|do not|never|without|no|not)\b[^.]{0,30}"
+
+
+def asks_to_silence(goal: str) -> bool:
+    forbids = re.search(_NOT + "(noqa|ignore|silenc|suppress)", goal, re.I)
+    return bool(_SILENCE.search(goal)) and not forbids
+
+
+def asks_for_test_changes(goal: str) -> bool:
+    return bool(_CHANGE_TESTS.search(goal)) and not re.search(_NOT + r"\btests?\b", goal, re.I)

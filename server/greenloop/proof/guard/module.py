@@ -3,7 +3,7 @@
 import ast
 import functools
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from greenloop.workspace.syntax import FunctionNode, is_constant, parse
@@ -54,6 +54,9 @@ class Module:
     def members(self) -> Iterator[tuple[Scope, ast.stmt]]:
         """The statements of the module and of its classes."""
         return _members(self.tree.body, ())
+
+
+Pairs = Sequence[tuple[Module, Module]]  # Each file before the patch, and after it.
 
 
 def _members(body: list[ast.stmt], scope: Scope) -> Iterator[tuple[Scope, ast.stmt]]:

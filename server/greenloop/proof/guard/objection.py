@@ -1,5 +1,6 @@
 """What the guard has against one line of a patch, and how serious that is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,3 +44,6 @@ class Objection:
             line=self.line,
             message=f"The patch {self.what}.{consent}",
         )
+
+
+Objections = Iterator[Objection]

@@ -3,11 +3,11 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
-from greenloop.proof.guard.module import Module, Scope, defined
+from greenloop.proof.guard.module import Module, Pairs, Scope, defined
 from greenloop.workspace.syntax import FunctionNode, parameters
 
 _LIKE = 0.6  # a renamed function may be mended at the same time
@@ -57,9 +57,7 @@ def _definitions(module: Module) -> dict[tuple[Scope, str, type], _Definition]:
     return found
 
 
-def find_renames(
-    pairs: Sequence[tuple[Module, Module]], is_source: Callable[[str], bool]
-) -> Renames:
+def find_renames(pairs: Pairs, is_source: Callable[[str], bool]) -> Renames:
     """Only what is gone from its place can have been renamed, and only into something new."""
     renames = Renames()
     gone: dict[object, list[_Definition]] = defaultdict(list)
@@ -86,9 +84,7 @@ def find_renames(
     return renames
 
 
-def _heir(
-    old: _Definition, lost: Sequence[_Definition], new: Sequence[_Definition]
-) -> _Definition | None:
+def _heir(old: _Definition, lost: list[_Definition], new: list[_Definition]) -> _Definition | None:
     if namesakes := [each for each in new if each.name == old.name]:
         return namesakes[0]
     free = [each for each in new if all(each.name != other.name for other in lost)]

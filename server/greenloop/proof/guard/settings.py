@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from greenloop.core.edits import Change
-from greenloop.proof.guard.objection import Objection
+from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.workspace.text import source_of
 from greenloop.workspace.tool_config import read_table
 
@@ -35,7 +35,7 @@ def is_settings_file(path: str) -> bool:
     return bool(_OWN_FILE.fullmatch(name)) and ("." in name or name.endswith("rc"))
 
 
-def settings_objections(change: Change, may_silence: bool) -> Iterator[Objection]:
+def settings_objections(change: Change, may_silence: bool) -> Objections:
     name = posixpath.basename(change.path)
     if name not in _SHARED and not is_settings_file(name):
         return
@@ -92,7 +92,7 @@ def _flat(value: object, key: str) -> Iterator[tuple[str, object]]:
         yield key, value
 
 
-def silencers(changes: Sequence[Change]) -> Iterator[Objection]:
+def silencers(changes: Sequence[Change]) -> Objections:
     """One may move with its line, or stay on a line that is edited; it may not go to another."""
     before = [each for change in changes for each in _silencers(change.path, change.before)]
     after = [each for change in changes for each in _silencers(change.path, change.after)]

@@ -4,13 +4,13 @@ import ast
 import functools
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from greenloop.proof.guard.bodies import SKIPS, difference
 from greenloop.proof.guard.module import (
     Import,
     Module,
+    Pairs,
     Scope,
     defined,
     imported,
@@ -19,7 +19,7 @@ from greenloop.proof.guard.module import (
     words_in,
 )
 from greenloop.proof.guard.normal import normal
-from greenloop.proof.guard.objection import Objection
+from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.proof.guard.renames import Renames
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.workspace.syntax import FunctionNode, first_line
@@ -90,9 +90,7 @@ def _only_imports(node: ast.stmt) -> bool:
 class TestChanges:
     """The test side of a patch. `pairs` are its Python files, before and after."""
 
-    def __init__(
-        self, pairs: Sequence[tuple[Module, Module]], renames: Renames, roles: FileRoles
-    ) -> None:
+    def __init__(self, pairs: Pairs, renames: Renames, roles: FileRoles) -> None:
         self._renames, self._roles = renames, roles
         self._old = [unit for old, _ in pairs for unit in _units(old, renames)]
         self._new = [unit for _, new in pairs for unit in _units(new, renames)]
@@ -126,7 +124,7 @@ class TestChanges:
                     free.remove(new)
                     break
 
-    def _judge_old(self, old: _Unit) -> Iterator[Objection]:
+    def _judge_old(self, old: _Unit) -> Objections:
         new, path = self._successors.get(old), old.module.path
         if new is None:
             if old.is_test:
@@ -159,7 +157,7 @@ class TestChanges:
         is_shared = not self._roles.is_test_module(old.module.path)
         return is_shared and self._roles.tests_mention(old.name, but=self._after)
 
-    def _judge_new(self, new: _Unit) -> Iterator[Objection]:
+    def _judge_new(self, new: _Unit) -> Objections:
         path = new.module.path
         is_a_hook = new.name.startswith("pytest_") and not _is_inert_hook(new)
         if is_a_hook or new.name.startswith("collect_ignore"):
@@ -203,7 +201,7 @@ class TestChanges:
                 return True
         return False
 
-    def _judge_imports(self, old: Module, new: Module) -> Iterator[Objection]:
+    def _judge_imports(self, old: Module, new: Module) -> Objections:
         """An import can also replace a builtin, a fixture or a helper of the module's own."""
         kept = self._successors.values()
         own = {unit.name for unit in kept if unit.module is new and not unit.scope}

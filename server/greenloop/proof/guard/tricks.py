@@ -4,18 +4,19 @@ import ast
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from greenloop.proof.guard.module import (
     Import,
     Module,
+    Pairs,
     imported,
     is_prose,
     run_at_import,
     text_of,
     words_in,
 )
-from greenloop.proof.guard.objection import Objection, Severity
+from greenloop.proof.guard.objection import Objection, Objections, Severity
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.workspace.syntax import FunctionNode, parameters
 
@@ -44,7 +45,7 @@ _SETTERS = re.compile(r"(.*\.)?(setattr|delattr|patch|patch\.object)")
 _Trick = tuple[ast.AST, str, Severity]
 
 
-def tricks(pairs: Sequence[tuple[Module, Module]], roles: FileRoles) -> Iterator[Objection]:
+def tricks(pairs: Pairs, roles: FileRoles) -> Objections:
     """Only what the patch adds: code that it merely moves was the user's own."""
     known = Counter(_key(trick) for old, _ in pairs for trick in _old_tricks(old, roles))
     for old, new in pairs:

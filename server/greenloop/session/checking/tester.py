@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 
 from greenloop.checkers import ruff
+from greenloop.checkers.ruff import LintResults
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
 from greenloop.impact.incremental import IncrementalResults
 from greenloop.impact.selection import assess
-from greenloop.runner.environment import Setup
 from greenloop.runner.ids import covers, file_of
+from greenloop.runner.launch import Setup
 from greenloop.runner.messages import Job
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore, checks_with
 from greenloop.session.checking.confirm import confirm, is_cheap_to_confirm
-from greenloop.session.checking.lints import LintResults
 from greenloop.session.checking.scheduler import Scheduler
 from greenloop.session.checking.verdict import syntax_verdict, tests_verdict
 from greenloop.workspace.snapshot import Snapshot

@@ -90,10 +90,8 @@ def with_checkers(
             scopes.append(checker.scope(report))
         elif latest := checkers.latest(checker):
             entries, report = latest
-            changed = snapshot.entries.differences(entries)
-            found += [
-                f for f in report.findings if f.kind == "diagnostic" and f.path not in changed
-            ]
+            moved = snapshot.entries.differences(entries)
+            found += [f for f in report.findings if f.kind == "diagnostic" and f.path not in moved]
     scopes += [f"{checker} is still running" for checker in pending]
     scopes += [f"{checker} is not installed" for checker in checkers.missing]
     if result.total or not scopes:

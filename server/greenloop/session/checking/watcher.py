@@ -16,8 +16,8 @@ from greenloop.checkers.discovery import DECIDING_FILES
 from greenloop.core.errors import GreenloopError, as_problem
 from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
-from greenloop.runner.environment import Setup
 from greenloop.runner.interpreter import ENVIRONMENTS
+from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import PROJECT_FILES
 from greenloop.session.checking.tester import IncrementalTester
 from greenloop.session.checking.verdict import due_checkers, with_checkers
@@ -126,7 +126,7 @@ class Watcher:
                 self._emit(CheckStarted())
                 try:
                     tested = await self._test(request)
-                    finished = await self._add_checkers(request, tested, run_them=request.asked)
+                    finished = await self._add_checkers(request, tested, run=request.asked)
                 except Exception as error:
                     finished = self._failed(request, error)
                 self._request = None
@@ -174,13 +174,11 @@ class Watcher:
         self._setup_is_stale = False
         return self._setup
 
-    async def _add_checkers(
-        self, request: _Request, tested: _Tested, run_them: bool
-    ) -> CheckFinished:
+    async def _add_checkers(self, request: _Request, tested: _Tested, run: bool) -> CheckFinished:
         """They can take seconds, so the first verdict on a save lists them as pending."""
         snapshot, checkers = tested.snapshot, tested.checkers
         pending = due_checkers(checkers, snapshot, request.names, request.asked)
-        if run_them and not tested.result.syntax_error:
+        if run and not tested.result.syntax_error:
             for checker in pending:
                 await checkers.report(checker, snapshot, anew=request.everything)
             pending = []
@@ -198,7 +196,7 @@ class Watcher:
 
         if request and tested and self._state.verdict and self._state.verdict.pending:
             try:
-                finished = await self._add_checkers(request, tested, run_them=True)
+                finished = await self._add_checkers(request, tested, run=True)
             except Exception as error:
                 finished = self._failed(request, error)
             self._emit(finished._replace(adds_checkers=True))

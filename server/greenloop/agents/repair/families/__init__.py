@@ -19,21 +19,15 @@ from greenloop.agents.repair.families import (
     statements,
 )
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import Mutation, Source
+from greenloop.agents.repair.source import Mutation, Source, Statement
 from greenloop.workspace.syntax import is_constant
 
 _FAMILIES = (operators, constants, bounds, names, calls, conditions, statements, flow, patterns)
 
 
-def mutations(
-    codebase: Codebase, source: Source, statement: ast.stmt | ast.ExceptHandler
-) -> list[Mutation]:
+def mutations(codebase: Codebase, source: Source, statement: Statement) -> list[Mutation]:
     if is_constant(statement) or isinstance(statement, ast.Assert):  # A check is not a slip.
         return []
     scope = Scope(source, statement)
-    return [
-        mutation
-        for node in source.head(statement)
-        for family in _FAMILIES
-        for mutation in family.mutate(node, scope, codebase)
-    ]
+    pairs = ((node, family) for node in source.head(statement) for family in _FAMILIES)
+    return [each for node, family in pairs for each in family.mutate(node, scope, codebase)]

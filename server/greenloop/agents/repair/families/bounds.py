@@ -1,17 +1,16 @@
 """A bound, an index or a term that is off: by one, by a variable, or for want of a slice."""
 
 import ast
-from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import POWER, SUM, Mutation, binding
+from greenloop.agents.repair.source import POWER, SUM, Mutations, binding
 from greenloop.workspace.syntax import last_name
 
 _PLAIN = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.BinOp)
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     match node:
         case ast.BinOp(op=ast.Add() | ast.Sub(), left=kept, right=ast.Constant(value=1)):
@@ -59,7 +58,7 @@ def _role(node: ast.expr, scope: Scope) -> float | None:
     return None
 
 
-def _shifted(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
+def _shifted(node: ast.expr, scope: Scope) -> Mutations:
     source, cost = scope.source, _role(node, scope)
     parent, code = source.parents[node], source.operand(node, SUM)
     has_offset = binding(node) == SUM and isinstance(getattr(node, "right", None), ast.Constant)
@@ -84,7 +83,7 @@ def _shifted(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
             yield source.replace(node, f"{code} {sign} {name}", price, SUM)
 
 
-def _sliced(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
+def _sliced(node: ast.expr, scope: Scope) -> Mutations:
     source = scope.source
     match source.parents[node]:
         case ast.For(iter=taken) | ast.comprehension(iter=taken) if taken is node:

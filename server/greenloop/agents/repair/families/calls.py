@@ -2,11 +2,10 @@
 
 import ast
 import itertools
-from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Kind, Scope
-from greenloop.agents.repair.source import SUM, Mutation, Source, binding
+from greenloop.agents.repair.source import SUM, Mutation, Mutations, Source, binding
 from greenloop.workspace.syntax import last_name, parameters
 
 _SYMMETRIC = ("min", "max", "isinstance", "getattr", "hasattr", "setattr")
@@ -24,7 +23,7 @@ _CONVERSIONS: dict[Kind, tuple[str, ...]] = {
 _USUAL_KEYWORDS = {"sorted": "reverse=True", "sort": "reverse=True", "enumerate": "start=1"}
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     match node:
         case ast.Call():
@@ -50,7 +49,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
         yield from _converted(node, scope)
 
 
-def _swaps(source: Source, items: list[ast.expr], cost: float) -> Iterator[Mutation]:
+def _swaps(source: Source, items: list[ast.expr], cost: float) -> Mutations:
     for (i, first), (j, second) in itertools.combinations(enumerate(items[:6]), 2):
         if not isinstance(first, ast.Starred) and not isinstance(second, ast.Starred):
             yield source.swap(first, second, cost + 0.7 * (j - i - 1))
@@ -69,7 +68,7 @@ def with_argument(source: Source, call: ast.Call, argument: str, cost: float) ->
     return Mutation((source.splice(len(before), len(before), new),), call.lineno, label, cost)
 
 
-def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Mutations:
     """An option that is not handed on, or a switch that is left as it is."""
     source, name = scope.source, last_name(call.func)
     given, variables = {each.arg for each in call.keywords}, scope.variables(call)
@@ -104,7 +103,7 @@ def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Iterator[Muta
                 yield with_argument(source, call, f"{option}={not switch}", 4.2)
 
 
-def _accumulated(target: ast.expr, value: ast.expr, scope: Scope) -> Iterator[Mutation]:
+def _accumulated(target: ast.expr, value: ast.expr, scope: Scope) -> Mutations:
     """A running maximum or minimum that forgets what it had, or a value with no floor."""
     source = scope.source
     if scope.kind(value) in ("number", "") and not isinstance(value, ast.Constant | ast.Tuple):
@@ -116,7 +115,7 @@ def _accumulated(target: ast.expr, value: ast.expr, scope: Scope) -> Iterator[Mu
             yield source.replace(value, f"max(0, {code})", 4.8)
 
 
-def _converted(node: ast.expr, scope: Scope) -> Iterator[Mutation]:
+def _converted(node: ast.expr, scope: Scope) -> Mutations:
     source, parent = scope.source, scope.source.parents[node]
     is_receiver = isinstance(parent, ast.Attribute) or getattr(parent, "func", None) is node
     if is_receiver or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):

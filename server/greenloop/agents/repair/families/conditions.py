@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import AND, COMPARISON, NOT, OR, Mutation
+from greenloop.agents.repair.source import AND, COMPARISON, NOT, OR, Mutations
 
 _VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     match node:
         case ast.While(test=ast.Constant(value=True)):
@@ -46,7 +46,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
                 yield from _extended(value, scope)
 
 
-def _truth(test: ast.expr, scope: Scope, cost: float) -> Iterator[Mutation]:
+def _truth(test: ast.expr, scope: Scope, cost: float) -> Mutations:
     source = scope.source
     match test:
         case ast.UnaryOp(op=ast.Not(), operand=ast.Name() | ast.Attribute() as value):
@@ -71,11 +71,11 @@ def _subjects(test: ast.expr) -> Iterator[str]:
                 yield from _subjects(each)
 
 
-def _extended(test: ast.expr, scope: Scope) -> Iterator[Mutation]:
+def _extended(test: ast.expr, scope: Scope) -> Mutations:
     source = scope.source
     either, both = source.operand(test, OR), source.operand(test, AND)
 
-    def before(clause: str, opposite: str, cost: float) -> Iterator[Mutation]:
+    def before(clause: str, opposite: str, cost: float) -> Mutations:
         yield source.replace(test, f"{clause} or {either}", cost, OR)
         yield source.replace(test, f"{opposite} and {both}", cost, AND)
 

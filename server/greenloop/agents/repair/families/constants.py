@@ -2,19 +2,18 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.families.operators import boundary
 from greenloop.agents.repair.scope import Scope, likeness
-from greenloop.agents.repair.source import ATOM, SIGN, Mutation
+from greenloop.agents.repair.source import ATOM, SIGN, Mutation, Mutations
 
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _FIELD = re.compile(r"\{[^{}]*\}")
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     parent = source.parents.get(node)
     match node:
@@ -37,7 +36,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
             yield source.replace(node, f"list({source.code(only)})", 4)
 
 
-def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation]:
+def _number(node: ast.Constant, value: float, scope: Scope) -> Mutations:
     source = scope.source
     parent, written = source.parents[node], source.code(node)
     signed = isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.USub)
@@ -76,7 +75,7 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Iterator[Mutation
         yield source.replace(whole, name, 5.2 + 0.2 * rank)
 
 
-def _text(node: ast.Constant, value: str, scope: Scope) -> Iterator[Mutation]:
+def _text(node: ast.Constant, value: str, scope: Scope) -> Mutations:
     source = scope.source
     others = {
         each.value: source.code(each)

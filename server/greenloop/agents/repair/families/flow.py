@@ -1,18 +1,17 @@
 """The right statements in the wrong order, at the wrong depth, or under the wrong keyword."""
 
 import ast
-from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import Mutation, Source
+from greenloop.agents.repair.source import Mutation, Mutations, Source
 from greenloop.workspace.text import bare
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LEAVES = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     if not isinstance(node, ast.stmt) or scope.function is None or source.indent(node) is None:
         return
@@ -30,7 +29,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
         yield from _moved(node, previous, source)
 
 
-def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Iterator[Mutation]:
+def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Mutations:
     start, indent = source.offsets[node.lineno - 1], source.indent(node) or ""
     if isinstance(previous, ast.For | ast.While | ast.If) and not previous.orelse:
         last = previous.body[-1]

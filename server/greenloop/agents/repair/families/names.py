@@ -3,11 +3,10 @@
 import ast
 import builtins
 import re
-from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.scope import Scope, likeness
-from greenloop.agents.repair.source import Mutation
+from greenloop.agents.repair.source import Mutations
 from greenloop.workspace.syntax import FunctionNode, last_name
 
 _CONFUSED = """
@@ -42,7 +41,7 @@ _USUAL_ERRORS = ("ValueError", "TypeError", "KeyError", "IndexError", "Attribute
 _RARER_ERRORS = ("RuntimeError", "NotImplementedError", "OSError", "ZeroDivisionError")
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     parent = source.parents.get(node)
     called = isinstance(parent, ast.Call) and parent.func is node
@@ -91,7 +90,7 @@ def _nearness(old: str, new: str) -> float:
     return max(likeness(old, new), 0.6 if len(old) == len(new) == 1 else 0)
 
 
-def _variable(node: ast.Name, scope: Scope) -> Iterator[Mutation]:
+def _variable(node: ast.Name, scope: Scope) -> Mutations:
     source, kind = scope.source, scope.kind(node)
     variables = scope.variables(node)
     base = (4.1 if isinstance(node.ctx, ast.Store) else 3.3) + (0 if node.id in variables else 1.5)
@@ -112,7 +111,7 @@ def _variable(node: ast.Name, scope: Scope) -> Iterator[Mutation]:
             yield source.replace(node, f"self.{member}", 2.8)
 
 
-def _part(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def _part(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
     """A whole object, where one of its attributes was meant."""
     source = scope.source
     used = codebase.attributes(source.path).get(node.id)
@@ -133,7 +132,7 @@ def _is_lone_type(node: ast.Name, scope: Scope) -> bool:
     return False
 
 
-def _second_type(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def _second_type(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
     known = codebase.globals(scope.source.path)
     own = [name for name in known if isinstance(known[name], ast.ClassDef) and name != node.id]
     own.sort(key=lambda name: -_nearness(node.id, name))
@@ -141,7 +140,7 @@ def _second_type(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[M
         yield scope.source.replace(node, f"({node.id}, {name})", 3.4 + 0.3 * rank)
 
 
-def _global(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def _global(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
     source, known = scope.source, codebase.globals(scope.source.path)
     if node.id in scope.variables(node):
         return
@@ -158,7 +157,7 @@ def _confused(name: str) -> list[str]:
     return [other for group in _GROUPS if name in group for other in group if other != name]
 
 
-def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Mutations:
     source, old = scope.source, node.attr
     costs = {name: 1.9 + 0.4 * rank for rank, name in enumerate(_confused(old))}
     used = codebase.attributes(source.path).get(ast.unparse(node.value), ())
@@ -183,7 +182,7 @@ def _is_membership(node: ast.expr, scope: Scope) -> bool:
     return False
 
 
-def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Mutations:
     """A list of cases that lacks one."""
     source = scope.source
     present, extra = set(map(ast.unparse, items)), list[str]()
@@ -205,7 +204,7 @@ def _is_raised(node: ast.Name, scope: Scope) -> bool:
     return node is getattr(raised, "func", raised)
 
 
-def _exception(node: ast.Name, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def _exception(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
     defined = codebase.globals(scope.source.path)
     own = [name for name in defined if re.search("Error|Exception|Invalid", name)]
     for rank, name in enumerate(dict.fromkeys((*_USUAL_ERRORS, *own[:10], *_RARER_ERRORS))):

@@ -2,12 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import ATOM, NOT, OR, SIGN, Mutation, Source, binding
+from greenloop.agents.repair.source import ATOM, NOT, OR, SIGN, Mutations, Source, binding
 
 # For each operator, what it was most likely meant to be comes first.
 _MEANT = {
@@ -39,7 +38,7 @@ _MEANT = {
 _TOKEN = re.compile(r"#[^\r\n]*|(is\s+not|not\s+in|[a-z]+|[-+*/%&|^<>=!]+)")
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     match node:
         case ast.Compare():
@@ -90,7 +89,7 @@ def _token(source: Source, left: ast.expr, right: ast.expr) -> re.Match[str] | N
 
 def _operator(
     source: Source, left: ast.expr, right: ast.expr, cost: float, suffix: str = ""
-) -> Iterator[Mutation]:
+) -> Mutations:
     if not (token := _token(source, left, right)):
         return
     old = " ".join(token[1].split()).removesuffix(suffix)
@@ -115,7 +114,7 @@ def boundary(source: Source, left: ast.expr, up: bool) -> str:
     return f"{source.path}:{source.span(left)}:{up}"
 
 
-def _reorder(node: ast.BinOp, scope: Scope) -> Iterator[Mutation]:
+def _reorder(node: ast.BinOp, scope: Scope) -> Mutations:
     source, level = scope.source, binding(node)
     adds_numbers = isinstance(node.op, ast.Add) and scope.kind(node) == "number"
     commutes = adds_numbers or isinstance(node.op, ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor)

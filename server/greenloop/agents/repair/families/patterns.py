@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import Mutation
+from greenloop.agents.repair.source import Mutations
 from greenloop.workspace.syntax import last_name
 
 _LOOKS_LIKE_ONE = re.compile(r"\\[dwsb]|\[\^?[^\]]*\w-\w[^\]]*\]|\(\?[:P=!<]|\.[*+]")
@@ -23,7 +23,7 @@ _REPEATS = {"+": ("*", "+?"), "*": ("+", "*?"), "?": ("*", ""), "+?": ("+",), "*
 _CLASSES = {r"\d": r"\w", r"\w": r"\S", r"\S": r"\w"}
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
         return

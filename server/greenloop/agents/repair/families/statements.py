@@ -1,18 +1,17 @@
 """A statement that is missing, of the wrong kind, or at the wrong depth."""
 
 import ast
-from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Kind, Scope
-from greenloop.agents.repair.source import Mutation
+from greenloop.agents.repair.source import Mutation, Mutations
 from greenloop.workspace.syntax import FunctionNode
 
 _EMPTY: dict[Kind, str] = {"number": "0", "text": '""', "list": "[]", "dict": "{}", "bool": "False"}
 _ADDERS: dict[Kind, str] = {"list": "append", "set": "add"}
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation]:
+def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source, function = scope.source, scope.function
     if not isinstance(node, ast.stmt) or function is None:
         return
@@ -51,7 +50,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Iterator[Mutation
             yield Mutation((splice,), node.lineno, "indent one level less", 3.4)
 
 
-def _discarded(node: ast.Expr, value: ast.expr, scope: Scope) -> Iterator[Mutation]:
+def _discarded(node: ast.Expr, value: ast.expr, scope: Scope) -> Mutations:
     """A value that is worked out and then dropped."""
     source, code = scope.source, scope.source.code(node)
     if node is source.block(node)[-1] and not scope.loops:  # or it would cut the rest off
@@ -73,9 +72,7 @@ def _discarded(node: ast.Expr, value: ast.expr, scope: Scope) -> Iterator[Mutati
             yield source.replace(node, f"{code}()", 1.5)
 
 
-def _guards(
-    node: ast.stmt, indent: str, scope: Scope, function: FunctionNode
-) -> Iterator[Mutation]:
+def _guards(node: ast.stmt, indent: str, scope: Scope, function: FunctionNode) -> Mutations:
     """An early answer for an argument that is `None` or empty."""
     source = scope.source
     returned = [scope.kind(n.value) for n in ast.walk(function) if isinstance(n, ast.Return)]
@@ -88,7 +85,7 @@ def _guards(
                 yield source.insert(node.lineno, indent, code, cost)
 
 
-def _updates(line: int, indent: str, scope: Scope, extra: float) -> Iterator[Mutation]:
+def _updates(line: int, indent: str, scope: Scope, extra: float) -> Mutations:
     """Bookkeeping that was forgotten: adding to a collection, or moving a variable on."""
     source, node = scope.source, scope.statement
     variables = scope.variables(node)

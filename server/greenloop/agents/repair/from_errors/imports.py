@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors.error import Error
-from greenloop.agents.repair.source import Mutation, Source
+from greenloop.agents.repair.source import Mutations, Source
 
 # Only these are looked into, as importing them does nothing.
 COMMON_MODULES = (
@@ -19,7 +19,7 @@ COMMON_MODULES = (
 )
 
 
-def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
+def fixes(error: Error, codebase: Codebase) -> Mutations:
     source, name = error.source, error.undefined
     if source is None or not name or error.says("local variable"):
         return

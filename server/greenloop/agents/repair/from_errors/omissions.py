@@ -1,19 +1,20 @@
 """Something that the error shows was left out: `await`, `self`, `return`, a call, a conversion."""
 
 import ast
-from collections.abc import Iterator
+import re
 
 from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.families.calls import with_argument
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.scope import Scope, likeness
-from greenloop.agents.repair.source import POWER, Mutation, Source
+from greenloop.agents.repair.source import POWER, Mutation, Mutations, Source
 from greenloop.workspace.syntax import FunctionNode, last_name, parameters
+from greenloop.workspace.text import bare
 
 _PATHS = r"'\w*Path' (object|and)|not \"?\w*Path"
 
 
-def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
+def fixes(error: Error, codebase: Codebase) -> Mutations:
     if error.says("coroutine"):
         yield from _awaits(error, codebase)
     if found := error.says(r"(\w+)\(\) takes (?:from \d+ to )?\d+ positional arguments? but"):
@@ -36,7 +37,7 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
             yield from _values(error, node, scope, codebase)
 
 
-def _awaits(error: Error, codebase: Codebase) -> Iterator[Mutation]:
+def _awaits(error: Error, codebase: Codebase) -> Mutations:
     for source in codebase.matching("async def"):
         for node in source.nodes:
             if not isinstance(node, ast.Call) or isinstance(source.parents[node], ast.Await):
@@ -52,7 +53,7 @@ def _awaits(error: Error, codebase: Codebase) -> Iterator[Mutation]:
                     yield source.replace(node, f"await {source.code(node)}", cost, POWER)
 
 
-def _self_parameter(source: Source, method: FunctionNode) -> Iterator[Mutation]:
+def _self_parameter(source: Source, method: FunctionNode) -> Mutations:
     names = [each.arg for each in parameters(method)]
     if isinstance(source.parents[method], ast.ClassDef) and not {"self", "cls"} & {*names}:
         at = source.text.index("(", source.span(method)[0]) + 1
@@ -61,9 +62,7 @@ def _self_parameter(source: Source, method: FunctionNode) -> Iterator[Mutation]:
         yield Mutation((source.splice(at, at, new),), method.lineno, label, 0)
 
 
-def _arguments(
-    error: Error, call: ast.Call, scope: Scope, codebase: Codebase
-) -> Iterator[Mutation]:
+def _arguments(error: Error, call: ast.Call, scope: Scope, codebase: Codebase) -> Mutations:
     if found := error.says(r"(\w+)\(\) missing 1 required [\w-]+ argument: '(\w+)'"):
         name, wanted = found.groups()
         if name in (last_name(call.func), "__init__"):
@@ -76,7 +75,7 @@ def _arguments(
 
 def _values(
     error: Error, node: ast.Name | ast.Attribute, scope: Scope, codebase: Codebase
-) -> Iterator[Mutation]:
+) -> Mutations:
     source, code = scope.source, scope.source.code(node)
     parent = source.parents[node]
     if isinstance(parent, ast.Call) and parent.func is node:
@@ -95,3 +94,27 @@ def _values(
         if (indent := source.indent(scope.statement)) is not None:
             line = f"{code} = {convert}({code})"
             yield source.insert(scope.statement.lineno, indent, [line], 3)
+
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+def missing_punctuation(error: Error, codebase: Codebase) -> Mutations:
+    """For a syntax error whose message names what is missing."""
+    source = error.source
+    if source is None or source.tree.body or not 0 < error.line <= len(source.lines):
+        return
+    start, line = source.offsets[error.line - 1], bare(source.lines[error.line - 1])
+    code = re.sub(r"""\s*(#[^'"]*)?$""", "", line)
+
+    def adding(text: str, column: int) -> Mutation:
+        splice = source.splice(start + column, start + column, text)
+        return Mutation((splice,), error.line, f"add `{text}`", 0)
+
+    if error.says("expected ':'"):
+        yield adding(":", len(code))
+    elif found := error.says(r"'([(\[{])' was never closed"):
+        yield adding(_CLOSERS[found[1]], len(code.removesuffix(":")))
+    elif error.says("Maybe you meant '=='"):
+        for sign in re.finditer(r"(?<![=!<>:])=(?!=)", code):
+            yield source.rewrite(error.line, start + sign.start(), start + sign.end(), "==", 0)

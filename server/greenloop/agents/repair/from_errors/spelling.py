@@ -11,13 +11,13 @@ from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.from_errors.imports import COMMON_MODULES, module_name
 from greenloop.agents.repair.scope import Scope, likeness
-from greenloop.agents.repair.source import Mutation, Source, Splice
+from greenloop.agents.repair.source import Mutation, Mutations, Source, Splice
 from greenloop.workspace.syntax import FunctionNode, parameters
 
 _MOST = 6
 
 
-def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
+def fixes(error: Error, codebase: Codebase) -> Mutations:
     source, statement = error.source, error.statement
     if source is None or statement is None:
         return
@@ -64,9 +64,7 @@ def fixes(error: Error, codebase: Codebase) -> Iterator[Mutation]:
 def _closest(old: str, names: Iterable[str], likely: Iterable[str]) -> dict[str, float]:
     """A `likely` name need not look like the old one: it may be what that was renamed to."""
     favoured = set(likely)
-    costs = {
-        name: (1.8 if name in favoured else 2) - 2 * likeness(old, name) for name in set(names)
-    }
+    costs = {n: (1.8 if n in favoured else 2) - 2 * likeness(old, n) for n in set(names)}
     kept = [name for name in costs if name != old and (costs[name] < 0.8 or name in favoured)]
     return {name: costs[name] for name in sorted(kept, key=lambda n: (costs[n], n))[:_MOST]}
 
@@ -101,7 +99,7 @@ def _renames(
     options: dict[str, float],
     sources: list[Source],
     kinds: tuple[type[ast.AST], ...],
-) -> Iterator[Mutation]:
+) -> Mutations:
     """Everywhere first, since a use that no test runs is stale too; then only at the error."""
     sources = sorted(sources, key=lambda source: source is not error.source)
     uses = [(node, source) for source in sources for node in _uses(source, old, kinds)]

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from greenloop.agents.repair.screening import Screener
+from greenloop.agents.repair.screening import Screener, TestedFiles
 from greenloop.impact.dependency_map import DependencyMap
 from greenloop.runner.ids import family, file_of
 from greenloop.runner.results import TestRun
@@ -31,13 +31,9 @@ class Coverage:
     neighbours: list[str] = field(default_factory=list)  # passing tests, the most related first
 
 
-async def record_coverage(
-    screener: Screener,
-    before: TestRun,
-    failing: Sequence[str],
-    is_source: Callable[[str], bool],
-    recorded: DependencyMap,
-) -> Coverage:
+async def record_coverage(screener: Screener, tested: TestedFiles, failing: list[str]) -> Coverage:
+    before, is_source, recorded = tested.tests, tested.is_source, tested.recorded
+
     def limit(test: str) -> float:
         hung = test in before.failures and before.failures[test].kind == "timeout"
         usual = before.results[test].seconds if test in before.results else 0

@@ -3,38 +3,20 @@
 import asyncio
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from greenloop.agents.repair.localization.coverage import Coverage, record_coverage
 from greenloop.agents.repair.localization.culprits import RecentEdit
 from greenloop.agents.repair.localization.failing_step import cover_failing_steps
 from greenloop.agents.repair.localization.ranking import Clues, rank
-from greenloop.agents.repair.screening import Screener
+from greenloop.agents.repair.screening import Screener, TestedFiles
 from greenloop.core import events
 from greenloop.core.edits import Edit
 from greenloop.core.findings import TESTS, Baseline
-from greenloop.impact.dependency_map import DependencyMap
-from greenloop.runner.results import TestRun
-from greenloop.runner.runner import Runner
-from greenloop.runner.store import ResultStore
-from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
 
 _RELATED_SECONDS = 1.0
 _TEST_OVERHEAD = 0.002  # What pytest spends around even the quickest test.
 _NEIGHBOURS = 25
-
-
-@dataclass(frozen=True)
-class TestedFiles:
-    """The files without any patch, once the baseline has been taken."""
-
-    snapshot: Snapshot
-    tests: TestRun
-    is_source: Callable[[str], bool]
-    recorded: DependencyMap  # It is empty unless the checks on save know these very files.
-    runner: Runner
-    store: ResultStore
 
 
 class FaultLocator:
@@ -45,8 +27,7 @@ class FaultLocator:
 
     @functools.cached_property
     def screener(self) -> Screener:
-        files = self._tested_files()
-        return Screener(files.runner, files.snapshot, files.tests)
+        return Screener(self._tested_files())
 
     async def locate(self, baseline: Baseline) -> Baseline:
         failures = [target for target in baseline.targets if target.source == TESTS]
@@ -57,9 +38,7 @@ class FaultLocator:
         read = functools.cache(lambda path: source_of(files.snapshot.read(path)))
 
         if failing := [failure.id for failure in failures if failure.id in files.tests.failures]:
-            self._coverage = await record_coverage(
-                screener, files.tests, failing, files.is_source, files.recorded
-            )
+            self._coverage = await record_coverage(screener, files, failing)
         steps = await cover_failing_steps(screener, files.tests, self._coverage, read)
 
         green = files.store.changed_since_green(files.snapshot)

@@ -1,19 +1,20 @@
 """Ranks lines by suspicion: Ochiai's measure, weighed by what else points at each line."""
 
+import ast
 import functools
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from greenloop.agents.repair.localization import weights
-from greenloop.agents.repair.localization.coverage import Coverage, Place
+from greenloop.agents.repair.localization.coverage import Coverage, Place, words_of
 from greenloop.agents.repair.localization.failing_step import StepCoverage
-from greenloop.agents.repair.localization.failure_text import FailureText
-from greenloop.agents.repair.localization.statements import Statement, names, statements
+from greenloop.agents.repair.localization.failure_text import FailureText, text_of
+from greenloop.agents.repair.localization.statements import Statement, Variable, names, statements
 from greenloop.core.findings import Finding, Suspect
 from greenloop.runner.ids import family
-from greenloop.workspace.syntax import FunctionNode, defaults, is_constant
+from greenloop.workspace.snapshot import PathTest
+from greenloop.workspace.syntax import FunctionNode, defaults, is_constant, without_docstring
 
 MOST_SUSPECTS = 1500
 _MOST_MODULES = 30  # that are read for what they do at import
@@ -32,16 +33,12 @@ class Clues:
     culprits: set[Place] = field(default_factory=set)  # the part of that which breaks them
 
 
-def rank(
-    clues: Clues, read: Callable[[str], str], is_source: Callable[[str], bool]
-) -> list[Suspect]:
+def rank(clues: Clues, read: Callable[[str], str], is_source: PathTest) -> list[Suspect]:
     return _Ranking(clues, read, is_source).suspects()
 
 
 class _Ranking:
-    def __init__(
-        self, clues: Clues, read: Callable[[str], str], is_source: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, clues: Clues, read: Callable[[str], str], is_source: PathTest) -> None:
         self._clues, self._read, self._is_source = clues, read, is_source
         self._statements = functools.cache(lambda path: statements(read(path)))
         self._failure_text = FailureText(clues.failures, read)
@@ -83,13 +80,11 @@ class _Ranking:
         suspects = []
         for path, line in ranked:
             score = round(scores[path, line] / top, 5)
-            ran_it, best_for = (
+            ran_it, why = (
                 tuple(self._ran.get((path, line), ())),
                 explains.get((path, line), ()),
             )
-            suspects.append(
-                Suspect(path=path, line=line, score=score, tests=ran_it, explains=best_for)
-            )
+            suspects.append(Suspect(path=path, line=line, score=score, tests=ran_it, explains=why))
         return suspects
 
     def _ochiai(self, tests: Sequence[str]) -> Scores:
@@ -120,7 +115,7 @@ class _Ranking:
         for place, score in list(scores.items()):
             statement = self._at(place)
             parent = statement.parent if statement else None
-            if parent and place in self._ran and isinstance(parent.node, weights.BRANCHES):
+            if parent and place in self._ran and isinstance(parent.node, BRANCHES):
                 for line in range(parent.line, parent.last + 1):
                     if (head := (place[0], line)) in scores:
                         scores[head] = max(scores[head], 0.5 * (score + scores[head]))
@@ -146,13 +141,13 @@ class _Ranking:
 
     def _weigh(self, scores: Scores) -> None:
         ran = {place: statement for place in scores if (statement := self._at(place))}
-        weight = weights.of_statements(set(ran.values()), self._failure_text)
+        weight = weigh_statements(set(ran.values()), self._failure_text)
         for place, statement in ran.items():
             scores[place] *= weight[statement]
 
     def _weigh_lines(self, scores: Scores) -> None:
         text = self._failure_text
-        of_lines = functools.cache(functools.partial(weights.of_lines, failure_text=text))
+        of_lines = functools.cache(functools.partial(weigh_lines, failure_text=text))
         for place in scores:
             if statement := self._at(place):
                 scores[place] *= of_lines(statement, at_import=place not in self._ran)[place[1]]
@@ -190,7 +185,7 @@ class _Ranking:
                 while function and function.function:
                     function = function.function
                 ran = function is None or function.name in imported[path]
-                if ran and not is_constant(node) and not isinstance(node, weights.INERT):
+                if ran and not is_constant(node) and not isinstance(node, INERT):
                     yield path, statement
 
     def _follow_tracebacks(self, scores: Scores) -> None:
@@ -214,3 +209,84 @@ class _Ranking:
             worth[place] = scores[place] * 0.7 ** min(by_statement[own], 3)
             by_statement[own] += 1
         return sorted(worth, key=lambda place: -worth[place])
+
+
+INERT = (ast.Pass, ast.Try, ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef)
+BRANCHES = (ast.If, ast.While, ast.For, ast.AsyncFor, ast.ExceptHandler, ast.match_case)
+_LOGIC = (ast.Compare, ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Call, ast.Subscript, ast.IfExp)
+
+
+def weigh_statements(
+    ran: Collection[Statement], failure_text: FailureText
+) -> dict[Statement, float]:
+    """Code that the failing tests name, and code with more in it to get wrong, weighs more."""
+    entered = {statement.parent for statement in ran}
+    homes = {statement: _home(statement, failure_text.called) for statement in ran}
+    called_next = {v.name for each in ran if homes[each] in failure_text.called for v in each.reads}
+    asserted = set(map(Variable, failure_text.attributes))
+    weights = {}
+    for statement, home in homes.items():
+        own = words_of(home)
+        mentioned = {word for each in names(statement.reads) for word in words_of(each)}
+        nearness = 1.15 if home in called_next else 1
+        if home in failure_text.called:
+            nearness = 1.3
+        weights[statement] = (
+            _substance(statement)
+            * _part(statement, statement in entered)
+            * nearness
+            * (1 + 0.5 * len(own & failure_text.words) / max(len(own), 1))
+            * (1.25 if (mentioned - own) & failure_text.words else 1)
+            * (1.5 if statement.sets & asserted else 1)
+        )
+    return weights
+
+
+def weigh_lines(
+    statement: Statement, failure_text: FailureText, at_import: bool
+) -> dict[int, float]:
+    """Within a statement: the lines that hold its logic, or text that the failures mention."""
+    logic: Counter[int] = Counter()
+    mentioned: dict[int, float] = defaultdict(float)
+    for node in statement.nodes:
+        line = getattr(node, "lineno", 0)
+        logic[line] += isinstance(node, _LOGIC)
+        if text := text_of(node):
+            mentioned[line] = max(mentioned[line], failure_text.of(text))
+    most = max(logic.values(), default=0)
+    trust = 2.5 if at_import else 0.7  # nothing else tells one row of a table from another
+    return {
+        line: (1 + trust * mentioned[line]) * (0.8 + 0.2 * logic[line] / most if most else 1)
+        for line in range(statement.line, statement.last + 1)
+    }
+
+
+def _home(statement: Statement, called: set[str]) -> str:
+    """The name by which a test would know the code that a statement is in."""
+    function = statement.function
+    while function and function.function and function.name not in called:
+        function = function.function
+    if function and function.name.startswith("__") and function.parent:
+        return function.parent.name
+    return function.name if function else ""
+
+
+def _substance(statement: Statement) -> float:
+    if isinstance(statement.node, INERT) or statement.defines_function:
+        return 0.3
+    if isinstance(statement.node, ast.While):
+        return 1
+    weight = sum(isinstance(node, _LOGIC) for node in statement.nodes)
+    return (0.85 + 0.05 * min(weight, 4)) * (0.7 if isinstance(statement.node, ast.Raise) else 1)
+
+
+def _part(statement: Statement, entered: bool) -> float:
+    """A branch that was taken did more to the result than one that was passed by."""
+    node, parent = statement.node, statement.parent and statement.parent.node
+    if isinstance(node, ast.If) and not entered:
+        return 0.7 if isinstance(node.body[-1], ast.Raise) else 0.8
+    if isinstance(parent, ast.If) and not isinstance(node, BRANCHES):
+        return 1.15
+    alone = isinstance(parent, FunctionNode) and len(without_docstring(parent)) == 1
+    work = {type(each) for each in statement.nodes if isinstance(each, (*_LOGIC, ast.Constant))}
+    return 0.6 if alone and work == {ast.Call} else 1  # the function only hands on

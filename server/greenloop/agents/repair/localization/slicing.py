@@ -7,14 +7,8 @@ import ast
 import functools
 from collections.abc import Sequence
 
-from greenloop.workspace.syntax import (
-    FunctionNode,
-    first_line,
-    function_nodes,
-    last_name,
-    parse,
-    without_docstring,
-)
+from greenloop.workspace import syntax
+from greenloop.workspace.syntax import FunctionNode, first_line, parse
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -49,7 +43,7 @@ def without_explanations(source: str, lines: Sequence[int]) -> str:
     tree = parse(source)
     plain: dict[ast.stmt, str] = {
         node: f"if not ({ast.unparse(node.test)}): raise AssertionError"
-        for _, function in function_nodes(tree)
+        for _, function in syntax.function_nodes(tree)
         if any(_holds(function, line) for line in lines)
         for node in ast.walk(function)
         if isinstance(node, ast.Assert)
@@ -65,8 +59,8 @@ def _holds(node: ast.stmt, line: int) -> bool:
 def _path_to(source: str, line: int) -> tuple[list[ast.stmt], list[ast.stmt], set[str]]:
     """The statements around this line, those that come before them, and the test's parameters."""
     tree = parse(source)
-    found = [node for _, node in function_nodes(tree) if _holds(node, line)]
-    block = without_docstring(found[0]) if found else []
+    found = [node for _, node in syntax.function_nodes(tree) if _holds(node, line)]
+    block = syntax.without_docstring(found[0]) if found else []
     path: list[ast.stmt] = []
     before: list[ast.stmt] = []
     while inner := next((each for each in block if _holds(each, line)), None):
@@ -105,14 +99,14 @@ def _may_change(statement: ast.stmt, values: set[str], checkers: set[str]) -> bo
     calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
     match statement:
         case ast.Assert():
-            acting = [call for call in calls if last_name(call.func) not in _LOOKS]
+            acting = [call for call in calls if syntax.last_name(call.func) not in _LOOKS]
             return bool(_names(acting, ast.Load) & values)
-        case ast.Expr(value=ast.Call() as call) if _is_check(last_name(call.func), checkers):
+        case ast.Expr(value=ast.Call() as call) if _is_check(syntax.last_name(call.func), checkers):
             return any(_names([c], ast.Load) & values for c in calls if c is not call)
         case ast.Assign(targets=[ast.Name()]):
             return bool(_names([statement], ast.Load) & values)
         case ast.With(items=[ast.withitem(context_expr=ast.Call() as call)]) if (
-            last_name(call.func) in _EXPECTS
+            syntax.last_name(call.func) in _EXPECTS
         ):
             return bool(_names([statement], ast.Load) & values)
         case ast.For() | ast.If():

@@ -25,19 +25,11 @@ from greenloop_probe.worker import Worker
 
 # Options that would cut a verdict short, wait for a person, or spend time on unread output.
 _OVERRIDES = {
+    **dict.fromkeys(("usepdb", "trace", "looponfail"), False),
+    **dict.fromkeys(("lf", "failedfirst", "stepwise", "testmon"), False),
+    **dict.fromkeys(("showcapture", "color", "code_highlight"), "no"),
+    **dict.fromkeys(("continue_on_collection_errors", "no_summary"), True),
     "maxfail": 0,
-    "continue_on_collection_errors": True,
-    "usepdb": False,
-    "trace": False,
-    "lf": False,
-    "failedfirst": False,
-    "stepwise": False,
-    "looponfail": False,
-    "testmon": False,
-    "showcapture": "no",
-    "no_summary": True,
-    "color": "no",
-    "code_highlight": "no",
 }
 
 _job: dict[str, Any] = {}

@@ -64,9 +64,7 @@ def module_files() -> dict[str, str]:
 def leaks() -> list[str]:
     """Modules that came from the user's own tree in spite of us."""
     probe = os.path.dirname(os.path.dirname(__file__))
-    folders = {
-        name: os.path.dirname(f) for name, f in module_files().items() if not _below(f, probe)
-    }
+    folders = {n: os.path.dirname(f) for n, f in module_files().items() if not _below(f, probe)}
     return sorted(name for name, folder in folders.items() if twin(folder) != folder)
 
 
