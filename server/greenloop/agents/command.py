@@ -15,29 +15,11 @@ from greenloop.core.words import clip
 from greenloop.workspace import process
 from greenloop.workspace.git import without_git_variables
 
-PRESETS = {
-    "aider": Command(
-        command=(
-            "aider",
-            "--yes-always",
-            "--no-git",
-            "--no-auto-lint",
-            "--no-suggest-shell-commands",
-            "--no-detect-urls",
-            "--no-check-update",
-            "--no-show-release-notes",
-            "--no-show-model-warnings",
-            "--no-analytics",
-            "--no-pretty",
-            "--no-fancy-input",
-            f"--chat-history-file={os.devnull}",
-            f"--input-history-file={os.devnull}",
-            "--message-file={prompt_file}",
-            "--",
-            "{files}",
-        )
-    )
-}
+_AIDER = f"""aider --yes-always --no-git --no-auto-lint --no-suggest-shell-commands --no-detect-urls
+    --no-check-update --no-show-release-notes --no-show-model-warnings --no-analytics --no-pretty
+    --no-fancy-input --chat-history-file={os.devnull} --input-history-file={os.devnull}
+    --message-file={{prompt_file}} -- {{files}}"""
+PRESETS = {"aider": Command(command=tuple(_AIDER.split()))}
 # aider takes its endpoint, and commands to run, from such files; a workspace may set neither.
 _AGENTS_OWN = ".aider"
 _BLOCKED = re.compile(r"^\W*BLOCKED:\W*(\S.*)", re.MULTILINE)

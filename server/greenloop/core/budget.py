@@ -1,16 +1,18 @@
 """A run's limits, and what it has spent of them."""
 
+import sys
+
 from greenloop.core.errors import Action, BudgetSpent
 from greenloop.core.value import Value
 
 
 class Limits(Value):
-    retries: int = 2
-    replans: int = 3
-    iters: int = 10
-    seconds: float = 1200
-    tokens: int = 5_000_000
-    dollars: float = 2
+    retries: int
+    replans: int
+    iters: int
+    seconds: float = sys.maxsize  # No limit. The defaults that users get are those of `Settings`.
+    tokens: int = sys.maxsize
+    dollars: float = sys.maxsize
 
 
 class Usage(Value):

@@ -18,6 +18,7 @@ from greenloop.proof.confined_tests import ConfinedTestFinder
 from greenloop.proof.decision import describe
 from greenloop.proof.done_when import NO_SUCH_DIAGNOSTIC, shortfalls, unmet
 from greenloop.proof.guard import FileRoles
+from greenloop.proof.guard.inspection import asks_for_test_changes
 from greenloop.proof.pipeline import Prover
 from greenloop.proof.workbench import SandboxWorkbench, stack
 from greenloop.runner.ids import covers, file_of
@@ -134,7 +135,7 @@ def _rejection(before: Before, objections: Sequence[guard.Objection]) -> Validat
     if not refused:
         return None
     findings = tuple(each.finding() for each in refused)
-    is_called_for = guard.asks_for_test_changes(before.goal)
+    is_called_for = asks_for_test_changes(before.goal)
     if before.request.goal and not is_called_for:
         # A goal may change what passing tests pin. It never calls for bending a failing one.
         failing = {file_of(finding.id) for finding in before.tests.findings}

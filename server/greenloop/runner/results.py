@@ -64,11 +64,8 @@ class TestRun:
         return self.results[test].status if test in self.results else "missing"
 
     def add_collection(self, found: Collected) -> None:
-        self.collected, self.imports, self.libraries = (
-            [*found.tests],
-            found.imports,
-            found.libraries,
-        )
+        self.collected = list(found.tests)
+        self.imports, self.libraries = found.imports, found.libraries
         self.uses_xdist, self.distributed = found.uses_xdist, found.spread
 
     def updated_by(self, later: "TestRun") -> "TestRun":

@@ -40,17 +40,13 @@ for number in (signal.SIGINT, signal.SIGKILL) if groups else ():
 @functools.cache
 def _reaper() -> int:
     read, write = os.pipe()
-    os.posix_spawn(
-        sys.executable,
-        [sys.executable, "-I", "-S", "-c", _REAPER],
-        {},
-        file_actions=[
-            (os.POSIX_SPAWN_DUP2, read, 0),
-            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-            (os.POSIX_SPAWN_DUP2, 1, 2),
-        ],
-        setpgroup=0,
-    )
+    streams = [
+        (os.POSIX_SPAWN_DUP2, read, 0),
+        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+        (os.POSIX_SPAWN_DUP2, 1, 2),
+    ]
+    command = [sys.executable, "-I", "-S", "-c", _REAPER]
+    os.posix_spawn(sys.executable, command, {}, file_actions=streams, setpgroup=0)
     os.close(read)
     return write
 

@@ -70,15 +70,7 @@ class Caller:
         messages: list[Any] = [{"role": "user", "content": first}]
         request = {
             "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
-            "tools": [
-                {
-                    "name": name,
-                    "description": text,
-                    "input_schema": transform_schema(shape),
-                    "strict": True,
-                }
-                for name, text, shape in tools.offered()
-            ],
+            "tools": tools.definitions(transform_schema),
             "messages": messages,
             "cache_control": {"type": "ephemeral"},
             "thinking": {"type": "adaptive", "display": "summarized"},

@@ -104,8 +104,16 @@ class Toolbox:
     def edits(self) -> tuple[Edit, ...]:
         return _as_edits(self._draft)
 
-    def offered(self) -> list[tuple[str, str, type[Value]]]:
-        return [(name, shape.__doc__ or "", shape) for name, shape in self._tools.items()]
+    def definitions(self, schema: Callable[[type[Value]], object]) -> list[dict[str, object]]:
+        return [
+            {
+                "name": name,
+                "description": tool.__doc__,
+                "input_schema": schema(tool),
+                "strict": True,
+            }
+            for name, tool in self._tools.items()
+        ]
 
     async def call(self, call_id: str, name: str, arguments: object) -> dict[str, Any]:
         try:

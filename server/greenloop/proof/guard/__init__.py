@@ -1,15 +1,8 @@
 """The guard: reads a patch for anything that would weaken the checks."""
 
-from greenloop.proof.guard.inspection import Inspection, asks_for_test_changes, inspect
+from greenloop.proof.guard.inspection import Inspection, inspect
 from greenloop.proof.guard.literals import special_cases
 from greenloop.proof.guard.objection import Objection
 from greenloop.proof.guard.roles import FileRoles
 
-__all__ = [
-    "FileRoles",
-    "Inspection",
-    "Objection",
-    "asks_for_test_changes",
-    "inspect",
-    "special_cases",
-]
+__all__ = ["FileRoles", "Inspection", "Objection", "inspect", "special_cases"]

@@ -9,32 +9,13 @@ from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import ATOM, NOT, OR, SIGN, Mutations, Source, binding
 
 # For each operator, what it was most likely meant to be comes first.
-_MEANT = {
-    "<": "<= > >= == !=",
-    "<=": "< >= > == !=",
-    ">": ">= < <= == !=",
-    ">=": "> <= < == !=",
-    "==": "!= <= >= < > is in",
-    "!=": "== < > <= >= is_not not_in",
-    "is": "is_not ==",
-    "is not": "is !=",
-    "in": "not_in ==",
-    "not in": "in !=",
-    "+": "- * / //",
-    "-": "+ * / //",
-    "*": "/ + // ** - %",
-    "/": "// * - + %",
-    "//": "/ * % - +",
-    "%": "// / * -",
-    "**": "*",
-    "&": "| ^",
-    "|": "& ^",
-    "^": "| & **",
-    "<<": ">>",
-    ">>": "<<",
-    "and": "or",
-    "or": "and",
-}
+_ORDERS = {"<": "<= > >= == !=", "<=": "< >= > == !=", ">": ">= < <= == !=", ">=": "> <= < == !="}
+_EQUALITIES = {"==": "!= <= >= < > is in", "!=": "== < > <= >= is_not not_in"}
+_WORDS = {"is": "is_not ==", "is not": "is !=", "in": "not_in ==", "not in": "in !="}
+_ARITHMETIC = {"+": "- * / //", "-": "+ * / //", "*": "/ + // ** - %", "**": "*"}
+_DIVISIONS = {"/": "// * - + %", "//": "/ * % - +", "%": "// / * -"}
+_LOGIC = {"&": "| ^", "|": "& ^", "^": "| & **", "<<": ">>", ">>": "<<", "and": "or", "or": "and"}
+_MEANT = _ORDERS | _EQUALITIES | _WORDS | _ARITHMETIC | _DIVISIONS | _LOGIC
 _TOKEN = re.compile(r"#[^\r\n]*|(is\s+not|not\s+in|[a-z]+|[-+*/%&|^<>=!]+)")
 
 

@@ -13,17 +13,8 @@ from typing import Any, Callable
 from greenloop_probe import docstrings
 from greenloop_probe.redirect import relative
 
-_SPAWNS = frozenset(
-    (
-        "subprocess.Popen",
-        "os.fork",
-        "os.forkpty",
-        "os.exec",
-        "os.system",
-        "os.posix_spawn",
-        "os.spawn",
-    )
-) | {"_winapi.CreateProcess"}
+_OS_SPAWNS = {"os.fork", "os.forkpty", "os.exec", "os.system", "os.posix_spawn", "os.spawn"}
+_SPAWNS = frozenset(("subprocess.Popen", "_winapi.CreateProcess", *_OS_SPAWNS))
 # Reading a source file to import it, or to word a warning, makes nothing depend on its text.
 _LOADERS = frozenset(("get_data", "_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg"))
 _AUDITED = _SPAWNS | {"exec", "open"}
