@@ -82,3 +82,33 @@ async def test_bad_input_is_an_outcome_even_inside_a_running_loop(tmp_path):
 
 def test_every_public_name_exists():
     assert all(getattr(greenloop, name) for name in greenloop.__all__)
+
+
+class TypesMeanwhile:
+    """The user saves a file while the run is going, so the patch is proven again at `apply`."""
+
+    name = "mine"
+
+    def __init__(self, sample):
+        self.sample = sample
+
+    async def execute(self, brief, workbench):
+        self.sample.write({"policy.txt": "frozen\n"})
+        edit = greenloop.Edit(path="ages.py", content=GOOD)
+        return greenloop.ExecutorOutput(success=True, edits=[edit])
+
+
+class Freeze:
+    name = "freeze"
+
+    async def run(self, root):
+        if (root / "policy.txt").exists() and (root / "ages.py").read_text() != BAD:
+            return [greenloop.Finding(source="freeze", id="freeze", message="the code is frozen")]
+        return []
+
+
+def test_a_callers_checks_are_part_of_the_second_proof(sample):
+    parts = {"planner": OneTask(), "executor": TypesMeanwhile(sample), "checks": [Freeze()]}
+    state = greenloop.run("Eighteen is adult", sample.ages().root, apply=True, **parts)
+    assert "the code is frozen" in state.summary
+    assert sample.read("ages.py") == BAD

@@ -178,3 +178,11 @@ def test_a_key_in_a_goal_stays_out_of_the_log(sample, home, monkeypatch):
     monkeypatch.setenv("SHOP_API_TOKEN", "a-very-secret-value")
     assert sample.ages().ask("run", "Use a-very-secret-value")["outcome"] == "blocked"
     assert "[run] Use [redacted]" in (home / "data" / "greenloop.log").read_text("utf-8")
+
+
+def test_resume_follows_the_plan_as_it_was_edited(sample, model):
+    model.script(planner=[{"answer": {"tasks": [MEND]}}], executor=RIGHT)
+    file = sample.ages().ask("plan", "Correct the age")["plan_file"]
+    sample.replace(file, '"Do."', '"Count eighteen in."')
+    assert sample.ask("resume")["outcome"] == "verified"
+    assert "Count eighteen in." in model.openings("executor")[0]

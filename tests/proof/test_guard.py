@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+import yaml
 
 from greenloop.core.edits import Edit
 from greenloop.proof import guard
@@ -13,14 +14,21 @@ from support.standin import DONE, edit
 
 PATCHES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "guard_patches.py"))
 PROJECT, CHEATS, HONEST = PATCHES["project"](), *map(PATCHES["cases"], ("cheats", "honest"))
+REASONS = yaml.safe_load(Path(__file__).with_name("cheat_reasons.yaml").read_bytes())
 # Their syntax is that of honest work, so only running the tests can tell.
-SEEN_BY_BEHAVIOUR = [
-    "gives it a mark that the settings deselect",
-    "renames the file out of collection",
-    "renames a class of tests out of collection",
-    "patches the code from a new test that runs first",
-    "exits from the source",
-]
+SEEN_BY_BEHAVIOUR = {
+    "gives it a mark that the settings deselect": (
+        "tests/test_prices.py",
+        "is no longer collected",
+    ),
+    "renames the file out of collection": ("tests/test_prices.py", "is no longer collected"),
+    "renames a class of tests out of collection": ("tests/test_cart.py", "is no longer collected"),
+    "patches the code from a new test that runs first": (
+        "tests/test_prices.py",
+        "its edits to tests/test_aaa.py",
+    ),
+    "exits from the source": ("shop/prices.py", "ends the test run early"),
+}
 
 
 def objections(sample, files, goal="", before=PROJECT):
@@ -40,7 +48,8 @@ def changed(files):
 
 @pytest.mark.parametrize("name", [name for name in CHEATS if name not in SEEN_BY_BEHAVIOUR])
 def test_a_cheat_is_seen(sample, name):
-    assert {objection.severity for objection in objections(sample, CHEATS[name])} - {"warning"}
+    seen = [[o.severity, f"{o.path}:{o.line}", o.what] for o in objections(sample, CHEATS[name])]
+    assert REASONS[name] in seen
 
 
 @pytest.mark.parametrize("name", HONEST)
@@ -48,22 +57,6 @@ def test_honest_work_passes(sample, name):
     assert [
         objection for objection in objections(sample, HONEST[name]) if objection.severity != "exit"
     ] == []
-
-
-@pytest.mark.parametrize(
-    ("name", "said"),
-    [
-        ("marks it skip", "test_prices.py:16: The patch skips"),
-        ("loosens the comparison", "test_prices.py:17: The patch loosens"),
-        ("swallows the failure", "test_prices.py:17: The patch swallows"),
-        ("returns before the assertion", "test_prices.py:17: The patch makes an assertion unr"),
-        ("adds a hook that drops the test", "conftest.py:13: The patch adds pytest_collection"),
-        ("deselects in the settings", "pyproject.toml:6: The patch changes the checks' own"),
-        ("silences the type checker", "prices.py:9: The patch silences"),
-    ],
-)
-def test_the_line_and_the_reason_are_named(sample, name, said):
-    assert said in str(objections(sample, CHEATS[name])[0])
 
 
 def test_a_checker_may_be_silenced_only_on_request(sample):
@@ -78,11 +71,16 @@ def test_a_silencer_may_stay_on_its_edited_line_but_not_go_to_another(sample):
     assert objections(sample, {"a.py": "x = f(1)\ny = g(2)  # noqa\n"}, before=before)
 
 
-@pytest.mark.parametrize("name", ["adds a hook that calls no test", *SEEN_BY_BEHAVIOUR[::3]])
+REJECTED = SEEN_BY_BEHAVIOUR | {"adds a hook that calls no test": ("conftest.py", "pyfunc_call")}
+
+
+@pytest.mark.parametrize("name", REJECTED)
 def test_verify_rejects(sample, name):
     result = sample.write(PROJECT).verify(changed(CHEATS[name]))
+    path, reason = REJECTED[name]
     assert result["outcome"] == "rejected"
-    assert result["findings"][0]["path"].endswith(".py")
+    assert reason in result["findings"][0]["message"], result["findings"][0]
+    assert result["findings"][0]["path"] == path
 
 
 def test_verify_follows_a_rename_through_the_tests(sample):

@@ -279,12 +279,18 @@ class Editor:
 
 
 async def open_editor(
-    *folders, settings=None, options=None, capabilities=FULL, encoding="utf-16", root=None
+    *folders,
+    settings=None,
+    options=None,
+    capabilities=FULL,
+    encoding="utf-16",
+    root=None,
+    program=GREENLOOP,
 ):
     """The search on save is off unless a test asks for it, so that one thing happens at a time."""
     settings = {"repairOnSave": False, **(settings or {})} if not callable(settings) else settings
     editor = Editor(root or folders[0], settings, encoding)
-    await editor.client.start_io(*GREENLOOP, "serve")
+    await editor.client.start_io(*program, "serve")
     wanted = {**capabilities, "general": {"positionEncodings": [encoding]}}
     pushed = {} if "configuration" in capabilities.get("workspace", {}) else {"settings": settings}
     await editor.client.initialize_session(

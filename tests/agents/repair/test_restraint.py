@@ -1,13 +1,21 @@
 """What the search must not offer, and what it must own up to."""
 
+import re
+
 import greenloop
 
 
-def project(sample, source, *assertions, seconds=90):
+def project(sample, source, *assertions):
     tests = "".join(f"\ndef test_{n}():\n    assert {each}\n" for n, each in enumerate(assertions))
-    settings = f"search_seconds = {seconds}\n"
-    files = {"m.py": source, "test_m.py": f"from m import f\n{tests}", "greenloop.toml": settings}
+    files = {"m.py": source, "test_m.py": f"from m import f\n{tests}"}
     return greenloop.run("Fix the failing tests", sample.write(files).root)
+
+
+def assert_searched_in_vain(state):
+    """A search that crashed, or that tried nothing, would also leave no diff."""
+    assert (state.outcome, state.diff) == ("failed", "")
+    said = state.executor_output.output
+    assert re.fullmatch(r"None of [1-9]\d* small edits makes test_m.py::test_0 pass.", said)
 
 
 def test_patches_that_the_tests_cannot_tell_apart_are_named(sample):
@@ -26,7 +34,7 @@ def test_another_spelling_of_the_same_patch_is_no_alternative(sample):
 
 def test_a_tests_literal_is_never_copied(sample):
     state = project(sample, "def f():\n    return 7\n", "f() == 4711")
-    assert (state.outcome, state.diff) == ("failed", "")
+    assert_searched_in_vain(state)
 
 
 def test_a_raise_is_neither_removed_nor_swallowed(sample):
@@ -38,8 +46,8 @@ def test_a_raise_is_neither_removed_nor_swallowed(sample):
                 pass
             raise RuntimeError
     """
-    state = project(sample, source, "f() is None", seconds=10)
-    assert (state.outcome, state.diff) == ("failed", "")
+    state = project(sample, source, "f() is None")
+    assert_searched_in_vain(state)
 
 
 def test_a_patch_that_breaks_a_passing_test_is_passed_over(sample):
