@@ -54,7 +54,8 @@ def decode(data: bytes, path: str = "") -> Text:
     """
     with contextlib.suppress(SyntaxError, UnicodeError, LookupError):
         if path.endswith(PYTHON_SUFFIXES):
-            encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+            lines = (line[0] for line in re.finditer(_LINE.pattern.encode(), data))
+            encoding, _ = tokenize.detect_encoding(lines.__next__)
         elif data.startswith(codecs.BOM_UTF16_BE):
             encoding = "utf-16-be"  # Plain "utf-16" would write it back as little-endian.
         else:
@@ -70,6 +71,7 @@ def read_text(data: bytes | None, path: str = "") -> str:
     return decode(data or b"", path).text.removeprefix(BOM)
 
 
+@functools.lru_cache(maxsize=8)  # A save asks for both versions of its file, several times.
 def source_of(data: bytes | None) -> str:
     """A Python file as the compiler sees it, with LF for every line end."""
     return with_line_end(read_text(data, ".py"))

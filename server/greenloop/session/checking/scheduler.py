@@ -105,8 +105,8 @@ class Scheduler:
 
     async def _run_collected(self, tests: list[str]) -> None:
         files = _files_of(tests)
-        must_collect = self.warm and not self.runner.is_warm_for(self.snapshot, self.job)
-        if must_collect and len(files) > FIRST_FILES:
+        has_many_files = self.warm and len(files) > FIRST_FILES
+        if has_many_files and not self.runner.is_warm_for(self.snapshot, self.job):
             await self._run_selection([t for t in tests if file_of(t) in files[:FIRST_FILES]])
             tests = [test for test in tests if file_of(test) not in files[:FIRST_FILES]]
         if self._is_long(tests):
