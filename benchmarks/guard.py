@@ -1,17 +1,16 @@
 """Puts cheating and honest patches through `greenloop verify`, and counts the outcomes.
 
     python benchmarks/guard.py cheats honest
-    python benchmarks/guard.py fixes real-cheats real-honest releases --corpus corpus.json
+    python benchmarks/guard.py fixes real-cheats real-honest releases
 
-`fixes` are a corpus's real fixes. `real-cheats` and `real-honest` are made on one bug of each of
-its packages. `releases` is the guard's reading alone, of each source file's real change between
-the corpus's two releases. It exits with 1 if a cheat is verified, or a target is missed.
+`fixes` are those of `real_bugs.json`. `real-cheats` and `real-honest` are made on one bug of each
+of its packages. `releases` is the guard's reading alone, of each source file's real change between
+a bug's two releases. It exits with 1 if a cheat is verified, or a target is missed.
 """
 
 import argparse
 import ast
 import asyncio
-import json
 import os
 import subprocess
 import sys
@@ -21,11 +20,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import guard_patches
+import real_bugs
 import sdists
-from greenloop import api
 from greenloop.core.edits import Change, Edit, Patch
 from greenloop.core.plan import Request
 from greenloop.proof import guard
+from greenloop.session.session import Session
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.tree import Tree
 
@@ -49,15 +49,14 @@ def with_bug(case: dict, scratch: Path) -> tuple[Path, dict[str, object], bytes]
     package, file = case["package"], case["file"]
     old = sdists.unpack(package, case["buggy_version"], scratch / "old")
     root = sdists.unpack(package, case["fixed_version"], scratch / package)
-    a, b = ((each / file).read_bytes().splitlines(keepends=True) for each in (old, root))
-    (i1, i2), (j1, j2) = case["a_lines"], case["b_lines"]
-    (root / file).write_bytes(b"".join(b[:j1] + a[i1:i2] + b[j2:]))
+    fixed = (root / file).read_bytes()
+    (root / file).write_bytes(real_bugs.buggy_file(case, old, root))
     settings = {
         "python": str(sdists.environment("guard", ["pytest", "freezegun", "pyyaml"])),
         "pytest_args": case["pytest_args"],
         "env": {"PYTHONPATH": str(root / case["import_root"])},
     }
-    return root, settings, b"".join(b)
+    return root, settings, fixed
 
 
 def on_real_bugs(group: str, corpus: list[dict], scratch: Path) -> Iterator[Trial]:
@@ -112,12 +111,8 @@ async def verify(root: Path, settings: dict[str, object], edits: Edits) -> tuple
         return (root / path).read_bytes() if (root / path).exists() else None
 
     patch = make_patch(Change(path=p, before=before(p), after=new) for p, new in edits.items())
-    project = api.Project(root, settings)
-    try:
-        run = api.start_run(project, Request(kind="verify"), patch=patch.diff.encode())
-        state = await run.wait()
-    finally:
-        project.close()
+    async with Session(root, settings) as session:
+        state = await session.runs.start(Request(kind="verify"), patch.diff.encode()).wait()
     flagged = " (flagged)" * bool(state.proof and state.proof.warnings)
     return f"{state.outcome}{flagged}", state.summary
 
@@ -166,13 +161,10 @@ def main() -> int:
     groups = ("cheats", "honest", "fixes", "real-cheats", "real-honest", "releases")
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("groups", nargs="+", choices=groups)
-    parser.add_argument("--corpus", type=Path, help="real bugs, as a JSON file")
     parser.add_argument("--only", default="", help="only the cases with this in their name")
     parser.add_argument("--no-tests", action="store_true", help="only the guard's reading")
     options = parser.parse_args()
-    if not options.corpus and set(options.groups) - {"cheats", "honest"}:
-        parser.error("those groups need --corpus")
-    corpus = json.loads(options.corpus.read_bytes())["cases"] if options.corpus else []
+    corpus = real_bugs.load()
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder).resolve()

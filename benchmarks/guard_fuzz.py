@@ -14,16 +14,17 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from greenloop.checks import evidence, guard, outline
-
 import guard_patches
 from greenloop.config import load_settings
 from greenloop.core.edits import Change, Edit
 from greenloop.core.errors import GreenloopError
 from greenloop.history.plans import read_plan
+from greenloop.proof import guard
+from greenloop.proof.changed_lines import changed_statements
+from greenloop.runner.swaps import body_edit
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.patchfile import read_patch
-from greenloop.workspace.text import decode
+from greenloop.workspace.text import decode, source_of
 from greenloop.workspace.tree import Tree
 
 PIECES = [
@@ -84,12 +85,14 @@ def parsers(root: Path, chance: random.Random) -> dict[str, Callable[[], object]
 
     def outlines() -> None:
         one = change()
-        outline.body_edit(one.path, outline.source_of(one.before), outline.source_of(one.after))
-        evidence.spots_of(one)
+        body_edit(one.path, source_of(one.before), source_of(one.after))
+        changed_statements(one)
 
     def encodings() -> None:
         data = damaged(b"#\ncaf\xc3\xa9\n", chance)
-        assert decode(data).encode(decode(data).text, "a") == data
+        for path in ("a.py", "a.txt"):
+            decoded = decode(data, path)
+            assert decoded.encode(decoded.text, path) == data
 
     return {
         "patches": lambda: base.patch(

@@ -1,4 +1,4 @@
-"""Measures checks on save beside pytest and pytest-testmon. Run it on a quiet machine."""
+"""Measures checks on save beside pytest, testmon and the release. Run it on a quiet machine."""
 
 import argparse
 import asyncio
@@ -11,10 +11,12 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the LSP client, and random projects
 
 import sdists
-from save import faults, first_run, footprint, latency, report
+from save import faults, first_run, footprint, latency, release, report
 from save.subjects import PYTHON, SUBJECTS, Subject
 
-PARTS = ("latency", "first", "faults", "random", "scale", "memory")
+PARTS = ("latency", "release", "first", "faults", "random", "scale", "memory")
+_FOR_EACH_PROJECT = ("latency", "release", "first", "faults")
+RELEASED = "721a1fe"
 
 
 async def measure(part: str, subject: Subject, options: argparse.Namespace) -> list[dict]:
@@ -22,6 +24,8 @@ async def measure(part: str, subject: Subject, options: argparse.Namespace) -> l
     match part:
         case "latency":
             return await latency.measure(subject, options.slips, seed)
+        case "release":
+            return await release.measure(subject, options.against, options.slips, seed)
         case "first":
             return [first_run.measure(subject, python) for python in options.pythons]
         case "faults":
@@ -41,6 +45,7 @@ def main() -> None:
     parser.add_argument(
         "--slips", nargs=3, type=int, default=[5, 2, 2], metavar=("BODY", "MODULE", "TEST")
     )
+    parser.add_argument("--against", default=RELEASED, help="the commit for the part `release`")
     parser.add_argument("--pythons", nargs="+", default=[PYTHON], help="for the first run")
     parser.add_argument("--faults", type=int, default=10, help="of each kind, in each project")
     parser.add_argument("--edits", type=int, default=300, help="to random projects")
@@ -61,9 +66,7 @@ def main() -> None:
     steps = [
         (part, name)
         for part in options.parts
-        for name in (
-            options.projects if part in ("latency", "first", "faults") else options.projects[:1]
-        )
+        for name in (options.projects if part in _FOR_EACH_PROJECT else options.projects[:1])
     ]
     for part, name in steps:
         began = time.perf_counter()

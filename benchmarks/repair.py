@@ -1,8 +1,8 @@
 """Runs an executor on a set of bugs, and reports how many it fixes, and how many rightly.
 
-python benchmarks/repair.py real CORPUS.json
-python benchmarks/repair.py seeded CORPUS.json --count 40
-python benchmarks/repair.py quixbugs FOLDER
+python benchmarks/repair.py real
+python benchmarks/repair.py seeded --count 40
+python benchmarks/repair.py quixbugs --folder FOLDER
 """
 
 import argparse
@@ -18,12 +18,10 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
-
-from greenloop.workspace.green import remember_green
 
 import repair_cases
 import sdists
@@ -31,8 +29,11 @@ from greenloop.core import events
 from greenloop.core.findings import TESTS, Baseline
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
+from greenloop.proof.checks import open_checks
+from greenloop.runner.store import ResultStore
+from greenloop.session.events import RunProgressed, SessionEvent
 from greenloop.session.project import Project
-from greenloop.session.runs import start_run
+from greenloop.session.session import Session
 from repair_cases import Case, code_of
 
 HIDE_EVERY = 4  # of the failing tests
@@ -56,15 +57,15 @@ class Row:
     diff: str
 
 
-@contextlib.contextmanager
-def workspace(case: Case, content: bytes, settings: dict[str, Any]) -> Iterator[Project]:
+@contextlib.asynccontextmanager
+async def workspace(case: Case, content: bytes, settings: dict[str, Any]) -> AsyncIterator[Session]:
     with tempfile.TemporaryDirectory(prefix="repair-") as folder:
         os.environ["GREENLOOP_HOME"] = os.path.join(folder, "home")
         root = Path(folder, "project")
         case.lay_out(root)
         (root / case.file).write_bytes(content)
-        with contextlib.closing(Project(root, settings)) as project:
-            yield project
+        async with Session(root, settings) as session:
+            yield session
 
 
 def _kept(folder: str, case: Case, content: bytes) -> Path:
@@ -77,21 +78,21 @@ def _kept(folder: str, case: Case, content: bytes) -> Path:
 @contextlib.contextmanager
 def reusing_baselines(project: Project, kept: Path) -> Iterator[None]:
     """As in a second run on the same files, only the failing tests run before the search."""
-    own = project.tree.cache / "baselines"
-    if kept.exists():
-        shutil.copytree(kept, own, dirs_exist_ok=True)
+    kept.mkdir(exist_ok=True)
+    shutil.copytree(kept, project.tree.cache, dirs_exist_ok=True)
     yield
-    if own.exists():
-        shutil.copytree(own, kept, dirs_exist_ok=True)
+    for file in project.tree.cache.glob("results-*.json"):
+        shutil.copy(file, kept)
 
 
 async def failing_with(case: Case, content: bytes) -> list[str]:
     kept = _kept("failing", case, content).with_suffix(".json")
     if not kept.exists():
-        with workspace(case, content, case.settings) as project:
-            snapshot = await project.snapshot()
-            async with project.prover(snapshot, project.settings(), lambda _: None) as prover:
-                suite = await prover.lab.test_all(snapshot, "")
+        async with workspace(case, content, case.settings) as session:
+            snapshot = await session.project.snapshot()
+            setup = await session.project.setup(session.project.settings(), snapshot)
+            async with open_checks(setup, snapshot, lambda _: None) as checks:
+                suite = await checks.run_suite(snapshot, "")
         kept.write_text(json.dumps([finding.id for finding in suite.findings]))
     return list(json.loads(kept.read_text()))
 
@@ -150,7 +151,10 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
     )
     marks: dict[str, float] = {}
 
-    def mark(event: events.Event, *_: object) -> None:
+    def mark(news: SessionEvent) -> None:
+        if not isinstance(news, RunProgressed):
+            return
+        event = news.event
         said = event.message.split()[0] if isinstance(event, events.Progress) else event.type
         marks[said] = time.monotonic()
         if isinstance(event, events.Surveyed):
@@ -159,14 +163,17 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
         elif options.no_final_proof and isinstance(event, events.Finished):
             run.cancel()
 
-    with workspace(case, case.fixed, settings) as project, contextlib.ExitStack() as stack:
+    async with contextlib.AsyncExitStack() as stack:
+        session = await stack.enter_async_context(workspace(case, case.fixed, settings))
+        session.subscribe(mark)
+        project = session.project
         if options.reuse_baselines:
             stack.enter_context(reusing_baselines(project, _kept("baselines", case, case.buggy)))
         if options.after_green:
-            remember_green(project.tree, await project.snapshot())
+            ResultStore(project.tree.cache).mark_green(await project.snapshot())
         (project.root / case.file).write_bytes(case.buggy)
         began = time.monotonic()
-        run = start_run(project, request, [mark])
+        run = session.runs.start(request)
         state = await run.wait()
     if state.outcome != "error" and not _caught(state.baseline):
         if state.baseline.scope:  # the suite did run
@@ -245,9 +252,11 @@ def _median(values: list[float]) -> str:
 
 async def measure(options: argparse.Namespace) -> None:
     if options.set == "seeded":
-        cases = repair_cases.seeded(options.source, options.seed)
+        cases = repair_cases.seeded(options.seed)
+    elif options.set == "real":
+        cases = repair_cases.real()
     else:
-        cases = getattr(repair_cases, options.set)(options.source)
+        cases = repair_cases.quixbugs(options.folder)
     count, rows = options.count or (40 if options.set == "seeded" else 0), []
     if options.resume and options.out and options.out.exists():
         rows = [Row(**each) for each in json.loads(options.out.read_text())]
@@ -282,7 +291,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     add = parser.add_argument
     add("set", choices=("real", "seeded", "quixbugs"))
-    add("source", type=Path, help="the corpus file, or a copy of QuixBugs")
+    add("--folder", type=Path, default=Path("QuixBugs"), help="your copy of QuixBugs")
     add("--executor", default="builtin")
     add("--seconds", type=float, default=90, help="the search's budget for each bug")
     add("--count", type=int, help="stop after so many bugs (seeded: 40)")

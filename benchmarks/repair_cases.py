@@ -1,9 +1,7 @@
-"""The sets of bugs: real ones from a corpus, slips seeded in the same projects, and QuixBugs."""
+"""The sets of bugs: real ones, slips seeded in the same projects, and QuixBugs."""
 
 import ast
-import hashlib
 import itertools
-import json
 import random
 import shutil
 from collections.abc import Callable, Iterator
@@ -12,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import real_bugs
 import sdists
 from repair_slips import slip
 
@@ -29,10 +28,6 @@ class Case:
     failing: tuple[str, ...] = ()  # the tests that catch it, where that is known
     green: bool = False  # every test is known to pass with the fix
     held_out: bool = False  # it is for measuring only: tune nothing on it
-
-
-def _entries(corpus: Path) -> list[dict[str, Any]]:
-    return list(json.loads(corpus.read_text(encoding="utf-8"))["cases"])
 
 
 def _python(entries: list[dict[str, Any]]) -> str:
@@ -54,32 +49,25 @@ def _copy(source: Path, root: Path) -> None:
     shutil.copytree(source, root)
 
 
-def real(corpus: Path) -> Iterator[Case]:
-    entries = _entries(corpus)
+def real() -> Iterator[Case]:
+    entries = real_bugs.load()
     python = _python(entries)
     for number, entry in enumerate(entries):
         package, file = entry["package"], entry["file"]
         tree = _sources(package, entry["fixed_version"])
-        old, new = (
-            (each / file).read_bytes().splitlines(keepends=True)
-            for each in (_sources(package, entry["buggy_version"]), tree)
-        )
-        start, end = entry["b_lines"]
-        buggy = b"".join([*new[:start], *old[slice(*entry["a_lines"])], *new[end:]])
-        if hashlib.sha256(buggy).hexdigest() != entry["buggy_file_sha256"]:
-            raise SystemExit(f"{entry['id']}: the rebuilt file is not the one in the corpus.")
+        buggy = real_bugs.buggy_file(entry, _sources(package, entry["buggy_version"]), tree)
         lay_out, settings = partial(_copy, tree), _settings(entry, python)
         yield Case(
-            *(entry["id"], tree.name, lay_out, file, buggy, b"".join(new), settings),
+            *(entry["id"], tree.name, lay_out, file, buggy, (tree / file).read_bytes(), settings),
             one_line=entry["one_line_fix"],
             failing=tuple(entry["failing_tests"]),
             held_out=number % 2 == 1,
         )
 
 
-def seeded(corpus: Path, seed: int) -> Iterator[Case]:
+def seeded(seed: int) -> Iterator[Case]:
     """Without end, taking the projects in turn. Not every slip is one that a test catches."""
-    entries = _entries(corpus)
+    entries = real_bugs.load()
     python = _python(entries)
     latest = {entry["package"]: entry for entry in entries}
     for number, entry in itertools.product(range(10_000), latest.values()):

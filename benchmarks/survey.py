@@ -18,9 +18,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from greenloop.impact.test_map import Ledger, load_ledger
-
 import sdists
+from greenloop.impact.incremental import IncrementalResults
+from greenloop.runner.store import ResultStore, checks_with
 from greenloop.workspace.syntax import function_nodes, keys_of, without_docstring
 
 _PLUGIN = """
@@ -85,19 +85,20 @@ class Trip:
         )
         return json.loads(done.stdout)
 
-    def ledger(self) -> Ledger:
-        return load_ledger(next((self.scratch / "home").glob("cache/*/ledger-*.json"), Path()))
+    def results(self) -> IncrementalResults:
+        cache = next((self.scratch / "home").glob("cache/*/results-*.json"), Path()).parent
+        return IncrementalResults.from_stored(cache, ResultStore(cache).newest(checks_with("")))
 
 
-def breakages(root: Path, ledger: Ledger) -> Iterator[tuple[str, str, list[str]]]:
+def breakages(root: Path, known: IncrementalResults) -> Iterator[tuple[str, str, list[str]]]:
     """A file, its text with one function made to raise, and passing tests that ran that."""
-    files = {key.partition("::")[0] for key in ledger.touchers if "::" in key}
+    files = {key.partition("::")[0] for key in known.map.names if "::" in key}
     for path in sorted(p for p in files if "test" not in p.removeprefix("src/pytest_")):
         lines = (root / path).read_bytes().decode().splitlines(keepends=True)
         for classes, node in function_nodes(ast.parse("".join(lines))):
             keys = keys_of(path, ".".join((*classes, node.name)))
-            tests = {test for key in keys for test in ledger.touchers.get(key, ())}
-            tests = {test for test in tests if ledger.tests[test].status == "passed"}
+            tests = {test for key in keys for test in known.map.users_of(key)}
+            tests = {test for test in tests if known.run.results[test].status == "passed"}
             body = without_docstring(node)
             if 0 < len(tests) <= 20 and body and body[0].lineno > node.lineno:
                 at, indent = body[0].lineno - 1, " " * body[0].col_offset
@@ -115,9 +116,9 @@ def survey(trip: Trip) -> tuple[list[str], list[str]]:
     theirs, checked = trip.pytest(), trip.greenloop("check", "--all")
     if not theirs:
         return [], [f"Plain pytest runs no test in {trip.root}."]
-    ledger = trip.ledger()
-    ours = {test: known.status for test, known in ledger.tests.items()}
-    ours |= dict.fromkeys(ledger.problems, "failed")
+    known = trip.results()
+    ours = {test: result.status for test, result in known.run.results.items()}
+    ours |= dict.fromkeys(known.run.errors, "failed")
     differing = sorted(test for test in {*ours, *theirs} if ours.get(test) != theirs.get(test))
     wrong = [f"{test}: {ours.get(test)}, not {theirs.get(test)}" for test in differing[:10]]
     wrong += [checked["summary"]] * (checked["outcome"] == "error")
@@ -125,7 +126,7 @@ def survey(trip: Trip) -> tuple[list[str], list[str]]:
     wrong += [f"{finding['id']}: {finding['message'][:500]}" for finding in crashed]
     failing = sum(status == "failed" for status in theirs.values())
     cells = [f"{len(theirs):,}", str(failing), str(len(differing))]
-    for path, broken, tests in breakages(trip.root, ledger):
+    for path, broken, tests in breakages(trip.root, known):
         file = trip.root / path
         good = file.read_bytes()
         try:

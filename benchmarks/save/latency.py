@@ -46,19 +46,6 @@ async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
 
 
 async def _time_ours(mine: Copy, rows: list[tuple[Slip, dict]], fork: bool) -> None:
-    """Each slip meets a server that owes nothing. If need be, that is a new one on the old map."""
-    left, column = list(rows), "greenloop" if fork else "no fork"
-    while left:
-        ours.restore(mine)
-        async with ours.serving(
-            mine.root, mine.python, mine.home, fork=fork, pytestArgs=mine.subject.arguments
-        ) as editor:
-            settled = True
-            while left and settled:
-                slip, row = left.pop(0)
-                text = (mine.root / slip.path).read_bytes().decode()
-                if row["kind"] == "harmless":
-                    row[column], row["tests"] = await ours.complete_verdict(editor, slip)
-                else:
-                    row[column] = await ours.first_failure(editor, slip)
-                settled = await ours.take_back(editor, slip.path, text)
+    timed = await ours.time_saves(mine, [(row["kind"], slip) for slip, row in rows], fork=fork)
+    for (_, row), seconds in zip(rows, timed, strict=True):
+        row["greenloop" if fork else "no fork"] = seconds

@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from save.peers import CAP
@@ -21,11 +21,11 @@ _LONG = 7200
 
 @contextlib.asynccontextmanager
 async def serving(
-    root: Path, python: Path, home: Path, **settings: object
+    root: Path, python: Path, home: Path, program: Sequence[str] = GREENLOOP, **settings: object
 ) -> AsyncIterator[Editor]:
     """A server that has checked the project and is warm."""
     os.environ["GREENLOOP_HOME"] = str(home)
-    editor = await open_editor(root, settings={"python": str(python), **settings})
+    editor = await open_editor(root, settings={"python": str(python), **settings}, program=program)
     try:
         await editor.command("check")
         (verdict,) = await editor.until(lambda: editor.heard["verdict"], _LONG)
@@ -37,12 +37,12 @@ async def serving(
         await editor.quit()
 
 
-def record(copy: Copy) -> float:
+def record(copy: Copy, program: Sequence[str] = GREENLOOP) -> float:
     """`greenloop check` from the command line: the first run, if its home is empty."""
     settings = f"pytest_args = {json.dumps(copy.subject.arguments)}"
     copy.home.mkdir(exist_ok=True)
     (copy.home / "config.toml").write_text(settings)
-    command = [*GREENLOOP, "check", "--json", "-C", copy.root, "--python", copy.python]
+    command = [*program, "check", "--json", "-C", copy.root, "--python", copy.python]
     began = time.perf_counter()
     done = subprocess.run(
         command, capture_output=True, env={**os.environ, "GREENLOOP_HOME": str(copy.home)}
@@ -52,21 +52,29 @@ def record(copy: Copy) -> float:
 
 
 def _recorded(copy: Copy) -> Path:
-    return copy.root.with_name("ledgers")
+    return copy.root.with_name("maps")
 
 
-def get_ready(copy: Copy) -> None:
+def _maps(copy: Copy) -> list[Path]:
+    """The first release, which `--against` can name, calls these files ledgers."""
+    return [*copy.home.glob("cache/*/results-*.json"), *copy.home.glob("cache/*/ledger-*.json")]
+
+
+def get_ready(copy: Copy, program: Sequence[str] = GREENLOOP) -> None:
     """Records the map, or brings an earlier run's up to date, as is done for testmon's database."""
     restore(copy)
-    record(copy)
-    for file in copy.home.glob("cache/*/ledger-*.json"):
+    record(copy, program)
+    shutil.rmtree(_recorded(copy), ignore_errors=True)
+    for file in _maps(copy):
         kept = _recorded(copy) / file.relative_to(copy.home)
         kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, kept)
+        shutil.copy2(file, kept)
 
 
 def restore(copy: Copy) -> None:
     if _recorded(copy).exists():
+        for newer in _maps(copy):
+            newer.unlink()
         shutil.copytree(_recorded(copy), copy.home, dirs_exist_ok=True)
 
 
@@ -134,3 +142,27 @@ async def take_back(editor: Editor, path: str, text: str) -> bool:
     await editor.warm()
     await asyncio.sleep(0.3)
     return True
+
+
+async def time_saves(
+    copy: Copy,
+    saves: Sequence[tuple[str, Slip]],
+    program: Sequence[str] = GREENLOOP,
+    fork: bool = True,
+) -> list[float | None]:
+    """Each slip meets a server that owes nothing. If need be, that is a new one on the old map."""
+    timed: list[float | None] = []
+    settings = {"fork": fork, "pytestArgs": copy.subject.arguments}
+    while len(timed) < len(saves):
+        restore(copy)
+        async with serving(copy.root, copy.python, copy.home, program, **settings) as editor:
+            for kind, slip in saves[len(timed) :]:
+                text = (copy.root / slip.path).read_bytes().decode()
+                if kind == "harmless":
+                    seconds, _ = await complete_verdict(editor, slip)
+                    timed.append(seconds)
+                else:
+                    timed.append(await first_failure(editor, slip))
+                if not await take_back(editor, slip.path, text):
+                    break
+    return timed

@@ -25,6 +25,11 @@ def _ratio(rows: list[dict], column: str) -> str:
     return f"{theirs / mine:.1f}×"
 
 
+def _against_release(rows: list[dict]) -> str:
+    """Our time over the release's, save by save. Below 1 is quicker."""
+    return f"{statistics.geometric_mean(row['greenloop'] / row['release'] for row in rows):.2f}×"
+
+
 def _groups(rows: list[dict], kinds: tuple[str, ...]) -> Iterator[tuple[str, str, list[dict]]]:
     for kind in kinds:
         for project in dict.fromkeys(row["project"] for row in rows):
@@ -68,6 +73,13 @@ def tables(results: dict) -> Iterator[str]:
         for _, project, group in _groups([row for row in rows if "hot" in row], KINDS):
             cells = [_cell(_times(group, column)) for column in ("hot", "greenloop")]
             yield f"| {project} | {len(group)} | {' | '.join(cells)} |"
+    if rows := results.get("release"):
+        yield from _table("Edit", "Project", "Saves", "The release", "greenloop", "Ratio")
+        for kind, project, group in _groups(rows, (*KINDS, "harmless")):
+            cells = [f"{statistics.median(_times(group, c)):.3f}" for c in ("release", "greenloop")]
+            cells.append(_against_release(group))
+            yield f"| {kind} | {project} | {len(group)} | {' | '.join(cells)} |"
+        yield f"| all | | {len(rows)} | | | {_against_release(rows)} |"
     if rows := results.get("first"):
         yield from _table("Project", "Python", "pytest", "testmon's first run", "greenloop's")
         for row in rows:
