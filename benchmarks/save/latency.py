@@ -3,10 +3,9 @@
 import itertools
 
 from save import hot, ours, peers
-from save.slips import KINDS, Slip, slips
+from save.slips import KINDS, TRIES_PER_SLIP, Slip, slips
 from save.subjects import PEERS, Copy, Subject, install
 
-_TRIES_PER_SLIP = 6
 _HOT_SLIPS = 1
 
 
@@ -16,7 +15,7 @@ async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
     rows: list[tuple[Slip, dict]] = []
     for kind, wanted in zip(KINDS, counts, strict=True):
         caught = 0
-        for slip in itertools.islice(slips(theirs, kind, seed), wanted * _TRIES_PER_SLIP):
+        for slip in itertools.islice(slips(theirs, kind, seed), wanted * TRIES_PER_SLIP):
             if caught == wanted:
                 break
             with peers.slipped(theirs, slip):

@@ -150,7 +150,7 @@ async def time_saves(
     program: Sequence[str] = GREENLOOP,
     fork: bool = True,
 ) -> list[float | None]:
-    """Each slip meets a server with no tests left over. If need be, that is a new one on the old map."""
+    """Each slip meets a server with no tests left over: if need be, a new one on the old map."""
     timed: list[float | None] = []
     settings = {"fork": fork, "pytestArgs": copy.subject.arguments}
     while len(timed) < len(saves):

@@ -13,12 +13,11 @@ from pathlib import Path
 import sdists
 from save import ours
 from save.peers import CAP
-from save.slips import KINDS, Slip, slips
+from save.slips import KINDS, TRIES_PER_SLIP, Slip, slips
 from save.subjects import Copy, Subject, install
 from support.projects import GREENLOOP
 
 _REPOSITORY = Path(__file__).parents[2]
-_TRIES_PER_SLIP = 6
 # Each goes first as often as last, so that a drift in the machine's speed favours neither.
 _ORDER = ("greenloop", "release", "release", "greenloop")
 
@@ -64,7 +63,7 @@ async def _caught_slips(
     """The release chooses, so that a slip which only this checkout misses counts against it."""
     caught: list[tuple[str, Slip]] = []
     for kind, wanted in zip(KINDS, counts, strict=True):
-        left = itertools.islice(slips(copy, kind, seed), wanted * _TRIES_PER_SLIP)
+        left = itertools.islice(slips(copy, kind, seed), wanted * TRIES_PER_SLIP)
         while batch := [(kind, slip) for slip in itertools.islice(left, wanted)]:
             timed = await ours.time_saves(copy, batch, program)
             found = [save for save, seconds in zip(batch, timed, strict=True) if seconds]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from save.subjects import Copy
 
 KINDS = ("function body", "module level", "test file")
+TRIES_PER_SLIP = 6  # Not every slip is one that a test catches.
 _INVERSE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _COMPARISON = re.compile(r" (==|!=|<=|>=|<|>) ")
 
