@@ -113,14 +113,12 @@ async def first_failure(editor: Editor, slip: Slip) -> float | None:
     """None if no new failure is published within the peers' cap."""
     text = (editor.root / slip.path).read_bytes().decode()
     await type_in(editor, slip.path, slip.apply(text))
-    before, began = _marks(editor), time.perf_counter()
+    before, since, began = _marks(editor), len(editor.heard["verdict"]), time.perf_counter()
     editor.save(slip.path)
-    try:
-        await editor.until(lambda: _marks(editor) - before, CAP)
-        seconds = time.perf_counter() - began
-    except AssertionError:
-        seconds = None
-    return seconds
+    with contextlib.suppress(AssertionError):
+        await editor.until(lambda: _marks(editor) - before or editor.heard["verdict"][since:], CAP)
+    seconds = time.perf_counter() - began
+    return seconds if _marks(editor) - before else None
 
 
 async def complete_verdict(editor: Editor, slip: Slip) -> tuple[float, int]:

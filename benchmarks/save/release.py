@@ -3,7 +3,6 @@
 import io
 import itertools
 import json
-import statistics
 import subprocess
 import sys
 import tarfile
@@ -18,8 +17,6 @@ from save.subjects import Copy, Subject, install
 from support.projects import GREENLOOP
 
 _REPOSITORY = Path(__file__).parents[2]
-# Each goes first as often as last, so that a drift in the machine's speed favours neither.
-_ORDER = ("greenloop", "release", "release", "greenloop")
 
 
 def program_at(commit: str) -> list[str]:
@@ -46,15 +43,29 @@ async def measure(subject: Subject, commit: str, counts: list[int], seed: int) -
         chosen.write_text(json.dumps([(kind, vars(slip)) for kind, slip in caught]))
     saves = [(kind, Slip(**slip)) for kind, slip in json.loads(chosen.read_text())]
     saves += [("harmless", slip.harmless()) for kind, slip in saves if kind == KINDS[0]]
-    rounds: dict[str, list[list[float]]] = {name: [] for name in programs}
-    for name in _ORDER:
-        timed = await ours.time_saves(copies[name], saves, programs[name])
-        rounds[name].append([seconds or CAP for seconds in timed])
-    return [
-        {"project": subject.name, "kind": kind, "at": f"{slip.path}:{slip.line}"}
-        | {name: statistics.mean(each[number] for each in rounds[name]) for name in programs}
-        for number, (kind, slip) in enumerate(saves)
-    ]
+    rows = []
+    for number, (kind, slip) in enumerate(saves):
+        row = {"project": subject.name, "kind": kind, "at": f"{slip.path}:{slip.line}"}
+        # A shared machine's speed drifts from minute to minute, so the two take turns at each save.
+        for name in sorted(programs, reverse=number % 2 == 1):
+            row[name] = await _time_save(copies[name], programs[name], kind, slip) or CAP
+        rows.append(row)
+    return rows
+
+
+async def _time_save(copy: Copy, program: Sequence[str], kind: str, slip: Slip) -> float | None:
+    """Each save meets a new server, warm, on the map that was recorded."""
+    ours.restore(copy)
+    file, settings = copy.root / slip.path, {"pytestArgs": copy.subject.arguments}
+    original = file.read_bytes()
+    try:
+        async with ours.serving(copy.root, copy.python, copy.home, program, **settings) as editor:
+            if kind == "harmless":
+                seconds, _ = await ours.complete_verdict(editor, slip)
+                return seconds
+            return await ours.first_failure(editor, slip)
+    finally:
+        file.write_bytes(original)
 
 
 async def _caught_slips(
@@ -63,10 +74,9 @@ async def _caught_slips(
     """The release chooses, so that a slip which only this checkout misses counts against it."""
     caught: list[tuple[str, Slip]] = []
     for kind, wanted in zip(KINDS, counts, strict=True):
-        left = itertools.islice(slips(copy, kind, seed), wanted * TRIES_PER_SLIP)
-        while batch := [(kind, slip) for slip in itertools.islice(left, wanted)]:
-            timed = await ours.time_saves(copy, batch, program)
-            found = [save for save, seconds in zip(batch, timed, strict=True) if seconds]
-            caught += found
-            wanted -= len(found)
+        found = 0
+        for slip in itertools.islice(slips(copy, kind, seed), wanted * TRIES_PER_SLIP):
+            if found < wanted and await _time_save(copy, program, kind, slip):
+                caught.append((kind, slip))
+                found += 1
     return caught

@@ -39,8 +39,10 @@ class IgnoreRules:
 
     def _rules_in(self, folder: str) -> GitIgnoreSpec | None:
         if folder not in self._inner:
-            place = self._root / folder
-            self._inner[folder] = _read(place / ".git/info/exclude", place / ".gitignore")
+            files = [self._root / folder / ".gitignore"]
+            if folder:  # It may be a repository of its own. The top's is among the outer rules.
+                files.insert(0, self._root / folder / ".git/info/exclude")
+            self._inner[folder] = _read(*files)
         return self._inner[folder]
 
     def _read_outer_rules(self) -> list[tuple[str, GitIgnoreSpec]]:

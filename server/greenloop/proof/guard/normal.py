@@ -13,10 +13,17 @@ from greenloop.workspace.syntax import FunctionNode
 Node = TypeVar("Node", bound=ast.AST)
 
 _NAMES_IN_STRINGS = re.compile(r"(^|\.)(patch|object|setattr|getattr|hasattr|delattr)$")
-_COMPARISONS: dict[str, type[ast.cmpop]] = {"assertEqual": ast.Eq, "assertEquals": ast.Eq}
-_COMPARISONS |= {"assertNotEqual": ast.NotEq, "assertLess": ast.Lt, "assertGreater": ast.Gt}
-_COMPARISONS |= {"assertIs": ast.Is, "assertIsNot": ast.IsNot}
-_COMPARISONS |= {"assertIn": ast.In, "assertNotIn": ast.NotIn}
+_COMPARISONS: dict[str, type[ast.cmpop]] = {
+    "assertEqual": ast.Eq,
+    "assertEquals": ast.Eq,
+    "assertNotEqual": ast.NotEq,
+    "assertLess": ast.Lt,
+    "assertGreater": ast.Gt,
+    "assertIs": ast.Is,
+    "assertIsNot": ast.IsNot,
+    "assertIn": ast.In,
+    "assertNotIn": ast.NotIn,
+}
 
 
 def normal(node: Node, module: Module, renames: Renames) -> Node:

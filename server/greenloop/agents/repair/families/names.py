@@ -27,8 +27,15 @@ _OPPOSITES = """
     prev next, old new, src dst, row col, width height, open close, before after, head tail
 """
 _PAIRS = [pair.split() for pair in _OPPOSITES.split(",")]
-_KIN = {"int": ["float"], "float": ["int"], "str": ["bytes"], "bytes": ["bytearray", "str"]}
-_KIN |= {"list": ["tuple", "set"], "tuple": ["list"], "set": ["frozenset", "list"]}
+_KIN = {
+    "int": ["float"],
+    "float": ["int"],
+    "str": ["bytes"],
+    "bytes": ["bytearray", "str"],
+    "list": ["tuple", "set"],
+    "tuple": ["list"],
+    "set": ["frozenset", "list"],
+}
 _NO_TWINS = (ast.Compare, ast.Assign, ast.BoolOp)
 _USUAL_ERRORS = ("ValueError", "TypeError", "KeyError", "IndexError", "AttributeError")
 _RARER_ERRORS = ("RuntimeError", "NotImplementedError", "OSError", "ZeroDivisionError")
