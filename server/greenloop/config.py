@@ -106,6 +106,10 @@ class Settings(Value):
     search_seconds: float = _setting(90, "Seconds for the built-in executor's search.", gt=0)
 
     check_on_save: bool = _setting(True, "Run the checks when a file is saved.")
+    settle_after: float = _setting(3, "Seconds of quiet before the whole suite runs.", ge=0)
+    settle_minutes: float = _setting(
+        30, "Minutes for that run of the whole suite. With 0 there is none.", ge=0
+    )
     repair_on_save: bool = _setting(True, "Look for a free fix when a save breaks a test.")
     paid_repair_on_save: bool = _setting(False, "Let a model join that search.", True)
     daily_cost: float = _setting(1, "Dollars a day for repairs that saves start.", True, ge=0)

@@ -218,7 +218,22 @@ class Editor:
     async def save_and_check(self, name):
         since = len(self.heard["verdict"])
         self.save(name)
-        return await self.verdict(kind="check", since=since)
+
+        def match():  # An earlier check's verdict may come again, once it has settled.
+            heard = self.heard["verdict"]
+            earlier = {verdict["run_id"] for verdict in heard[:since]}
+            return [v for v in heard[since:] if v["kind"] == "check" and v["run_id"] not in earlier]
+
+        return (await self.until(match))[0]
+
+    async def settled(self, check):
+        """That check's verdict, once a plain run of the whole suite has had its say."""
+
+        def match():
+            same = (each for each in self.heard["verdict"] if each["run_id"] == check["run_id"])
+            return [verdict for verdict in same if verdict["settled"]]
+
+        return (await self.until(match))[0]
 
     async def warm(self):
         await self.until(lambda: self.heard["status"] and self.heard["status"][-1]["warm"])

@@ -12,7 +12,7 @@ from rich.text import Text
 from greenloop.cli.annotations import Annotations, defused
 from greenloop.cli.wording import ADVICE, next_step
 from greenloop.core import events
-from greenloop.core.findings import Finding
+from greenloop.core.findings import TESTS, Finding, group_by_cause
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
@@ -20,6 +20,7 @@ from greenloop.core.words import clip, count, headline, printable
 from greenloop.history.run_report import plan_report, proof_lines
 from greenloop.history.summary import check_summary, open_findings
 from greenloop.session import events as session_events
+from greenloop.session.views import MANY_FAILURES, NOT_SETTLED
 from greenloop.workspace.diffs import split_at_lf
 from greenloop.workspace.text import bare
 
@@ -143,6 +144,8 @@ class Screen:
             if result.disagreement:
                 self._print(result.disagreement, "yellow")
             self._outcome(summary, result.findings)
+            if result.outcome == "passed" and result.total and not result.settled:
+                self.note(f"{NOT_SETTLED} `greenloop check --all` does that.")
 
     def run_result(self, state: RunState, summary: Json) -> None:
         if self._json(summary):
@@ -190,14 +193,16 @@ class Screen:
 
 
 def _described(findings: Sequence[Finding], detail: bool) -> list[str]:
-    lines = []
-    for finding in findings[:_MOST_FINDINGS]:
-        lines.append(str(finding))
+    groups, lines = [[finding] for finding in findings], []
+    if sum(finding.source == TESTS for finding in findings) > MANY_FAILURES:
+        groups = group_by_cause(findings)
+    for finding, *alike in groups[:_MOST_FINDINGS]:
+        lines.append(f"{finding} (and {len(alike):,} more like it)" if alike else str(finding))
         if detail:
             lines += [f"    {line}" for line in clip(finding.message, 1200).split("\n")[1:12]]
             beyond = [frame for frame in finding.frames if frame.path != finding.path][-3:]
             lines += [f"    at {frame.path}:{frame.line} {frame.function}" for frame in beyond]
-    more = len(findings) - _MOST_FINDINGS
+    more = sum(map(len, groups[_MOST_FINDINGS:]))
     if more > 0:
         lines.append(f"… and {count(more, 'more finding')}; --json lists all.")
     return lines

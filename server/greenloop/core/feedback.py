@@ -20,6 +20,7 @@ _HINTS: dict[Kind, str] = {
     "crash": "The test process died. Look for an exit, endless recursion or a native call.",
     "timeout": "Look for a loop whose condition never changes, or a wait that nothing ends.",
     "test": "Follow the values in the traceback back to where they first go wrong.",
+    "session": "No test fails, but pytest does. Look for lost coverage, or something left open.",
     "diagnostic": "Remove the cause. Silencing the checker is rejected.",
     "unmet": "Read the done-when again: it is checked exactly as it is written.",
 }

@@ -1,5 +1,7 @@
 """What checks find: failures, diagnostics and the places behind them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -8,9 +10,19 @@ from greenloop.core.value import Value
 from greenloop.core.words import count, headline
 
 Kind = Literal[
-    "tampering", "scope", "syntax", "collection", "crash", "timeout", "test", "diagnostic", "unmet"
+    "tampering",
+    "scope",
+    "syntax",
+    "collection",
+    "crash",
+    "timeout",
+    "test",
+    "session",  # pytest exits with a failure that belongs to no test.
+    "diagnostic",
+    "unmet",
 ]
 TESTS = "pytest"
+_VALUES = re.compile(r"'[^']*'|\"[^\"]*\"|-?\d[\w.]*")
 NEEDS_CONSENT = "consent"  # The code of an objection that the user may overrule.
 
 
@@ -73,6 +85,21 @@ def still_failing(findings: Sequence[Finding]) -> str:
     if not tests or len(tests) < len(findings):
         return ""
     return f"{count(len(findings), 'test')} still {'fails' if len(findings) == 1 else 'fail'}"
+
+
+def group_by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """The largest group comes first.
+
+    Failures share a cause if the same line raised them, or if they read alike but for values.
+    """
+    groups: dict[object, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        last = finding.frames[-1] if finding.frames else None
+        if last and last.path != finding.path:
+            groups[finding.code, last.path, last.line].append(finding)
+        else:
+            groups[finding.code, _VALUES.sub("", headline(finding.message))].append(finding)
+    return sorted(groups.values(), key=len, reverse=True)
 
 
 def checker_of(source: str) -> str:

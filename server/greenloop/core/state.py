@@ -11,7 +11,7 @@ from greenloop.core.execution import Attempt, Checkpoint, ExecutorOutput
 from greenloop.core.findings import Baseline
 from greenloop.core.plan import Plan, Request, Task
 from greenloop.core.value import Value
-from greenloop.core.verdict import Outcome, Proof, Reflection, Review, Validation
+from greenloop.core.verdict import HOLDING, Outcome, Proof, Reflection, Review, Validation
 
 
 class RunState(Value):
@@ -47,6 +47,11 @@ class RunState(Value):
     @property
     def diff(self) -> str:
         return self.patch.diff
+
+    @property
+    def holds(self) -> bool:
+        """It has ended, and nothing is against its patch."""
+        return self.outcome in HOLDING
 
     @property
     def plan(self) -> Plan | None:

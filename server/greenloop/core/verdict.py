@@ -6,8 +6,10 @@ from greenloop.core.errors import Action
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
 
-_Judged = Literal["rejected", "failed", "unproven", "verified"]
-Outcome = Literal["cancelled", "error", "blocked", _Judged, "passed", "planned"]
+Judged = Literal["rejected", "failed", "blocked", "unproven", "passed", "verified"]
+Outcome = Literal["cancelled", "error", Judged, "planned"]
+GOOD = ("verified", "passed")  # A patch with one of these may be applied.
+HOLDING = (*GOOD, "unproven")
 
 
 class Validation(Value):
@@ -27,7 +29,7 @@ class Validation(Value):
 class Proof(Value):
     """The verdict on a whole patch, against the workspace without it."""
 
-    outcome: _Judged
+    outcome: Judged
     reason: str
     scope: str = ""
     passed: int = 0
@@ -42,7 +44,7 @@ class Proof(Value):
 
     @property
     def holds(self) -> bool:
-        return self.outcome in ("verified", "unproven")
+        return self.outcome in HOLDING
 
 
 class Review(Value):
@@ -71,4 +73,6 @@ class CheckResult(Value):
     total: int = 0
     syntax_error: bool = False  # so no test was run
     pending: tuple[str, ...] = ()  # slower checks, which a second verdict will add
+    settled: bool = False  # a plain run of the whole suite agrees, on these very files
+    unsaved: tuple[str, ...] = ()  # the files for which the editor's text stood in
     disagreement: str = ""  # between a quick verdict and the fresh process that checked it

@@ -32,6 +32,8 @@ def check_summary(result: CheckResult, check_id: str, advice: Advice) -> Json:
         "tests_run": result.ran,
         "tests_total": result.total,
         "pending": list(result.pending),
+        "settled": result.settled,
+        "unsaved": list(result.unsaved),
         "disagreement": result.disagreement or None,
     }
 

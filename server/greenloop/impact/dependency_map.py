@@ -3,8 +3,8 @@
 import itertools
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from greenloop.runner.ids import file_of
@@ -12,6 +12,7 @@ from greenloop.runner.messages import Touched
 from greenloop.runner.results import TestResult
 
 History = dict[str, int]  # All that one process has touched, numbered in the order of first use.
+UNSEEN = "<unseen>"  # An import has run what cannot be seen, such as another Python.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ class DependencyMap:
         self._at_import: set[str] = set()
         self._imported_lately: set[str] | None = None
         self._ordered_files: set[str] = set()
+        self._plain_only: set[str] = set()
+        self._taught: dict[str, set[str]] = defaultdict(set)
 
         # These are live views, whose types allow no change.
         self.tests = self._tests.keys()
@@ -52,6 +55,7 @@ class DependencyMap:
         self.opaque: Set[str] = self._opaque  # These run what we cannot see, so may need anything.
         self.at_import: Set[str] = self._at_import
         self.ordered_files: Set[str] = self._ordered_files  # Their tests depend on each other.
+        self.plain_only: Set[str] = self._plain_only  # No selection can be trusted to run these.
 
     def __getitem__(self, test: str) -> TestRecord:
         return self._tests.get(test) or TestRecord()
@@ -61,6 +65,13 @@ class DependencyMap:
 
     def users_of(self, name: str) -> Set[str]:
         return self._users.get(name, frozenset())
+
+    def is_used(self, name: str) -> bool:
+        return name in self._users or name in self._at_import
+
+    def taught_users_of(self, path: str) -> Set[str]:
+        """The tests that a plain run has shown to depend on a file, in a way that we cannot see."""
+        return self._taught.get(path, set()) & self.tests
 
     def former_users_of(self, name: str) -> Set[str]:
         return self._former_users.get(name, frozenset())
@@ -75,7 +86,7 @@ class DependencyMap:
         if history is not None:
             history.update(zip(names.difference(history), itertools.count(position)))
         seconds = result.seconds
-        if result.status == "failed":  # It stopped early, so it ran less than it depends on.
+        if result.status != "passed":  # It stopped early, so it ran less than it depends on.
             names.update(earlier.touched)
             seconds = earlier.seconds or min(seconds, 1)
         self._put(test, TestRecord(seconds, result.setup, tuple(names), history, position))
@@ -85,6 +96,9 @@ class DependencyMap:
             self._opaque.discard(test)
         if result.imports:
             self.record_imports(result.imports)
+        for other in result.others.keys() & self.tests:
+            more = (*self[other].touched, *result.others[other].functions)
+            self._put(other, replace(self[other], touched=tuple(dict.fromkeys(more))))
 
     def _put(self, test: str, record: TestRecord) -> None:
         old, new = set(self[test].touched), set(record.touched)
@@ -100,10 +114,11 @@ class DependencyMap:
         self._tests[test] = record
 
     def record_imports(self, imports: Touched) -> None:
-        self._at_import.update(imports.functions, imports.reads)
+        names = (*imports.functions, *imports.reads, *([UNSEEN] if imports.opaque else ()))
+        self._at_import.update(names)
         self._sources.update(map(file_of, imports.functions))
         if self._imported_lately is not None:
-            self._imported_lately.update(imports.functions, imports.reads)
+            self._imported_lately.update(names)
 
     def record_file(self, path: str, tests: Sequence[str]) -> None:
         """This file holds these tests. Those that it has lost must be forgotten first."""
@@ -116,6 +131,7 @@ class DependencyMap:
         self._put(test, TestRecord())
         del self._tests[test]
         self._opaque.discard(test)
+        self._plain_only.discard(test)
         if test in self._by_file.get(file_of(test), ()):
             self._by_file[file_of(test)].remove(test)
 
@@ -127,6 +143,13 @@ class DependencyMap:
 
     def keep_in_order(self, files: Iterable[str]) -> None:
         self._ordered_files.update(files)
+
+    def distrust_selections_of(self, tests: Iterable[str]) -> None:
+        self._plain_only.update(tests)
+
+    def teach(self, tests: Collection[str], paths: Iterable[str]) -> None:
+        for path in paths:
+            self._taught[path].update(tests)
 
     def begin_full_run(self) -> None:
         self._imported_lately = set()
@@ -157,6 +180,8 @@ class DependencyMap:
             "opaque": list(self._opaque),
             "at_import": list(self._at_import),
             "ordered_files": list(self._ordered_files),
+            "plain_only": list(self._plain_only),
+            "taught": {path: list(tests) for path, tests in self._taught.items()},
         }
 
     @classmethod
@@ -173,5 +198,7 @@ class DependencyMap:
         new._opaque.update(data["opaque"])
         new._at_import.update(data["at_import"])
         new._ordered_files.update(data["ordered_files"])
+        new._plain_only.update(data["plain_only"])
+        new._taught.update({path: set(tests) for path, tests in data["taught"].items()})
         new._sources.update(map(file_of, (*new._former_users, *new._at_import)))
         return new

@@ -9,8 +9,11 @@ from typing import Self
 from greenloop.core.findings import Finding
 from greenloop.impact.caches import CacheGraph
 from greenloop.impact.dependency_map import DependencyMap, History
-from greenloop.impact.selection import Impact, assess
-from greenloop.runner.ids import file_of, needs_whole_suite
+from greenloop.impact.selection import Impact, assess, assess_variables
+from greenloop.impact.settling import Settling
+from greenloop.runner.ids import file_of
+from greenloop.runner.inputs import top_level_of
+from greenloop.runner.launch import Launch
 from greenloop.runner.results import TestResult, TestRun
 from greenloop.runner.store import ResultStore, Stored, checks_with
 from greenloop.workspace.entries import Entries, Entry
@@ -30,6 +33,9 @@ class IncrementalResults:
         self.stale_files: set[str] = set()  # These must be collected again.
         self.stale_functions: set[str] = set()  # These have yet to be followed through caches.
         self.must_collect_all = True
+        self.variables: dict[str, str] = {}  # The digests of the environment's values.
+        self.modules: set[str] = set()  # Those that the last collection loaded, but for tests.
+        self.settling = Settling()
 
     @property
     def has_stale_tests(self) -> bool:
@@ -39,12 +45,23 @@ class IncrementalResults:
         self.stale_tests |= impact.tests
         self.stale_files |= impact.files
         self.stale_functions |= impact.functions
+        self.must_collect_all |= impact.collection
         if impact.everything:
             self.invalidate_all()
         self.entries = snapshot.entries
 
+    def use_variables(self, variables: dict[str, str]) -> None:
+        changed = {name for name, _ in variables.items() ^ self.variables.items()}
+        impact, self.variables = assess_variables(self.map, changed), variables
+        self.stale_tests |= impact.tests
+        if impact.everything:
+            self.invalidate_all()
+        if impact.everything or impact.tests:
+            self.settling.start_over()
+
     def use_environment(self, environment: str) -> None:
         self.environment = environment
+        self.settling.start_over()
         self.invalidate_all()
 
     def invalidate_all(self) -> None:
@@ -57,12 +74,8 @@ class IncrementalResults:
         self.stale_files.update(files)
 
     def invalidate_errors(self) -> None:
-        """What could not be collected is tried again. A conftest takes all the rest with it."""
-        for place in self.run.errors:
-            if needs_whole_suite(place) or "::" in place:
-                self.must_collect_all = True
-            else:
-                self.stale_files.add(place)
+        """What could not be collected is tried again."""
+        self.must_collect_all |= bool(self.run.errors)
         self.stale_tests.update(self.map.tests_in(self.stale_files))
 
     def follow_caches(self, just_ran: Collection[str]) -> None:
@@ -81,46 +94,47 @@ class IncrementalResults:
     def record(self, result: TestResult, failure: Finding | None, history: History | None) -> None:
         test = result.test
         self.map.record(result, history)
-        self.run.results[test] = TestResult(test, result.status, self.map[test].seconds)
+        self.run.results[test] = TestResult(
+            test, result.status, self.map[test].seconds, parts=result.parts
+        )
         self.run.failures.pop(test, None)
         if failure:
             self.run.failures[test] = failure
         self.stale_tests.discard(test)
 
     def record_errors(self, run: TestRun) -> None:
-        self.run.errors |= run.errors
+        self.run.errors |= {place: f for place, f in run.errors.items() if f.kind != "session"}
 
-    def record_collection(self, run: TestRun, files: Collection[str] | None) -> None:
-        """These files, or all, hold just the tests that were collected, and just these errors."""
+    def record_collection(self, run: TestRun) -> None:
+        """The suite holds just the tests that were collected, and just these errors."""
         self.map.record_imports(run.imports)
-        self.run.uses_xdist = run.uses_xdist
-        for place in list(self.run.errors):
-            if files is None or place in files or place not in self.map.test_files:
-                del self.run.errors[place]
+        self.run.uses_xdist, self.run.errors = run.uses_xdist, {}
         self.record_errors(run)
-        if files is None and run.errors and not run.collected:
+        if self.run.errors and not run.collected:
             self.run.failures.clear()  # pytest never got to the tests, so they stay stale.
+            self.invalidate_all()
             return
-        found: dict[str, list[str]] = {path: [] for path in files or ()}
+        found: dict[str, list[str]] = {place: [] for place in self.run.errors}
         for test in run.collected:
-            if files is None or file_of(test) in found:
-                found.setdefault(file_of(test), []).append(test)
-        scope = list(self.map.test_files if files is None else files)
-        gone = set(self.map.tests_in(scope)).difference(run.collected)
-        for path in scope:
+            found.setdefault(file_of(test), []).append(test)
+        for path in list(self.map.test_files):
             self.map.forget_file(path)
-        for test in gone:
+        for test in self.map.tests - set(run.collected):
             self.forget(test)
         for path, tests in found.items():
             self.stale_tests.update(test for test in tests if test not in self.map.tests)
             self.map.record_file(path, tests)
-        for place in run.errors.keys() - self.map.test_files:
-            self.map.record_file(place, ())
-        if files is None:
-            self.must_collect_all, self.stale_files = False, set()
-            self.run.libraries = run.libraries or self.run.libraries
-        else:
-            self.stale_files.difference_update(files)
+        self.must_collect_all, self.stale_files = False, set()
+        self.run.libraries = run.libraries or self.run.libraries
+
+    def record_modules(self, run: TestRun, just_ran: Collection[str]) -> None:
+        """An import that a test file has gained or lost can change what any test finds."""
+        ran = run.collection_imports.functions
+        loaded = {name for name in ran if name == top_level_of(file_of(name))}
+        modules = {name for name in loaded if file_of(name) not in self.map.test_files}
+        if modules != self.modules:
+            self.stale_tests.update(test for test in self.map.tests if test not in just_ran)
+        self.modules = modules
 
     def forget(self, test: str) -> None:
         self.map.forget_test(test)
@@ -131,11 +145,13 @@ class IncrementalResults:
     async def affected_by(self, base: Snapshot, patched: Snapshot) -> list[str] | None:
         """The tests and test files that a patch can affect; None if that may be any of them."""
         impact = assess(self.map, base, patched, patched.entries.differences(base.entries))
-        if impact.everything:
+        if impact.everything or impact.collection:
             return None
         await asyncio.to_thread(self.caches.learn, base, self.map.sources)
         tests = impact.tests | self.caches.dependants(self.map, impact.functions)
         tests.update(self.run.failures)
+        if not tests.isdisjoint(self.map.plain_only) or self.settling.has_threshold:
+            return None
         files = impact.files | (set(map(file_of, tests)) & self.map.ordered_files)
         others = [test for test in self.map.tests if test in tests and file_of(test) not in files]
         return [*sorted(files), *others]
@@ -155,6 +171,9 @@ class IncrementalResults:
             "map": self.map.to_json(),
             "stale": [list(self.stale_tests), list(self.stale_files), list(self.stale_functions)],
             "must_collect_all": self.must_collect_all,
+            "variables": self.variables,
+            "modules": list(self.modules),
+            "settling": self.settling.model_dump(mode="json"),
         }
         return Stored(self.entries.digest, self.environment, run, details)
 
@@ -170,17 +189,22 @@ class IncrementalResults:
             new.map = DependencyMap.from_json(details["map"])
             new.stale_tests, new.stale_files, new.stale_functions = map(set, details["stale"])
             new.must_collect_all = details["must_collect_all"]
+            new.variables, new.modules = dict(details["variables"]), set(details["modules"])
+            new.settling = Settling.model_validate(details["settling"])
         except (LookupError, TypeError, ValueError, AttributeError):
             return cls(cache)
         new.environment, new.run = stored.environment, stored.run
         return new
 
 
-def load_complete(cache: Path, snapshot: Snapshot, environment: str) -> IncrementalResults | None:
+def load_complete(cache: Path, snapshot: Snapshot, launch: Launch) -> IncrementalResults | None:
     """What checks have stored for these very files, if every test's result is up to date."""
-    stored = ResultStore(cache).get(checks_with(""), snapshot.digest, environment)
+    stored = ResultStore(cache).get(checks_with(""), snapshot.digest, launch.fingerprint)
     known = IncrementalResults.from_stored(cache, stored)
+    known.use_variables(launch.variables)
     if known.has_stale_tests or known.stale_functions or known.run.errors:
+        return None
+    if known.settling.session_failure:
         return None
     known.run.collected = list(known.map.tests)
     return known

@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -63,8 +64,14 @@ def read_facts(path: str, source: str) -> dict[str, Facts]:
             )
         found[key] = new
 
-    for classes, node in function_nodes(tree):
-        own, inner = _of_function(path, node, classes)
+    functions = list(function_nodes(tree))
+    guards: dict[Classes, list[ast.If]] = defaultdict(list)
+    for classes, node in functions:
+        if classes:
+            guards[classes] += (each for each in ast.walk(node) if isinstance(each, ast.If))
+    flags = {classes: _Flags(tests) for classes, tests in guards.items()}
+    for classes, node in functions:
+        own, inner = _of_function(path, node, classes, flags.get(classes) or _Flags([]))
         for key in set(keys_of(path, ".".join((*classes, node.name)))):
             enter(key, own)
             if inner.uses:
@@ -97,13 +104,33 @@ def _aliases(scope: ast.AST) -> Iterator[tuple[str, Facts]]:
             yield from _aliases(node)
 
 
-def _of_function(path: str, function: FunctionNode, classes: Classes) -> tuple[Facts, Facts]:
+class _Flags:
+    """The attributes by which a class's methods may decide that some work is done already."""
+
+    def __init__(self, guards: list[ast.If]) -> None:
+        self._calls_behind: dict[str, set[str]] = defaultdict(set)
+        for guard in guards:
+            asked = (n for n in ast.walk(guard.test) if isinstance(n, ast.Attribute))
+            for name in (each.attr for each in asked if _root(each) == "self"):
+                calls = (n for n in ast.walk(guard) if isinstance(n, ast.Call))
+                self._calls_behind[name].update(map(_last_name, calls))
+
+    def is_set_by(self, function: FunctionNode, name: str, value: ast.expr | None) -> bool:
+        if name not in self._calls_behind or function.name in _CONSTRUCTORS:
+            return False
+        is_a_mark = isinstance(value, ast.Constant) and value.value is not None
+        return is_a_mark or function.name in self._calls_behind[name]
+
+
+def _of_function(
+    path: str, function: FunctionNode, classes: Classes, flags: _Flags
+) -> tuple[Facts, Facts]:
     """Its facts, and what only the functions within it use."""
     nodes = list(ast.walk(function))
     bodies = (each for n in nodes[1:] if isinstance(n, FunctionNode) for each in n.body)
     within = {n for statement in bodies for n in ast.walk(statement)}
     uses = list(_uses(path, function, nodes, classes))
-    stores = list(_lasting_stores(function, nodes))
+    stores = list(_lasting_stores(function, nodes, flags))
     given = {n.arg for n in nodes if isinstance(n, ast.arg)} - {"self", "cls"}
     for node in nodes:
         if stores and isinstance(node, ast.Assign) and _is_or_calls(node.value, given):
@@ -204,7 +231,9 @@ def _stores(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, ast.expr | None]]:
                 yield node.args[0], node.args[-1]
 
 
-def _lasting_stores(function: FunctionNode, nodes: list[ast.AST]) -> Iterator[_Store]:
+def _lasting_stores(
+    function: FunctionNode, nodes: list[ast.AST], flags: _Flags
+) -> Iterator[_Store]:
     """The writes to long-lived places, by the place's name."""
     stores = list(_stores(nodes))
     if not stores:
@@ -239,6 +268,7 @@ def _lasting_stores(function: FunctionNode, nodes: list[ast.AST]) -> Iterator[_S
             keeps = root in lasting or (wraps and root in enclosed)
         elif root in local:
             filled_once = (root == "self" or wraps) and ast.unparse(place) in tested
+            filled_once |= root == "self" and flags.is_set_by(function, name, value)
             keeps = filled_once or bool(_A_CACHE.search(name)) or "__class__" in ast.dump(place)
         else:
             spelled = ast.unparse(place)

@@ -3,12 +3,16 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from greenloop.core.errors import GreenloopError
-from greenloop.impact.dependency_map import DependencyMap
+from greenloop.impact.dependency_map import UNSEEN, DependencyMap
+from greenloop.impact.top_level import changes_only_definitions
+from greenloop.runner import inputs
 from greenloop.runner.ids import family, file_of, is_test_module
+from greenloop.runner.inputs import DOCSTRINGS
 from greenloop.runner.swaps import BodyEdit, inner_edit
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.snapshot import Snapshot
@@ -16,7 +20,6 @@ from greenloop.workspace.syntax import functions, keys_of
 from greenloop.workspace.text import source_of
 
 MOST_FILES = 50  # A larger change, such as a branch switch, simply affects everything.
-DOCSTRINGS = "<docstrings>"  # The probe records their reading as that of a file of this name.
 _PROSE = re.compile(
     r"(.*/)?([^/]*\.(md|rst|adoc|pyi)|LICEN[CS]E[^/]*|\.gitignore|\.git(hub|lab)[^/]*(/.*)?)"
 )
@@ -26,6 +29,7 @@ _DEFINITION = re.compile(r"\s*(?:def |class )(\w+)|\s{0,4}(\w+)\s*(?::[^=]+)?=[^
 @dataclass
 class Impact:
     everything: bool = False
+    collection: bool = False  # There may be other tests now.
     tests: set[str] = field(default_factory=set)
     files: set[str] = field(default_factory=set)  # Test files that must be collected again.
     functions: set[str] = field(default_factory=set)  # Their results may lie in caches.
@@ -44,16 +48,50 @@ def assess(recorded: DependencyMap, old: Snapshot, new: Snapshot, paths: set[str
         readers = recorded.users_of(path)
         impact.tests |= readers
         impact.favour(readers, 4)
+        impact.tests |= recorded.taught_users_of(path)
+        if comes_or_goes(path, old, new):
+            impact.collection = True
+            impact.everything |= is_looked_for(recorded, path, old, new)
         if path in recorded.at_import:  # A decorator of Hypothesis's reads its own test's source.
             _affect_importers(recorded, path, new, impact)
         if path.endswith(".py"):
             _assess_python(recorded, path, old, new, impact)
         elif path in recorded.test_files:  # This is a file of doctests.
             impact.files.add(path)
-        elif readers or not _PROSE.fullmatch(path):
-            # Data can be listed, cached or read by C code, none of which we see.
+        elif readers or UNSEEN in recorded.at_import or not _PROSE.fullmatch(path):
+            # Data can be cached, or read by C code, and we see neither.
             impact.everything = True
     return impact
+
+
+def assess_variables(recorded: DependencyMap, names: Collection[str]) -> Impact:
+    """The impact of other values for these environment variables."""
+    if not names:
+        return Impact()
+    is_read = any(recorded.is_used(inputs.variable(name)) for name in names)
+    if is_read or not recorded.at_import.isdisjoint((inputs.ALL_VARIABLES, UNSEEN)):
+        return Impact(everything=True)
+    return Impact(tests={*recorded.opaque, *recorded.users_of(inputs.ALL_VARIABLES)})
+
+
+def comes_or_goes(path: str, old: Snapshot, new: Snapshot) -> bool:
+    return (path in old.entries) != (path in new.entries)
+
+
+def is_looked_for(recorded: DependencyMap, path: str, old: Snapshot, new: Snapshot) -> bool:
+    """Whether a test can notice that this path comes or goes, without opening it."""
+    without = new if path in old.entries else old
+    while True:
+        folder = posixpath.dirname(path)
+        if any(map(recorded.is_used, (inputs.existence_of(path), inputs.listing_of(folder)))):
+            return True
+        above = (folder, *map(str, PurePosixPath(folder).parents), "")
+        names = (name for up in above for name in (inputs.existence_of(up), inputs.listing_of(up)))
+        if not folder or not any(map(recorded.is_used, names)):
+            return False
+        if any(each.startswith(f"{folder}/") for each in without.entries):
+            return False
+        path = folder  # Its folder comes or goes with it.
 
 
 def _assess_python(
@@ -71,6 +109,8 @@ def _assess_python(
         impact.unparsable.append(path)
     names = _rank_by_use(recorded, path, before, after, impact)
     _affect_importers(recorded, path, new, impact)
+    if path in impact.files and not changes_only_definitions(before, after):
+        impact.everything = True  # What its import does can reach the tests of any other file.
     if path in impact.files:
         impact.favour(recorded.tests_in([path]), 1)
     _favour_namesakes(impact, names)
@@ -80,8 +120,11 @@ def _assess_bodies(recorded: DependencyMap, path: str, edit: BodyEdit, impact: I
     for key in (key for name in edit.changed for key in keys_of(path, name)):
         impact.functions.add(key)
         impact.everything |= key in recorded.at_import
+        impact.everything |= UNSEEN in recorded.at_import
         impact.tests |= recorded.users_of(key)
         impact.favour(recorded.users_of(key), 2)
+    if edit.changed:  # If a test imports the module late, only that shows that it still compiles.
+        impact.tests |= recorded.users_of(inputs.top_level_of(path))
     if edit.rewords:
         # Whatever ran code that can read a docstring is taken to have read this one.
         readers = recorded.users_of(DOCSTRINGS)
@@ -101,15 +144,16 @@ def _affect_importers(recorded: DependencyMap, path: str, new: Snapshot, impact:
 
 
 def _only_pytest_imports(recorded: DependencyMap, path: str, new: Snapshot) -> bool:
-    was_imported = f"{path}::<module>" in recorded.at_import
-    if not is_test_module(path) or (was_imported and path not in recorded.test_files):
+    was_imported = inputs.top_level_of(path) in recorded.at_import
+    if was_imported and path not in recorded.test_files:
+        return False
+    if not is_test_module(path) or UNSEEN in recorded.at_import:
         return False
     name = re.escape(posixpath.basename(path).removesuffix(".py"))
-    mention = re.compile(rf"(?:import|from)\b[^\n]*\b{name}\b".encode("utf-8", "surrogateescape"))
+    mention = re.compile(rf"\b{name}\b(?!\()".encode("utf-8", "surrogateescape"))
     # Only a file that is imported can import it, and each such file ran its top level.
     importers = {file_of(key) for key in recorded.at_import if key.endswith("::<module>")}
-    near = [other for other in importers if other != path and "test" in other]
-    return not any(mention.search(new.read(other) or b"") for other in near)
+    return not any(mention.search(new.read(other) or b"") for other in importers - {path})
 
 
 def _rank_by_use(

@@ -15,6 +15,7 @@ from greenloop.lsp.documents import Document
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.wording import Choice, choices_for
 from greenloop.session.next_actions import reason_to_read_first
+from greenloop.session.views import title_of_the_offer
 from greenloop.workspace.text import lines_of
 
 _COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
@@ -77,10 +78,11 @@ def _on_the_offer(folder: Folder, offer: RunState, uri: str, here: Placed) -> _A
     choices = choices_for(offer)
     for action in (Action.APPLY, Action.APPLY_UNPROVEN):
         if action in choices:
-            apply = _chosen(choices[action], uri, offer, folder.state.offer_title)
+            apply = _chosen(choices[action], uri, offer, title_of_the_offer(folder.state))
             # "Auto fix" takes the preferred action unseen.
             must_read = reason_to_read_first(offer, asked_for=True)
-            apply.is_preferred = action is Action.APPLY and not must_read
+            is_current = not folder.state.has_moved(offer)
+            apply.is_preferred = action is Action.APPLY and is_current and not must_read
             review = _chosen(choices[Action.REVIEW], uri, offer)
             # VS Code lists the actions that name a diagnostic first.
             apply.diagnostics = review.diagnostics = about
@@ -160,7 +162,7 @@ def code_lenses(folder: Folder, document: Document, path: str) -> list[types.Cod
     for mark, where in folder.diagnostics.marks(path):
         if not mark.is_test or mark.raised_here:
             continue
-        for finding in mark.findings:
+        for finding in (each for each in mark.findings if each.path == path):
             name = finding.id.partition("[")[0].rpartition("::")[2]
             definition = re.compile(rf"\s*(async )?def {re.escape(name)}\b")
             above = range(min(where.start.line, len(lines) - 1), -1, -1)

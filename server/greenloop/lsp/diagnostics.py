@@ -11,7 +11,7 @@ from greenloop.lsp.client import Client
 from greenloop.lsp.documents import Document
 from greenloop.lsp.positions import LineTracker, Locations
 from greenloop.session.state import State
-from greenloop.session.views import Mark, marks_of
+from greenloop.session.views import MANY_FAILURES, Mark, marks_of
 
 SOURCE = "greenloop"
 _MOST_IN_A_FILE = 200
@@ -40,6 +40,9 @@ class Diagnostics:
             self._placed[path] = document, self._place(path)
         return self._placed[path][1]
 
+    def concern(self, path: str) -> bool:
+        return path in self._marks
+
     def _place(self, path: str) -> Placed:
         placed = []
         trackers: dict[int, LineTracker] = {}  # Most marks share a snapshot.
@@ -57,10 +60,13 @@ class Diagnostics:
         self._published_at = 0
 
     def publish_soon(self) -> None:
-        if time.monotonic() - self._published_at > _BATCH_SECONDS:
+        """A batch costs by all the failures so far, so with more of them it comes more rarely."""
+        failures = len(self._state.findings) if self._state else 0
+        wait = _BATCH_SECONDS * max(1, failures / MANY_FAILURES)
+        if time.monotonic() - self._published_at > wait:
             self.publish()
         elif self._batch is None:
-            self._batch = asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.publish)
+            self._batch = asyncio.get_running_loop().call_later(wait, self.publish)
 
     def publish(self) -> None:
         """A save's first failure waits for this, so a file with no news costs next to nothing."""

@@ -20,7 +20,7 @@ from greenloop.lsp.runs import Execute, RunView
 from greenloop.lsp.wording import ADVICE
 from greenloop.session import events
 from greenloop.session.session import Session
-from greenloop.session.views import status_of
+from greenloop.session.views import MANY_FAILURES, status_of
 
 
 class Folder:
@@ -66,12 +66,16 @@ class Folder:
 
     def _show(self, event: events.SessionEvent) -> None:
         match event:
-            case events.BufferChanged() | events.UserEdited():
+            case events.BufferChanged(path, is_saved=True) if self.diagnostics.concern(path):
+                self.diagnostics.publish()  # The text that the marks belong to may be back.
+            case events.BufferChanged() | events.UserEdited() | events.FilesSaved():
                 return  # These come with every keystroke, and change nothing that we show.
             case events.CheckStarted():
                 self.diagnostics.expect_failures()
             case events.TestFailed():
                 self.diagnostics.publish_soon()
+                if not self.state.is_checking and len(self.state.findings) > MANY_FAILURES:
+                    return  # The status counts them all, so it waits for the verdict.
             case events.CheckFinished():
                 self._show_verdict(event)
             case events.RunProgressed(run_event, run):
@@ -118,6 +122,7 @@ class Folder:
             "detail": inert(with_advice(status.detail, status.remedies, ADVICE)),
             "run_id": run.run_id if run else None,
             "warm": self.state.is_warm,
+            "settled": status.is_settled,
         }
         if params != self._status:
             self._status = params

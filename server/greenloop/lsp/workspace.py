@@ -118,8 +118,9 @@ class Workspace:
         self._share_text(document.path)
         if found := self._find(document.path):
             folder, path = found
-            self._recent = folder.uri
-            folder.session.edited(path)
+            if path in folder.state.unsaved:  # Otherwise the editor has only reloaded it.
+                self._recent = folder.uri
+                folder.session.edited(path)
 
     def will_save(self, params: types.WillSaveTextDocumentParams) -> None:
         if params.reason == types.TextDocumentSaveReason.Manual:

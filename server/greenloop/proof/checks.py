@@ -104,7 +104,7 @@ async def open_checks(
         resources.push_async_callback(runner.close)
         checkers = CheckerSet(setup, for_patches=True)
         resources.push_async_callback(checkers.close)
-        unconfined = runner.environment.launch.fingerprint
+        unconfined = runner.environment.unconfined
         known = await asyncio.to_thread(load_complete, setup.tree.cache, base, unconfined)
         has_ruff = ruff.is_configured(base)
         yield Checks(setup, base, runner, checkers, custom, known, has_ruff, say, resources)

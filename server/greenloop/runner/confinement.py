@@ -80,7 +80,7 @@ def confine(launch: Launch, origin_of_history: Sequence[Path] = ()) -> Launch:
     opened = [(launch.origin / Path(each).expanduser()).resolve() for each in settings.allow_paths]
     needed = [*_needed(launch), *origin_of_history]
     if system.tool == "Seatbelt":
-        temporary = launch.sandbox.parent.with_name("tmp")
+        temporary = launch.sandbox.with_name(f"{launch.sandbox.name}.tmp")
         shutil.rmtree(temporary, ignore_errors=True)
         temporary.mkdir(exist_ok=True)
         profile = seatbelt_profile([launch.sandbox, temporary, *opened], settings.allow_network)

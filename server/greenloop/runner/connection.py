@@ -4,36 +4,80 @@ import asyncio
 import contextlib
 import itertools
 import json
-from collections.abc import AsyncIterator, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Exit, Job, Message, Ready, Unusable
+from greenloop.runner.messages import (
+    Done,
+    Exit,
+    Interrupted,
+    Job,
+    Message,
+    Ready,
+    Stopping,
+    Unswappable,
+    Unusable,
+)
 from greenloop.workspace import process
 
 _PREFIX = b"greenloop:"
+_RESPONSE_SECONDS = 10  # Python sees no interrupt until a call into C has returned.
+_HURRIED = 1.5  # Seconds for a test that hangs, or whose leavings vanish with its confinement.
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Message)
 
 
-@dataclass
 class Stream:
-    """The messages of one job. The last is always an `Exit`."""
+    """The messages of one job. The last is a `Done` or an `Exit`."""
 
-    connection: "Connection"
-    job: int
-    forked: bool
-    messages: asyncio.Queue[Message]
-    finished: bool = False
+    def __init__(self, connection: "Connection", job: int, forked: bool) -> None:
+        self.connection, self._job, self.forked = connection, job, forked
+        self.messages: asyncio.Queue[Message] = asyncio.Queue()
+        self._finished, self._responded = asyncio.Event(), asyncio.Event()
+        self._is_interrupted = self._waits_for_a_fixture = False
 
-    def interrupt(self) -> None:
-        """Like Ctrl-C, so that fixtures are torn down."""
+    def put(self, message: Message) -> None:
+        self.messages.put_nowait(message)
+        if isinstance(message, Stopping):
+            self._waits_for_a_fixture = message.waits
+        if isinstance(message, Done | Exit | Unswappable):
+            self._finished.set()
+        if isinstance(message, Stopping | Interrupted) or self._finished.is_set():
+            self._responded.set()
+
+    async def stop(self, is_hung: bool = False) -> None:
+        """Like Ctrl-C. It returns once the fixtures are torn down, so that none is left behind."""
+        if self._finished.is_set():
+            return
+        launch = self.connection.launch
+        if not self._is_interrupted:
+            self._is_interrupted = True
+            self._interrupt()
+        is_in_a_hurry = is_hung or launch.is_isolated
+        if await _is_set_within(self._responded, _HURRIED if is_in_a_hurry else _RESPONSE_SECONDS):
+            if is_hung and self._waits_for_a_fixture:
+                self._interrupt()
+            patience = _HURRIED if launch.is_isolated else launch.settings.test_timeout
+            if await _is_set_within(self._finished, max(patience, _HURRIED)):
+                return
+        self._finished.set()
         if self.forked:
-            self.connection.send({"stop": self.job})
+            self.connection.send({"stop": self._job, "kill": True})
+
+    def _interrupt(self) -> None:
+        if self.forked:
+            self.connection.send({"stop": self._job, "kill": False})
         else:
             process.interrupt(self.connection.child)
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
 
 
 class Connection:
@@ -41,9 +85,10 @@ class Connection:
         self.launch, self.child = launch, child
         self.ready: asyncio.Future[Ready | None] = asyncio.get_running_loop().create_future()
         self._ids = itertools.count(1)
-        self._queues: dict[int, asyncio.Queue[Message]] = {}
+        self._streams: dict[int, Stream] = {}
         self._printed = bytearray()
         self._unusable = ""
+        self.has_ended_its_session = False
         self._exit: Exit | None = None
 
     @property
@@ -67,19 +112,22 @@ class Connection:
                 Action.CHOOSE_PYTHON,
             )
 
-    @contextlib.contextmanager
-    def job(self, job: Job, forked: bool) -> Iterator[Stream]:
-        stream = Stream(self, next(self._ids), forked, asyncio.Queue())
-        self._queues[stream.job] = stream.messages
+    @contextlib.asynccontextmanager
+    async def job(self, job: Job, forked: bool) -> AsyncIterator[Stream]:
+        number = next(self._ids)
+        stream = self._streams[number] = Stream(self, number, forked)
         if self._exit:
-            stream.messages.put_nowait(self._exit)
-        self.send(vars(job) | {"id": stream.job})
+            stream.put(self._exit)
+        self.send(vars(job) | {"id": number, "is_whole": job.is_whole})
         try:
             yield stream
         finally:
-            del self._queues[stream.job]
-            if forked and not stream.finished:
-                stream.interrupt()
+            try:
+                if not job.hold:
+                    await stream.stop()
+            finally:
+                self.has_ended_its_session |= not forked and not job.hold
+                del self._streams[number]
 
     async def listen(self) -> None:
         draining = process.drain(self.child.stderr, self._printed, 4000)
@@ -94,8 +142,8 @@ class Connection:
         self._exit = Exit(job=0, status=status)
         if not self.ready.done():
             self.ready.set_result(None)
-        for queue in self._queues.values():
-            queue.put_nowait(self._exit)
+        for stream in self._streams.values():
+            stream.put(self._exit)
 
     async def _read(self) -> None:
         while self.child.stdout and (line := await self.child.stdout.readline()):
@@ -109,17 +157,17 @@ class Connection:
                 self.ready.set_result(message)
             elif isinstance(message, Unusable):
                 self._unusable = message.reason
-            elif message.job in self._queues:
-                self._queues[message.job].put_nowait(message)
+            elif message.job in self._streams:
+                self._streams[message.job].put(message)
 
 
 @contextlib.asynccontextmanager
 async def connect(
-    launch: Launch, fork: bool = False, libraries: Sequence[str] = (), low_priority: bool = False
+    launch: Launch, fork: bool = False, libraries: Sequence[str] = ()
 ) -> AsyncIterator[Connection]:
     """A probe that has loaded pytest and these libraries, and waits before any conftest."""
     async with process.started(launch.command, launch.cwd, launch.env) as child:
-        if low_priority or launch.low_priority:
+        if launch.low_priority:
             process.lower_priority(child.pid)
         connection = Connection(launch, child)
         connection.send({"fork": fork, "libraries": list(libraries)})
@@ -131,4 +179,4 @@ async def connect(
             if child.stdin:
                 child.stdin.close()
             if connection.alive:  # it may have forks to end, and their temporary folders to remove
-                await process.wind_down(child, finished=False)
+                await process.wind_down(child, finished=connection.has_ended_its_session)

@@ -11,7 +11,7 @@ from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.launch import Launch, Setup, prepare
 from greenloop.runner.subprojects import owner
 from greenloop.workspace import process
-from greenloop.workspace.git import borrowed_objects, lend_history
+from greenloop.workspace.lent_history import LentHistory, path_in_repository
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
 
@@ -21,8 +21,10 @@ _FEW_FILES = 20  # Writing so few is quicker than a hop to another thread.
 @dataclass(frozen=True)
 class Environment:
     sandbox: Sandbox
+    history: LentHistory
     launch: Launch
     subprojects: tuple[Launch, ...]  # One for each folder in which pytest runs.
+    unconfined: Launch  # As the user's own checks have it.
 
     @classmethod
     async def open(
@@ -31,28 +33,32 @@ class Environment:
         """Patches run confined, in sandboxes that the user's own checks never share with them."""
         tree, settings = setup.tree, setup.settings
         name = ("run" if for_patches else "check") + ("tools" if for_checkers else "")
-        sandbox = Sandbox(tree.cache, tree.root.name, name, for_checkers)
+        sandbox = Sandbox(tree.cache, path_in_repository(tree.root), name, for_checkers)
         try:
             launches = prepare(setup, snapshot, sandbox.root)
+            unconfined = launches[0]
             await asyncio.to_thread(sandbox.sync, snapshot)
-            await asyncio.to_thread(lend_history, tree.root, sandbox.root)
+            history = LentHistory(tree.root, sandbox.root)
+            await asyncio.to_thread(history.refresh)
             if for_patches:
                 if settings.confine:
                     for launch in launches[1:]:
                         await _compile_pytest(launch.interpreter)
-                history = borrowed_objects(sandbox.root)
-                launches = [await asyncio.to_thread(confine, each, history) for each in launches]
+                objects = history.borrowed_objects()
+                launches = [await asyncio.to_thread(confine, each, objects) for each in launches]
         except BaseException:
             sandbox.close()
             raise
-        return cls(sandbox, launches[0], tuple(launches[1:]))
+        return cls(sandbox, history, launches[0], tuple(launches[1:]), unconfined)
 
     @property
     def key(self) -> str:
         """This changes with all that can change a test's result, confinement included."""
         launch, settings = self.launch, self.launch.settings
         facts = launch.fingerprint, launch.confinement, settings.allow_paths, settings.allow_env
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr((facts, sorted(launch.variables.items()))).encode()).hexdigest()[
+            :16
+        ]
 
     def launch_for(self, path: str) -> Launch:
         """The launch of the subproject that holds this file or test."""
@@ -66,6 +72,8 @@ class Environment:
             await asyncio.to_thread(self.sandbox.sync, snapshot, clean)
         elif distance:
             self.sandbox.sync(snapshot, clean)
+        if clean:
+            await asyncio.to_thread(self.history.refresh)
 
     def close(self) -> None:
         self.sandbox.close()

@@ -8,6 +8,7 @@ from pathlib import Path
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS
+from greenloop.runner.inputs import digests_of, is_read_unseen
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.subprojects import holds_tests, owner
 from greenloop.workspace.git import without_git_variables
@@ -46,6 +47,15 @@ class Launch:
     confinement: str = ""  # how, as a sentence for the proof
     folder: str = ""  # the subproject whose tests it runs
 
+    @property
+    def variables(self) -> dict[str, str]:
+        return digests_of(self.env)
+
+    @property
+    def is_isolated(self) -> bool:
+        """Whether nothing that the tests leave behind can outlast their sandbox."""
+        return bool(self.wrapper) and not (self.settings.allow_network or self.settings.allow_paths)
+
     def presentable(self, text: str) -> str:
         """A test's words, without secrets and without the sandbox's path."""
         return self.redact(text.replace(f"{self.sandbox}{os.sep}", ""))
@@ -66,7 +76,7 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
         raise GreenloopError(
             f"pytest_cwd ({settings.pytest_cwd}) is not a folder in the workspace. Correct it."
         )
-    own = {**_env_file(origin, settings.env_file), **settings.env}
+    own = {**read_env_setting(setup), **settings.env}
     env = without_model_keys(without_git_variables({**os.environ, **own}))
     in_place = [entry.ref for entry in snapshot.entries.values() if entry.kind == "outside"]
     env |= {
@@ -85,7 +95,7 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
         settings.pytest_cwd,
         settings.test_timeout,
         sorted(own.items()),
-        [os.environ.get(name) for name in ("PYTHONPATH", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")],
+        sorted(pair for pair in env.items() if is_read_unseen(pair[0])),
         folders,
         settings.skip_checks,
         above and above.read_bytes(),
@@ -140,7 +150,9 @@ def _has_own_config(snapshot: Snapshot, start: str, settings: Settings) -> bool:
     return any(config_in(snapshot, folder, TESTS) for folder in folders)
 
 
-def _env_file(root: Path, name: str | None) -> dict[str, str]:
+def read_env_setting(setup: Setup) -> dict[str, str]:
+    """The variables of `env_file`, which may lie outside the workspace."""
+    root, name = setup.tree.root, setup.settings.env_file
     try:
         return read_env_file((root / name).read_bytes()) if name else {}
     except OSError as error:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
 from greenloop.core.findings import Frame
 from greenloop.core.value import Value
 from greenloop.runner.ids import file_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,25 @@ class Job:
     skips_imports: bool = False  # Do not record collection, as a later job will.
     trace: bool = False  # Record lines too, in `trace_files` or everywhere.
     trace_files: tuple[str, ...] | None = None
+    for_evidence: bool = False  # Also trace calls, and the Pythons that the tests start.
     terse: bool = False  # Describe failures without their local variables.
     spread: bool = False  # Let pytest-xdist work, if the project's options ask for it.
-    low_priority: bool = False  # This holds for a fresh process only.
     hold: bool = False  # Stop after collection, and wait for a later job.
     fork: bool = False  # If that is safe, fork for each later job, so as to take more than one.
+    exact: bool = False  # Do not fork if a fork could end otherwise than a new process.
     swaps: tuple[Swap, ...] = ()
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it runs the whole suite in pytest's own order, and ends the session."""
+        return self.tests is None and self.files is None and not (self.skip or self.hold)
+
+    def among_all(self, tests: Sequence[str]) -> "Job":
+        """These tests, with every file collected: one file's import can affect another's tests."""
+        return replace(self, tests=tuple(tests), files=None)
+
     def only(self, tests: Sequence[str]) -> "Job":
+        """These tests, with only their own files collected, which is quicker."""
         return replace(self, tests=tuple(tests), files=tuple(dict.fromkeys(map(file_of, tests))))
 
 
@@ -63,11 +76,23 @@ class Touched(Value):
     functions: tuple[str, ...] = ()  # As path::qualified.name; before Python 3.11, path::name.
     reads: tuple[str, ...] = ()
     lines: dict[str, frozenset[int]] = {}
+    calls: dict[str, frozenset[str]] = {}  # By file, as line:name:mark.
     opaque: bool = False  # It also ran something that cannot be seen, such as another program.
 
     def __add__(self, other: "Touched") -> "Touched":
-        functions, reads = self.functions + other.functions, self.reads + other.reads
-        return Touched(functions=functions, reads=reads, opaque=self.opaque or other.opaque)
+        return Touched(
+            functions=self.functions + other.functions,
+            reads=self.reads + other.reads,
+            lines=_united(self.lines, other.lines),
+            calls=_united(self.calls, other.calls),
+            opaque=self.opaque or other.opaque,
+        )
+
+
+def _united(
+    one: dict[str, frozenset[T]], other: dict[str, frozenset[T]]
+) -> dict[str, frozenset[T]]:
+    return one | {path: found | one.get(path, frozenset()) for path, found in other.items()}
 
 
 class Failure(Value):
@@ -104,9 +129,9 @@ class Collected(_Message):
     type: Literal["collected"]
     tests: tuple[str, ...]
     imports: Touched = Touched()
-    loaded: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     forkable: bool = False
+    leaves_files: bool = False  # Its imports have written files, which its tests may need.
     uses_xdist: bool = False
     spread: bool = False
 
@@ -140,6 +165,25 @@ class Result(_Message):
     setup: float = 0
     touched: Touched | None = None
     imports: Touched | None = None
+    others: dict[str, Touched] = {}
+    parts: dict[str, bool] = {}
+
+
+class SkippedFile(_Message):
+    type: Literal["skipped_file"]
+    path: str
+
+
+class Stopping(_Message):
+    type: Literal["stopping"]
+    waits: bool  # It lets a fixture finish first, unless it is interrupted again.
+
+
+class Aborted(_Message):
+    """An exception has escaped from pytest itself."""
+
+    type: Literal["aborted"]
+    failure: Failure
 
 
 class Interrupted(_Message):
@@ -152,6 +196,8 @@ class Done(_Message):
     type: Literal["done"]
     status: int
     leaks: tuple[str, ...]
+    imports: Touched | None
+    has_threshold: bool
 
 
 class Exit(_Message):
@@ -169,6 +215,9 @@ Message = Annotated[
     | Start
     | Failed
     | Result
+    | SkippedFile
+    | Stopping
+    | Aborted
     | Interrupted
     | Done
     | Exit,

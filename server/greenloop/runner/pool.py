@@ -13,7 +13,6 @@ from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import CannotSwap, Starter, fresh
 from greenloop.runner.warm import WarmProcess, warm_process
-from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 
 _PYTEST_SETTINGS = (".ini", ".toml", ".cfg")  # pytest reads these before a standby process waits.
@@ -66,13 +65,29 @@ class ProcessPool:
 
     async def warm_up(self, snapshot: Snapshot, job: Job) -> TestRun | None:
         """The sandbox must hold the snapshot."""
-        is_collecting = self._warm is not None and not self._warm.opened.is_set()
-        if self._warm is None or not (is_collecting or self.can_swap(snapshot, job, Strategy.WARM)):
+        is_usable = self.is_collecting or self.can_swap(snapshot, job, Strategy.WARM)
+        if self._warm is None or not is_usable:
             self.drop_warm()
             self._warm = _Kept(warm_process(self.launch, snapshot, job))
         kept = self._warm
         await kept.opened.wait()
         return kept.process.collection if kept.process else None
+
+    @property
+    def is_collecting(self) -> bool:
+        return self._warm is not None and not self._warm.opened.is_set()
+
+    @property
+    def libraries(self) -> Sequence[str]:
+        warm = self._warm.process if self._warm else None
+        return warm.collection.libraries if warm else ()
+
+    @property
+    def needs_its_files(self) -> bool:
+        """Whether the warm process has written files as it imported, or may be doing so now."""
+        if self._warm is None or self._warm.task.done():
+            return False
+        return self._warm.process is None or self._warm.process.leaves_files
 
     def stop_collecting(self) -> None:
         """The files are about to change, and a process that is collecting would see half of it."""
@@ -104,14 +119,13 @@ class ProcessPool:
         connection = await self.ready_standby()
         ready = connection.ready.result() if connection else None
         if connection and ready and ready.forks and changed.isdisjoint(ready.loaded):
-            with connection.job(job, forked=True) as stream:
+            async with connection.job(job, forked=True) as stream:
                 yield stream
         elif connection and ready and self._standby and not ready.forks and not ready.loaded:
             used, self._standby = self._standby, None
             try:
-                with connection.job(job, forked=False) as stream:
+                async with connection.job(job, forked=False) as stream:
                     yield stream
-                    await process.wind_down(connection.child, stream.finished)
             finally:
                 self._end(used.task)
                 self.start_standby(base, libraries)

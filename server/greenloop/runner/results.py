@@ -1,6 +1,7 @@
 """The results of running some tests."""
 
 from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Literal, NamedTuple
@@ -29,6 +30,8 @@ class TestResult(NamedTuple):
     setup: float = 0  # What its shared fixtures cost, whichever test paid.
     touched: Touched | None = None
     imports: Touched | None = None  # This is given whenever a late import has added to it.
+    others: Mapping[str, Touched] = {}  # Earlier tests, whose fixtures were torn down after it.
+    parts: Mapping[str, bool] = {}  # If it failed: whether each subtest and its teardown passed.
 
 
 @dataclass
@@ -45,12 +48,21 @@ class TestRun:
     leaks: frozenset[str] = frozenset()  # Modules that came from outside the sandbox.
     uses_xdist: bool = False  # The project's options ask for pytest-xdist.
     distributed: bool = False  # pytest-xdist did run it.
+    skips_files: bool = False  # A whole file has skipped itself.
+    collection_imports: Touched = field(default_factory=Touched)  # Without the late imports.
+    has_threshold: bool = False  # Coverage below some figure fails the session.
+    ended_badly: bool = False  # A selection failed the session, which a whole run may not do.
+    newly_skipped: tuple[str, ...] = ()  # These may only miss a test in another file.
     seconds: float = 0
     strategy: Strategy = Strategy.FRESH
 
     @property
     def findings(self) -> list[Finding]:
         return [*self.errors.values(), *self.failures.values()]
+
+    @property
+    def session_failure(self) -> Finding | None:
+        return next((each for each in self.errors.values() if each.kind == "session"), None)
 
     @property
     def passed(self) -> list[str]:
@@ -63,9 +75,18 @@ class TestRun:
     def status(self, test: str) -> str:
         return self.results[test].status if test in self.results else "missing"
 
+    def has_run(self, test: str) -> bool:
+        return self.status(test) in ("passed", "failed")
+
+    def restricted_to(self, tests: Collection[str]) -> "TestRun":
+        results = {test: result for test, result in self.results.items() if test in tests}
+        failures = {test: finding for test, finding in self.failures.items() if test in tests}
+        return replace(self, results=results, failures=failures)
+
     def add_collection(self, found: Collected) -> None:
         self.collected = list(found.tests)
         self.imports, self.libraries = found.imports, found.libraries
+        self.collection_imports = found.imports
         self.uses_xdist, self.distributed = found.uses_xdist, found.spread
 
     def updated_by(self, later: "TestRun") -> "TestRun":
@@ -86,9 +107,13 @@ class TestRun:
             collected=self.collected + other.collected,
             errors=self.errors | other.errors,
             imports=self.imports + other.imports,
+            collection_imports=self.collection_imports + other.collection_imports,
             libraries=tuple(dict.fromkeys((*self.libraries, *other.libraries))),
             uses_xdist=self.uses_xdist or other.uses_xdist,
             distributed=self.distributed or other.distributed,
+            skips_files=self.skips_files or other.skips_files,
+            has_threshold=self.has_threshold or other.has_threshold,
+            ended_badly=self.ended_badly or other.ended_badly,
             seconds=self.seconds + other.seconds,
         )
 

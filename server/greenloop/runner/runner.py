@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Self
 
 from greenloop.runner.environment import Environment
+from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Setup
 from greenloop.runner.messages import Job
 from greenloop.runner.pool import ProcessPool
-from greenloop.runner.results import Strategy, TestRun
+from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.supervisor import CannotSwap, Supervision, supervise
 from greenloop.workspace.snapshot import Snapshot
 
@@ -17,14 +18,18 @@ from greenloop.workspace.snapshot import Snapshot
 class Runner:
     """It has one sandbox, so runs may overlap only if they share a snapshot or are in memory."""
 
-    def __init__(self, environment: Environment) -> None:
-        self.environment = environment
+    def __init__(self, environment: Environment, for_patches: bool) -> None:
+        self.environment, self._for_patches = environment, for_patches
+        self.expected = TestRun()  # How the tests last ended, to tell what a selection changes.
         self._pools = [ProcessPool(launch) for launch in environment.subprojects]
         self._on_demand: Sequence[str] | None = None
+        self._is_dirty = True  # Tests may have left files in the sandbox.
+        self._running = 0
+        self._collects_all = False  # Some file can be imported only after another.
 
     @classmethod
     async def open(cls, setup: Setup, snapshot: Snapshot, *, for_patches: bool) -> Self:
-        return cls(await Environment.open(setup, snapshot, for_patches=for_patches))
+        return cls(await Environment.open(setup, snapshot, for_patches=for_patches), for_patches)
 
     async def run(
         self,
@@ -35,21 +40,70 @@ class Runner:
         *,
         clean: bool = True,
     ) -> TestRun:
-        """With `clean`, the job sees nothing that earlier tests have left in the sandbox."""
+        """With `clean`, the job sees nothing that earlier tests have left in the sandbox.
+
+        A selection can change how a test ends. Where that shows, it runs again in more company.
+        """
         supervision = supervision or Supervision()
-        if strategy is not Strategy.IN_MEMORY:
-            await self.sync(snapshot, clean=clean)
+        if job.is_whole:
+            return await self._run(snapshot, job, strategy, supervision, clean)
+
+        hearing = supervision.hearing_only(lambda result: not self._is_newly_skipped(result))
+        run = await self._run(snapshot, job, strategy, hearing, clean)
+        if self._misses_an_import(job, run):
+            whole = await self._run(snapshot, replace(job, files=None), strategy, hearing, clean)
+            self._collects_all, run = len(whole.errors) < len(run.errors), whole
+
+        skipped = {test for test, result in run.results.items() if self._is_newly_skipped(result)}
+        if not skipped:
+            return run
+        files = tuple(dict.fromkeys(map(file_of, skipped)))
+        in_order = replace(job, tests=files, first=0, skip=())
+        hearing = supervision.hearing_only(lambda result: result.test in skipped)
+        again = await self._run(snapshot, in_order, strategy, hearing, clean)
+        run = run.updated_by(again.restricted_to(skipped))
+        return replace(run, newly_skipped=tuple(t for t in sorted(skipped) if not run.has_run(t)))
+
+    def _is_newly_skipped(self, result: TestResult) -> bool:
+        return result.status == "skipped" and self.expected.has_run(result.test)
+
+    def _misses_an_import(self, job: Job, run: TestRun) -> bool:
+        """A check goes on to collect everything anyway, so only a proof needs to ask this."""
+        if not self._for_patches or job.files is None or self._collects_all:
+            return False
+        new = run.errors.keys() - self.expected.errors.keys()
+        return not new.isdisjoint(run.missing_modules)
+
+    async def _run(
+        self,
+        snapshot: Snapshot,
+        job: Job,
+        strategy: Strategy,
+        supervision: Supervision,
+        clean: bool,
+    ) -> TestRun:
+        if self._collects_all:
+            job = replace(job, files=None)
         if strategy not in (Strategy.FRESH, Strategy.STANDBY):
+            if strategy is not Strategy.IN_MEMORY:
+                needs_files = any(pool.needs_its_files for pool in self._pools)
+                await self._prepare(snapshot, clean and not needs_files)
             try:
                 return await self._run_shares(snapshot, job, strategy, supervision)
             except CannotSwap:
                 if strategy is Strategy.IN_MEMORY:
                     raise
             strategy = Strategy.STANDBY
+        await self._prepare(snapshot, clean)
         if strategy is Strategy.STANDBY and self._on_demand is not None:
             for pool, _ in self._shares(job):
                 pool.start_standby(snapshot, self._on_demand)
         return await self._run_shares(snapshot, job, strategy, supervision)
+
+    async def _prepare(self, snapshot: Snapshot, clean: bool) -> None:
+        """Cleaning looks at every file, so checks do it only after tests have run."""
+        may_be_dirty = self._is_dirty or self._for_patches
+        await self.sync(snapshot, clean=clean and may_be_dirty and not self._running)
 
     async def _run_shares(
         self, snapshot: Snapshot, job: Job, strategy: Strategy, supervision: Supervision
@@ -58,7 +112,11 @@ class Runner:
         starters = [pool.starter(snapshot, share, strategy) for pool, share in shares]
         whole = TestRun(strategy=strategy)
         for (pool, share), starter in zip(shares, starters, strict=True):
-            run = await supervise(starter, share, pool.launch, supervision)
+            self._running += 1
+            try:
+                run = await supervise(starter, share, pool.launch, supervision)
+            finally:
+                self._running, self._is_dirty = self._running - 1, True
             whole = whole.joined_with(run)
             if supervision.stop_when and supervision.stop_when(run):
                 break
@@ -87,7 +145,11 @@ class Runner:
         if self.environment.sandbox.distance_to(snapshot) != 0:
             for pool in self._pools:
                 pool.stop_collecting()
+        for pool in self._pools:
+            if clean and pool.needs_its_files and not self._for_patches:
+                pool.drop_warm()
         await self.environment.sync(snapshot, clean)
+        self._is_dirty = self._is_dirty and not clean
 
     def is_warm_for(self, snapshot: Snapshot, job: Job) -> bool:
         shares = self._shares(job)
@@ -98,10 +160,19 @@ class Runner:
 
         It returns None if one of them met an error, which only a new import can be seen to cure.
         """
-        await self.sync(snapshot)
+        if self._collects_all:
+            job = replace(job, files=None)
+        is_warm = self.is_warm_for(snapshot, job)
+        is_under_way = any(pool.is_collecting for pool in self._pools)
+        keeps_files = is_under_way or (is_warm and any(p.needs_its_files for p in self._pools))
+        await self._prepare(snapshot, clean=not keeps_files and not self._for_patches)
+        was_dirty, self._is_dirty = self._is_dirty, True
         warming = (pool.warm_up(snapshot, share) for pool, share in self._shares(job))
+        collections = await asyncio.gather(*warming)
+        if all(collections) and not any(pool.needs_its_files for pool in self._pools):
+            self._is_dirty = was_dirty
         whole = TestRun()
-        for collection in await asyncio.gather(*warming):
+        for collection in collections:
             if collection is None:
                 return None
             whole = whole.joined_with(collection)
@@ -110,13 +181,12 @@ class Runner:
     async def get_ready(self, snapshot: Snapshot, job: Job, libraries: Sequence[str]) -> None:
         """Starts both kinds of process, and waits until the next job will find them ready."""
         await self.sync(snapshot)
+        if len(self._pools) == 1:
+            self._pools[0].start_standby(snapshot, libraries)
+        await self.warm_up(snapshot, job)
         for pool in self._pools:
-            own = libraries
-            if libraries and len(self._pools) > 1:  # Each imports only what its own tests do.
-                collection = await pool.warm_up(snapshot, job)
-                own = collection.libraries if collection else ()
-            pool.start_standby(snapshot, own)
-            await pool.warm_up(snapshot, job)
+            # In a monorepo, each imports only what its own tests do.
+            pool.start_standby(snapshot, pool.libraries if libraries else ())
             await pool.ready_standby()
 
     def start_standby_on_demand(self, libraries: Sequence[str]) -> None:

@@ -19,7 +19,7 @@ from greenloop.runner.results import TestRun
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Series:
 
 
 WHOLE_RUNS = Series("plain runs of the whole suite", kept=8)
+_PASSES = Series("tests that have passed in a plain run, in whatever environment", kept=30)
 
 
 def checks_with(markers: str) -> Series:
@@ -65,6 +66,15 @@ class ResultStore:
         with contextlib.suppress(OSError, IndexError):
             return _load(self._newest_first(series)[0])
         return None
+
+    def note_passes(self, files: str, run: TestRun) -> None:
+        passed = sorted({*self.passes_on(files), *run.passed})
+        self.put(_PASSES, Stored(files, "any", TestRun(), {"passed": passed}))
+
+    def passes_on(self, files: str) -> list[str]:
+        """The tests that were ever seen to pass on the files with this digest."""
+        stored = self.get(_PASSES, files, "any")
+        return list(stored.details.get("passed", ())) if stored else []
 
     def mark_green(self, snapshot: Snapshot) -> None:
         """Notes that no test fails on these files. It is slow, as it lists every Python file."""

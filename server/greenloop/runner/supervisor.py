@@ -22,8 +22,8 @@ MAX_RESTARTS = 50
 MAX_DEFERRED = 8  # On a busy machine every test is slow, and each deferred one costs a process.
 COLLECTION_FACTOR = 5  # Collection may take this many times as long as one test.
 _WARN_AFTER_SECONDS = 2
-_TEARDOWN_SECONDS = 1.5
 _TICK_SECONDS = 0.05
+_EXIT_SECONDS = 10
 _USAGE_ERROR, _NO_TESTS = 4, 5  # These are exit statuses of pytest.
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 
@@ -48,16 +48,18 @@ class Supervision:
     defer_after: Callable[[str], float] | None = None  # Seconds until a test is moved to the end.
     memory_limit: int | None = None  # Bytes.
 
+    def hearing_only(self, is_heard: Callable[[TestResult], bool]) -> "Supervision":
+        on_result = self.on_result
+        if on_result is None:
+            return self
+        return replace(self, on_result=lambda each: on_result(each) if is_heard(each) else None)
+
 
 def fresh(launch: Launch) -> Starter:
     @contextlib.asynccontextmanager
     async def start(job: Job) -> AsyncIterator[Stream]:
-        async with connect(launch, low_priority=job.low_priority) as connection:
-            with connection.job(job, forked=False) as stream:
-                try:
-                    yield stream
-                finally:
-                    await process.wind_down(connection.child, stream.finished)
+        async with connect(launch) as connection, connection.job(job, forked=False) as stream:
+            yield stream
 
     return start
 
@@ -68,7 +70,7 @@ async def supervise(start: Starter, job: Job, launch: Launch, supervision: Super
     left: list[str] | None = None
     for _ in range(MAX_RESTARTS):
         async with start(job) as stream:
-            monitor = _Monitor(run, stream, supervision, deferred)
+            monitor = _Monitor(job, run, stream, supervision, deferred)
             await monitor.follow()
         if monitor.has_seen_enough:
             left = []
@@ -92,11 +94,13 @@ class _Monitor:
     """Follows one process's share of a job, and adds what it reports to the run."""
 
     def __init__(
-        self, run: TestRun, stream: Stream, supervision: Supervision, deferred: _Deferred
+        self, job: Job, run: TestRun, stream: Stream, supervision: Supervision, deferred: _Deferred
     ) -> None:
         self._run, self._stream, self._launch = run, stream, stream.connection.launch
-        self._supervision, self._deferred = supervision, deferred
-        self.chosen: tuple[str, ...] = ()
+        self._job, self._supervision, self._deferred = job, supervision, deferred
+        self._has_met_a_hang = any(each.kind == "timeout" for each in run.failures.values())
+        self._abort: Failure | None = None
+        self.chosen: tuple[str, ...] | None = None
         self.interrupted_at = 0.0
         self._started_at: dict[str, float] = {}  # The tests that are running.
         self._cut_off: dict[str, str] = {}  # Why we stopped a test; "" is collection.
@@ -124,14 +128,22 @@ class _Monitor:
                     status = message.status
                 if self.has_seen_enough:
                     return
-            if not self.interrupted_at:
-                if queue.empty():
-                    await self._enforce_limits()
-            elif time.monotonic() > self.interrupted_at + _TEARDOWN_SECONDS:
-                break
+            if queue.empty() and status is None:
+                if self.interrupted_at:
+                    break
+                await self._enforce_limits()
+        if self._done and self._job.is_whole and not self._stream.forked:
+            status = await self._exit_status(self._done)
         self._stream.connection.require_pytest()
         self._blame_running_tests(status)
         self._blame_pytest(status)
+
+    async def _exit_status(self, done: messages.Done) -> int:
+        """The interpreter can still fail as it shuts down, and plain pytest's user would see it."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_EXIT_SECONDS):
+                return await process.exited(self._stream.connection.child)
+        return done.status
 
     def _handle(self, message: messages.Message) -> None:
         run = self._run
@@ -155,8 +167,13 @@ class _Monitor:
             case messages.Interrupted():
                 self._interruption = message
             case messages.Done():
-                self._done, self._stream.finished = message, True
+                self._done, run.has_threshold = message, message.has_threshold
                 run.leaks = run.leaks.union(message.leaks)
+                run.imports = message.imports or run.imports
+            case messages.Aborted():
+                self._abort = message.failure
+            case messages.SkippedFile():
+                run.skips_files = True
             case messages.Unswappable():
                 raise CannotSwap(message.reason)
 
@@ -198,7 +215,7 @@ class _Monitor:
                     self._cut_off[test] = f"Used over {most >> 20} MB of memory (test_memory)."
         if has_deferred or self._cut_off:
             self.interrupted_at = now
-            self._stream.interrupt()
+            await self._stream.stop(is_hung=bool(self._cut_off))
 
     def _defer_if_slow(self, test: str, seconds: float) -> bool:
         defer_after, on_slow = self._supervision.defer_after, self._supervision.on_slow
@@ -218,7 +235,7 @@ class _Monitor:
     def _time_limit(self, test: str) -> float:
         supervision, limit = self._supervision, self._launch.settings.test_timeout
         # One endless loop hangs many tests. The first has shown it, so the rest get less time.
-        if any(finding.kind == "timeout" for finding in self._run.failures.values()):
+        if self._has_met_a_hang:
             usual = supervision.defer_after(test) if supervision.defer_after else 0
             limit = min(limit, max(limit / 6, 2, usual))
         return min(limit, supervision.time_limit(test)) if supervision.time_limit else limit
@@ -247,10 +264,19 @@ class _Monitor:
         if "" in self._cut_off:
             self._fail("", Failure(message=self._cut_off[""]), "timeout")
             return
-        ended_well = self._done is not None and self._done.status in (0, _NO_TESTS)
-        if ended_well or self.interrupted_at or self._run.findings:
+        ended_well = self._done is not None and status in (0, _NO_TESTS)
+        if ended_well or self.interrupted_at or (self._run.findings and not self._abort):
             return
         printed = self._stream.connection.printed
+        has_run_all = self.chosen is not None and self._run.results.keys() >= set(self.chosen)
+        if self._done and has_run_all:
+            if self._job.is_whole:
+                message = f"pytest exits with status {status}, though no test fails."
+                failure = self._abort or Failure(message=f"{message}\n{printed[-1500:]}")
+                self._fail("", failure, "session")
+            else:
+                self._run.ended_badly = True
+            return
         if status == _USAGE_ERROR:
             complaint = " ".join(line for line in printed.split("\n") if "usage:" not in line)
             raise GreenloopError(

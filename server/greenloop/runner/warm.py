@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from greenloop.runner.connection import Connection, Stream, connect
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Collected, Job, Swap
+from greenloop.runner.messages import Collected, Job, SkippedFile, Swap
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import COLLECTION_FACTOR, CannotSwap, Starter, fresh
 from greenloop.runner.swaps import body_edit
@@ -28,6 +28,9 @@ class WarmProcess:
         self._connection, self._forks, self._used_up = connection, collected.forkable, False
         self._only_tests = None if job.files is None else set(collected.tests)
         self._at_import = {*collected.imports.functions, *collected.imports.reads}
+        # A child that an import has started may have run any function.
+        self._imports_are_opaque = collected.imports.opaque
+        self.leaves_files = collected.leaves_files
 
     def can_run(self, job: Job) -> bool:
         if self._used_up or not self._connection.alive:
@@ -48,6 +51,8 @@ class WarmProcess:
             keys = (key for name in edit.changed for key in keys_of(path, name))
             if path in self._at_import or not self._at_import.isdisjoint(keys):
                 raise CannotSwap
+            if edit.changed and self._imports_are_opaque:
+                raise CannotSwap
         return edit.swap
 
     def starter(self, snapshot: Snapshot, strategy: Strategy, barred: set[str]) -> Starter:
@@ -64,12 +69,8 @@ class WarmProcess:
                     yield stream
                 return
             self._used_up = not self._forks
-            with self._connection.job(replace(job, swaps=swaps), self._forks) as stream:
-                try:
-                    yield stream
-                finally:
-                    if self._used_up and not stream.finished:
-                        stream.interrupt()
+            async with self._connection.job(replace(job, swaps=swaps), self._forks) as stream:
+                yield stream
 
         return start
 
@@ -82,9 +83,11 @@ async def warm_process(
     async with connect(launch) as connection:
         first = None
         held = replace(job, hold=True, fork=launch.settings.fork)
-        with connection.job(held, forked=False) as stream, contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(launch.settings.test_timeout * COLLECTION_FACTOR):
-                first = await stream.messages.get()
+        async with connection.job(held, forked=False) as stream:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(launch.settings.test_timeout * COLLECTION_FACTOR):
+                    while first is None or isinstance(first, SkippedFile):
+                        first = await stream.messages.get()
         if isinstance(first, Collected):
             yield WarmProcess(connection, snapshot, first, job)
             return

@@ -42,7 +42,7 @@ async def patch_to_apply(
             raise Conflict("The files hold this change already. There is nothing to apply.")
         message = "The workspace has changed, so the patch is proven again"
         recorder.emit(events.Progress(message=message))
-        await watcher.store_results()
+        await watcher.make_way()
         opening = open_verifier(project, recorder, project.settings(), snapshot)
         async with project.turn(recorder.emit), opening as verifier:
             await verifier.baseline(_same_targets(run))

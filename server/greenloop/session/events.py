@@ -1,6 +1,6 @@
 """Everything that can change a session's state. Front ends hear these after the state has moved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from greenloop.config import Settings
@@ -27,6 +27,17 @@ class CheckersHidden(NamedTuple):
 class BufferChanged(NamedTuple):
     path: str
     text: str | None  # None means that the editor has closed it.
+    is_saved: bool = True  # The disk holds the same text.
+
+
+class FilesSaved(NamedTuple):
+    paths: Sequence[str]
+
+
+class FilesSeen(NamedTuple):
+    """The user's files have this digest now."""
+
+    digest: str
 
 
 class UserEdited(NamedTuple):
@@ -46,7 +57,7 @@ class CheckFinished(NamedTuple):
     check_id: str
     result: CheckResult
     snapshot: Snapshot | None = None  # None if the check was cancelled, or met an error.
-    adds_checkers: bool = False  # It is the same verdict, with the checkers that were pending.
+    is_a_repeat: bool = False  # The tests end as before: slow checkers are in, or it has settled.
 
 
 class Warmed(NamedTuple):
@@ -83,6 +94,8 @@ SessionEvent = (
     | ChecksSwitched
     | CheckersHidden
     | BufferChanged
+    | FilesSaved
+    | FilesSeen
     | UserEdited
     | CheckStarted
     | TestFailed

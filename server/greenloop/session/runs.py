@@ -17,6 +17,7 @@ from greenloop.core.plan import Request
 from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
 from greenloop.history.plans import read_plan, save_plan
+from greenloop.runner.confinement import confinement
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import Emit, RunFinished, RunProgressed, Warned
 from greenloop.session.project import Project
@@ -44,6 +45,10 @@ class Run:
     def cancel(self) -> None:
         if not self._task.cancelling() and self.state.outcome is None:
             self._task.cancel()
+
+    @property
+    def is_cancelled(self) -> bool:
+        return bool(self._task.cancelling())
 
     async def wait(self) -> RunState:
         """Returns once every process of the run has ended. Cancelling the wait cancels the run."""
@@ -129,6 +134,14 @@ class Runs:
             if run.state.request.background:
                 run.cancel()
 
+    async def wait_for_cancelled(self) -> None:
+        """What their tests hold outside the sandbox must be freed before others need it."""
+        settings = self._state.settings
+        is_closed = settings.confine and not (settings.allow_network or settings.allow_paths)
+        for run in [run for run in self._active.values() if run.is_cancelled]:
+            if not (is_closed and confinement().available):
+                await run.wait()
+
     def discard(self, run_id: str | None) -> str:
         stored = self.find(run_id)
         run = stored.state
@@ -153,7 +166,7 @@ class Runs:
 
         try:
             self._project.journal.prune(settings.history_days, settings.history_megabytes)
-            await self._watcher.store_results()
+            await self._watcher.make_way()
             if recorder.state.request.kind == "verify":
                 await work.verify(self._project, recorder, settings, patch)
             else:

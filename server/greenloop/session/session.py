@@ -35,9 +35,10 @@ class Session:
         live: bool = False,
     ) -> None:
         self.state, self._live = State(), live
-        self.project = Project(root, flags, self.state.buffers, extensions)
+        self.project = Project(root, flags, self.state.unsaved, extensions)
         self._watcher = Watcher(self.project, self.state, self._emit, live)
         self.runs = Runs(self.project, self.state, self._emit, self._watcher)
+        self._watcher.stopping = self.runs.wait_for_cancelled
         self._subscribers: list[events.Emit] = []
         self._delivering = asyncio.Lock()
         self._marking: asyncio.Task[None] | None = None
@@ -55,8 +56,9 @@ class Session:
             self._watcher.cancel()
         match event:
             case events.UserEdited() | events.ChecksSwitched():
+                self._watcher.typed()
                 self.runs.cancel_repairs()
-            case events.CheckFinished(result=result, adds_checkers=False) if event.snapshot:
+            case events.CheckFinished(result=result, is_a_repeat=False) if event.snapshot:
                 if not result.syntax_error:
                     self._repair_if_needed()
             case events.RunProgressed(run_events.Surveyed(baseline=baseline, snapshot=digest), _):
@@ -100,16 +102,32 @@ class Session:
     def set_buffer(self, path: str, text: str | None) -> None:
         if text is not None and path not in self.state.buffers:
             self._watcher.opened(path)
-        self._emit(events.BufferChanged(path, text))
+        is_saved = text is None or self.project.tree.is_saved(path, text)
+        was_unsaved = path in self.state.unsaved
+        self._emit(events.BufferChanged(path, text, is_saved))
+        if is_saved and was_unsaved and self._watcher.rests_on_unsaved(path):
+            self._check_again([path])  # The text that the verdict rests on has been dropped.
 
     def edited(self, path: str) -> None:
         self._emit(events.UserEdited(path))
 
     def saved(self, paths: Sequence[str], delay: float = 0) -> None:
+        self._emit(events.FilesSaved(paths))
+        self._changed(paths, delay)
+
+    def _changed(self, paths: Sequence[str], delay: float = 0) -> None:
         if any(path.endswith(".toml") for path in paths):
             self._read_settings()
         if self.state.checks_on_save:
             self._watcher.saved(paths, delay)
+        elif self.state.offer:
+            self._emit(events.FilesSeen(""))  # Nobody looks, so they are taken to have moved.
+
+    def _check_again(self, paths: Sequence[str]) -> None:
+        if self.state.checks_on_save:
+            self._changed(paths)
+        elif self.state.verdict:  # An earlier verdict must not outlive its files.
+            self.check()
 
     def trusted(self) -> None:
         """The workspace's code may run unasked, so it is checked before any save."""
@@ -187,10 +205,8 @@ class Session:
         recorder = self.runs.recorder(run)
         recorder.emit(run_events.Settled(fate=fate, patch=patch))
         self._emit(events.PatchDelivered())
-        if self._live and self.state.checks_on_save:
-            self.saved(patch.paths)
-        elif self._live and self.state.verdict:  # An earlier verdict must not outlive the change.
-            self.check()
+        if self._live:
+            self._check_again(patch.paths)
         return recorder.state
 
     async def close(self) -> None:

@@ -25,8 +25,9 @@ class State:
     switched: bool | None = None  # This overrides `check_on_save` until the session ends.
     hidden_checkers: set[str] = field(default_factory=set)  # The editor runs these itself.
 
-    # The editor's text, which lies over the disk in every snapshot.
+    # The editor's text. Only what the user has typed and not saved lies over the disk.
     buffers: dict[str, str] = field(default_factory=dict)
+    unsaved: dict[str, str] = field(default_factory=dict)
     opened_with: dict[str, str] = field(default_factory=dict)
     edited: set[str] = field(default_factory=set)  # By the user, since the last verdict.
 
@@ -49,6 +50,7 @@ class State:
     progress: dict[str, RunProgress] = field(default_factory=dict)
     latest: RunState | None = None  # The last that ended with something to say.
     offer_title: str = ""
+    seen_since: dict[str, str] = field(default_factory=dict)  # By run: the files' latest digest.
     latest_is_outdated: bool = False  # It is a goal that the user has left, and saved since.
 
     @property
@@ -70,7 +72,7 @@ class State:
     def offer(self) -> RunState | None:
         """The patch that is waiting to be applied or discarded."""
         run = self.waiting
-        return run if run and run.outcome in ("verified", "unproven") and run.diff else None
+        return run if run and run.holds and run.diff else None
 
     @property
     def needs_repair(self) -> bool:
@@ -96,9 +98,17 @@ class State:
                 self.hidden_checkers |= names
             case events.BufferChanged(path, None):
                 self.buffers.pop(path, None)
-            case events.BufferChanged(path, str(text)):
-                self.buffers[path] = text
+                self.unsaved.pop(path, None)
+            case events.BufferChanged(path, str(text), is_saved):
+                self.buffers[path] = self.unsaved[path] = text
                 self.opened_with.setdefault(path, text)
+                if is_saved:
+                    del self.unsaved[path]
+            case events.FilesSaved(paths):
+                for path in paths:
+                    self.unsaved.pop(path, None)
+            case events.FilesSeen(digest):
+                self._files_seen(digest)
             case events.UserEdited(path):
                 self.edited.add(path)
             case events.PatchDelivered():
@@ -120,6 +130,16 @@ class State:
         if was_on and not self.checks_on_save:
             self.verdict, self.findings, self.culprits = None, {}, []
 
+    def _files_seen(self, digest: str) -> None:
+        runs = [*self.running, *([self.latest.run_id] if self.latest else [])]
+        self.seen_since = dict.fromkeys(runs, digest)
+        if self.offer and self.offer.request.background and self.has_moved(self.offer):
+            self.latest = None  # If its tests still fail, a new search follows the check.
+
+    def has_moved(self, run: RunState) -> bool:
+        """Whether the user's files are known to differ from those that the run was proven on."""
+        return self.seen_since.get(run.run_id, run.snapshot) != run.snapshot
+
     def _check_finished(self, event: events.CheckFinished) -> None:
         result, snapshot = event.result, event.snapshot
         self.is_checking = False
@@ -133,7 +153,7 @@ class State:
             has_moved = any(each.snapshot.digest != snapshot.digest for each in self.culprits)
             if has_moved or not self.findings:
                 self.culprits = []
-            if not event.adds_checkers:
+            if not event.is_a_repeat:
                 self._note_broken_tests(snapshot)
         # A goal that the user has left waiting must not hide what their later saves find.
         run = self.waiting
@@ -167,6 +187,8 @@ class State:
     def _run_finished(self, run: RunState, title: str) -> None:
         self.running.pop(run.run_id, None)
         self.progress.pop(run.run_id, None)
+        if run.request.background and self.has_moved(run):
+            return
         if run.outcome == "verified" or not run.request.background:
             self.latest, self.offer_title, self.latest_is_outdated = run, title, False
         elif run.outcome != "cancelled":

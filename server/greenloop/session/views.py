@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from greenloop.core.edits import Change
 from greenloop.core.errors import Action, GreenloopError
-from greenloop.core.findings import TESTS, Finding, checker_of
+from greenloop.core.findings import TESTS, Finding, checker_of, group_by_cause
 from greenloop.core.state import RunState
 from greenloop.core.words import count
 from greenloop.session.state import Found, State
@@ -18,6 +18,10 @@ from greenloop.workspace.text import read_text, source_of
 
 _OfChecks = Literal["idle", "off", "checking", "green", "failing", "syntax_error", "error"]
 Kind = Literal[_OfChecks, "running", "fix_ready", "waiting"]
+SETTLED = "A plain run of the whole suite agrees."
+NOT_SETTLED = "Not settled: the whole suite has not run on these files as plain pytest would."
+MANY_FAILURES = 100  # With more, each cause is marked once, and not each test.
+_MOST_CAUSES = 30
 
 
 class Status(NamedTuple):
@@ -25,6 +29,7 @@ class Status(NamedTuple):
     label: str
     detail: str
     remedies: tuple[Action, ...] = ()
+    is_settled: bool = False
 
 
 def status_of(state: State) -> Status:
@@ -35,8 +40,9 @@ def status_of(state: State) -> Status:
         return Status("checking", "checking", "Running the tests that the change can affect")
 
     run, verdict = None if state.latest_is_outdated else state.waiting, state.verdict
-    if run and state.offer and not (verdict and verdict.syntax_error):
-        return Status("fix_ready", "fix ready", state.offer_title)
+    has_news = run and verdict and verdict.findings and state.has_moved(run)
+    if run and state.offer and not has_news and not (verdict and verdict.syntax_error):
+        return Status("fix_ready", "fix ready", title_of_the_offer(state))
     if run and run.outcome == "planned":
         return Status("waiting", "plan ready", run.summary)
     if run and run.outcome == "blocked":
@@ -53,11 +59,15 @@ def status_of(state: State) -> Status:
     if verdict.outcome == "unproven":
         return Status("error", "no tests", verdict.summary)
     findings = [found.finding for found in state.findings.values()]
+    detail = f"{verdict.summary} {SETTLED if verdict.settled else NOT_SETTLED}"
+    unsaved = ", unsaved" if verdict.unsaved else ""
     if tests := sum(finding.source == TESTS or finding.kind == "test" for finding in findings):
-        return Status("failing", f"{tests} failing", verdict.summary)
+        return Status("failing", f"{tests} failing{unsaved}", detail, (), verdict.settled)
     if findings:
-        return Status("failing", count(len(findings), "diagnostic"), verdict.summary)
-    return Status("green", "green", verdict.summary)
+        label = count(len(findings), "diagnostic") + unsaved
+        return Status("failing", label, detail, (), verdict.settled)
+    label = "green" if verdict.settled else "green so far"
+    return Status("green", label + unsaved, detail, (), verdict.settled)
 
 
 @dataclass(frozen=True)
@@ -77,14 +87,27 @@ class Mark:
 
 def marks_of(state: State) -> dict[str, list[Mark]]:
     groups: dict[tuple[str, int, bool, str], list[Found]] = defaultdict(list)
-    for found in state.findings.values():
+    shown = list(state.findings.values())
+    by_cause: list[list[Found]] = []
+    failures = [found for found in shown if found.finding.source == TESTS]
+    if len(failures) > MANY_FAILURES:
+        causes = group_by_cause(found.finding for found in failures)[:_MOST_CAUSES]
+        by_cause = [[state.findings[each.id] for each in cause] for cause in causes]
+        # The tests of a file that is open keep marks of their own.
+        shown = [f for f in shown if f.finding.source != TESTS or f.finding.path in state.buffers]
+    for number, members in enumerate(by_cause):
+        first = members[0].finding
+        place = first.frames[-1] if first.frames else first
+        if place.path:
+            groups[place.path, place.line, place.path != first.path, f"cause {number}"] = members
+    for found in shown:
         finding = found.finding
         is_hidden = finding.is_a_remark and checker_of(finding.source) in state.hidden_checkers
         if is_hidden or not finding.path:
             continue
         cause = finding.code if finding.source == TESTS else finding.id
         groups[finding.path, finding.line, False, cause].append(found)
-        if finding.frames and finding.frames[-1].path != finding.path:
+        if finding.frames and finding.frames[-1].path != finding.path and not by_cause:
             groups[finding.frames[-1].path, finding.frames[-1].line, True, cause].append(found)
 
     marks: dict[str, list[Mark]] = defaultdict(list)
@@ -99,11 +122,26 @@ def marks_of(state: State) -> dict[str, list[Mark]]:
 _TOKEN = re.compile(r"\w+|[-+*/%&|^<>=!]+|\s+|.")
 
 
+def title_of_the_offer(state: State) -> str:
+    """What the proof found is said only while the files are those that it was made on."""
+    offer = state.offer
+    if offer and state.has_moved(offer):
+        return f"Prove again and apply: {_what_changes(offer)}"
+    return state.offer_title
+
+
+def _what_changes(run: RunState) -> str:
+    changes = run.patch.changes
+    return _in_brief(changes[0]) if len(changes) == 1 else count(len(changes), "file")
+
+
 def offer_title(run: RunState, state: State) -> str:
     changes, proof = run.patch.changes, run.proof
     if proof is None or not proof.holds:
         return ""
-    what = _in_brief(changes[0]) if len(changes) == 1 else count(len(changes), "file")
+    what = _what_changes(run)
+    if run.outcome == "passed":
+        return f"Apply change: {what} (no test could show it, and none got worse)"
     if run.outcome != "verified":
         return f"Apply unproven change: {what}"
     facts = f"{count(proof.passed, 'test')} {'passes' if proof.passed == 1 else 'pass'}"

@@ -1,7 +1,6 @@
 """What greenloop does with git: lend a sandbox its history, read a commit, and make one."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -10,7 +9,6 @@ from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.workspace import process
 from greenloop.workspace.patchfile import MAX_PATCH_FILES
-from greenloop.workspace.repository import find_repository
 from greenloop.workspace.snapshot import Snapshot
 
 _HOOK_SECONDS = 600
@@ -20,46 +18,6 @@ def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
     """Inside a git hook these point at the user's repository, which a sandbox must not reach."""
     places = ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX")
     return {name: value for name, value in env.items() if name not in {f"GIT_{p}" for p in places}}
-
-
-def lend_history(root: Path, sandbox: Path) -> None:
-    """Gives the sandbox a repository of its own that borrows the user's objects.
-
-    `git describe` and `git log` work there, and whatever a test commits stays there.
-    """
-    mine = sandbox / ".git"
-    if mine.is_symlink():  # an earlier candidate's doing
-        mine.unlink()
-    shutil.rmtree(mine, ignore_errors=True)
-    repository = find_repository(root)
-    if repository is None:
-        return
-    top, theirs, common = repository
-    try:
-        (mine / "objects" / "info").mkdir(parents=True)
-        (mine / "objects" / "info" / "alternates").write_bytes(os.fsencode(common / "objects"))
-        for folder in ("refs", "reftable"):
-            if (common / folder).is_dir():
-                shutil.copytree(common / folder, mine / folder)
-        index = [theirs / "index"] if top == root else []
-        for file in (theirs / "HEAD", common / "packed-refs", common / "shallow", *index):
-            if file.exists():
-                shutil.copyfile(file, mine / file.name)
-        # The format must match; remotes, with any credentials in them, and hooks must not.
-        wanted = ("repositoryformatversion", "objectformat", "refstorage")
-        lines = [line.strip() for line in (common / "config").read_text("utf-8").splitlines()]
-        version, *extensions = [line for line in lines if line.lower().startswith(wanted)] or [""]
-        config = ["[core]", version, "[extensions]", *extensions, ""]
-        (mine / "config").write_text("\n".join(config))
-    except (OSError, UnicodeError):
-        shutil.rmtree(mine, ignore_errors=True)  # tests that need git will say so themselves
-
-
-def borrowed_objects(sandbox: Path) -> list[Path]:
-    try:
-        return [Path(os.fsdecode((sandbox / ".git/objects/info/alternates").read_bytes()))]
-    except OSError:
-        return []
 
 
 async def _git(root: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> str:

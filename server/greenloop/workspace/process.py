@@ -27,13 +27,18 @@ import os, signal, sys, time
 groups = set()
 for line in sys.stdin:
     (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
-for number in (signal.SIGINT, signal.SIGKILL) if groups else ():
-    for group in groups:
+def send(number):
+    for group in list(groups):
         try:
             os.killpg(group, number)
         except OSError:
-            pass
-    time.sleep(0.7 * (number == signal.SIGINT))
+            groups.discard(group)
+send(signal.SIGINT)
+deadline = time.monotonic() + 11  # Fixtures are being torn down.
+while groups and time.monotonic() < deadline:
+    time.sleep(0.05)
+    send(0)
+send(signal.SIGKILL)
 """
 
 

@@ -9,7 +9,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,7 +20,7 @@ from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
 from greenloop.workspace.tree import stamp_of
-from greenloop.workspace.walk import MAX_FILE_BYTES, SCRATCH, left_out
+from greenloop.workspace.walk import LASTING, MAX_FILE_BYTES, SCRATCH, is_left_out
 
 
 class Sandbox:
@@ -104,7 +104,8 @@ class Sandbox:
 
     def collect_edits(self, snapshot: Snapshot) -> list[Edit]:
         """What a program has changed since the sandbox was synchronised to this snapshot."""
-        present = {path: item for path, item in self._scan("") if not item.is_dir()}
+        found = self._scan("", is_left_out)
+        present = {path: item for path, item in found if not item.is_dir()}
         edits = [Edit(path=path, content=None) for path in snapshot.files() if path not in present]
         for path, item in present.items():
             status = item.stat(follow_symlinks=False)
@@ -118,22 +119,25 @@ class Sandbox:
                 edits.append(Edit(path=path, content=content, executable=executable))
         return edits
 
-    def _scan(self, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    def _scan(
+        self, folder: str, is_skipped: Callable[[Path, str], bool]
+    ) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Everything below a folder, children before their parent."""
-        with os.scandir(self.root / folder) as listing:
-            items = [item for item in listing if not left_out(item.name)]
+        place = self.root / folder
+        with os.scandir(place) as listing:
+            items = [item for item in listing if not is_skipped(place, item.name)]
         for item in items:
             path = posixpath.join(folder, item.name)
             if item.is_dir(follow_symlinks=False):
                 if not os.access(item, os.R_OK | os.W_OK | os.X_OK):
                     os.chmod(item, 0o755)
-                yield from self._scan(path)
+                yield from self._scan(path, is_skipped)
             yield path, item
 
     def _undo_strays(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         intact, occupied = set(), set()
-        for path, item in self._scan(""):
+        for path, item in self._scan("", lambda _, name: name in LASTING):
             entry = self._entries.get(path)
             if item.is_dir(follow_symlinks=False):
                 keep = path in occupied or (entry is not None and entry.kind == "folder")

@@ -15,8 +15,8 @@ from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.ignore import IgnoreRules
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json, workspace_cache
-from greenloop.workspace.text import BOM, PYTHON_SUFFIXES, decode, is_shown_as
-from greenloop.workspace.walk import Found, Walker, left_out
+from greenloop.workspace.text import BOM, PYTHON_SUFFIXES, Text, decode, is_shown_as
+from greenloop.workspace.walk import Found, Walker, is_left_out
 
 MAX_FILES = 500_000
 _MOST_RESCANS = 200  # beyond this, as on a branch switch, one walk is cheaper
@@ -69,9 +69,23 @@ class Tree:
         """Those of these paths that a linter should see."""
         return [p for p in paths if p.endswith(PYTHON_SUFFIXES) and not self.is_ignored(p)]
 
+    def digest_without_ignored(self, snapshot: Snapshot) -> str:
+        """This is the same whenever the same commit is checked out."""
+        return snapshot.without(filter(self.is_ignored, snapshot.entries)).digest
+
     def watches(self, path: str) -> bool:
         """Whether a change at this path could matter to a snapshot."""
-        return not any(map(left_out, path.split("/"))) and self._container(path) is None
+        parts = path.split("/")
+        folders = (os.path.join(self.root, *parts[:depth]) for depth in range(len(parts)))
+        return not any(map(is_left_out, folders, parts)) and self._container(path) is None
+
+    def is_saved(self, path: str, text: str) -> bool:
+        """Whether an editor's text is what the file on disk holds at this moment."""
+        try:
+            data = (self.root / path).read_bytes()
+        except OSError:
+            data = b""
+        return _shows(decode(data, path), text.removeprefix(BOM))
 
     def _container(self, path: str) -> str | None:
         while path := posixpath.dirname(path):
@@ -150,6 +164,16 @@ class Tree:
         return entry._replace(ref=digest)
 
 
+def _shows(saved: Text, text: str) -> bool:
+    if is_shown_as(saved.text, text):
+        return True
+    # If we or the editor could not decode the file, only the ASCII characters can be compared.
+    if saved.has_raw_bytes or ("\ufffd" in text and "\ufffd" not in saved.text):
+        ours, theirs = (each.encode("ascii", "ignore").decode() for each in (saved.text, text))
+        return is_shown_as(ours, theirs)
+    return False
+
+
 def _unsaved(disk: Snapshot, path: str, text: str) -> Edit | None:
     """The bytes that saving this buffer would give, unless they are on disk already."""
     try:
@@ -157,13 +181,8 @@ def _unsaved(disk: Snapshot, path: str, text: str) -> Edit | None:
     except Refused:
         return None
     saved, text = decode(disk.read(path) or b"", path), text.removeprefix(BOM)
-    if is_shown_as(saved.text, text):
+    if _shows(saved, text):
         return None
-    # If we or the editor could not decode the file, only the ASCII characters can be compared.
-    if saved.has_raw_bytes or ("\ufffd" in text and "\ufffd" not in saved.text):
-        ours, theirs = (each.encode("ascii", "ignore").decode() for each in (saved.text, text))
-        if is_shown_as(ours, theirs):
-            return None
     if saved.text:
         text = keep_line_ends(saved.text, text)
     try:

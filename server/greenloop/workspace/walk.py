@@ -15,18 +15,28 @@ MAX_IGNORED_BYTES = 50 * 2**20
 MAX_IGNORED_FILES = 2000
 
 SCRATCH = ".greenloop_cache"  # ours in a sandbox; like any cache, it outlasts a sync
-_LEFT_OUT = re.compile(
-    r"\.(git|hg|svn|jj|tox|nox|hypothesis|DS_Store|\w+_cache)|__pycache__"
-    r"|\..*\.sw[a-p]|.*~|\.#.*|4913|\.greenloop-\w+\.tmp",  # editors' scratch files, and ours
-    re.DOTALL,
-)
+# These stay in a sandbox from one run to the next. Nothing else that a test writes does.
+LASTING = frozenset((".git", "__pycache__", ".hypothesis", ".mypy_cache", ".ruff_cache", SCRATCH))
+_OF_TOOLS = LASTING | {
+    ".hg",
+    ".svn",
+    ".jj",
+    ".tox",
+    ".nox",
+    ".pytest_cache",
+    ".import_linter_cache",
+}
+_SCRATCH_FILE = re.compile(r"\.DS_Store|\..*\.sw[a-p]|.*~|\.#.*|\.greenloop-\w+\.tmp", re.DOTALL)
 
 # A file comes without its digest: whoever reads it fills that in.
 Found = tuple[str, Entry, os.stat_result]
 
 
-def left_out(name: str) -> bool:
-    return _LEFT_OUT.fullmatch(name) is not None
+def is_left_out(folder: str | Path, name: str) -> bool:
+    """Whether this is a tool's cache, or a scratch file of an editor's or of ours."""
+    if _SCRATCH_FILE.fullmatch(name):
+        return not os.path.isdir(os.path.join(folder, name))
+    return name in _OF_TOOLS
 
 
 class Walker:
@@ -62,7 +72,7 @@ class Walker:
             if path and not names:
                 yield path, Entry("folder"), status
             for name in names:
-                if not left_out(name):
+                if not is_left_out(full, name):
                     yield from self.walk(f"{path}/{name}" if path else name)
 
     def stays_in_place(self, folder: str, names: list[str]) -> bool:

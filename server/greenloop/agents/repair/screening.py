@@ -14,6 +14,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.impact.dependency_map import DependencyMap
 from greenloop.runner.confinement import confinement
 from greenloop.runner.ids import Tests, covers, needs_whole_suite
+from greenloop.runner.inputs import is_a_variable
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
@@ -206,6 +207,6 @@ def _width(settings: Settings) -> int:
 
 
 def _is_in_memory(touched: Touched | None) -> bool:
-    if touched is None or touched.opaque or touched.reads:
+    if touched is None or touched.opaque or not all(map(is_a_variable, touched.reads)):
         return False
     return not any(name.endswith("::<module>") for name in touched.functions)

@@ -19,3 +19,7 @@ def _run_the_one_we_hide() -> None:
 
 install()
 _run_the_one_we_hide()
+if "GREENLOOP_TRACE_LOG" in os.environ:
+    from greenloop_probe.tracing import trace_this_child
+
+    trace_this_child()

@@ -19,7 +19,13 @@ from greenloop.workspace.snapshot import Snapshot
 
 FIRST_TESTS = 60  # So many run out of order. More would set up module fixtures again and again.
 FIRST_FILES = 2  # So many are collected ahead of the rest, when collection is needed.
+CHEAP_SECONDS = 0.5
 LONG_SECONDS = 3  # A longer selection is worth spreading over several processes.
+
+
+def warming(markers: str) -> Job:
+    """The job of the process that is kept warm for checks."""
+    return Job(markers=markers, exact=True)
 
 
 @dataclass
@@ -35,31 +41,41 @@ class Scheduler:
     ran: dict[str, str] = field(default_factory=dict)  # Statuses, in the order of running.
     strategies: set[Strategy] = field(default_factory=set)
     leaks: set[str] = field(default_factory=set)
-
-    @property
-    def took_shortcuts(self) -> bool:
-        """Whether a plain run of the whole suite could have ended otherwise."""
-        is_partial = len(self.ran) < len(self.known.map.tests)
-        return bool(self.ran) and (is_partial or self.strategies != {Strategy.FRESH})
+    plain_run: TestRun | None = None  # Given if a job turned out to be the whole suite, afresh.
+    ended_badly: bool = False
+    leaves_tests_out: bool = False  # Some that are due can be run only with the whole suite.
+    newly_skipped: list[str] = field(default_factory=list)
 
     async def run_stale_tests(self) -> None:
         known = self.known
         known.invalidate_errors()
-        if known.must_collect_all:
-            collection = None
-            if self.warm:
-                if known.map.tests:
-                    await self._run_ahead_of_collection()
-                # One collection serves both the rest of this check and the saves to come.
-                collection = await self.runner.warm_up(self.snapshot, Job(markers=self.job.markers))
-            if collection is None:
-                await self._collect_and_run_all()
-                return
-            known.record_collection(collection, None)
-        elif known.stale_files:
-            await self._run_ahead_of_collection()
+        must_collect = known.must_collect_all or bool(known.stale_files)
+        # A body that no test runs must still compile, and only the project's Python can tell.
+        must_compile = any(file_of(key) in known.map.sources for key in known.stale_functions)
+        if not (must_collect or must_compile or self._due_tests()):
+            return
+        if must_collect or not self.runner.is_warm_for(self.snapshot, self.job):
+            if not await self._warm_up():
+                await self._collect_and_run(Strategy.STANDBY, records_imports=must_collect)
+        elif must_compile and not self._due_tests():
+            await self._collect_and_run(Strategy.WARM, records_imports=True)
         if tests := self._due_tests():
             await self._run_collected(tests)
+
+    async def _warm_up(self) -> bool:
+        """One collection serves both the rest of this check and the saves to come."""
+        known = self.known
+        if not self.warm:
+            return False
+        if known.map.tests:
+            await self._preview()
+        if known.run.errors:  # No process is kept warm while one of them lasts.
+            return False
+        collection = await self.runner.warm_up(self.snapshot, warming(self.job.markers))
+        if collection:
+            known.record_collection(collection)
+            known.record_modules(collection, self.ran)
+        return collection is not None
 
     def _due_tests(self) -> list[str]:
         known, recorded = self.known, self.known.map
@@ -68,47 +84,56 @@ class Scheduler:
         due.difference_update(self.ran)
         if self.only is not None:
             due &= self.only
+        if not due.isdisjoint(recorded.plain_only) and len(due) < len(recorded.tests):
+            self.leaves_tests_out, due = True, due - recorded.plain_only
         return likeliest_first(due, recorded, self.likelihood, known.run.failures)
 
     def _is_ordered(self, test: str) -> bool:
         return file_of(test) in self.known.map.ordered_files
 
-    async def _run_ahead_of_collection(self) -> None:
-        """Collecting everything can take seconds, so edited and likely files go ahead of it."""
-        known, edited = self.known, sorted(self.known.stale_files)
-        files, first = set(edited), []
-        if self.warm:
-            movable = [test for test in self._due_tests() if not self._is_ordered(test)]
-            failing = known.run.failures
-            likely = [t for t in movable[:FIRST_TESTS] if self.likelihood[t] or t in failing]
-            files.update(_files_of(likely)[:FIRST_FILES])
-            first = [test for test in movable if file_of(test) in files][:FIRST_TESTS]
-        if files:
-            job = replace(self.job, tests=(*first, *edited), first=len(first), files=tuple(files))
-            job = replace(job, skips_imports=known.must_collect_all)
-            run = await self._run(job, Strategy.STANDBY)
-            known.record_collection(run, files)
+    async def _preview(self) -> None:
+        """Collecting everything can take seconds, so edited and likely files go ahead of it.
 
-    async def _collect_and_run_all(self) -> None:
+        Without the other files' imports a test can end otherwise, so most of these run again.
+        """
+        known, edited = self.known, sorted(self.known.stale_files)
+        movable = [test for test in self._due_tests() if not self._is_ordered(test)]
+        likely = [t for t in movable[:FIRST_TESTS] if self.likelihood[t] or t in known.run.failures]
+        files = {*edited, *_files_of(likely)[:FIRST_FILES]}
+        first = [test for test in movable if file_of(test) in files][:FIRST_TESTS]
+        if not files:
+            return
+        job = replace(self.job, tests=(*first, *edited), first=len(first), files=tuple(files))
+        run = await self._run(replace(job, skips_imports=True), Strategy.STANDBY)
+        are_cheap = self._seconds(run.results) < CHEAP_SECONDS
+        again = [test for test, finding in run.failures.items() if finding.kind == "test"]
+        if are_cheap:
+            again += (test for test in run.results if test not in run.failures)
+        known.invalidate(tests=again)
+        for test in again:
+            self.ran.pop(test, None)
+
+    async def _collect_and_run(self, strategy: Strategy, records_imports: bool) -> None:
+        """Runs the due tests, and any that the map does not know, in one process."""
         known, tests = self.known, self._due_tests()
         first = [test for test in tests[:FIRST_TESTS] if self.warm and self.likelihood[test]]
-        skip = list(self.ran)
-        if self.only is not None:
-            skip += known.map.tests - self.only
+        skip = tuple(known.map.tests - set(tests))
         spread = not known.map.tests or (known.run.uses_xdist and self._is_long(tests))
-        job = replace(self.job, tests=(*first, "."), first=len(first), skip=tuple(skip))
-        job = replace(job, spread=spread)
-        run = await self._run(job, Strategy.STANDBY)
+        job = replace(self.job, skip=skip, spread=spread, skips_imports=not records_imports)
+        if first or skip:
+            job = replace(job, tests=(*first, "."), first=len(first))
+        run = await self._run(job, strategy)
+        if run.strategy is Strategy.WARM:
+            return
         if run.distributed:  # pytest-xdist's workers report only what was chosen.
             run = replace(run, collected=list(dict.fromkeys([*run.collected, *skip])))
-        known.record_collection(run, None)
+        known.record_collection(run)
+        if records_imports and not run.distributed:
+            known.record_modules(run, self.ran)
+        if job.is_whole and run.strategy is Strategy.FRESH:
+            self.plain_run = run
 
     async def _run_collected(self, tests: list[str]) -> None:
-        files = _files_of(tests)
-        has_many_files = self.warm and len(files) > FIRST_FILES
-        if has_many_files and not self.runner.is_warm_for(self.snapshot, self.job):
-            await self._run_selection([t for t in tests if file_of(t) in files[:FIRST_FILES]])
-            tests = [test for test in tests if file_of(test) not in files[:FIRST_FILES]]
         if self._is_long(tests):
             likely = (test for test in tests[:FIRST_TESTS] if self.likelihood[test] > 2)
             await self._run_selection([test for test in likely if not self._is_ordered(test)])
@@ -120,7 +145,9 @@ class Scheduler:
         workers = self.runner.environment.launch.settings.workers
         if workers == 1:  # Then it is the project's own options that ask for pytest-xdist.
             if tests:
-                run = await self._run(replace(self.job.only(tests), spread=True), Strategy.FRESH)
+                run = await self._run(
+                    replace(self.job.among_all(tests), spread=True), Strategy.FRESH
+                )
                 self._account_for(tests, run)
             return
         by_file = defaultdict(list)
@@ -137,12 +164,13 @@ class Scheduler:
     async def _run_selection(self, tests: list[str]) -> None:
         if not tests:
             return
-        job = replace(self.job.only(tests), first=min(FIRST_TESTS, len(tests)) if self.warm else 0)
+        first = min(FIRST_TESTS, len(tests)) if self.warm else 0
+        job = replace(self.job.among_all(tests), first=first)
         run = await self._run(job, Strategy.WARM)
         if run.strategy is Strategy.WARM:
             self._account_for(tests, run)
             return
-        self.known.record_collection(run, job.files)
+        self.known.record_collection(run)
         if self.runner.is_warm_for(self.snapshot, job):  # The process refused a swap that we sent.
             self.runner.drop_warm()
 
@@ -163,7 +191,8 @@ class Scheduler:
 
         def on_failure(finding: Finding) -> None:
             failures[finding.id] = finding
-            self.on_failure(finding)
+            if job.files is None or finding.kind != "collection":
+                self.on_failure(finding)
 
         def on_result(result: TestResult) -> None:
             self.ran[result.test] = result.status
@@ -173,9 +202,13 @@ class Scheduler:
         supervision = Supervision(on_failure, on_result, self.on_failure, defer_after=defer_after)
         if not self.warm:
             strategy = Strategy.FRESH
-        run = await self.runner.run(self.snapshot, job, strategy, supervision, clean=False)
+        run = await self.runner.run(self.snapshot, job, strategy, supervision)
         self.strategies.add(run.strategy)
         self.leaks |= run.leaks
+        self.known.map.record_imports(run.imports)
+        if job.files is None:
+            self.ended_badly |= run.ended_badly or run.session_failure is not None
+            self.newly_skipped += run.newly_skipped
         return run
 
     def _defer_after(self, test: str) -> float:

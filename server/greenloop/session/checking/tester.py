@@ -10,15 +10,18 @@ from greenloop.checkers.ruff import LintResults
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
+from greenloop.core.words import some
 from greenloop.impact.incremental import IncrementalResults
-from greenloop.impact.selection import assess
+from greenloop.impact.selection import assess, comes_or_goes, is_looked_for
 from greenloop.runner.ids import covers, file_of
-from greenloop.runner.launch import Setup
+from greenloop.runner.launch import Setup, read_env_setting
 from greenloop.runner.messages import Job
+from greenloop.runner.results import Strategy
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore, checks_with
-from greenloop.session.checking.confirm import confirm, is_cheap_to_confirm
-from greenloop.session.checking.scheduler import Scheduler
+from greenloop.session.checking.doubts import cheap_neighbours_of_failures, needs_a_plain_run
+from greenloop.session.checking.scheduler import Scheduler, warming
+from greenloop.session.checking.settler import Settler, take_plain_run
 from greenloop.session.checking.verdict import syntax_verdict, tests_verdict
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import functions
@@ -41,7 +44,10 @@ class IncrementalTester:
         self._snapshot: Snapshot | None = None  # The one that `_known` holds for.
         self._analysed: set[str] = set()  # The files whose present version the cache graph has.
         self._preloads = True  # Whether a standby process imports the libraries ahead.
-        self._unconfirmed: tuple[Scheduler, set[str]] | None = None
+        self._quick: Scheduler | None = None  # That of the last check that came to a verdict.
+        self._edited: set[str] = set()  # The files whose change that check was about.
+        self._plain_runner: Runner | None = None  # Its sandbox holds nothing of a warm process's.
+        self._untold = ""  # What a settling run had found when it was stopped.
         self._unstored, self._storing = False, asyncio.Lock()
         self._green: Snapshot | None = None  # The last without a failing test, until it is stored.
 
@@ -56,10 +62,10 @@ class IncrementalTester:
         names: Sequence[str] = (),
     ) -> CheckResult:
         runner = await self._open_runner(snapshot)
-        known, self._unconfirmed = self._known, None
+        known, self._quick = self._known, None
         old = self._snapshot or replace(snapshot, entries=known.entries)
         paths = snapshot.entries.differences(old.entries)
-        relevant = {path for path in paths if not self._is_noise(path)}
+        relevant = {path for path in paths if not self.is_noise(path, old, snapshot)}
         impact = await asyncio.to_thread(assess, known.map, old, snapshot, relevant)
         await runner.sync(snapshot)
         if everything:  # This is a new start, for whoever doubts us.
@@ -68,6 +74,7 @@ class IncrementalTester:
             return syntax_verdict(error)
 
         known.move_to(snapshot, impact)
+        known.settling.move_to(snapshot.digest, relevant)
         self._lints.invalidate(None if everything else paths)
         self._snapshot, self._unstored = snapshot, True
         # The map was recorded on these files as they were, so this check need not read them anew.
@@ -78,24 +85,47 @@ class IncrementalTester:
         if everything:
             known.invalidate_all()
 
-        warm, job = self._keeps_warm(runner), Job(record=True, markers=self._markers)
+        warm = self._keeps_warm(runner) and not everything
+        job, failing = Job(record=True, markers=self._markers), set(known.run.failures)
         likelihood = impact.likelihood
         scheduler = Scheduler(runner, known, snapshot, job, warm, likelihood, only, on_failure)
         await self._test_and_lint(runner, scheduler, snapshot, just_edited)
+        self._edited = paths
+        disagreement = await self._remove_doubts(scheduler, failing, on_failure)
 
         if names or known.run.findings:
             await self._store_green()  # A search for the fix may want it at once.
         else:
             self._green = snapshot
-        if scheduler.took_shortcuts:
-            self._unconfirmed = scheduler, paths
-        if not warm and is_cheap_to_confirm(scheduler) and (corrected := await self.confirm()):
-            return corrected
-        return tests_verdict(scheduler, self._lints.findings, names)
+        self._quick = None if names else scheduler
+        disagreement, self._untold = f"{self._untold} {disagreement}".strip(), ""
+        return tests_verdict(scheduler, self._lints.findings, names, disagreement)
+
+    async def _remove_doubts(
+        self, quick: Scheduler, failing: set[str], on_failure: Callable[[Finding], None]
+    ) -> str:
+        """Runs plain pytest at once where the quick results cannot stand. Returns what differs."""
+        known, settling = self._known, self._known.settling
+        if quick.plain_run:
+            take_plain_run(known, quick.plain_run)
+            return ""
+        if known.run.failures.keys() != failing:
+            settling.start_over()  # The files may be the same, but the world is not.
+        settling.ran_quickly.update(quick.ran)
+        if quick.only is not None or settling.is_settled or _has_a_hang(known):
+            return ""
+        settler = self._settler(quick.runner, quick, on_failure)
+        if needs_a_plain_run(quick, self._settles_later):
+            await settler.run_whole()
+            settling.selections_end_badly |= quick.ended_badly and not settling.session_failure
+            return "" if settling.session_failure else settler.disagreement
+        if not quick.warm and (neighbours := cheap_neighbours_of_failures(quick)):
+            await settler.confirm(neighbours)
+        return settler.disagreement
 
     async def _open_runner(self, snapshot: Snapshot) -> Runner:
-        setup, env_file = self._setup, self._setup.settings.env_file
-        inputs = setup.interpreter.fingerprint(), env_file and snapshot.entries.get(env_file)
+        setup = self._setup
+        inputs = setup.interpreter.fingerprint(), read_env_setting(setup)
         if self._runner and inputs == self._opened_with:
             return self._runner
         if self._snapshot is None:
@@ -106,14 +136,19 @@ class IncrementalTester:
         if fingerprint != self._known.environment:
             self._known.use_environment(fingerprint)
             self._lints.invalidate()
+        self._known.use_variables(self._runner.environment.launch.variables)
+        self._runner.expected = self._known.run
         return self._runner
 
-    def _is_noise(self, path: str) -> bool:
-        """An ignored file that no test is known to read, such as a log."""
-        if path.endswith((".py", ".so", ".pyd", ".dylib", ".env")):
+    def is_noise(self, path: str, old: Snapshot, new: Snapshot) -> bool:
+        """An ignored file that no test is known to read or to look for, such as a log."""
+        recorded, tree = self._known.map, self._setup.tree
+        if path.endswith((".py", ".so", ".pyd", ".dylib", ".env")) or not tree.is_ignored(path):
             return False
-        is_read = self._known.map.users_of(path) or path in self._known.map.at_import
-        return not is_read and self._setup.tree.is_ignored(path)
+        env_file = self._setup.settings.env_file
+        if recorded.is_used(path) or (env_file and tree.root / env_file == tree.root / path):
+            return False
+        return not (comes_or_goes(path, old, new) and is_looked_for(recorded, path, old, new))
 
     async def _syntax_error(
         self, runner: Runner, snapshot: Snapshot, unparsable: Sequence[str]
@@ -182,7 +217,7 @@ class IncrementalTester:
         runner, snapshot = self._runner, self._snapshot
         if runner and snapshot and self._keeps_warm(runner):
             libraries = self._known.run.libraries if self._preloads else ()
-            await runner.get_ready(snapshot, Job(markers=self._markers), libraries)
+            await runner.get_ready(snapshot, warming(self._markers), libraries)
             await self._analyse(snapshot, self._known.map.sources)
 
     def parse_ahead(self, path: str) -> None:
@@ -191,18 +226,54 @@ class IncrementalTester:
             with contextlib.suppress(GreenloopError):
                 functions(source_of(self._snapshot.read(path)), path)
 
-    async def confirm(self) -> CheckResult | None:
-        """The corrected verdict, if a fresh process disagrees with the last quick one."""
-        if self._unconfirmed is None:
+    @property
+    def _settles_later(self) -> bool:
+        settings = self._setup.settings
+        is_of_saves = self._markers == settings.save_markers
+        return self._wants_warm and is_of_saves and settings.settle_minutes > 0
+
+    @property
+    def can_settle(self) -> bool:
+        known, settings = self._known, self._setup.settings
+        if self._quick is None or known.settling.is_settled or not self._settles_later:
+            return False
+        has_time = known.settling.seconds_spent < settings.settle_minutes * 60
+        return (
+            has_time and bool(self._quick.runner.environment.subprojects) and not _has_a_hang(known)
+        )
+
+    async def settle(self, on_failure: Callable[[Finding], None]) -> CheckResult | None:
+        """The last check's verdict again, if it has settled now or has been corrected."""
+        quick, settings = self._quick, self._setup.settings
+        assert quick is not None
+        if self._plain_runner is None:
+            setup = replace(self._setup, low_priority=True)
+            self._plain_runner = await Runner.open(setup, quick.snapshot, for_patches=False)
+        settler = self._settler(self._plain_runner, quick, on_failure)
+        try:
+            await settler.settle(settings.settle_minutes * 60)
+        finally:
+            self._untold, self._unstored = f"{self._untold} {settler.disagreement}".strip(), True
+        disagreement, self._untold = self._untold, ""
+        if not (disagreement or self._known.settling.is_settled):
             return None
-        scheduler, edited = self._unconfirmed
-        correction = await confirm(scheduler, edited, self._preloads)
-        self._unconfirmed = None
-        if correction is None:
-            return None
-        self._preloads, self._unstored = correction.may_preload, True
-        verdict = tests_verdict(scheduler, self._lints.findings, ())
-        return verdict.model_copy(update={"disagreement": correction.message})
+        return tests_verdict(quick, self._lints.findings, (), disagreement)
+
+    def _settler(
+        self, runner: Runner, quick: Scheduler, on_failure: Callable[[Finding], None]
+    ) -> Settler:
+        def drop_shortcut() -> str:
+            if Strategy.WARM in quick.strategies and self._edited:
+                quick.runner.never_swap(self._edited)
+                return f"Edits to {some(sorted(self._edited))} now import the project afresh."
+            if quick.warm and self._preloads:
+                self._preloads = False
+                quick.runner.drop_standby()
+                return "Libraries are no longer imported ahead of the project."
+            return "It may be flaky."
+
+        job = Job(markers=self._markers, spread=True)
+        return Settler(runner, self._known, quick.snapshot, job, on_failure, drop_shortcut)
 
     def _load_results(self) -> None:
         stored = self._store.newest(checks_with(self._markers))
@@ -216,6 +287,10 @@ class IncrementalTester:
                 self._unstored, stored = False, self._known.to_stored()
                 stored.details["lints"] = self._lints.to_json()
                 await asyncio.to_thread(self._store.put, checks_with(self._markers), stored)
+                if self._known.settling.is_settled and self._snapshot:
+                    tree, snapshot = self._setup.tree, self._snapshot
+                    files = await asyncio.to_thread(tree.digest_without_ignored, snapshot)
+                    await asyncio.to_thread(self._store.note_passes, files, stored.run)
 
     async def _store_green(self) -> None:
         green, self._green = self._green, None
@@ -227,10 +302,15 @@ class IncrementalTester:
             await self._runner.stop_processes()
 
     async def _close_runner(self) -> None:
-        runner, self._runner = self._runner, None
-        if runner:
+        runners, self._runner, self._plain_runner = (self._runner, self._plain_runner), None, None
+        for runner in filter(None, runners):
             await runner.close()
 
     async def close(self) -> None:
         await self._close_runner()
         await self.store_results()
+
+
+def _has_a_hang(known: IncrementalResults) -> bool:
+    """Then plain pytest would never end."""
+    return any(finding.kind == "timeout" for finding in known.run.findings)

@@ -18,7 +18,9 @@ def syntax_verdict(error: Finding) -> CheckResult:
     return CheckResult(outcome="failed", summary=summary, findings=(error,), syntax_error=True)
 
 
-def tests_verdict(quick: Scheduler, lints: Sequence[Finding], names: Sequence[str]) -> CheckResult:
+def tests_verdict(
+    quick: Scheduler, lints: Sequence[Finding], names: Sequence[str], disagreement: str
+) -> CheckResult:
     """With `names`, what is known of other tests and files is kept apart, in `others`."""
     run, ran, total = quick.known.run, len(quick.ran), len(quick.known.map.tests)
     known = [*run.failures.values(), *lints]
@@ -32,14 +34,21 @@ def tests_verdict(quick: Scheduler, lints: Sequence[Finding], names: Sequence[st
     else:
         doubt = "" if any_passed else f"{NO_TESTS}."
     shown_ids = {finding.id for finding in shown}
+    scope = f"all {count(total, 'test')}" if ran >= total else f"{ran:,} affected of {total:,}"
+    if skipped := [test for test in quick.newly_skipped if not run.has_run(test)]:
+        scope += f", {len(skipped):,} newly skipped"
+    settling = quick.known.settling
+    of_the_session = [settling.session_failure] if settling.session_failure and not names else []
     result = CheckResult(
         outcome="unproven",
         summary=doubt,
-        scope=f"all {count(total, 'test')}" if ran >= total else f"{ran:,} affected of {total:,}",
-        findings=(*run.errors.values(), *shown),
+        scope=scope,
+        findings=(*run.errors.values(), *of_the_session, *shown),
         others=tuple(finding for finding in known if finding.id not in shown_ids),
         ran=ran,
         total=total,
+        settled=settling.is_settled and not names,
+        disagreement=disagreement,
     )
     return _concluded(result, is_shown_to_work=not doubt)
 
@@ -52,6 +61,14 @@ def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
     else:
         return result
     return result.model_copy(update={"outcome": outcome, "summary": summary})
+
+
+def resting_on(result: CheckResult, unsaved: Sequence[str]) -> CheckResult:
+    """Plain pytest would read the files on disk, so the user must know where ours differ."""
+    if not unsaved:
+        return result
+    summary = f"{result.summary} This rests on unsaved text in {some(unsaved)}."
+    return result.model_copy(update={"summary": summary, "unsaved": tuple(unsaved)})
 
 
 def _is_named(path: str, names: Sequence[str]) -> bool:
@@ -96,7 +113,7 @@ def with_checkers(
     scopes += [f"{checker} is not installed" for checker in checkers.missing]
     if result.total or not scopes:
         scopes.insert(0, result.scope)
-    others = [f for f in found if names and f.path and not _is_named(f.path, names)]
+    others = dict.fromkeys(f for f in found if names and f.path and not _is_named(f.path, names))
     update = {
         "scope": "; ".join(scopes),
         "findings": (*result.findings, *(finding for finding in found if finding not in others)),

@@ -1,15 +1,11 @@
 """Decides when to check: turns saves and outside changes into as few checks as possible."""
 
 import asyncio
-import contextlib
 import logging
-import os
 import posixpath
 import secrets
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-
-import watchfiles
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from greenloop.checkers.checker_set import CheckerSet
 from greenloop.checkers.discovery import DECIDING_FILES
@@ -19,19 +15,25 @@ from greenloop.core.verdict import CheckResult
 from greenloop.runner.interpreter import ENVIRONMENTS
 from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import PROJECT_FILES
+from greenloop.session.checking.files import Files
+from greenloop.session.checking.pauses import Pauses
 from greenloop.session.checking.tester import IncrementalTester
-from greenloop.session.checking.verdict import due_checkers, with_checkers
-from greenloop.session.events import CheckFinished, CheckStarted, Emit, TestFailed, Warmed
+from greenloop.session.checking.verdict import due_checkers, resting_on, with_checkers
+from greenloop.session.events import (
+    CheckFinished,
+    CheckStarted,
+    Emit,
+    FilesSeen,
+    TestFailed,
+    Warmed,
+)
 from greenloop.session.project import Project
 from greenloop.session.state import State
-from greenloop.workspace.entries import Entries
 from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 CHECK_ID_PREFIX = "check-"
-CONFIRM_AFTER = 3.0  # Seconds of quiet before a fresh process checks the quick verdict.
 STOP_AFTER = 30 * 60.0  # Seconds of quiet before the warm processes are freed.
-_QUIET_MS = 100  # A burst of changes on disk has ended after this long without one.
 _SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
 
 
@@ -63,14 +65,13 @@ class Watcher:
         self._setup_is_stale = False
         self._testers: dict[str, IncrementalTester] = {}  # By marker expression.
         self._tester: IncrementalTester | None = None  # The one that was used last.
-        self._changed: set[str] | None = None  # None asks for a look at the whole tree.
-        self._disk: Entries | None = None  # As the last check found it.
+        self._files, self._pauses = Files(project, state, emit), Pauses(state)
+        self._has_looked_twice = False
+        self.stopping: Callable[[], Awaitable[None]] | None = None  # Other tests' teardown.
         self._request: _Request | None = None  # The check that is under way.
         self._task: asyncio.Task[None] | None = None
         self._watching: asyncio.Task[None] | None = None
-        self._confirming: asyncio.Task[CheckResult | None] | None = None
         self._turn = asyncio.Lock()  # A cancelled check winds up before the next one begins.
-        self._closed = asyncio.Event()
 
     @property
     def is_busy(self) -> bool:
@@ -78,14 +79,13 @@ class Watcher:
 
     def saved(self, paths: Iterable[str], delay: float = 0) -> None:
         """A newer save cancels the older check. A check that was asked for starts again."""
-        if self._changed is not None:
-            self._changed.update(paths)
+        self._files.expect(paths)
         self._start(self._request if self._request and self._request.asked else _Request(), delay)
 
     def check(self, everything: bool, names: Sequence[str]) -> str:
         if self._request and self._request.asked:
             self.cancel()
-        self._changed = None
+        self._files.pending = None
         request = _Request(everything=everything, names=tuple(names), asked=True)
         self._start(request)
         return request.id
@@ -103,8 +103,16 @@ class Watcher:
     def settings_changed(self) -> None:
         self._setup_is_stale = True
 
-    async def store_results(self) -> None:
-        """Lets a proof that is about to start reuse what the checks know."""
+    def typed(self) -> None:
+        """A save is likely to follow, and it should not have to wait for a teardown."""
+        self._pauses.disturb()
+
+    def rests_on_unsaved(self, path: str) -> bool:
+        return path in self._files.unsaved
+
+    async def make_way(self) -> None:
+        """For a proof that is about to start: stops settling, and lends it what the checks know."""
+        await self._pauses.end()
         if tester := self._testers.get(""):
             await tester.store_results()
 
@@ -115,7 +123,7 @@ class Watcher:
         self._request = request
         self._task = asyncio.create_task(self._work(request, delay))
         if self._live and self._watching is None:
-            self._watching = asyncio.create_task(self._watch_disk())
+            self._watching = asyncio.create_task(self._files.watch(self._disk_changed))
 
     async def _work(self, request: _Request | None, delay: float) -> None:
         async with self._turn:
@@ -124,6 +132,8 @@ class Watcher:
             tested = None
             if request:
                 self._emit(CheckStarted())
+            await self._pauses.end()
+            if request:
                 try:
                     tested = await self._test(request)
                     finished = await self._add_checkers(request, tested, run=request.asked)
@@ -146,24 +156,24 @@ class Watcher:
         return CheckFinished(request.id, result)
 
     async def _test(self, request: _Request) -> _Tested:
-        changed = None if self._changed is None else set(self._changed)
-        snapshot = await self._project.snapshot(changed)
-        disk = self._project.tree.entries
-        may_differ = changed is None or any(map(_is_setup_file, changed))
-        if self._setup is None or self._setup_is_stale or may_differ:
+        if self.stopping:
+            await self.stopping()
+        pending = self._files.pending
+        self._setup_is_stale |= pending is None or any(map(_is_setup_file, pending))
+        snapshot = await self._files.take_snapshot()
+        self._emit(FilesSeen(snapshot.digest))
+        if self._setup is None or self._setup_is_stale:
             self._setup = await self._set_up(snapshot)
         setup, checkers = self._setup
         markers = "" if request.asked else setup.settings.save_markers
         if markers not in self._testers:
             self._testers[markers] = IncrementalTester(setup, markers, self._live)
-        self._tester, self._disk = self._testers[markers], disk
-        self._changed = (self._changed or set()) - (changed or set())
-
-        def on_failure(finding: Finding) -> None:
-            self._emit(TestFailed(finding, snapshot))
-
+        self._tester, on_failure = self._testers[markers], self._reporter(snapshot)
         result = await self._tester.check(snapshot, on_failure, request.everything, request.names)
         return _Tested(snapshot, result, checkers)
+
+    def _reporter(self, snapshot: Snapshot) -> Callable[[Finding], None]:
+        return lambda finding: self._emit(TestFailed(finding, snapshot))
 
     async def _set_up(self, snapshot: Snapshot) -> tuple[Setup, CheckerSet]:
         setup = await self._project.setup(self._project.settings(), snapshot)
@@ -183,7 +193,7 @@ class Watcher:
                 await checkers.report(checker, snapshot, anew=request.everything)
             pending = []
         result = with_checkers(tested.result, checkers, snapshot, request.names, pending)
-        return CheckFinished(request.id, result, snapshot)
+        return CheckFinished(request.id, resting_on(result, self._files.unsaved), snapshot)
 
     async def _use_the_pause(
         self, tester: IncrementalTester, request: _Request | None, tested: _Tested | None
@@ -192,6 +202,9 @@ class Watcher:
         await tester.get_ready()
         for path in list(self._state.buffers):
             await asyncio.to_thread(tester.parse_ahead, path)
+        if not self._has_looked_twice:  # A file may have changed before the watch on it began.
+            self._has_looked_twice = True
+            await self._disk_changed(None)
         self._emit(Warmed())
 
         if request and tested and self._state.verdict and self._state.verdict.pending:
@@ -199,20 +212,18 @@ class Watcher:
                 finished = await self._add_checkers(request, tested, run=True)
             except Exception as error:
                 finished = self._failed(request, error)
-            self._emit(finished._replace(adds_checkers=True))
+            self._emit(finished._replace(is_a_repeat=True))
 
-        await asyncio.sleep(CONFIRM_AFTER)
+        await self._pauses.wait_for_one()
         await tester.store_results()
-        # This is a task of its own, so that the next save need not wait for its process to end.
-        self._confirming = confirming = asyncio.create_task(tester.confirm())
-        try:
-            await asyncio.wait([confirming])
-        finally:
-            confirming.cancel()
-        if request and tested and (corrected := confirming.result()):
-            corrected = with_checkers(corrected, tested.checkers, tested.snapshot, request.names)
-            self._emit(CheckFinished(request.id, corrected, tested.snapshot))
-            await tester.get_ready()
+        while request and tested and tester.can_settle:
+            result = await self._pauses.use(tester.settle(self._reporter(tested.snapshot)))
+            if result:
+                await self._report_again(request, replace(tested, result=result))
+                await tester.get_ready()
+            else:
+                await self._pauses.wait_for_one()
+            await tester.store_results()
 
         await asyncio.sleep(STOP_AFTER)
         for each in self._testers.values():
@@ -220,38 +231,30 @@ class Watcher:
         if self._setup:
             await self._setup[1].stop()
 
-    async def _watch_disk(self) -> None:
-        root, tree = self._project.root, self._project.tree
+    async def _report_again(self, request: _Request, tested: _Tested) -> None:
+        await self._disk_changed(None)  # A verdict must not settle on files that are gone.
+        await asyncio.sleep(0)  # If they are, this check ends here.
+        finished = await self._add_checkers(request, tested, run=False)
+        result = finished.result.model_copy(update={"pending": ()})
+        self._emit(finished._replace(result=result, is_a_repeat=not result.disagreement))
 
-        def relative(path: str) -> str:
-            return path[len(str(root)) + 1 :].replace(os.sep, "/")
-
-        try:
-            async for batch in watchfiles.awatch(
-                root,
-                watch_filter=lambda _, path: tree.watches(relative(path)),
-                step=_QUIET_MS,
-                debounce=10_000,
-                stop_event=self._closed,
-                rust_timeout=0,
-                ignore_permission_denied=True,
-            ):
-                await self._disk_changed({relative(path) for _, path in batch})
-        except (OSError, RuntimeError) as error:
-            log.warning("changes made outside the editor will be missed: %s", error)
-
-    async def _disk_changed(self, paths: set[str]) -> None:
+    async def _disk_changed(self, paths: set[str] | None) -> None:
         """The editor's own saves arrive here too, and by then they have been checked."""
-        tree = self._project.tree
-        if self._disk is None or not self._state.checks_on_save:
-            if self._changed is not None:
-                self._changed |= paths
+        files = self._files
+        news = await files.look_again(paths)
+        if news is None or files.seen is None:
+            files.expect(paths or ())
             return
-        with contextlib.suppress(GreenloopError):
-            await self._project.snapshot(paths)
-            moved = tree.entries.differences(self._disk) - (self._changed or set())
-            if any(p.endswith(".py") or _is_setup_file(p) or not tree.is_ignored(p) for p in moved):
-                self.saved(moved)
+        (now, moved), seen = news, files.seen
+        if self.is_busy and files.pending:
+            moved -= files.pending
+        if self._tester:
+            is_noise = self._tester.is_noise
+            moved = {p for p in moved if _is_setup_file(p) or not is_noise(p, seen, now)}
+        if moved and self._state.checks_on_save:
+            self.saved(moved)
+        elif moved:
+            self._emit(FilesSeen(now.digest))
 
     async def wait(self) -> None:
         """For a session that is not live: returns when the check has ended."""
@@ -267,10 +270,10 @@ class Watcher:
             await setup[1].close()
 
     async def close(self) -> None:
-        self._closed.set()
+        self._files.close()
         if self._task and not self._task.cancelling():
             self._task.cancel()
-        tasks = filter(None, (self._task, self._watching, self._confirming))
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*filter(None, (self._task, self._watching)), return_exceptions=True)
+        await self._pauses.end()
         async with self._turn:
             await self._tear_down()

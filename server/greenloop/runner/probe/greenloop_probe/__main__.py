@@ -24,7 +24,20 @@ def main() -> None:
         return
     sys.path.insert(0, os.getcwd())
     sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
-    runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+    status = 1
+    try:
+        runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+    except SystemExit as ending:
+        status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        raise
+    except Exception as error:
+        from greenloop_probe.failures import describe
+
+        channel.send("aborted", failure=describe(error))
+        raise
+    finally:
+        if plugin := sys.modules.get("greenloop_probe.plugin"):
+            plugin.report_end(int(status))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from greenloop_probe.hosts import furnish
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.redirect import module_files, relative
 from greenloop_probe.reporter import Reporter
-from greenloop_probe.selection import Names
+from greenloop_probe.touched import MODULE
 from greenloop_probe.worker import Worker
 
 # Options that would cut a verdict short, wait for a person, or spend time on unread output.
@@ -28,22 +28,27 @@ _OVERRIDES = {
     **dict.fromkeys(("usepdb", "trace", "looponfail"), False),
     **dict.fromkeys(("lf", "failedfirst", "stepwise", "testmon"), False),
     **dict.fromkeys(("showcapture", "color", "code_highlight"), "no"),
-    **dict.fromkeys(("continue_on_collection_errors", "no_summary"), True),
+    "continue_on_collection_errors": True,
     "maxfail": 0,
 }
+_NO_COVERAGE = "GREENLOOP_NO_COVERAGE"  # pytest-xdist's workers must know before they get the job.
 
 _job: dict[str, Any] = {}
 _recorder: Recorder | None = None
+_reporter: Reporter | None = None
+_worker: Worker | None = None
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Any:
-    if hasattr(early_config.known_args_namespace, "no_cov"):
-        # Nobody reads a sandbox's coverage report, and a selection would miss its threshold.
-        early_config.known_args_namespace.no_cov = True
-        args.append("--no-cov")
     if channel.inbox >= 0 and not _job:
         _take_job()
+        # A selection would miss the threshold, and our tracer needs the place of coverage.py's.
+        if not _job["is_whole"] or _job["markers"] or _job["trace"]:
+            os.environ[_NO_COVERAGE] = "1"
+    if _NO_COVERAGE in os.environ and hasattr(early_config.known_args_namespace, "no_cov"):
+        early_config.known_args_namespace.no_cov = True
+        args.append("--no-cov")
     outcome = yield
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
         error = outcome.excinfo[1]
@@ -68,11 +73,13 @@ def _start_recording(already_loaded: bool) -> None:
     if _job["record"] or _job["hold"]:
         _recorder = Recorder()
         if _job["trace"]:
-            _recorder.trace_lines(_job["trace_files"])
+            _recorder.trace_lines(_job["trace_files"], _job["for_evidence"])
         if already_loaded:  # the project is a pytest plugin, so part of it ran before we looked
-            for path, functions in swap.live_functions().items():
+            for path, functions in swap.LiveCode().functions.items():
                 _recorder.imports.reads.add(path)
                 _recorder.arm([function.__code__ for function in functions])
+            paths = filter(None, map(relative, module_files().values()))
+            _recorder.imports.functions.update(f"{path}::{MODULE}" for path in paths)
         _recorder.switch(_recorder.imports)
 
 
@@ -93,6 +100,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Any:
         for name, value in _OVERRIDES.items():
             if hasattr(option, name):
                 setattr(option, name, value)
+        option.no_summary = not _job["is_whole"]  # Plugins say there why they fail a session.
         if _job["markers"]:
             both = f"({option.markexpr}) and ({_job['markers']})"
             option.markexpr = both if option.markexpr else _job["markers"]
@@ -106,16 +114,24 @@ def pytest_cmdline_main(config: pytest.Config) -> Any:
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
+    global _reporter, _worker
     plugins = config.pluginmanager
     if not _job:
         return
-    reporter = None if hasattr(config, "workerinput") else Reporter(Names(config.rootpath))
-    if reporter:
-        plugins.register(reporter, "greenloop-reporter")
+    if not hasattr(config, "workerinput"):
+        _reporter = Reporter(config)
+        plugins.register(_reporter, "greenloop-reporter")
     if not plugins.has_plugin("dsession") and not _will_spread(config):
-        plugins.register(Worker(_job, _recorder, reporter), "greenloop-worker")
+        _worker = Worker(_job, config, _recorder, _reporter)
+        plugins.register(_worker, "greenloop-worker")
     elif _recorder:
         _recorder.pause()
+
+
+def report_end(status: int) -> None:
+    """This comes after all of pytest, whose very last step can still fail the run."""
+    if _reporter:
+        _reporter.finish(status, _worker.new_imports() if _worker else None)
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 import threading
 from _lsprof import Profiler
@@ -11,38 +10,13 @@ from types import CodeType, FrameType
 from typing import Any, Callable
 
 from greenloop_probe import docstrings
+from greenloop_probe.children import Children
 from greenloop_probe.redirect import relative
+from greenloop_probe.surroundings import Surroundings
+from greenloop_probe.touched import Touched, is_importing
+from greenloop_probe.tracing import ChildLog, call_of, line_tracer
 
-_OS_SPAWNS = {"os.fork", "os.forkpty", "os.exec", "os.system", "os.posix_spawn", "os.spawn"}
-_SPAWNS = frozenset(("subprocess.Popen", "_winapi.CreateProcess", *_OS_SPAWNS))
-# Reading a source file to import it, or to word a warning, makes nothing depend on its text.
-_LOADERS = frozenset(("get_data", "_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg"))
-_AUDITED = _SPAWNS | {"exec", "open"}
-_MODULE = "<module>"
 _INNER = ".<locals>"
-
-
-class Touched:
-    def __init__(self) -> None:
-        self.functions: set[str] = set()  # as path::qualified.name
-        self.reads: set[str] = set()
-        self.lines: dict[str, set[int]] = {}
-        self.opaque = False  # it ran code that we could not see
-
-    def absorb(self, other: Touched) -> None:
-        self.functions |= other.functions
-        self.reads |= other.reads
-        self.opaque |= other.opaque
-        for path, lines in other.lines.items():
-            self.lines.setdefault(path, set()).update(lines)
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "functions": list(self.functions),
-            "reads": list(self.reads),
-            "lines": {path: list(lines) for path, lines in self.lines.items()},
-            "opaque": self.opaque,
-        }
 
 
 class _Marks:
@@ -95,14 +69,18 @@ class Recorder:
         if self._tool is not None:
             for code in docstrings.loaded_readers():
                 self._arm(code)
+        self._child_log: ChildLog | None = None
+        self.surroundings = Surroundings(lambda: self._listening, self._note_read)
+        self.children = Children(self._note_spawn)
         sys.addaudithook(
-            lambda event, values: self._audit(event, values) if event in _AUDITED else None
+            lambda event, values: self._on_exec(values[0]) if event == "exec" else None
         )
-        self._notice_multiprocessing()
 
-    def trace_lines(self, files: list[str] | None) -> None:
+    def trace_lines(self, files: list[str] | None, for_evidence: bool) -> None:
         """Records lines too, in these files or in all of the project's."""
         self._line_files = (lambda path: True) if files is None else set(files).__contains__
+        if for_evidence:
+            self._child_log = ChildLog()
 
     def switch(self, to: Touched) -> Touched:
         """Records into `to` from now on, and returns what was recorded into before."""
@@ -122,7 +100,7 @@ class Recorder:
         """Returns what was being recorded into, now complete."""
         self._stop()
         previous, self.current = self.current, self.imports
-        self._listening = self._late_import = False
+        self._late_import = False
         return previous
 
     def _profile(self) -> None:
@@ -140,6 +118,7 @@ class Recorder:
     def _stop(self) -> None:
         """If a test has put a hook of its own in place of ours, we no longer know what ran."""
         profiler, tracer, self._profiler, self._tracer = self._profiler, self._tracer, None, None
+        self._listening = False
         if profiler is not None:
             threading.setprofile(None)
             if sys.getprofile() is not profiler:
@@ -161,6 +140,8 @@ class Recorder:
             else:
                 self.current.opaque = True
             threading.settrace(None)
+            if self._child_log:
+                self._child_log.add_news_to(self.current)
 
     def _claim_tool(self) -> int | None:
         if not self._monitoring:
@@ -190,11 +171,10 @@ class Recorder:
                 self._arm_all(code)
 
     def _rearm(self) -> None:
-        if self._tool is None:
-            return
-        for key, code in list(self._seen.items()):
-            if self._marks[key].functions or self._marks[key].reads:
-                self._arm(code)
+        if self._tool is not None:
+            for key, code in list(self._seen.items()):
+                if self._marks[key].functions or self._marks[key].reads:
+                    self._arm(code)
         self._seen.clear()
 
     def _monitored(self, code: CodeType, offset: int) -> None:
@@ -212,103 +192,54 @@ class Recorder:
         self._seen[id(code)] = code
         if self._listening and (marks.functions or marks.reads):
             marks.enter(self.current)
-            if self._late_import and _importing(frame):
+            if self._late_import and is_importing(frame):
                 marks.enter(self.imports)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call" and id(frame.f_code) not in self._seen:
             self._first_call(frame.f_code, frame)
 
-    def _line_tracer(self, wanted: Callable[[str], bool]) -> Any:
-        tracers: dict[str, Any] = {}
+    def _line_tracer(self, is_wanted: Callable[[str], bool]) -> Any:
+        def on_line(path: str, line: int) -> None:
+            self.current.lines.setdefault(path, set()).add(line)
 
-        def tracer_for(path: str) -> Any:
-            def on_line(frame: FrameType, event: str, argument: object) -> Any:
-                if event == "line":
-                    self.current.lines.setdefault(path, set()).add(frame.f_lineno)
-                return on_line
+        def on_call(path: str, frame: FrameType) -> None:
+            if id(frame.f_code) in self._seen:
+                return
+            self._first_call(frame.f_code, frame)
+            if self._child_log and is_wanted(path):
+                self.current.calls.setdefault(path, set()).add(call_of(frame.f_code))
 
-            return on_line
+        return line_tracer(is_wanted, on_line, on_call)
 
-        def on_call(frame: FrameType, event: str, argument: object) -> Any:
-            code = frame.f_code
-            if code.co_filename not in tracers:
-                path = relative(code.co_filename)
-                tracers[code.co_filename] = path and (tracer_for(path) if wanted(path) else False)
-            tracer = tracers[code.co_filename]
-            if tracer is not None and id(code) not in self._seen:
-                self._first_call(code, frame)
-            return tracer or None
+    def _on_exec(self, code: object) -> None:
+        if not isinstance(code, CodeType):
+            return
+        if relative(code.co_filename):
+            self.arm([code])
+            if self._listening and self.current is not self.imports:
+                # A test imports a module late. What runs under it shapes later tests too.
+                self._late_import = True
+                self.switch(self.current)
+        elif self._tool is not None:
+            for reader in docstrings.readers_in(code):
+                self._arm(reader)
 
-        return on_call
+    def _note_read(self, name: str) -> None:
+        self.current.reads.add(name)
+        if self._late_import and is_importing(sys._getframe()):
+            self.imports.reads.add(name)
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec":
-            code = arguments[0]
-            if isinstance(code, CodeType) and relative(code.co_filename):
-                self.arm([code])
-                if self._listening and self.current is not self.imports:
-                    # A test imports a module late. What runs under it shapes later tests too.
-                    self._late_import = True
-                    self.switch(self.current)
-            elif isinstance(code, CodeType) and self._tool is not None:
-                for reader in docstrings.readers_in(code):
-                    self._arm(reader)
-        elif self._listening and event == "open":
-            self._opened(arguments[0], sys._getframe(1))
-        elif self._listening:
+    def _note_spawn(self, is_a_system_program: bool) -> None:
+        if not self._listening:
+            return
+        if self.current is not self.imports:
             self.current.opaque = True
-
-    def _opened(self, file: object, frame: FrameType | None) -> None:
-        if not isinstance(file, (str, bytes, os.PathLike)):
-            return
-        try:
-            path = relative(os.path.abspath(os.fsdecode(file)))
-        except Exception:  # the test has patched `os`, or removed its working folder
-            return
-        if not path or "__pycache__" in path:
-            return
-        if path.endswith(".py") and not _for_the_project(frame):
-            return
-        self.current.reads.add(path)
-        if self._late_import and _importing(sys._getframe()):
-            self.imports.reads.add(path)
-
-    def _notice_multiprocessing(self) -> None:
-        # Its `spawn` method starts a child without any audit event.
-        if os.name == "nt":
-            return
-        import _posixsubprocess
-
-        original: Any = _posixsubprocess.fork_exec
-
-        def fork_exec(*arguments: Any) -> Any:
-            self.current.opaque |= self._listening
-            return original(*arguments)
-
-        _posixsubprocess.fork_exec = fork_exec
+        is_at_import = self.current is self.imports or is_importing(sys._getframe())
+        if is_at_import and not is_a_system_program:
+            self.imports.opaque = True
 
 
 @functools.cache
 def _is_of_interest(file: str) -> bool:
     return docstrings.matters(file) or relative(file) is not None
-
-
-def _for_the_project(frame: FrameType | None) -> bool:
-    """Whether a source is read at the project's request; pytest reads them to place tests."""
-    while frame is not None:
-        code = frame.f_code
-        if code.co_name in _LOADERS or frame.f_globals.get("__name__", "").startswith("_pytest."):
-            return False
-        if relative(code.co_filename):
-            return True
-        frame = frame.f_back
-    return True
-
-
-def _importing(frame: FrameType | None) -> bool:
-    while frame is not None:
-        if frame.f_code.co_name == _MODULE and relative(frame.f_code.co_filename):
-            return True
-        frame = frame.f_back
-    return False

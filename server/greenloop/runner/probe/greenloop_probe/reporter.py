@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import pytest
@@ -11,10 +12,13 @@ from greenloop_probe.failures import clip
 from greenloop_probe.redirect import leaks
 from greenloop_probe.selection import Names
 
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
 
 class Reporter:
-    def __init__(self, names: Names) -> None:
-        self._names = names
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._names = config, Names(config.rootpath)
+        self._parts: dict[str, dict[str, bool]] = {}
         self._running: dict[str, dict[str, Any]] = {}
         self._leaks: set[str] = set()
         self._announced = False
@@ -22,6 +26,8 @@ class Reporter:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             channel.send("uncollectable", test=self._names(report.nodeid), failure=_failure(report))
+        elif report.skipped:
+            channel.send("skipped_file", path=self._names(report.nodeid))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -44,6 +50,8 @@ class Reporter:
         subtest = hasattr(report, "context")
         if not subtest:
             result["seconds"] += report.duration
+        if subtest or report.when == "teardown":
+            self._note_part(test, report)
         if report.failed and result["status"] != "failed":
             result["status"] = "failed"
             channel.send("failure", test=test, failure=_failure(report))
@@ -52,19 +60,33 @@ class Reporter:
         # pytest-xdist reports a worker's crash with no phase, and no teardown follows.
         if report.when not in ("setup", "call"):
             extra = vars(report).pop("greenloop_record", {})
+            parts = self._parts.pop(test, {})
+            extra["parts"] = parts if result["status"] == "failed" else {}
             channel.send("result", test=test, **self._running.pop(test), **extra)
+
+    def _note_part(self, test: str, report: Any) -> None:
+        """One id stands for all of a test's subtests, and for its teardown."""
+        parts = self._parts.setdefault(test, {})
+        name = "its teardown"
+        if hasattr(report, "context"):
+            context = report.context
+            described = _ADDRESS.sub("", f"{context.msg or ''} {context.kwargs or ''}".strip())
+            name = f"the subtest {clip(described)}".strip()
+        parts[f"{name} (number {len(parts) + 1})" if name in parts else name] = not report.failed
+
+    def pytest_keyboard_interrupt(self) -> None:
+        channel.send("stopping", waits=False)
 
     def pytest_internalerror(self, excrepr: object) -> None:
         channel.send("uncollectable", test="", failure={"message": clip(str(excrepr))})
 
-    def finish(self, status: int, seek_leaks: bool = True) -> None:
-        found = self._leaks.union(leaks() if seek_leaks else ())
-        channel.send("done", status=status, leaks=sorted(found))
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Any:
-        yield
-        self.finish(int(session.exitstatus))
+    def finish(self, status: int, imports: dict[str, Any] | None, seek_leaks: bool = True) -> None:
+        found = sorted(self._leaks.union(leaks() if seek_leaks else ()))
+        coverage = self._config.pluginmanager.getplugin("_cov")
+        has_threshold = bool(getattr(getattr(coverage, "options", None), "cov_fail_under", None))
+        channel.send(
+            "done", status=status, leaks=found, imports=imports, has_threshold=has_threshold
+        )
 
 
 def _failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:

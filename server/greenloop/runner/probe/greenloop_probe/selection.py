@@ -7,7 +7,10 @@ from collections.abc import Sequence
 
 import pytest
 
-from greenloop_probe.redirect import SANDBOX
+from greenloop_probe.redirect import ORIGIN, SANDBOX
+
+_SANDBOX_IN_AN_ID = SANDBOX.encode("unicode_escape").decode()
+_ORIGIN_IN_AN_ID = ORIGIN.encode("unicode_escape").decode()
 
 
 class Names:
@@ -18,7 +21,9 @@ class Names:
         self._prefix = "" if prefix == "." or prefix.startswith("..") else prefix + "/"
 
     def __call__(self, nodeid: str) -> str:
-        return (self._prefix + nodeid).encode("utf-8", "backslashreplace").decode()
+        # A parameter may hold a path, which must not differ from one sandbox to the next.
+        name = nodeid.replace(_SANDBOX_IN_AN_ID, _ORIGIN_IN_AN_ID) if SANDBOX else nodeid
+        return (self._prefix + name).encode("utf-8", "backslashreplace").decode()
 
 
 def family(test: str) -> str:

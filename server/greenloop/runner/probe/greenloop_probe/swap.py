@@ -7,38 +7,47 @@ import ast
 import gc
 import inspect
 import linecache
-from types import CodeType, FunctionType
+from importlib.machinery import SourceFileLoader
+from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
 
-from _pytest.assertion.rewrite import rewrite_asserts
+from _pytest.assertion.rewrite import AssertionRewritingHook, rewrite_asserts
 
 from greenloop_probe.redirect import relative
 
 _KIND = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_CODE_OF = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
 
 class CannotSwap(Exception):
     pass
 
 
-def live_functions() -> dict[str, list[FunctionType]]:
-    by_file: dict[str, list[FunctionType]] = {}
-    gc.unfreeze()  # a fork of the standby would not be shown what was loaded before it
-    for each in gc.get_objects():
-        if type(each) is FunctionType and (path := relative(each.__code__.co_filename)):
-            by_file.setdefault(path, []).append(each)
-    return by_file
+class LiveCode:
+    """The project's code that is in memory."""
+
+    def __init__(self) -> None:
+        self.functions: dict[str, list[FunctionType]] = {}  # by file
+        self.suspended: set[CodeType] = set()  # A generator goes on with the body it began with.
+        gc.unfreeze()  # a fork of the standby would not be shown what was loaded before it
+        for each in gc.get_objects():
+            kind = type(each)
+            if kind is FunctionType and (path := relative(each.__code__.co_filename)):
+                self.functions.setdefault(path, []).append(each)
+            elif kind in _CODE_OF:
+                self.suspended.add(getattr(each, _CODE_OF[kind]))
 
 
-def swap(edit: dict[str, Any], functions: list[FunctionType], config: Any) -> list[CodeType]:
+def swap(edit: dict[str, Any], live: LiveCode, config: Any) -> list[CodeType]:
     """Applies one file's edit, and returns the code objects that it made."""
     bodies = {(body["line"], body["name"]): body for body in edit["bodies"]}
     used, made = set(), []
-    for function in functions:
+    for function in live.functions.get(edit["path"], ()):
         old = function.__code__
         place = (old.co_firstlineno, old.co_name)
         shift = sum(by for after, by in edit["shifts"] if old.co_firstlineno > after)
         if place in bodies:
+            _require_swappable(function, live)
             new = _compiled(bodies[place], function, config)
             if new.co_freevars != old.co_freevars or (new.co_flags ^ old.co_flags) & _KIND:
                 raise CannotSwap(f"{old.co_name} became another kind of function")
@@ -53,6 +62,14 @@ def swap(edit: dict[str, Any], functions: list[FunctionType], config: Any) -> li
     for _, name in set(bodies) - used:
         raise CannotSwap(f"{name} is no longer the function that its source defines")
     return made
+
+
+def _require_swappable(function: FunctionType, live: LiveCode) -> None:
+    if function.__code__ in live.suspended:
+        raise CannotSwap(f"a call of {function.__name__} is under way")
+    loader = getattr(function.__globals__.get("__spec__"), "loader", None)
+    if loader is not None and type(loader) not in (SourceFileLoader, AssertionRewritingHook):
+        raise CannotSwap(f"an import hook may have rewritten {function.__name__}")
 
 
 def _shifted(code: CodeType, by: int) -> CodeType:

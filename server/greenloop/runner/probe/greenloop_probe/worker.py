@@ -5,40 +5,53 @@ from __future__ import annotations
 import doctest
 import os
 import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from greenloop_probe import channel, patterns, swap, zygote
+from greenloop_probe import channel, forks, hooks, patterns, swap, zygote
 from greenloop_probe.failures import describe
-from greenloop_probe.recorder import Recorder, Touched
+from greenloop_probe.fixtures import SharedFixtures
+from greenloop_probe.interrupts import Interrupts
+from greenloop_probe.recorder import Recorder
 from greenloop_probe.redirect import SANDBOX, leaks, module_files, relative
 from greenloop_probe.reporter import Reporter
 from greenloop_probe.selection import Catalogue, Names
+from greenloop_probe.touched import Touched
 
 
 class Worker:
     """With no reporter, this is one of pytest-xdist's workers, and speaks through reports."""
 
     def __init__(
-        self, job: dict[str, Any], recorder: Recorder | None, reporter: Reporter | None
+        self,
+        job: dict[str, Any],
+        config: pytest.Config,
+        recorder: Recorder | None,
+        reporter: Reporter | None,
     ) -> None:
         self._job, self._recorder, self._reporter = job, recorder, reporter
         self._files = None if job["files"] is None else {*job["files"]}
-        self._shared: dict[str, tuple[Touched, float]] = {}  # by the name of a shared fixture
+        self._names = Names(config.rootpath)
+        self._shared = SharedFixtures(recorder) if recorder else None
+        self._interrupts = Interrupts()
+        config.pluginmanager.register(self._interrupts, "greenloop-interrupts")
+        self._touched = Touched()  # by the latest test
         self._described = ""
-        self._forked = False
+        self._pid = os.getpid()
         self._imports_told = -1
-        self._catalogue: Catalogue | None = None
+        self._records_between_tests = False
         if recorder and job["skips_imports"]:  # the profiler slows collection
             recorder.pause()
 
     @property
     def _recording(self) -> Recorder | None:
         return self._recorder if self._job["record"] else None
+
+    @property
+    def _is_a_fork(self) -> bool:
+        return os.getpid() != self._pid
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         # For `--new-first`, pytest would write down every id, and read them all at each start.
@@ -63,102 +76,128 @@ class Worker:
             report.greenloop_failure = describe(excinfo.value)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Any:
+    def pytest_collection_finish(self, session: pytest.Session) -> Any:
+        """Plugins take what they see here for the tests that will run, so we choose first."""
+        if sys.exc_info()[0] is None:  # pytest also calls this when collection is cut short.
+            self._choose(session)
         yield
-        self._catalogue = Catalogue(items, Names(config.rootpath))
-        if not self._reporter:
-            items[:] = self._choose()
 
-    def _choose(self) -> list[pytest.Item]:
-        job = self._job
-        if self._catalogue is None:
-            return []
-        return self._catalogue.choose(job["tests"], job["skip"], job["first"])
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Any:
+    def _choose(self, session: pytest.Session) -> None:
+        config, job = session.config, self._job
         if self._recorder:
             self._recorder.pause()
-        if self._reporter:
-            self._forked = self._job["fork"] and zygote.fork_is_safe()
-            self._announce()
-            if self._job["hold"]:
-                self._hold(session)
-            session.items = self._choose()
-            names = Names(session.config.rootpath)
-            channel.send("chosen", tests=[names(item.nodeid) for item in session.items])
-        outcome = yield
-        error = outcome.excinfo[1] if outcome.excinfo else None
-        if error is not None and self._reporter:
-            touched = self._recorder.pause().as_json() if self._recorder else {}
-            channel.send("interrupted", failure=describe(error), touched=touched)
-        if self._forked and self._reporter:
-            # The session is the zygote's to end. A fork only undoes what it set up itself.
-            try:
-                session._setupstate.teardown_exact(None)
-                patterns.leave(self._job["scratch"])
-                self._reporter.finish(2 if error else 0, seek_leaks=not self._job["terse"])
-            finally:
-                os._exit(0)
+        keeps_order = bool(job["hold"] or job["first"]) and hooks.plugins_order(session)
+        catalogue = Catalogue(session.items, self._names)
+        self._records_between_tests = hooks.project_implements(config, hooks.BETWEEN_TESTS)
+        forkable = self._announce(config, catalogue)
+        if self._reporter and job["hold"]:
+            self._hold(config, forkable)
+            job = self._job
+        chosen = catalogue.choose(job["tests"], job["skip"], 0 if keeps_order else job["first"])
+        # A fork never ends the session, which is when plugins ask what was left out.
+        if len(chosen) < len(session.items) and not self._is_a_fork:
+            kept = set(map(id, chosen))
+            config.hook.pytest_deselected(items=[i for i in session.items if id(i) not in kept])
+        session.items[:] = chosen
+        self._record_between_tests()
 
-    def _announce(self) -> None:
+    def _announce(self, config: pytest.Config, catalogue: Catalogue) -> bool:
+        """Returns whether this process may be forked for each job."""
+        leaves_files = bool(self._recorder and self._recorder.surroundings.end_collection())
+        if not self._reporter:
+            return False
+        forkable = bool(self._job["fork"]) and zygote.fork_is_safe()
+        if forkable and self._job["exact"] and self._recorder:
+            shares_state = leaves_files or self._recorder.surroundings.holds_shared_objects()
+            judges_session = hooks.project_implements(config, ["pytest_sessionfinish"])
+            forkable = not (shares_state or judges_session)
         files = module_files()
         channel.send(
             "collected",
-            tests=self._catalogue.ids if self._catalogue else [],
-            imports=self._new_imports() or {},
-            loaded=sorted({path for file in files.values() if (path := relative(file))}),
+            tests=catalogue.ids,
+            imports=self.new_imports() or {},
             libraries=[name for name, file in files.items() if not relative(file)],
             uses_xdist=self._job["uses_xdist"],
-            forkable=self._forked,
+            forkable=forkable,
+            leaves_files=leaves_files,
         )
+        return forkable
 
-    def _hold(self, session: pytest.Session) -> None:
+    def _hold(self, config: pytest.Config, forkable: bool) -> None:
         """Keeps this process as it is after collection, and returns in the one that has a job."""
-        functions = swap.live_functions()
+        live = swap.LiveCode()
         loaded = {relative(file) for file in module_files().values()}
-        self._job = zygote.next_job(self._forked)
+        self._job = zygote.next_job(forkable)
         sys.path_importer_cache.clear()
-        if self._forked:
-            _take_own_files(session.config, self._job["scratch"])
+        if forkable:
+            forks.take_own_files(config, self._job["scratch"])
         try:
             for edit in self._job["swaps"]:
-                if edit["path"] in loaded or edit["path"] in functions:
-                    made = swap.swap(edit, functions.get(edit["path"], []), session.config)
+                if edit["path"] in loaded or edit["path"] in live.functions:
+                    made = swap.swap(edit, live, config)
                     if self._recording:
                         self._recording.arm(made)
         except swap.CannotSwap as reason:
             channel.send("unswappable", reason=str(reason))
             os._exit(0)
         if self._recording and self._job["trace"]:
-            self._recording.trace_lines(self._job["trace_files"])
+            self._recording.trace_lines(self._job["trace_files"], self._job["for_evidence"])
 
-    def _new_imports(self) -> dict[str, Any] | None:
-        imports = self._recorder.imports if self._recorder else Touched()
-        size = len(imports.functions) + len(imports.reads)
-        told, self._imports_told = self._imports_told, size
-        return imports.as_json() if size != told else None
+    def _record_between_tests(self) -> None:
+        """What the project's hooks run outside a test can affect any test, as an import can."""
+        if self._recording and self._records_between_tests:
+            self._recording.switch(self._recording.imports)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Any:
+        channel.send("chosen", tests=[self._names(item.nodeid) for item in session.items])
+        outcome = yield
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        if error is not None:
+            if self._recorder:
+                self._recorder.pause()
+            failure = describe(self._interrupts.cause or error)
+            channel.send("interrupted", failure=failure, touched=self._touched.as_json())
+        if self._is_a_fork:
+            self._end_fork(session, is_interrupted=error is not None)
+
+    def _end_fork(self, session: pytest.Session, is_interrupted: bool) -> None:
+        """The session is the zygote's to end. A fork only undoes what it set up itself."""
+        try:
+            session._setupstate.teardown_exact(None)
+            status = 2
+            if not is_interrupted:
+                status = int(bool(session.testsfailed) or forks.would_fail_at_exit(session.config))
+            patterns.leave(self._job["scratch"])
+            if self._reporter:
+                self._reporter.finish(status, self.new_imports(), not self._job["terse"])
+        finally:
+            os._exit(0)
+
+    def new_imports(self) -> dict[str, Any] | None:
+        """All that has run outside the tests, if there is more of it than was last reported."""
+        if self._recorder is None:
+            return None
+        self._recorder.pause()
+        imports = self._recorder.imports
+        told, self._imports_told = self._imports_told, imports.size()
+        return imports.as_json() if self._imports_told != told else None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self) -> Any:
-        self._described = ""
+        self._described, self._touched = "", Touched()
         if self._recording:
-            self._recording.switch(Touched())
+            self._touched.opaque = self._recording.children.may_have_worked()
+            self._recording.switch(self._touched)
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Any:
-        # A shared fixture runs once, but every test that uses it depends on what it ran.
-        recorder = self._recording if fixturedef.scope != "function" else None
-        touched, began = Touched(), _clock()
-        outer = recorder.switch(touched) if recorder else None
-        yield
-        if recorder and outer:
-            recorder.switch(outer)
-            earlier = self._shared.get(fixturedef.argname)
-            if earlier:
-                touched.absorb(earlier[0])
-            self._shared[fixturedef.argname] = touched, _clock() - began
+        if self._recording and self._shared and fixturedef.scope != "function":
+            with self._shared.setting_up(fixturedef):
+                yield
+        else:
+            yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
@@ -169,7 +208,9 @@ class Worker:
             self._described = item.nodeid
             report.greenloop_failure = self._failure(item, call)
         if recorder and touched and call.when == "teardown":
+            touched.opaque |= recorder.children.may_have_worked()
             report.greenloop_record = self._record(item, touched)
+            self._record_between_tests()
         elif recorder and touched:
             recorder.switch(touched)
 
@@ -189,18 +230,16 @@ class Worker:
         return failure
 
     def _record(self, item: pytest.Item, touched: Touched) -> dict[str, Any]:
-        asked = getattr(getattr(item, "_request", None), "_fixture_defs", ())
-        setup = 0.0
-        for name in {*getattr(item, "fixturenames", ()), *asked} & set(self._shared):
-            touched.absorb(self._shared[name][0])
-            setup += self._shared[name][1]
-        return {"touched": touched.as_json(), "imports": self._new_imports(), "setup": setup}
+        test = self._names(item.nodeid)
+        shared = self._shared.charge(item, test, touched) if self._shared else {}
+        return {"touched": touched.as_json(), "imports": self.new_imports(), **shared}
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Any:
+        if self._is_a_fork:  # It was interrupted before its first test.
+            self._end_fork(session, is_interrupted=True)
         getattr(session.config, "workeroutput", {})["greenloop_leaks"] = leaks()
-
-
-_clock = time.perf_counter  # bound now, because tests freeze time
+        yield
 
 
 def _is_doctest(item: pytest.Item) -> bool:
@@ -214,16 +253,3 @@ def _doctest_failure(error: doctest.DocTestFailure | doctest.UnexpectedException
     example = error.example
     message = f"{example.source.strip()} gave {error.got.strip()}, not {example.want.strip()}"
     return {**describe(AssertionError(message)), "line": line}
-
-
-def _take_own_files(config: Any, scratch: str) -> None:
-    """Forks would otherwise share pytest's capture files and its numbered temporary folders."""
-    capture = getattr(config.pluginmanager.getplugin("capturemanager"), "_global_capturing", None)
-    for stream in ("out", "err"):
-        shared = getattr(getattr(capture, stream, None), "tmpfile", None)
-        if shared is not None and hasattr(getattr(capture, stream), "targetfd"):
-            with tempfile.TemporaryFile() as own:
-                os.dup2(own.fileno(), shared.fileno())
-    factory = getattr(config, "_tmp_path_factory", None)
-    if factory is not None and factory._basetemp is None:
-        factory._given_basetemp = Path(scratch)

@@ -17,7 +17,7 @@ from typing import Any
 
 from greenloop_probe import channel, docstrings, patterns
 
-GRACE = 1.0  # seconds for fixtures to be torn down after an interrupt
+_LAST_GRACE = 10.0  # Seconds for fixtures to be torn down once greenloop itself has gone.
 
 
 def fork_is_safe() -> bool:
@@ -31,11 +31,17 @@ class _Child:
     def __init__(self, job: int, pid: int, scratch: str) -> None:
         self.job, self.pid, self.scratch = job, pid, scratch
         self.unread = b""
-        self.kill_at: float | None = None
+        self.is_interrupted = False
 
-    def signal(self, number: int) -> None:
+    def interrupt(self) -> None:
+        """Its own children are spared, since a teardown may be waiting for one."""
+        self.is_interrupted = True
         with contextlib.suppress(OSError):
-            os.killpg(self.pid, number)
+            os.kill(self.pid, signal.SIGINT)
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(self.pid, signal.SIGKILL)
 
 
 def next_job(fork: bool) -> dict[str, Any]:
@@ -63,8 +69,6 @@ def _serve() -> dict[str, Any]:
                     continue
                 if pipe in ready or _has_ended(child):
                     _bury(pipe, children.pop(pipe))
-                elif child.kill_at is not None and time.monotonic() >= child.kill_at:
-                    child.signal(signal.SIGKILL)
             if channel.inbox not in ready:
                 continue
             message = channel.receive()
@@ -75,15 +79,30 @@ def _serve() -> dict[str, Any]:
                     return message
                 continue
             for child in children.values():
-                if child.job == message["stop"] and child.kill_at is None:
-                    child.signal(signal.SIGINT)
-                    child.kill_at = time.monotonic() + GRACE
+                if child.job == message["stop"] and message["kill"]:
+                    child.kill()
+                elif child.job == message["stop"]:
+                    child.interrupt()
     except (OSError, KeyboardInterrupt):
         pass
-    for child in children.values():
-        child.signal(signal.SIGKILL)
-        shutil.rmtree(child.scratch, ignore_errors=True)
+    _abandon(children)
     raise KeyboardInterrupt  # so that pytest ends the session that this process began
+
+
+def _abandon(children: dict[int, _Child]) -> None:
+    deadline = time.monotonic() + _LAST_GRACE
+    try:
+        for child in children.values():
+            if not child.is_interrupted:
+                child.interrupt()
+        for pipe, child in children.items():
+            while not _has_ended(child) and time.monotonic() < deadline:
+                if _wait([pipe], 0.05):
+                    os.read(pipe, 1 << 20)
+    finally:
+        for child in children.values():
+            child.kill()
+            shutil.rmtree(child.scratch, ignore_errors=True)
 
 
 def _wait(pipes: list[int], seconds: float | None) -> list[int]:
@@ -123,7 +142,7 @@ def _has_ended(child: _Child) -> bool:
 
 
 def _bury(pipe: int, child: _Child) -> None:
-    child.signal(signal.SIGKILL)
+    child.kill()
     status = os.waitpid(child.pid, 0)[1]
     while _wait([pipe], 0) and _relay(pipe, child):
         pass

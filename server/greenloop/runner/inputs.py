@@ -1,0 +1,44 @@
+"""The names under which the probe records what a test takes from around it, besides files."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+DOCSTRINGS = "<docstrings>"
+ALL_VARIABLES = "<environment>::*"
+# Python, pytest or the C library read these before anything is recorded, or where it cannot be.
+_READ_UNSEEN = re.compile(r"PYTHON(?!UNBUFFERED|STARTUP)\w+|PYTEST_\w+|TZ|LANG|LC_\w+|(DY)?LD_\w+")
+_OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
+
+
+def existence_of(path: str) -> str:
+    return f"{path}::<exists>"
+
+
+def listing_of(folder: str) -> str:
+    return f"{folder}::<listing>"
+
+
+def top_level_of(path: str) -> str:
+    return f"{path}::<module>"
+
+
+def variable(name: str) -> str:
+    return f"<environment>::{name}"
+
+
+def is_a_variable(name: str) -> bool:
+    return name.startswith(variable(""))
+
+
+def is_read_unseen(name: str) -> bool:
+    return _READ_UNSEEN.fullmatch(name) is not None
+
+
+def digests_of(env: Mapping[str, str]) -> dict[str, str]:
+    """Enough to tell later which variables have changed, without keeping a secret's value."""
+    return {
+        name: hashlib.sha256(ascii((name, value)).encode()).hexdigest()[:8]
+        for name, value in env.items()
+        if name not in _OF_THE_SHELL and not name.startswith("GREENLOOP_")
+    }

@@ -1,0 +1,55 @@
+"""Asks what the project's own hooks and its plugins do, where that rules out a shortcut."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pytest
+
+from greenloop_probe.redirect import relative
+
+# These run after collection, and outside any test's own phases.
+BETWEEN_TESTS = (
+    "pytest_collection_finish",
+    "pytest_runtestloop",
+    "pytest_runtest_protocol",
+    "pytest_runtest_logreport",
+    "pytest_runtest_logfinish",
+    "pytest_runtest_makereport",
+    "pytest_report_teststatus",
+    "pytest_terminal_summary",
+    "pytest_sessionfinish",
+    "pytest_unconfigure",
+)
+
+
+def project_implements(config: pytest.Config, names: Sequence[str]) -> bool:
+    for name in names:
+        for each in getattr(config.hook, name).get_hookimpls():
+            code = getattr(each.function, "__code__", None)
+            if code and relative(code.co_filename):
+                return True
+    return False
+
+
+def plugins_order(session: pytest.Session) -> bool:
+    """Whether a plugin cares in which order the tests run: shown them reversed, it moves some."""
+    name, config = "pytest_collection_modifyitems", session.config
+    implementations = getattr(config.hook, name).get_hookimpls()
+    own = [each.plugin for each in implementations if _is_pytests(each.function)]
+    if len(own) == len(implementations):
+        return False
+    reversed_items = session.items[::-1]
+    shown = list(reversed_items)
+    try:
+        hook = config.pluginmanager.subset_hook_caller(name, own)
+        hook(session=session, config=config, items=shown)
+    except Exception:
+        return True
+    kept = set(map(id, shown))
+    return shown != [item for item in reversed_items if id(item) in kept]
+
+
+def _is_pytests(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("_pytest.")

@@ -1,0 +1,64 @@
+"""What one stretch of a run has touched, and whether the project's own code asked for it."""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import Any
+
+from greenloop_probe.redirect import relative
+
+MODULE = "<module>"
+# Reading a source file to import it, or to word a warning, makes nothing depend on its text.
+_LOADERS = frozenset(("get_data", "_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg"))
+
+
+class Touched:
+    def __init__(self) -> None:
+        self.functions: set[str] = set()  # as path::qualified.name
+        self.reads: set[str] = set()
+        self.lines: dict[str, set[int]] = {}
+        self.calls: dict[str, set[str]] = {}
+        self.opaque = False  # it ran code that we could not see
+
+    def absorb(self, other: Touched) -> None:
+        self.functions |= other.functions
+        self.reads |= other.reads
+        self.opaque |= other.opaque
+        for path, lines in other.lines.items():
+            self.lines.setdefault(path, set()).update(lines)
+        for path, calls in other.calls.items():
+            self.calls.setdefault(path, set()).update(calls)
+
+    def size(self) -> int:
+        """This grows whenever something is added."""
+        traced = sum(map(len, self.lines.values())) + sum(map(len, self.calls.values()))
+        return len(self.functions) + len(self.reads) + traced + int(self.opaque)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "functions": list(self.functions),
+            "reads": list(self.reads),
+            "lines": {path: list(lines) for path, lines in self.lines.items()},
+            "calls": {path: list(calls) for path, calls in self.calls.items()},
+            "opaque": self.opaque,
+        }
+
+
+def is_for_the_project(frame: FrameType | None) -> bool:
+    """Whether the project asked for what this frame does. pytest reads files for its own ends."""
+    while frame is not None:
+        code = frame.f_code
+        if code.co_name in _LOADERS or frame.f_globals.get("__name__", "").startswith("_pytest."):
+            return False
+        if relative(code.co_filename):
+            return True
+        frame = frame.f_back
+    return True
+
+
+def is_importing(frame: FrameType | None) -> bool:
+    while frame is not None:
+        if frame.f_code.co_name == MODULE and relative(frame.f_code.co_filename):
+            return True
+        frame = frame.f_back
+    return False

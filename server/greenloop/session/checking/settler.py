@@ -1,0 +1,189 @@
+"""Holds the quick results against plain pytest: a fresh process, in pytest's own order."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from greenloop.core.findings import Finding
+from greenloop.core.words import some
+from greenloop.impact.incremental import IncrementalResults
+from greenloop.runner.ids import family, file_of
+from greenloop.runner.messages import Job
+from greenloop.runner.results import TestResult, TestRun
+from greenloop.runner.runner import Runner
+from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.snapshot import Snapshot
+
+SHORT_SECONDS = 5  # A suite this quick is simply run whole whenever there is a doubt.
+_FEW_EDITS = 10  # With more, it is anyone's guess which of them a test depends on.
+
+
+@dataclass
+class Settler:
+    runner: Runner
+    known: IncrementalResults
+    snapshot: Snapshot
+    job: Job
+    on_failure: Callable[[Finding], None]
+    drop_shortcut: Callable[[], str]  # It says in a sentence which one it has turned off.
+    disagreement: str = ""
+
+    async def settle(self, most_seconds: float) -> None:
+        """If it is cancelled, it keeps what it has learned, and the next call goes on from there.
+
+        After an edit the run must start again. The tests that the last one never reached go first,
+        or the end of a long suite would never have its turn.
+        """
+        settling, began = self.known.settling, time.monotonic()
+        if is_short(self.known):
+            settling.finished_files = settling.reached_files = []
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(most_seconds - settling.seconds_spent):
+                    if settling.reached_files and not settling.has_swept:
+                        await self._run_all_but(settling.reached_files)
+                        settling.reached_files = []
+                    settling.has_swept = True
+                    await self._finish_the_run()
+        finally:
+            settling.seconds_spent += time.monotonic() - began
+
+    async def _finish_the_run(self) -> None:
+        settling, earlier = self.known.settling, self.disagreement
+        if settling.finished_files:
+            await self._run_all_but(settling.finished_files)
+            # A test that disagrees here may only miss the tests before the break.
+            needs_one_run = settling.has_threshold or settling.session_failure
+            if self.disagreement == earlier and not needs_one_run:
+                settling.finish()
+                return
+        await self.run_whole()
+
+    async def run_whole(self) -> None:
+        settling = self.known.settling
+        settling.finished_files = []
+        run, wrong = await self._run(self.job, settling.finished_files)
+        had_failed, ran_quickly = settling.session_failure, set(settling.ran_quickly)
+        self._take_collection(run)
+        take_plain_run(self.known, run)
+        if settling.session_failure and not had_failed:
+            self._disagree("A plain run of the whole suite fails, though none of its tests does.")
+        await self._explain([test for test in wrong if test in ran_quickly])
+
+    async def confirm(self, tests: list[str]) -> None:
+        """Runs only these, for a check that has no time to run the whole suite."""
+        _, wrong = await self._run(self.job.among_all(tests), [])
+        await self._explain([test for test in wrong if test in self.known.settling.ran_quickly])
+
+    async def _run_all_but(self, files: list[str]) -> None:
+        skip = tuple(self.known.map.tests_in(files))
+        await self._run(replace(self.job, tests=(".",), skip=skip), files)
+
+    async def _run(self, job: Job, finished: list[str]) -> tuple[TestRun, list[str]]:
+        """Returns the tests that it has corrected. If it is stopped, it adds to `finished`."""
+        seen = TestRun()
+
+        def on_failure(finding: Finding) -> None:
+            if finding.kind != "session" and "::" in finding.id:
+                seen.failures[finding.id] = finding
+                if finding.id in self.known.map.tests and finding.id not in self.known.run.failures:
+                    self.on_failure(finding)
+
+        def on_result(result: TestResult) -> None:
+            seen.results[result.test] = result
+
+        try:
+            supervision = Supervision(on_failure, on_result)
+            run = await self.runner.run(self.snapshot, job, supervision=supervision)
+        except asyncio.CancelledError:
+            self._correct(seen)
+            self._note_progress(seen, finished)
+            raise
+        return run, self._correct(run)
+
+    def _note_progress(self, seen: TestRun, finished: list[str]) -> None:
+        settling, recorded = self.known.settling, self.known.map
+        for path in dict.fromkeys(map(file_of, seen.results)):
+            if all(test in seen.results for test in recorded.tests_in([path])):
+                finished.append(path)
+        if finished is settling.finished_files:
+            settling.reached_files = list(finished)
+
+    def _correct(self, truth: TestRun) -> list[str]:
+        known, wrong = self.known, []
+        for test, result in truth.results.items():
+            if test not in known.map.tests:
+                continue
+            was, is_trusted = known.run.status(test), test not in known.stale_tests
+            if was != result.status or not is_trusted:
+                # Nothing was recorded of what it touched, so it runs on the next save too.
+                known.record(result, truth.failures.get(test), None)
+            is_news = (was == "failed") != (result.status == "failed")
+            if is_news and is_trusted and test not in known.map.plain_only:
+                wrong.append(test)
+        if wrong:
+            self._disagree(f"A fresh run disagreed with the quick one about {some(wrong)}.")
+        if missed := [test for test in wrong if test not in known.settling.ran_quickly]:
+            self._teach(missed)
+        return wrong
+
+    def _teach(self, missed: list[str]) -> None:
+        edited = sorted(self.known.settling.edited)
+        if 0 < len(edited) <= _FEW_EDITS:
+            self.known.map.teach(missed, edited)
+            self._disagree(f"It was not selected; from now on an edit to {some(edited)} runs it.")
+        else:
+            self._disagree("It may be flaky, or depend on something outside the workspace.")
+
+    def _take_collection(self, truth: TestRun) -> None:
+        """Some ids differ between any two runs, so those are compared by their function."""
+        known = self.known
+
+        def failing(run: TestRun, tests: Iterable[str]) -> list[str]:
+            return sorted(family(test) for test in tests if test in run.failures)
+
+        new, gone = truth.results.keys() - known.map.tests, known.map.tests - truth.results.keys()
+        errors = {place for place, each in truth.errors.items() if each.kind != "session"}
+        differing = errors ^ known.run.errors.keys()
+        if failing(truth, new) != failing(known.run, gone):
+            differing |= {*failing(truth, new), *failing(known.run, gone)}
+        if not differing and sorted(map(family, new)) == sorted(map(family, gone)):
+            return
+        for test in new:
+            known.record(truth.results[test], truth.failures.get(test), None)
+        known.record_collection(truth)
+        if differing:
+            names = sorted(name or "pytest itself" for name in differing)
+            self._disagree(f"A fresh run disagreed with the quick one about {some(names)}.")
+
+    async def _explain(self, wrong: list[str]) -> None:
+        """These did run in the quick check, so one of its shortcuts misled it."""
+        known, recorded = self.known, self.known.map
+        if not wrong:
+            return
+        alone = await self.runner.run(self.snapshot, self.job.among_all(wrong))
+        if all((test in alone.failures) == (test in known.run.failures) for test in wrong):
+            lesson = self.drop_shortcut()
+        elif recorded.ordered_files >= set(map(file_of, wrong)):
+            recorded.distrust_selections_of(wrong)
+            lesson = "It depends on other files' tests, so it now runs with the whole suite only."
+        else:
+            recorded.keep_in_order(map(file_of, wrong))
+            lesson = "It depends on other tests, so its file now runs whole and in order."
+        self._disagree(lesson)
+
+    def _disagree(self, sentence: str) -> None:
+        self.disagreement = f"{self.disagreement} {sentence}".lstrip()
+
+
+def is_short(known: IncrementalResults) -> bool:
+    return sum(known.map[test].seconds for test in known.map.tests) < SHORT_SECONDS
+
+
+def take_plain_run(known: IncrementalResults, run: TestRun) -> None:
+    """The known results now equal those of this plain run of the whole suite."""
+    settling = known.settling
+    settling.session_failure, settling.has_threshold = run.session_failure, run.has_threshold
+    settling.finish()
