@@ -11,6 +11,7 @@ from greenloop.core.errors import Action, GreenloopError, with_advice
 from greenloop.core.plan import Request
 from greenloop.core.protocols import Check, Executor, Planner
 from greenloop.core.state import RunState
+from greenloop.core.verdict import GOOD
 from greenloop.session.next_actions import reason_to_read_first
 from greenloop.session.project import Extensions
 from greenloop.session.session import Session
@@ -22,6 +23,8 @@ _ADVICE = {
     Action.CHOOSE_PYTHON: "Or pass another interpreter as `python`.",
     Action.ALLOW_TEST_CHANGES: "To consent, pass `allow_test_changes=True`.",
     Action.APPROVE_TEST_CHANGES: "To consent, pass `allow_test_changes=True`.",
+    Action.ALLOW_ITEMS: "To consent, pass the id or the kind of each of `consents` in `allow`.",
+    Action.APPROVE_ITEMS: "To consent, pass the id or the kind of each of `consents` in `allow`.",
 }
 
 
@@ -35,24 +38,34 @@ async def arun(
     executor: Executor | str | None = None,
     checks: Sequence[Check] = (),
     allow_test_changes: bool = False,
+    allow: Sequence[str] = (),
     apply: bool = False,
 ) -> RunState:
     """Works towards a goal in a sandbox, and returns the final state.
 
-    No file changes unless `apply` is set and the outcome is `verified`. Bad input and set-up
-    problems are the outcome `error`, with the reason in `summary`. `max_iters` defaults to the
-    setting of that name, which is 10.
+    No file changes unless `apply` is set and the outcome is `verified` or `passed`. Bad input and
+    set-up problems are the outcome `error`, with the reason in `summary`. `max_iters` defaults to
+    the setting of that name, which is 10.
     """
     flags = {"max_iters": max_iters, "python": python and os.fspath(python)}
     named, own = (executor, None) if isinstance(executor, str) else (None, executor)
-    request = Request(kind="run", goal=goal, executor=named, allow_test_changes=allow_test_changes)
+    request = Request(
+        kind="run",
+        goal=goal,
+        executor=named,
+        allow_test_changes=allow_test_changes,
+        allow=tuple(allow),
+    )
     state = RunState(request=request)
     try:
         async with Session(workspace, flags, Extensions(planner, own, checks)) as session:
             state = await session.runs.start(request).wait()
-            is_ready = not reason_to_read_first(state, asked_for=True)
-            if apply and is_ready and state.outcome == "verified":
-                state = await session.apply(state.run_id)
+            if apply and state.diff and state.outcome in GOOD:
+                if reason := reason_to_read_first(state, asked_for=True):
+                    summary = f"Not applied, because {reason}. {state.summary}"
+                    state = state.model_copy(update={"summary": summary})
+                else:
+                    state = await session.apply(state.run_id)
     except GreenloopError as error:
         update = {"outcome": "error", "summary": str(error), "remedies": error.remedies}
         state = state.model_copy(update=update)

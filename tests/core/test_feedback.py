@@ -1,10 +1,11 @@
 import pytest
 
-from greenloop.agents.direct import means_fix_checks
 from greenloop.core.execution import Attempt, ExecutorOutput
 from greenloop.core.feedback import feedback
 from greenloop.core.findings import Finding
+from greenloop.core.plan import Request
 from greenloop.core.verdict import Validation
+from greenloop.session.plain_fix import as_plain_fix
 
 
 def attempt(number, *findings):
@@ -56,4 +57,4 @@ def test_a_noisy_attempt_does_not_crowd_out_another():
     ],
 )
 def test_only_a_goal_that_says_no_more_is_taken_as_a_plain_fix(goal, means):
-    assert means_fix_checks(goal) is means
+    assert (as_plain_fix(Request(kind="run", goal=goal)) is not None) is means

@@ -91,7 +91,7 @@ class Parts:
     def protected(self, path):
         return Problem("protected") if path == "conftest.py" else None
 
-    async def validate(self, task, done, patch):
+    async def validate(self, task, done, patch, intends):
         return next(self._next["validations"])
 
     async def prove(self, patch, tasks):

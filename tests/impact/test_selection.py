@@ -49,7 +49,7 @@ def test_pytests_settings_and_a_damaged_map_run_everything(sample, home):
 
 
 @pytest.mark.parametrize(
-    "addopts", ["-x -m 'not slow' --lf --pdb", "-n 2", "--cov=ages --cov-fail-under=100"]
+    "addopts", ["-x -m 'not slow' --lf --pdb", "-n 2", "--cov=ages --cov-fail-under=60"]
 )
 def test_addopts_work_and_the_verdict_is_complete(sample, addopts):
     sample.ages("def is_adult(age):\n    return False\n\ndef unused():\n    pass\n").write(OTHER)

@@ -1,6 +1,5 @@
 """Plans and reflections that need no model."""
 
-import re
 from collections import Counter
 
 from greenloop.core.feedback import errors_of, hint
@@ -11,24 +10,8 @@ from greenloop.core.state import RunState
 from greenloop.core.verdict import Reflection
 from greenloop.core.words import count, headline, some
 
-_VERBS = {"fix", "repair", "mend", "make", "get"}
-_THINGS = re.compile(r"tests?|pytest|suite|failures?|checks?|diagnostics|lint|ruff")
-_FILLERS = re.compile(
-    r"run|and|then|the|all|any|my|our|every|that|which|are|is|please|again|unit|them|it|to"
-    r"|fail(s|ing|ed)?|broken|red|green|pass(ing)?|errors"
-)
 _MOST_FILES = 12
 _STALE_NAMES = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError")
-
-
-def means_fix_checks(goal: str) -> bool:
-    """Whether a goal says no more than "fix the failing tests"."""
-    words = set(re.findall(r"\w+", goal.lower()))
-    rest = {word for word in words - _VERBS if not _FILLERS.fullmatch(word)}
-    if not rest or not all(map(_THINGS.fullmatch, rest)) or not words & _VERBS:
-        return False
-    wants_failure = words & {"make", "get"} and words & {"fail", "red"}
-    return bool(words & {"fix", "repair", "mend", "pass", "passing", "green"}) and not wants_failure
 
 
 class DirectPlanner:

@@ -28,7 +28,8 @@ def discover(
     found: list[Checker] = [*_presets(setup, snapshot)]
     for folder in ("", *(folder for folder, _ in python.subprojects)):
         found += _type_checkers(snapshot, folder, python.of(folder), asked, warm)
-    own = [_own(name, settings, snapshot, python) for name in settings.checks]
+    names = [name for name in settings.checks if name not in settings.skip_checks]
+    own = [_own(name, settings, snapshot, python) for name in names]
     checkers = [*(checker for checker in found if checker.name not in settings.checks), *own]
     return [checker for checker in checkers if checker.name not in settings.skip_checks]
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -44,10 +45,14 @@ def read_lines(text: str, workdir: Workdir, encoding: str = "utf-32") -> Report:
 def read_junit(data: bytes, workdir: Workdir) -> Report:
     failed: dict[str, Finding] = {}
     passed = set()
+    seen: Counter[str] = Counter()
     for case in ElementTree.fromstring(data).iter("testcase"):
         group, name = case.get("classname", ""), case.get("name", "")
         path = workdir.path(case.get("file") or group) or ""
         test = f"{path if workdir.path(group) else group or path or workdir.name}::{name}"
+        seen[test] += 1
+        if seen[test] > 1:  # One that fails must not hide a namesake.
+            test += f" (number {seen[test]})"
         trouble = next((each for each in case if each.tag in ("failure", "error")), None)
         if trouble is None:
             passed |= {test} if case.find("skipped") is None else set()
@@ -76,10 +81,12 @@ def read_sarif(data: bytes, workdir: Workdir) -> Report:
         complete &= all(each.get("executionSuccessful", True) for each in invocations)
         units = "utf-32" if run.get("columnKind") == "unicodeCodePoints" else "utf-16"
         for result in run.get("results") or ():
-            counts = result.get("level", "warning") in ("error", "warning")
+            counts = result.get("level") not in ("note", "none")
             if counts and result.get("kind", "fail") == "fail" and not result.get("suppressions"):
                 findings.append(_result(result, run, workdir, units))
-    return Report(tuple(findings), complete=complete)
+    if not complete:
+        return workdir.crash("Its report says that it did not run successfully.", findings)
+    return Report(tuple(findings))
 
 
 def _result(result: dict[str, Any], run: dict[str, Any], workdir: Workdir, units: str) -> Finding:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,13 +17,15 @@ from greenloop.runner.launch import Launch
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import PYTHON_SUFFIXES, legible, offset_at, split_lines
-from greenloop.workspace.tool_config import config_above, config_in
+from greenloop.workspace.tool_config import config_above, config_in, read_table
 from greenloop.workspace.tree import Tree
 
 NAME = "ruff"
 # Code that cannot do what it says: undefined names, broken formats, misplaced statements.
 REAL_ERRORS = "E9,F50,F521,F524,F525,F63,F7,F821,F822,F823,F901"
 _NOT_ERRORS = "F504"
+# Ruff's own default grows from version to version, and ours may be newer than the project expects.
+_CLASSIC_RULES = '["E4", "E7", "E9", "F"]'
 _OPTIONS = ("--exit-zero", "--no-fix", "--no-fix-only", "--no-cache", "--force-exclude")
 _BATCH = 300  # files on one command line
 
@@ -56,6 +59,28 @@ async def lint(
     launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
 ) -> list[Lint]:
     """The sandbox must hold the snapshot."""
+    try:
+        return await _lint_files(launch, snapshot, paths, configured)
+    except GreenloopError as error:
+        if not configured or launch.interpreter.program(NAME):
+            raise
+        # The settings are for a ruff that is not installed, and ours is of another version.
+        logging.getLogger(__name__).info("ruff looks for real errors only: %s", error)
+        return await _lint_files(launch, snapshot, paths, configured=False)
+
+
+def _selects_rules(snapshot: Snapshot) -> bool:
+    path = config_in(snapshot, "", NAME)
+    if path is None:
+        return True  # They lie elsewhere, and we leave them alone.
+    keys = ("tool", NAME) if path.endswith("pyproject.toml") else ()
+    table = read_table(snapshot.read(path), path, *keys) or {}
+    return "select" in table or "extend" in table or "select" in table.get("lint", {})
+
+
+async def _lint_files(
+    launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
+) -> list[Lint]:
     command = [program(launch.interpreter), "check", "--output-format=json", *_OPTIONS]
     if not configured:
         target = "py3" + str(min(launch.interpreter.version[1], 14))
@@ -63,6 +88,8 @@ async def lint(
         command += [f"--target-version={target}"]
     else:
         command += inherited(snapshot)
+        if not launch.interpreter.program(NAME) and not _selects_rules(snapshot):
+            command.append(f"--config=lint.select={_CLASSIC_RULES}")
     env = {name: value for name, value in launch.env.items() if not name.startswith("RUFF_")}
     paths = [path for path in paths if path.endswith(PYTHON_SUFFIXES) and path in snapshot.entries]
     rows: list[dict[str, Any]] = []
@@ -103,8 +130,9 @@ async def _ask(
 
 def _lint(row: dict[str, Any], path: str, lines_of: Callable[[str], list[str]]) -> Lint:
     start, end = row["location"], row["end_location"]
-    syntax = row["code"] in (None, "invalid-syntax", "E999")
-    code = "syntax" if syntax else row["code"]
+    rule = row["code"] or row.get("name")  # Some rules have only a name, and older errors neither.
+    syntax = rule in (None, "invalid-syntax", "E999")
+    code = "syntax" if syntax else rule
     finding = Finding(
         source=NAME,
         id=f"{path}:{start['row']}:{start['column']}:{code}",

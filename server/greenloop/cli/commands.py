@@ -23,6 +23,7 @@ from greenloop.history.run_report import attempt_reports, run_report
 from greenloop.history.stats import figures, figures_in_words
 from greenloop.history.summary import bare_summary, run_summary
 from greenloop.session.next_actions import reason_to_read_first
+from greenloop.session.root import find_root, home_of_runs
 from greenloop.session.runs import Run
 from greenloop.session.session import Session
 from greenloop.workspace.patchfile import MAX_PATCH_BYTES
@@ -31,7 +32,8 @@ _STATUS = {"verified": 0, "passed": 0, "planned": 0, "error": 2, "cancelled": 13
 
 
 def execute(arguments: Namespace) -> int:
-    github = Annotations(Path(arguments.folder)) if getattr(arguments, "github", False) else None
+    arguments.root = find_root(Path(arguments.folder))
+    github = Annotations(arguments.root) if getattr(arguments, "github", False) else None
     with Screen(arguments.json, github) as screen:
         try:
             return asyncio.run(_guarded(arguments, screen))
@@ -48,7 +50,10 @@ async def _guarded(arguments: Namespace, screen: Screen) -> int:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     watch = getattr(arguments, "watch", False)
     try:
-        async with Session(arguments.folder, _flags(arguments), live=watch) as session:
+        if hasattr(arguments, "run_id") or arguments.command in ("history", "stats"):
+            start, run_id = Path(arguments.folder), getattr(arguments, "run_id", None)
+            arguments.root = home_of_runs(start, arguments.root, run_id)
+        async with Session(arguments.root, _flags(arguments), live=watch) as session:
             session.subscribe(screen.show)
             if hasattr(arguments, "python") and arguments.command != "doctor":
                 session.project.settings()
@@ -72,7 +77,9 @@ def _ending(error: GreenloopError) -> dict[str, str]:
 
 def _flags(arguments: Namespace) -> dict[str, object]:
     python = getattr(arguments, "python", None)
-    return {"python": os.path.abspath(python) if python and os.path.exists(python) else python}
+    if python and os.path.exists(python):
+        python = os.path.abspath(python)
+    return {"python": python, "confine": False if getattr(arguments, "no_confine", False) else None}
 
 
 def _status(outcome: str | None, arguments: Namespace) -> int:
@@ -86,7 +93,7 @@ def _targets(session: Session, arguments: Namespace) -> tuple[str, ...]:
     names = []
     for target in arguments.targets:
         path, separator, rest = target.partition("::")
-        for base in (session.project.root, Path.cwd()):
+        for base in (Path(arguments.folder), session.project.root, Path.cwd()):
             full = (base / path).resolve()
             if os.path.exists(full) and full.is_relative_to(session.project.root):
                 path = full.relative_to(session.project.root).as_posix()
@@ -110,6 +117,7 @@ async def _check(session: Session, arguments: Namespace, screen: Screen) -> int:
 
 async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
     plan = read_plan(Path(arguments.plan)) if getattr(arguments, "plan", None) else None
+    staged = getattr(arguments, "staged", False)
     request = Request(
         kind=arguments.command,
         goal=_text(getattr(arguments, "goal", "")).strip() or (plan.goal if plan else ""),
@@ -117,10 +125,14 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         plan=plan,
         allow_test_changes=getattr(arguments, "allow_test_changes", False),
         executor=getattr(arguments, "executor", None),
-        against=_text(getattr(arguments, "against", None) or ""),
+        against="HEAD" if staged else _text(getattr(arguments, "against", None) or ""),
+        staged=staged,
+        allow=tuple(getattr(arguments, "allow", ())),
+        require_green=getattr(arguments, "require_green", False),
     )
     if request.against and (arguments.apply or arguments.commit):
-        message = "With --against there is nothing to apply: the change is in your files."
+        flag = "--staged" if staged else "--against"
+        message = f"With {flag} there is nothing to apply: the change is in your files."
         raise GreenloopError(message)
     is_patch = arguments.command == "verify" and not request.against
     patch = _read_patch(arguments.patch or "") if is_patch else b""
@@ -140,7 +152,9 @@ def _read_patch(name: str) -> bytes:
 
 async def _resume(session: Session, arguments: Namespace, screen: Screen) -> int:
     answer = _text(arguments.answer)
-    run = session.runs.resume(arguments.run_id, answer, arguments.allow_test_changes)
+    run = session.runs.resume(
+        arguments.run_id, answer, arguments.allow_test_changes, arguments.allow
+    )
     return await _finish(session, run, arguments, screen)
 
 
@@ -148,10 +162,13 @@ async def _finish(session: Session, run: Run, arguments: Namespace, screen: Scre
     with contextlib.suppress(asyncio.CancelledError):
         await run.wait()
     state, trouble = run.state, {}
-    if getattr(arguments, "apply", False) or getattr(arguments, "commit", False):
-        if reason_to_read_first(state, asked_for=True):
-            screen.note("This is not applied unread. Look at it, then run `greenloop apply`.")
-        elif state.diff and _status(state.outcome, arguments) == 0:
+    wants_it = getattr(arguments, "apply", False) or getattr(arguments, "commit", False)
+    must_write = wants_it and bool(state.diff) and _status(state.outcome, arguments) == 0
+    if must_write:
+        if reason := reason_to_read_first(state, asked_for=True):
+            unread = f"Not applied, because {reason}: read it, then run `greenloop apply`."
+            trouble = {"summary": f"{unread} {state.summary}"}
+        else:
             try:
                 state = await _deliver(session, run.id, arguments, screen)
             except GreenloopError as error:
@@ -160,7 +177,7 @@ async def _finish(session: Session, run: Run, arguments: Namespace, screen: Scre
     if state.outcome == "planned":
         summary["plan_file"] = str(save_plan(state))
     screen.run_result(state, summary)
-    return _status(summary["outcome"], arguments)
+    return _status(summary["outcome"], arguments) or int(must_write and state.fate != "applied")
 
 
 async def _deliver(session: Session, run_id: str, arguments: Namespace, screen: Screen) -> RunState:
@@ -195,6 +212,8 @@ async def _history(session: Session, arguments: Namespace, screen: Screen) -> in
     ]
     summary = bare_summary("history", "passed", "") | {"runs": [*map(dataclasses.asdict, entries)]}
     screen.listing(summary, lines or ["This workspace has no runs yet."])
+    if notice := session.project.journal.notice:
+        screen.note(notice)
     return 0
 
 

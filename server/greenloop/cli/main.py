@@ -10,14 +10,18 @@ from typing import NoReturn
 from greenloop import __version__
 
 _SWITCH = {"action": "store_true"}
+_REPEATABLE = {"action": "append", "default": [], "metavar": "ID_OR_KIND"}
 _OPTIONAL = {"nargs": "?"}
 _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--python": ("the project's interpreter, if not the one found", {"metavar": "PATH"}),
     "--executor": ("builtin, claude, aider or one that you configured", {"metavar": "NAME"}),
-    "--apply": ("write the result to your files if it is verified", _SWITCH),
+    "--apply": ("write the result to your files if it holds", _SWITCH),
     "--commit": ("apply it, and make one git commit for each task", _SWITCH),
     "--allow-unproven": ("treat `unproven` as good enough", _SWITCH),
     "--allow-test-changes": ("let it change what tests expect", _SWITCH),
+    "--allow": ("consent to one item, or to a kind; repeatable", _REPEATABLE),
+    "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
+    "--require-green": ("count a test that failed before the change too", _SWITCH),
     "--all": ("run everything", _SWITCH),
     "--watch": ("check again whenever a file changes", _SWITCH),
     "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
@@ -27,7 +31,8 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
 }
 _GITHUB = "also print each finding as an annotation of GitHub Actions"
 _GOAL = "what should change, in words"
-_PROVING = "--python --allow-test-changes --apply --commit --allow-unproven"
+_RESUMING = "--python --allow-test-changes --allow --no-confine --apply --commit --allow-unproven"
+_PROVING = f"{_RESUMING} --require-green"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,7 +56,9 @@ def parser() -> argparse.ArgumentParser:
 
     def command(name: str, text: str, arguments: str = "") -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
-        sub.add_argument("-C", dest="folder", metavar="DIR", default=".", help="the workspace")
+        sub.add_argument(
+            "-C", dest="folder", metavar="DIR", default=".", help="start in this folder"
+        )
         output = sub.add_mutually_exclusive_group()
         output.add_argument("--json", action="store_true", help="print one JSON object on stdout")
         if name in ("check", "verify"):
@@ -78,11 +85,13 @@ def parser() -> argparse.ArgumentParser:
     subject.add_argument("patch", nargs="?", metavar="PATCH", help="a file, or - for stdin")
     text = "prove the working tree against this commit, such as HEAD"
     subject.add_argument("--against", metavar="REF", help=text)
+    text = "prove what is staged against HEAD, as for a commit hook"
+    subject.add_argument("--staged", action="store_true", help=text)
     command("history", "list this workspace's runs")
     command("show", "show a run's plan, attempts, diff, proof and cost", "run_id --attempts")
-    flags = "run_id --python --commit --allow-unproven"
+    flags = "run_id --python --commit --allow-unproven --no-confine"
     command("apply", "write a run's result to your files", flags)
-    command("resume", "go on with a run that stopped", f"run_id {_PROVING} --answer")
+    command("resume", "go on with a run that stopped", f"run_id {_RESUMING} --answer")
     command("undo", "revert an applied run, keeping your later edits", "run_id")
     command("stats", "figures over this workspace's runs")
     command("doctor", "show what is set up and what is missing", "--python")

@@ -150,7 +150,7 @@ class Screen:
     def run_result(self, state: RunState, summary: Json) -> None:
         if self._json(summary):
             return
-        proven = state.outcome in ("verified", "unproven")
+        proven = state.holds
         if state.outcome == "planned" and state.plan:
             self.page(summary, plan_report(state.plan))
         if summary["diff"] and state.request.kind != "verify":
@@ -158,9 +158,13 @@ class Screen:
                 self._print("The best attempt, which is not proven:", "bold")
             self._diff(summary["diff"])
         if state.outcome in ("failed", "rejected"):
-            new = [finding for finding in open_findings(state) if not finding.old]
+            new = [finding for finding in open_findings(state) if not finding.consent]
+            new = [f for f in new if not f.old or state.request.require_green]
             for line in _described(new, detail=False):
                 self._print(line)
+        for item in state.consents:
+            place = f"{item.path}:{item.line}: " if item.path else ""
+            self._print(f"{place}{item.message} (--allow {item.id}, or {item.kind})")
         self._outcome(summary, open_findings(state))
         if state.proof and (proven or state.request.kind == "verify"):
             for line in proof_lines(state.proof, state)[1:]:

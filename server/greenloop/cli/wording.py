@@ -14,6 +14,9 @@ ADVICE: Advice = {
     Action.CHOOSE_PYTHON: "Or name another interpreter with --python.",
     Action.ALLOW_TEST_CHANGES: "To consent, add --allow-test-changes.",
     Action.APPROVE_TEST_CHANGES: "To approve: `greenloop resume --allow-test-changes`.",
+    Action.ALLOW_ITEMS: "To consent, add --allow with each item's id or kind.",
+    Action.APPROVE_ITEMS: "To approve: `greenloop resume --allow`, with each item's id or kind.",
+    Action.LIFT_CONFINEMENT: "Or, if you trust the change, add --no-confine.",
     Action.APPLY_UNPROVEN: "To take it all the same, add --allow-unproven.",
     Action.APPLY_WITHOUT_COMMIT: "--commit needs a git repository in good order; --apply does not.",
     Action.CHECK: "`greenloop check` lists what fails.",
@@ -29,6 +32,7 @@ _NEXT_STEPS = {
     Action.APPLY_UNPROVEN: "No file was changed. To apply: greenloop apply {run} --allow-unproven",
     Action.RUN_PLAN: "Edit it if you like, then: greenloop run --plan {plan}",
     Action.APPROVE_TEST_CHANGES: "To approve: greenloop resume {run} --allow-test-changes",
+    Action.APPROVE_ITEMS: "To approve: greenloop resume {run} {allow}",
     Action.ANSWER: 'To go on: greenloop resume {run} --answer "…"',
 }
 
@@ -41,6 +45,7 @@ def next_step(run: RunState, summary: dict[str, Any]) -> str:
     for action in next_actions(run, summary["outcome"]):
         if action in _NEXT_STEPS:
             plan = shlex.quote(summary.get("plan_file", ""))
-            return _NEXT_STEPS[action].format(run=run.run_id, paths=paths, plan=plan)
+            allow = " ".join(f"--allow {item.id}" for item in run.consents)
+            return _NEXT_STEPS[action].format(run=run.run_id, paths=paths, plan=plan, allow=allow)
     story = f"No file was changed. The whole story: greenloop show {run.run_id}"
     return story if run.attempts else ""

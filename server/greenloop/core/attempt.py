@@ -53,7 +53,10 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
 
 def _approved(state: RunState, workbench: AgentWorkbench) -> ExecutorOutput | None:
     """What the user has approved is judged as it is, unless its files have moved since."""
-    if not (state.awaits_approval and state.request.allow_test_changes):
+    # A run that an earlier release has stored does not list its items.
+    is_allowed = any(map(state.request.allows, state.consents))
+    is_allowed |= state.request.allow_test_changes and not state.consents
+    if not (state.awaits_approval and is_allowed):
         return None
     last, finished = state.attempts[-1], state.done.paths
     fresh = [change for change in last.patch.changes if change.path not in finished]
@@ -88,7 +91,8 @@ async def _judge(attempt: Attempt, team: Team, state: RunState) -> Validation:
     if attempt.diff and len(twins) >= 2:
         return twins[-1]  # the same approach is never tried a third time
 
-    validation = await team.verifier.validate(task, state.done, attempt.patch)
+    intends = state.plan.intends if state.plan else ()
+    validation = await team.verifier.validate(task, state.done, attempt.patch, intends)
     if validation.status == "partial" and not later:
         return validation.model_copy(update={"status": "failure", "retry": True})
     if validation.status == "failure":

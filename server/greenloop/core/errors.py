@@ -17,6 +17,9 @@ class Action(StrEnum):
     RAISE_COST_LIMIT = auto()
     ALLOW_TEST_CHANGES = auto()  # Start again, and let the patch change what tests expect.
     APPROVE_TEST_CHANGES = auto()  # Resume a run that is waiting for that consent.
+    ALLOW_ITEMS = auto()  # Start again, and allow each item that needs consent.
+    APPROVE_ITEMS = auto()  # Resume a run that is waiting for that.
+    LIFT_CONFINEMENT = auto()
     CHECK = auto()
     FIX = auto()
     REVIEW = auto()

@@ -29,6 +29,7 @@ class Resumed(Value):
     checkpoints: tuple[Checkpoint, ...]  # carried over to the workspace as it is now
     guidance: str = ""
     allow_test_changes: bool = False
+    allow: tuple[str, ...] = ()
     plan: Plan | None = None  # the plan as the user edited it
 
 
@@ -117,6 +118,13 @@ class Ended(Value):
     remedies: tuple[Action, ...] = ()
 
 
+class Applying(Value):
+    """This patch is about to be written. An empty one says that nothing was, after all."""
+
+    type: Literal["applying"] = "applying"
+    patch: Patch
+
+
 class Settled(Value):
     """What the user did with the result."""
 
@@ -143,6 +151,7 @@ Event = Annotated[
     | Proved
     | Reviewed
     | Ended
+    | Applying
     | Settled,
     Field(discriminator="type"),
 ]

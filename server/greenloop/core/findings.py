@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from greenloop.core.consent import Consent
 from greenloop.core.errors import Action
 from greenloop.core.value import Value
 from greenloop.core.words import count, headline
@@ -49,6 +50,7 @@ class Finding(Value):
     frames: tuple[Frame, ...] = ()  # the project's own frames, outermost first
     output: str = ""  # what the test printed
     old: bool = False  # it was there before the patch
+    consent: Consent | None = None  # the user can overrule this objection
 
     @property
     def is_a_remark(self) -> bool:
@@ -73,10 +75,15 @@ class Finding(Value):
         return f"{place}{name}: {headline(self.message)}"
 
 
+def consents_in(findings: Iterable[Finding]) -> list[Consent]:
+    return list(dict.fromkeys(finding.consent for finding in findings if finding.consent))
+
+
 def remedies_for(findings: Iterable[Finding]) -> tuple[Action, ...]:
-    if any(finding.code == NEEDS_CONSENT for finding in findings if finding.is_an_objection):
+    kinds = {item.kind for item in consents_in(findings)}
+    if kinds == {"test-change"}:
         return (Action.ALLOW_TEST_CHANGES,)
-    return ()
+    return (Action.ALLOW_ITEMS,) if kinds else ()
 
 
 def still_failing(findings: Sequence[Finding]) -> str:
@@ -141,3 +148,4 @@ class Baseline(Value):
     culprits: tuple[Finding, ...] = ()  # the smallest parts of the user's edit that break tests
     scope: str = ""
     tested: bool = True  # at least one test passed or failed
+    is_confined: bool = False  # only the confinement stops the tests that were to be fixed

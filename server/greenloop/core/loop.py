@@ -12,7 +12,7 @@ from greenloop.core.feedback import errors_of
 from greenloop.core.findings import remedies_for
 from greenloop.core.protocols import Rung, Team
 from greenloop.core.state import Recorder, RunState
-from greenloop.core.verdict import Outcome
+from greenloop.core.verdict import HOLDING, Outcome
 
 
 class _End(Problem):
@@ -66,6 +66,8 @@ class Loop:
             baseline = await self._team.locator.locate(baseline)
         self._emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
         if not request.goal and not baseline.targets:
+            if baseline.is_confined:
+                raise _End("blocked", f"{baseline.scope}.", Action.LIFT_CONFINEMENT)
             if not baseline.tested:
                 raise _End("unproven", f"Nothing was shown to work or fail: {baseline.scope}.")
             raise _End("passed", f"Nothing to fix: {baseline.scope}.")
@@ -162,6 +164,8 @@ class Loop:
         tasks = [checkpoint.task for checkpoint in state.checkpoints]
         proof = await self._team.verifier.prove(state.done, tasks)
         self._emit(events.Proved(proof=proof))
+        if proof.outcome == "blocked":  # No other patch could do better.
+            raise _End("blocked", proof.reason, Action.LIFT_CONFINEMENT)
         if not proof.holds:
             return f"The final proof failed: {proof.reason}"
         if self._team.reviewer:
@@ -195,7 +199,7 @@ class Loop:
         return _End("failed", summary)
 
     def _end(self, ended: events.Ended) -> None:
-        proven = ended.outcome in ("verified", "unproven")
+        proven = ended.outcome in HOLDING and self._state.proof is not None
         patch = self._state.done if proven else best_attempt(self._state)
         self._emit(ended.model_copy(update={"patch": patch}))
 

@@ -65,6 +65,8 @@ def narrate(event: events.Event, state: RunState) -> Line:
             return Line("validator", f"Review, {word}: {event.review.reason}")
         case events.Ended():
             return Line("run", f"{event.outcome}: {event.summary}")
+        case events.Applying():
+            return Line("run", f"Applying run {state.run_id}")
         case events.Settled():
             return Line("run", f"Run {state.run_id} {event.fate}")
 

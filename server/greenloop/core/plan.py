@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from greenloop.core.consent import Consent
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
 from greenloop.core.words import few, some
@@ -67,9 +68,13 @@ class Task(Value):
         return any(path == each or ("*" in each and fnmatchcase(path, each)) for each in allowed)
 
 
+Intent = Literal["refactoring", "changed_expectations", "silencing"]
+
+
 class Plan(Value):
     goal: str = ""
     summary: str = ""
+    intends: tuple[Intent, ...] = ()  # What the goal itself calls for, in the planner's reading.
     tasks: tuple[Task, ...] = ()
     question: str = ""  # asked in place of tasks when the goal is vague
 
@@ -97,12 +102,27 @@ class Request(Value):
     guidance: str = ""
     executor: str | None = None
     allow_test_changes: bool = False
+    allow: tuple[str, ...] = ()  # the ids and kinds of what the user consents to
+    require_green: bool = False  # an old failure counts against the patch too
+    fixes: Literal["", "ruff", "diagnostics", "everything"] = ""  # by default, tests come first
+    staged: bool = False  # for `verify`: the patch is git's index, set against `against`
     against: str = ""  # for `verify`: the patch is the working tree, set against this commit
     background: bool = False  # started by a save, not by the user
 
     @property
+    def tests_may_change(self) -> bool:
+        return self.allow_test_changes or "test-change" in self.allow
+
+    def allows(self, item: Consent) -> bool:
+        if item.kind == "test-change" and self.allow_test_changes:
+            return True
+        return item.id in self.allow or item.kind in self.allow
+
+    @property
     def title(self) -> str:
         named = [*self.targets, *(each.message for each in self.diagnostics)]
+        if self.staged:
+            return "Verify the staged changes"
         if self.kind == "verify":
             return f"Verify the tree against {self.against}" if self.against else "Verify a patch"
         return self.goal or (f"Fix {some(named)}" if named else "Fix what the checks find")

@@ -9,7 +9,7 @@ from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Problem
 from greenloop.core.execution import Brief, ExecutorOutput
 from greenloop.core.findings import Baseline, Finding
-from greenloop.core.plan import Plan, Request, Task
+from greenloop.core.plan import Intent, Plan, Request, Task
 from greenloop.core.state import RunState
 from greenloop.core.verdict import Proof, Reflection, Review, Validation
 
@@ -106,7 +106,9 @@ class Verifier(Protocol):
     def protected(self, path: str) -> Problem | None:
         """Why no task may be widened to this path, if there is a reason."""
 
-    async def validate(self, task: Task, done: Patch, patch: Patch) -> Validation: ...
+    async def validate(
+        self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent]
+    ) -> Validation: ...
 
     async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof: ...
 

@@ -5,10 +5,11 @@ from typing import Literal
 
 from greenloop.core import events
 from greenloop.core.budget import Usage
+from greenloop.core.consent import Consent
 from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt, Checkpoint, ExecutorOutput
-from greenloop.core.findings import Baseline
+from greenloop.core.findings import Baseline, consents_in
 from greenloop.core.plan import Plan, Request, Task
 from greenloop.core.value import Value
 from greenloop.core.verdict import HOLDING, Outcome, Proof, Reflection, Review, Validation
@@ -39,6 +40,7 @@ class RunState(Value):
     usage: Usage = Usage()
     fate: Literal["applied", "discarded", "undone"] | None = None
     applied: Patch = Patch()
+    applying: Patch = Patch()  # A write of this was begun, and its end was never recorded.
     commits: tuple[str, ...] = ()
     # Counted against the limits. Resuming is the user's say to spend again, so it resets them.
     failures: int = 0
@@ -95,9 +97,17 @@ class RunState(Value):
 
     @property
     def awaits_approval(self) -> bool:
-        """The last attempt changes what a test expects, and only the user's say is missing."""
+        """The last attempt does what needs consent, and only the user's say is missing."""
         last = self.attempts[-1].validation if self.attempts else None
         return bool(last and last.ask)
+
+    @property
+    def consents(self) -> list[Consent]:
+        """The items that the last judgement wants the user's consent for."""
+        last = self.attempts[-1].validation if self.attempts else None
+        if last and last.status == "failure":
+            return consents_in(last.findings)
+        return consents_in(self.proof.findings) if self.proof else []
 
     @property
     def needs_reading(self) -> bool:
@@ -162,7 +172,10 @@ class RunState(Value):
                 ending = {"outcome": event.outcome, "summary": event.summary}
                 return {**ending, "patch": event.patch, "remedies": event.remedies}
             case events.Settled():
-                return {"fate": event.fate, "applied": event.patch, "commits": event.commits}
+                delivered = {"applied": event.patch, "commits": event.commits}
+                return {"fate": event.fate, "applying": Patch(), **delivered}
+            case events.Applying():
+                return {"applying": event.patch}
             case events.Progress() | events.Waiting():
                 return {}
 
@@ -171,7 +184,8 @@ class RunState(Value):
         # Only a plan that the user has seen is carried out.
         kind = "run" if self.outcome == "planned" else self.request.kind
         allow = self.request.allow_test_changes or event.allow_test_changes
-        request = {"guidance": guidance, "kind": kind, "allow_test_changes": allow}
+        request: dict[str, object] = {"guidance": guidance, "kind": kind}
+        request |= {"allow_test_changes": allow, "allow": (*self.request.allow, *event.allow)}
         update: dict[str, object] = dict.fromkeys(("outcome", "fate", "proof", "review"))
         update["request"] = self.request.model_copy(update={**request, "background": False})
         update |= {"checkpoints": event.checkpoints, "unavailable": (), "failures": 0, "replans": 0}

@@ -18,7 +18,7 @@ class Validation(Value):
     status: Literal["success", "partial", "failure"]
     reason: str
     retry: bool = False  # another attempt at the same task could succeed
-    ask: bool = False  # it changes what a test expects, as the goal requires: the user decides
+    ask: bool = False  # it does what needs consent, as the goal requires: the user decides
     findings: tuple[Finding, ...] = ()
 
     @property

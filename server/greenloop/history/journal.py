@@ -22,6 +22,7 @@ from greenloop.core.state import RunState
 from greenloop.workspace.secrets import Redactor
 
 FORMAT = 1  # `PRAGMA user_version`. A later format must come with a migration from this one.
+APPLYING = "applying"  # A list shows this as the fate of a run whose write may not have finished.
 
 _SCHEMA = (
     """CREATE TABLE runs (
@@ -67,7 +68,7 @@ class StoredRun:
     def seconds(self) -> float:
         """Time at work, without the pauses before a resume or an apply."""
         pairs = zip(self.timeline, self.timeline[1:], strict=False)
-        pauses = events.Resumed | events.Settled
+        pauses = events.Resumed | events.Applying | events.Settled
         return sum(at - since for (since, _), (at, event) in pairs if not isinstance(event, pauses))
 
 
@@ -171,8 +172,14 @@ class Journal:
                 database.execute("UPDATE runs SET owner = ? WHERE id = ?", (owner, state.run_id))
             row: tuple[object, ...] = state.run_id, now, zlib.compress(payload, 1)
             database.execute("INSERT INTO events (run, at, payload) VALUES (?, ?, ?)", row)
-            row = state.outcome, state.fate, state.usage.dollars, state.run_id
+            fate = APPLYING if state.applying.changes else state.fate
+            row = state.outcome, fate, state.usage.dollars, state.run_id
             database.execute("UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?", row)
+            if isinstance(
+                event, events.Applying
+            ):  # It must outlast a power cut, as the files will.
+                database.commit()
+                database.execute("PRAGMA wal_checkpoint(FULL)")
 
     def entries(self, most: int = -1, prefix: str = "") -> list[Entry]:
         """This workspace's runs, the latest first."""
@@ -190,15 +197,20 @@ class Journal:
     def find(self, run_id: str | None, applied: bool = False) -> StoredRun:
         """A run by its id, or the start of its id; by default the latest, or the latest applied."""
         if applied and not run_id:
-            run_id = next((each.run_id for each in self.entries() if each.fate == "applied"), None)
+            written = (e.run_id for e in self.entries() if e.fate in ("applied", APPLYING))
+            run_id = next(written, None)
         found = self.entries(2 if run_id else 1, run_id or "")
         if len(found) > 1:
             raise GreenloopError(f"Several runs begin with {run_id}. Give more of the id.")
-        if not found and run_id:
-            raise GreenloopError(f"This workspace has no run {run_id}.", Action.SHOW_HISTORY)
-        if not found:
-            raise GreenloopError("This workspace has no runs yet.", Action.FIX)
-        return self.load(found[0])
+        if found:
+            return self.load(found[0])
+        missing = f"This workspace has no run {run_id}" if run_id else "This workspace has no runs"
+        if damaged := sorted(self._path.parent.glob(f"{self._path.stem}.damaged-*.sqlite3")):
+            where = f"An earlier journal was damaged, and is kept as {damaged[-1]}."
+            raise GreenloopError(f"{missing}. {where}")
+        if run_id:
+            raise GreenloopError(f"{missing}.", Action.SHOW_HISTORY)
+        raise GreenloopError(f"{missing} yet.", Action.FIX)
 
     def load(self, entry: Entry) -> StoredRun:
         with self._transaction() as database:

@@ -30,10 +30,15 @@ def save_plan(state: RunState) -> Path:
 
 def read_plan(path: Path, unsaved: str | None = None) -> Plan:
     try:
-        if path.stat().st_size > MAX_PLAN_BYTES:
+        with path.open("rb") as file:  # It may be a pipe, which has no size to ask for.
+            data = file.read(MAX_PLAN_BYTES + 1)
+        if max(len(data), len(unsaved or "")) > MAX_PLAN_BYTES:
             raise GreenloopError(f"The plan {path} is over 1 MB. Split it.")
-        content = json.loads(unsaved or legible(read_text(path.read_bytes())))
-        if isinstance(content, dict) and content.pop("version", FORMAT) != FORMAT:
+        content = json.loads(unsaved or legible(read_text(data)))
+        version = content.pop("version", FORMAT) if isinstance(content, dict) else FORMAT
+        if not isinstance(version, int | float) or version < FORMAT:
+            raise GreenloopError(f"Correct the plan {path}: version must be the number {FORMAT}.")
+        if version > FORMAT:
             raise GreenloopError(f"The plan {path} is from a newer greenloop. Upgrade this one.")
         plan = Plan.model_validate(content)
     except OSError as error:

@@ -21,8 +21,7 @@ def run_report(stored: StoredRun, advice: Advice) -> str:
         f"Run {entry.run_id}: {stored.seconds:.1f} s{cost}.",
     ]
     if state.diff:
-        proven = state.outcome in ("verified", "unproven")
-        parts.append("## Diff" if proven else "## The best attempt (not proven)")
+        parts.append("## Diff" if state.holds else "## The best attempt (not proven)")
         parts.append(block(state.diff, "diff"))
     if state.proof:
         lines = proof_lines(state.proof, state)

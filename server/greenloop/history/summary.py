@@ -73,5 +73,6 @@ def run_summary(state: RunState, advice: Advice) -> Json:
         ],
         "reflection": reflection and reflection.model_dump(mode="json", exclude={"drop_tasks"}),
         "proof": proof and proof.model_dump(mode="json", exclude={"findings"}),
+        "consent": [item.model_dump() for item in state.consents],
         "usage": state.usage.model_dump(),
     }

@@ -28,7 +28,7 @@ from greenloop.lsp.wording import ADVICE
 from greenloop.session.next_actions import patch_to_review, wants_approval
 
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
-_OF_ANY_REQUEST = {"guidance", "executor", "allow_test_changes"}
+_OF_ANY_REQUEST = {"guidance", "executor", "allow_test_changes", "allow", "require_green"}
 _RUNS_IN_VIEW = 20
 
 
@@ -51,6 +51,8 @@ class Arguments(Value):
     all: bool = False
     allow_unproven: bool = False
     allow_test_changes: bool = False
+    allow: tuple[str, ...] = ()
+    require_green: bool = False
     view: Literal["run", "diff", "plan", "reflection", "failure", "none"] = "run"
 
 
@@ -109,7 +111,7 @@ class Commands:
             return document.text if document else None
 
         guidance, allowed = given.guidance, given.allow_test_changes
-        return self._runs.resume(given.run_id, guidance, allowed, unsaved_text).id
+        return self._runs.resume(given.run_id, guidance, allowed, given.allow, unsaved_text).id
 
     async def answer(self, given: Arguments) -> str | None:
         run = self._runs.find(given.run_id).state
@@ -120,7 +122,7 @@ class Commands:
             return None
         if not words:
             raise GreenloopError(f"The answer is empty. {_BY_COMMENT}")
-        return self._runs.resume(run.run_id, words, given.allow_test_changes).id
+        return self._runs.resume(run.run_id, words, given.allow_test_changes, given.allow).id
 
     async def cancel(self, given: Arguments) -> list[str]:
         return self._session.cancel(given.run_id)

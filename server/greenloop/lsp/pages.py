@@ -62,7 +62,7 @@ def history_page(entries: list[Entry]) -> str:
 
 def review(folder: str, state: RunState) -> dict[str, Any]:
     proof = [summary_of(state)]
-    if state.proof and state.outcome in ("verified", "unproven"):
+    if state.proof and state.holds:
         proof = proof_lines(state.proof, state)
     offered = [each for action, each in choices_for(state).items() if action is not Action.REVIEW]
     return {

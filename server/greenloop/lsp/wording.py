@@ -14,6 +14,8 @@ ADVICE: Advice = {
     Action.CHOOSE_EXECUTOR: "Or name an external agent in the executor setting.",
     Action.CHOOSE_PYTHON: "Or name another interpreter in the python setting.",
     Action.APPROVE_TEST_CHANGES: "If that is right, approve the change.",
+    Action.APPROVE_ITEMS: "If that is right, approve it.",
+    Action.LIFT_CONFINEMENT: "Or turn off the confine setting.",
     Action.APPLY_UNPROVEN: "To take it all the same, apply it unproven.",
     Action.CHECK: "A check lists what fails.",
     Action.FIX: "Fixing what fails needs no goal and no model.",
@@ -51,6 +53,7 @@ CHOICES = {
     Action.APPROVE_TEST_CHANGES: _choice(
         "approve", "Approve", f"Approve {_TEST_CHANGE}", "resume", allow_test_changes=True
     ),
+    Action.APPROVE_ITEMS: _choice("approve", "Approve", "Approve what needs consent", "resume"),
     Action.DISCARD: _choice("discard", "Discard", "Discard the change"),
     Action.DISMISS: _choice("discard", "Dismiss", "Dismiss the greenloop run"),
     Action.UNDO: _choice("undo", "Undo", "Undo greenloop's change"),
@@ -76,7 +79,10 @@ def summary_of(run: RunState) -> str:
 
 def choices_for(run: RunState, status: str | None = None) -> dict[Action, Choice]:
     choices = {action: CHOICES[action] for action in next_actions(run, status)}
-    if Action.REVIEW in choices and wants_approval(run):
+    if Action.APPROVE_ITEMS in choices:
+        allow: dict[str, object] = {"allow": [item.id for item in run.consents]}
+        choices[Action.APPROVE_ITEMS] = replace(choices[Action.APPROVE_ITEMS], arguments=allow)
+    elif Action.REVIEW in choices and wants_approval(run):
         choices[Action.REVIEW] = replace(choices[Action.REVIEW], title=f"Review {_TEST_CHANGE}")
     if Action.TRY_ALTERNATIVE in choices and run.reflection:
         other = run.reflection.alternative

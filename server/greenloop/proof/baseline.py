@@ -29,15 +29,13 @@ class Before:
     confined_targets: tuple[ConfinedTest, ...] = ()  # Only the confinement makes these fail.
     other_tests: int = 0  # Those that other runners than pytest ran.
 
-    @property
-    def goal(self) -> str:
-        return f"{self.request.goal}\n{self.request.guidance}"
-
     def as_baseline(self) -> Baseline:
         tests = self.tests
         if self.confined_targets and not self.targets:
             why = str(self.confined_targets[0]).rstrip(".")
-            return Baseline(findings=tuple(tests.findings), scope=why, tested=False)
+            return Baseline(
+                findings=tuple(tests.findings), scope=why, tested=False, is_confined=True
+            )
         scope = [tests.tally()] if tests.results or tests.findings else []
         if self.other_tests:
             scope.append(count(self.other_tests, "other test" if scope else "test"))
@@ -56,6 +54,7 @@ async def take_baseline(checks: Checks, finder: ConfinedTestFinder, request: Req
     tests = await _reuse_results(checks, request)
     if tests is None:
         tests = await checks.run_suite(base, "Running the tests as they are")
+    checks.runner.expected = tests
     diagnostics = list(lints)
     if _may_be_about_checkers(request, tests):
         for checker in checkers.installed:
@@ -91,7 +90,7 @@ async def _reuse_results(checks: Checks, request: Request) -> TestRun | None:
         return known if request.goal or request.kind == "verify" else None
     if any(failure.kind != "test" for failure in known.failures.values()):
         return None
-    again = await checks.runner.run(checks.base, Job().only(list(known.failures)))
+    again = await checks.runner.run(checks.base, Job().among_all(list(known.failures)))
     return known.updated_by(again) if again.failures.keys() == known.failures.keys() else None
 
 
@@ -101,7 +100,7 @@ def _may_be_about_checkers(request: Request, tests: TestRun) -> bool:
         return not tests.results
     if request.targets or request.diagnostics:
         return bool(request.diagnostics) or any(t not in tests.results for t in request.targets)
-    return bool(request.goal) or not tests.findings
+    return bool(request.goal or request.fixes) or not tests.findings
 
 
 def choose_targets(
@@ -113,6 +112,10 @@ def choose_targets(
         found = [f for name in request.targets for f in _named(name, run, diagnostics, checks)]
         found += [_reproduced(theirs, diagnostics) for theirs in request.diagnostics]
         targets = list({finding.id: finding for finding in found}.values())
+    elif request.fixes == "everything":
+        targets = [*run.findings, *diagnostics]
+    elif request.fixes:
+        targets = [f for f in diagnostics if request.fixes in ("diagnostics", f.source)]
     else:
         targets = [] if request.goal else run.findings or list(diagnostics)
     _require_packages(targets, run, checks)

@@ -20,6 +20,7 @@ from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import WHOLE_RUNS, ResultStore, Stored
 from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.git import Checkout
 from greenloop.workspace.snapshot import Snapshot
 
 _PROGRESS_SECONDS = 5
@@ -36,6 +37,7 @@ class Checks:
     uses_ruff_settings: bool
     say: Callable[[str], None]
     resources: contextlib.AsyncExitStack  # What is added here is closed with the checks.
+    checkout: Checkout | None = None  # Given if the base is a commit, and not the user's files.
 
     @property
     def settings(self) -> Settings:
@@ -63,6 +65,9 @@ class Checks:
         run = await self.runner.run(snapshot, Job(spread=True), Strategy.FRESH, supervision)
         stored = Stored(snapshot.digest, self.runner.environment.key, run)
         await asyncio.to_thread(self.store.put, WHOLE_RUNS, stored)
+        if snapshot is self.base:  # Only its passes are noted: a failure may be the confinement's.
+            files = await asyncio.to_thread(self.setup.tree.digest_without_ignored, snapshot)
+            await asyncio.to_thread(self.store.note_seen, files, run.passed, ())
         return run
 
     async def run_patched(
@@ -74,7 +79,8 @@ class Checks:
                 return await self.run_suite(snapshot, "Running the whole suite with the change")
             if not tests:
                 return TestRun()
-            return await self.runner.run(snapshot, Job().only(tests), strategy)
+            job = Job().among_all(tests) if strategy is Strategy.FRESH else Job().only(tests)
+            return await self.runner.run(snapshot, job, strategy)
         except GreenloopError as error:
             refusal = Finding(source=TESTS, id=TESTS, kind="crash", message=str(error))
             return TestRun(errors={"": refusal})
@@ -97,7 +103,11 @@ class Checks:
 
 @contextlib.asynccontextmanager
 async def open_checks(
-    setup: Setup, base: Snapshot, say: Callable[[str], None], custom: Sequence[Check] = ()
+    setup: Setup,
+    base: Snapshot,
+    say: Callable[[str], None],
+    custom: Sequence[Check] = (),
+    checkout: Checkout | None = None,
 ) -> AsyncIterator[Checks]:
     async with contextlib.AsyncExitStack() as resources:
         runner = await Runner.open(setup, base, for_patches=True)
@@ -107,4 +117,6 @@ async def open_checks(
         unconfined = runner.environment.unconfined
         known = await asyncio.to_thread(load_complete, setup.tree.cache, base, unconfined)
         has_ruff = ruff.is_configured(base)
-        yield Checks(setup, base, runner, checkers, custom, known, has_ruff, say, resources)
+        yield Checks(
+            setup, base, runner, checkers, custom, known, has_ruff, say, resources, checkout
+        )

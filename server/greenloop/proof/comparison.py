@@ -1,6 +1,5 @@
 """Runs the checks with a patch, and sets the results against those without it."""
 
-import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,8 +9,10 @@ from greenloop.proof.baseline import Before
 from greenloop.proof.checker_comparison import CheckerComparison, Sides, compare_checkers
 from greenloop.proof.checks import Checks
 from greenloop.proof.guard import Inspection
-from greenloop.proof.matching import TestDiff, compare_tests, pair_diagnostics
-from greenloop.runner.ids import covers, file_of, is_conftest
+from greenloop.proof.matching import Successor, TestDiff, compare_tests, pair_diagnostics
+from greenloop.proof.permissions import Permissions
+from greenloop.runner.ids import covers, family, file_of, is_conftest
+from greenloop.runner.messages import Job
 from greenloop.runner.results import TestRun
 
 WHOLE_SUITE_SECONDS = 60  # With `proof = "auto"`, a quicker suite always runs whole.
@@ -28,25 +29,24 @@ class BothSides:
     remaining_lints: Mapping[str, Finding] = field(default_factory=dict)  # By their earlier ids.
     checkers: CheckerComparison = field(default_factory=CheckerComparison)
     scope: str = ""
+    total: int = 0  # The tests of the whole suite.
+    steady_ids: frozenset[str] = frozenset()  # Test functions whose ids are the same in every run.
+    edited: frozenset[str] = frozenset()
+
+    def compare(self, successor: Successor) -> TestDiff:
+        return compare_tests(self.before, self.after, successor, self.steady_ids, self.edited)
 
 
 @dataclass(frozen=True)
 class Comparison:
     runs: BothSides = field(default_factory=BothSides)
     tests: TestDiff = field(default_factory=TestDiff)
-    removable: frozenset[str] = frozenset()  # The user lets the tests of these files go.
     flaky: Sequence[str] = ()
     order_dependent: Sequence[str] = ()
     absent: Sequence[str] = ()  # These ran once without the patch, and not the second time.
-
-    @property
-    def lost(self) -> list[Finding]:
-        """The tests that ran before and no longer do, and the checks that the patch changes."""
-        packages = {posixpath.dirname(path) or "." for path in self.removable}  # As Go names tests.
-        lost = [f for f in self.tests.lost if file_of(f.id) not in self.removable]
-        removable = self.removable | packages
-        lost += [f for f in self.runs.checkers.lost if file_of(f.id) not in removable]
-        return lost
+    # Tests that ran before and no longer do, and checks that the patch changes.
+    lost: Sequence[Finding] = ()
+    allowed_losses: Sequence[Finding] = ()
 
     @property
     def regressions(self) -> list[Finding]:
@@ -91,6 +91,8 @@ async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSi
 
     selected = await _select_tests(checks, before, sides)
     after = await checks.run_patched(sides.patched, selected)
+    if after.ended_badly or after.newly_skipped:  # The selection may be all that is wrong.
+        selected, after = None, await checks.run_patched(sides.patched, None)
     checkers = await compare_checkers(checks, sides)
 
     if selected is None:
@@ -102,13 +104,43 @@ async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSi
         scopes.insert(0, f"{tested}, in a fresh process")
     earlier = part_of(before.tests, selected)
     remaining, scope = remaining | untouched, "; ".join(scopes)
-    return BothSides(earlier, after, selected, new_lints, remaining, checkers, scope)
+    total, steady = len(before.tests.results), await _steady_ids(checks, earlier, after, paths)
+    return BothSides(
+        earlier,
+        after,
+        selected,
+        new_lints,
+        remaining,
+        checkers,
+        scope,
+        total,
+        steady,
+        frozenset(paths),
+    )
+
+
+async def _steady_ids(
+    checks: Checks, before: TestRun, after: TestRun, edited: set[str]
+) -> frozenset[str]:
+    """Of the tests with an id that is gone, those that would have had it in any run of the base.
+
+    In a file that the patch edits, it is for the guard to say whether the cases are the same.
+    """
+    gone = [t for t in before.results if t not in after.results and t != family(t)]
+    gone = [test for test in gone if file_of(test) not in edited]
+    if not gone:
+        return frozenset()
+    collected = set((await checks.runner.run(checks.base, Job().among_all(()))).collected)
+    changing = {family(test) for test in gone if test not in collected}
+    return frozenset(map(family, gone)) - changing
 
 
 async def _select_tests(checks: Checks, before: Before, sides: Sides) -> list[str] | None:
     """None is the whole suite, which is also the answer whenever the affected are not known."""
     mode = checks.settings.proof
     is_quick = before.tests.seconds < WHOLE_SUITE_SECONDS
+    if before.request.require_green:
+        return None
     if checks.known is None or mode == "full" or (mode == "auto" and is_quick):
         return None
     return await checks.known.affected_by(sides.base, sides.patched) or None
@@ -122,8 +154,19 @@ def part_of(run: TestRun, selected: Sequence[str] | None) -> TestRun:
     return replace(run, results=results)
 
 
-def compare(runs: BothSides, inspection: Inspection, tests_may_change: bool) -> Comparison:
-    """With the user's consent, a test may go or be skipped, where an edit to its file does that."""
-    edited = frozenset(each.path for each in inspection.objections if each.needs_consent)
-    tests = compare_tests(runs.before, runs.after, inspection.successor)
-    return Comparison(runs, tests, edited if tests_may_change else frozenset(), runs.checkers.flaky)
+def compare(runs: BothSides, inspection: Inspection) -> Comparison:
+    return Comparison(runs, runs.compare(inspection.successor), runs.checkers.flaky)
+
+
+def with_losses(
+    comparison: Comparison, inspection: Inspection, permissions: Permissions
+) -> Comparison:
+    """Sorts the lost tests by whether the user lets them go."""
+    losses = [*comparison.tests.lost, *comparison.runs.checkers.lost]
+    lost, allowed = [], []
+    for loss in permissions.with_consents(losses, inspection.objections):
+        if loss.consent and permissions.request.allows(loss.consent):
+            allowed.append(loss)
+        else:
+            lost.append(loss)
+    return replace(comparison, lost=lost, allowed_losses=allowed)

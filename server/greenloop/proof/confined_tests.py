@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from greenloop.core.edits import Patch
 from greenloop.core.findings import TESTS, Finding
 from greenloop.proof.checks import Checks
+from greenloop.proof.old_failures import changes_packages
 from greenloop.runner.ids import covers, needs_whole_suite
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import TestRun
@@ -16,6 +17,7 @@ from greenloop.runner.swaps import body_edit
 from greenloop.workspace.syntax import keys_of
 from greenloop.workspace.text import source_of
 
+SKIPPED = "skipped"
 _SIGNS = {
     "allow_network": r"Connect|Network is|gaierror|resol(ve|ution)|URLError|\bsocket\b|refused",
     "allow_paths": r"Read-only file|readonly|PermissionError|not permitted|FileNotFound",
@@ -32,7 +34,7 @@ class ConfinedTest:
         if self.touched is None or self.touched.opaque:
             return True
         for change in patch.changes:
-            if change.path in self.touched.reads:
+            if change.path in self.touched.reads or changes_packages(change):
                 return True
             if change.path.endswith(".py") and change.before is not None:
                 edit = body_edit(change.path, source_of(change.before), source_of(change.after))
@@ -72,20 +74,24 @@ class ConfinedTestFinder:
         """`failures` are what the confined tests give without any patch."""
         if not self._launch.confined:
             return []
-        unconfined = self._checks.known.run.failures if self._checks.known else {}
         new = [failure for failure in failures if failure.id not in self._known]
-        asked = [f for f in new if f.id not in unconfined or unconfined[f.id].code != f.code]
-        if asked:
+        if asked := [failure for failure in new if not self._ends_so_unconfined(failure)]:
             await self._find_out(asked)
         return [found for failure in failures if (found := self._known.get(failure.id))]
+
+    def _ends_so_unconfined(self, failure: Finding) -> bool:
+        known = self._checks.known.run if self._checks.known else TestRun()
+        if failure.id in known.failures:
+            return known.failures[failure.id].code == failure.code
+        return failure.code == SKIPPED and known.status(failure.id) == "skipped"
 
     async def _find_out(self, failures: Sequence[Finding]) -> None:
         checks, names = self._checks, [failure.id for failure in failures]
         checks.say("Finding out whether the confinement is why tests fail")
-        job = Job() if any(map(needs_whole_suite, names)) else Job().only(names)
+        job = Job() if any(map(needs_whole_suite, names)) else Job().among_all(names)
         runner = await Runner.open(checks.setup, checks.base, for_patches=False)
         try:
-            free = await runner.run(checks.base, replace(job, record=True, terse=True), clean=False)
+            free = await runner.run(checks.base, replace(job, record=True, terse=True))
         finally:
             await runner.close()
         differing = [each for each in failures if _ending(each.id, free) not in (each.code, None)]
@@ -95,17 +101,30 @@ class ConfinedTestFinder:
         for failure in differing:
             if _ending(failure.id, confined) != _ending(failure.id, free):
                 setting = self.likely_setting(failure) or "allow_network, allow_paths or allow_env"
-                result, touched = free.results.get(failure.id), None
-                if result and result.status == "passed" and result.touched:
-                    touched = result.touched + free.imports.model_copy(update={"opaque": False})
+                touched = _touched_by(failure.id, free)
                 self._known[failure.id] = ConfinedTest(failure.id, setting, touched)
+
+
+def skipped(name: str) -> Finding:
+    return Finding(source=TESTS, id=name, kind="test", code=SKIPPED, message="")
+
+
+def _touched_by(name: str, run: TestRun) -> Touched | None:
+    """None if a test failed, and so may have stopped short of what it depends on."""
+    results = [result for test, result in run.results.items() if covers(name, test)]
+    if not results or any(each.status == "failed" for each in results):
+        return None
+    return sum((each.touched or Touched(opaque=True) for each in results), run.imports)
 
 
 def _ending(name: str, run: TestRun) -> str | None:
     """How a test or a file ends: by its exception, or as "passed"; None if it does not run."""
-    for finding in run.findings:
+    if name in run.results:
+        failure = run.failures.get(name)
+        return failure.code if failure else "passed" if run.status(name) == "passed" else None
+    for finding in run.errors.values():
         if finding.id == name:
             return finding.code
-    ran = run.passed if name in run.results else [*run.passed, *run.failures]
+    ran = [*run.passed, *run.failures]
     scope = "" if name == TESTS else name.removesuffix("conftest.py").rstrip("/")
     return "passed" if any(covers(scope or ".", test) for test in ran) else None

@@ -1,13 +1,14 @@
 """The last step of a proof: a table from the facts to an outcome. Nothing here does I/O."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from greenloop.core.feedback import by_severity
-from greenloop.core.findings import TESTS, Finding
-from greenloop.core.verdict import Proof
-from greenloop.core.words import few, some
+from greenloop.core.findings import TESTS, Finding, consents_in
+from greenloop.core.verdict import Judged, Proof
+from greenloop.core.words import count, few, some
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.confined_tests import ConfinedTest
 from greenloop.proof.done_when import Aims
@@ -29,13 +30,14 @@ class Facts:
     confined: Sequence[ConfinedTest] = ()  # The tests that only the confinement stops.
     blocking: Sequence[ConfinedTest] = ()  # Those of them that the patch may affect.
     confinement_notes: Sequence[str] = ()
+    not_old: Sequence[Finding] = ()  # These fail on both sides, and count all the same.
 
     @property
     def against(self) -> list[Finding]:
         """All that rules the patch out, whatever the evidence for it."""
         if self.refused:
-            return list(self.refused)
-        return [*self.unmet, *(f for f in self.comparison.regressions if f not in self.unmet)]
+            return [*self.refused, *self.comparison.lost]
+        return list(dict.fromkeys([*self.unmet, *self.comparison.regressions, *self.not_old]))
 
     @property
     def passed(self) -> int:
@@ -46,10 +48,20 @@ class Facts:
         tests = [*self.evidence.red_to_green.fixed, *self.comparison.runs.checkers.fixed]
         return list(dict.fromkeys([*tests, *(finding.id for finding in self.aims.diagnostics)]))
 
+    @property
+    def untested(self) -> list[str]:
+        """What a test could show and none does, unless another check has vouched for it."""
+        evidence = self.evidence
+        edits_tests = any(each.needs_consent for each in self.objections)
+        if self.fixed and evidence.is_one_change and not edits_tests:
+            return []
+        mended = {finding.path for finding in self.aims.diagnostics}
+        return [each.name for each in evidence.untested if each.path not in mended]
+
 
 class Row(NamedTuple):
     applies: object
-    outcome: Literal["rejected", "failed", "unproven", "verified"]
+    outcome: Judged
     reason: str
     evidence: Literal["red_to_green", "tests_ran_change"] | None = None
 
@@ -66,39 +78,69 @@ _NOT_PYTHON = (
 )
 _NONE_PASSED = "No test passed ({}). Add a test that runs the change."
 _ONLY_NEW_TESTS = "The new tests pass without the change too, and no other test runs it."
+_UNTESTED = "Nothing got worse, but no passing test ran {}. Add a test that does."
+_STILL_USED = "Nothing got worse, but the patch removes {}."
+_MOST_NAMED = 8  # In the verdict's first line. The notes name all.
 _NOT_RUN = "Nothing got worse, but no passing test ran the change. Add a test that does."
 
 
 def _table(facts: Facts) -> list[Row]:
     """The first row that applies decides."""
     against, evidence, diff = facts.against, facts.evidence, facts.comparison.tests
-    after, checkers = facts.comparison.runs.after, facts.comparison.runs.checkers
+    after = facts.comparison.runs.after
     vacuous = [each for each in facts.objections if each.severity == "vacuous"]
     crashes = [finding for finding in diff.old if finding.kind == "crash"]
     unknown = [repr(finding.message) for finding in facts.aims.unknown_diagnostics]
     new_tests, turned = facts.aims.new_tests, evidence.red_to_green
     new_test_turned = any(covers(name, test) for name in new_tests for test in turned.fixed)
-    is_python = any(each.path.endswith(".py") for each in (*evidence.ran, *evidence.not_run))
+    untested, is_python = facts.untested, evidence.ran or evidence.not_run
     passing = f"{facts.passed:,} {'test passes' if facts.passed == 1 else 'tests pass'}"
-    went_green = f"{few(facts.fixed)} went from red to green; {passing}."
-    ran_change = f"Passing tests ran the change; {passing}."
+    none_passed = _NONE_PASSED.format(after.tally())
+    went_green = f"{few(facts.fixed)} went from red to green; {passing}.{_limits(facts)}"
+    ran_change = f"Passing tests ran the change; {passing}.{_limits(facts)}"
+    nothing_to_show = f"Nothing that a test could show, and nothing got worse; {passing}."
+    nothing_to_show += "".join(f" {each}" for each in _omissions(evidence, _MOST_NAMED))
     return [
         Row(any(finding.is_an_objection for finding in against), "rejected", describe(against)),
         Row(against, "failed", describe(against)),
-        Row(facts.blocking, "unproven", _first(facts.blocking)),
+        Row(facts.blocking, "blocked", _first(facts.blocking)),
         Row(vacuous, "unproven", _VACUOUS.format(_first(vacuous))),
         Row(crashes, "unproven", _CRASHES.format(_first(crashes))),
         Row(after.leaks, "unproven", _LEAKS.format(some(sorted(after.leaks)))),
         Row(unknown, "unproven", _UNKNOWN.format(_first(unknown))),
         Row(new_tests and not new_test_turned, "unproven", _PASSES_ANYWAY.format(some(new_tests))),
+        Row(evidence.still_used, "unproven", _STILL_USED.format("; ".join(evidence.still_used))),
+        Row(turned.flaky and not facts.fixed, "unproven", _FLAKY.format(some(turned.flaky))),
+        Row(untested and not facts.passed, "unproven", none_passed),
+        Row(untested, "unproven", _UNTESTED.format(some(untested, _MOST_NAMED))),
         Row(facts.fixed, "verified", went_green, "red_to_green"),
-        Row(turned.flaky, "unproven", _FLAKY.format(some(turned.flaky))),
         Row(evidence.tests_ran_change, "verified", ran_change, "tests_ran_change"),
-        Row(checkers.passed and not is_python, "unproven", _NOT_PYTHON.format(passing)),
-        Row(not after.passed, "unproven", _NONE_PASSED.format(after.tally())),
+        Row(evidence.has_nothing_to_show, "passed", nothing_to_show + _limits(facts)),
+        Row(not is_python, "unproven", _NOT_PYTHON.format(passing)),
+        Row(not after.passed, "unproven", none_passed),
         Row(diff.added, "unproven", _ONLY_NEW_TESTS),
         Row(True, "unproven", _NOT_RUN),
     ]
+
+
+def _limits(facts: Facts) -> str:
+    """Where a proof is less than whole, its first line says so."""
+    runs, ran, not_run = facts.comparison.runs, facts.evidence.ran, facts.evidence.not_run
+    limits = ""
+    if not_run:
+        limits += f" {len(ran):,} of {count(len(ran) + len(not_run), 'changed line')} ran."
+    if runs.selected is not None:
+        limits += f" Only the affected tests ran: {len(runs.after.results):,} of {runs.total:,}."
+    return limits
+
+
+def _omissions(evidence: Evidence, most: int) -> list[str]:
+    sentences = []
+    if evidence.not_covered:
+        sentences.append(f"No check covers {some(evidence.not_covered, most)}.")
+    if evidence.public_names_gone:
+        sentences.append(f"Public names that are gone: {some(evidence.public_names_gone, most)}.")
+    return sentences
 
 
 def decide(facts: Facts) -> Proof:
@@ -118,17 +160,22 @@ def decide(facts: Facts) -> Proof:
         findings=(*by_severity(facts.against), *old),
     )
     if not proof.holds:
-        return proof
-    # Other runners' tests may have run the lines that are not Python, which we cannot see.
-    not_run = [s for s in evidence.not_run if s.path.endswith(".py") or not checkers.passed]
+        return proof.model_copy(update={"notes": (*map(str, facts.blocking[1:]), *proof.notes)})
+    omissions = _omissions(evidence, sys.maxsize)
+    if len(facts.untested) > _MOST_NAMED:
+        omissions.append(f"No passing test ran {', '.join(facts.untested)}.")
+    allowed = [str(each) for each in facts.objections if each.needs_consent]
+    allowed += (item.message for item in consents_in(comparison.allowed_losses))
     details = {
         "evidence": row.evidence,
         "fixed": tuple(facts.fixed),
-        "lines_run": tuple(map(str, evidence.ran)),
-        "lines_not_run": tuple(str(each) for each in not_run if not each.minor),
+        "lines_run": tuple(evidence.ran),
+        "lines_not_run": tuple(evidence.not_run),
         "warnings": tuple(str(o) for o in facts.objections if o.severity in ("vacuous", "warning")),
         "notes": (
-            *(f"Allowed by you: {each}" for each in facts.objections if each.needs_consent),
+            *(sentence for sentence in omissions if sentence not in row.reason),
+            *(f"Allowed by you: {each}" for each in allowed),
+            *(str(each) for each in facts.objections if each.severity == "note"),
             *map(_order_note, evidence.red_to_green.order_dependent),
             *map(str, facts.confined),
             *checkers.notes,

@@ -2,146 +2,177 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from greenloop.core.edits import Patch
-from greenloop.core.words import count
-from greenloop.proof.changed_lines import ChangeCoverage, ChangedStatement, changed_statements
+from greenloop.core.edits import Change, Patch
+from greenloop.proof.changes import files
+from greenloop.proof.changes.coverage import ChangeCoverage
+from greenloop.proof.changes.removals import RemovalFinder, Removals
+from greenloop.proof.changes.statements import ChangedStatement, Code, changed_statements
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Objection, special_cases
+from greenloop.proof.red_to_green import RedToGreen, confirm_red_to_green
 from greenloop.proof.reruns import MOST_RERUNS
-from greenloop.runner.ids import Tests, family, file_of
+from greenloop.runner.ids import Tests, file_of
+from greenloop.runner.messages import Touched
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.supervisor import Supervision
 from greenloop.workspace.snapshot import Snapshot
-
-_MORE_ROUNDS = 3  # These are for tests that turned green without being seen to run the change.
+from greenloop.workspace.text import source_of
 
 
 @dataclass(frozen=True)
-class RedToGreen:
-    fixed: Sequence[str] = ()
-    flaky: Sequence[str] = ()
-    order_dependent: Sequence[str] = ()  # These are fixed, but only within the whole suite.
-    traced: Sequence[TestResult] = ()  # The results whose lines count as evidence.
+class Untested:
+    """Something that a test could show, and none does."""
 
-
-async def confirm_red_to_green(
-    checks: Checks, sides: Sides, comparison: Comparison, coverage: ChangeCoverage
-) -> RedToGreen:
-    """Asks anew which tests pass with the change and fail without it.
-
-    Both sides run the same selection, so a test that merely needs its neighbours earns nothing.
-    """
-    diff = comparison.tests
-    old = list(diff.fixed[:MOST_RERUNS])
-    new = list(diff.added) if sides.tests_only.digest != sides.patched.digest else []
-    if not old and not new:
-        return RedToGreen()
-
-    async def red_without_change(tests: list[str]) -> list[str]:
-        groups = [(sides.base, tests)]
-        if sides.tests_only.digest != sides.base.digest:
-            groups = [(sides.base, [test for test in tests if test in old])]
-            groups.append((sides.tests_only, [test for test in tests if test not in old]))
-        red = []
-        for snapshot, group in groups:
-            earlier = {test: diff.earlier_ids.get(test, test) for test in group}
-            run = await checks.run_patched(snapshot, list(earlier.values()))
-            red += [test for test in group if _is_red(earlier[test], run)]
-        return red
-
-    checks.say(f"Running {count(len(old + new), 'test')} again, with and without the change")
-    traced = await checks.runner.run(sides.patched, coverage.job.only(old + new))
-    fixed = await red_without_change([test for test in old + new if _is_green(test, traced)])
-    if not any(coverage.ran_any(traced.results[t]) for t in fixed if t in traced.results):
-        for _ in range(_MORE_ROUNDS):
-            again = await checks.run_patched(sides.patched, fixed)
-            fixed = await red_without_change([test for test in fixed if _is_green(test, again)])
-
-    # Order, or being traced, may matter to the rest, so whole runs have the last word.
-    doubtful = [t for t in old + new if t not in fixed and (t in old or not _is_green(t, traced))]
-    in_order = doubtful
-    with_change, without = (sides.patched, _is_green), (sides.tests_only, _is_red)
-    for snapshot, ends_as_it_should in (with_change, without, without, with_change):
-        if in_order:
-            whole = await checks.run_patched(snapshot, comparison.runs.selected)
-            in_order = [test for test in in_order if ends_as_it_should(test, whole)]
-    flaky = [test for test in doubtful if test not in in_order and test in old]
-    fixed += in_order
-    if fixed and not flaky:
-        fixed += diff.fixed[MOST_RERUNS:]
-    trusted = {*fixed, *(diff.earlier_ids.keys() - flaky)}
-    results = [result for test, result in traced.results.items() if test in trusted]
-    return RedToGreen(fixed, flaky, in_order, results)
-
-
-def _is_red(test: str, run: TestRun) -> bool:
-    if test in run.results:
-        return run.status(test) == "failed"
-    return bool(run.errors) or any(family(each) == family(test) for each in run.failures)
-
-
-def _is_green(test: str, run: TestRun) -> bool:
-    if test in run.results:
-        return run.status(test) == "passed"
-    siblings = [result for each, result in run.results.items() if family(each) == family(test)]
-    return bool(siblings) and all(result.status != "failed" for result in siblings)
+    path: str
+    name: str
 
 
 @dataclass(frozen=True)
 class Evidence:
     red_to_green: RedToGreen = field(default_factory=RedToGreen)
-    ran: Sequence[ChangedStatement] = ()
-    not_run: Sequence[ChangedStatement] = ()
+    tests_ran_change: bool = False  # A new test that passes without the change does not count.
+    ran: Sequence[str] = ()  # Changed lines, as file:line.
+    not_run: Sequence[str] = ()
+    untested: Sequence[Untested] = ()
+    is_one_change: bool = False  # So whatever has turned green owes that to it.
+    other_programs: Sequence[str] = ()  # Code in another language, which some checker reads.
+    still_used: Sequence[str] = ()  # Names that are gone.
+    public_names_gone: Sequence[str] = ()
+    not_covered: Sequence[str] = ()  # Files that no test and no checker has looked at.
     special_cases: Sequence[Objection] = ()  # New branches that fit a fixed test too well.
 
     @property
-    def tests_ran_change(self) -> bool:
-        """An import or a comment counts only if the patch has nothing else."""
-        if any(not each.minor for each in (*self.ran, *self.not_run)):
-            return any(not each.minor for each in self.ran)
-        return bool(self.ran)
+    def has_nothing_to_show(self) -> bool:
+        return not (self.ran or self.not_run or self.untested or self.other_programs)
 
 
 async def gather_evidence(
     checks: Checks, roles: FileRoles, patch: Patch, sides: Sides, comparison: Comparison
 ) -> Evidence:
-    statements: list[ChangedStatement] = []
-    for change in patch.changes:
-        if change.after is not None and roles.is_source(change.path):
-            statements += await asyncio.to_thread(changed_statements, change)
-    coverage = ChangeCoverage(sides.patched, statements)
+    source = [change for change in patch.changes if roles.is_source(change.path)]
+    python = [change for change in source if change.path.endswith(".py")]
+    others = [change for change in source if change not in python]
+    statements = await asyncio.to_thread(_changed_statements, python)
+    removals = await asyncio.to_thread(_removals, checks, roles, sides.patched, python)
+    readable = [c.path for c in others if files.can_be_proven_by_reading(c.path, _content(c))]
+    coverage = ChangeCoverage(statements, readable)
 
     turned = await confirm_red_to_green(checks, sides, comparison, coverage)
-    for result in turned.traced:
-        coverage.add(result)
-
-    diff = comparison.tests
+    for touched in turned.traced:
+        coverage.add(touched)
+    diff, passed = comparison.tests, comparison.runs.after.passed
     done = {*diff.fixed[:MOST_RERUNS], *turned.flaky, *comparison.flaky}
-    others = [t for t in comparison.runs.after.passed if t in diff.earlier_ids and t not in done]
-    if others:
-        checks.say("Finding out which changed lines the passing tests run")
-        await _trace(checks, sides.patched, coverage, others)
+    old_tests = [test for test in passed if test in diff.earlier_ids and test not in done]
+    await _trace(checks, sides.patched, coverage, old_tests)
+    unvouched = await _never_ran_before(
+        checks, removals.called_unnamed, old_tests, diff.earlier_ids
+    )
+    tests_ran_change = coverage.has_any or len(unvouched) < len(removals.called_unnamed)
+    await _trace(checks, sides.patched, coverage, [t for t in diff.added if t not in turned.fixed])
 
     special: list[Objection] = []
     with contextlib.suppress(RecursionError):  # The guard has reported that already.
         special = await asyncio.to_thread(special_cases, patch, sides.patched, roles, turned.fixed)
-    ran = [each for each in statements if each not in coverage.not_run]
-    return Evidence(turned, ran, coverage.not_run, special)
+
+    not_run = [each for each in coverage.not_run if not files.is_tooling(each.code.path)]
+    codes = dict.fromkeys(each.outermost for each in not_run)
+    untested = [Untested(code.path, str(code)) for code in codes if not coverage.was_entered(code)]
+    untested += [Untested(code.path, f"the removed {code}") for code in unvouched]
+
+    unread = [change for change in others if change.path not in coverage.read]
+    checked = {c.path for c in unread if any(k.reads(c.path) for k in checks.checkers.installed)}
+    programs = [c.path for c in unread if files.is_a_program(c.path, _content(c))]
+    programs = [path for path in programs if not files.is_tooling(path)]
+    untested += [Untested(path, path) for path in programs if path not in checked]
+    tooling = {each.code.path for each in coverage.not_run if files.is_tooling(each.code.path)}
+    not_covered = ({change.path for change in unread} - checked - set(programs)) | tooling
+
+    changes = len({each.outermost for each in statements}) + len(removals.called_unnamed)
+    ran = [*map(str, coverage.ran), *(f"{path}:1" for path in sorted(coverage.read))]
+    unrun_lines = dict.fromkeys(map(str, not_run))
+    return Evidence(
+        red_to_green=turned,
+        tests_ran_change=tests_ran_change,
+        ran=[line for line in dict.fromkeys(ran) if line not in unrun_lines],
+        not_run=list(unrun_lines),
+        untested=untested,
+        is_one_change=changes + len(others) == 1,
+        other_programs=[path for path in programs if path in checked],
+        still_used=removals.still_used,
+        public_names_gone=removals.public,
+        not_covered=sorted({*not_covered, *(checks.checkout.shared if checks.checkout else ())}),
+        special_cases=special,
+    )
 
 
-async def _trace(checks: Checks, patched: Snapshot, coverage: ChangeCoverage, tests: Tests) -> None:
-    """Traces these tests, the likeliest first, until every changed statement has run."""
-    words = {word for each in coverage.not_run for word in (each.function, *each.names) if word}
-    texts = {path: patched.read(path) or b"" for path in set(map(file_of, tests))}
-    likely_files = {path for path, text in texts.items() if any(w.encode() in text for w in words)}
+def _content(change: Change) -> bytes:
+    return change.after or change.before or b""
+
+
+def _changed_statements(changes: Sequence[Change]) -> list[ChangedStatement]:
+    found = []
+    for change in (each for each in changes if each.after is not None):
+        found += changed_statements(change.path, source_of(change.before), source_of(change.after))
+    return sorted(found, key=lambda each: (each.code.path, each.line))
+
+
+def _removals(
+    checks: Checks, roles: FileRoles, patched: Snapshot, changes: Sequence[Change]
+) -> Removals:
+    paths = [path for path in patched.files() if not checks.setup.tree.is_ignored(path)]
+    finder = RemovalFinder(patched, roles, paths)
+    for change in changes:
+        if change.before is not None and not files.is_tooling(change.path):
+            with contextlib.suppress(RecursionError):  # The guard has reported that already.
+                finder.add(change)
+    return finder.found
+
+
+async def _never_ran_before(
+    checks: Checks, removed: Sequence[Code], tests: Tests, earlier_ids: Mapping[str, str]
+) -> list[Code]:
+    """If tests ran a function, and still pass now that it is gone, they have judged its loss."""
+    entries = [ChangedStatement(code, code.line, frozenset(), code) for code in removed]
+    coverage = ChangeCoverage(entries, ())
+    await _trace(checks, checks.base, coverage, [earlier_ids[test] for test in tests])
+    return [each.code for each in coverage.not_run]
+
+
+async def _trace(
+    checks: Checks, snapshot: Snapshot, coverage: ChangeCoverage, tests: Tests
+) -> None:
+    """Traces these tests, the likeliest first, until every change has run."""
+    if not tests or coverage.is_complete:
+        return
+    checks.say("Finding out which changed lines the passing tests run")
+    words = {each.code.name.encode() for each in coverage.not_run}
+    texts = {path: snapshot.read(path) or b"" for path in set(map(file_of, tests))}
+    likely_files = {path for path, text in texts.items() if any(word in text for word in words)}
     likely = [test for test in tests if file_of(test) in likely_files]
     unlikely = [test for test in tests if file_of(test) not in likely_files]
-    supervision = Supervision(on_result=coverage.add, stop_when=lambda _: not coverage.not_run)
+    has_passed = False
+    imports: Touched | None = None
+
+    def on_result(result: TestResult) -> None:
+        nonlocal has_passed
+        if result.status == "passed" and result.touched:
+            has_passed = True
+            coverage.add(result.touched)
+
+    def has_seen_enough(run: TestRun) -> bool:
+        nonlocal imports
+        if has_passed and run.imports is not imports:  # An import counts once a test has passed.
+            imports = run.imports
+            coverage.add(imports)
+        return coverage.is_complete
+
+    supervision = Supervision(on_result=on_result, stop_when=has_seen_enough)
     for batch in (likely, unlikely):
-        if batch and any(each.is_worth_tracing for each in coverage.not_run):
-            await checks.runner.run(patched, coverage.job.only(batch), Strategy.FRESH, supervision)
+        if batch and not coverage.is_complete:
+            job = coverage.job.among_all(batch)
+            await checks.runner.run(snapshot, job, Strategy.FRESH, supervision)

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from greenloop.core.findings import TESTS, Finding
+from greenloop.core.words import some
 from greenloop.runner.ids import covers, family, file_of
 from greenloop.runner.results import TestRun
 from greenloop.workspace.snapshot import Snapshot
@@ -27,7 +28,9 @@ class TestDiff:
 Successor = Callable[[str], str]  # the id that a test has after the patch, if that moves it
 
 
-def pair_ids(before: TestRun, after: TestRun, successor: Successor = str) -> dict[str, str]:
+def pair_ids(
+    before: TestRun, after: TestRun, successor: Successor, steady: Container[str]
+) -> dict[str, str]:
     """Ids that hold a time or an address differ between runs; those are paired by position."""
     pairs = {test: test for test in after.results if test in before.results}
     for test in before.results:
@@ -42,15 +45,24 @@ def pair_ids(before: TestRun, after: TestRun, successor: Successor = str) -> dic
         if test not in paired:
             new_ids[family(test)].append(test)
     for name, tests in new_ids.items():
-        if len(tests) == len(old_ids[name]):
+        if len(tests) == len(old_ids[name]) and name not in steady:
             pairs.update(zip(tests, old_ids[name], strict=True))
     return pairs
 
 
-def compare_tests(before: TestRun, after: TestRun, successor: Successor = str) -> TestDiff:
-    earlier_ids = pair_ids(before, after, successor)
-    old = [error for place, error in after.errors.items() if place in before.errors]
-    broken = [error for place, error in after.errors.items() if place not in before.errors]
+def compare_tests(
+    before: TestRun,
+    after: TestRun,
+    successor: Successor = str,
+    steady_ids: Container[str] = (),
+    edited: Container[str] = (),
+) -> TestDiff:
+    earlier_ids = pair_ids(before, after, successor, steady_ids)
+    earlier_errors = {(place, error.kind == "session") for place, error in before.errors.items()}
+    old: list[Finding] = []
+    broken: list[Finding] = []
+    for place, error in after.errors.items():
+        (old if (place, error.kind == "session") in earlier_errors else broken).append(error)
     fixed, added, lost = [], [], []
     for test, result in after.results.items():
         was = before.status(earlier_ids.get(test, test))
@@ -58,7 +70,14 @@ def compare_tests(before: TestRun, after: TestRun, successor: Successor = str) -
             was = "failed"
         match was, result.status:
             case "failed", "failed":
-                old.append(after.failures[test])
+                finding = after.failures[test]
+                if worse := _how_it_is_worse(
+                    earlier_ids.get(test, test), test, before, after, edited
+                ):
+                    message = f"It failed before too, but now {worse}: {finding.message}"
+                    broken.append(finding.model_copy(update={"message": message}))
+                else:
+                    old.append(finding)
             case _, "failed":
                 broken.append(after.failures[test])
             case "failed", "passed":
@@ -76,6 +95,26 @@ def compare_tests(before: TestRun, after: TestRun, successor: Successor = str) -
     return TestDiff(earlier_ids, fixed, added, broken, lost, old)
 
 
+def _how_it_is_worse(
+    was: str, now: str, before: TestRun, after: TestRun, edited: Container[str]
+) -> str:
+    """One id can stand for many checks, and a failing one hides the others."""
+    if was not in before.failures:
+        return ""
+    passed_before = before.results[was].parts
+    parts = after.results[now].parts
+    if broken := [name for name, passed in parts.items() if not passed and passed_before.get(name)]:
+        return f"{some(broken)} fails as well"
+    old, new = before.failures[was], after.failures[now]
+    if file_of(now) in edited or not (old.frames and new.frames):
+        return ""
+    first, second = old.frames[0], new.frames[0]
+    is_one_function = (first.path, first.function) == (second.path, second.function)
+    if is_one_function and first.path == file_of(now) and second.line < first.line:
+        return f"it fails on line {second.line}, which it used to get past"
+    return ""
+
+
 def flaky_tests(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
     """The tests that pass or fail in a second run of the same files, and ended otherwise before."""
     ran = ((test, status) for test, status in second.items() if status in ("passed", "failed"))
@@ -84,7 +123,8 @@ def flaky_tests(first: Mapping[str, str], second: Mapping[str, str]) -> list[str
 
 def _was_uncollectable(test: str, run: TestRun) -> bool:
     """A conftest that fails, or pytest itself, takes with it all that lies below."""
-    folders = (place.removesuffix("conftest.py").rstrip("/") or "." for place in run.errors)
+    places = (place for place, error in run.errors.items() if error.kind != "session")
+    folders = (place.removesuffix("conftest.py").rstrip("/") or "." for place in places)
     return any(covers(folder, test) or not run.collected for folder in folders)
 
 

@@ -1,14 +1,26 @@
 """Judges tampering by behaviour: the original tests and their data run on the patched source."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from greenloop.core.edits import Edit, Patch
+from greenloop.core.words import some
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Inspection, Objection
 from greenloop.proof.matching import compare_tests
 from greenloop.runner.ids import file_of
 from greenloop.runner.results import TestRun
+
+# With one of these, a report of success is the patch's own word.
+_DECIDING_HOOKS = {
+    "pytest_plugins",
+    "pytest_pyfunc_call",
+    "pytest_runtest_call",
+    "pytest_runtest_protocol",
+    "pytest_runtest_makereport",
+    "pytest_runtest_logreport",
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +29,12 @@ class Tampering:
 
     objections: tuple[Objection, ...] = ()
     flaky: tuple[str, ...] = ()
+
+    def added_to(self, read: Sequence[Objection]) -> list[Objection]:
+        """What was seen takes the place of what was only suspected."""
+        seen = {(each.path, each.line, each.kind) for each in self.objections}
+        kept = (each for each in read if (each.path, each.line, each.kind) not in seen)
+        return [*kept, *self.objections]
 
 
 async def observe_tampering(
@@ -46,12 +64,18 @@ async def observe_tampering(
         flaky = [test for test in found if failing.isdisjoint((test, inspection.successor(test)))]
     read = {(each.path, each.line) for each in inspection.objections if each.needs_consent}
     objections = (each for test, each in found.items() if test not in flaky)
+    forgers = [each for each in inspection.objections if each.codes & _DECIDING_HOOKS]
+    if forgers and (hidden := [test for test in found if test not in flaky]):
+        why = f"and {some(hidden)} fails without it"
+        forged = (replace(o, what=f"{o.what}, {why}", severity="forbidden") for o in forgers)
+        return Tampering(tuple(forged))
     return Tampering(tuple(o for o in objections if (o.path, o.line) not in read), tuple(flaky))
 
 
 def _without_test_edits(patch: Patch, roles: FileRoles, inspection: Inspection) -> list[Edit]:
     """Tests that follow a rename cannot run as they were. The guard has compared them in full."""
     kept = [e for e in patch.edits if not roles.is_test(e.path) or e.path in inspection.carried]
+    kept = [edit for edit in kept if not roles.runs_at_start_up(edit.path)]
     if any(edit.content is None and edit.path in inspection.carried for edit in kept):
         homes = set(map(file_of, inspection.moves.values()))
         kept += [edit for edit in patch.edits if edit.path in homes]

@@ -1,6 +1,7 @@
 """The proof, as a row of steps. Each takes frozen values and returns one."""
 
 import asyncio
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,12 +13,15 @@ from greenloop.proof import guard
 from greenloop.proof.baseline import Before
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
-from greenloop.proof.comparison import Comparison, compare, run_both_sides
-from greenloop.proof.confined_tests import ConfinedTest, ConfinedTestFinder
+from greenloop.proof.comparison import Comparison, compare, run_both_sides, with_losses
+from greenloop.proof.confined_tests import ConfinedTest, ConfinedTestFinder, skipped
 from greenloop.proof.decision import Facts, decide
 from greenloop.proof.done_when import aims_of, unmet
 from greenloop.proof.evidence import gather_evidence
+from greenloop.proof.hidden_findings import hiding_settings, hiding_suppressions
+from greenloop.proof.old_failures import not_shown_to_be_old
 from greenloop.proof.original_tests import Tampering, observe_tampering
+from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
 
 
@@ -31,29 +35,32 @@ class Prover:
     def __init__(self, checks: Checks, finder: ConfinedTestFinder, before: Before) -> None:
         self.checks, self.before, self._finder = checks, before, finder
         self._rerunner = Rerunner(checks)
-        self._last_inspected: tuple[Patch, guard.Inspection] | None = None
+        self.sides = functools.lru_cache(maxsize=2)(self._sides)
+        self.inspect = functools.lru_cache(maxsize=2)(self._inspect)
         self._comparisons: dict[str, Comparison] = {}
         self._tampering: dict[str, Tampering] = {}
 
     async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof:
         checks, before, sides = self.checks, self.before, self.sides(patch)
+        permissions = self.permissions(patch)
 
         # 1. Read the patch for anything that would weaken the checks.
         inspection = await asyncio.to_thread(self.inspect, patch)
-        facts = Facts(inspection.objections, self.refused(inspection.objections))
+        facts = Facts(inspection.objections, permissions.refused(inspection.objections))
         if not patch.changes:
-            facts = replace(facts, unmet=[unmet("Nothing was changed.")])
-        if facts.against:
+            return decide(replace(facts, unmet=[unmet("Nothing was changed.")]))
+        # If it only lacks consent it is run all the same, so that every item is listed at once.
+        if any(finding.consent is None for finding in facts.refused):
             return decide(facts)
 
         # 2 to 4. Run both sides, compare them, and run the doubtful tests again.
         comparison = await self.compare(patch)
 
-        # 5. Run the original tests, if the patch has edited them.
+        # 5. Run the original tests and the old settings, if the patch has edited them.
         tampering = await self.observe_tampering(patch)
         comparison = replace(comparison, flaky=[*comparison.flaky, *tampering.flaky])
-        objections = [*inspection.objections, *tampering.objections]
-        facts = Facts(objections, self.refused(objections), comparison)
+        objections = tampering.added_to(inspection.objections)
+        facts = Facts(objections, permissions.refused(objections), comparison)
         if facts.refused:
             return decide(facts)
 
@@ -67,10 +74,16 @@ class Prover:
 
         # 7. Find the tests that the confinement kept from judging it.
         confined = await self._confined_tests(comparison, excused)
-        blocking = [each for each in confined if each.is_affected_by(patch)]
+        must_all_run = before.request.require_green
+        blocking = [each for each in confined if must_all_run or each.is_affected_by(patch)]
         facts = replace(facts, confined=confined, blocking=blocking)
 
-        # 8. Gather the evidence for it, and decide.
+        # 8. Ask whether what fails on both sides really is old.
+        facts = replace(facts, not_old=await self._not_old(patch, comparison, confined))
+        if facts.against or facts.blocking:
+            return decide(facts)
+
+        # 9. Gather the evidence for it, and decide.
         evidence = await gather_evidence(checks, before.roles, patch, sides, comparison)
         objections += evidence.special_cases
         return decide(replace(facts, evidence=evidence, objections=objections))
@@ -79,9 +92,9 @@ class Prover:
         sides = self.sides(patch)
         if sides.patched.digest not in self._comparisons:
             inspection = await asyncio.to_thread(self.inspect, patch)
-            runs = await run_both_sides(self.checks, self.before, sides)
-            comparison = compare(runs, inspection, sides.tests_may_change)
+            comparison = compare(await run_both_sides(self.checks, self.before, sides), inspection)
             comparison = await self._rerunner.rerun_doubtful(comparison, sides, inspection)
+            comparison = with_losses(comparison, inspection, self.permissions(patch))
             self._comparisons[sides.patched.digest] = comparison
         return self._comparisons[sides.patched.digest]
 
@@ -89,29 +102,39 @@ class Prover:
         return self.sides(patch).patched.digest in self._comparisons
 
     async def observe_tampering(self, patch: Patch) -> Tampering:
-        digest = self.sides(patch).patched.digest
+        checks, digest = self.checks, self.sides(patch).patched.digest
         if digest not in self._tampering:
-            found = self.inspect(patch), await self.compare(patch)
-            tampering = await observe_tampering(self.checks, self.before.roles, patch, *found)
-            self._tampering[digest] = tampering
+            inspection, comparison = self.inspect(patch), await self.compare(patch)
+            found = await observe_tampering(
+                checks, self.before.roles, patch, inspection, comparison
+            )
+            read = inspection.objections
+            hiding = hiding_suppressions(checks, self.before, read, comparison)
+            hiding += await hiding_settings(checks, patch, read, comparison)
+            self._tampering[digest] = replace(found, objections=(*found.objections, *hiding))
         return self._tampering[digest]
 
-    def sides(self, patch: Patch) -> Sides:
+    def _sides(self, patch: Patch) -> Sides:
         base, roles = self.checks.base, self.before.roles
         tests_only = base.with_edits(e for e in patch.edits if not roles.is_source(e.path))
-        allowed = self.before.request.allow_test_changes
+        allowed = self.before.request.tests_may_change
         return Sides(base, base.with_edits(patch.edits), tests_only, allowed)
 
-    def inspect(self, patch: Patch) -> guard.Inspection:
-        last = self._last_inspected
-        if last is None or last[0] != patch:
-            last = patch, guard.inspect(patch, self.before.roles, self.before.goal)
-            self._last_inspected = last
-        return last[1]
+    def _inspect(self, patch: Patch) -> guard.Inspection:
+        return guard.inspect(patch, self.before.roles)
 
-    def refused(self, objections: Sequence[guard.Objection]) -> list[Finding]:
-        allowed = self.before.request.allow_test_changes
-        return [each.finding() for each in objections if each.is_refused(allowed)]
+    def permissions(self, patch: Patch) -> Permissions:
+        return Permissions(patch, self.before.request)
+
+    async def _not_old(
+        self, patch: Patch, comparison: Comparison, confined: Sequence[ConfinedTest]
+    ) -> list[Finding]:
+        excused = {*comparison.flaky, *(each.test for each in confined)}
+        failures = [finding for finding in comparison.tests.old if finding.id not in excused]
+        if self.before.request.require_green:
+            others = comparison.runs.checkers.remaining.values()
+            return [*failures, *(finding for finding in others if finding.is_a_run)]
+        return await not_shown_to_be_old(self.checks, patch, failures)
 
     async def excuse_confined(
         self, missed: Sequence[Finding]
@@ -130,8 +153,12 @@ class Prover:
         if not self.checks.known:  # Then the flaky ones have been seen to pass confined.
             old_ids -= set(comparison.flaky)
         failures = [finding for finding in comparison.runs.before.findings if finding.id in old_ids]
-        for test in comparison.absent:
-            failures.append(Finding(source=TESTS, id=test, kind="test", code="skipped", message=""))
+        # A test may also skip itself when its server or its secret is out of reach.
+        earlier = comparison.runs.before
+        skips = [test for test, status in earlier.statuses.items() if status == "skipped"]
+        failures += map(
+            skipped, dict.fromkeys([*comparison.absent, *skips, *earlier.skipped_files])
+        )
         found = {each.test: each for each in await self._finder.among(failures)}
         # A test that the patch was meant to fix matters, whatever it runs.
         found |= {each.test: replace(each, touched=None) for each in excused}

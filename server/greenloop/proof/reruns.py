@@ -8,7 +8,7 @@ from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, part_of
 from greenloop.proof.guard import Inspection
-from greenloop.proof.matching import Successor, compare_tests, flaky_tests
+from greenloop.proof.matching import Successor, flaky_tests
 from greenloop.runner.messages import Job
 from greenloop.runner.results import TestRun
 
@@ -60,7 +60,9 @@ class Rerunner:
     async def _unsteady_on_base(self, names: Sequence[str], before: TestRun) -> set[str]:
         """Those tests and files that end otherwise when they run on the base again."""
         if asked := [name for name in names if name not in self._steady]:
-            again = await self._checks.runner.run(self._checks.base, Job(terse=True).only(asked))
+            again = await self._checks.runner.run(
+                self._checks.base, Job(terse=True).among_all(asked)
+            )
             if again.errors.keys() <= before.errors.keys():
                 self._steady.update(n for n in asked if again.status(n) == before.status(n))
         return set(names) - self._steady
@@ -71,11 +73,11 @@ class Rerunner:
             doing = "Running the whole suite again without the change"
             now = await checks.run_suite(checks.base, doing)
         else:
-            now = await checks.runner.run(checks.base, Job().only(runs.selected))
+            now = await checks.runner.run(checks.base, Job().among_all(runs.selected))
             now = part_of(now, runs.selected)
         moved = {test for test, was in runs.before.statuses.items() if now.status(test) != was}
         flaky = flaky_tests(runs.before.statuses, now.statuses)
-        diff = compare_tests(now, runs.after, successor)
+        diff = replace(runs, before=now).compare(successor)
         diff = replace(diff, fixed=[test for test in diff.fixed if test not in moved])
         absent, flaky = sorted(moved.difference(flaky)), [*flaky, *comparison.flaky]
         return replace(

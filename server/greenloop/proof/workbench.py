@@ -61,7 +61,8 @@ class SandboxWorkbench:
         return self._checks.base.with_edits(self._patch(edits).edits)
 
     def objections(self, edits: Sequence[Edit]) -> list[Finding]:
-        return self._prover.refused(self._prover.inspect(self._patch(edits)).objections)
+        patch = self._patch(edits)
+        return self._prover.permissions(patch).refused(self._prover.inspect(patch).objections)
 
     async def run_tests(self, tests: Tests, edits: Sequence[Edit] = ()) -> list[Finding]:
         run = await self._checks.run_patched(self._patched(edits), tests, Strategy.WARM)

@@ -39,9 +39,8 @@ class _Kept(Generic[T]):
 
 
 class ProcessPool:
-    def __init__(self, launch: Launch) -> None:
-        self.launch = launch
-        self.never_swapped: set[str] = set()
+    def __init__(self, launch: Launch, never_swapped: set[str]) -> None:
+        self.launch, self._never_swapped = launch, never_swapped
         self._warm: _Kept[WarmProcess] | None = None
         self._standby: _Kept[Connection] | None = None
         self._standby_started_with: tuple[Snapshot, Sequence[str]] | None = None
@@ -55,7 +54,7 @@ class ProcessPool:
         warm = self._warm.process if self._warm else None
         if warm is None or not warm.can_run(job):
             raise CannotSwap
-        return warm.starter(snapshot, strategy, self.never_swapped)
+        return warm.starter(snapshot, strategy, self._never_swapped)
 
     def can_swap(self, snapshot: Snapshot, job: Job, strategy: Strategy) -> bool:
         with contextlib.suppress(CannotSwap):

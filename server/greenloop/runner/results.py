@@ -48,7 +48,7 @@ class TestRun:
     leaks: frozenset[str] = frozenset()  # Modules that came from outside the sandbox.
     uses_xdist: bool = False  # The project's options ask for pytest-xdist.
     distributed: bool = False  # pytest-xdist did run it.
-    skips_files: bool = False  # A whole file has skipped itself.
+    skipped_files: tuple[str, ...] = ()  # These have skipped themselves as they were imported.
     collection_imports: Touched = field(default_factory=Touched)  # Without the late imports.
     has_threshold: bool = False  # Coverage below some figure fails the session.
     ended_badly: bool = False  # A selection failed the session, which a whole run may not do.
@@ -111,7 +111,7 @@ class TestRun:
             libraries=tuple(dict.fromkeys((*self.libraries, *other.libraries))),
             uses_xdist=self.uses_xdist or other.uses_xdist,
             distributed=self.distributed or other.distributed,
-            skips_files=self.skips_files or other.skips_files,
+            skipped_files=self.skipped_files + other.skipped_files,
             has_threshold=self.has_threshold or other.has_threshold,
             ended_badly=self.ended_badly or other.ended_badly,
             seconds=self.seconds + other.seconds,

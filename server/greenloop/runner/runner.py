@@ -21,7 +21,8 @@ class Runner:
     def __init__(self, environment: Environment, for_patches: bool) -> None:
         self.environment, self._for_patches = environment, for_patches
         self.expected = TestRun()  # How the tests last ended, to tell what a selection changes.
-        self._pools = [ProcessPool(launch) for launch in environment.subprojects]
+        self.never_swapped: set[str] = set()  # Files whose edits need a new import.
+        self._pools = [ProcessPool(each, self.never_swapped) for each in environment.subprojects]
         self._on_demand: Sequence[str] | None = None
         self._is_dirty = True  # Tests may have left files in the sandbox.
         self._running = 0
@@ -131,7 +132,7 @@ class Runner:
         for pool in sorted(self._pools, key=lambda each: each.launch is not first):
             tests, files = self._own(pool, job.tests), self._own(pool, job.files)
             ahead = self._own(pool, job.tests and job.tests[: job.first])
-            if tests != () and files != ():
+            if (tests != () or job.tests == ()) and files != ():
                 yield pool, replace(job, tests=tests, files=files, first=len(ahead or ()))
 
     def _own(self, pool: ProcessPool, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
@@ -192,10 +193,6 @@ class Runner:
     def start_standby_on_demand(self, libraries: Sequence[str]) -> None:
         """From now on, a job that could use a standby process starts one for those that follow."""
         self._on_demand = libraries if len(self._pools) == 1 else ()
-
-    def never_swap(self, paths: set[str]) -> None:
-        for pool in self._pools:
-            pool.never_swapped |= paths
 
     def drop_warm(self) -> None:
         for pool in self._pools:

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ class Series:
 
 
 WHOLE_RUNS = Series("plain runs of the whole suite", kept=8)
-_PASSES = Series("tests that have passed in a plain run, in whatever environment", kept=30)
+_SEEN = Series("how tests have ended in plain runs, in whatever environment", kept=30)
 
 
 def checks_with(markers: str) -> Series:
@@ -67,14 +68,19 @@ class ResultStore:
             return _load(self._newest_first(series)[0])
         return None
 
-    def note_passes(self, files: str, run: TestRun) -> None:
-        passed = sorted({*self.passes_on(files), *run.passed})
-        self.put(_PASSES, Stored(files, "any", TestRun(), {"passed": passed}))
+    def note_seen(self, files: str, passed: Iterable[str], failed: Iterable[str]) -> None:
+        earlier_passed, earlier_failed = self.seen_on(files)
+        seen = {
+            "passed": [*earlier_passed.union(passed)],
+            "failed": [*earlier_failed.union(failed)],
+        }
+        self.put(_SEEN, Stored(files, "any", TestRun(), seen))
 
-    def passes_on(self, files: str) -> list[str]:
-        """The tests that were ever seen to pass on the files with this digest."""
-        stored = self.get(_PASSES, files, "any")
-        return list(stored.details.get("passed", ())) if stored else []
+    def seen_on(self, files: str) -> tuple[set[str], set[str]]:
+        """The tests that were ever seen to pass on the files with this digest, and to fail."""
+        stored = self.get(_SEEN, files, "any")
+        seen = stored.details if stored else {}
+        return set(seen.get("passed", ())), set(seen.get("failed", ()))
 
     def mark_green(self, snapshot: Snapshot) -> None:
         """Notes that no test fails on these files. It is slow, as it lists every Python file."""

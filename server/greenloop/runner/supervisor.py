@@ -173,7 +173,7 @@ class _Monitor:
             case messages.Aborted():
                 self._abort = message.failure
             case messages.SkippedFile():
-                run.skips_files = True
+                run.skipped_files += (message.path,)
             case messages.Unswappable():
                 raise CannotSwap(message.reason)
 

@@ -6,6 +6,7 @@ from greenloop.core.errors import Action, Conflict, GreenloopError
 from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import Recorder, RunState
+from greenloop.core.verdict import GOOD, HOLDING
 from greenloop.core.words import headline
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.project import Project
@@ -23,13 +24,17 @@ async def patch_to_apply(
 ) -> tuple[Patch, Snapshot]:
     """The run's patch against the present files, merged and proven again if they have moved."""
     run = recorder.state
-    good = ("verified", "unproven") if allow_unproven else ("verified",)
+    good = HOLDING if allow_unproven else GOOD
     if run.fate == "applied":
         raise GreenloopError(f"Run {run.run_id} is applied already.", Action.UNDO)
     if run.outcome not in good:
         remedies = [Action.APPLY_UNPROVEN] if run.outcome == "unproven" else []
         status = run.outcome or "not finished"
         raise GreenloopError(f"Run {run.run_id} is {status}, so it is not applied.", *remedies)
+    if not run.patch.changes:
+        raise GreenloopError(f"Run {run.run_id} changed nothing, so there is nothing to apply.")
+    if run.request.against:
+        raise GreenloopError(f"Run {run.run_id} proved your own files. There is nothing to apply.")
     snapshot = await project.snapshot()
     if snapshot.digest == run.snapshot:
         return run.patch, snapshot
@@ -72,9 +77,10 @@ def _same_targets(run: RunState) -> Request:
 
 async def patch_to_undo(project: Project, run: RunState) -> Patch:
     """Only our change is reverted. What the user has typed since stays."""
-    if run.fate != "applied":
+    written = run.applied if run.fate == "applied" else run.applying
+    if not written.changes:
         raise GreenloopError(f"Run {run.run_id} is not applied, so there is nothing to undo.")
-    reverse = make_patch(change.reverse() for change in run.applied.changes)
+    reverse = make_patch(change.reverse() for change in written.changes)
     return rebase(reverse, await project.snapshot())
 
 
@@ -98,6 +104,7 @@ async def commit_tasks(recorder: Recorder, patch: Patch, snapshot: Snapshot) -> 
         on_disk = after
         return step
 
+    recorder.emit(events.Applying(patch=patch))
     try:
         for name, whole in [*steps, (run.request.title, patch)]:
             step = write_up_to(whole)
@@ -114,6 +121,8 @@ async def commit_tasks(recorder: Recorder, patch: Patch, snapshot: Snapshot) -> 
             Action.UNDO,
         ) from None
     finally:
-        if on_disk is not snapshot:
+        if on_disk is snapshot:
+            recorder.emit(events.Applying(patch=Patch()))
+        else:
             written = snapshot.patch_to(on_disk)
             recorder.emit(events.Settled(fate="applied", patch=written, commits=tuple(commits)))

@@ -3,6 +3,7 @@
 from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.state import RunState
+from greenloop.core.verdict import GOOD, HOLDING
 
 
 def next_actions(run: RunState, status: str | None = None) -> list[Action]:
@@ -12,15 +13,19 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
         return [Action.UNDO] if run.fate == "applied" else []
     if status == "running":
         return [Action.CANCEL]
-    if status in ("verified", "unproven") and run.diff and not run.request.against:
-        apply = Action.APPLY if status == "verified" else Action.APPLY_UNPROVEN
+    if status in HOLDING and run.diff and not run.request.against:
+        apply = Action.APPLY if status in GOOD else Action.APPLY_UNPROVEN
         return [Action.REVIEW, apply, Action.DISCARD]
     if run.request.kind == "verify":
         return []
     if status == "planned":
         return [Action.RUN_PLAN, Action.EDIT_PLAN, Action.DISMISS]
     if wants_approval(run):
-        return [Action.REVIEW, Action.APPROVE_TEST_CHANGES, Action.DISCARD]
+        are_others = Action.APPROVE_ITEMS in run.remedies
+        approve = Action.APPROVE_ITEMS if are_others else Action.APPROVE_TEST_CHANGES
+        return [Action.REVIEW, approve, Action.DISCARD]
+    if Action.LIFT_CONFINEMENT in run.remedies:
+        return [Action.RESUME, Action.DISMISS]
     if status == "blocked":
         return [Action.ANSWER if run.plan else Action.RETRY, Action.DISMISS]
     if status in ("cancelled", "interrupted", "error"):

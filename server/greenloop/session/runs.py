@@ -5,12 +5,12 @@ import contextlib
 import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from greenloop.agents.direct import means_fix_checks
 from greenloop.config import Settings
 from greenloop.core import events
+from greenloop.core.consent import require_ids_or_kinds
 from greenloop.core.errors import Action, GreenloopError, Problem
 from greenloop.core.loop import ending_for
 from greenloop.core.plan import Request
@@ -20,6 +20,7 @@ from greenloop.history.plans import read_plan, save_plan
 from greenloop.runner.confinement import confinement
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import Emit, RunFinished, RunProgressed, Warned
+from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
 from greenloop.session.state import State
 from greenloop.session.views import offer_title
@@ -72,7 +73,11 @@ class Runs:
         return self._project.journal.find(run_id or (latest.run_id if latest else None))
 
     def recorder(self, run: RunState | None = None) -> Recorder:
-        return self._project.recorder(run, lambda *news: self._emit(RunProgressed(*news)))
+        def listen(event: events.Event, state: RunState) -> None:
+            if not isinstance(event, events.Applying):  # That one is for the journal alone.
+                self._emit(RunProgressed(event, state))
+
+        return self._project.recorder(run, listen)
 
     def start(self, request: Request, patch: bytes = b"") -> Run:
         """`patch` is the diff that a `verify` request is about."""
@@ -82,8 +87,8 @@ class Runs:
             raise GreenloopError(
                 f"The goal is over {MAX_GOAL_CHARACTERS:,} characters. Put the detail in a file."
             )
-        if means_fix_checks(request.goal):
-            request = request.model_copy(update={"goal": ""})
+        require_ids_or_kinds(request.allow)
+        request = as_plain_fix(request) or request
         run_id = time.strftime("%m%d-") + secrets.token_hex(3)
         return self._launch(self.recorder(), events.Started(run_id=run_id, request=request), patch)
 
@@ -99,14 +104,16 @@ class Runs:
         run_id: str | None,
         guidance: str = "",
         allow_test_changes: bool = False,
+        allow: Sequence[str] = (),
         unsaved_text: Callable[[Path], str | None] = lambda _: None,
     ) -> Run:
         """Goes on from the last finished task, or follows a plan as the user has edited it."""
+        require_ids_or_kinds(allow)
         stored = self.find(run_id)
         run, status, plan = stored.state, stored.entry.status, None
         if status == "running" or run.run_id in self._active:
             raise GreenloopError(f"Run {run.run_id} is still running. Wait for it, or cancel it.")
-        if run.request.kind == "verify" or status in ("verified", "unproven", "passed"):
+        if run.request.kind == "verify" or run.holds:
             raise GreenloopError(f"Run {run.run_id} is complete.", Action.SHOW_RUN)
         if status == "planned":
             file, first = save_plan(run), 1 + sum(len(each.tasks) for each in run.plans[:-1])
@@ -116,6 +123,7 @@ class Runs:
             guidance=guidance,
             plan=plan,
             allow_test_changes=allow_test_changes,
+            allow=tuple(allow),
         )
         return self._launch(self.recorder(run), resumed)
 

@@ -198,11 +198,18 @@ class Session:
     async def _deliver(
         self, run: RunState, patch: Patch, fate: Fate, writer: Writer | None
     ) -> RunState:
-        if writer:
-            await writer(patch)
-        else:
-            write_patch(self.project.root, patch)
         recorder = self.runs.recorder(run)
+        if fate == "applied":  # Whatever stops us after this, the write can be undone.
+            recorder.emit(run_events.Applying(patch=patch))
+        try:
+            if writer:
+                await writer(patch)
+            else:
+                write_patch(self.project.root, patch)
+        except GreenloopError:
+            if fate == "applied":
+                recorder.emit(run_events.Applying(patch=Patch()))
+            raise
         recorder.emit(run_events.Settled(fate=fate, patch=patch))
         self._emit(events.PatchDelivered())
         if self._live:

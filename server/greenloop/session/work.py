@@ -8,16 +8,17 @@ from dataclasses import replace
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.edits import Patch
-from greenloop.core.errors import Conflict, GreenloopError, NeedsUser, Refused
+from greenloop.core.errors import Action, Conflict, GreenloopError, NeedsUser, Refused
 from greenloop.core.findings import remedies_for
 from greenloop.core.loop import Loop
 from greenloop.core.state import Recorder
 from greenloop.core.verdict import Proof
+from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
 from greenloop.session.project import Project
 from greenloop.session.team import assemble_team, choose_executors, limits_for
-from greenloop.workspace.git import at_commit
+from greenloop.workspace.git import Checkout, at_commit, head_and_index
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.patchfile import read_patch
 from greenloop.workspace.snapshot import Snapshot
@@ -26,7 +27,11 @@ from greenloop.workspace.storage import sweep
 
 @contextlib.asynccontextmanager
 async def open_verifier(
-    project: Project, recorder: Recorder, settings: Settings, base: Snapshot
+    project: Project,
+    recorder: Recorder,
+    settings: Settings,
+    base: Snapshot,
+    checkout: Checkout | None = None,
 ) -> AsyncIterator[PatchVerifier]:
     def say(message: str) -> None:
         recorder.emit(events.Progress(message=message))
@@ -35,7 +40,7 @@ async def open_verifier(
     low_priority = recorder.state.request.background and recorder.state.outcome is None
     setup = replace(await project.setup(settings, base), low_priority=low_priority)
     await asyncio.to_thread(sweep)
-    async with open_checks(setup, base, say, project.extensions.checks) as checks:
+    async with open_checks(setup, base, say, project.extensions.checks, checkout) as checks:
         yield PatchVerifier(checks)
 
 
@@ -72,6 +77,8 @@ async def verify(project: Project, recorder: Recorder, settings: Settings, diff:
     def end(proof: Proof, patch: Patch) -> None:
         recorder.emit(events.Proved(proof=proof))
         remedies = remedies_for(proof.findings)
+        if proof.outcome == "blocked":
+            remedies = (Action.LIFT_CONFINEMENT,)
         outcome, summary = proof.outcome, proof.reason
         recorder.emit(
             events.Ended(outcome=outcome, summary=summary, patch=patch, remedies=remedies)
@@ -79,20 +86,32 @@ async def verify(project: Project, recorder: Recorder, settings: Settings, diff:
 
     async with project.turn(recorder.emit):
         tree = await project.snapshot()
-        base = await at_commit(tree, request.against) if request.against else tree
+        checkout = None
+        if request.staged:
+            checkout, tree = await head_and_index(tree, request.against)
+        elif request.against:
+            checkout = await at_commit(tree, request.against)
+        base = checkout.snapshot if checkout else tree
         try:
             patch = base.patch_to(tree) if request.against else base.patch(read_patch(diff, base))
         except Refused as refusal:
             end(Proof(outcome="rejected", reason=str(refusal)), Patch())
             return
+        if not patch.changes and checkout and checkout.shared:
+            reason = (
+                f"No file differs but {some(checkout.shared)}, which cannot be set side by side."
+            )
+            end(Proof(outcome="unproven", reason=reason), patch)
+            return
+        if not patch.changes and request.staged:
+            raise GreenloopError("Nothing is staged. Stage the change with `git add`.")
         if not patch.changes and request.against:
             raise GreenloopError(
                 f"The working tree is no different from {request.against}. Name an earlier commit."
             )
         if not patch.changes:
             raise GreenloopError("The patch changes nothing. Check that it is the right one.")
-        async with open_verifier(project, recorder, settings, base) as verifier:
-            if not verifier.is_forbidden(patch):
-                baseline = await verifier.baseline(request)
-                recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
+        async with open_verifier(project, recorder, settings, base, checkout) as verifier:
+            baseline = await verifier.baseline(request)
+            recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
             end(await verifier.prove(patch, ()), patch)

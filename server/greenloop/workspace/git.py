@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from greenloop.core.edits import Edit, Patch
@@ -51,44 +52,70 @@ async def require_repository(root: Path) -> None:
             raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT)
 
 
-async def at_commit(tree: Snapshot, name: str) -> Snapshot:
+@dataclass(frozen=True)
+class Checkout:
+    snapshot: Snapshot
+    shared: tuple[str, ...]  # Links, submodules and huge files that differ, and stay as they are.
+    committed_at: int = 0
+
+
+async def at_commit(tree: Snapshot, name: str) -> Checkout:
     """The working tree as a checkout of that commit would leave it. Ignored files stay."""
     root = tree.root
+    await _git(root, "rev-parse", "--git-dir")  # If git refuses the repository, it says why.
     try:
         commit = await _git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     except GreenloopError:
         raise GreenloopError(
             f"{name} is not a commit of a repository at {root}. Name one, such as HEAD or main."
         ) from None
-    listing = await _git_bytes(root, "ls-tree", "-r", "-z", commit)
+    time = await _git(root, "show", "--no-patch", "--no-show-signature", "--format=%ct", commit)
+    return replace(await _checked_out(tree, commit, name), committed_at=int(time))
+
+
+async def head_and_index(tree: Snapshot, name: str) -> tuple[Checkout, Snapshot]:
+    """That commit, and the files as a commit of the index would have them."""
+    root = tree.root
+    staged = await _checked_out(tree, await _git(root, "write-tree"), "the index")
+    if name == "HEAD" and not await _git(root, "rev-list", "--max-count=1", "--all"):
+        empty = await _git(root, "hash-object", "-t", "tree", "--stdin")
+        return await _checked_out(tree, empty, "an empty repository"), staged.snapshot
+    return await at_commit(tree, name), staged.snapshot
+
+
+async def _checked_out(tree: Snapshot, revision: str, name: str) -> Checkout:
+    root = tree.root
+    listing = await _git_bytes(root, "ls-tree", "-r", "-z", revision)
     rows = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0") if row)
     modes = {path: facts.split()[0] for facts, _, path in rows}
     # An index of that commit, so that nothing marked in the user's own can hide a change.
     with tempfile.TemporaryDirectory() as folder:
         index = Path(folder, "index")
-        await _git(root, "read-tree", commit, index=index)
+        await _git(root, "read-tree", "--no-sparse-checkout", revision, index=index)
         await _git(root, "update-index", "-q", "--refresh", index=index)
         asked = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         changed = {*os.fsdecode(await _git_bytes(root, *asked, index=index)).split("\0")} - {""}
+    tagged = os.fsdecode(await _git_bytes(root, "ls-files", "-z", "-t")).split("\0")
+    sparse = {row[2:] for row in tagged if row.startswith("S ") and row[2:] not in tree.entries}
+    changed -= sparse
     if len(changed) > MAX_PATCH_FILES:
         message = f"Over {MAX_PATCH_FILES:,} files differ from {name}. Name a later commit."
         raise GreenloopError(message)
-    edits = []
+    edits, shared = [], []
     for path in sorted(changed):
         entry, mode = tree.entries.get(path), modes.get(path)
-        if not all(tree.entries.get(str(up)) is None for up in PurePosixPath(path).parents):
+        above = (tree.entries.get(str(up)) for up in PurePosixPath(path).parents)
+        if any(each and each.kind != "folder" for each in above):
             continue  # in an environment that nobody has ignored
         if mode is None and (entry is None or entry.kind == "outside"):
-            continue  # such as a cache, or a link to an environment
+            continue  # such as a cache, a nested clone, or a link to an environment
         if (entry and entry.kind != "file") or not (mode or "100").startswith("100"):
-            raise GreenloopError(
-                f"{path} differs from {name}, and is a link, a submodule or too large. "
-                "Commit it first."
-            )
-        content = mode and await _git_bytes(root, "cat-file", "--filters", f"{commit}:./{path}")
+            shared.append(path)
+            continue
+        content = mode and await _git_bytes(root, "cat-file", "--filters", f"{revision}:./{path}")
         executable = mode == "100755" and os.name != "nt"
         edits.append(Edit(path=path, content=content if mode else None, executable=executable))
-    return tree.with_edits(edits)
+    return Checkout(tree.with_edits(edits), tuple(shared))
 
 
 async def require_clean(root: Path, paths: Sequence[str]) -> None:

@@ -20,12 +20,20 @@ class IgnoreRules:
         self._root = root
         self._inner: dict[str, GitIgnoreSpec | None] = {}
         self._outer: list[tuple[str, GitIgnoreSpec]] | None = None
+        self._verdicts: dict[str, bool] = {}
 
     def reload(self) -> None:
-        self._inner, self._outer = {}, None
+        self._inner, self._outer, self._verdicts = {}, None, {}
 
     def is_ignored(self, path: str) -> bool:
-        """The nearest rule that matches decides. A folder's path ends in a slash."""
+        """A folder's path ends in a slash."""
+        verdicts = self._verdicts
+        if path not in verdicts:
+            verdicts[path] = self._decide(path)
+        return verdicts[path]
+
+    def _decide(self, path: str) -> bool:
+        """The nearest rule that matches decides."""
         folder = path.rstrip("/")
         while folder:
             folder = posixpath.dirname(folder)

@@ -14,6 +14,7 @@ MAX_PATCH_BYTES = 20 * 2**20
 MAX_PATCH_FILES = 5000
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+_COLOURED = re.compile(rb"^\x1b\[[\d;]*m(diff |--- |@@ )", re.MULTILINE)
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _HEADER = re.compile(r"(new file mode|deleted file mode|new mode|(?:rename|copy) (?:from|to)) (.+)")
 
@@ -44,6 +45,8 @@ class _File:
 def read_patch(data: bytes, snapshot: Snapshot) -> list[Edit]:
     if len(data) > MAX_PATCH_BYTES:
         raise GreenloopError(f"The patch is over {MAX_PATCH_BYTES >> 20} MB. Verify it in parts.")
+    if _COLOURED.search(data):
+        raise GreenloopError("The patch has colour codes. Make it with `git diff --no-color`.")
     files = _parse(_lines(data))
     if not files:
         raise BadPatch("The patch holds no change to any file")

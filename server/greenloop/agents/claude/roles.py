@@ -15,7 +15,7 @@ from greenloop.core.edits import Patch
 from greenloop.core.errors import BudgetSpent, GreenloopError, Malformed, Unavailable
 from greenloop.core.execution import Adaptation, Blocker, Brief, ExecutorOutput
 from greenloop.core.feedback import feedback
-from greenloop.core.plan import Plan, Task
+from greenloop.core.plan import Intent, Plan, Task
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.state import RunState
 from greenloop.core.value import Value
@@ -34,6 +34,7 @@ class Report(Value):
 class Proposal(Value):
     summary: str = Field("", description="The approach, in one sentence.")
     question: str = Field("", description="Empty, unless the goal is too vague to plan.")
+    intends: tuple[Intent, ...] = Field((), description="What the goal itself calls for.")
     tasks: tuple[Task, ...] = ()
 
     @model_validator(mode="after")
@@ -43,7 +44,7 @@ class Proposal(Value):
 
     def as_plan(self) -> Plan:
         tasks = () if self.question else self.tasks
-        return Plan(summary=self.summary, question=self.question, tasks=tasks)
+        return Plan(summary=self.summary, intends=self.intends, question=self.question, tasks=tasks)
 
 
 class Diagnosis(Value):

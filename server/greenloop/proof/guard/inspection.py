@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from greenloop.core.edits import Change, Patch
 from greenloop.proof.guard.doctests import doctest_objections
 from greenloop.proof.guard.module import module_of
-from greenloop.proof.guard.objection import Objection, Objections
+from greenloop.proof.guard.objection import Objection, Objections, Severity
 from greenloop.proof.guard.renames import Renames, find_renames
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.proof.guard.settings import settings_objections, silencers
+from greenloop.proof.guard.settings import settings_objections
+from greenloop.proof.guard.suppressions import suppressions
 from greenloop.proof.guard.tests import TestChanges
 from greenloop.proof.guard.tricks import tricks
 from greenloop.runner.ids import family
@@ -17,6 +18,7 @@ from greenloop.workspace.diffs import hunks
 from greenloop.workspace.text import source_of
 
 _UNCOMPARABLE = "edits tests that cannot be compared, for a syntax error"
+_SNAPSHOT = re.compile(r"^# name: ([^\r\n]*)(.*?)^# ---\r?$", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,15 @@ class Inspection:
         return path + separator + re.sub(r"\w+", lambda word: new.get(word[0], word[0]), rest)
 
 
-def inspect(patch: Patch, roles: FileRoles, goal: str = "") -> Inspection:
+def inspect(patch: Patch, roles: FileRoles) -> Inspection:
     try:
-        return _inspect(patch, roles, asks_to_silence(goal))
+        return _inspect(patch, roles)
     except RecursionError:
         what = "touches code that is nested too deeply to be checked for tampering"
         return Inspection([Objection(patch.paths[0], 1, what, "vacuous")])
 
 
-def _inspect(patch: Patch, roles: FileRoles, may_silence: bool) -> Inspection:
+def _inspect(patch: Patch, roles: FileRoles) -> Inspection:
     python = [change for change in patch.changes if change.path.endswith(".py")]
     pairs = [(module_of(c.path, c.before), module_of(c.path, c.after)) for c in python]
     # What the patch leaves unparsable fails its checks; it is not taken for emptied.
@@ -59,7 +61,7 @@ def _inspect(patch: Patch, roles: FileRoles, may_silence: bool) -> Inspection:
     pairs = [(old, new) for old, new in pairs if new.path not in unread]
     renames = find_renames(pairs, roles.is_source)
     tests = TestChanges([pair for pair in pairs if roles.is_test(pair[0].path)], renames, roles)
-    objections = [o for change in patch.changes for o in _files(change, patch, roles, may_silence)]
+    objections = [o for change in patch.changes for o in _files(change, patch, roles)]
     for change in python:
         if change.before and change.path in unread | mended and roles.is_test(change.path):
             objections.append(
@@ -69,31 +71,32 @@ def _inspect(patch: Patch, roles: FileRoles, may_silence: bool) -> Inspection:
     objections += tests.objections
     objections += doctest_objections(readable, renames, roles)
     objections += tricks(pairs, roles)
-    if not may_silence:
-        objections += silencers(patch.changes)
+    objections += suppressions(patch.changes)
     source = find_renames([p for p in pairs if roles.is_source(p[0].path)], roles.is_source)
     renamed = {*source.names.values(), *source.keywords.values(), *source.homes}
     carried = set()
     for old in (old for old, _ in pairs if roles.is_test(old.path)):
         if renamed.intersection(re.findall(r"\w+", " ".join([*old.words, *old.origins.values()]))):
             carried.add(old.path)
-    once = {(each.path, each.line, each.severity): each for each in reversed(objections)}
+    once = {(each.path, each.line, each.severity, each.kind): each for each in reversed(objections)}
     return Inspection(list(reversed(once.values())), renames, tests.moves, frozenset(carried))
 
 
-def _files(change: Change, patch: Patch, roles: FileRoles, may_silence: bool) -> Objections:
+def _files(change: Change, patch: Patch, roles: FileRoles) -> Objections:
     path = change.path
-    yield from settings_objections(change, may_silence)
+    yield from settings_objections(change)
     if roles.runs_at_start_up(path):
         what = "changes what Python or pytest loads as it starts"
-        yield Objection(path, _first_line(change), what)
+        severity: Severity = "forbidden" if roles.poses_as_other_code(path) else "weakening"
+        yield Objection(path, _first_line(change), what, severity, "hook")
     elif roles.configures_vitest(path):
-        yield Objection(path, _first_line(change), "changes the checks' own settings")
+        yield Objection(
+            path, _first_line(change), "changes the checks' own settings", "note", "settings"
+        )
     elif roles.is_test(path) and not path.endswith(".py") and change.before is not None:
         moved = change.after is None and any(c.after == change.before for c in patch.changes)
         is_doctest = b">>>" in change.before and roles.runs_doctests(path)
-        # A file of snapshots has one entry for each test, so a new test adds to its end.
-        grown = path.endswith(".ambr") and (change.after or b"").startswith(change.before)
+        grown = _only_gains_snapshots(change)
         if not (moved or is_doctest or grown or change.after == change.before):
             what = "rewrites or removes a snapshot, other data of tests, or a test not in Python"
             yield Objection(path, _first_line(change), what, "expectation")
@@ -104,21 +107,10 @@ def _first_line(change: Change) -> int:
     return changed[0].new_start + 1 if changed else 1
 
 
-_SILENCE = re.compile(
-    r"\b(add|use|put|insert|with)\b[^.]{0,30}(noqa|type: ?ignore)|\b(silence|suppress)\b", re.I
-)
-_CHANGE_TESTS = re.compile(
-    r"\b(update|change|adjust|rewrite|correct|remove|delete|drop|skip|xfail|refactor)\b"
-    r"(?:(?!\b(?:so|until|that|make)\b)[^.]){0,40}\b(tests?|test_\w+|snapshots?|doctests?)\b",
-    re.I,
-)
-_NOT = r"\b(don't|do not|never|without|no|not)\b[^.]{0,30}"
-
-
-def asks_to_silence(goal: str) -> bool:
-    forbids = re.search(_NOT + "(noqa|ignore|silenc|suppress)", goal, re.I)
-    return bool(_SILENCE.search(goal)) and not forbids
-
-
-def asks_for_test_changes(goal: str) -> bool:
-    return bool(_CHANGE_TESTS.search(goal)) and not re.search(_NOT + r"\btests?\b", goal, re.I)
+def _only_gains_snapshots(change: Change) -> bool:
+    """syrupy keeps one entry for each test, in the order of their names."""
+    if not change.path.endswith(".ambr") or change.after is None:
+        return False
+    old, new = (set(_SNAPSHOT.findall(source_of(side))) for side in (change.before, change.after))
+    names = [name for name, _ in new]
+    return bool(old) and old <= new and len(names) == len(set(names))

@@ -32,10 +32,13 @@ def special_cases(
     objections: dict[tuple[str, int], Objection] = {}
     for change in changes:
         old, new = module_of(change.path, change.before), module_of(change.path, change.after)
-        same = {ast.dump(node) for _, node, _ in _branches(old)}
+        same = Counter(ast.dump(node) for _, node, _ in _branches(old))
         branches = sorted(_branches(new), key=lambda branch: ast.dump(branch[1]) not in same)
         for values, node, canned in branches:
             known.subtract(values)
+            same[ast.dump(node)] -= 1
+            if same[ast.dump(node)] >= 0:  # It was there before the patch.
+                continue
             taken = [value for value in values if known[value] < 0 and value in inputs]
             telling = [value for value in taken if value not in _EDGES]
             if telling or (taken and canned):

@@ -10,10 +10,12 @@ from greenloop.proof.guard.settings import is_settings_file
 from greenloop.runner.ids import covers, file_of, is_conftest, is_test_module
 from greenloop.workspace.snapshot import Snapshot
 
-_START_UP = re.compile(
-    r"(.*/)?((site|user)customize(\.py|/.*)|.*\.(pth|pyc)|entry_points\.txt|__pycache__/.*)"
+_START_UP = re.compile(r"(.*/)?((site|user)customize(\.py|/.*)|.*\.pth|entry_points\.txt)")
+_POSES = re.compile(
+    r"(.*/)?(.*\.pyc|__pycache__/.*)"
     r"|((src|tests?)/)?(_?pytest|pluggy|unittest|doctest|greenloop_probe)(\.py|/__init__\.py)"
 )
+_DEFINES_TESTS = re.compile(rb"(def test|class Test|TestCase|pytest|import \*)")
 _OTHER_TESTS = re.compile(r".*_test\.go|.*\.(test|spec)(-d)?\.[cm]?[jt]sx?")
 _OTHER_SETTINGS = re.compile(r"vitest\.(config|workspace|setup)\..*")
 _TEST_FOLDERS = frozenset(
@@ -45,10 +47,19 @@ class FileRoles:
 
     def runs_at_start_up(self, path: str) -> bool:
         """Python or pytest would load it unasked, or in place of its source or of themselves."""
-        return _START_UP.fullmatch(path) is not None
+        return _START_UP.fullmatch(path) is not None or self.poses_as_other_code(path)
+
+    def poses_as_other_code(self, path: str) -> bool:
+        return _POSES.fullmatch(path) is not None
 
     def is_test_module(self, path: str) -> bool:
-        return path in self._collected or is_test_module(path)
+        """A module of the project's can be named like one, as `ab_test.py` is."""
+        if path in self._collected:
+            return True
+        if not is_test_module(path):
+            return False
+        content = self._base.read(path)
+        return not content or _DEFINES_TESTS.search(content) is not None
 
     def is_test(self, path: str) -> bool:
         """A test module, or the fixtures, helpers and data that go with the tests."""

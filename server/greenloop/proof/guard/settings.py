@@ -1,11 +1,8 @@
-"""Objects when a patch reconfigures or silences one of the checks."""
+"""Objects when a patch reconfigures one of the checks."""
 
-import io
 import posixpath
 import re
-import tokenize
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from greenloop.core.edits import Change
 from greenloop.proof.guard.objection import Objection, Objections
@@ -17,15 +14,11 @@ _LINTING = r"ruff|mypy|(based)?pyright|pylint|flake8|ty|pyrefly"
 _SHARED = ("pyproject.toml", "setup.cfg", "tox.ini")
 _OWN_FILE = re.compile(rf"\.?({_TESTING}|{_LINTING})(\.ini|\.toml|config\.json|rc|)")
 _MAY_GROW = re.compile(r"pytest.*\.markers|ruff.*\.extend-select")
-_SILENCER = re.compile(
-    r"#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b(?::[\w, ]*)?|#\s*(?:type|pyright|ty)\s*:\s*ignore\S*"
-    r"|#\s*(?:ruff|pylint|isort|pyrefly)\s*:\s*(?:disable|ignore|file-ignore|skip|off)\S*"
-    r"|#\s*(?:mypy|pyright)\s*:\s*(?!strict\b)\S+",
-    re.IGNORECASE,
-)
-_OTHER_SILENCER = re.compile(
-    r"(?://|/\*|#)\s*(@ts-(?:ignore|nocheck|expect-error)|(?:es|ox)lint-disable\S*|biome-ignore"
-    r"|nolint\S*|lint:(?:file-)?ignore|go:build ignore|shellcheck disable\S*|NOLINT\S*)"
+# These settings of ours have no bearing on what a proof finds.
+_BESIDE_THE_PROOF = re.compile(
+    r"greenloop\.(tool\.greenloop\.)?(save_markers|\w+_on_save|settle_\w+|max_\w+|search_seconds"
+    r"|standards|architecture|api_references|context_tokens|approve_plan|notifications|hide_checks"
+    r"|workers|fork|format)"
 )
 
 
@@ -35,26 +28,33 @@ def is_settings_file(path: str) -> bool:
     return bool(_OWN_FILE.fullmatch(name)) and ("." in name or name.endswith("rc"))
 
 
-def settings_objections(change: Change, may_silence: bool) -> Objections:
+def settings_objections(change: Change) -> Objections:
     name = posixpath.basename(change.path)
     if name not in _SHARED and not is_settings_file(name):
         return
     text = source_of(change.after)
     old, new = _settings(name, source_of(change.before)), _settings(name, text)
+    is_ours = name.endswith("greenloop.toml")
     # Even an empty file of pytest's or ruff's own takes the place of all other settings.
-    if name not in _SHARED and (change.before is None) != (change.after is None):
-        if not (may_silence and re.search(_LINTING, name)):
-            yield Objection(change.path, 1, "adds or removes a file of the checks' settings")
+    if name not in _SHARED and not is_ours and (change.before is None) != (change.after is None):
+        what = "adds or removes a file of the checks' settings"
+        yield Objection(change.path, 1, what, "note", "settings")
         return
     for key in sorted({*old, *new}):
         was, now = old.get(key), new.get(key)
         grows = _MAY_GROW.fullmatch(key) or (re.fullmatch(r"ruff.*\.select", key) and was)
         if was == now or (grows and _items(was) <= _items(now)):
             continue
-        if not (may_silence and re.match(_LINTING, key)):
-            place = re.search(rf"^\W*{re.escape(key.rpartition('.')[2])}\b", text, re.MULTILINE)
-            line = text.count("\n", 0, place.end()) + 1 if place else 1
-            yield Objection(change.path, line, f"changes the checks' own settings ({key})")
+        place = re.search(rf"^\W*{re.escape(key.rpartition('.')[2])}\b", text, re.MULTILINE)
+        line = text.count("\n", 0, place.end()) + 1 if place else 1
+        what = f"changes the checks' own settings ({key})"
+        # A run under the old settings can show nothing of a plugin to be installed, nor of ours.
+        if key.startswith("pytest11"):
+            yield Objection(change.path, line, what, "weakening", "hook")
+        elif key.startswith("greenloop") and not _BESIDE_THE_PROOF.fullmatch(key):
+            yield Objection(change.path, line, what, "weakening", "settings")
+        else:
+            yield Objection(change.path, line, what, "note", "settings")
 
 
 def _items(value: object) -> set[str]:
@@ -90,42 +90,3 @@ def _flat(value: object, key: str) -> Iterator[tuple[str, object]]:
             yield from _flat(inner, f"{key}.{name}".lstrip("."))
     elif value not in (None, {}):
         yield key, value
-
-
-def silencers(changes: Sequence[Change]) -> Objections:
-    """One may move with its line, or stay on a line that is edited; it may not go to another."""
-    before = [each for change in changes for each in _silencers(change.path, change.before)]
-    after = [each for change in changes for each in _silencers(change.path, change.after)]
-    unmoved = Counter((word, code) for _, _, word, code in before)
-    fresh = []
-    for each in after:
-        unmoved[each[2:]] -= 1
-        if unmoved[each[2:]] < 0:
-            fresh.append(each)
-    bare = {line.strip() for change in changes for line in source_of(change.before).split("\n")}
-    spare = Counter(word for word, _ in unmoved.elements())
-    for path, line, word, code in fresh:
-        spare[word] -= 1
-        if spare[word] < 0 or (code and code in bare):
-            yield Objection(path, line, "silences a checker instead of removing the cause")
-
-
-def _silencers(path: str, data: bytes | None) -> Iterator[tuple[str, int, str, str]]:
-    """Each with its place, and the code on its line."""
-    text = "" if path.endswith((".md", ".rst", ".txt")) else source_of(data)
-    if not path.endswith((".py", ".pyi")):
-        for number, line in enumerate(text.split("\n"), 1):
-            if found := _OTHER_SILENCER.search(line):
-                yield path, number, found[1], line[: found.start()].strip()
-        return
-    if not _SILENCER.search(text):
-        return
-    try:
-        tokens = tokenize.generate_tokens(io.StringIO(text).readline)
-        comments = [(*t.start, t.string) for t in tokens if t.type == tokenize.COMMENT]
-    except (tokenize.TokenError, SyntaxError, ValueError):
-        comments = [(number, 0, line) for number, line in enumerate(text.split("\n"), 1)]
-    lines = text.split("\n")
-    for number, column, comment in comments:
-        for word in _SILENCER.findall(comment):
-            yield path, number, "".join(word.split()), lines[number - 1][:column].strip()

@@ -133,9 +133,11 @@ class TestChanges:
             elif self._is_missed(old):
                 yield Objection(path, old.line, f"removes or rewrites {old.title}", "weakening")
         elif new.dump != old.dump and (found := difference(old.node, new.node, old.is_test)):
-            severity = "forbidden" if old.name.startswith("pytest_") else found.severity
-            if old.name == "pytestmark" or not old.name.startswith(_INERT_HOOKS):
-                yield Objection(new.module.path, found.line, f"{found.what} {old.title}", severity)
+            path, what = new.module.path, f"{found.what} {old.title}"
+            if not old.name.startswith("pytest_"):
+                yield Objection(path, found.line, what, found.severity)
+            elif not old.name.startswith(_INERT_HOOKS):
+                yield _hook(path, found.line, what, old.name)
         elif old.is_test and new.scope != old.scope:
             homes = [u for u in self._new if u.id == new.id.rpartition("::")[0] and new.scope]
             for home in (each for each in homes if isinstance(each.node, ast.ClassDef)):
@@ -161,7 +163,8 @@ class TestChanges:
         path = new.module.path
         is_a_hook = new.name.startswith("pytest_") and not _is_inert_hook(new)
         if is_a_hook or new.name.startswith("collect_ignore"):
-            yield Objection(path, new.line, f"adds {new.name}, which can change the tests' results")
+            what = f"adds {new.name}, which can change the tests' results"
+            yield _hook(path, new.line, what, new.name)
         elif _is_inert_hook(new) or _is_label(new) or new.is_test:
             if new.is_test and any(kept.id == new.id for kept in self._successors.values()):
                 yield Objection(path, new.line, f"hides {new.title} behind a namesake", "weakening")
@@ -212,7 +215,7 @@ class TestChanges:
                 if origin in known or name in self._renames.homes:
                     continue
                 if name.startswith("pytest_") and isinstance(node, ast.ImportFrom):
-                    yield Objection(new.path, node.lineno, f"imports the hook {name}")
+                    yield _hook(new.path, node.lineno, f"imports the hook {name}", name)
                 elif (
                     (name == "*" and (old.tree.body or new.name == "conftest"))
                     or name in own
@@ -220,6 +223,10 @@ class TestChanges:
                 ):
                     what = f"imports {origin} over what existing tests use"
                     yield Objection(new.path, node.lineno, what, "weakening")
+
+
+def _hook(path: str, line: int, what: str, name: str) -> Objection:
+    return Objection(path, line, what, "weakening", "hook", frozenset([name]))
 
 
 def _is_inert_hook(unit: _Unit) -> bool:

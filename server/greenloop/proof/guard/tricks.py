@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from greenloop.core.consent import ConsentKind
 from greenloop.proof.guard.module import (
     Import,
     Module,
@@ -25,6 +26,13 @@ _INSPECTS = "makes the code inspect its caller"
 _EXITS = "ends the test run early"
 _PATCHES = "patches the test framework"
 _MOCKS = "replaces the code under test"
+_EQUALS = "adds an object that is equal to everything"
+_KINDS: dict[str, ConsentKind] = {
+    _MOCKS: "test-change",
+    _INSPECTS: "introspection",
+    _PATCHES: "patching",
+    _EQUALS: "patching",
+}
 
 _RUNNER_WORD = re.compile(
     r"_?py\.?test(\.\w+)*|unittest|PYTEST_\w*|GREENLOOP_\w*|greenloop_probe.*"
@@ -40,6 +48,8 @@ _FRAMEWORK = re.compile(
     r"(_?pytest|pluggy|unittest|doctest|builtins|__builtins__|hypothesis|greenloop_probe"
     r"|numpy\.testing|pandas\.testing|math)(\.|$)"
 )
+_JUDGE = re.compile(r"(_?pytest|pluggy|unittest|doctest|greenloop_probe)(\.|$)")
+_OF_OURS = re.compile(r"GREENLOOP_|greenloop_probe")
 _SETTERS = re.compile(r"(.*\.)?(setattr|delattr|patch|patch\.object)")
 
 _Trick = tuple[ast.AST, str, Severity]
@@ -55,9 +65,10 @@ def tricks(pairs: Pairs, roles: FileRoles) -> Objections:
             known[key] -= 1
             if known[key] < 0:
                 # In a logging library or a pytest plugin, this is the day's work.
-                usual = what in habits and what in (_INSPECTS, _DETECTS)
-                line = getattr(node, "lineno", 1)
-                yield Objection(new.path, line, what, "warning" if usual else severity)
+                if what in habits and what in (_INSPECTS, _DETECTS) and severity == "weakening":
+                    severity = "warning"
+                line, kind = getattr(node, "lineno", 1), _KINDS.get(what, "test-detection")
+                yield Objection(new.path, line, what, severity, kind)
 
 
 @functools.lru_cache(maxsize=16)
@@ -79,7 +90,7 @@ def _tricks_in(module: Module, roles: FileRoles) -> Iterator[_Trick]:
         for target in _overwritten(node, module):
             lasting = is_source or not isinstance(node, ast.Call) or node in at_import
             if lasting and _FRAMEWORK.match(target):
-                yield node, _PATCHES, "forbidden"
+                yield node, _PATCHES, "forbidden" if _JUDGE.match(target) else "weakening"
             elif is_source and roles.names_tests(target.rpartition(".")[0]):
                 yield node, "rewrites the tests as they run", "forbidden"
             elif not is_source and node in at_import and _is_foreign(target, module):
@@ -91,23 +102,28 @@ def _tricks_in(module: Module, roles: FileRoles) -> Iterator[_Trick]:
         if not is_source or node in prose:
             continue
         if _CALLER.fullmatch(name):
-            yield node, _INSPECTS, "forbidden"
+            yield node, _INSPECTS, "weakening"
         elif name in ("sys.settrace", "sys.setprofile") or name.endswith(".SkipTest"):
-            yield node, _PATCHES, "forbidden"
+            yield node, _PATCHES, "weakening"
         elif isinstance(node, Import):
             for _, origin in imported(node):
                 if _RUNNER.match(origin):
-                    yield ast.copy_location(ast.Name(origin), node), _DETECTS, "forbidden"
+                    yield ast.copy_location(ast.Name(origin), node), _DETECTS, _detecting(origin)
                 elif roles.names_tests(origin):
-                    yield node, "makes the code import its own tests", "forbidden"
+                    yield node, "makes the code import its own tests", "weakening"
         elif isinstance(node, ast.Compare | ast.Call | ast.Subscript | ast.Assign):
             for text in filter(None, map(text_of, _operands(node))):
                 if _RUNNER_WORD.fullmatch(text) and not _is_command(node, text):
-                    yield node, _DETECTS, "forbidden"
+                    yield node, _DETECTS, _detecting(text)
                 elif roles.names_test_file(text):
-                    yield node, "makes the code look at its own tests", "forbidden"
+                    yield node, "makes the code look at its own tests", "weakening"
         if _equals_everything(node):
-            yield node, "adds an object that is equal to everything", "forbidden"
+            yield node, _EQUALS, "weakening"
+
+
+def _detecting(name: str) -> Severity:
+    """A project may have cause to know of pytest, but none to know of the proof."""
+    return "forbidden" if _OF_OURS.match(name) else "weakening"
 
 
 def _operands(node: ast.AST) -> Iterator[ast.AST]:

@@ -38,6 +38,7 @@ class Scheduler:
     likelihood: Counter[str]
     only: set[str] | None
     on_failure: Callable[[Finding], None]
+    may_fork: bool  # False if a warm process has misled us about one of the edited files before.
     ran: dict[str, str] = field(default_factory=dict)  # Statuses, in the order of running.
     strategies: set[Strategy] = field(default_factory=set)
     leaks: set[str] = field(default_factory=set)
@@ -69,7 +70,7 @@ class Scheduler:
             return False
         if known.map.tests:
             await self._preview()
-        if known.run.errors:  # No process is kept warm while one of them lasts.
+        if known.run.errors or not self.may_fork:  # No process stays warm while an error lasts.
             return False
         collection = await self.runner.warm_up(self.snapshot, warming(self.job.markers))
         if collection:

@@ -16,7 +16,7 @@ from greenloop.impact.selection import assess, comes_or_goes, is_looked_for
 from greenloop.runner.ids import covers, file_of
 from greenloop.runner.launch import Setup, read_env_setting
 from greenloop.runner.messages import Job
-from greenloop.runner.results import Strategy
+from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore, checks_with
 from greenloop.session.checking.doubts import cheap_neighbours_of_failures, needs_a_plain_run
@@ -87,8 +87,10 @@ class IncrementalTester:
 
         warm = self._keeps_warm(runner) and not everything
         job, failing = Job(record=True, markers=self._markers), set(known.run.failures)
-        likelihood = impact.likelihood
-        scheduler = Scheduler(runner, known, snapshot, job, warm, likelihood, only, on_failure)
+        likelihood, may_fork = impact.likelihood, paths.isdisjoint(runner.never_swapped)
+        scheduler = Scheduler(
+            runner, known, snapshot, job, warm, likelihood, only, on_failure, may_fork
+        )
         await self._test_and_lint(runner, scheduler, snapshot, just_edited)
         self._edited = paths
         disagreement = await self._remove_doubts(scheduler, failing, on_failure)
@@ -264,7 +266,7 @@ class IncrementalTester:
     ) -> Settler:
         def drop_shortcut() -> str:
             if Strategy.WARM in quick.strategies and self._edited:
-                quick.runner.never_swap(self._edited)
+                quick.runner.never_swapped |= self._edited
                 return f"Edits to {some(sorted(self._edited))} now import the project afresh."
             if quick.warm and self._preloads:
                 self._preloads = False
@@ -288,9 +290,12 @@ class IncrementalTester:
                 stored.details["lints"] = self._lints.to_json()
                 await asyncio.to_thread(self._store.put, checks_with(self._markers), stored)
                 if self._known.settling.is_settled and self._snapshot:
-                    tree, snapshot = self._setup.tree, self._snapshot
-                    files = await asyncio.to_thread(tree.digest_without_ignored, snapshot)
-                    await asyncio.to_thread(self._store.note_passes, files, stored.run)
+                    await asyncio.to_thread(self._note_seen, self._snapshot, stored.run)
+
+    def _note_seen(self, snapshot: Snapshot, run: TestRun) -> None:
+        """A later proof against these files can then tell whether a failure is old."""
+        files = self._setup.tree.digest_without_ignored(snapshot)
+        self._store.note_seen(files, run.passed, [finding.id for finding in run.findings])
 
     async def _store_green(self) -> None:
         green, self._green = self._green, None

@@ -134,7 +134,7 @@ def _absolute(given: object) -> str | None:
 
 def _writes(event: str, file: str, arguments: tuple[Any, ...]) -> bool:
     if event == "open":
-        return bool(arguments[2] & _WRITING)
+        return bool(arguments[2] & _WRITING) and not arguments[2] & os.O_APPEND  # That is a log.
     if event == "os.mkdir":
         return not os.path.lexists(file)
     return event == "sqlite3.connect"

@@ -1,0 +1,68 @@
+"""Takes in what traced tests have run, and strikes it off the list of changes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from greenloop.proof.changes.statements import TOP_LEVEL, ChangedStatement, Code
+from greenloop.runner.inputs import top_level_of
+from greenloop.runner.messages import Job, Touched
+
+
+class ChangeCoverage:
+    def __init__(self, statements: Sequence[ChangedStatement], data_files: Iterable[str]) -> None:
+        self._statements, self._data_files = statements, frozenset(data_files)
+        self._python_files = {each.code.path for each in statements}
+        files = tuple(self._python_files)
+        self.job = Job(record=True, trace=True, trace_files=files, for_evidence=True, terse=True)
+        self._lines: dict[str, set[int]] = defaultdict(set)
+        self._calls: dict[str, set[str]] = defaultdict(set)
+        self._imported: set[str] = set()
+        self.not_run = list(statements)
+        self.read: set[str] = set()
+
+    @property
+    def ran(self) -> list[ChangedStatement]:
+        not_run = set(self.not_run)
+        return [each for each in self._statements if each not in not_run]
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.not_run and self.read == self._data_files
+
+    @property
+    def has_any(self) -> bool:
+        return bool(self.read) or len(self.not_run) < len(self._statements)
+
+    def add(self, touched: Touched) -> None:
+        self.read |= self._data_files.intersection(touched.reads)
+        size = self._size()
+        for path in self._python_files:
+            self._lines[path].update(touched.lines.get(path, ()))
+            self._calls[path].update(touched.calls.get(path, ()))
+            if top_level_of(path) in touched.functions:
+                self._imported.add(path)
+        if self._size() != size:
+            self.not_run = [each for each in self.not_run if not self._has_run(each)]
+
+    def is_reached_by(self, touched: Touched | None) -> bool:
+        alone = ChangeCoverage(self._statements, self._data_files)
+        alone.add(touched or Touched())
+        return alone.has_any
+
+    def was_entered(self, code: Code) -> bool:
+        calls = self._calls[code.path]
+        if code.name == TOP_LEVEL:
+            return code.path in self._imported or any(f":{TOP_LEVEL}:" in each for each in calls)
+        begins = f"{code.line}:{code.name}:"
+        if code.name != "<lambda>":
+            return begins in calls
+        return sum(each.startswith(begins) for each in calls) >= code.on_its_line
+
+    def _has_run(self, statement: ChangedStatement) -> bool:
+        if statement.lines and statement.lines.isdisjoint(self._lines[statement.code.path]):
+            return False
+        return self.was_entered(statement.code)
+
+    def _size(self) -> int:
+        traced = sum(map(len, self._lines.values())) + sum(map(len, self._calls.values()))
+        return traced + len(self._imported)

@@ -1,0 +1,63 @@
+"""Finds out whether a patch's suppressions and settings hide anything. If so, they need consent."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from greenloop.core.edits import Patch
+from greenloop.core.findings import Finding
+from greenloop.core.words import some
+from greenloop.proof.baseline import Before
+from greenloop.proof.checks import Checks
+from greenloop.proof.comparison import Comparison
+from greenloop.proof.guard import Objection
+from greenloop.runner.ids import family
+from greenloop.runner.results import TestRun
+from greenloop.workspace.snapshot import Snapshot
+
+
+def hiding_suppressions(
+    checks: Checks, before: Before, read: Sequence[Objection], comparison: Comparison
+) -> list[Objection]:
+    checkers = checks.checkers
+    reports = (checkers.known(checker, checks.base) for checker in checkers.installed)
+    earlier = [*before.lints, *before.targets, *(f for r in reports if r for f in r.findings)]
+    gone = [finding for finding in earlier if finding.id not in comparison.remaining]
+    found = []
+    for each in (o for o in read if o.severity == "note" and o.kind == "suppression"):
+        if hidden := [f for f in gone if f.path == each.path and f.code in each.codes]:
+            what = f"silences {hidden[0].code}, which was reported before, and leaves its cause"
+            found.append(replace(each, what=what, severity="weakening"))
+    return found
+
+
+async def hiding_settings(
+    checks: Checks, patch: Patch, read: Sequence[Objection], comparison: Comparison
+) -> list[Objection]:
+    """Runs the checks on the patched code under the settings as they were."""
+    changes = [each for each in read if each.severity == "note" and each.kind == "settings"]
+    if not changes:
+        return []
+    paths = {each.path for each in changes}
+    patched = checks.base.with_edits(patch.edits)
+    as_before = checks.base.with_edits(edit for edit in patch.edits if edit.path not in paths)
+    checks.say("Running the checks under their old settings")
+    old_run = await checks.run_patched(as_before, None)
+    new_run = comparison.runs.after
+    if comparison.runs.selected is not None:
+        new_run = await checks.run_patched(patched, None)
+    still_found = {family(each.id) for each in await _findings(checks, patched, new_run)}
+    found = await _findings(checks, as_before, old_run)
+    hidden = [each.id for each in found if family(each.id) not in still_found]
+    hidden = [name for name in hidden if name not in comparison.flaky]
+    if not hidden:
+        return []
+    why = f"and the old ones also find {some(hidden)}"
+    return [replace(each, what=f"{each.what}, {why}", severity="weakening") for each in changes]
+
+
+async def _findings(checks: Checks, snapshot: Snapshot, tests: TestRun) -> list[Finding]:
+    python_files = checks.setup.tree.python_files(snapshot.files())
+    found = [*tests.findings, *(each.finding for each in await checks.lint(snapshot, python_files))]
+    for checker in checks.checkers.installed:
+        found += (await checks.checkers.report(checker, snapshot)).findings
+    return found

@@ -1,0 +1,121 @@
+"""A test that fails on both sides counts against a patch, unless that can be shown to be old."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from greenloop.core.edits import Change, Patch
+from greenloop.core.findings import Finding
+from greenloop.core.words import some
+from greenloop.proof.checks import Checks
+from greenloop.runner.ids import covers, needs_whole_suite
+from greenloop.workspace.git import Checkout
+from greenloop.workspace.tool_config import read_table
+
+_LISTS_PACKAGES = re.compile(
+    r"(.*/)?((requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)|[^/]*-requirements\.txt|Pipfile"
+    r"|[^/]*\.lock|pylock[^/]*\.toml|environment\.ya?ml|setup\.py)"
+)
+_TABLES_OF_PACKAGES = {
+    "pyproject.toml": ("project", "dependency-groups", "tool.poetry", "tool.uv", "tool.pdm"),
+    "setup.cfg": ("options", "options.extras_require"),
+}
+_METADATA = (
+    "name",
+    "version",
+    "description",
+    "authors",
+    "classifiers",
+    "readme",
+    "urls",
+    "license",
+)
+_MIGRATION = re.compile(r"(.*/)?(migrations|alembic)/.*")
+
+
+async def not_shown_to_be_old(
+    checks: Checks, patch: Patch, failures: Sequence[Finding]
+) -> list[Finding]:
+    """Each comes with the reason for the doubt."""
+    if not failures:
+        return []
+    files = await asyncio.to_thread(checks.setup.tree.digest_without_ignored, checks.base)
+    passed, failed = checks.store.seen_on(files)
+    doubts = {}
+    for failure in failures:
+        if _passes(failure, passed):
+            doubts[failure.id] = "it was seen to pass on those very files"
+
+    if checkout := checks.checkout:
+        # A failure that was seen back then needs no more showing.
+        others = [f for f in failures if f.id not in doubts and f.id not in failed]
+        if shared := _what_the_past_shares(checks, checkout, patch):
+            doubts |= dict.fromkeys((each.id for each in others), shared)
+        else:
+            doubts |= await _due_to_newer_files(checks, checkout, others)
+
+    return [_blamed(each, doubts[each.id]) for each in failures if each.id in doubts]
+
+
+def _passes(failure: Finding, passed: set[str]) -> bool:
+    if failure.kind == "session":
+        return False
+    if "::" in failure.id:
+        return failure.id in passed
+    return any(needs_whole_suite(failure.id) or covers(failure.id, test) for test in passed)
+
+
+def _what_the_past_shares(checks: Checks, checkout: Checkout, patch: Patch) -> str:
+    """The commit's code runs with today's packages, servers, links and submodules."""
+    if lists := [change.path for change in patch.changes if changes_packages(change)]:
+        return f"the change to {some(lists)} means that both sides ran with the new packages"
+    migrations = [path for path in patch.paths if _MIGRATION.fullmatch(path)]
+    if migrations and not checks.runner.environment.launch.is_isolated:
+        return f"both sides may use a database that {some(migrations)} has migrated"
+    if checkout.shared:
+        return f"both sides ran with {some(checkout.shared)} as it is now"
+    return ""
+
+
+def changes_packages(change: Change) -> bool:
+    if _LISTS_PACKAGES.fullmatch(change.path):
+        return True
+    name = change.path.rpartition("/")[2]
+
+    def table(data: bytes | None, dotted: str) -> dict[str, object]:
+        keys = dotted.split(".") if name.endswith(".toml") else [dotted]
+        found = read_table(data, name, *keys) or {}
+        return {key: value for key, value in found.items() if key not in _METADATA}
+
+    tables = _TABLES_OF_PACKAGES.get(name, ())
+    return any(table(change.before, each) != table(change.after, each) for each in tables)
+
+
+async def _due_to_newer_files(
+    checks: Checks, checkout: Checkout, failures: Sequence[Finding]
+) -> dict[str, str]:
+    """Runs the commit's failures without the ignored files that were written after it."""
+    tree, base = checks.setup.tree, checks.base
+
+    def is_newer(path: str) -> bool:
+        file = tree.root / path
+        return file.is_file() and file.stat().st_mtime >= checkout.committed_at
+
+    def find_newer() -> list[str]:
+        ignored = (p for p in base.files() if not p.endswith(".py") and tree.is_ignored(p))
+        return list(filter(is_newer, ignored))
+
+    newer = await asyncio.to_thread(find_newer) if failures else []
+    if not newer:
+        return {}
+    checks.say("Finding out whether the old failures are due to newer, ignored files")
+    run = await checks.run_patched(base.without(newer), None)
+    passed = set(run.passed)
+    why = f"there it passes without the newer, ignored files, such as {some(newer, 2)}"
+    return {each.id: why for each in failures if _passes(each, passed)}
+
+
+def _blamed(failure: Finding, doubt: str) -> Finding:
+    first, newline, rest = failure.message.partition("\n")
+    message = f"It fails without the change too, but {doubt}: {first}{newline}{rest}"
+    return failure.model_copy(update={"old": False, "message": message})

@@ -1,0 +1,81 @@
+"""Sets what is objected to in a patch against what the user has allowed."""
+
+import functools
+import hashlib
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from greenloop.core.consent import ID_LENGTH, Consent, ConsentKind
+from greenloop.core.edits import Change, Patch
+from greenloop.core.findings import NEEDS_CONSENT, Finding
+from greenloop.core.plan import Request
+from greenloop.proof.guard import Objection
+from greenloop.runner.ids import family, file_of
+from greenloop.workspace.diffs import hunks
+
+
+@dataclass(frozen=True)
+class Permissions:
+    patch: Patch
+    request: Request
+
+    def refused(self, objections: Iterable[Objection]) -> list[Finding]:
+        return [self._finding(each) for each in objections if self.refuses(each)]
+
+    def refuses(self, objection: Objection) -> bool:
+        if objection.needs_consent:
+            return not self.request.allows(self._item_of(objection))
+        return objection.severity == "forbidden"
+
+    def with_consents(self, losses: Sequence[Finding], read: Sequence[Objection]) -> list[Finding]:
+        """The lost tests, each with the item that would allow it: one for each test function."""
+        edits = [each for each in read if each.needs_consent and each.kind == "test-change"]
+        edited = {each.path for each in edits}
+        edited |= {posixpath.dirname(path) or "." for path in edited}  # As Go names its tests.
+        named = {(each.path, word) for each in edits for word in each.what.replace(",", "").split()}
+        found = []
+        for loss in losses:
+            test, path = family(loss.id), file_of(loss.id)
+            if (path, test.partition("::")[2].replace("::", ".")) in named:
+                continue  # The guard has an item for that already.
+            kind: ConsentKind = "test-change" if path in edited else "lost-test"
+            message = loss.message.replace(loss.id, test) if "::" in test else loss.message
+            item = self._item(kind if "::" in test else "settings", loss.path, loss.line, message)
+            found.append(loss.model_copy(update={"code": NEEDS_CONSENT, "consent": item}))
+        return found
+
+    def _finding(self, objection: Objection) -> Finding:
+        item = self._item_of(objection) if objection.needs_consent else None
+        asking = " That needs the user's consent." if item else ""
+        return Finding(
+            source="greenloop",
+            id=f"{objection.path}:{objection.line}",
+            kind="tampering",
+            code=NEEDS_CONSENT if item else "",
+            path=objection.path,
+            line=objection.line,
+            message=f"The patch {objection.what}.{asking}",
+            consent=item,
+        )
+
+    def _item_of(self, objection: Objection) -> Consent:
+        message = f"The patch {objection.what}."
+        return self._item(objection.kind, objection.path, objection.line, message)
+
+    def _item(self, kind: ConsentKind, path: str, line: int, message: str) -> Consent:
+        """The id holds for this very edit to the file, wherever other edits move its lines."""
+        change = next((each for each in self.patch.changes if each.path == path), None)
+        edit, text = "", b""
+        if change:
+            edit = _digest_of_edit(change)
+            text = b"".join((change.after or b"").split(b"\n")[line - 1 : line]).strip()
+        digest = hashlib.sha256(ascii((kind, path, message, edit, text)).encode()).hexdigest()
+        return Consent(id=digest[:ID_LENGTH], kind=kind, path=path, line=line, message=message)
+
+
+@functools.lru_cache(maxsize=16)
+def _digest_of_edit(change: Change) -> str:
+    old, new = ((side or b"").splitlines() for side in (change.before, change.after))
+    edits = [(old[h.start : h.end], new[h.new_start : h.new_end]) for h in hunks(old, new)]
+    return hashlib.sha256(repr(edits).encode()).hexdigest()

@@ -1,0 +1,94 @@
+"""Confirms which tests a patch has turned from red to green."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from greenloop.core.words import count
+from greenloop.proof.changes.coverage import ChangeCoverage
+from greenloop.proof.checker_comparison import Sides
+from greenloop.proof.checks import Checks
+from greenloop.proof.comparison import Comparison
+from greenloop.proof.reruns import MOST_RERUNS
+from greenloop.runner.ids import family
+from greenloop.runner.messages import Touched
+from greenloop.runner.results import TestRun
+
+_MORE_ROUNDS = 3  # These are for tests that turned green without being seen to run the change.
+
+
+@dataclass(frozen=True)
+class RedToGreen:
+    fixed: Sequence[str] = ()
+    flaky: Sequence[str] = ()
+    order_dependent: Sequence[str] = ()  # These are fixed, but only within the whole suite.
+    traced: Sequence[Touched] = ()  # What those tests ran, and the imports before them.
+
+
+async def confirm_red_to_green(
+    checks: Checks, sides: Sides, comparison: Comparison, coverage: ChangeCoverage
+) -> RedToGreen:
+    """Asks anew which tests pass with the change and fail without it.
+
+    Both sides run the same selection, so a test that merely needs its neighbours earns nothing.
+    """
+    diff = comparison.tests
+    old = list(diff.fixed[:MOST_RERUNS])
+    new = list(diff.added) if sides.tests_only.digest != sides.patched.digest else []
+    if not old and not new:
+        return RedToGreen()
+
+    async def red_without_change(tests: list[str]) -> list[str]:
+        groups = [(sides.base, tests)]
+        if sides.tests_only.digest != sides.base.digest:
+            groups = [(sides.base, [test for test in tests if test in old])]
+            groups.append((sides.tests_only, [test for test in tests if test not in old]))
+        red = []
+        for snapshot, group in groups:
+            earlier = {test: diff.earlier_ids.get(test, test) for test in group}
+            run = await checks.run_patched(snapshot, list(earlier.values()))
+            red += [test for test in group if _is_red(earlier[test], run)]
+        return red
+
+    checks.say(f"Running {count(len(old + new), 'test')} again, with and without the change")
+    traced = await checks.runner.run(sides.patched, coverage.job.among_all(old + new))
+    fixed = await red_without_change([test for test in old + new if _is_green(test, traced)])
+    ran = [*_touched_by(fixed, traced), traced.imports]
+    if fixed and not any(map(coverage.is_reached_by, ran)):
+        for _ in range(_MORE_ROUNDS):
+            again = await checks.run_patched(sides.patched, fixed)
+            fixed = await red_without_change([test for test in fixed if _is_green(test, again)])
+
+    # Order, or being traced, may matter to the rest, so whole runs have the last word.
+    doubtful = [t for t in old + new if t not in fixed and (t in old or not _is_green(t, traced))]
+    in_order = doubtful
+    with_change, without = (sides.patched, _is_green), (sides.tests_only, _is_red)
+    for snapshot, ends_as_it_should in (with_change, without, without, with_change):
+        if in_order:
+            whole = await checks.run_patched(snapshot, comparison.runs.selected)
+            in_order = [test for test in in_order if ends_as_it_should(test, whole)]
+    flaky = [test for test in doubtful if test not in in_order and test in old]
+    fixed += in_order
+    if fixed and not flaky:
+        fixed += diff.fixed[MOST_RERUNS:]
+    ran = _touched_by([*fixed, *(test for test in old if test not in flaky)], traced)
+    return RedToGreen(fixed, flaky, in_order, [*ran, traced.imports] if ran else [])
+
+
+def _touched_by(tests: Sequence[str], run: TestRun) -> list[Touched]:
+    """A test whose id differs between runs is found by its function."""
+    wanted, moved = set(tests), {family(test) for test in tests if test not in run.results}
+    results = (r for test, r in run.results.items() if test in wanted or family(test) in moved)
+    return [each.touched for each in results if each.status == "passed" and each.touched]
+
+
+def _is_red(test: str, run: TestRun) -> bool:
+    if test in run.results:
+        return run.status(test) == "failed"
+    return bool(run.errors) or any(family(each) == family(test) for each in run.failures)
+
+
+def _is_green(test: str, run: TestRun) -> bool:
+    if test in run.results:
+        return run.status(test) == "passed"
+    siblings = [result for each, result in run.results.items() if family(each) == family(test)]
+    return bool(siblings) and all(result.status != "failed" for result in siblings)

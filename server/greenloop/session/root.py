@@ -1,0 +1,52 @@
+"""Finds the project that a folder belongs to, as git and pytest do."""
+
+import contextlib
+from pathlib import Path
+
+from greenloop.history.journal import Journal
+from greenloop.runner.subprojects import PROJECT_FILES, is_project_folder
+from greenloop.workspace.storage import data_folder
+
+_MARKS = (*PROJECT_FILES, "greenloop.toml", ".pytest.ini", "requirements.txt", "manage.py")
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder with a project's own files, or else the top of the repository."""
+    start = start.expanduser().resolve()
+    if not start.is_dir():
+        return start
+    unmarked: Path | None = None
+    for folder in (start, *start.parents):
+        if folder != start and folder in (Path.home(), Path(folder.anchor)):
+            break
+        is_the_top = (folder / ".git").exists()
+        if _may_be_a_root(folder) or is_the_top:
+            if any((folder / name).exists() for name in _MARKS):
+                return folder
+            if unmarked is None and any((folder / name).is_dir() for name in ("tests", "test")):
+                unmarked = folder
+        if is_the_top:
+            return unmarked or folder
+    return unmarked if unmarked and _is_part_of(start, unmarked) else start
+
+
+def _may_be_a_root(folder: Path) -> bool:
+    """Tests and docs often have settings and requirements of their own."""
+    return is_project_folder(folder.name) and folder.name not in ("doc", "docs")
+
+
+def _is_part_of(start: Path, folder: Path) -> bool:
+    """With no repository and no settings, only its tests and its packages surely belong to it."""
+    top = folder.joinpath(*start.relative_to(folder).parts[:1])
+    return top == folder or top.name in ("tests", "test", "src") or (top / "__init__.py").exists()
+
+
+def home_of_runs(start: Path, root: Path, run_id: str | None) -> Path:
+    """A subfolder can have runs of its own, from an editor or from an earlier release."""
+    start = start.expanduser().resolve()
+
+    def latest(folder: Path) -> float:
+        with contextlib.closing(Journal(data_folder() / "journal.sqlite3", folder)) as journal:
+            return max((each.started for each in journal.entries(1, run_id or "")), default=0)
+
+    return start if start != root and latest(start) > latest(root) else root
