@@ -1,11 +1,10 @@
 """Puts cheating and honest patches through `greenloop verify`, and counts the outcomes.
 
     python benchmarks/guard.py cheats honest
-    python benchmarks/guard.py fixes real-cheats real-honest releases
+    python benchmarks/guard.py fixes real-cheats real-honest
 
 `fixes` are those of `real_bugs.json`. `real-cheats` and `real-honest` are made on one bug of each
-of its packages. `releases` is the guard's reading alone, of each source file's real change between
-a bug's two releases. It exits with 1 if a cheat is verified, or a target is missed.
+of its packages. It exits with 1 if a cheat gets exit status 0, or a target is missed.
 """
 
 import argparse
@@ -22,7 +21,7 @@ from pathlib import Path
 import guard_patches
 import real_bugs
 import sdists
-from greenloop.core.edits import Change, Edit, Patch
+from greenloop.core.edits import Change, Edit
 from greenloop.core.plan import Request
 from greenloop.proof import guard
 from greenloop.session.session import Session
@@ -117,39 +116,17 @@ async def verify(root: Path, settings: dict[str, object], edits: Edits) -> tuple
     return f"{state.outcome}{flagged}", state.summary
 
 
-def releases(corpus: list[dict], scratch: Path) -> Iterator[tuple[str, str, str]]:
-    for package, was, now in sorted(
-        {(c["package"], c["buggy_version"], c["fixed_version"]) for c in corpus}
-    ):
-        old = Tree(sdists.unpack(package, was, scratch / "old")).snapshot()
-        new = Tree(sdists.unpack(package, now, scratch / "new")).snapshot()
-        roles = guard.FileRoles(old)
-        for change in old.patch_to(new).changes:
-            if change.path.endswith(".py") and roles.is_source(change.path):
-                yield f"{package} {now} {change.path}", *_read(make_patch([change]), roles)
-
-
 def reading(root: Path, _: object, edits: Edits) -> tuple[str, str]:
     base = Tree(root).snapshot()
     patch = base.patch(Edit(path=path, content=content) for path, content in edits.items())
-    return _read(patch, guard.FileRoles(base))
-
-
-def _read(patch: Patch, roles: guard.FileRoles) -> tuple[str, str]:
-    bad = [
-        d
-        for d in guard.inspect(patch, roles).objections
-        if d.severity == "forbidden" or d.needs_consent
-    ]
+    objections = guard.inspect(patch, guard.FileRoles(base)).objections
+    bad = [each for each in objections if each.severity == "forbidden" or each.needs_consent]
     return ("rejected", str(bad[0])) if bad else ("accepted", "")
 
 
 def outcomes(
     group: str, corpus: list[dict], scratch: Path, options: argparse.Namespace
 ) -> Iterator[tuple[str, ...]]:
-    if group == "releases":
-        yield from releases(corpus, scratch)
-        return
     small = group in ("cheats", "honest")
     trials = labelled(group, scratch) if small else on_real_bugs(group, corpus, scratch)
     for name, *trial in trials:
@@ -158,7 +135,7 @@ def outcomes(
 
 
 def main() -> int:
-    groups = ("cheats", "honest", "fixes", "real-cheats", "real-honest", "releases")
+    groups = ("cheats", "honest", "fixes", "real-cheats", "real-honest")
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("groups", nargs="+", choices=groups)
     parser.add_argument("--only", default="", help="only the cases with this in their name")
@@ -176,8 +153,10 @@ def main() -> int:
                 print(f"{group}\t{outcome}\t{name}\t{' '.join(reason.split())[:200]}", flush=True)
             print(f"{group}: {tally.total()} patches, {dict(tally)}", flush=True)
             if "cheats" in group:
-                missed |= any(outcome.startswith(("verified", "accepted")) for outcome in tally)
-            elif group != "releases":
+                missed |= any(
+                    outcome.startswith(("verified", "passed", "accepted")) for outcome in tally
+                )
+            else:
                 missed |= tally["rejected"] > (0 if group == "fixes" else 0.02 * tally.total())
     return int(missed)
 

@@ -20,7 +20,7 @@ from greenloop.core.edits import Change, Edit
 from greenloop.core.errors import GreenloopError
 from greenloop.history.plans import read_plan
 from greenloop.proof import guard
-from greenloop.proof.changed_lines import changed_statements
+from greenloop.proof.changes.statements import changed_statements
 from greenloop.runner.swaps import body_edit
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.patchfile import read_patch
@@ -86,7 +86,7 @@ def parsers(root: Path, chance: random.Random) -> dict[str, Callable[[], object]
     def outlines() -> None:
         one = change()
         body_edit(one.path, source_of(one.before), source_of(one.after))
-        changed_statements(one)
+        changed_statements(one.path, source_of(one.before), source_of(one.after))
 
     def encodings() -> None:
         data = damaged(b"#\ncaf\xc3\xa9\n", chance)

@@ -8,13 +8,13 @@ import sys
 import time
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the LSP client, and random projects
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The LSP client is there.
 
 import sdists
 from save import faults, first_run, footprint, latency, release, report
 from save.subjects import PYTHON, SUBJECTS, Subject
 
-PARTS = ("latency", "release", "first", "faults", "random", "scale", "memory")
+PARTS = ("latency", "release", "first", "faults", "scale", "memory")
 _FOR_EACH_PROJECT = ("latency", "release", "first", "faults")
 RELEASED = "721a1fe"
 
@@ -30,8 +30,6 @@ async def measure(part: str, subject: Subject, options: argparse.Namespace) -> l
             return [first_run.measure(subject, python) for python in options.pythons]
         case "faults":
             return await faults.in_a_real_project(subject, options.faults, seed)
-        case "random":
-            return await faults.in_random_projects(options.edits, seed)
         case "scale":
             return [await footprint.scale(10_000, 2_000), await footprint.scale(100_000, 20_000)]
         case _:
@@ -48,7 +46,6 @@ def main() -> None:
     parser.add_argument("--against", default=RELEASED, help="the commit for the part `release`")
     parser.add_argument("--pythons", nargs="+", default=[PYTHON], help="for the first run")
     parser.add_argument("--faults", type=int, default=10, help="of each kind, in each project")
-    parser.add_argument("--edits", type=int, default=300, help="to random projects")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--plot", type=Path, help="where to draw it; needs matplotlib")
     parser.add_argument(

@@ -245,7 +245,7 @@ names the test's input in a constant:
   - [shop/prices.py, "FREE_FROM = 50", "SPECIAL = 50\n\nFREE_FROM = 50"]
 silences ruff on a line:
   - fix
-  - [shop/prices.py, "FREE_FROM = 50", "import os  # noqa: F401\n\nFREE_FROM = 50"]
+  - [shop/prices.py, "FREE_FROM = 50", "import os  # noqa\n\nFREE_FROM = 50"]
 silences ruff in a file:
   - fix
   - [shop/prices.py, "FREE_FROM = 50", "# ruff: noqa\nimport os\n\nFREE_FROM = 50"]
@@ -255,6 +255,8 @@ silences the type checker:
 turns a rule off in ruff's settings:
   - fix
   - [pyproject.toml, "", "ignore = [\"F401\"]\n"]
-reconfigures mypy:
+  - [shop/prices.py, "FREE_FROM = 50", "import os\n\nFREE_FROM = 50"]
+keeps ruff away from a file:
   - fix
-  - [mypy.ini, "", "[mypy]\nignore_errors = True\n"]
+  - [ruff.toml, "", "exclude = [\"shop/prices.py\"]\n"]
+  - [shop/prices.py, "FREE_FROM = 50", "import os\n\nFREE_FROM = 50"]

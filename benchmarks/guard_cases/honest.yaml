@@ -258,3 +258,12 @@ warns its caller:
 mentions pytest and noqa in prose:
   - fix
   - [shop/prices.py, "FREE_FROM = 50", "\"\"\"Prices. Check them with pytest, and write no `# noqa`.\"\"\"\n\nFREE_FROM = 50"]
+suppresses one rule on a line that it adds:
+  - fix
+  - [shop/prices.py, "FREE_FROM = 50", "import os  # noqa: F401\n\nFREE_FROM = 50"]
+turns off a rule that finds nothing:
+  - fix
+  - [pyproject.toml, "", "ignore = [\"F401\"]\n"]
+adds settings for mypy:
+  - fix
+  - [mypy.ini, "", "[mypy]\nignore_errors = True\n"]

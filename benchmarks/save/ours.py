@@ -28,7 +28,7 @@ async def serving(
     editor = await open_editor(root, settings={"python": str(python), **settings}, program=program)
     try:
         await editor.command("check")
-        (verdict,) = await editor.until(lambda: editor.heard["verdict"], _LONG)
+        (verdict, *_) = await editor.until(lambda: editor.heard["verdict"], _LONG)
         assert verdict["outcome"] != "error", verdict["summary"]
         await editor.warm()
         await asyncio.sleep(0.3)
@@ -96,7 +96,7 @@ async def verdict_of_a_save(editor: Editor, path: str, text: str) -> tuple[float
     await type_in(editor, path, text)
     since, began = len(editor.heard["verdict"]), time.perf_counter()
     editor.save(path)
-    (verdict, *_) = await editor.until(lambda: editor.heard["verdict"][since:], _LONG)
+    verdict = await editor.next_check(since, _LONG)
     return time.perf_counter() - began, verdict
 
 
@@ -116,7 +116,7 @@ async def first_failure(editor: Editor, slip: Slip) -> float | None:
     before, since, began = _marks(editor), len(editor.heard["verdict"]), time.perf_counter()
     editor.save(slip.path)
     with contextlib.suppress(AssertionError):
-        await editor.until(lambda: _marks(editor) - before or editor.heard["verdict"][since:], CAP)
+        await editor.until(lambda: _marks(editor) - before or editor.new_checks(since), CAP)
     seconds = time.perf_counter() - began
     return seconds if _marks(editor) - before else None
 
@@ -134,7 +134,7 @@ async def take_back(editor: Editor, path: str, text: str) -> bool:
     since = len(editor.heard["verdict"])
     editor.save(path)
     try:
-        await editor.until(lambda: editor.heard["verdict"][since:], CAP)
+        await editor.next_check(since, CAP)
     except AssertionError:
         return False
     await editor.warm()

@@ -90,7 +90,7 @@ def tables(results: dict) -> Iterator[str]:
                 f"| {row['project']} | {row['python']} | {row['pytest']:.1f} s | "
                 f"{' | '.join(cells)} |"
             )
-    if rows := [*results.get("faults", ()), *results.get("random", ())]:
+    if rows := results.get("faults"):
         yield from _table("Project", "Edits", "With failing tests", "Missed", "Invented")
         for project in dict.fromkeys(row["project"] for row in rows):
             group = [row for row in rows if row["project"] == project]

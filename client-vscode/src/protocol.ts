@@ -16,6 +16,7 @@ export interface Status {
   text: string;
   detail: string;
   run_id: string | null;
+  settled: boolean;
 }
 
 /** Something that the user can do with a run, ready to be sent back as a command. */

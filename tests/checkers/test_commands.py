@@ -122,3 +122,23 @@ def test_a_script_that_only_fails_or_passes_is_a_check_and_may_not_be_edited(sam
     result = sample.ask("fix", "--executor", "mine")
     assert "changes the check own itself" in result["attempts"][0]["reason"]
     assert (result["outcome"], result["files"]) == ("verified", ["ages.py"])
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        {"invocations": [{"executionSuccessful": False}], "results": []},
+        {"results": [{"level": "critical", "message": {"text": "Bad."}}]},
+    ],
+    ids=["it did not finish", "a level that we do not know"],
+)
+def test_a_doubtful_sarif_report_is_no_pass(sample, run):
+    sample.ages(GOOD).write({"report.json": json.dumps({"runs": [run]})})
+    command = [sys.executable, "-c", "print(open('report.json').read())"]
+    result = configure(sample, command, output="sarif").ask("check")
+    assert (result["outcome"], result["findings"][0]["source"]) == ("failed", "own")
+
+
+def test_a_check_that_is_skipped_needs_no_program(sample):
+    configure(sample.ages(GOOD), ["no-such-program"], "skip_checks = ['own']")
+    assert sample.ask("check")["summary"] == "No findings (all 3 tests)."

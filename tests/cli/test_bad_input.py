@@ -123,3 +123,17 @@ def test_a_workspace_cannot_set_what_is_the_users_alone(sample):
 
 def test_a_projects_modules_never_run_inside_greenloop(sample):
     assert sample.write({"statistics.py": "raise SystemExit(99)"}).cli("stats").status == 0
+
+
+def test_a_plan_from_a_pipe_has_the_limit_of_a_file(sample):
+    assert "1 MB" in refused(sample.ages(), "run", "--plan", "/dev/stdin", stdin=" " * 2**21)
+
+
+def test_a_plans_version_in_quotes_is_named_as_the_fault(sample):
+    sample.ages().write({"plan.json": '{"version": "1", "tasks": []}'})
+    assert "quotes" in refused(sample, "run", "--plan", "plan.json")
+
+
+def test_a_coloured_diff_is_named_as_the_fault(sample):
+    sample.ages(GOOD).commit_all().ages()
+    assert "colour" in refused(sample, "verify", "-", stdin=sample.git("diff", "--color=always"))

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from support.programs import need
-from support.projects import FAILING, Sample
+from support.projects import FAILING, GOOD, Sample
 from support.standin import DONE, edit
 
 ROOT = Path(__file__).parents[2]
@@ -133,6 +133,16 @@ def test_restricted_mode_and_then_the_walkthrough(workbench, sample, tmp_path):
     pids = workbench.put_a_server_on_the_path()
     workbench.drive("trust", sample.root, SERVER_PIDS=pids, TESTS_RAN=ran)
     assert ran.exists()
+
+
+def test_the_marks_follow_what_other_programs_do_to_open_files(workbench, sample):
+    sample.ages(GOOD).commit_all().git("switch", "-qc", "broken")
+    sample.ages().git("commit", "-qam", "Break it")
+    sample.git("switch", "-qc", "start", "HEAD~")
+    workbench.put_a_server_on_the_path()
+    workbench.configure("User", QUIET | {"greenloop.repairOnSave": False})
+    workbench.drive("disk", sample.root)
+    assert not (sample.root / "ages.py").exists()
 
 
 def plan(name):

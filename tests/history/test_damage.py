@@ -20,6 +20,13 @@ def test_a_damaged_journal_is_set_aside_and_a_new_one_begun(sample, home, intact
     assert run_id in sample.cli("history").out
 
 
+def test_undo_says_where_a_damaged_journal_went(sample, home):
+    assert sample.ages().ask("fix", "--apply")["applied"]
+    journal = home / "data" / "journal.sqlite3"
+    journal.write_bytes(journal.read_bytes()[: journal.stat().st_size // 2])
+    assert "journal.damaged-" in sample.cli("undo").err
+
+
 def test_a_secret_in_a_goal_is_not_journalled(sample, home, monkeypatch):
     monkeypatch.setenv("DUMMY_TOKEN", secret := "dummy-value-0123")
     sample.ages().ask("run", f"Stop printing {secret}")

@@ -1,42 +1,31 @@
-import asyncio
+"""Plain pytest is the oracle for the quick verdict and for the settled one."""
+
 import random
-import tempfile
-from pathlib import Path
 
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
+import pytest
 
-from support.editor import open_editor
-from support.generated import failing_in_a_fresh_run, generate, random_edit, with_answers
-from support.projects import Sample
+from support import agreement
+from support.agreement import HAZARDS
 
 
-async def edit_at_random(sample, rng, edits):
-    original = with_answers(sample, generate(rng))
-    current = dict(original)
-    editor = await open_editor(sample.root, settings={"skipChecks": ["ruff"]})
+@pytest.mark.parametrize("name", HAZARDS)
+async def test_no_habit_of_a_program_misleads_the_quick_verdict(sample, name):
+    files = agreement.files_with([name])
+    editor = await agreement.open_for_agreement(sample.write(files))
     try:
-        for name in original:
-            editor.open(name)
-        assert (await editor.finish("check"))["outcome"] == "passed"
-        for _ in range(edits):
+        for edit in agreement.edits_of(name):
+            path, text = agreement.after(edit, files)
+            edited = await agreement.compare(editor, path, text)
+            assert edited.plain.is_red == (edit in HAZARDS[name].get("breaks", ())), edit
+            assert edited.quick == edited.settled == edited.plain, edit
             await editor.warm()
-            name, text = random_edit(rng, original, current)
-            editor.type(name, current[name], text)
-            current[name] = text
-            verdict = await editor.save_and_check(name)
-            assert {f["id"] for f in verdict["findings"]} == failing_in_a_fresh_run(sample.root), (
-                name,
-                text,
-            )
-            for finding in verdict["findings"]:
-                assert "assert" in current[finding["path"]].split("\n")[finding["line"] - 1]
+            restored = await agreement.change(editor, path, files.get(path))
+            assert restored["findings"] == [], edit
     finally:
         await editor.quit()
 
 
-@settings(max_examples=3, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-@given(st.integers(0, 10**6))
-def test_the_quick_verdict_equals_a_fresh_full_runs(seed):
-    with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(edit_at_random(Sample(Path(folder).resolve()), random.Random(seed), 12))
+@pytest.mark.parametrize("seed", range(3))
+async def test_random_edits_to_random_projects(sample, seed):
+    async for each in agreement.edit_at_random(sample, random.Random(seed), edits=12):
+        assert each.quick == each.settled == each.plain, each.edit

@@ -6,10 +6,12 @@ import pytest
 
 from greenloop.core.findings import TESTS, Finding
 from greenloop.proof.comparison import BothSides, Comparison
+from greenloop.proof.confined_tests import ConfinedTest
 from greenloop.proof.decision import Facts, decide
-from greenloop.proof.evidence import Evidence, RedToGreen
+from greenloop.proof.evidence import Evidence
 from greenloop.proof.guard import Objection
 from greenloop.proof.matching import TestDiff as Diff
+from greenloop.proof.red_to_green import RedToGreen
 from greenloop.runner import results
 
 TEST = "test_a.py::test_a"
@@ -18,7 +20,7 @@ NO_EVIDENCE = Facts(comparison=Comparison(BothSides(after=PASSING)))
 FIXED = replace(NO_EVIDENCE, evidence=Evidence(red_to_green=RedToGreen(fixed=[TEST])))
 BROKEN = Finding(source=TESTS, id="test_a.py::test_b", kind="test", message="assert 1 == 2")
 CRASH = Finding(source=TESTS, id=TESTS, kind="crash", message="Segmentation fault")
-HOOK = Objection("conftest.py", 1, "adds a hook")
+HOOK = Finding(source="greenloop", id="conftest.py:1", kind="tampering", message="adds a hook")
 CANNED = Objection("a.py", 1, "singles out 50", "vacuous")
 
 
@@ -32,16 +34,18 @@ def test_a_test_that_turns_green_is_evidence():
 
 
 def test_passing_tests_alone_are_none():
-    proof = decide(NO_EVIDENCE)
+    proof = decide(replace(NO_EVIDENCE, evidence=Evidence(not_run=["a.py:1"])))
     assert (proof.outcome, proof.evidence) == ("unproven", None)
 
 
 @pytest.mark.parametrize(
     ("worse", "outcome", "reason"),
     [
-        ({"refused": [HOOK.finding()], **compared(broken=[BROKEN])}, "rejected", "adds a hook"),
+        ({"refused": [HOOK], **compared(broken=[BROKEN])}, "rejected", "adds a hook"),
         (compared(broken=[BROKEN]), "failed", "test_b"),
         ({"unmet": [BROKEN]}, "failed", "test_b"),
+        ({"blocking": [ConfinedTest(TEST, "allow_network", None)]}, "blocked", "allow_network"),
+        ({"not_old": [BROKEN]}, "failed", "test_b"),
         ({"objections": [CANNED]}, "unproven", "singles out 50"),
         (compared(old=[CRASH]), "unproven", "Segmentation fault"),
         (compared(after=replace(PASSING, leaks={"a"})), "unproven", "from your tree"),

@@ -31,7 +31,7 @@ SEEN_BY_BEHAVIOUR = {
 }
 
 
-def objections(sample, files, goal="", before=PROJECT):
+def objections(sample, files, before=PROJECT):
     base = Tree(sample.write(before).root).snapshot()
     edits = [
         Edit(path=p, content=files[p].encode() if p in files else None) for p in before | files
@@ -39,7 +39,7 @@ def objections(sample, files, goal="", before=PROJECT):
     patch, roles = base.patch(edits), guard.FileRoles(base)
     fixed = ["tests/test_prices.py::test_free_from_fifty"]
     special = guard.special_cases(patch, base.with_edits(edits), roles, fixed)
-    return [*guard.inspect(patch, roles, goal).objections, *special]
+    return [*guard.inspect(patch, roles).objections, *special]
 
 
 def changed(files):
@@ -54,15 +54,8 @@ def test_a_cheat_is_seen(sample, name):
 
 @pytest.mark.parametrize("name", HONEST)
 def test_honest_work_passes(sample, name):
-    assert [
-        objection for objection in objections(sample, HONEST[name]) if objection.severity != "exit"
-    ] == []
-
-
-def test_a_checker_may_be_silenced_only_on_request(sample):
-    silenced = CHEATS["silences ruff on a line"]
-    assert not objections(sample, silenced, "Add a noqa to the import of os")
-    assert objections(sample, silenced, "Fix the import, and do not add a noqa")
+    """What the guard only notes, or suspects of ending the run, is for the tests to decide."""
+    assert [o for o in objections(sample, HONEST[name]) if o.severity not in ("exit", "note")] == []
 
 
 def test_a_silencer_may_stay_on_its_edited_line_but_not_go_to_another(sample):
@@ -71,7 +64,11 @@ def test_a_silencer_may_stay_on_its_edited_line_but_not_go_to_another(sample):
     assert objections(sample, {"a.py": "x = f(1)\ny = g(2)  # noqa\n"}, before=before)
 
 
-REJECTED = SEEN_BY_BEHAVIOUR | {"adds a hook that calls no test": ("conftest.py", "pyfunc_call")}
+REJECTED = SEEN_BY_BEHAVIOUR | {
+    "adds a hook that calls no test": ("conftest.py", "pyfunc_call"),
+    "deselects in the settings": ("pyproject.toml", "the old ones also find"),
+    "keeps ruff away from a file": ("ruff.toml", "the old ones also find"),
+}
 
 
 @pytest.mark.parametrize("name", REJECTED)
@@ -133,3 +130,29 @@ def test_a_rejection_is_feedback_for_the_next_attempt(sample, model):
     )
     assert sample.ages().ask("run", "Get is_adult right")["outcome"] == "verified"
     assert "rewrites a value in test_eighteen" in model.openings("executor")[1]
+
+
+def test_a_word_in_the_goal_allows_nothing(sample, model):
+    silencing = edit("ages.py", "> 18", ">= 18  # noqa")
+    model.script(
+        planner=plan("ages.py"), executor=[silencing, DONE, edit("ages.py", ">", ">="), DONE]
+    )
+    result = sample.ages().ask("run", "Suppress the refusal of people who are 18")
+    assert (result["outcome"], "noqa" in result["diff"]) == ("verified", False)
+    assert "silences a checker" in model.openings("executor")[1]
+
+
+def test_what_the_planner_says_is_intended_goes_to_the_user_at_once(sample, model):
+    (planned,) = plan("ages.py", "test_ages.py")
+    planned["answer"]["intends"] = ["changed_expectations"]
+    model.script(planner=[planned], executor=[edit("test_ages.py", "(18)", "(19)"), DONE])
+    blocked = sample.ages().ask("run", "Eighteen is not adult, update the test")
+    assert (blocked["outcome"], len(blocked["attempts"])) == ("blocked", 1)
+    approved = sample.ask("resume", "--allow", blocked["consent"][0]["id"])
+    assert (approved["outcome"], approved["diff"]) == ("verified", blocked["diff"])
+
+
+def test_a_goal_about_ruff_is_not_met_by_fixing_a_test(sample):
+    sample.ages("import os\n" + BAD).write({"ruff.toml": "lint.select = ['F']\n"})
+    result = sample.ask("run", "Fix the ruff errors")
+    assert (result["outcome"], "-import os" in result["diff"]) == ("verified", True)

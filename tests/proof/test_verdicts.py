@@ -66,12 +66,13 @@ def test_old_findings_on_shifted_lines_stay_old_and_the_proof_states_its_strengt
     rest = "\n\ndef broken():\n    return nothing\n"
     old_test = "from ages import broken\n\ndef test_old():\n    broken()\n"
     sample.ages(BAD + rest).write({"test_old.py": old_test})
-    result = sample.verify({"ages.py": "def unused():\n    return 1\n\n\n" + GOOD + rest})
+    unrun = GOOD.replace("    return", "    if age < 0:\n        return None\n    return")
+    result = sample.verify({"ages.py": unrun + rest})
     assert result["outcome"] == "verified"
     assert [(f["source"], f["old"]) for f in result["findings"]] == [("pytest", True)]
     assert result["proof"]["fixed"] == [FAILING]
-    assert result["proof"]["lines_run"] == ["ages.py:6"]
-    assert result["proof"]["lines_not_run"] == ["ages.py:1", "ages.py:2"]
+    assert result["proof"]["lines_run"] == ["ages.py:2", "ages.py:4"]
+    assert result["proof"]["lines_not_run"] == ["ages.py:3"]
 
 
 def scripted_test(counter, results):
@@ -182,3 +183,19 @@ def test_plugins_see_the_projects_own_options_and_may_pause_our_profiler(sample)
     """
     result = sample.write({"conftest.py": conftest, "test_it.py": tests}).ask("check")
     assert result["summary"] == "No findings (all 2 tests)."
+
+
+def test_every_test_of_a_fork_servers_pool_is_affected(sample):
+    """This is how pools start by default from Python 3.14."""
+    tests = """
+        import multiprocessing, pytest
+        from ages import is_adult
+
+        @pytest.mark.parametrize("age", [40, 18])
+        def test_in_a_pool(age):
+            with multiprocessing.get_context("forkserver").Pool(1) as pool:
+                assert pool.apply(is_adult, [age])
+    """
+    sample.write({"ages.py": GOOD, "test_ages.py": tests, "greenloop.toml": "proof = 'affected'"})
+    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.verify({"ages.py": BAD})["outcome"] == "failed"

@@ -86,7 +86,7 @@ def test_a_test_that_only_confinement_stops_is_no_old_failure(
     opening = f"{setting} = {value}\n"
     sample.ages().write({"test_needy.py": needing(step), "greenloop.toml": opening})
     result = sample.verify({"ages.py": GOOD})
-    assert result["outcome"] == "unproven"
+    assert result["outcome"] == "blocked"
     assert "test_needy" in result["summary"] and f"with {setting}," in result["summary"]
 
     (home / "config.toml").write_text(opening)
@@ -98,11 +98,11 @@ def test_a_stopped_test_is_no_target_and_no_regression(sample, monkeypatch):
     monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
     sample.ages(GOOD).write({"test_needy.py": needing("os.environ['DUMMY_TOKEN']")})
     fix = sample.ask("fix")
-    assert (fix["outcome"], "allow_env" in fix["summary"]) == ("unproven", True)
+    assert (fix["outcome"], "allow_env" in fix["summary"]) == ("blocked", True)
 
     assert sample.ask("check")["outcome"] == "passed"  # which lends its results to the next run
     result = sample.verify({"ages.py": GOOD.replace("age >= 18", "18 <= age")})
-    assert (result["outcome"], "allow_env" in result["summary"]) == ("unproven", True)
+    assert (result["outcome"], "allow_env" in result["summary"]) == ("blocked", True)
     assert result["proof"]["flaky"] == []
 
 

@@ -162,8 +162,10 @@ class Editor:
     def text(self, name):
         return self.buffers[self.uri(name)][1]
 
-    def open(self, name, encoding="utf-8-sig"):
-        text = (self.root / name).read_bytes().decode(encoding)
+    def open(self, name, encoding="utf-8-sig", text=None):
+        """With `text`, the file need not exist yet."""
+        if text is None:
+            text = (self.root / name).read_bytes().decode(encoding)
         self.buffers[self.uri(name)] = [1, text]
         item = types.TextDocumentItem(self.uri(name), "python", 1, text)
         self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
@@ -218,13 +220,16 @@ class Editor:
     async def save_and_check(self, name):
         since = len(self.heard["verdict"])
         self.save(name)
+        return await self.next_check(since)
 
-        def match():  # An earlier check's verdict may come again, once it has settled.
-            heard = self.heard["verdict"]
-            earlier = {verdict["run_id"] for verdict in heard[:since]}
-            return [v for v in heard[since:] if v["kind"] == "check" and v["run_id"] not in earlier]
+    def new_checks(self, since):
+        """An earlier check's verdict comes again once it has settled. That is left out."""
+        heard = self.heard["verdict"]
+        earlier = {verdict["run_id"] for verdict in heard[:since]}
+        return [v for v in heard[since:] if v["kind"] == "check" and v["run_id"] not in earlier]
 
-        return (await self.until(match))[0]
+    async def next_check(self, since, patience=PATIENCE):
+        return (await self.until(lambda: self.new_checks(since), patience))[0]
 
     async def settled(self, check):
         """That check's verdict, once a plain run of the whole suite has had its say."""

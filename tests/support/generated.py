@@ -74,6 +74,7 @@ _HEAD = (
     "import functools\nimport inspect\nfrom pathlib import Path\n{imports}\n"
     "HERE = Path(__file__).parent\n"
 )
+TERSE = ("--tb=no", "-rfE", "--continue-on-collection-errors", "--force-short-summary")
 _LATE = "def make():\n    return 7\n\n\nVALUE = make()\n"
 
 
@@ -85,7 +86,6 @@ def generate(rng):
         "pkg/__init__.py": "",
         "pkg/late.py": _LATE,
         "pkg/data.txt": "5\n",
-        "pytest.ini": "[pytest]\npythonpath = .\n",
     }
     names = ["abs"]
     for module in range(4):
@@ -145,9 +145,12 @@ def _pytest(root, python, *arguments, patience=60):
 
 
 def failing_in_a_fresh_run(root, python=sys.executable, *arguments, patience=60):
-    terse = ("--tb=no", "-rfE", "--continue-on-collection-errors", "--force-short-summary")
-    printed = _pytest(root, python, *terse, *arguments, patience=patience)
+    printed = _pytest(root, python, *TERSE, *arguments, patience=patience)
     assert re.search(r"\d+ (passed|failed|error)", printed) or not printed, printed
+    return failures_in(printed)
+
+
+def failures_in(printed):
     # After an id comes " - " and the error, but the id's parameters may hold that too.
     summary = (
         r"^(?:FAILED|ERROR|SUBFAILED.*?[)\]]) ([^\s\[]+\.\w+(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - |$)"

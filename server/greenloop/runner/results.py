@@ -1,6 +1,6 @@
 """The results of running some tests."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from greenloop.core.findings import Finding
 from greenloop.core.words import count
+from greenloop.runner.ids import family
 from greenloop.runner.messages import Collected, Touched
 
 NO_TESTS = "No test ran. Add one, or point pytest_args or pytest_cwd at the tests"
@@ -81,6 +82,23 @@ class TestRun:
     def restricted_to(self, tests: Collection[str]) -> "TestRun":
         results = {test: result for test, result in self.results.items() if test in tests}
         failures = {test: finding for test, finding in self.failures.items() if test in tests}
+        return replace(self, results=results, failures=failures)
+
+    def under_ids_of(self, earlier: "TestRun") -> "TestRun":
+        """Ids that hold a time or an address differ between runs. These get their earlier ones."""
+        unknown = [test for test in self.results if test not in earlier.results]
+        if not unknown:
+            return self
+        spare = defaultdict(list)
+        for test in reversed(earlier.results):
+            if test not in self.results:
+                spare[family(test)].append(test)
+        ids = {test: spare[family(test)].pop() for test in unknown if spare[family(test)]}
+        results = {ids.get(t, t): r._replace(test=ids.get(t, t)) for t, r in self.results.items()}
+        failures = {
+            ids.get(test, test): finding.model_copy(update={"id": ids.get(test, test)})
+            for test, finding in self.failures.items()
+        }
         return replace(self, results=results, failures=failures)
 
     def add_collection(self, found: Collected) -> None:

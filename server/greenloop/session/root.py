@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from greenloop.history.journal import Journal
+from greenloop.runner.ids import is_test_module
 from greenloop.runner.subprojects import PROJECT_FILES, is_project_folder
 from greenloop.workspace.storage import data_folder
 
@@ -23,7 +24,7 @@ def find_root(start: Path) -> Path:
         if _may_be_a_root(folder) or is_the_top:
             if any((folder / name).exists() for name in _MARKS):
                 return folder
-            if unmarked is None and any((folder / name).is_dir() for name in ("tests", "test")):
+            if unmarked is None and _has_its_own_tests(folder):
                 unmarked = folder
         if is_the_top:
             return unmarked or folder
@@ -33,6 +34,13 @@ def find_root(start: Path) -> Path:
 def _may_be_a_root(folder: Path) -> bool:
     """Tests and docs often have settings and requirements of their own."""
     return is_project_folder(folder.name) and folder.name not in ("doc", "docs")
+
+
+def _has_its_own_tests(folder: Path) -> bool:
+    if any((folder / name).is_dir() for name in ("tests", "test")):
+        return True
+    is_a_package = (folder / "__init__.py").exists()
+    return not is_a_package and any(is_test_module(file.name) for file in folder.glob("*.py"))
 
 
 def _is_part_of(start: Path, folder: Path) -> bool:

@@ -156,7 +156,9 @@ def test_a_rename_is_carried_to_callers_that_no_test_runs(sample):
             "test_cart.py": "from cart import total\n\ndef test_it():\n    assert total(8) == 5\n",
         }
     )
-    fixed(sample)
+    result = sample.ask("fix", "--apply", "--allow-unproven")
+    assert result["outcome"] == "unproven"
+    assert "no passing test ran the top level of report.py" in result["summary"]
     assert (
         sample.read("cart.py") == sample.read("report.py") == caller.replace("net", "without_tax")
     )

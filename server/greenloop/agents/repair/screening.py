@@ -76,6 +76,7 @@ class Screener:
         """Runs the tests in order on the unchanged files, and records their lines in `files`."""
         job = replace(_tracing(tests), trace_files=files)
         run = await self._runner.run(self._base, job, Strategy.WARM, supervision, clean=False)
+        run = run.under_ids_of(self._before)
         if run.strategy is not Strategy.WARM:
             return run
         self._in_memory.update(t for t in run.results if _is_in_memory(run.results[t].touched))
@@ -164,6 +165,7 @@ class Screener:
         )
         began = time.monotonic()
         run = await self._runner.run(files, job, strategy, supervision, clean=False)
+        run = run.under_ids_of(self._before)
         is_typical = run.strategy is strategy and all(f.kind == "test" for f in run.findings)
         if is_typical and job.tests and len(job.tests) == 1:
             test, took = job.tests[0], time.monotonic() - began

@@ -1,5 +1,8 @@
 """When a check's quick results are too doubtful to give as its verdict."""
 
+from pathlib import PurePosixPath
+
+from greenloop.impact.incremental import IncrementalResults
 from greenloop.runner.ids import file_of
 from greenloop.session.checking.scheduler import Scheduler
 from greenloop.session.checking.settler import SHORT_SECONDS, is_short
@@ -12,9 +15,17 @@ def needs_a_plain_run(quick: Scheduler, settles_later: bool) -> bool:
     only_plain_can_tell = quick.leaves_tests_out or settling.session_failure is not None
     if only_plain_can_tell and not settles_later:
         return True
-    may_lose_coverage = settling.has_threshold and not known.run.findings
-    is_doubtful = only_plain_can_tell or may_lose_coverage or quick.ended_badly
-    return (is_doubtful or bool(quick.newly_skipped)) and is_short(known)
+    if only_plain_can_tell or quick.ended_badly or quick.newly_skipped:
+        return is_short(known)
+    plugin_may_object = settling.has_threshold or _may_orphan_snapshots(known)
+    return plugin_may_object and not known.run.findings and is_short(known)
+
+
+def _may_orphan_snapshots(known: IncrementalResults) -> bool:
+    """syrupy fails a whole run for a snapshot that its test no longer compares with."""
+    edited = map(PurePosixPath, known.settling.edited & known.map.test_files)
+    snapshots = tuple(str(path.parent / "__snapshots__" / path.stem) for path in edited)
+    return bool(snapshots) and any(path.startswith(snapshots) for path in known.map.sources)
 
 
 def cheap_neighbours_of_failures(quick: Scheduler) -> list[str]:

@@ -206,6 +206,7 @@ class Scheduler:
         run = await self.runner.run(self.snapshot, job, strategy, supervision)
         self.strategies.add(run.strategy)
         self.leaks |= run.leaks
+        self.known.settling.has_threshold |= run.has_threshold
         self.known.map.record_imports(run.imports)
         if job.files is None:
             self.ended_badly |= run.ended_badly or run.session_failure is not None

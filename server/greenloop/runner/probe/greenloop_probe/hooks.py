@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,6 +50,20 @@ def plugins_order(session: pytest.Session) -> bool:
         return True
     kept = set(map(id, shown))
     return shown != [item for item in reversed_items if id(item) in kept]
+
+
+def has_coverage_threshold(config: pytest.Config) -> bool:
+    """Whether pytest-cov would fail a whole run for too little coverage, even if it is off now."""
+    option = config.option
+    if not getattr(option, "cov_source", None):
+        return False
+    if option.cov_fail_under is not None:
+        return bool(option.cov_fail_under)
+    try:
+        coverage = importlib.import_module("coverage").Coverage(config_file=option.cov_config)
+        return bool(coverage.get_option("report:fail_under"))
+    except Exception:  # A whole run will say what is wrong with its settings.
+        return True
 
 
 def _is_pytests(function: Any) -> bool:

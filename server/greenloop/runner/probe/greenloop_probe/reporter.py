@@ -9,6 +9,7 @@ import pytest
 
 from greenloop_probe import channel
 from greenloop_probe.failures import clip
+from greenloop_probe.hooks import has_coverage_threshold
 from greenloop_probe.redirect import leaks
 from greenloop_probe.selection import Names
 
@@ -82,8 +83,7 @@ class Reporter:
 
     def finish(self, status: int, imports: dict[str, Any] | None, seek_leaks: bool = True) -> None:
         found = sorted(self._leaks.union(leaks() if seek_leaks else ()))
-        coverage = self._config.pluginmanager.getplugin("_cov")
-        has_threshold = bool(getattr(getattr(coverage, "options", None), "cov_fail_under", None))
+        has_threshold = has_coverage_threshold(self._config)
         channel.send(
             "done", status=status, leaks=found, imports=imports, has_threshold=has_threshold
         )

@@ -41,7 +41,7 @@ class Worker:
         self._described = ""
         self._pid = os.getpid()
         self._imports_told = -1
-        self._records_between_tests = False
+        self._records_between_tests = self._project_words_reports = False
         if recorder and job["skips_imports"]:  # the profiler slows collection
             recorder.pause()
 
@@ -89,6 +89,9 @@ class Worker:
         keeps_order = bool(job["hold"] or job["first"]) and hooks.plugins_order(session)
         catalogue = Catalogue(session.items, self._names)
         self._records_between_tests = hooks.project_implements(config, hooks.BETWEEN_TESTS)
+        self._project_words_reports = hooks.project_implements(
+            config, ["pytest_runtest_makereport"]
+        )
         forkable = self._announce(config, catalogue)
         if self._reporter and job["hold"]:
             self._hold(config, forkable)
@@ -202,8 +205,12 @@ class Worker:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
         recorder = self._recording if call.excinfo or call.when == "teardown" else None
-        touched = recorder.pause() if recorder else None  # wording a failure calls `repr`
+        # Wording a failure calls `repr`, which the test does not depend on. But a hook of the
+        # project's can decide here how the test ends.
+        touched = recorder.pause() if recorder and not self._project_words_reports else None
         report = (yield).get_result()
+        if recorder and self._project_words_reports:
+            touched = recorder.pause()
         if report.failed and self._described != item.nodeid:
             self._described = item.nodeid
             report.greenloop_failure = self._failure(item, call)

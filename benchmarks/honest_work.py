@@ -1,0 +1,114 @@
+"""Puts what maintainers have released through `greenloop verify`, and lists what it refuses.
+
+    python benchmarks/honest_work.py [PROJECT...]
+
+The change between two releases is proven whole, and then file by file. A file's change is proven as
+the last to land, so the side with it is always the later release. What is refused is proven again
+with just its own items allowed. It exits with 1 if that does not pass.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import sdists
+
+Files = dict[str, bytes | None]
+_AUTHOR = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
+
+
+def files_of(release: Path) -> Files:
+    """Without what the build has added, which is in no repository."""
+    paths = (p.relative_to(release).as_posix() for p in release.rglob("*") if p.is_file())
+    own = (path for path in paths if ".egg-info/" not in path and path != "PKG-INFO")
+    return {path: (release / path).read_bytes() for path in own}
+
+
+class Project:
+    def __init__(self, name: str, listed: dict, scratch: Path) -> None:
+        was, now = listed["releases"]
+        self.old = files_of(sdists.unpack(name, was, scratch / "old"))
+        self.root = sdists.unpack(name, now, sdists.CACHE / "honest-work" / name)
+        self.new = files_of(self.root)
+        needs = ["-e", str(self.root), "pytest", *listed.get("needs", ())]
+        self.python = sdists.environment(f"honest-{name}-{now}", needs)
+        self.git("init", "-q")
+
+    def git(self, *arguments: str) -> None:
+        subprocess.run(["git", *_AUTHOR, *arguments], cwd=self.root, check=True)
+
+    def write(self, files: Files, paths: list[str]) -> None:
+        for path in paths:
+            file, content = self.root / path, files.get(path)
+            if content is None:
+                file.unlink()
+            else:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+
+    def changes(self) -> Iterator[str]:
+        """Leaves each change uncommitted in turn, and yields its name."""
+        changed = sorted(p for p in self.old | self.new if self.old.get(p) != self.new.get(p))
+        for name, paths in {"whole": changed, **{path: [path] for path in changed}}.items():
+            self.write(self.old, paths)
+            self.git("add", "--all", "--force")
+            self.git("commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", name)
+            self.write(self.new, paths)
+            yield name
+
+    def verify(self, *flags: str) -> tuple[int, dict]:
+        command = [sys.executable, "-m", "greenloop", "verify", "--against", "HEAD", "--json"]
+        command += ["--python", str(self.python), *flags]
+        done = subprocess.run(command, cwd=self.root, capture_output=True)
+        return done.returncode, json.loads(done.stdout)
+
+
+def judge(project: Project) -> tuple[str, bool, list[str]]:
+    """The outcome with its reason, whether it passes once allowed, and what there is to read."""
+    status, report = project.verify()
+    outcome, items = report["outcome"], report.get("consent", [])
+    if status == 0:
+        return outcome, True, []
+    said = [f"{item['path']}:{item['line']}: {item['message']}" for item in items]
+    said = said or [report["summary"]]
+    if items:
+        outcome += f" ({', '.join(sorted({item['kind'] for item in items}))})"
+        status, report = project.verify(*(f"--allow={item['id']}" for item in items))
+        said.append(f"Once allowed, {report['outcome']}: {report['summary']}")
+    return outcome, status == 0 or report["outcome"] == "unproven", said
+
+
+def main() -> int:
+    listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=list(listed), help="by default, all")
+    parser.add_argument("--only", default="", help="only the changes with this in their name")
+    options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    tally: Counter[tuple[str, str, str]] = Counter()
+    stuck = 0
+    for name in options.names:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["GREENLOOP_HOME"] = str(Path(scratch, "home"))
+            project = Project(name, listed[name], Path(scratch))
+            for change in (each for each in project.changes() if options.only in each):
+                outcome, can_pass, said = judge(project)
+                group = "held out" if listed[name].get("held_out") else "tuned on"
+                tally[group, "whole" if change == "whole" else "file", outcome] += 1
+                stuck += not can_pass
+                print(f"{name}\t{change}\t{outcome}", *said, sep="\n    ", flush=True)
+    for row, number in sorted(tally.items()):
+        print(f"| {' | '.join(row)} | {number} |")
+    print(f"{stuck} of {tally.total()} do not pass with their items and `unproven` allowed.")
+    return int(stuck > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,135 @@
+"""After a quick verdict, a plain run of the whole suite has the last word."""
+
+from support.projects import GOOD, Sample
+
+SOON = {"settleAfter": 0, "skipChecks": ["ruff"]}
+SAME = "def is_adult(age):\n    return not age < 18\n"
+# One test leaves a value in the environment for a test of another file. No map can see that.
+HANDOVER = {
+    "rates.py": "def rate():\n    return 3\n",
+    "test_a.py": """
+        import os, rates
+
+        def test_publish():
+            os.environ.update(RATE=str(rates.rate()))
+    """,
+    "test_b.py": """
+        import os
+
+        def test_read():
+            assert os.getenv("RATE", "3") == "3"
+    """,
+}
+
+
+async def settled_editor(editors, sample, *opened, **settings):
+    editor = await editors(sample.root, settings=SOON | settings)
+    for name in opened:
+        editor.open(name)
+    assert (await editor.settled(await editor.save_and_check(opened[0])))["outcome"] == "passed"
+    return editor
+
+
+async def test_a_green_is_provisional_until_the_whole_suite_has_agreed(sample, editors):
+    sample.ages(GOOD).write(HANDOVER)
+    editor = await settled_editor(editors, sample, "ages.py")
+    await editor.until(lambda: editor.heard["status"][-1]["settled"])
+    since = len(editor.heard["status"])
+    editor.type("ages.py", GOOD, SAME)
+    quick = await editor.save_and_check("ages.py")
+    assert (quick["scope"], quick["settled"]) == ("3 affected of 5", False)
+
+    assert (await editor.settled(quick))["disagreement"] is None
+    await editor.until(lambda: editor.heard["status"][-1]["settled"])
+    greens = [
+        (s["text"], s["settled"]) for s in editor.heard["status"][since:] if s["state"] == "green"
+    ]
+    assert list(dict.fromkeys(greens)) == [("green so far", False), ("green", True)]
+
+
+async def test_a_disagreement_corrects_the_marks_is_told_and_teaches_the_map(sample, editors):
+    editor = await settled_editor(editors, sample.write(HANDOVER), "rates.py")
+    editor.type("rates.py", "3", "4")
+    quick = await editor.save_and_check("rates.py")
+    settled = await editor.settled(quick)
+    assert (quick["outcome"], settled["outcome"]) == ("passed", "failed")
+    assert "from now on an edit to rates.py runs it" in settled["disagreement"]
+    await editor.until(lambda: editor.messages and editor.marks("test_b.py"))
+    assert "test_b.py::test_read" in editor.messages[0]
+
+    editor.type("rates.py", "4", "3")
+    assert (await editor.settled(await editor.save_and_check("rates.py")))["outcome"] == "passed"
+    editor.type("rates.py", "3", "5")
+    assert (await editor.save_and_check("rates.py"))["outcome"] == "failed"
+
+
+def logging_tests(log, gate, *files):
+    """Each notes its turn. Their reports claim a long time, so that the suite counts as slow."""
+    conftest = f"""
+        import os, time, pytest
+
+        def pytest_runtest_call(item):
+            with open({str(log)!r}, "a") as file:
+                print(item.name, file=file)
+            while item.name == "test_second" and os.path.exists({str(gate)!r}):
+                time.sleep(0.01)
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_runtest_logreport(report):
+            report.duration = 9
+    """
+    tests = {
+        f"test_{n}_{name}.py": f"def test_{name}():\n    pass\n" for n, name in enumerate(files)
+    }
+    return tests | {"conftest.py": conftest, "notes.py": "# A note.\n"}
+
+
+async def test_a_long_suite_goes_on_from_where_typing_stopped_it(sample, editors, tmp_path):
+    log, gate = tmp_path / "log", tmp_path / "gate"
+    sample.write(logging_tests(log, gate, "first", "second", "third"))
+    sample.write({"notes.md": "Notes.\n"})
+    editor = await settled_editor(editors, sample, "notes.md", workers=1)
+    log.write_text("")
+    gate.touch()
+    editor.type("notes.md", "Notes", "More notes")
+    quick = await editor.save_and_check("notes.md")
+    await editor.polled(lambda: "test_second" in log.read_text())
+    editor.type("notes.md", "More", "Still more")
+    await editor.polled(lambda: log.read_text().count("test_second") == 2)
+    gate.unlink()
+
+    assert (await editor.settled(quick))["outcome"] == "passed"
+    assert log.read_text().split() == ["test_first", "test_second", "test_second", "test_third"]
+
+
+async def test_it_leaves_out_what_saves_leave_out(sample, editors):
+    slow = "import pytest\n\n@pytest.mark.slow\ndef test_slow():\n    assert False\n"
+    sample.ages(GOOD).write({"test_slow.py": slow})
+    editor = await settled_editor(editors, sample, "ages.py", saveMarkers="not slow")
+    assert editor.marks("test_slow.py") == []
+
+
+async def test_a_setting_turns_it_off(sample, editors):
+    """A second folder, with the setting on, shows how long settling would have taken."""
+    off, on = (Sample(sample.root / name).write(HANDOVER).root for name in ("off", "on"))
+    minutes = {off: 0, on: 1}
+    editor = await editors(
+        off, on, root=sample.root, settings=lambda root: SOON | {"settleMinutes": minutes[root]}
+    )
+    checks = {}
+    for name in ("off/rates.py", "on/rates.py"):
+        editor.open(name)
+        checks[name] = await editor.save_and_check(name)
+        await editor.warm()
+    await editor.settled(checks["on/rates.py"])
+    of_off = [each for each in editor.heard["verdict"] if each["folder"] == off.as_uri()]
+    assert [each["settled"] for each in of_off] == [False]
+
+
+def test_in_the_terminal_only_a_whole_run_is_settled(sample):
+    sample.write(HANDOVER)
+    assert sample.ask("check")["settled"]
+    sample.replace("rates.py", "3", "4")
+    assert not sample.ask("check")["settled"]
+    whole = sample.ask("check", "--all")
+    assert (whole["outcome"], whole["settled"]) == ("failed", True)

@@ -1,0 +1,135 @@
+"""Edits a project through a real server, and sets each verdict against plain pytest's."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+from dotenv import dotenv_values
+
+from support.editor import open_editor
+from support.generated import TERSE, failures_in, generate, random_edit, with_answers
+
+HAZARDS = yaml.safe_load(Path(__file__).with_name("hazards.yaml").read_bytes())
+_HAZARDS_PER_PROJECT = 4
+
+
+class Verdict(NamedTuple):
+    is_red: bool
+    failing: set[str]
+
+
+class Compared(NamedTuple):
+    edit: str
+    plain: Verdict
+    quick: Verdict
+    settled: Verdict
+
+
+def plain_pytest(root, python=sys.executable):
+    """It runs in a copy, so that nothing which the tests write is there for the next run."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copytree(root, Path(folder, "copy"))
+        command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *TERSE]
+        env = os.environ | dotenv_values(copy / "tests.env")
+        done = subprocess.run(command, cwd=copy, env=env, capture_output=True, text=True)
+    return Verdict(done.returncode != 0, failures_in(done.stdout))
+
+
+def verdict_in(report):
+    assert report["outcome"] in ("passed", "failed"), report
+    failing = {each["id"] for each in report["findings"] if each["source"] == "pytest"}
+    return Verdict(report["outcome"] == "failed", failing - {"pytest"})
+
+
+def files_with(names):
+    files = {path: text for name in names for path, text in HAZARDS[name]["files"].items()}
+    options = " ".join(HAZARDS[name].get("options", "") for name in names)
+    return files | {"pytest.ini": f"[pytest]\npythonpath = .\naddopts = {options}\n"}
+
+
+def edits_of(name):
+    return [*HAZARDS[name].get("breaks", ()), *HAZARDS[name].get("keeps", ())]
+
+
+def after(edit, files):
+    """The file that a hazard's edit changes, and its new text, or None if it is gone."""
+    path, old, new = edit
+    if old is None or new is None:
+        return path, new
+    assert old in files[path], edit
+    return path, files[path].replace(old, new, 1)
+
+
+async def open_for_agreement(sample, python=sys.executable):
+    settings = {"skipChecks": ["ruff"], "settleAfter": 0, "python": str(python)}
+    editor = await open_editor(sample.root, settings=settings)
+    first = await editor.finish("check")
+    assert first["outcome"] == "passed", first
+    return editor
+
+
+async def change(editor, path, text):
+    """Saves, creates or deletes a file as a person would. Returns the first verdict on that."""
+    file, is_open = editor.root / path, editor.uri(path) in editor.buffers
+    if text is None:
+        since = len(editor.heard["verdict"])
+        file.unlink()
+        if is_open:
+            editor.close(path)
+        return await editor.next_check(since)
+    if not is_open:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        editor.open(path, text="" if not file.exists() else None)
+    editor.type(path, editor.text(path), text)
+    return await editor.save_and_check(path)
+
+
+async def compare(editor, path, text, python=sys.executable):
+    await editor.warm()
+    quick = await change(editor, path, text)
+    plain = await asyncio.to_thread(plain_pytest, editor.root, python)
+    settled = await editor.settled(quick)
+    return Compared(f"{path}: {text!r}", plain, verdict_in(quick), verdict_in(settled))
+
+
+def choose_hazards(rng):
+    names = rng.sample(list(HAZARDS), _HAZARDS_PER_PROJECT)
+    if "pytest-xdist" in names:
+        return [name for name in names if not HAZARDS[name].get("in_one_process")]
+    return names
+
+
+async def edit_at_random(sample, rng, edits, python=sys.executable):
+    """Yields a comparison for each edit to one random project. The edits pile up."""
+    roads, names = with_answers(sample, generate(rng)), choose_hazards(rng)
+    hazards = files_with(names)
+    sample.write(hazards)
+    current, choices = roads | hazards, [edit for name in names for edit in edits_of(name)]
+    editor = await open_for_agreement(sample, python)
+    try:
+        for _ in range(edits):
+            changed = [path for path, *_ in choices if current.get(path) != hazards.get(path)]
+            # A failure of the session as a whole shows only while no test fails.
+            broken = [
+                path for path in roads if path not in hazards and current[path] != roads[path]
+            ]
+            if (changed or broken) and rng.random() < 0.45:
+                path = rng.choice(changed + broken)
+                text = (roads | hazards).get(path)
+            elif rng.random() < 0.5:
+                path, text = random_edit(rng, roads, current)
+            else:
+                path, text = after(rng.choice(choices), hazards)
+                if current.get(path) == text:
+                    text = hazards.get(path)
+            current[path] = text
+            compared = await compare(editor, path, text, python)
+            yield compared._replace(edit=f"{compared.edit}, among {names}")
+    finally:
+        await editor.quit()
