@@ -39,7 +39,9 @@ async def one_project(python: Path, seed: str, edits: int, tally: Counter[str]) 
             facts = True, each.plain.is_red, each.quick != each.plain, each.settled != each.plain
             tally.update(column for column, holds in zip(COLUMNS, facts, strict=True) if holds)
             if not each.quick == each.settled == each.plain:
-                print(f"seed {seed}: {each}", flush=True)
+                ours = {"quick": each.quick, "settled": each.settled}
+                differing = {n: (v.is_red, v.failing ^ each.plain.failing) for n, v in ours.items()}
+                print(f"seed {seed}, edit {tally['Edits']}, {each.edit}: {differing}", flush=True)
 
 
 def main() -> int:

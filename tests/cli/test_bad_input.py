@@ -131,7 +131,7 @@ def test_a_plan_from_a_pipe_has_the_limit_of_a_file(sample):
 
 def test_a_plans_version_in_quotes_is_named_as_the_fault(sample):
     sample.ages().write({"plan.json": '{"version": "1", "tasks": []}'})
-    assert "quotes" in refused(sample, "run", "--plan", "plan.json")
+    assert "version must be the number 1" in refused(sample, "run", "--plan", "plan.json")
 
 
 def test_a_coloured_diff_is_named_as_the_fault(sample):

@@ -1,6 +1,7 @@
 """After a quick verdict, a plain run of the whole suite has the last word."""
 
-from support.projects import GOOD, Sample
+from support.agreement import HAZARDS
+from support.projects import BAD, GOOD, Sample
 
 SOON = {"settleAfter": 0, "skipChecks": ["ruff"]}
 SAME = "def is_adult(age):\n    return not age < 18\n"
@@ -133,3 +134,29 @@ def test_in_the_terminal_only_a_whole_run_is_settled(sample):
     assert not sample.ask("check")["settled"]
     whole = sample.ask("check", "--all")
     assert (whole["outcome"], whole["settled"]) == ("failed", True)
+
+
+async def test_a_failure_that_needs_its_neighbour_is_not_cleared_by_another_edit(sample, editors):
+    tests = (
+        "LIT = []\n\ndef test_light():\n    LIT.append(1)\n\ndef test_dark():\n    assert not LIT\n"
+    )
+    editor = await editors(sample.ages(GOOD).write({"test_lamp.py": tests}).root)
+    editor.open("ages.py")
+    await editor.finish("check", all=True)
+    editor.type("ages.py", GOOD, SAME)
+    (failure,) = (await editor.save_and_check("ages.py"))["findings"]
+    assert failure["id"] == "test_lamp.py::test_dark"
+
+
+async def test_a_failure_of_the_session_shows_once_no_failing_test_hides_it(sample, editors):
+    files = HAZARDS["a hook that judges the session"]["files"]
+    sample.ages(BAD).write(files | {"pytest.ini": "[pytest]\npythonpath = .\n"})
+    editor = await editors(sample.root)
+    for name in ("ages.py", "handles.py"):
+        editor.open(name)
+    await editor.save_and_check("ages.py")
+    editor.type("handles.py", "return 1", "return HELD.append(1) or 1")
+    await editor.save_and_check("handles.py")
+    editor.type("ages.py", BAD, GOOD)
+    (failure,) = (await editor.save_and_check("ages.py"))["findings"]
+    assert "though no test fails" in failure["message"]

@@ -95,7 +95,7 @@ async def compare(editor, path, text, python=sys.executable):
     quick = await change(editor, path, text)
     plain = await asyncio.to_thread(plain_pytest, editor.root, python)
     settled = await editor.settled(quick)
-    return Compared(f"{path}: {text!r}", plain, verdict_in(quick), verdict_in(settled))
+    return Compared(path, plain, verdict_in(quick), verdict_in(settled))
 
 
 def choose_hazards(rng):
@@ -119,7 +119,7 @@ async def edit_at_random(sample, rng, edits, python=sys.executable):
             broken = [
                 path for path in roads if path not in hazards and current[path] != roads[path]
             ]
-            if (changed or broken) and rng.random() < 0.45:
+            if (changed or broken) and rng.random() < 0.6:
                 path = rng.choice(changed + broken)
                 text = (roads | hazards).get(path)
             elif rng.random() < 0.5:

@@ -19,6 +19,7 @@ class Settling(BaseModel):
     ran_quickly: set[str] = set()  # The tests that a quick check has run on the present files.
     session_failure: Finding | None = None  # Only a plain run can find it, or clear it.
     has_threshold: bool = False  # Lost coverage fails the session.
+    may_fail_behind_tests: bool = False  # Failing tests hide whether the session fails too.
     selections_end_badly: bool = False  # A plugin fails any session that leaves tests out.
 
     def move_to(self, snapshot: str, edited: set[str]) -> None:

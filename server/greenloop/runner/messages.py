@@ -198,6 +198,7 @@ class Done(_Message):
     leaks: tuple[str, ...]
     imports: Touched | None
     has_threshold: bool
+    is_judged_at_end: bool
 
 
 class Exit(_Message):

@@ -52,6 +52,7 @@ class TestRun:
     skipped_files: tuple[str, ...] = ()  # These have skipped themselves as they were imported.
     collection_imports: Touched = field(default_factory=Touched)  # Without the late imports.
     has_threshold: bool = False  # Coverage below some figure fails the session.
+    is_judged_at_end: bool = False  # So can a hook, a late warning or an unused snapshot.
     ended_badly: bool = False  # A selection failed the session, which a whole run may not do.
     newly_skipped: tuple[str, ...] = ()  # These may only miss a test in another file.
     seconds: float = 0
@@ -131,6 +132,7 @@ class TestRun:
             distributed=self.distributed or other.distributed,
             skipped_files=self.skipped_files + other.skipped_files,
             has_threshold=self.has_threshold or other.has_threshold,
+            is_judged_at_end=self.is_judged_at_end or other.is_judged_at_end,
             ended_badly=self.ended_badly or other.ended_badly,
             seconds=self.seconds + other.seconds,
         )

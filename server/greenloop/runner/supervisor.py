@@ -168,6 +168,7 @@ class _Monitor:
                 self._interruption = message
             case messages.Done():
                 self._done, run.has_threshold = message, message.has_threshold
+                run.is_judged_at_end = message.is_judged_at_end
                 run.leaks = run.leaks.union(message.leaks)
                 run.imports = message.imports or run.imports
             case messages.Aborted():

@@ -15,7 +15,7 @@ from greenloop.workspace.text import split_lines
 
 TOP_LEVEL = "<module>"
 _METADATA = re.compile(
-    r"_*(version|release)(_info|_tuple)?_*|__(author|email|copyright|license|url|date)\w*__",
+    r"_*(version|release)(_info|_tuple)?_*|__(author|email|copyright|license|url|date|commit)\w*__",
     re.IGNORECASE,
 )
 

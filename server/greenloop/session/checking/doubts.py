@@ -17,8 +17,17 @@ def needs_a_plain_run(quick: Scheduler, settles_later: bool) -> bool:
         return True
     if only_plain_can_tell or quick.ended_badly or quick.newly_skipped:
         return is_short(known)
-    plugin_may_object = settling.has_threshold or _may_orphan_snapshots(known)
-    return plugin_may_object and not known.run.findings and is_short(known)
+    may_fail_at_end = settling.has_threshold or settling.may_fail_behind_tests
+    may_fail_at_end = may_fail_at_end or _may_orphan_snapshots(known)
+    return may_fail_at_end and not known.run.findings and is_short(known)
+
+
+def note_what_failures_hide(quick: Scheduler, was_failing: bool) -> None:
+    """While tests fail, an edit that also fails the session as a whole does not show."""
+    known = quick.known
+    is_suspect = (was_failing and quick.is_judged_at_end) or _may_orphan_snapshots(known)
+    if is_suspect and known.run.findings:
+        known.settling.may_fail_behind_tests = True
 
 
 def _may_orphan_snapshots(known: IncrementalResults) -> bool:
@@ -28,10 +37,15 @@ def _may_orphan_snapshots(known: IncrementalResults) -> bool:
     return bool(snapshots) and any(path.startswith(snapshots) for path in known.map.sources)
 
 
-def cheap_neighbours_of_failures(quick: Scheduler) -> list[str]:
-    """The tests of the files in which one failed without some of the others, if they are quick."""
+def files_to_run_in_order(quick: Scheduler, unaffected: set[str]) -> list[str]:
+    """All the tests of the files in which a result may be due to a missing neighbour, if cheap.
+
+    `unaffected` are the earlier failures that the edit cannot have mended.
+    """
     recorded = quick.known.map
-    failed = (test for test, status in quick.ran.items() if status == "failed")
-    tests = recorded.tests_in(dict.fromkeys(map(file_of, failed)))
+    suspect = [test for test in unaffected if quick.ran.get(test) == "passed"]
+    if not quick.warm:  # No settling run will follow.
+        suspect += (test for test, status in quick.ran.items() if status == "failed")
+    tests = recorded.tests_in(dict.fromkeys(map(file_of, suspect)))
     is_cheap = sum(recorded[test].seconds for test in tests) < SHORT_SECONDS
     return tests if is_cheap and any(test not in quick.ran for test in tests) else []

@@ -44,6 +44,7 @@ class Scheduler:
     leaks: set[str] = field(default_factory=set)
     plain_run: TestRun | None = None  # Given if a job turned out to be the whole suite, afresh.
     ended_badly: bool = False
+    is_judged_at_end: bool = False
     leaves_tests_out: bool = False  # Some that are due can be run only with the whole suite.
     newly_skipped: list[str] = field(default_factory=list)
 
@@ -206,6 +207,7 @@ class Scheduler:
         run = await self.runner.run(self.snapshot, job, strategy, supervision)
         self.strategies.add(run.strategy)
         self.leaks |= run.leaks
+        self.is_judged_at_end |= run.is_judged_at_end
         self.known.settling.has_threshold |= run.has_threshold
         self.known.map.record_imports(run.imports)
         if job.files is None:

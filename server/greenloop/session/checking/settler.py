@@ -185,5 +185,7 @@ def is_short(known: IncrementalResults) -> bool:
 def take_plain_run(known: IncrementalResults, run: TestRun) -> None:
     """The known results now equal those of this plain run of the whole suite."""
     settling = known.settling
+    was_in_doubt = settling.may_fail_behind_tests or settling.session_failure is not None
+    settling.may_fail_behind_tests = was_in_doubt and bool(run.failures or known.run.errors)
     settling.session_failure, settling.has_threshold = run.session_failure, run.has_threshold
     settling.finish()

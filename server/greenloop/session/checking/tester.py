@@ -19,7 +19,7 @@ from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore, checks_with
-from greenloop.session.checking.doubts import cheap_neighbours_of_failures, needs_a_plain_run
+from greenloop.session.checking import doubts
 from greenloop.session.checking.scheduler import Scheduler, warming
 from greenloop.session.checking.settler import Settler, take_plain_run
 from greenloop.session.checking.verdict import syntax_verdict, tests_verdict
@@ -87,13 +87,15 @@ class IncrementalTester:
 
         warm = self._keeps_warm(runner) and not everything
         job, failing = Job(record=True, markers=self._markers), set(known.run.failures)
+        unaffected, was_failing = failing - known.stale_tests, bool(known.run.findings)
         likelihood, may_fork = impact.likelihood, paths.isdisjoint(runner.never_swapped)
         scheduler = Scheduler(
             runner, known, snapshot, job, warm, likelihood, only, on_failure, may_fork
         )
         await self._test_and_lint(runner, scheduler, snapshot, just_edited)
         self._edited = paths
-        disagreement = await self._remove_doubts(scheduler, failing, on_failure)
+        doubts.note_what_failures_hide(scheduler, was_failing)
+        disagreement = await self._remove_doubts(scheduler, failing, unaffected, on_failure)
 
         if names or known.run.findings:
             await self._store_green()  # A search for the fix may want it at once.
@@ -104,7 +106,11 @@ class IncrementalTester:
         return tests_verdict(scheduler, self._lints.findings, names, disagreement)
 
     async def _remove_doubts(
-        self, quick: Scheduler, failing: set[str], on_failure: Callable[[Finding], None]
+        self,
+        quick: Scheduler,
+        failing: set[str],
+        unaffected: set[str],
+        on_failure: Callable[[Finding], None],
     ) -> str:
         """Runs plain pytest at once where the quick results cannot stand. Returns what differs."""
         known, settling = self._known, self._known.settling
@@ -117,11 +123,11 @@ class IncrementalTester:
         if quick.only is not None or settling.is_settled or _has_a_hang(known):
             return ""
         settler = self._settler(quick.runner, quick, on_failure)
-        if needs_a_plain_run(quick, self._settles_later):
+        if doubts.needs_a_plain_run(quick, self._settles_later):
             await settler.run_whole()
             settling.selections_end_badly |= quick.ended_badly and not settling.session_failure
             return "" if settling.session_failure else settler.disagreement
-        if not quick.warm and (neighbours := cheap_neighbours_of_failures(quick)):
+        if neighbours := doubts.files_to_run_in_order(quick, unaffected):
             await settler.confirm(neighbours)
         return settler.disagreement
 

@@ -9,6 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from greenloop_probe.hooks import warnings_are_errors
+
 _LATE_WARNINGS = {
     "_pytest.unraisableexception": "collect_unraisable",
     "_pytest.threadexception": "collect_thread_exception",
@@ -30,8 +32,7 @@ def take_own_files(config: Any, scratch: str) -> None:
 
 def would_fail_at_exit(config: Any) -> bool:
     """As it ends, pytest collects garbage, and what that warns of can be an error."""
-    asked = [*config.getini("filterwarnings"), *(config.option.pythonwarnings or ())]
-    if not any(each.startswith("error") for each in (*asked, *sys.warnoptions)):
+    if not warnings_are_errors(config):
         return False
     gc.collect()
     for module, name in _LATE_WARNINGS.items():

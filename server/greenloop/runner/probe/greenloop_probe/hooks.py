@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,6 +51,17 @@ def plugins_order(session: pytest.Session) -> bool:
         return True
     kept = set(map(id, shown))
     return shown != [item for item in reversed_items if id(item) in kept]
+
+
+def warnings_are_errors(config: pytest.Config) -> bool:
+    asked = [*config.getini("filterwarnings"), *(config.option.pythonwarnings or ())]
+    return any(each.startswith("error") for each in (*asked, *sys.warnoptions))
+
+
+def is_judged_at_its_end(config: pytest.Config) -> bool:
+    """Whether a session can fail although every test passes, coverage aside."""
+    has_a_hook = project_implements(config, ["pytest_sessionfinish"])
+    return has_a_hook or warnings_are_errors(config) or hasattr(config, "_syrupy")
 
 
 def has_coverage_threshold(config: pytest.Config) -> bool:

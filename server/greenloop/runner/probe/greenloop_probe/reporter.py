@@ -7,9 +7,8 @@ from typing import Any
 
 import pytest
 
-from greenloop_probe import channel
+from greenloop_probe import channel, hooks
 from greenloop_probe.failures import clip
-from greenloop_probe.hooks import has_coverage_threshold
 from greenloop_probe.redirect import leaks
 from greenloop_probe.selection import Names
 
@@ -83,9 +82,13 @@ class Reporter:
 
     def finish(self, status: int, imports: dict[str, Any] | None, seek_leaks: bool = True) -> None:
         found = sorted(self._leaks.union(leaks() if seek_leaks else ()))
-        has_threshold = has_coverage_threshold(self._config)
         channel.send(
-            "done", status=status, leaks=found, imports=imports, has_threshold=has_threshold
+            "done",
+            status=status,
+            leaks=found,
+            imports=imports,
+            has_threshold=hooks.has_coverage_threshold(self._config),
+            is_judged_at_end=hooks.is_judged_at_its_end(self._config),
         )
 
 
