@@ -191,3 +191,10 @@ def test_a_cache_is_followed_after_the_test_that_filled_it_is_gone(sample):
     assert sample.ask("check")["scope"] == "0 affected of 2"
     sample.replace("m.py", "return 1", "return 2")
     assert len(sample.ask("check")["findings"]) == 2
+
+
+def test_a_file_that_cannot_be_collected_does_not_stop_the_walk(sample):
+    sample.write({"m.py": WORK + CACHES["by assignment"], **three_users("m")})
+    sample.write({"test_broken.py": "import nothing\n"}).ask("check")
+    sample.replace("m.py", "return 1", "return 2")
+    assert len(sample.ask("check")["findings"]) == 4

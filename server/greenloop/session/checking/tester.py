@@ -211,7 +211,8 @@ class IncrementalTester:
         if known.stale_functions and len(scheduler.ran) < len(known.map.tests):
             await self._analyse(snapshot, known.map.sources - just_edited)
         known.follow_caches(scheduler.ran)
-        if not known.run.errors and (known.stale_tests or known.stale_files):
+        gets_to_the_tests = bool(scheduler.ran) or not known.run.errors
+        if gets_to_the_tests and (known.stale_tests or known.stale_files):
             await scheduler.run_stale_tests()
         known.end_check(scheduler.ran)
 
