@@ -61,7 +61,12 @@ def main() -> int:
         name = Path(given).name
         python = sdists.environment(f"agreement-{name}", ["pytest", *PLUGINS], found)
         edits = min(EDITS_PER_PROJECT, options.edits - start)
-        asyncio.run(one_project(python, f"{options.seed}-{start}", edits, tallies[name]))
+        seed = f"{options.seed}-{start}"
+        try:
+            asyncio.run(one_project(python, seed, edits, tallies[name]))
+        except AssertionError as error:  # No verdict came, or it was neither green nor red.
+            tallies[name][COLUMNS[-1]] += 1
+            print(f"seed {seed} gave no settled verdict: {str(error)[-3000:]}", flush=True)
         print(name, dict(tallies[name]), file=sys.stderr, flush=True)
 
     total = sum(tallies.values(), Counter[str]())

@@ -11,17 +11,19 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The LSP client is there.
 
 import sdists
-from save import faults, first_run, footprint, latency, release, report
+from save import everyday, faults, first_run, footprint, latency, release, report
 from save.subjects import PYTHON, SUBJECTS, Subject
 
-PARTS = ("latency", "release", "first", "faults", "scale", "memory")
-_FOR_EACH_PROJECT = ("latency", "release", "first", "faults")
+PARTS = ("everyday", "latency", "release", "first", "faults", "scale", "memory")
+_FOR_EACH_PROJECT = ("everyday", "latency", "release", "first", "faults")
 RELEASED = "721a1fe"
 
 
 async def measure(part: str, subject: Subject, options: argparse.Namespace) -> list[dict]:
     seed = options.seed
     match part:
+        case "everyday":
+            return await everyday.measure(subject, seed)
         case "latency":
             return await latency.measure(subject, options.slips, seed)
         case "release":

@@ -92,8 +92,11 @@ async def type_in(editor: Editor, path: str, text: str) -> None:
     await editor.actions(path, 0)
 
 
-async def verdict_of_a_save(editor: Editor, path: str, text: str) -> tuple[float, dict]:
+async def verdict_of_a_save(
+    editor: Editor, path: str, text: str, typing_seconds: float = 0
+) -> tuple[float, dict]:
     await type_in(editor, path, text)
+    await asyncio.sleep(typing_seconds)
     since, began = len(editor.heard["verdict"]), time.perf_counter()
     editor.save(path)
     verdict = await editor.next_check(since, _LONG)

@@ -41,7 +41,33 @@ def _table(*header: str) -> Iterator[str]:
     yield f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}"
 
 
+def _everyday(rows: list[dict], column: str) -> Iterator[str]:
+    header = (
+        "Edits",
+        "Against testmon, median",
+        "The worst",
+        "Slower than it",
+        "Tests run, median",
+    )
+    yield from _table(column.title(), *header)
+    groups = {
+        name: [row for row in rows if row[column] == name] for name in (r[column] for r in rows)
+    }
+    for name, group in {**groups, "all": rows}.items():
+        ratios = [row["testmon"] / row["greenloop"] for row in group]
+        cells = [
+            f"{statistics.median(ratios):.1f}×",
+            f"{min(ratios):.1f}×",
+            sum(r < 1 for r in ratios),
+        ]
+        share = statistics.median(row["share"] for row in group)
+        yield f"| {name} | {len(group)} | {' | '.join(map(str, cells))} | {share:.1%} |"
+
+
 def tables(results: dict) -> Iterator[str]:
+    if rows := results.get("everyday"):
+        yield from _everyday(rows, "kind")
+        yield from _everyday(rows, "project")
     if rows := results.get("latency"):
         columns = ("pytest", "testmon", "greenloop", "no fork")
         yield from _table(

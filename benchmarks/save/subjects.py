@@ -9,6 +9,7 @@ from pathlib import Path
 import sdists
 
 PEERS = ("pytest-testmon",)
+_FOR_DJANGO = ("pytest-django", "crispy-bootstrap3", "crispy-bootstrap4")
 PYTHON = os.path.realpath(sys.executable)  # so that every checkout finds the same environments
 
 
@@ -17,16 +18,19 @@ class Subject:
     name: str
     version: str
     package: str  # the folder with its source
+    previous: str = ""  # The release before, for real edits.
     arguments: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
 
 
 SUBJECTS = {
     subject.name: subject
     for subject in (
-        Subject("sqlparse", "0.5.5", "sqlparse"),
-        Subject("more-itertools", "11.2.1", "more_itertools"),
-        Subject("networkx", "3.6.1", "networkx", ("networkx",)),
-        Subject("click", "8.5.1", "src/click"),
+        Subject("sqlparse", "0.5.5", "sqlparse", "0.5.3"),
+        Subject("more-itertools", "11.2.1", "more_itertools", "11.1.0"),
+        Subject("networkx", "3.6.1", "networkx", "3.6", ("networkx",)),
+        Subject("click", "8.5.1", "src/click", "8.5.0"),
+        Subject("django-crispy-forms", "2.7", "crispy_forms", "2.5", needs=_FOR_DJANGO),
         Subject("generated", "1", "slow"),
     )
 }
@@ -48,7 +52,9 @@ def install(subject: Subject, user: str, python: str = PYTHON, extra: tuple[str,
     name = f"save-{subject.name}-{user}"
     root = sdists.CACHE / "copies" / name / "project"
     _publish(subject, root)
-    interpreter = sdists.environment(name, ["-e", str(root), "pytest", *extra], python)
+    interpreter = sdists.environment(
+        name, ["-e", str(root), "pytest", *subject.needs, *extra], python
+    )
     _publish(subject, root)  # a build rewrites the metadata, and a changed file outdates the map
     return Copy(subject, root, interpreter)
 

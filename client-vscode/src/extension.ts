@@ -11,6 +11,7 @@ import { RunsView } from "./runs";
 import { Server } from "./server";
 import { needsRestart } from "./settings";
 import { StatusBar } from "./status";
+import { offerTypingOnce } from "./typing";
 
 let stop: (() => Promise<void>) | undefined;
 
@@ -31,7 +32,10 @@ export function activate(context: vscode.ExtensionContext): void {
       bar.lifecycle(stage);
       void (stage === "started" && runs.load());
     },
-    status: (status) => bar.update(status),
+    status: (status) => {
+      bar.update(status);
+      void offerTypingOnce(context.globalState, status);
+    },
     outline: (outline) => {
       runs.update(outline);
       void reviews.closeIfSettled(outline);

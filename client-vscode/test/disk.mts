@@ -46,6 +46,17 @@ await drive(async (bench) => {
   await failing(); // The file's old name, which is still open, does not count a second time.
   run("git", "checkout", "-q", "start", "--", "ages.py");
   await green();
+
+  // The offer to check while typing has waited since the first green.
+  await bench.command("Notifications: Show Notifications");
+  await bench.press("as you type", "Check while I type");
+  await page.locator(".tab", { hasText: /^ages.py/ }).click();
+  await bench.goTo(2, 17);
+  await page.keyboard.press("Delete");
+  await bench.status("1 failing, unsaved").waitFor();
+  await bench.command("File: Revert File");
+  await green();
+
   run("rm", "ages.py");
   await failing();
 });

@@ -106,6 +106,7 @@ class Settings(Value):
     search_seconds: float = _setting(90, "Seconds for the built-in executor's search.", gt=0)
 
     check_on_save: bool = _setting(True, "Run the checks when a file is saved.")
+    check_while_typing: bool = _setting(False, "Also test unsaved text, confined, in each pause.")
     settle_after: float = _setting(3, "Seconds of quiet before the whole suite runs.", ge=0)
     settle_minutes: float = _setting(
         30, "Minutes for that run of the whole suite. With 0 there is none.", ge=0

@@ -277,9 +277,42 @@ def test_a_docstring_that_is_read_before_the_tests_runs_everything(sample, reade
 
 
 def test_a_function_that_no_longer_runs_at_import_no_longer_runs_everything(sample):
-    sample.ages(GOOD + "CHECKED = is_adult(1)\n").write(OTHER).ask("check")
+    sample.ages(GOOD + "print(is_adult(1))\n").write(OTHER).ask("check")
     sample.replace("ages.py", "age >= 18", "18 <= age")
     assert sample.ask("check")["scope"] == "all 4 tests"
     sample.ages(GOOD).ask("check")
     sample.replace("ages.py", ">=", ">")
     assert sample.ask("check")["scope"] == "3 affected of 4"
+
+
+async def test_from_python_3_12_a_body_selects_by_the_lines_that_ran(sample, editors):
+    install_pytest(sample.root, "3.13", "pytest")
+    source = """
+        def price(kind):
+            if kind == "a":
+                return 1
+            if kind == "b":
+                return 2
+            return len(kind)
+    """
+    tests = """
+        import pytest
+        from prices import price
+
+        @pytest.mark.parametrize(("kind", "wanted"), [("a", 1), ("b", 2), ("ccc", 3)])
+        def test_price(kind, wanted):
+            assert price(kind) == wanted
+    """
+    editor = await editors(sample.write({"prices.py": source, "test_prices.py": tests}).root)
+    editor.open("prices.py")
+    await editor.save_and_check("prices.py")
+    for old, new, runs, fails in (
+        ("return 2", "# Two.\n        two = 2\n        return two", 1, 0),
+        ("return len(kind)", "return len(kind) + 0", 1, 0),
+        ('== "b"', 'in "bc"', 2, 0),
+        ("return 1", "len = 1\n        return len", 3, 1),  # Now `len` is local on every path.
+    ):
+        await editor.warm()
+        editor.type("prices.py", old, new)
+        verdict = await editor.save_and_check("prices.py")
+        assert (verdict["tests_run"], len(verdict["findings"])) == (runs, fails), new

@@ -166,3 +166,25 @@ def test_one_odd_entry_does_not_block_the_rest(sample, odd):
         reads = "def test_reads():\n    assert open('data/4913/row').read()\n"
         sample.write({"data/4913/row": "a", "test_reads.py": reads})
     assert sample.ask("verify", "--against", "HEAD")["outcome"] == "verified"
+
+
+def test_cases_and_checks_may_be_added_in_the_middle(sample):
+    tests = """
+        import pytest
+        from ages import is_adult
+
+        @pytest.mark.parametrize(("person", "name"), [({"age": 20}, "a"), ({"age": 30}, "b")])
+        def test_named(person, name):
+            assert is_adult(person["age"])
+
+        def test_with_a_helper():
+            def adult(age):
+                assert is_adult(age)
+
+            adult(20)
+            adult(30)
+    """
+    more = tests.replace('"a"), ', '"a"), ({"age": 25}, "c"), ')
+    more = more.replace("adult(20)", "adult(19)\n            adult(20)")
+    sample.write({"ages.py": GOOD, "test_ages.py": tests})
+    assert sample.verify({"test_ages.py": more})["outcome"] == "passed"

@@ -92,9 +92,11 @@ async def change(editor, path, text):
 
 async def compare(editor, path, text, python=sys.executable):
     await editor.warm()
+    since = len(editor.heard["verdict"])
     quick = await change(editor, path, text)
     plain = await asyncio.to_thread(plain_pytest, editor.root, python)
-    settled = await editor.settled(quick)
+    # A deletion can set off a second check, for the folder that it leaves empty.
+    settled, *_ = await editor.until(lambda: [v for v in editor.new_checks(since) if v["settled"]])
     return Compared(path, plain, verdict_in(quick), verdict_in(settled))
 
 

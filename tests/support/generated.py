@@ -158,6 +158,28 @@ def failures_in(printed):
     return set(re.findall(summary, printed, re.MULTILINE))
 
 
+def _with_a_definition(rng, text):
+    """Some are unused, and some take the place of a name that is in use."""
+    number = rng.randrange(12)
+    old, new = rng.choice(
+        [
+            (r"\Z", f"\n\ndef unused{len(text)}(x):\n    return x\n"),
+            (r"\Z", f"\n\nK{number} = 1\n"),
+            (r"\Z", f"\n\ndef f{number}(x):\n    return x\n"),
+            (r"\Z", "\n\ndef abs(x):\n    return x + 1\n"),
+            (r"import inspect\n", "import inspect\nimport math\n"),
+            (r"(def f\d+\(x)\)", r"\1, more=None)"),
+            (r"(def f\d+\(x)\)", r"\1: int)"),
+            (r"(def f\d+\(x)\)", r"\1, needed)"),
+            (r"(?m)^(def [a-z]\d+\()", r"@functools.cache\n\1"),
+            (r"(class S\d+\(\w+\):\n)", r"\1    def __init__(self):\n        self.size = 1\n\n"),
+            (r"(class L\d+:\n)", r"\1    part = None\n\n"),
+        ]
+    )
+    edited = re.sub(old, new, text, count=1)
+    return edited if edited != text else f"{text}\n\nUNUSED{len(text)} = 0\n"
+
+
 def random_edit(rng, original, current):
     """A file's name and its new text."""
     changed = [name for name in original if current[name] != original[name]]
@@ -171,6 +193,8 @@ def random_edit(rng, original, current):
         filler = rng.choice(["# a note", "pass"])
         text = f"{text[: line.start()]}{line[0]}{filler}\n{text[line.start() :]}"
         text = rng.choice(["", "# a heading\n"]) + text
+    if name.startswith("pkg/m") and rng.random() < 0.4:
+        return name, _with_a_definition(rng, text)
     if "test_" in name and rng.random() < 0.15:
         return (
             name,

@@ -114,7 +114,7 @@ class Ended(Value):
     type: Literal["ended"] = "ended"
     outcome: Outcome
     summary: str
-    patch: Patch = Patch()
+    patch: Patch = Field(default_factory=Patch)
     remedies: tuple[Action, ...] = ()
 
 
@@ -130,7 +130,7 @@ class Settled(Value):
 
     type: Literal["settled"] = "settled"
     fate: Literal["applied", "discarded", "undone"]
-    patch: Patch = Patch()  # as it was applied, after any merge
+    patch: Patch = Field(default_factory=Patch)  # as it was applied, after any merge
     commits: tuple[str, ...] = ()
 
 

@@ -82,7 +82,7 @@ class Attempt(Value):
     number: int
     executor: str
     output: ExecutorOutput
-    patch: Patch = Patch()  # with the finished tasks under it
+    patch: Patch = Field(default_factory=Patch)  # with the finished tasks under it
     diff: str = ""  # this attempt's part alone
     validation: Validation | None = None  # None if the execution did not succeed
     one_off: bool = False  # made by the rung that gets a single attempt

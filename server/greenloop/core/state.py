@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Literal
 
+from pydantic import Field
+
 from greenloop.core import events
 from greenloop.core.budget import Usage
 from greenloop.core.consent import Consent
@@ -22,7 +24,7 @@ class RunState(Value):
     summary: str = ""
     remedies: tuple[Action, ...] = ()
     snapshot: str = ""
-    baseline: Baseline = Baseline()
+    baseline: Baseline = Field(default_factory=Baseline)
     plans: tuple[Plan, ...] = ()
     pending: tuple[Task, ...] = ()
     checkpoints: tuple[Checkpoint, ...] = ()
@@ -36,11 +38,13 @@ class RunState(Value):
     unavailable: tuple[str, ...] = ()
     proof: Proof | None = None
     review: Review | None = None
-    patch: Patch = Patch()
-    usage: Usage = Usage()
+    patch: Patch = Field(default_factory=Patch)
+    usage: Usage = Field(default_factory=Usage)
     fate: Literal["applied", "discarded", "undone"] | None = None
-    applied: Patch = Patch()
-    applying: Patch = Patch()  # A write of this was begun, and its end was never recorded.
+    applied: Patch = Field(default_factory=Patch)
+    applying: Patch = Field(
+        default_factory=Patch
+    )  # A write of this was begun, and its end was never recorded.
     commits: tuple[str, ...] = ()
     # Counted against the limits. Resuming is the user's say to spend again, so it resets them.
     failures: int = 0

@@ -1,9 +1,10 @@
 """The recorded map: which functions and files each test touched, and how long it took."""
 
+import functools
 import itertools
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ class TestRecord:
     touched: tuple[str, ...] = ()  # Functions, as path::name, and files that it read.
     history: History | None = None  # That of the process in which it last ran.
     position: int = 0  # So much of that history came before it.
+    masks: tuple[int, ...] = ()  # For each of `touched`, the lines that ran. 0 stands for all.
 
     def came_after(self, names: Iterable[str]) -> bool:
         """Whether any of these had run before it in its process, and so could fill a cache."""
@@ -46,6 +48,7 @@ class DependencyMap:
         self._ordered_files: set[str] = set()
         self._plain_only: set[str] = set()
         self._taught: dict[str, set[str]] = defaultdict(set)
+        self.has_lines = False  # Only Python 3.12 and later can record lines cheaply enough.
 
         # These are live views, whose types allow no change.
         self.tests = self._tests.keys()
@@ -65,6 +68,24 @@ class DependencyMap:
 
     def users_of(self, name: str) -> Set[str]:
         return self._users.get(name, frozenset())
+
+    def users_of_lines(self, function: str, lines: int) -> list[str]:
+        masks = ((test, self._mask(test, function)) for test in self.users_of(function))
+        return [test for test, mask in masks if not mask or mask & lines]
+
+    def _mask(self, test: str, function: str) -> int:
+        record = self[test]
+        return record.masks[record.touched.index(function)] if record.masks else 0
+
+    def move_lines(self, function: str, moved: Callable[[int], int] | None) -> None:
+        """The function was edited. With None, it is no longer known which lines its tests ran."""
+        moved = functools.cache(moved or (lambda _: 0))
+        for test in self.users_of(function) if self.has_lines else ():
+            if mask := self._mask(test, function):
+                record = self[test]
+                at = record.touched.index(function)
+                masks = (*record.masks[:at], moved(mask), *record.masks[at + 1 :])
+                self._tests[test] = replace(record, masks=masks)
 
     def is_used(self, name: str) -> bool:
         return name in self._users or name in self._at_import
@@ -89,7 +110,10 @@ class DependencyMap:
         if result.status != "passed":  # It stopped early, so it ran less than it depends on.
             names.update(earlier.touched)
             seconds = earlier.seconds or min(seconds, 1)
-        self._put(test, TestRecord(seconds, result.setup, tuple(names), history, position))
+        masks: tuple[int, ...] = ()
+        if touched.masks and result.status == "passed":
+            self.has_lines, masks = True, tuple(touched.masks.get(name, 0) for name in names)
+        self._put(test, TestRecord(seconds, result.setup, tuple(names), history, position, masks))
         if touched.opaque:
             self._opaque.add(test)
         else:
@@ -98,7 +122,7 @@ class DependencyMap:
             self.record_imports(result.imports)
         for other in result.others.keys() & self.tests:
             more = (*self[other].touched, *result.others[other].functions)
-            self._put(other, replace(self[other], touched=tuple(dict.fromkeys(more))))
+            self._put(other, replace(self[other], touched=tuple(dict.fromkeys(more)), masks=()))
 
     def _put(self, test: str, record: TestRecord) -> None:
         old, new = set(self[test].touched), set(record.touched)
@@ -171,7 +195,14 @@ class DependencyMap:
         for test, record in self._tests.items():
             touched = [number[name] for name in record.touched]
             history = history_number.get(id(record.history))
-            tests[test] = record.seconds, record.setup, touched, history, record.position
+            tests[test] = (
+                record.seconds,
+                record.setup,
+                touched,
+                history,
+                record.position,
+                record.masks,
+            )
         return {
             "names": list(names),
             "histories": [[number[name] for name in each] for each in histories.values()],
@@ -189,10 +220,12 @@ class DependencyMap:
         new = cls()
         names = [sys.intern(name) for name in data["names"]]
         histories = [{names[n]: at for at, n in enumerate(each)} for each in data["histories"]]
-        for test, (seconds, setup, numbers, history, position) in data["tests"].items():
+        for test, (seconds, setup, numbers, history, position, masks) in data["tests"].items():
             touched = tuple(names[number] for number in numbers)
             history = None if history is None else histories[history]
-            new._put(test, TestRecord(float(seconds), float(setup), touched, history, position))
+            times = float(seconds), float(setup)
+            new._put(test, TestRecord(*times, touched, history, position, tuple(masks)))
+            new.has_lines |= bool(masks)
             new._by_file.setdefault(file_of(test), []).append(test)
         new._former_users.update({name: set(each) for name, each in data["former_users"].items()})
         new._opaque.update(data["opaque"])

@@ -9,7 +9,9 @@ from typing import Self
 from greenloop.core.findings import Finding
 from greenloop.impact.caches import CacheGraph
 from greenloop.impact.dependency_map import DependencyMap, History
-from greenloop.impact.selection import Impact, assess, assess_variables
+from greenloop.impact.impact import Impact
+from greenloop.impact.index import Outlines
+from greenloop.impact.selection import Selector, assess_variables
 from greenloop.impact.settling import Settling
 from greenloop.runner.ids import file_of
 from greenloop.runner.inputs import top_level_of
@@ -28,6 +30,7 @@ class IncrementalResults:
         self.entries = Entries()  # Every result that is not stale holds for these files.
         self.map = DependencyMap()
         self.caches = CacheGraph(cache / "facts.json")
+        self.outlines = Outlines()
         self.run = TestRun()
         self.stale_tests: set[str] = set()
         self.stale_files: set[str] = set()  # These must be collected again.
@@ -38,6 +41,10 @@ class IncrementalResults:
         self.settling = Settling()
 
     @property
+    def selector(self) -> Selector:
+        return Selector(self.map, self.outlines, self.run.libraries)
+
+    @property
     def has_stale_tests(self) -> bool:
         return bool(self.must_collect_all or self.stale_tests or self.stale_files)
 
@@ -46,6 +53,8 @@ class IncrementalResults:
         self.stale_files |= impact.files
         self.stale_functions |= impact.functions
         self.must_collect_all |= impact.collection
+        for function, edit in impact.line_edits.items():
+            self.map.move_lines(function, edit.moved if edit else None)
         if impact.everything:
             self.invalidate_all()
         self.entries = snapshot.entries
@@ -144,7 +153,8 @@ class IncrementalResults:
 
     async def affected_by(self, base: Snapshot, patched: Snapshot) -> list[str] | None:
         """The tests and test files that a patch can affect; None if that may be any of them."""
-        impact = assess(self.map, base, patched, patched.entries.differences(base.entries))
+        paths = patched.entries.differences(base.entries)
+        impact = await asyncio.to_thread(self.selector.assess, base, patched, paths)
         if impact.everything or impact.collection:
             return None
         await asyncio.to_thread(self.caches.learn, base, self.map.sources)

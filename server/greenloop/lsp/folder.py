@@ -78,6 +78,10 @@ class Folder:
                     return  # The status counts them all, so it waits for the verdict.
             case events.CheckFinished():
                 self._show_verdict(event)
+            case events.TypingChecked(result):
+                self.diagnostics.publish()
+                summary = check_summary(result, "", ADVICE) | {"kind": "typing", "run_id": None}
+                self.client.notify("verdict", summary | {"folder": self.uri})
             case events.RunProgressed(run_event, run):
                 self.runs.progressed(run_event, run, self.session.runs.cancel)
             case events.RunFinished(run):

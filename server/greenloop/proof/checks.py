@@ -70,6 +70,13 @@ class Checks:
             await asyncio.to_thread(self.store.note_seen, files, run.passed, ())
         return run
 
+    async def settled_green(self, snapshot: Snapshot) -> TestRun | None:
+        """What the user's own checks have found on these files, if plain pytest has agreed."""
+        cache, launch = self.setup.tree.cache, self.runner.environment.unconfined
+        known = await asyncio.to_thread(load_complete, cache, snapshot, launch)
+        is_green = known is not None and known.settling.is_settled and not known.run.failures
+        return known.run if known and is_green else None
+
     async def run_patched(
         self, snapshot: Snapshot, tests: Tests | None, strategy: Strategy = Strategy.FRESH
     ) -> TestRun:

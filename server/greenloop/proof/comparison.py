@@ -89,8 +89,9 @@ async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSi
     lints = await checks.diagnose(sides.patched, sorted(paths))
     new_lints, remaining = pair_diagnostics(old_lints, sides.base, lints, sides.patched)
 
-    selected = await _select_tests(checks, before, sides)
-    after = await checks.run_patched(sides.patched, selected)
+    settled = await _settled_results(checks, before, sides)
+    selected = None if settled else await _select_tests(checks, before, sides)
+    after = settled or await checks.run_patched(sides.patched, selected)
     if after.ended_badly or after.newly_skipped:  # The selection may be all that is wrong.
         selected, after = None, await checks.run_patched(sides.patched, None)
     checkers = await compare_checkers(checks, sides)
@@ -101,7 +102,9 @@ async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSi
         tested = f"{len(after.results):,} affected of {count(len(before.tests.results), 'test')}"
     scopes = list(checkers.scopes)
     if after.results or not scopes:
-        scopes.insert(0, f"{tested}, in a fresh process")
+        scopes.insert(
+            0, f"{tested}, {'as your own check settled it' if settled else 'in a fresh process'}"
+        )
     earlier = part_of(before.tests, selected)
     remaining, scope = remaining | untouched, "; ".join(scopes)
     total, steady = len(before.tests.results), await _steady_ids(checks, earlier, after, paths)
@@ -117,6 +120,20 @@ async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSi
         steady,
         frozenset(paths),
     )
+
+
+async def _settled_results(checks: Checks, before: Before, sides: Sides) -> TestRun | None:
+    """Those ran unconfined and the other side did not, so what differs must do so confined too."""
+    if before.request.kind != "verify" or before.request.require_green:
+        return None
+    settled = await checks.settled_green(sides.patched)
+    if settled is None or before.tests.errors or before.tests.skipped_files:
+        return None
+    differing = [
+        t for t, was in before.tests.statuses.items() if settled.status(t) not in (was, "missing")
+    ]
+    again = await checks.run_patched(sides.patched, differing)
+    return settled if all(again.status(t) == settled.status(t) for t in differing) else None
 
 
 async def _steady_ids(

@@ -1,7 +1,7 @@
 """Matches results across two runs: which tests changed, and which diagnostics are new."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -87,9 +87,14 @@ def compare_tests(
             case "passed" | "failed", "skipped" if test in earlier_ids:
                 lost.append(_lost(test, "is now skipped, or expected to fail"))
     paired = set(earlier_ids.values())
+    grown = Counter(map(family, after.results)) - Counter(map(family, before.results))
     for test, result in before.results.items():
         is_gone = test not in paired and result.status != "skipped"
-        if is_gone and not _was_uncollectable(test, after):
+        # New cases in the middle of a list renumber the later ones. The guard has read that list.
+        is_renumbered = (
+            result.status == "passed" and file_of(test) in edited and family(test) in grown
+        )
+        if is_gone and not is_renumbered and not _was_uncollectable(test, after):
             lost.append(_lost(test, "is no longer collected"))
     old = [finding.model_copy(update={"old": True}) for finding in old]
     return TestDiff(earlier_ids, fixed, added, broken, lost, old)

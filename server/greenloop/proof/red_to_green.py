@@ -61,7 +61,9 @@ async def confirm_red_to_green(
     # Order, or being traced, may matter to the rest, so whole runs have the last word.
     doubtful = [t for t in old + new if t not in fixed and (t in old or not _is_green(t, traced))]
     in_order = doubtful
-    with_change, without = (sides.patched, _is_green), (sides.tests_only, _is_red)
+    # An old test that the patch mends by editing it is red only as it was.
+    before = sides.base if all(test in old for test in doubtful) else sides.tests_only
+    with_change, without = (sides.patched, _is_green), (before, _is_red)
     for snapshot, ends_as_it_should in (with_change, without, without, with_change):
         if in_order:
             whole = await checks.run_patched(snapshot, comparison.runs.selected)

@@ -17,16 +17,18 @@ from greenloop.runner.messages import (
     Job,
     Message,
     Ready,
+    SkippedFile,
     Stopping,
     Unswappable,
     Unusable,
 )
 from greenloop.workspace import process
 
+COLLECTION_FACTOR = 5  # Collection may take this many times as long as one test.
 _PREFIX = b"greenloop:"
 _RESPONSE_SECONDS = 10  # Python sees no interrupt until a call into C has returned.
 _HURRIED = 1.5  # Seconds for a test that hangs, or whose leavings vanish with its confinement.
-_MESSAGE: TypeAdapter[Message] = TypeAdapter(Message)
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(Message, config={"defer_build": True})
 
 
 class Stream:
@@ -123,11 +125,21 @@ class Connection:
             yield stream
         finally:
             try:
-                if not job.hold:
+                if not job.waits:
                     await stream.stop()
             finally:
-                self.has_ended_its_session |= not forked and not job.hold
+                self.has_ended_its_session |= not forked and not job.waits
                 del self._streams[number]
+
+    async def begin_waiting(self, job: Job) -> Message | None:
+        """For a job that waits: its first message of any weight, or None if it hangs before."""
+        async with self.job(job, forked=False) as stream:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.launch.settings.test_timeout * COLLECTION_FACTOR):
+                    while isinstance(message := await stream.messages.get(), SkippedFile):
+                        pass
+                    return message
+        return None
 
     async def listen(self) -> None:
         draining = process.drain(self.child.stderr, self._printed, 4000)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 DOCSTRINGS = "<docstrings>"
 ALL_VARIABLES = "<environment>::*"
+A_LIBRARY, TEMPLATES = "<a library>", "<templates>"
 # Python, pytest or the C library read these before anything is recorded, or where it cannot be.
 _READ_UNSEEN = re.compile(r"PYTHON(?!UNBUFFERED|STARTUP)\w+|PYTEST_\w+|TZ|LANG|LC_\w+|(DY)?LD_\w+")
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
@@ -21,6 +22,21 @@ def listing_of(folder: str) -> str:
 
 def top_level_of(path: str) -> str:
     return f"{path}::<module>"
+
+
+def taken_by(name: str, taker: str) -> str:
+    """The taker is the project's innermost function, or else a library that may keep a copy."""
+    return f"{name}::<by>::{taker}"
+
+
+def taken_by_the_project(name: str) -> str:
+    return f"{name}::<by the project>"
+
+
+def ways_to_load_by_name(path: str) -> list[str]:
+    """Whoever gives `import_module` one of these gets the module as a whole."""
+    parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+    return [f"<loaded>::{'.'.join(parts[start:])}" for start in range(len(parts))]
 
 
 def variable(name: str) -> str:

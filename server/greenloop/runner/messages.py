@@ -29,12 +29,35 @@ class Body:
 
 
 @dataclass(frozen=True)
+class Statement:
+    """A new or changed definition, at the top level or in a class."""
+
+    classes: tuple[str, ...]
+    names: tuple[str, ...]
+    line: int
+    source: str
+    replaces: bool
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A name that one module has imported from another."""
+
+    path: str
+    name: str
+    source_path: str
+    source_name: str
+
+
+@dataclass(frozen=True)
 class Swap:
-    """An edit to one file that changes nothing but the bodies of functions."""
+    """An edit to one file that a running process can take."""
 
     path: str
     bodies: tuple[Body, ...]
     shifts: tuple[tuple[int, int], ...]  # What came after this old line has moved by so many.
+    statements: tuple[Statement, ...] = ()
+    copies: tuple[Copy, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,12 +79,17 @@ class Job:
     hold: bool = False  # Stop after collection, and wait for a later job.
     fork: bool = False  # If that is safe, fork for each later job, so as to take more than one.
     exact: bool = False  # Do not fork if a fork could end otherwise than a new process.
+    stop_before: str = ""  # Stop just before this file is loaded, and fork for each later job.
     swaps: tuple[Swap, ...] = ()
 
     @property
     def is_whole(self) -> bool:
         """Whether it runs the whole suite in pytest's own order, and ends the session."""
-        return self.tests is None and self.files is None and not (self.skip or self.hold)
+        return self.tests is None and self.files is None and not (self.skip or self.waits)
+
+    @property
+    def waits(self) -> bool:
+        return self.hold or bool(self.stop_before)
 
     def among_all(self, tests: Sequence[str]) -> "Job":
         """These tests, with every file collected: one file's import can affect another's tests."""
@@ -77,6 +105,7 @@ class Touched(Value):
     reads: tuple[str, ...] = ()
     lines: dict[str, frozenset[int]] = {}
     calls: dict[str, frozenset[str]] = {}  # By file, as line:name:mark.
+    masks: dict[str, int] = {}  # By function: a bit for each of its lines that ran, if known.
     opaque: bool = False  # It also ran something that cannot be seen, such as another program.
 
     def __add__(self, other: "Touched") -> "Touched":
@@ -119,6 +148,12 @@ class Ready(_Message):
     loaded: tuple[str, ...]
 
 
+class Stopped(_Message):
+    type: Literal["stopped"]
+    forks: bool
+    loaded: tuple[str, ...]  # The workspace's files that it has imported or read so far.
+
+
 class Uncollectable(_Message):
     type: Literal["uncollectable"]
     test: str
@@ -128,7 +163,7 @@ class Uncollectable(_Message):
 class Collected(_Message):
     type: Literal["collected"]
     tests: tuple[str, ...]
-    imports: Touched = Touched()
+    imports: Touched = Field(default_factory=Touched)
     libraries: tuple[str, ...] = ()
     forkable: bool = False
     leaves_files: bool = False  # Its imports have written files, which its tests may need.
@@ -209,6 +244,7 @@ class Exit(_Message):
 Message = Annotated[
     Unusable
     | Ready
+    | Stopped
     | Uncollectable
     | Collected
     | Chosen

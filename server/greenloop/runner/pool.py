@@ -1,4 +1,4 @@
-"""The processes that one subproject keeps ready: a warm one, and one on standby."""
+"""The processes that one subproject keeps ready: a warm one, a standby, and a head start."""
 
 import asyncio
 import contextlib
@@ -8,11 +8,12 @@ from typing import Generic, TypeVar
 
 from greenloop.core.errors import GreenloopError
 from greenloop.runner.connection import Connection, Stream, connect
+from greenloop.runner.head_start import HeadStart, head_start
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import CannotSwap, Starter, fresh
-from greenloop.runner.warm import WarmProcess, warm_process
+from greenloop.runner.warm import Swapping, WarmProcess, warm_process
 from greenloop.workspace.snapshot import Snapshot
 
 _PYTEST_SETTINGS = (".ini", ".toml", ".cfg")  # pytest reads these before a standby process waits.
@@ -39,22 +40,27 @@ class _Kept(Generic[T]):
 
 
 class ProcessPool:
-    def __init__(self, launch: Launch, never_swapped: set[str]) -> None:
-        self.launch, self._never_swapped = launch, never_swapped
+    def __init__(self, launch: Launch, swapping: Swapping) -> None:
+        self.launch, self._swapping = launch, swapping
         self._warm: _Kept[WarmProcess] | None = None
         self._standby: _Kept[Connection] | None = None
         self._standby_started_with: tuple[Snapshot, Sequence[str]] | None = None
+        self._head_start: _Kept[HeadStart] | None = None
+        self._head_start_for = ""
         self._closing: set[asyncio.Task[None]] = set()
 
     def starter(self, snapshot: Snapshot, job: Job, strategy: Strategy) -> Starter:
         if strategy is Strategy.FRESH:
             return fresh(self.launch)
         if strategy is Strategy.STANDBY:
+            ahead = self._head_start.process if self._head_start else None
+            if ahead and ahead.can_run(snapshot, job):
+                return lambda job: ahead.connection.job(job, forked=True)
             return lambda job: self._start_on_standby(snapshot, job)
         warm = self._warm.process if self._warm else None
         if warm is None or not warm.can_run(job):
             raise CannotSwap
-        return warm.starter(snapshot, strategy, self._never_swapped)
+        return warm.starter(snapshot, strategy, self._swapping)
 
     def can_swap(self, snapshot: Snapshot, job: Job, strategy: Strategy) -> bool:
         with contextlib.suppress(CannotSwap):
@@ -77,6 +83,10 @@ class ProcessPool:
         return self._warm is not None and not self._warm.opened.is_set()
 
     @property
+    def has_standby(self) -> bool:
+        return self._standby is not None
+
+    @property
     def libraries(self) -> Sequence[str]:
         warm = self._warm.process if self._warm else None
         return warm.collection.libraries if warm else ()
@@ -92,6 +102,22 @@ class ProcessPool:
         """The files are about to change, and a process that is collecting would see half of it."""
         if self._warm and self._warm.process is None:
             self.drop_warm()
+        if self._head_start and not self._head_start.opened.is_set():
+            self.drop_head_start()
+
+    def get_a_head_start(self, snapshot: Snapshot, markers: str, path: str) -> None:
+        """The sandbox must hold the snapshot. One that has been refused is not tried again."""
+        kept = self._head_start
+        is_outdated = kept and kept.process and not kept.process.is_current(snapshot)
+        if kept is None or is_outdated or path != self._head_start_for:
+            self.drop_head_start()
+            self._head_start_for = path
+            self._head_start = _Kept(head_start(self.launch, snapshot, markers, path))
+
+    def drop_head_start(self) -> None:
+        if self._head_start:
+            self._end(self._head_start.task)
+        self._head_start = None
 
     def start_standby(self, snapshot: Snapshot, libraries: Sequence[str]) -> None:
         """It loads pytest and the libraries, but nothing of the project."""
@@ -150,5 +176,6 @@ class ProcessPool:
     async def close(self) -> None:
         self.drop_warm()
         self.drop_standby()
+        self.drop_head_start()
         if self._closing:
             await asyncio.wait(self._closing)

@@ -12,6 +12,7 @@ from greenloop.runner.messages import Job
 from greenloop.runner.pool import ProcessPool
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.supervisor import CannotSwap, Supervision, supervise
+from greenloop.runner.warm import Swapping
 from greenloop.workspace.snapshot import Snapshot
 
 
@@ -21,8 +22,8 @@ class Runner:
     def __init__(self, environment: Environment, for_patches: bool) -> None:
         self.environment, self._for_patches = environment, for_patches
         self.expected = TestRun()  # How the tests last ended, to tell what a selection changes.
-        self.never_swapped: set[str] = set()  # Files whose edits need a new import.
-        self._pools = [ProcessPool(each, self.never_swapped) for each in environment.subprojects]
+        self.swapping = Swapping()
+        self._pools = [ProcessPool(each, self.swapping) for each in environment.subprojects]
         self._on_demand: Sequence[str] | None = None
         self._is_dirty = True  # Tests may have left files in the sandbox.
         self._running = 0
@@ -156,6 +157,10 @@ class Runner:
         shares = self._shares(job)
         return all(pool.can_swap(snapshot, share, Strategy.WARM) for pool, share in shares)
 
+    @property
+    def has_standby(self) -> bool:
+        return all(pool.has_standby for pool in self._pools)
+
     async def warm_up(self, snapshot: Snapshot, job: Job) -> TestRun | None:
         """Keeps processes that have collected the job's tests, and returns what they collected.
 
@@ -190,6 +195,14 @@ class Runner:
             pool.start_standby(snapshot, pool.libraries if libraries else ())
             await pool.ready_standby()
 
+    def expect_edit(self, snapshot: Snapshot, markers: str, path: str) -> None:
+        """If this file's next edit needs a new import, what comes before it is done already."""
+        launch = self.environment.launch_for(path)
+        is_idle = not self._running and self.environment.sandbox.distance_to(snapshot) == 0
+        for pool in self._pools:
+            if pool.launch is launch and launch.settings.fork and is_idle:
+                pool.get_a_head_start(snapshot, markers, path)
+
     def start_standby_on_demand(self, libraries: Sequence[str]) -> None:
         """From now on, a job that could use a standby process starts one for those that follow."""
         self._on_demand = libraries if len(self._pools) == 1 else ()
@@ -201,6 +214,7 @@ class Runner:
     def drop_standby(self) -> None:
         for pool in self._pools:
             pool.drop_standby()
+            pool.drop_head_start()
 
     async def stop_processes(self) -> None:
         await asyncio.gather(*(pool.close() for pool in self._pools))

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import os
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,7 @@ from greenloop.runner.results import TestRun
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -51,21 +52,31 @@ class Stored:
 class ResultStore:
     def __init__(self, cache: Path) -> None:
         self._folder = cache
+        self.own_stamps: deque[tuple[str, int]] = deque(maxlen=8)  # Of what it last put or got.
+
+    def stamp(self, series: Series, snapshot: str, environment: str) -> tuple[str, int] | None:
+        """This differs for each writing. None if nothing is stored."""
+        return _stamp(self._file(series, snapshot, environment))
+
+    def _load(self, file: Path) -> Stored | None:
+        self.own_stamps.extend(filter(None, [_stamp(file)]))
+        return _load(file)
 
     def put(self, series: Series, stored: Stored) -> None:
         file = self._file(series, stored.snapshot, stored.environment)
         run = _adapter().dump_python(stored.run, mode="json")
         with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
             save_json(file, vars(stored) | {"run": run})
+            self.own_stamps.extend(filter(None, [_stamp(file)]))
             for old in self._newest_first(series)[series.kept :]:
                 old.unlink()
 
     def get(self, series: Series, snapshot: str, environment: str) -> Stored | None:
-        return _load(self._file(series, snapshot, environment))
+        return self._load(self._file(series, snapshot, environment))
 
     def newest(self, series: Series) -> Stored | None:
         with contextlib.suppress(OSError, IndexError):
-            return _load(self._newest_first(series)[0])
+            return self._load(self._newest_first(series)[0])
         return None
 
     def note_seen(self, files: str, passed: Iterable[str], failed: Iterable[str]) -> None:
@@ -112,6 +123,13 @@ class ResultStore:
 @functools.cache
 def _adapter() -> TypeAdapter[TestRun]:
     return TypeAdapter(TestRun)
+
+
+def _stamp(file: Path) -> tuple[str, int] | None:
+    try:
+        return file.name, file.stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 def _load(file: Path) -> Stored | None:

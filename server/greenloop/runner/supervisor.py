@@ -11,7 +11,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding, Frame, Kind
 from greenloop.core.words import count
 from greenloop.runner import messages
-from greenloop.runner.connection import Stream, connect
+from greenloop.runner.connection import COLLECTION_FACTOR, Stream, connect
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import Failure, Job, Touched
@@ -20,7 +20,6 @@ from greenloop.workspace import process
 
 MAX_RESTARTS = 50
 MAX_DEFERRED = 8  # On a busy machine every test is slow, and each deferred one costs a process.
-COLLECTION_FACTOR = 5  # Collection may take this many times as long as one test.
 _WARN_AFTER_SECONDS = 2
 _TICK_SECONDS = 0.05
 _EXIT_SECONDS = 10

@@ -67,7 +67,7 @@ def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
         first = function.first + sum(by for line, by in shifts if line < function.first)
         source = "".join(after[first - 1 : first + function.last - function.first + grown])
         earlier = "".join(before[function.first - 1 : function.last])
-        was, now = _node(earlier), _node(source)
+        was, now = function_in(earlier), function_in(source)
         if was is None or now is None or _header(was) != _header(now):
             return None
         if "yield" in source + earlier and _yields(was) != _yields(now):
@@ -99,7 +99,7 @@ def _is_blank(line: str) -> bool:
     return not line.strip() or (line.lstrip().startswith("#") and not re.search("coding[:=]", line))
 
 
-def _node(source: str) -> FunctionNode | None:
+def function_in(source: str) -> FunctionNode | None:
     indented = source[:1] in " \t"
     tree = parse("if 1:\n" + source if indented else source)
     if tree is None or len(tree.body) != 1:
@@ -111,7 +111,7 @@ def _node(source: str) -> FunctionNode | None:
 
 
 def _code(source: str) -> list[str]:
-    node = _node(source)
+    node = function_in(source)
     return [*map(ast.dump, syntax.without_docstring(node))] if node else []
 
 

@@ -60,6 +60,13 @@ class CheckFinished(NamedTuple):
     is_a_repeat: bool = False  # The tests end as before: slow checkers are in, or it has settled.
 
 
+class TypingChecked(NamedTuple):
+    """The verdict on unsaved text. It stands until the next check of any kind."""
+
+    result: CheckResult
+    snapshot: Snapshot
+
+
 class Warmed(NamedTuple):
     """The next save will find warm processes."""
 
@@ -100,6 +107,7 @@ SessionEvent = (
     | CheckStarted
     | TestFailed
     | CheckFinished
+    | TypingChecked
     | Warmed
     | RunProgressed
     | RunFinished

@@ -14,6 +14,7 @@ from greenloop.core.plan import Request
 from greenloop.core.state import Listener, RunState
 from greenloop.session import delivery, events
 from greenloop.session.checking.watcher import CHECK_ID_PREFIX, Watcher
+from greenloop.session.checking.while_typing import TypingChecker
 from greenloop.session.project import Extensions, Project
 from greenloop.session.runs import Runs
 from greenloop.session.state import State
@@ -39,6 +40,7 @@ class Session:
         self._watcher = Watcher(self.project, self.state, self._emit, live)
         self.runs = Runs(self.project, self.state, self._emit, self._watcher)
         self._watcher.stopping = self.runs.wait_for_cancelled
+        self._typing = TypingChecker(self.project, self.state, self._emit)
         self._subscribers: list[events.Emit] = []
         self._delivering = asyncio.Lock()
         self._marking: asyncio.Task[None] | None = None
@@ -56,8 +58,11 @@ class Session:
             self._watcher.cancel()
         match event:
             case events.UserEdited() | events.ChecksSwitched():
-                self._watcher.typed()
+                self._watcher.typed(event.path if isinstance(event, events.UserEdited) else None)
+                self._typing.typed(self._watcher.setup)
                 self.runs.cancel_repairs()
+            case events.CheckStarted() | events.FilesSaved():
+                self._typing.cancel()
             case events.CheckFinished(result=result, is_a_repeat=False) if event.snapshot:
                 if not result.syntax_error:
                     self._repair_if_needed()
@@ -105,7 +110,8 @@ class Session:
         is_saved = text is None or self.project.tree.is_saved(path, text)
         was_unsaved = path in self.state.unsaved
         self._emit(events.BufferChanged(path, text, is_saved))
-        if is_saved and was_unsaved and self._watcher.rests_on_unsaved(path):
+        is_in_the_verdict = self.state.is_of_typing or self._watcher.rests_on_unsaved(path)
+        if is_saved and was_unsaved and is_in_the_verdict:
             self._check_again([path])  # The text that the verdict rests on has been dropped.
 
     def edited(self, path: str) -> None:
@@ -218,7 +224,7 @@ class Session:
 
     async def close(self) -> None:
         try:
-            await asyncio.gather(self._watcher.close(), self.runs.close())
+            await asyncio.gather(self._watcher.close(), self._typing.close(), self.runs.close())
         finally:
             self.project.close()
 

@@ -35,6 +35,7 @@ class State:
     is_checking: bool = False
     is_warm: bool = False
     verdict: CheckResult | None = None
+    is_of_typing: bool = False  # The verdict is newer than the last save's check.
     checked: Snapshot | None = None  # The last files that the tests ran on.
     findings: dict[str, Found] = field(default_factory=dict)  # These arrive before the verdict.
     culprits: list[Found] = field(default_factory=list)  # The edited lines that break tests.
@@ -114,8 +115,11 @@ class State:
             case events.PatchDelivered():
                 self.edited.clear()  # Our own edit is not a slip to be searched for.
             case events.CheckStarted():
-                self.is_checking, self.is_warm = True, False
-            case events.TestFailed(finding, snapshot):
+                self.is_checking, self.is_warm, self.is_of_typing = True, False, False
+            case events.TypingChecked(result, snapshot):
+                self.verdict, self.is_of_typing, self.culprits = result, True, []
+                self.findings = {each.id: Found(each, snapshot) for each in result.findings}
+            case events.TestFailed(finding, snapshot) if not self.is_of_typing:
                 self.findings[finding.id] = Found(finding, snapshot)
             case events.CheckFinished():
                 self._check_finished(event)
@@ -128,7 +132,7 @@ class State:
             case events.RunFinished(run, title):
                 self._run_finished(run, title)
         if was_on and not self.checks_on_save:
-            self.verdict, self.findings, self.culprits = None, {}, []
+            self.verdict, self.findings, self.culprits, self.is_of_typing = None, {}, [], False
 
     def _files_seen(self, digest: str) -> None:
         runs = [*self.running, *([self.latest.run_id] if self.latest else [])]
@@ -143,6 +147,8 @@ class State:
     def _check_finished(self, event: events.CheckFinished) -> None:
         result, snapshot = event.result, event.snapshot
         self.is_checking = False
+        if self.is_of_typing:  # This one is about older text.
+            return
         if result.outcome != "cancelled":
             self.verdict = result
         if snapshot is None:

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 _NAME = "<parsed by greenloop>"
@@ -68,6 +69,13 @@ def _whole(source: str) -> ast.Module | None:
                 return ast.parse(source, _NAME)
         return ast.parse(source, _NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def try_compile(tree: ast.Module) -> CodeType | None:
+    try:
+        return compile(tree, _NAME, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError):
         return None
 
 

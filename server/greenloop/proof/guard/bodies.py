@@ -119,18 +119,32 @@ def _block(
 
     What follows the last of them in a test cannot undo a failure, so there the end is open.
     """
-    at = 0
+    at, helpers = 0, _checking_helpers(old)
     for was in old:
         rest = new[at:]
         place = next((i for i, now in enumerate(rest) if _keeps(was, now, used)), None)
         if place is None:
             known = _dumps(old)
             return _lost(was, [now for now in rest if ast.dump(now) not in known], used, line)
-        if found := next(_insertions(rest[:place], used), None):
+        inserted = [node for node in rest[:place] if not _calls_one_of(helpers, node)]
+        if found := next(_insertions(inserted, used), None):
             return found
         at, line = at + place + 1, rest[place].lineno
     ending = [node for node in new[at:] if not open_end or SKIPS.search(ast.unparse(node))]
     return next(_insertions(ending, used), None)
+
+
+def _checking_helpers(block: list[ast.stmt]) -> set[str]:
+    """To call one of these once more is to add an assertion."""
+    helpers = (node for node in block if isinstance(node, ast.FunctionDef))
+    return {each.name for each in helpers if re.search("assert|raise|fail", ast.unparse(each))}
+
+
+def _calls_one_of(names: set[str], node: ast.stmt) -> bool:
+    match node:
+        case ast.Expr(ast.Call(func=ast.Name(id=name))):
+            return name in names and not SKIPS.search(ast.unparse(node))
+    return False
 
 
 def _header(node: ast.stmt) -> list[str]:

@@ -16,7 +16,7 @@ _OWN_FILE = re.compile(rf"\.?({_TESTING}|{_LINTING})(\.ini|\.toml|config\.json|r
 _MAY_GROW = re.compile(r"pytest.*\.markers|ruff.*\.extend-select")
 # These settings of ours have no bearing on what a proof finds.
 _BESIDE_THE_PROOF = re.compile(
-    r"greenloop\.(tool\.greenloop\.)?(save_markers|\w+_on_save|settle_\w+|max_\w+|search_seconds"
+    r"greenloop\.(tool\.greenloop\.)?(save_markers|\w+_on_save|check_while_typing|settle_\w+|max_\w+|search_seconds"
     r"|standards|architecture|api_references|context_tokens|approve_plan|notifications|hide_checks"
     r"|workers|fork|format)"
 )

@@ -6,8 +6,6 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Iterable
 
-import watchfiles
-
 from greenloop.core.errors import GreenloopError
 from greenloop.session.events import Emit, FilesSaved
 from greenloop.session.project import Project
@@ -64,6 +62,8 @@ class Files:
         return text is not None and self._project.tree.is_saved(path, text)
 
     async def watch(self, on_change: Callable[[set[str] | None], Awaitable[None]]) -> None:
+        import watchfiles  # A one-off check must not wait for this import.
+
         root, tree = self._project.root, self._project.tree
 
         def relative(path: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from greenloop.core.findings import Finding
 from greenloop.impact.dependency_map import History
 from greenloop.impact.incremental import IncrementalResults
-from greenloop.impact.selection import OVERHEAD_SECONDS, likeliest_first
+from greenloop.impact.order import OVERHEAD_SECONDS, likeliest_first
 from greenloop.runner.ids import family, file_of
 from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestResult, TestRun
@@ -57,6 +57,8 @@ class Scheduler:
         if not (must_collect or must_compile or self._due_tests()):
             return
         if must_collect or not self.runner.is_warm_for(self.snapshot, self.job):
+            if self.warm and known.map.tests:
+                await self._preview()
             if not await self._warm_up():
                 await self._collect_and_run(Strategy.STANDBY, records_imports=must_collect)
         elif must_compile and not self._due_tests():
@@ -65,13 +67,16 @@ class Scheduler:
             await self._run_collected(tests)
 
     async def _warm_up(self) -> bool:
-        """One collection serves both the rest of this check and the saves to come."""
+        """One collection serves both the rest of this check and the saves to come.
+
+        But a process on standby is sooner, since it has loaded pytest and the libraries.
+        """
         known = self.known
-        if not self.warm:
+        if not self.warm or not self.may_fork:
             return False
-        if known.map.tests:
-            await self._preview()
-        if known.run.errors or not self.may_fork:  # No process stays warm while an error lasts.
+        if known.run.errors:  # No process stays warm while an error lasts.
+            return False
+        if self.runner.has_standby and not self._is_long(self._due_tests()):
             return False
         collection = await self.runner.warm_up(self.snapshot, warming(self.job.markers))
         if collection:

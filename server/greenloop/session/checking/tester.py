@@ -11,9 +11,10 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
 from greenloop.core.words import some
+from greenloop.impact.data_files import comes_or_goes, looks_for
 from greenloop.impact.incremental import IncrementalResults
-from greenloop.impact.selection import assess, comes_or_goes, is_looked_for
-from greenloop.runner.ids import covers, file_of
+from greenloop.runner.ids import covers, file_of, is_conftest
+from greenloop.runner.inputs import top_level_of
 from greenloop.runner.launch import Setup, read_env_setting
 from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestRun
@@ -34,7 +35,9 @@ _LINT_DELAY = 0.15  # The tests have both cores for this long.
 class IncrementalTester:
     """One call at a time. The tests of a cancelled call stay stale, and so run next time."""
 
-    def __init__(self, setup: Setup, markers: str, warm: bool) -> None:
+    def __init__(self, setup: Setup, markers: str, warm: bool, for_typing: bool = False) -> None:
+        """With `for_typing` the tests run confined, so their results are never stored."""
+        self._for_typing = for_typing
         self._setup, self._markers, self._wants_warm = setup, markers, warm
         self._store = ResultStore(setup.tree.cache)
         self._known = IncrementalResults(setup.tree.cache)
@@ -62,11 +65,12 @@ class IncrementalTester:
         names: Sequence[str] = (),
     ) -> CheckResult:
         runner = await self._open_runner(snapshot)
+        await self._take_shared_results(runner, snapshot)
         known, self._quick = self._known, None
         old = self._snapshot or replace(snapshot, entries=known.entries)
         paths = snapshot.entries.differences(old.entries)
         relevant = {path for path in paths if not self.is_noise(path, old, snapshot)}
-        impact = await asyncio.to_thread(assess, known.map, old, snapshot, relevant)
+        impact = await asyncio.to_thread(known.selector.assess, old, snapshot, relevant)
         await runner.sync(snapshot)
         if everything:  # This is a new start, for whoever doubts us.
             runner.drop_warm()
@@ -88,7 +92,7 @@ class IncrementalTester:
         warm = self._keeps_warm(runner) and not everything
         job, failing = Job(record=True, markers=self._markers), set(known.run.failures)
         unaffected, was_failing = failing - known.stale_tests, bool(known.run.findings)
-        likelihood, may_fork = impact.likelihood, paths.isdisjoint(runner.never_swapped)
+        likelihood, may_fork = impact.likelihood, paths.isdisjoint(runner.swapping.barred)
         scheduler = Scheduler(
             runner, known, snapshot, job, warm, likelihood, only, on_failure, may_fork
         )
@@ -139,14 +143,35 @@ class IncrementalTester:
         if self._snapshot is None:
             await asyncio.to_thread(self._load_results)
         await self._close_runner()
-        self._runner = await Runner.open(setup, snapshot, for_patches=False)
+        self._runner = await Runner.open(setup, snapshot, for_patches=self._for_typing)
         self._opened_with, fingerprint = inputs, self._runner.environment.launch.fingerprint
         if fingerprint != self._known.environment:
             self._known.use_environment(fingerprint)
             self._lints.invalidate()
-        self._known.use_variables(self._runner.environment.launch.variables)
+        self._known.use_variables(self._runner.environment.unconfined.variables)
         self._runner.expected = self._known.run
+        self._runner.swapping.beyond_bodies = lambda *edit: self._known.selector.swap_for(*edit)
         return self._runner
+
+    async def _take_shared_results(self, runner: Runner, snapshot: Snapshot) -> None:
+        """Another process, such as a check in a terminal, may have tested these very files."""
+        series, environment = checks_with(self._markers), self._known.environment
+        stamp = self._store.stamp(series, snapshot.digest, environment)
+        if stamp is None or stamp in self._store.own_stamps:
+            return
+        stored = await asyncio.to_thread(self._store.get, series, snapshot.digest, environment)
+        theirs = IncrementalResults.from_stored(self._setup.tree.cache, stored)
+        theirs.use_variables(runner.environment.unconfined.variables)
+        if stored and not theirs.has_stale_tests:
+            theirs.caches, theirs.outlines = self._known.caches, self._known.outlines
+            self._known, self._snapshot, runner.expected = theirs, snapshot, theirs.run
+            self._lints, self._analysed = LintResults.from_json(stored.details.get("lints")), set()
+
+    async def failures_on(self, snapshot: Snapshot, tests: Sequence[str]) -> set[str]:
+        """Runs these on other files than the last check's, and records nothing."""
+        assert self._runner is not None
+        job = Job(markers=self._markers, terse=True).among_all(tests)
+        return set((await self._runner.run(snapshot, job, Strategy.WARM)).failures)
 
     def is_noise(self, path: str, old: Snapshot, new: Snapshot) -> bool:
         """An ignored file that no test is known to read or to look for, such as a log."""
@@ -156,7 +181,7 @@ class IncrementalTester:
         env_file = self._setup.settings.env_file
         if recorded.is_used(path) or (env_file and tree.root / env_file == tree.root / path):
             return False
-        return not (comes_or_goes(path, old, new) and is_looked_for(recorded, path, old, new))
+        return not (comes_or_goes(path, old, new) and any(looks_for(recorded, path, old, new)))
 
     async def _syntax_error(
         self, runner: Runner, snapshot: Snapshot, unparsable: Sequence[str]
@@ -228,6 +253,13 @@ class IncrementalTester:
             libraries = self._known.run.libraries if self._preloads else ()
             await runner.get_ready(snapshot, warming(self._markers), libraries)
             await self._analyse(snapshot, self._known.map.sources)
+            paths = [*self._known.map.sources, *self._known.map.test_files]
+            await asyncio.to_thread(self._known.outlines.read_ahead, snapshot, paths)
+
+    def expect_edit(self, path: str) -> None:
+        is_loaded = top_level_of(path) in self._known.map.at_import and not is_conftest(path)
+        if self._runner and self._snapshot and is_loaded and self._preloads:
+            self._runner.expect_edit(self._snapshot, self._markers, path)
 
     def parse_ahead(self, path: str) -> None:
         """The user has this file open, so do now the parsing that its save would wait for."""
@@ -273,7 +305,7 @@ class IncrementalTester:
     ) -> Settler:
         def drop_shortcut() -> str:
             if Strategy.WARM in quick.strategies and self._edited:
-                quick.runner.never_swapped |= self._edited
+                quick.runner.swapping.barred |= self._edited
                 return f"Edits to {some(sorted(self._edited))} now import the project afresh."
             if quick.warm and self._preloads:
                 self._preloads = False
@@ -292,7 +324,7 @@ class IncrementalTester:
     async def store_results(self) -> None:
         async with self._storing:
             await self._store_green()
-            if self._unstored:
+            if self._unstored and not self._for_typing:
                 self._unstored, stored = False, self._known.to_stored()
                 stored.details["lints"] = self._lints.to_json()
                 await asyncio.to_thread(self._store.put, checks_with(self._markers), stored)
@@ -306,7 +338,7 @@ class IncrementalTester:
 
     async def _store_green(self) -> None:
         green, self._green = self._green, None
-        if green:
+        if green and not self._for_typing:
             await asyncio.to_thread(self._store.mark_green, green)
 
     async def stop_processes(self) -> None:

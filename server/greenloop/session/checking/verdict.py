@@ -63,6 +63,15 @@ def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
     return result.model_copy(update={"outcome": outcome, "summary": summary})
 
 
+def without_failures(result: CheckResult, confined: set[str]) -> CheckResult:
+    """These tests fail for their confinement alone, so they say nothing of the code."""
+    if not confined:
+        return result
+    findings = tuple(finding for finding in result.findings if finding.id not in confined)
+    scope = f"{result.scope}; {len(confined):,} cannot run confined"
+    return _concluded(result.model_copy(update={"findings": findings, "scope": scope}), True)
+
+
 def resting_on(result: CheckResult, unsaved: Sequence[str]) -> CheckResult:
     """Plain pytest would read the files on disk, so the user must know where ours differ."""
     if not unsaved:

@@ -34,6 +34,7 @@ from greenloop.workspace.snapshot import Snapshot
 log = logging.getLogger(__name__)
 CHECK_ID_PREFIX = "check-"
 STOP_AFTER = 30 * 60.0  # Seconds of quiet before the warm processes are freed.
+_SHARE_AFTER = 0.3  # Seconds until other processes get the results. Another save may come first.
 _SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
 
 
@@ -77,6 +78,10 @@ class Watcher:
     def is_busy(self) -> bool:
         return self._request is not None
 
+    @property
+    def setup(self) -> Setup | None:
+        return self._setup[0] if self._setup else None
+
     def saved(self, paths: Iterable[str], delay: float = 0) -> None:
         """A newer save cancels the older check. A check that was asked for starts again."""
         self._files.expect(paths)
@@ -103,9 +108,11 @@ class Watcher:
     def settings_changed(self) -> None:
         self._setup_is_stale = True
 
-    def typed(self) -> None:
-        """A save is likely to follow, and it should not have to wait for a teardown."""
+    def typed(self, path: str | None = None) -> None:
+        """A save is likely to follow. It should wait neither for a teardown nor for an import."""
         self._pauses.disturb()
+        if path in self._state.unsaved and path and self._tester and self._state.is_warm:
+            self._tester.expect_edit(path)
 
     def rests_on_unsaved(self, path: str) -> bool:
         return path in self._files.unsaved
@@ -214,8 +221,9 @@ class Watcher:
                 finished = self._failed(request, error)
             self._emit(finished._replace(is_a_repeat=True))
 
-        await self._pauses.wait_for_one()
+        await asyncio.sleep(min(self._state.settings.settle_after, _SHARE_AFTER))
         await tester.store_results()
+        await self._pauses.wait_for_one()
         while request and tested and tester.can_settle:
             result = await self._pauses.use(tester.settle(self._reporter(tested.snapshot)))
             if result:

@@ -11,6 +11,7 @@ import pytest
 
 from greenloop_probe.redirect import relative
 
+SESSION = ("pytest_sessionfinish",)  # A fork of a session that has begun never gets to this.
 # These run after collection, and outside any test's own phases.
 BETWEEN_TESTS = (
     "pytest_collection_finish",
@@ -60,7 +61,7 @@ def warnings_are_errors(config: pytest.Config) -> bool:
 
 def is_judged_at_its_end(config: pytest.Config) -> bool:
     """Whether a session can fail although every test passes, coverage aside."""
-    has_a_hook = project_implements(config, ["pytest_sessionfinish"])
+    has_a_hook = project_implements(config, SESSION)
     return has_a_hook or warnings_are_errors(config) or hasattr(config, "_syrupy")
 
 

@@ -16,6 +16,7 @@ import pytest
 
 from greenloop_probe import channel, swap, zygote
 from greenloop_probe.failures import describe
+from greenloop_probe.head_start import HeadStart
 from greenloop_probe.hosts import furnish
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.redirect import module_files, relative
@@ -43,6 +44,8 @@ _worker: Worker | None = None
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Any:
     if channel.inbox >= 0 and not _job:
         _take_job()
+        if _job["stop_before"] and _recorder:
+            HeadStart(_job, early_config, _recorder)
         # A selection would miss the threshold, and our tracer needs the place of coverage.py's.
         if not _job["is_whole"] or _job["markers"] or _job["trace"]:
             os.environ[_NO_COVERAGE] = "1"

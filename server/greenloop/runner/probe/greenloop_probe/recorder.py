@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable
 
 from greenloop_probe import docstrings
+from greenloop_probe.branches import Branches
 from greenloop_probe.children import Children
 from greenloop_probe.redirect import relative
 from greenloop_probe.surroundings import Surroundings
@@ -66,15 +67,35 @@ class Recorder:
         self._profiler: Any = None
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self._tool = self._claim_tool()
+        self._branches = None if self._tool is None else Branches(self._tool)
         if self._tool is not None:
             for code in docstrings.loaded_readers():
                 self._arm(code)
+        else:
+            self._spare_the_rewriting()
         self._child_log: ChildLog | None = None
         self.surroundings = Surroundings(lambda: self._listening, self._note_read)
         self.children = Children(self._note_spawn)
         sys.addaudithook(
             lambda event, values: self._on_exec(values[0]) if event == "exec" else None
         )
+
+    def _spare_the_rewriting(self) -> None:
+        """Rewriting assertions is most of collection, and profiling would treble its cost."""
+        rewriter: Any = sys.modules["_pytest.assertion.rewrite"]
+        rewrite = rewriter._rewrite_test
+
+        def unprofiled(*arguments: Any) -> Any:
+            profiler = self._profiler
+            if sys.getprofile() is not profiler or not isinstance(profiler, Profiler):
+                return rewrite(*arguments)
+            profiler.disable()
+            try:
+                return rewrite(*arguments)
+            finally:
+                profiler.enable()
+
+        rewriter._rewrite_test = unprofiled
 
     def trace_lines(self, files: list[str] | None, for_evidence: bool) -> None:
         """Records lines too, in these files or in all of the project's."""
@@ -118,6 +139,10 @@ class Recorder:
     def _stop(self) -> None:
         """If a test has put a hook of its own in place of ours, we no longer know what ran."""
         profiler, tracer, self._profiler, self._tracer = self._profiler, self._tracer, None, None
+        for code, mask in self._branches.take() if self._branches else ():
+            if self._listening:
+                function = self._marks_of(code).functions[0]
+                self.current.masks[function] = self.current.masks.get(function, 0) | mask
         self._listening = False
         if profiler is not None:
             threading.setprofile(None)
@@ -156,7 +181,12 @@ class Recorder:
 
     def _arm(self, code: CodeType) -> None:
         events = self._monitoring.events
-        self._monitoring.set_local_events(self._tool, code, events.PY_START | events.PY_RESUME)
+        wanted = events.PY_START | events.PY_RESUME
+        if self._branches and self._branches.watches(code):
+            # A line falls silent once it has run. This wakes ours, and leaves other tools' alone.
+            self._monitoring.set_local_events(self._tool, code, 0)
+            wanted |= events.LINE
+        self._monitoring.set_local_events(self._tool, code, wanted)
 
     def _arm_all(self, code: CodeType) -> None:
         self._arm(code)
@@ -166,8 +196,9 @@ class Recorder:
 
     def arm(self, codes: list[CodeType]) -> None:
         """For code that no `exec` announced: it was there before us, or was swapped in."""
-        if self._tool is not None:
+        if self._branches:
             for code in codes:
+                self._branches.consider(code)
                 self._arm_all(code)
 
     def _rearm(self) -> None:
@@ -178,8 +209,12 @@ class Recorder:
         self._seen.clear()
 
     def _monitored(self, code: CodeType, offset: int) -> None:
-        self._monitoring.set_local_events(self._tool, code, 0)
+        has_lines = self._branches is not None and self._branches.watches(code)
+        remaining = self._monitoring.events.LINE if has_lines else 0
+        self._monitoring.set_local_events(self._tool, code, remaining)
         self._first_call(code, sys._getframe(1))
+        if self._listening and not has_lines:
+            self.current.masks.update(dict.fromkeys(self._marks_of(code).functions[:1], -1))
 
     def _marks_of(self, code: CodeType) -> _Marks:
         known = self._marks.get(id(code))

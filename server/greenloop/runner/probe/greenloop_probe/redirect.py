@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 
 TYPE_CHECKING = False  # `typing` is slow to import, and this runs in every child process
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from types import ModuleType
 
 ORIGIN = os.environ.get("GREENLOOP_ORIGIN", "")
@@ -71,6 +71,8 @@ def leaks() -> list[str]:
 class SandboxFinder:
     """Asks the other finders, and moves an answer that points into the original tree."""
 
+    on_found: Callable[[str], None] | None = None  # It hears of each file before that is read.
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
@@ -81,7 +83,10 @@ class SandboxFinder:
             find = getattr(finder, "find_spec", None)
             spec: ModuleSpec | None = find(name, path, target) if find else None
             if spec is not None:
-                return self._moved(spec) if spec.has_location else spec
+                spec = self._moved(spec) if spec.has_location else spec
+                if SandboxFinder.on_found and spec and spec.origin:
+                    SandboxFinder.on_found(spec.origin)
+                return spec
         return None
 
     def _moved(self, spec: ModuleSpec) -> ModuleSpec | None:

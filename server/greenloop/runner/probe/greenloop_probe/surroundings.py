@@ -11,13 +11,19 @@ from types import FrameType
 from typing import Any, Callable
 
 from greenloop_probe.redirect import relative
-from greenloop_probe.touched import is_for_the_project
+from greenloop_probe.touched import TEMPLATES, is_for_the_project, takers_of
 
 # These are recorded as if they were files. The server's `runner/inputs.py` spells them alike.
 _EXISTS, _LISTING, _ENVIRONMENT = "{}::<exists>", "{}::<listing>", "<environment>::{}"
 _AUDITED = frozenset(("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir"))
 _WRITING = os.O_WRONLY | os.O_RDWR
 _TOOLS_FILES = ("__pycache__", ".hypothesis", os.devnull)
+_IMPORTLIB = ("importlib", "importlib._bootstrap")
+_NAME_WHAT_THEY_TAKE = ("_pytest.", "pkgutil", "unittest.mock", "mock", "importlib.", "pickle")
+_TEMPLATE_ENGINES: dict[str, tuple[str, str, Callable[[Any], object]]] = {
+    "jinja2.environment": ("Environment", "_load_template", lambda each: each.filename),
+    "django.template.loaders.cached": ("Loader", "get_template", lambda each: each.origin.name),
+}
 
 
 class _Spy:
@@ -43,11 +49,16 @@ class Surroundings:
         )
         self._notice_looks()
         self._notice_variables()
+        self._notice_imports_by_name()
+        self._engines = dict(_TEMPLATE_ENGINES)  # Those that have yet to be imported.
 
     def end_collection(self) -> bool:
         """Whether the imports have left files behind, which all forks would then share."""
-        written, self._written = self._written or set(), None
-        return any(map(os.path.lexists, written))
+        has_left_files, self._written = self.has_left_files(), None
+        return has_left_files
+
+    def has_left_files(self) -> bool:
+        return any(map(os.path.lexists, self._written or ()))
 
     def holds_shared_objects(self) -> bool:
         """Whether the imports hold a pipe, a socket, a lock or an open file: no fork copies one."""
@@ -66,9 +77,54 @@ class Surroundings:
             return
         if event in ("os.listdir", "os.scandir"):
             if not _is_the_import_system(caller) and is_for_the_project(caller):
-                self._note(_LISTING.format(path))
+                self._take(_LISTING.format(path), caller)
         elif path and (not path.endswith(".py") or is_for_the_project(caller)):
-            self._note(path)
+            self._take(path, caller)
+
+    def _take(self, name: str, caller: FrameType | None) -> None:
+        """Notes who took the input as well, since that is who may keep it for a later test."""
+        self._note(name)
+        for taker in takers_of(caller):
+            self._note(f"{name}::<by>::{taker}")
+            if "::" in taker:
+                self._note(f"{name}::<by the project>")
+
+    def notice_templates(self) -> None:
+        """An engine opens a template once, so we ask it which ones it hands out."""
+        for module, (owner, method, file_of) in list(self._engines.items()):
+            engine = getattr(sys.modules.get(module), owner, None)
+            if hasattr(engine, method):
+                del self._engines[module]
+                setattr(engine, method, self._noticing(getattr(engine, method), file_of))
+
+    def _noticing(self, load: Callable[..., Any], file_of: Callable[[Any], object]) -> Any:
+        @functools.wraps(load)
+        def noticing(*arguments: Any, **options: Any) -> Any:
+            template = load(*arguments, **options)
+            file = _absolute(str(file_of(template))) if self._is_listening() else None
+            if path := file and relative(file):
+                self._note(f"{path}::<by>::{TEMPLATES}")
+                self._take(path, sys._getframe(1))
+            return template
+
+        return noticing
+
+    def _notice_imports_by_name(self) -> None:
+        """`import_module` calls this check first. To wrap more would show in warnings' places."""
+        machinery: Any = sys.modules["_frozen_importlib"]
+        check = machinery._sanity_check
+
+        def noticing_check(name: str, package: str, level: int) -> None:
+            check(name, package, level)
+            caller: FrameType | None = sys._getframe(1)
+            while caller and caller.f_globals.get("__name__", "").endswith(_IMPORTLIB):
+                caller = caller.f_back
+            asker = caller.f_globals.get("__name__", "") if caller else ""
+            if self._is_listening() and not asker.startswith(_NAME_WHAT_THEY_TAKE):
+                whole = machinery._resolve_name(name, package, level) if level else name
+                self._take(f"<loaded>::{whole}", caller)
+
+        machinery._sanity_check = noticing_check
 
     def _notice_looks(self) -> None:
         """Asking whether a file exists raises no audit event, and every way to ask ends here."""
@@ -89,7 +145,7 @@ class Surroundings:
         file = _absolute(given) if self._is_listening() else None
         path = file and relative(file)
         if path and is_for_the_project(sys._getframe()):
-            self._note(_EXISTS.format(path))
+            self._take(_EXISTS.format(path), sys._getframe(2))
 
     def _notice_variables(self) -> None:
         mapping: Any = type(os.environ)

@@ -67,9 +67,13 @@ def swap(edit: dict[str, Any], live: LiveCode, config: Any) -> list[CodeType]:
 def _require_swappable(function: FunctionType, live: LiveCode) -> None:
     if function.__code__ in live.suspended:
         raise CannotSwap(f"a call of {function.__name__} is under way")
-    loader = getattr(function.__globals__.get("__spec__"), "loader", None)
+    require_plain_loader(function.__globals__)
+
+
+def require_plain_loader(namespace: dict[str, Any]) -> None:
+    loader = getattr(namespace.get("__spec__"), "loader", None)
     if loader is not None and type(loader) not in (SourceFileLoader, AssertionRewritingHook):
-        raise CannotSwap(f"an import hook may have rewritten {function.__name__}")
+        raise CannotSwap(f"an import hook may have rewritten {namespace.get('__name__')}")
 
 
 def _shifted(code: CodeType, by: int) -> CodeType:

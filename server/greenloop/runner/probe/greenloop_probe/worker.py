@@ -15,6 +15,7 @@ from greenloop_probe.failures import describe
 from greenloop_probe.fixtures import SharedFixtures
 from greenloop_probe.interrupts import Interrupts
 from greenloop_probe.recorder import Recorder
+from greenloop_probe.redefine import redefine
 from greenloop_probe.redirect import SANDBOX, leaks, module_files, relative
 from greenloop_probe.reporter import Reporter
 from greenloop_probe.selection import Catalogue, Names
@@ -32,7 +33,6 @@ class Worker:
         reporter: Reporter | None,
     ) -> None:
         self._job, self._recorder, self._reporter = job, recorder, reporter
-        self._files = None if job["files"] is None else {*job["files"]}
         self._names = Names(config.rootpath)
         self._shared = SharedFixtures(recorder) if recorder else None
         self._interrupts = Interrupts()
@@ -61,10 +61,11 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if self._files is None or collection_path.name == "__init__.py":
+        files = self._job["files"]
+        if files is None or collection_path.name == "__init__.py":
             return None
         path = os.path.relpath(collection_path, SANDBOX).replace(os.sep, "/")
-        if path in self._files or any(file.startswith(path + "/") for file in self._files):
+        if path in files or any(file.startswith(path + "/") for file in files):
             return None
         return True
 
@@ -92,6 +93,8 @@ class Worker:
         self._project_words_reports = hooks.project_implements(
             config, ["pytest_runtest_makereport"]
         )
+        if hooks.project_implements(config, hooks.SESSION):
+            self._pid = os.getpid()  # That hook has come after a head start, so it is ours to run.
         forkable = self._announce(config, catalogue)
         if self._reporter and job["hold"]:
             self._hold(config, forkable)
@@ -112,7 +115,7 @@ class Worker:
         forkable = bool(self._job["fork"]) and zygote.fork_is_safe()
         if forkable and self._job["exact"] and self._recorder:
             shares_state = leaves_files or self._recorder.surroundings.holds_shared_objects()
-            judges_session = hooks.project_implements(config, ["pytest_sessionfinish"])
+            judges_session = hooks.project_implements(config, hooks.SESSION)
             forkable = not (shares_state or judges_session)
         files = module_files()
         channel.send(
@@ -137,7 +140,7 @@ class Worker:
         try:
             for edit in self._job["swaps"]:
                 if edit["path"] in loaded or edit["path"] in live.functions:
-                    made = swap.swap(edit, live, config)
+                    made = swap.swap(edit, live, config) + redefine(edit, live.suspended)
                     if self._recording:
                         self._recording.arm(made)
         except swap.CannotSwap as reason:
@@ -191,6 +194,7 @@ class Worker:
         self._described, self._touched = "", Touched()
         if self._recording:
             self._touched.opaque = self._recording.children.may_have_worked()
+            self._recording.surroundings.notice_templates()
             self._recording.switch(self._touched)
         yield
 

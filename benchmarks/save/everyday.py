@@ -1,0 +1,149 @@
+"""Save → whole verdict, beside testmon, over the edits that people make all day."""
+
+import ast
+import asyncio
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import sdists
+from save import ours, peers
+from save.subjects import PEERS, Copy, Subject, install
+
+REAL = "a hunk of the last release"
+TYPING_SECONDS = 1.5  # From the first keystroke to the save.
+_CAP = 120
+_HUNKS = 9
+
+
+@dataclass(frozen=True)
+class Edit:
+    kind: str
+    path: str
+    text: str
+
+    def apply(self, _: str) -> str:
+        return self.text
+
+
+def _sources(copy: Copy) -> dict[str, str]:
+    files = sorted((copy.root / copy.subject.package).rglob("*.py"))
+    paths = (file.relative_to(copy.root).as_posix() for file in files if "tests" not in file.parts)
+    return {path: (copy.root / path).read_bytes().decode() for path in paths}
+
+
+def made_up(copy: Copy, rng: random.Random) -> Iterator[Edit]:
+    """One of each kind, in a function that is drawn at random."""
+    sources = _sources(copy)
+    functions = [
+        (path, node)
+        for path, text in sources.items()
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.FunctionDef)
+        and node.col_offset <= 4
+        and node.body[0].lineno > node.lineno
+    ]
+    simple = [(p, n) for p, n in functions if sources[p].split("\n")[n.lineno - 1].endswith("):")]
+    simple = [(p, n) for p, n in simple if n.args.args and not (n.args.kwarg or n.args.vararg)]
+    methods = [
+        (p, n)
+        for p, n in functions
+        if n.args.args and n.args.args[0].arg == "self" and n.col_offset
+    ]
+
+    def with_line(kind: str, path: str, number: int, added: str) -> Edit:
+        lines = sources[path].split("\n")
+        return Edit(kind, path, "\n".join([*lines[:number], added, *lines[number:]]))
+
+    def with_header(kind: str, ending: str) -> Edit:
+        path, node = rng.choice(simple)
+        lines = sources[path].split("\n")
+        lines[node.lineno - 1] = lines[node.lineno - 1].removesuffix("):") + ending
+        return Edit(kind, path, "\n".join(lines))
+
+    for kind, added in (
+        ("a function", "def brand_new(value):\n    return value\n"),
+        ("an import", "import colorsys\n"),
+        ("a constant", "BRAND_NEW = 3\n"),
+    ):
+        path, _ = rng.choice(functions)
+        yield Edit(kind, path, f"{sources[path]}\n\n{added}")
+    if methods:
+        path, node = rng.choice(methods)
+        yield with_line(
+            "a method", path, node.end_lineno, "\n    def brand_new(self):\n        return 1"
+        )
+    if simple:
+        yield with_header("a parameter", ", brand_new=None):")
+        yield with_header("an annotation", ') -> "object":')
+    path, node = rng.choice(functions)
+    last = node.body[-1]
+    yield with_line("a body", path, last.lineno - 1, f"{' ' * last.col_offset}_ = None")
+
+    tests = rng.choice(sorted(copy.root.rglob("test_*.py")))
+    added = "\n\ndef test_brand_new():\n    assert True\n"
+    yield Edit("a test", tests.relative_to(copy.root).as_posix(), tests.read_text("utf-8") + added)
+    settings = (copy.root / "pyproject.toml").read_text("utf-8")
+    described = re.sub(r"(?m)^description = .", r"\g<0>A ", settings, count=1)
+    yield Edit("the description", "pyproject.toml", described)
+    if pages := sorted((copy.root / copy.subject.package).rglob("*.html")):
+        page = rng.choice(pages)
+        yield Edit(
+            "a template",
+            page.relative_to(copy.root).as_posix(),
+            page.read_text("utf-8") + "{# A note. #}",
+        )
+
+
+def released(copy: Copy, rng: random.Random) -> list[Edit]:
+    """Each takes back one hunk of the change since the release before."""
+    subject, edits = copy.subject, []
+    if not subject.previous:
+        return []
+    before = sdists.unpack(subject.name, subject.previous, copy.root.with_name("previous"))
+    for path, text in _sources(copy).items():
+        old = (before / path).read_bytes().decode().split("\n") if (before / path).exists() else []
+        new = text.split("\n")
+        for hunk in SequenceMatcher(None, new, old, False).get_grouped_opcodes(3) if old else ():
+            (_, start, _, old_start, _), (_, _, end, _, old_end) = hunk[0], hunk[-1]
+            edited = "\n".join([*new[:start], *old[old_start:old_end], *new[end:]])
+            if _parses(edited):
+                edits.append(Edit(REAL, path, edited))
+    return rng.sample(edits, min(_HUNKS, len(edits)))
+
+
+def _parses(text: str) -> bool:
+    try:
+        ast.parse(text)
+    except SyntaxError:
+        return False
+    return True
+
+
+async def measure(subject: Subject, seed: int) -> list[dict]:
+    theirs, mine = install(subject, "peers", extra=PEERS), install(subject, "greenloop")
+    rng = random.Random(f"{seed} {subject.name}")
+    edits = [*made_up(theirs, rng), *released(theirs, rng)]
+    peers.get_ready(theirs)
+    ours.get_ready(mine)
+    rows = []
+    # The two take turns, since this machine's speed may drift. A settling run would slow the peer.
+    settings = {"pytestArgs": subject.arguments, "settleMinutes": 0}
+    async with ours.serving(mine.root, mine.python, mine.home, **settings) as editor:
+        for edit in edits:
+            with peers.slipped(theirs, edit):
+                testmon, _ = peers.pytest(theirs, *peers.TESTMON, cap=_CAP)
+            text = (mine.root / edit.path).read_bytes().decode()
+            seconds, verdict = await ours.verdict_of_a_save(
+                editor, edit.path, edit.text, TYPING_SECONDS
+            )
+            share = verdict["tests_run"] / max(verdict["tests_total"], 1)
+            about = {"project": subject.name, "kind": edit.kind, "at": edit.path}
+            rows.append(about | {"testmon": testmon, "greenloop": seconds, "share": share})
+            await editor.warm()
+            await ours.verdict_of_a_save(editor, edit.path, text)
+            await editor.warm()
+            await asyncio.sleep(0.5)
+    return rows

@@ -1,0 +1,149 @@
+"""What a piece of code names, and what it does besides computing a value.
+
+A mention is spelled in one of these ways:
+
+    x         a name of its module's
+    .x  m.x   an attribute of anything, and of what is called `m`
+    'x        a word in a string, from which an attribute or a file may be looked up
+    *m        `m` as a whole: if that is a module, any of its names can then be read
+    import m  an import, also as `from m import x`
+"""
+
+import ast
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
+
+# Code can also reach a name that it has computed, or by listing all names.
+ANY_GLOBAL, ANY_OF_SELF, ANY_ATTRIBUTE = "?globals", "?self", "?"
+_LOOK_UP = frozenset(("getattr", "hasattr", "dir", "vars", "getmembers", "attrgetter"))
+_SEE_GLOBALS = frozenset(("globals", "eval", "exec"))
+_NAME_IN_A_STRING = re.compile(r"[\w.:/-]{1,200}")
+_FIELD = re.compile(r"\{[^{}]*\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    mentions: frozenset[str] = frozenset()
+    # What it calls when it runs, as a dotted name; ".x" is a method of a value from elsewhere.
+    calls: frozenset[str] = frozenset()
+    writes_elsewhere: bool = False  # It assigns to something that it has not made itself.
+
+
+def read_code(nodes: Iterable[ast.AST], function: FunctionNode | None = None) -> Code:
+    """`function` is the one whose body the nodes are."""
+    roots = list(nodes)
+    everything = [each for root in roots for each in ast.walk(root)]
+    given = (
+        {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+        if function
+        else set()
+    )
+    declared = {name for n in everything if isinstance(n, ast.Global) for name in n.names}
+    own = set()
+    if function:
+        stored = (n for n in everything if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        own = {each.id for each in stored} - given - declared
+    if function and function.name in ("__init__", "__post_init__"):
+        own.add("self")
+
+    calls, writes = set(), bool(declared)
+    for node in _evaluated(roots):
+        if isinstance(node, ast.Call):
+            calls.add(_callee(node.func, own, given))
+        elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            writes |= _root(node) not in own
+    mentions = _mentions(everything, own | given, function.name if function else "")
+    return Code(frozenset(map(sys.intern, mentions)), frozenset(calls - {""}), writes)
+
+
+def _evaluated(roots: list[ast.AST]) -> Iterator[ast.AST]:
+    """Without the bodies of inner functions, which run only when something calls them."""
+    pending = list(roots)
+    for node in pending:
+        yield node
+        if isinstance(node, FunctionNode):
+            pending += (ast.Call(each, [], []) for each in node.decorator_list)
+        elif not isinstance(node, ast.Lambda):
+            pending += ast.iter_child_nodes(node)
+
+
+def _callee(node: ast.expr, own: set[str], given: set[str]) -> str:
+    """Empty for a method of a value that the function has made itself."""
+    while isinstance(node, ast.Call):  # A decorator with arguments is judged by its name.
+        node = node.func
+    root, dotted = _root(node), ast.unparse(node)
+    if isinstance(node, ast.Attribute):
+        if root in own and dotted != f"self.{node.attr}":
+            return ""
+        if root in own | given or not re.fullmatch(r"[\w.]+", dotted):
+            return f".{node.attr}"
+    return "<a value>" if root in own | given else dotted
+
+
+def _root(node: ast.expr) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[str]:
+    not_whole = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+    not_whole |= {node.func for node in nodes if isinstance(node, ast.Call)}
+    prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_constant(node)}
+    for node in nodes:
+        if isinstance(node, ast.Name) and node.id not in local:
+            yield node.id
+            if node not in not_whole:
+                yield f"*{node.id}"
+        elif isinstance(node, ast.Attribute):
+            yield from _of_attribute(node, node not in not_whole and _root(node) not in local)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in prose:
+            yield from (f"'{word}" for word in _words(node.value))
+        elif isinstance(node, ast.Call) and function != "__getattr__":  # That one only passes on.
+            yield from _of_call(node)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            yield from _of_import(node, is_local=bool(function))
+        elif isinstance(node, ast.MatchClass):
+            yield from (f".{name}" for name in node.kwd_attrs)
+
+
+def _of_attribute(node: ast.Attribute, is_whole: bool) -> Iterator[str]:
+    owner = last_name(node.value)
+    yield f".{node.attr}"
+    if owner and owner != "self":
+        yield f"{owner}.{node.attr}"
+    if is_whole:
+        yield f"*{node.attr}"
+    if node.attr == "__dict__":
+        yield from (f"*{owner}", ANY_OF_SELF if owner in ("self", "cls") else ANY_ATTRIBUTE)
+    elif (owner, node.attr) == ("sys", "modules"):
+        yield ANY_GLOBAL
+
+
+def _of_call(node: ast.Call) -> Iterator[str]:
+    name = last_name(node.func)
+    names_it = any(isinstance(each, ast.Constant) for each in node.args[:2])
+    if name in _SEE_GLOBALS or (name in ("vars", "dir", "locals") and not node.args):
+        yield ANY_GLOBAL
+    elif name in _LOOK_UP and node.args and not names_it:
+        yield ANY_OF_SELF if last_name(node.args[0]) in ("self", "cls") else ANY_ATTRIBUTE
+
+
+def _of_import(node: ast.Import | ast.ImportFrom, is_local: bool) -> Iterator[str]:
+    source = getattr(node, "module", None) or ""
+    for alias in node.names:
+        yield from (f"import {part}" for part in f"{source}.{alias.name}".split("."))
+        if isinstance(node, ast.ImportFrom):
+            yield f"{source.rpartition('.')[2]}.{alias.name}"
+        if alias.asname and is_local:  # We do not follow another name within a function.
+            yield f"*{alias.name.rpartition('.')[2]}"
+
+
+def _words(text: str) -> list[str]:
+    if _NAME_IN_A_STRING.fullmatch(text):
+        return [*re.findall(r"\w+", text), text.rpartition("/")[2]]
+    return re.findall(r"\w+", " ".join(_FIELD.findall(text))) if "{" in text else []

@@ -1,0 +1,262 @@
+"""Follows a changed name to all the code that can read it, through what imports compute from it."""
+
+import re
+from collections.abc import Iterable, Iterator, Set
+from typing import NamedTuple
+
+from greenloop.impact.effects import Effects, Lineage
+from greenloop.impact.impact import Impact
+from greenloop.impact.index import Index, module_name
+from greenloop.impact.mentions import ANY_ATTRIBUTE, ANY_GLOBAL, ANY_OF_SELF
+from greenloop.impact.outline import Classes, Definition, FunctionBody, Outline
+from greenloop.runner import inputs
+from greenloop.runner.ids import family, is_conftest, is_test_module
+from greenloop.workspace.syntax import keys_of
+
+# pytest, Python or a library looks for these by itself.
+_FOR_PYTEST = re.compile(r"pytest.*|(set_?up|tear_?down).*|load_tests|runTest", re.IGNORECASE)
+_PROTOCOLS = re.compile(
+    r"__\w+__|_\w+_|(read|write|seek)\w*|tell|flush|close|fileno|closed|isatty|encoding|keys|items"
+    r"|values|get|append|add|update|copy|send|throw|filter|format|name|_fields|_asdict|dtype|shape"
+)
+_SHAPES_OTHER_TESTS = re.compile(
+    r"fixture$|\bmark\.(?!parametrize|skip|xfail)"
+)  # Marks can reorder.
+_OF_ALL_READERS = ("__getattr__", "__dir__", "__path__")
+_LARGEST_TEMPLATE = 1 << 20
+
+
+class Name(NamedTuple):
+    path: str
+    classes: Classes
+    name: str
+
+
+class Readers:
+    def __init__(self, index: Index, impact: Impact) -> None:
+        self._index, self._recorded, self._impact = index, impact.recorded, impact
+        self.effects = Effects(index)
+        self.copies: list[tuple[Name, Name]] = []  # The name that an import binds, and its source.
+        self.is_used_at_import = False  # An import computes something from it, or tests come of it.
+        self._seen: set[Name] = set()
+        self._pending: list[Name] = []
+
+    def follow(self) -> None:
+        """Goes on from the changes that it has been told of."""
+        while self._pending and not self._impact.everything:
+            name = self._pending.pop(0)
+            if name.classes:
+                self._of_member(name)
+            else:
+                self._of_global(name)
+
+    def name_changes(self, name: Name) -> None:
+        if name not in self._seen:
+            self._seen.add(name)
+            self._pending.append(name)
+
+    def function_changes(self, path: str, function: FunctionBody) -> None:
+        """It may now do something else."""
+        keys = keys_of(path, function.qualified)
+        self._impact.affect_functions(keys, 2)
+        if not self._recorded.at_import.isdisjoint(keys):
+            self.results_at_import_change(path, function)
+
+    def results_at_import_change(self, path: str, function: FunctionBody) -> None:
+        self.is_used_at_import = True
+        if self.effects.is_harmless(path, function.code):
+            self.name_changes(Name(path, function.classes, function.name))
+        else:
+            self._impact.everything = True
+
+    def definition_changes(self, path: str, definition: Definition) -> None:
+        """It may now bind its names to something else. It must do nothing besides."""
+        if any(map(_SHAPES_OTHER_TESTS.search, definition.decorators)):
+            self._affect_tests_in(path)
+        else:
+            for name in definition.binds:
+                self.name_changes(Name(path, definition.classes, name))
+
+    def of_mentions(self, *mentions: str) -> None:
+        """Affects the code that has one of these, in any file."""
+        words = (re.sub(r"^(import |\W)", "", each) for each in mentions)
+        for path, outline in self._index.holding(*words):
+            self._affect(path, outline, set(mentions))
+
+    def _affect(self, path: str, outline: Outline, mentions: Set[str]) -> None:
+        if outline.mentions.isdisjoint(mentions):
+            return
+        for function in outline.functions:
+            if not function.code.mentions.isdisjoint(mentions):
+                self.function_changes(path, function)
+        for definition in outline.definitions:
+            if not definition.code.mentions.isdisjoint(mentions) and definition.binds != (
+                "__all__",
+            ):
+                self.is_used_at_import = True
+                self._impact.everything |= not self.effects.only_binds(path, definition)
+                self.definition_changes(path, definition)
+
+    def _of_global(self, changed: Name) -> None:
+        path, _, name = changed
+        if self._is_read_unnamed(changed):
+            return
+        module = module_name(path)
+        for other, outline in self._index.holding(name, module):
+            mentions = {f"'{name}"}
+            for alias in _names_for(module, outline):
+                mentions |= {f"{alias}.{name}", f"*{alias}"}
+            if other == path:
+                mentions |= {name, ANY_GLOBAL}
+            self._affect(other, _without_definitions_of(changed, other, outline), mentions)
+            self._follow_imports(changed, other, outline)
+        self._of_text(name)
+
+    def _is_read_unnamed(self, changed: Name) -> bool:
+        """Returns True if nothing is left to follow."""
+        path, _, name = changed
+        for loading in inputs.ways_to_load_by_name(path):
+            self._impact.affect_takers_of(loading)
+        if self._impact.everything or is_conftest(path) or name in _OF_ALL_READERS:
+            self._impact.everything = True
+            return True
+        classes = [each for each in self._index.outline(path).binding(name) if each.kind == "class"]
+        if _FOR_PYTEST.fullmatch(name) or (classes and self._holds_tests(path)):
+            self._affect_tests_in(path)
+        elif name.lower().startswith("test"):
+            self._affect_tests_named(path, name)
+        return False
+
+    def _follow_imports(self, changed: Name, path: str, outline: Outline) -> None:
+        module = module_name(changed.path)
+        if outline.mentions.isdisjoint(
+            (f"{module}.{changed.name}", f".{changed.name}", f"{module}.*")
+        ):
+            return
+        for definition in (each for each in outline.definitions if each.kind == "import"):
+            for bound, origin in zip(definition.binds, definition.imported, strict=True):
+                source, _, name = origin.rpartition(".")
+                if source.rpartition(".")[2] in (module, "") and name in (changed.name, "*"):
+                    copy = Name(path, definition.classes, changed.name if name == "*" else bound)
+                    if copy != changed:
+                        self.copies.append((copy, changed))
+                        self.name_changes(copy)
+
+    def _of_member(self, changed: Name) -> None:
+        path, classes, name = changed
+        owner = Name(path, classes[:-1], classes[-1])
+        kin = self._kin_of(owner)
+        if name.startswith("test"):
+            for home in {home for home, _ in kin}:
+                self._affect_tests_named(home, name)
+        elif self._may_be_read_unnamed(name, kin):
+            self.is_used_at_import = True
+            self.name_changes(owner)
+            self._affect_methods(kin, None)
+
+        own = _without_definitions_of(changed, path, self._index.outline(path))
+        members = [each for each in own.definitions if each.classes == classes]
+        self._affect(path, Outline(members, mentions=own.mentions), {name})
+        if not (name.startswith("__") and name.endswith("__")):
+            self.of_mentions(f".{name}", f"'{name}")
+            self._affect_methods(kin, ANY_OF_SELF)
+            self._affect_lookups()
+            self._of_text(name)
+
+    def _may_be_read_unnamed(self, name: str, kin: list[tuple[str, Definition]]) -> bool:
+        if _PROTOCOLS.fullmatch(name) or _FOR_PYTEST.fullmatch(name):
+            return True
+        return not kin or any(self.effects.lineage(*pair) > Lineage.PLAIN for pair in kin)
+
+    def _kin_of(self, owner: Name) -> list[tuple[str, Definition]]:
+        """The class, its subclasses, and the ancestors of all of them."""
+        own = self._index.outline(owner.path).binding(owner.name, owner.classes)
+        found = [(owner.path, each) for each in own]
+        for _, parent in found:
+            for path, outline in self._index.holding(*parent.binds):
+                names = _names_for(parent.binds[0], outline)
+                if not outline.mentions.isdisjoint((*names, f".{parent.binds[0]}")):
+                    children = (d for d in outline.definitions if names & _last_names(d.bases))
+                    found += ((path, each) for each in children if (path, each) not in found)
+        return list(dict.fromkeys(a for pair in found for a in self.effects.ancestors(*pair)))
+
+    def _affect_methods(self, kin: list[tuple[str, Definition]], mention: str | None) -> None:
+        for path, definition in kin:
+            inside = (*definition.classes, *definition.binds)
+            for method in (f for f in self._index.outline(path).functions if f.classes == inside):
+                if mention is None:
+                    self._impact.affect_functions(keys_of(path, method.qualified))
+                elif mention in method.code.mentions:
+                    self.function_changes(path, method)
+
+    def _affect_lookups(self) -> None:
+        """These may look at any object. Where they run at import, it is hardly ever this one."""
+        for path, outline in self._index.holding("attr", "dir(", "vars(", "__dict__", "getmembers"):
+            if ANY_ATTRIBUTE in outline.mentions:
+                lookups = (
+                    each for each in outline.functions if ANY_ATTRIBUTE in each.code.mentions
+                )
+                self._impact.affect_functions(
+                    k for f in lookups for k in keys_of(path, f.qualified)
+                )
+
+    def _of_text(self, name: str) -> None:
+        """Doctests and templates name things too."""
+        recorded, snapshot = self._recorded, self._index.snapshot
+        for path, outline in self._index.holding(name):
+            if name in outline.in_examples:
+                self._impact.tests.update(t for t in recorded.tests_in([path]) if _is_a_doctest(t))
+                self._impact.tests.update(recorded.users_of(inputs.DOCSTRINGS))
+        word = re.compile(rf"\b{re.escape(name)}\b".encode("utf-8", "surrogateescape"))
+        for path in (p for p in {*recorded.sources, *recorded.test_files} if not p.endswith(".py")):
+            entry = snapshot.entries.get(path)
+            if (
+                entry
+                and entry.kind == "file"
+                and word.search(snapshot.read(path) or b"", 0, _LARGEST_TEMPLATE)
+            ):
+                self._impact.tests.update(recorded.users_of(path), recorded.tests_in([path]))
+
+    def _holds_tests(self, path: str) -> bool:
+        tests = self._recorded.tests_in([path])
+        return not all(map(_is_a_doctest, tests)) if tests else is_test_module(path)
+
+    def _affect_tests_in(self, path: str) -> None:
+        self.is_used_at_import = True
+        if self._holds_tests(path):
+            self._impact.files.add(path)
+        else:
+            self._impact.everything = True
+
+    def _affect_tests_named(self, path: str, name: str) -> None:
+        """One that was skipped has run nothing, so the map would not name it."""
+        self.is_used_at_import = True
+        tests = self._recorded.tests_in([path])
+        self._impact.tests.update(test for test in tests if name in family(test).split("::"))
+
+
+def _is_a_doctest(test: str) -> bool:
+    name = family(test).partition("::")[2]
+    return "::" not in name and ("." in name or not name.startswith("test"))
+
+
+def _last_names(dotted: Iterable[str]) -> set[str]:
+    return {each.rpartition(".")[2] for each in dotted}
+
+
+def _names_for(name: str, outline: Outline) -> set[str]:
+    """What a file calls a module or a class."""
+    aliases = (a for a, origin in outline.origins.items() if origin.rpartition(".")[2] == name)
+    return {name, *aliases}
+
+
+def _without_definitions_of(changed: Name, path: str, outline: Outline) -> Outline:
+    """Imports are followed name by name, and a definition is no reader of its own name."""
+
+    def others() -> Iterator[Definition]:
+        for each in outline.definitions:
+            is_its_own = (path, each.classes, each.binds) == (*changed[:2], (changed.name,))
+            if each.kind != "import" and not is_its_own:
+                yield each
+
+    return Outline(list(others()), outline.functions, mentions=outline.mentions)

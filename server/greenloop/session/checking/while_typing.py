@@ -1,0 +1,104 @@
+"""Checks unsaved text in the user's short pauses. It is half-written, so it runs confined."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from greenloop.core.errors import GreenloopError, Problem
+from greenloop.core.verdict import CheckResult
+from greenloop.runner.confinement import confinement
+from greenloop.runner.launch import Setup
+from greenloop.session.checking.tester import IncrementalTester
+from greenloop.session.checking.verdict import resting_on, without_failures
+from greenloop.session.events import Emit, TypingChecked, Warned
+from greenloop.session.project import Project
+from greenloop.session.state import State
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import functions
+from greenloop.workspace.text import source_of
+
+PAUSE_SECONDS = 0.5
+
+
+class TypingChecker:
+    """It has processes and results of its own, so a save's check never waits for it."""
+
+    def __init__(self, project: Project, state: State, emit: Emit) -> None:
+        self._project, self._state, self._emit = project, state, emit
+        self._setup: Setup | None = None
+        self._tester: IncrementalTester | None = None
+        self._needs_freedom: dict[str, bool] = {}  # By test: whether confinement alone fails it.
+        self._task: asyncio.Task[None] | None = None
+        self._turn = asyncio.Lock()
+
+    def typed(self, setup: Setup | None) -> None:
+        """`setup` is that of the checks on save. Until one of those has run, nothing does."""
+        self.cancel()
+        if setup and self._state.checks_on_save and self._state.settings.check_while_typing:
+            self._task = asyncio.create_task(self._work(setup))
+
+    def cancel(self) -> None:
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
+
+    async def _work(self, setup: Setup) -> None:
+        await asyncio.sleep(PAUSE_SECONDS)
+        system = await asyncio.to_thread(confinement)
+        if not system.available:
+            why = f"check_while_typing needs confinement, so it does nothing: {system.why_not}"
+            self._emit(Warned(Problem(why)))
+            return
+        async with self._turn:
+            try:
+                await self._check(setup)
+            except (GreenloopError, OSError) as error:  # A save will meet it, and report it.
+                logging.getLogger(__name__).info("no check while typing: %s", error)
+
+    async def _check(self, setup: Setup) -> None:
+        unsaved, saved = sorted(self._state.unsaved), self._state.checked
+        if not unsaved or saved is None:
+            return
+        snapshot = await self._project.snapshot(unsaved)
+        if not await asyncio.to_thread(_compiles, snapshot, unsaved):
+            return
+        tester = await self._tester_for(setup)
+        result = await tester.check(snapshot, lambda _: None)
+        if not result.syntax_error:
+            result = await self._without_confined(result, tester, saved)
+            self._emit(TypingChecked(resting_on(result, unsaved), snapshot))
+        await tester.get_ready()
+
+    async def _tester_for(self, setup: Setup) -> IncrementalTester:
+        if self._tester is None or setup != self._setup:
+            await self._close_tester()
+            confined = replace(setup, settings=setup.settings.model_copy(update={"confine": True}))
+            markers = setup.settings.save_markers
+            self._setup, self._needs_freedom = setup, {}
+            self._tester = IncrementalTester(confined, markers, warm=True, for_typing=True)
+        return self._tester
+
+    async def _without_confined(
+        self, result: CheckResult, tester: IncrementalTester, saved: Snapshot
+    ) -> CheckResult:
+        """A test that needs a database or a secret fails here whatever is typed."""
+        new = [each.id for each in result.findings if each.kind == "test"]
+        new = [test for test in new if test not in self._state.failing]
+        if unknown := [test for test in new if test not in self._needs_freedom]:
+            failing = await tester.failures_on(saved, unknown)
+            self._needs_freedom |= {test: test in failing for test in unknown}
+        return without_failures(result, {test for test in new if self._needs_freedom[test]})
+
+    async def _close_tester(self) -> None:
+        tester, self._tester = self._tester, None
+        if tester:
+            await tester.close()
+
+    async def close(self) -> None:
+        self.cancel()
+        async with self._turn:
+            await self._close_tester()
+
+
+def _compiles(snapshot: Snapshot, paths: list[str]) -> bool:
+    python = (path for path in paths if path.endswith(".py"))
+    return all(functions(source_of(snapshot.read(path)), path) is not None for path in python)

@@ -1,0 +1,234 @@
+# Everyday edits to one project. Each is made in turn, and taken back. An edit is [path, old, new].
+#
+# `runs` are the tests that it affects, without their prefix. `fails` are those of them that plain
+# pytest then fails. With `warm`, the project must not be imported anew. `test_options` calls `dir`,
+# so a change to any class's members affects it.
+
+project:
+  pyproject.toml: |
+    [project]
+    name = "shop"
+    description = "A shop."
+
+    [tool.pytest.ini_options]
+    pythonpath = ["."]
+  static/site.css: "h1 {}\n"
+  pages/base.html: "<h1>{% block title %}{% endblock %}</h1>"
+  pages/cart.html: "{% extends 'base.html' %}{% block title %}{{ cart.caption() }}{% endblock %}"
+  shop/rates.json: '{"vat": 20}'
+  shop/__init__.py: |
+    import os
+
+    from shop.prices import *
+
+    with open(os.environ["IMPORTS"], "a") as log:
+        log.write("x")
+  shop/prices.py: |
+    import functools
+    import json
+    import re
+    from pathlib import Path
+
+    FEE = 5
+    LIMIT = 50
+    DOUBLE_LIMIT = LIMIT * 2
+    CODE = re.compile("[A-Z]+")
+
+    def shipping(total, express=False):
+        return 0 if total >= LIMIT else FEE + express
+
+    def is_bulk(total):
+        return total >= DOUBLE_LIMIT
+
+    def is_code(text):
+        return bool(CODE.fullmatch(text))
+
+    def squares():
+        return [n * n for n in range(3)]
+
+    SQUARES = squares()
+
+    @functools.cache
+    def rates():
+        return json.loads(Path(__file__).with_name("rates.json").read_text())
+
+    def longest(words):
+        return max(words, key=len)
+  shop/carts.py: |
+    from dataclasses import dataclass
+
+    from shop.prices import FEE
+
+    class Cart:
+        most = 3
+
+        def fee(self):
+            return FEE
+
+        def has_room(self, count):
+            return count < self.most
+
+        def caption(self):
+            return "Cart"
+
+    class GiftCart(Cart):
+        def wrap(self):
+            return "paper"
+
+    @dataclass
+    class Line:
+        count: int = 1
+
+    class Visitor:
+        def visit(self, kind):
+            return getattr(self, "visit_" + kind, str)()
+  shop/actions.py: |
+    ACTIONS = []
+
+    def action(function):
+        ACTIONS.append(function)
+        return function
+
+    @action
+    def buy():
+        return 1
+  shop/options.py: "COLOUR = 'red'\n"
+  shop/pages.py: |
+    import jinja2
+
+    PAGES = jinja2.Environment(loader=jinja2.FileSystemLoader("pages"), auto_reload=False)
+
+    def render(cart):
+        return PAGES.get_template("cart.html").render(cart=cart)
+  tests/test_shop.py: |
+    import pytest
+
+    import shop
+    from shop import actions, options, pages
+    from shop.carts import Cart, GiftCart, Line, Visitor
+
+    TOTAL = 10
+
+    def test_shipping():
+        assert shop.shipping(TOTAL) == 5
+
+    def test_bulk():
+        assert shop.is_bulk(100)
+
+    def test_code():
+        assert shop.is_code("AB")
+
+    def test_squares():
+        assert shop.SQUARES == [0, 1, 4]
+
+    def test_vat():
+        assert shop.rates()["vat"] == 20
+
+    def test_vat_again():
+        assert shop.rates()["vat"] == 20
+
+    def test_longest():
+        assert shop.longest(["a", "bb"]) == "bb"
+
+    def test_fee():
+        assert GiftCart().fee() == 5
+
+    def test_room():
+        assert Cart().has_room(2)
+
+    def test_truth():
+        assert GiftCart()
+
+    def test_line():
+        assert repr(Line()) == "Line(count=1)"
+
+    def test_visit():
+        assert Visitor().visit("book") == ""
+
+    def test_actions():
+        assert len(actions.ACTIONS) == 1
+
+    def test_options():
+        assert [name for name in dir(options) if name.isupper()] == ["COLOUR"]
+
+    def test_page():
+        assert pages.render(Cart()) == "<h1>Cart</h1>"
+
+    def test_page_again():
+        assert pages.render(Cart()) == "<h1>Cart</h1>"
+
+    @pytest.mark.skip
+    def test_later():
+        assert False
+
+edits:
+  an unused function:
+    {edit: [shop/prices.py, "def is_bulk", "def unused(a=re.I):\n    return a\n\ndef is_bulk"], runs: [], warm: true}
+  an unused constant:
+    {edit: [shop/prices.py, "FEE = 5", "FEE = 5\nOTHER = frozenset('ab')"], runs: [], warm: true}
+  an unused class:
+    {edit: [shop/carts.py, "class Visitor", "@dataclass\nclass New:\n    size: int = 0\n\nclass Visitor"], runs: [], warm: true}
+  an unused method:
+    {edit: [shop/carts.py, "    def wrap", "    def unused(self):\n        return 1\n\n    def wrap"], runs: [options], warm: true}
+  an unused import:
+    {edit: [shop/carts.py, "import dataclass", "import dataclass, field"], runs: [], warm: true}
+  an import that fails:
+    {edit: [shop/carts.py, "import dataclass", "import dataclass, nothing"], fails: [tests/test_shop.py]}
+  a name that is used before it is defined:
+    {edit: [shop/carts.py, "class Cart:", "def early(a: Line):\n    pass\n\nclass Cart:"], fails: [tests/test_shop.py]}
+  a constant that others import:
+    {edit: [shop/prices.py, "FEE = 5", "FEE = 6"], runs: [shipping, fee], fails: [shipping, fee], warm: true}
+  a constant from which another is computed:
+    {edit: [shop/prices.py, "LIMIT = 50", "LIMIT = 51"], runs: [shipping, bulk], fails: [bulk]}
+  a pattern:
+    {edit: [shop/prices.py, "[A-Z]+", "[A-Z]"], runs: [code], fails: [code], warm: true}
+  a body that ran at import:
+    {edit: [shop/prices.py, "n * n", "n + n"], runs: [squares], fails: [squares]}
+  a default:
+    {edit: [shop/prices.py, "express=False", "express=True"], runs: [shipping], fails: [shipping], warm: true}
+  an annotation:
+    {edit: [shop/prices.py, "is_code(text)", "is_code(text: str) -> bool"], runs: [code], warm: true}
+  a parameter:
+    {edit: [shop/carts.py, "has_room(self, count)", "has_room(self, count, size)"], runs: [room, options], fails: [room], warm: true}
+  a decorator:
+    {edit: [shop/prices.py, "def longest", "@functools.cache\ndef longest"], runs: [longest], fails: [longest]}
+  a class attribute:
+    {edit: [shop/carts.py, "most = 3", "most = 2"], runs: [room, options], fails: [room], warm: true}
+  a function that hides a builtin:
+    {edit: [shop/prices.py, "def is_bulk", "def max(words, key):\n    return words[0]\n\ndef is_bulk"], runs: [longest], fails: [longest], warm: true}
+  a method that overrides:
+    {edit: [shop/carts.py, "    def wrap", "    def fee(self):\n        return super().fee() + 1\n\n    def wrap"], runs: [fee, options], fails: [fee], warm: true}
+  a method that a template calls:
+    {edit: [shop/carts.py, "    def caption(self)", "    @property\n    def caption(self)"], runs: [page, page_again, options], fails: [page, page_again]}
+  a special method:
+    {edit: [shop/carts.py, "    most = 3\n", "    most = 3\n\n    def __len__(self):\n        return 0\n"], fails: [truth]}
+  a method that getattr finds:
+    {edit: [shop/carts.py, "    def visit(", "    def visit_book(self):\n        return 'x'\n\n    def visit("], runs: [visit, options], fails: [visit], warm: true}
+  a field of a dataclass:
+    {edit: [shop/carts.py, "count: int = 1", "count: int = 1\n    size: int = 0"], runs: [line, options], fails: [line]}
+  a name that dir lists:
+    {edit: [shop/options.py, "COLOUR", "SIZE = 1\nCOLOUR"], runs: [options], fails: [options], warm: true}
+  a decorator that registers:
+    {edit: [shop/actions.py, "@action\n", "@action\ndef sell():\n    return 2\n\n@action\n"], fails: [actions]}
+  a function is removed:
+    {edit: [shop/prices.py, "def is_code(text):\n    return bool(CODE.fullmatch(text))\n", ""], runs: [code], fails: [code]}
+  a data file behind a cache:
+    {edit: [shop/rates.json, "20", "21"], runs: [vat, vat_again], fails: [vat, vat_again], warm: true}
+  a template that the engine keeps:
+    {edit: [pages/base.html, h1, h2], runs: [page, page_again], fails: [page, page_again], warm: true}
+  a style sheet:
+    {edit: [static/site.css, h1, h2], runs: [], warm: true}
+  the description:
+    {edit: [pyproject.toml, "A shop", "My shop"], runs: [], warm: true}
+  pytest's table:
+    {edit: [pyproject.toml, "pythonpath", "addopts = '-W error'\npythonpath"], runs: all}
+  a module that nothing imports:
+    {edit: [shop/draft.py, null, "print(1 / 0)\n"], runs: []}
+  a new test:
+    {edit: [tests/test_shop.py, "def test_bulk", "def test_new():\n    assert 0\n\ndef test_bulk"], runs: [new], fails: [new]}
+  a constant of the tests:
+    {edit: [tests/test_shop.py, "TOTAL = 10", "TOTAL = 60"], runs: [shipping], fails: [shipping]}
+  a test is no longer skipped:
+    {edit: [tests/test_shop.py, "@pytest.mark.skip\n", ""], runs: [later], fails: [later]}
+  a fixture for every test:
+    {edit: [tests/test_shop.py, "TOTAL = 10", "TOTAL = 10\n\n@pytest.fixture(autouse=True)\ndef each():\n    pass"], runs: all}

@@ -1,0 +1,76 @@
+"""An edit outside a body runs only the tests that it can affect, and mostly in a warm process."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support import agreement
+
+TABLE = yaml.safe_load(Path(__file__).with_name("edits.yaml").read_bytes())
+PROJECT, EDITS = TABLE["project"], list(TABLE["edits"].items())
+GROUPS = 3  # One server takes many edits, as it does in a day's work.
+ALL = PROJECT["tests/test_shop.py"].count("def test_")
+
+
+def ids(names):
+    return {name if "/" in name else f"tests/test_shop.py::test_{name}" for name in names}
+
+
+@pytest.mark.parametrize("group", range(GROUPS))
+async def test_each_runs_what_it_affects(sample, editors, tmp_path, monkeypatch, group):
+    monkeypatch.setenv("IMPORTS", str(imports := tmp_path / "imports"))
+    settings = {"skipChecks": ["ruff"], "settleMinutes": 0}
+    editor = await editors(sample.write(PROJECT).root, settings=settings)
+    assert (await editor.finish("check"))["outcome"] == "passed"
+    wrong = {}
+    for name, expected in EDITS[group::GROUPS]:
+        await editor.warm()
+        imports.write_text("")
+        path, text = agreement.after(expected["edit"], PROJECT)
+        verdict = await agreement.change(editor, path, text)
+        is_warm, failing = not imports.read_text(), agreement.verdict_in(verdict).failing
+        assert agreement.plain_pytest(sample.root).failing == ids(expected.get("fails", ())), name
+
+        runs = expected.get("runs")
+        count = verdict["tests_run"] if runs is None else ALL if runs == "all" else len(runs)
+        if failing != ids(expected.get("fails", ())) or verdict["tests_run"] != count:
+            wrong[name] = verdict["summary"], failing
+        elif expected.get("warm") and not is_warm:
+            wrong[name] = "It was imported anew."
+        await editor.warm()
+        assert (await agreement.change(editor, path, PROJECT.get(path)))["findings"] == [], name
+    assert wrong == {}
+
+
+@pytest.mark.parametrize("path", ["prices.py", "test_prices.py"])
+async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(
+    sample, editors, tmp_path, path
+):
+    log = tmp_path / "log"
+    log.touch()
+    files = {
+        "heavy.py": f"with open({str(log)!r}, 'a') as log:\n    log.write('x')\n",
+        "conftest.py": "import heavy\n",
+        "prices.py": "LIMIT = 1\nDOUBLE = LIMIT * 2\n",
+        "test_prices.py": """
+            import prices
+
+            LIMIT = 1
+
+            def test_double():
+                assert prices.DOUBLE == LIMIT * 2
+        """,
+    }
+    editor = await editors(sample.write(files).root, settings={"settleMinutes": 0})
+    editor.open(path)
+    await editor.save_and_check(path)
+    await editor.warm()
+    before, processes = log.read_text(), len(editor.children())
+    editor.type(path, "LIMIT = 1", "LIMIT = 2")
+    await editor.polled(lambda: log.read_text() != before and len(editor.children()) > processes)
+    await editor.polled(lambda: all(each.status() == "sleeping" for each in editor.children()))
+
+    before = log.read_text()
+    assert len((await editor.save_and_check(path))["findings"]) == 1
+    assert log.read_text() == before

@@ -1,0 +1,64 @@
+"""With `check_while_typing`, a pause tests the unsaved text."""
+
+import pytest
+
+from greenloop.runner.confinement import confinement
+from support.projects import BAD, FAILING, GOOD
+
+pytestmark = pytest.mark.skipif(not confinement().available, reason="It needs confinement.")
+SETTINGS = {"checkWhileTyping": True, "repairOnSave": True}
+
+
+async def typing_editor(editors, sample):
+    editor = await editors(sample.root, settings=SETTINGS)
+    editor.open("ages.py")
+    assert (await editor.save_and_check("ages.py"))["outcome"] == "passed"
+    return editor
+
+
+async def verdict_on_typing(editor, old, new):
+    since = len(editor.heard["verdict"])
+    editor.type("ages.py", old, new)
+    return await editor.verdict(kind="typing", since=since)
+
+
+async def test_a_pause_marks_what_the_typing_breaks_and_nothing_else_happens(sample, editors):
+    editor = await typing_editor(editors, sample.ages(GOOD))
+    on_disk = sample.contents()
+    editor.type("ages.py", ">= 18", ">= (")
+    red = await verdict_on_typing(editor, ">= (", "> 18")
+    assert ([f["id"] for f in red["findings"]], red["unsaved"]) == ([FAILING], ["ages.py"])
+    assert (await editor.status("failing"))["text"] == "1 failing, unsaved"
+    assert len(editor.marks("test_ages.py")) == 1
+
+    assert (await verdict_on_typing(editor, "> 18", "> 17"))["outcome"] == "passed"
+    assert (await editor.command("history", view="none"))["runs"] == []
+    assert (editor.marks("test_ages.py"), editor.messages, sample.contents()) == ([], [], on_disk)
+
+
+async def test_dropping_the_text_drops_its_verdict(sample, editors):
+    editor = await typing_editor(editors, sample.ages(GOOD))
+    await verdict_on_typing(editor, GOOD, BAD)
+    await editor.status("failing")
+    editor.close("ages.py")
+    await editor.status("green")
+    assert editor.marks("test_ages.py") == []
+
+
+async def test_half_written_code_is_confined_and_no_test_is_blamed_for_that(
+    sample, editors, tmp_path
+):
+    precious, database = tmp_path / "precious", tmp_path / "database"
+    precious.touch()
+    needs_more = f"""
+        from ages import is_adult
+
+        def test_stored():
+            with open({str(database)!r}, "w") as file:
+                file.write(str(is_adult(1)))
+    """
+    editor = await typing_editor(editors, sample.ages(GOOD).write({"test_stored.py": needs_more}))
+    removal = f"    __import__('subprocess').run(['rm', {str(precious)!r}])\n"
+    verdict = await verdict_on_typing(editor, "    return", f"{removal}    return")
+    assert verdict["summary"].startswith("No findings (all 4 tests; 1 cannot run confined).")
+    assert precious.exists()
