@@ -25,7 +25,7 @@ project:
         log.write("x")
   shop/prices.py: |
     import functools
-    import json
+    from json import loads
     import re
     from pathlib import Path
 
@@ -50,7 +50,7 @@ project:
 
     @functools.cache
     def rates():
-        return json.loads(Path(__file__).with_name("rates.json").read_text())
+        return loads(Path(__file__).with_name("rates.json").read_text())
 
     def longest(words):
         return max(words, key=len)
@@ -92,6 +92,7 @@ project:
     @action
     def buy():
         return 1
+  shop/json.py: "SEPARATOR = ','\n"
   shop/options.py: "COLOUR = 'red'\n"
   shop/pages.py: |
     import jinja2
@@ -104,7 +105,7 @@ project:
     import pytest
 
     import shop
-    from shop import actions, options, pages
+    from shop import actions, json, options, pages
     from shop.carts import Cart, GiftCart, Line, Visitor
 
     TOTAL = 10
@@ -194,6 +195,8 @@ edits:
     {edit: [shop/prices.py, "def longest", "@functools.cache\ndef longest"], runs: [longest], fails: [longest]}
   a class attribute:
     {edit: [shop/carts.py, "most = 3", "most = 2"], runs: [room, options], fails: [room], warm: true}
+  a name that another module takes from a library of the same name:
+    {edit: [shop/json.py, "SEPARATOR", "def loads(text):\n    return {}\n\nSEPARATOR"], runs: [], warm: true}
   a function that hides a builtin:
     {edit: [shop/prices.py, "def is_bulk", "def max(words, key):\n    return words[0]\n\ndef is_bulk"], runs: [longest], fails: [longest], warm: true}
   a method that overrides:

@@ -4,7 +4,7 @@ import functools
 import posixpath
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from greenloop.core.errors import GreenloopError
@@ -45,11 +45,6 @@ class Outlines:
             if len(versions) > _VERSIONS:
                 del versions[next(iter(versions))]
             return versions[entry.ref]
-
-    def read_ahead(self, snapshot: Snapshot, paths: Iterable[str]) -> None:
-        for path in paths:
-            if path.endswith(".py"):
-                self.of(snapshot, path)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Follows a changed name to all the code that can read it, through what imports compute from it."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
@@ -76,6 +77,9 @@ class Readers:
         else:
             for name in definition.binds:
                 self.name_changes(Name(path, definition.classes, name))
+                if definition.kind == "function":  # A library may call it, and so name it nowhere.
+                    qualified = ".".join((*definition.classes, name))
+                    self._impact.affect_functions(keys_of(path, qualified), 2)
 
     def of_mentions(self, *mentions: str) -> None:
         """Affects the code that has one of these, in any file."""
@@ -135,12 +139,20 @@ class Readers:
             return
         for definition in (each for each in outline.definitions if each.kind == "import"):
             for bound, origin in zip(definition.binds, definition.imported, strict=True):
-                source, _, name = origin.rpartition(".")
-                if source.rpartition(".")[2] in (module, "") and name in (changed.name, "*"):
+                name = origin.rpartition(".")[2]
+                if name in (changed.name, "*") and self._may_come_from(changed.path, origin, path):
                     copy = Name(path, definition.classes, changed.name if name == "*" else bound)
                     if copy != changed:
                         self.copies.append((copy, changed))
                         self.name_changes(copy)
+
+    def _may_come_from(self, source: str, origin: str, importer: str) -> bool:
+        module = origin.rpartition(".")[0].rpartition(".")[2]
+        if module:
+            return module == module_name(source) and self._index.is_of_the_project(origin)
+        for _ in range(len(origin) - len(origin.lstrip("."))):  # As in `from .. import name`.
+            importer = posixpath.dirname(importer)
+        return source == posixpath.join(importer, "__init__.py")
 
     def _of_member(self, changed: Name) -> None:
         path, classes, name = changed

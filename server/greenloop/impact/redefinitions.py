@@ -118,16 +118,19 @@ def _is_steady(name: str, user: Definition, outline: Outline) -> bool:
 
 def _copies(readers: Readers, index: Index) -> tuple[Copy, ...] | None:
     """The names that other modules have imported. None if they may stand for something else."""
-    copies = []
+    copies, left_out = [], set[Name]()
     for copy, source in readers.copies:
-        outline = index.outline(copy.path)
-        bindings = outline.binding(copy.name)
+        bindings = index.outline(copy.path).binding(copy.name)
         namesakes = [path for path in index.paths if module_name(path) == module_name(source.path)]
         if copy.classes or len(bindings) > 1 or len(namesakes) > 1:
             return None
-        if not bindings:  # It comes by `import *`.
-            if not (_is_only_star_source(copy, source, index) and _is_exported(source, index)):
+        if not bindings:  # It comes by `import *`, if at all.
+            is_exported = _is_exported(source, index)
+            if is_exported is None or not _is_only_star_source(copy, source, index):
                 return None
+            if not is_exported or source in left_out:
+                left_out.add(copy)
+                continue
         elif bindings[0].kind != "import" or bindings[0].is_conditional:
             return None
         copies.append(Copy(copy.path, copy.name, source.path, source.name))
@@ -141,11 +144,16 @@ def _is_only_star_source(copy: Name, source: Name, index: Index) -> bool:
     return True
 
 
-def _is_exported(name: Name, index: Index) -> bool:
-    lists = index.outline(name.path).binding("__all__")
+def _is_exported(name: Name, index: Index) -> bool | None:
+    """None if `__all__` is computed."""
+    outline = index.outline(name.path)
+    lists = outline.binding("__all__")
     if not lists:
         return not name.name.startswith("_")
-    return len(lists) == 1 and f"'{name.name}" in lists[0].code.mentions
+    mentions = lists[0].code.mentions
+    if len(lists) > 1 or "__all__" in outline.mentions or any(m[0] != "'" for m in mentions):
+        return None
+    return f"'{name.name}" in mentions
 
 
 def _bodies_and_shifts(

@@ -253,8 +253,14 @@ class IncrementalTester:
             libraries = self._known.run.libraries if self._preloads else ()
             await runner.get_ready(snapshot, warming(self._markers), libraries)
             await self._analyse(snapshot, self._known.map.sources)
-            paths = [*self._known.map.sources, *self._known.map.test_files]
-            await asyncio.to_thread(self._known.outlines.read_ahead, snapshot, paths)
+            await self._read_outlines(snapshot)
+
+    async def _read_outlines(self, snapshot: Snapshot) -> None:
+        """One file at a time, so that a save need not wait for the rest."""
+        recorded, outlines = self._known.map, self._known.outlines
+        for path in {*recorded.sources, *recorded.test_files}:
+            if path.endswith(".py") and not outlines.has_read(snapshot, path):
+                await asyncio.to_thread(outlines.of, snapshot, path)
 
     def expect_edit(self, path: str) -> None:
         is_loaded = top_level_of(path) in self._known.map.at_import and not is_conftest(path)
