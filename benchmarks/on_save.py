@@ -16,6 +16,7 @@ from save.subjects import PYTHON, SUBJECTS, Subject
 
 PARTS = ("everyday", "latency", "release", "first", "faults", "scale", "memory")
 _FOR_EACH_PROJECT = ("everyday", "latency", "release", "first", "faults")
+_USUAL = [name for name in SUBJECTS if name != "trivial"]  # That one is for the first run alone.
 RELEASED = "721a1fe"
 
 
@@ -41,7 +42,7 @@ async def measure(part: str, subject: Subject, options: argparse.Namespace) -> l
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
-    parser.add_argument("--projects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
+    parser.add_argument("--projects", nargs="+", choices=SUBJECTS, default=_USUAL)
     parser.add_argument(
         "--slips", nargs=3, type=int, default=[5, 2, 2], metavar=("BODY", "MODULE", "TEST")
     )

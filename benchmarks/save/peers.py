@@ -47,6 +47,13 @@ def pytest(copy: Copy, *arguments: str, cap: float = CAP) -> tuple[float, bool |
                 os.killpg(child.pid, signal.SIGKILL)
 
 
+def seconds_to_print_its_version(copy: Copy) -> float:
+    began = time.perf_counter()
+    command = [copy.python, "-m", "pytest", "--version"]
+    subprocess.run(command, cwd=copy.root, capture_output=True, check=True)
+    return time.perf_counter() - began
+
+
 def _recorded(copy: Copy) -> Path:
     return copy.root.with_name("testmondata")
 

@@ -116,6 +116,10 @@ def tables(results: dict) -> Iterator[str]:
                 f"| {row['project']} | {row['python']} | {row['pytest']:.1f} s | "
                 f"{' | '.join(cells)} |"
             )
+        yield from _table("Project", "Python", "`pytest --version`", "A check with no change")
+        for row in rows:
+            cells = [f"{row[column]:.2f} s" for column in ("--version", "no change")]
+            yield f"| {row['project']} | {row['python']} | {' | '.join(cells)} |"
     if rows := results.get("faults"):
         yield from _table("Project", "Edits", "With failing tests", "Missed", "Invented")
         for project in dict.fromkeys(row["project"] for row in rows):

@@ -32,6 +32,7 @@ SUBJECTS = {
         Subject("click", "8.5.1", "src/click", "8.5.0"),
         Subject("django-crispy-forms", "2.7", "crispy_forms", "2.5", needs=_FOR_DJANGO),
         Subject("generated", "1", "slow"),
+        Subject("trivial", "1", "wide"),
     )
 }
 
@@ -62,6 +63,8 @@ def install(subject: Subject, user: str, python: str = PYTHON, extra: tuple[str,
 def _publish(subject: Subject, root: Path) -> None:
     if subject.name == "generated":
         _generate(root)
+    elif subject.name == "trivial":  # With 5,000 such tests, nearly all the time is overhead.
+        write_project(root, subject.package, 100, 50)
     else:
         sdists.unpack(subject.name, subject.version, root)
 

@@ -3,10 +3,9 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console
-from rich.status import Status
 from rich.text import Text
 
 from greenloop.cli.annotations import Annotations, defused
@@ -23,6 +22,9 @@ from greenloop.session import events as session_events
 from greenloop.session.views import MANY_FAILURES, NOT_SETTLED
 from greenloop.workspace.diffs import split_at_lf
 from greenloop.workspace.text import bare
+
+if TYPE_CHECKING:  # It is slow to import, and only a terminal needs it.
+    from rich.status import Status
 
 Json = dict[str, Any]
 _MOST_FINDINGS = 20

@@ -35,7 +35,7 @@ _SCHEMA = (
         at REAL NOT NULL, payload BLOB NOT NULL)""",
     "CREATE INDEX events_by_run ON events (run, number)",
 )
-_EVENT: TypeAdapter[events.Event] = TypeAdapter(events.Event)
+_EVENT: TypeAdapter[events.Event] = TypeAdapter(events.Event, config={"defer_build": True})
 # The fields that hold words. Paths, ids and files' bytes stay exact, for `apply` and `undo`.
 _PROSE = re.compile(
     "goal|guidance|message|output|values|summary|reason|question|diff|instruction|context|note"
