@@ -124,7 +124,7 @@ def test_odd_ids_and_ids_that_differ_between_runs(sample):
     sample.replace("other.py", "2 *", "3 *")
     result = sample.ask("check")
     assert (len(result["findings"]), result["tests_total"]) == (5, 5)
-    sample.replace("other.py", "3 *", "2 *")
+    sample.replace("other.py", "3 *", "(1 + 1) *")
     assert sample.ask("check")["summary"] == "No findings (all 5 tests)."
 
 

@@ -50,7 +50,7 @@ class Session:
 
     def _emit(self, event: events.SessionEvent) -> None:
         """Every event passes here: the state moves, the front ends hear, and work may follow."""
-        was_on = self.state.checks_on_save
+        was_on, was_on_typing = self.state.checks_on_save, self.state.settings.check_while_typing
         self.state.apply(event)
         for subscriber in self._subscribers:
             subscriber(event)
@@ -61,6 +61,8 @@ class Session:
                 self._watcher.typed(event.path if isinstance(event, events.UserEdited) else None)
                 self._typing.typed(self._watcher.setup)
                 self.runs.cancel_repairs()
+            case events.SettingsChanged(settings) if settings.check_while_typing != was_on_typing:
+                self._typing.typed(self._watcher.setup)  # There may be unsaved text already.
             case events.CheckStarted() | events.FilesSaved():
                 self._typing.cancel()
             case events.CheckFinished(result=result, is_a_repeat=False) if event.snapshot:

@@ -10,6 +10,7 @@ from greenloop.runner.confinement import confinement
 from greenloop.runner.launch import Setup
 from greenloop.session.checking.tester import IncrementalTester
 from greenloop.session.checking.verdict import resting_on, without_failures
+from greenloop.session.checking.watcher import STOP_AFTER
 from greenloop.session.events import Emit, TypingChecked, Warned
 from greenloop.session.project import Project
 from greenloop.session.state import State
@@ -29,6 +30,7 @@ class TypingChecker:
         self._tester: IncrementalTester | None = None
         self._needs_freedom: dict[str, bool] = {}  # By test: whether confinement alone fails it.
         self._task: asyncio.Task[None] | None = None
+        self._freeing: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
 
     def typed(self, setup: Setup | None) -> None:
@@ -48,11 +50,20 @@ class TypingChecker:
             why = f"check_while_typing needs confinement, so it does nothing: {system.why_not}"
             self._emit(Warned(Problem(why)))
             return
+        if self._freeing:
+            self._freeing.cancel()
+        self._freeing = asyncio.create_task(self._free_when_idle())
         async with self._turn:
             try:
                 await self._check(setup)
             except (GreenloopError, OSError) as error:  # A save will meet it, and report it.
                 logging.getLogger(__name__).info("no check while typing: %s", error)
+
+    async def _free_when_idle(self) -> None:
+        await asyncio.sleep(STOP_AFTER)
+        async with self._turn:
+            if self._tester:
+                await self._tester.stop_processes()
 
     async def _check(self, setup: Setup) -> None:
         unsaved, saved = sorted(self._state.unsaved), self._state.checked
@@ -95,6 +106,8 @@ class TypingChecker:
 
     async def close(self) -> None:
         self.cancel()
+        if self._freeing:
+            self._freeing.cancel()
         async with self._turn:
             await self._close_tester()
 
