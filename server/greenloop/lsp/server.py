@@ -11,7 +11,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from lsprotocol import types
@@ -35,9 +35,10 @@ _CLOSING_SECONDS = 1.5
 
 class _Protocol(LanguageServerProtocol):
     @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(self, params: Any) -> Generator[Any, Any, None]:
-        # pygls would keep a copy of its own, and it splits lines at a form feed.
-        yield self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE], (params,), None
+    def lsp_text_document__did_change(self, params: Any) -> None:
+        # pygls would keep a copy of its own, and it splits lines at a form feed. Its handler is
+        # also a generator, and for each call of one it keeps a future for ever.
+        self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
 
 
 class Server(LanguageServer):
