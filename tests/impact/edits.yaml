@@ -63,7 +63,7 @@ project:
         most = 3
 
         def fee(self):
-            return FEE
+            return self.__dict__.get("discounted", FEE)
 
         def has_room(self, count):
             return count < self.most
@@ -92,6 +92,31 @@ project:
     @action
     def buy():
         return 1
+  shop/help.py: |
+    def order():
+        "Orders."
+
+    def refund():
+        "Refunds."
+
+    class Receipt:
+        "Prints."
+
+        def show(self):
+            "Shows."
+
+    class Label:
+        "Sticks."
+
+        def peel(self):
+            "Peels."
+
+        HELP = peel.__doc__
+
+    def usage(function):
+        return function.__doc__
+
+    USAGE = usage(order)
   shop/json.py: "SEPARATOR = ','\n"
   shop/options.py: "COLOUR = 'red'\n"
   shop/pages.py: |
@@ -102,10 +127,12 @@ project:
     def render(cart):
         return PAGES.get_template("cart.html").render(cart=cart)
   tests/test_shop.py: |
+    import types
+
     import pytest
 
     import shop
-    from shop import actions, json, options, pages
+    from shop import actions, help, json, options, pages
     from shop.carts import Cart, GiftCart, Line, Visitor
 
     TOTAL = 10
@@ -157,6 +184,19 @@ project:
 
     def test_page_again():
         assert pages.render(Cart()) == "<h1>Cart</h1>"
+
+    def test_lookups_that_reach_nothing_of_ours():
+        name = "upper"
+        assert getattr(str, name)(types.SimpleNamespace(prices="a").prices) == "A"
+
+    def test_usage():
+        assert help.USAGE == "Orders."
+
+    def test_label():
+        assert help.Label.HELP == "Peels."
+
+    def test_refund():
+        assert help.refund() is help.Receipt().show()
 
     @pytest.mark.skip
     def test_later():
@@ -211,6 +251,14 @@ edits:
     {edit: [shop/carts.py, "count: int = 1", "count: int = 1\n    size: int = 0"], runs: [line, options], fails: [line]}
   a name that dir lists:
     {edit: [shop/options.py, "COLOUR", "SIZE = 1\nCOLOUR"], runs: [options], fails: [options], warm: true}
+  a docstring that an import reads:
+    {edit: [shop/help.py, "Orders", "Buys"], runs: [usage], fails: [usage]}
+  a docstring that its own class reads:
+    {edit: [shop/help.py, "Peels", "Tears"], runs: [label], fails: [label]}
+  a function's docstring that no import is given:
+    {edit: [shop/help.py, "Refunds", "Repays"], runs: []}
+  a class's docstring that no import is given:
+    {edit: [shop/help.py, "Prints", "Writes"], runs: []}
   a decorator that registers:
     {edit: [shop/actions.py, "@action\n", "@action\ndef sell():\n    return 2\n\n@action\n"], fails: [actions]}
   a function is removed:

@@ -264,7 +264,7 @@ def test_a_docstring_runs_only_the_tests_that_can_read_it(sample, version):
 
 
 @pytest.mark.parametrize("reader", ["doctests", "an import"])
-def test_a_docstring_that_is_read_before_the_tests_runs_everything(sample, reader):
+def test_a_docstring_that_is_read_before_the_tests_is_followed(sample, reader):
     source = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'
     test = "import number\n\ndef test_help():\n    assert '1' in number.HELP\n"
     if reader == "doctests":

@@ -52,9 +52,8 @@ class Impact:
         )
 
     def affect_readers_of_docstrings(self) -> None:
-        """Whatever ran code that can read a docstring is taken to have read this one."""
+        """Whichever test ran code that can read a docstring is taken to have read this one."""
         readers = self.recorded.users_of(inputs.DOCSTRINGS)
-        self.everything |= inputs.DOCSTRINGS in self.recorded.at_import
         self.affect(readers, 1)
         # Any function that ran with them may have put what they read into a cache.
         self.functions.update(name for test in readers for name in self.recorded[test].touched)

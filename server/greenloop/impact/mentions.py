@@ -20,6 +20,7 @@ from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
 # Code can also reach a name that it has computed, or by listing all names.
 ANY_GLOBAL, ANY_OF_SELF, ANY_ATTRIBUTE = "?globals", "?self", "?"
 _LOOK_UP = frozenset(("getattr", "hasattr", "dir", "vars", "getmembers", "attrgetter"))
+_BUILTIN_TYPES = frozenset(("str", "bytes", "int", "float", "list", "tuple", "dict", "set"))
 _SEE_GLOBALS = frozenset(("globals", "eval", "exec"))
 _NAME_IN_A_STRING = re.compile(r"[\w.:/-]{1,200}")
 _FIELD = re.compile(r"\{[^{}]*\}")
@@ -100,11 +101,13 @@ def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[
             if node not in not_whole:
                 yield f"*{node.id}"
         elif isinstance(node, ast.Attribute):
-            yield from _of_attribute(node, node not in not_whole and _root(node) not in local)
+            root = _root(node)
+            may_be_a_module = bool(root) and root not in local
+            yield from _of_attribute(node, may_be_a_module and node not in not_whole)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in prose:
             yield from (f"'{word}" for word in _words(node.value))
         elif isinstance(node, ast.Call) and function != "__getattr__":  # That one only passes on.
-            yield from _of_call(node)
+            yield from _of_call(node, local)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             yield from _of_import(node, is_local=bool(function))
         elif isinstance(node, ast.MatchClass):
@@ -118,19 +121,23 @@ def _of_attribute(node: ast.Attribute, is_whole: bool) -> Iterator[str]:
         yield f"{owner}.{node.attr}"
     if is_whole:
         yield f"*{node.attr}"
-    if node.attr == "__dict__":
-        yield from (f"*{owner}", ANY_OF_SELF if owner in ("self", "cls") else ANY_ATTRIBUTE)
+    if node.attr == "__dict__" and owner != "self":  # An instance's holds no member of its class.
+        yield from (f"*{owner}", ANY_OF_SELF if owner == "cls" else ANY_ATTRIBUTE)
     elif (owner, node.attr) == ("sys", "modules"):
         yield ANY_GLOBAL
 
 
-def _of_call(node: ast.Call) -> Iterator[str]:
+def _of_call(node: ast.Call, local: set[str]) -> Iterator[str]:
     name = last_name(node.func)
     names_it = any(isinstance(each, ast.Constant) for each in node.args[:2])
     if name in _SEE_GLOBALS or (name in ("vars", "dir", "locals") and not node.args):
         yield ANY_GLOBAL
     elif name in _LOOK_UP and node.args and not names_it:
-        yield ANY_OF_SELF if last_name(node.args[0]) in ("self", "cls") else ANY_ATTRIBUTE
+        target = node.args[0]
+        if last_name(target) in ("self", "cls"):
+            yield ANY_OF_SELF
+        elif not (isinstance(target, ast.Name) and target.id in _BUILTIN_TYPES - local):
+            yield ANY_ATTRIBUTE
 
 
 def _of_import(node: ast.Import | ast.ImportFrom, is_local: bool) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from greenloop.impact.dependency_map import UNSEEN
+from greenloop.impact.docstrings import assess_docstrings
 from greenloop.impact.effects import Effects, Lineage
 from greenloop.impact.impact import Impact
 from greenloop.impact.index import Index, module_name
@@ -52,8 +53,7 @@ class ModuleEdit:
                 self._of_body_at_import(body.qualified)
         if edit.changed:
             self._must_import()
-        if edit.rewords:
-            impact.affect_readers_of_docstrings()
+        assess_docstrings(path, edit.reworded, self._old_index, self._index, self._readers)
         self._readers.follow()
         impact.collection |= self._readers.is_used_at_import
 
@@ -116,10 +116,10 @@ class ModuleEdit:
         for definition in edit.added:
             self._of_definition(definition, edit, is_added=True)
         self._of_functions(edit)
-        if any(new.docstrings.get(scope, text) != text for scope, text in old.docstrings.items()):
-            edit.rewords = True
-        if edit.rewords:
-            self._impact.affect_readers_of_docstrings()
+        for scope, text in old.docstrings.items():
+            if new.docstrings.get(scope, text) != text:
+                edit.reworded.append(".".join(scope))
+        assess_docstrings(self._path, edit.reworded, self._old_index, self._index, self._readers)
         self._readers.follow()
         is_of_tests = self._path in self._recorded.test_files or is_test_module(self._path)
         if self._impact.everything or self._readers.is_used_at_import or is_of_tests:
@@ -182,4 +182,5 @@ class ModuleEdit:
                 self._readers.is_used_at_import = True
                 self._of_body_at_import(function.qualified)
             successor = successors.get(function.qualified, function)
-            edit.rewords |= successor.docstring != function.docstring
+            if successor.docstring != function.docstring:
+                edit.reworded.append(function.qualified)

@@ -35,7 +35,7 @@ class Name(NamedTuple):
 
 class Readers:
     def __init__(self, index: Index, impact: Impact) -> None:
-        self._index, self._recorded, self._impact = index, impact.recorded, impact
+        self._index, self._recorded, self.impact = index, impact.recorded, impact
         self.effects = Effects(index)
         self.copies: list[tuple[Name, Name]] = []  # The name that an import binds, and its source.
         self.is_used_at_import = False  # An import computes something from it, or tests come of it.
@@ -44,7 +44,7 @@ class Readers:
 
     def follow(self) -> None:
         """Goes on from the changes that it has been told of."""
-        while self._pending and not self._impact.everything:
+        while self._pending and not self.impact.everything:
             name = self._pending.pop(0)
             if name.classes:
                 self._of_member(name)
@@ -59,7 +59,7 @@ class Readers:
     def function_changes(self, path: str, function: FunctionBody) -> None:
         """It may now do something else."""
         keys = keys_of(path, function.qualified)
-        self._impact.affect_functions(keys, 2)
+        self.impact.affect_functions(keys, 2)
         if not self._recorded.at_import.isdisjoint(keys):
             self.results_at_import_change(path, function)
 
@@ -68,7 +68,7 @@ class Readers:
         if self.effects.is_harmless(path, function.code):
             self.name_changes(Name(path, function.classes, function.name))
         else:
-            self._impact.everything = True
+            self.impact.everything = True
 
     def definition_changes(self, path: str, definition: Definition) -> None:
         """It may now bind its names to something else. It must do nothing besides."""
@@ -79,7 +79,7 @@ class Readers:
                 self.name_changes(Name(path, definition.classes, name))
                 if definition.kind == "function":  # A library may call it, and so name it nowhere.
                     qualified = ".".join((*definition.classes, name))
-                    self._impact.affect_functions(keys_of(path, qualified), 2)
+                    self.impact.affect_functions(keys_of(path, qualified), 2)
 
     def of_mentions(self, *mentions: str) -> None:
         """Affects the code that has one of these, in any file."""
@@ -98,7 +98,7 @@ class Readers:
                 "__all__",
             ):
                 self.is_used_at_import = True
-                self._impact.everything |= not self.effects.only_binds(path, definition)
+                self.impact.everything |= not self.effects.only_binds(path, definition)
                 self.definition_changes(path, definition)
 
     def _of_global(self, changed: Name) -> None:
@@ -120,9 +120,9 @@ class Readers:
         """Returns True if nothing is left to follow."""
         path, _, name = changed
         for loading in inputs.ways_to_load_by_name(path):
-            self._impact.affect_takers_of(loading)
-        if self._impact.everything or is_conftest(path) or name in _OF_ALL_READERS:
-            self._impact.everything = True
+            self.impact.affect_takers_of(loading)
+        if self.impact.everything or is_conftest(path) or name in _OF_ALL_READERS:
+            self.impact.everything = True
             return True
         classes = [each for each in self._index.outline(path).binding(name) if each.kind == "class"]
         if _FOR_PYTEST.fullmatch(name) or (classes and self._holds_tests(path)):
@@ -197,7 +197,7 @@ class Readers:
             inside = (*definition.classes, *definition.binds)
             for method in (f for f in self._index.outline(path).functions if f.classes == inside):
                 if mention is None:
-                    self._impact.affect_functions(keys_of(path, method.qualified))
+                    self.impact.affect_functions(keys_of(path, method.qualified))
                 elif mention in method.code.mentions:
                     self.function_changes(path, method)
 
@@ -208,17 +208,15 @@ class Readers:
                 lookups = (
                     each for each in outline.functions if ANY_ATTRIBUTE in each.code.mentions
                 )
-                self._impact.affect_functions(
-                    k for f in lookups for k in keys_of(path, f.qualified)
-                )
+                self.impact.affect_functions(k for f in lookups for k in keys_of(path, f.qualified))
 
     def _of_text(self, name: str) -> None:
         """Doctests and templates name things too."""
         recorded, snapshot = self._recorded, self._index.snapshot
         for path, outline in self._index.holding(name):
             if name in outline.in_examples:
-                self._impact.tests.update(t for t in recorded.tests_in([path]) if _is_a_doctest(t))
-                self._impact.tests.update(recorded.users_of(inputs.DOCSTRINGS))
+                self.impact.tests.update(t for t in recorded.tests_in([path]) if _is_a_doctest(t))
+                self.impact.tests.update(recorded.users_of(inputs.DOCSTRINGS))
         word = re.compile(rf"\b{re.escape(name)}\b".encode("utf-8", "surrogateescape"))
         for path in (p for p in {*recorded.sources, *recorded.test_files} if not p.endswith(".py")):
             entry = snapshot.entries.get(path)
@@ -227,7 +225,7 @@ class Readers:
                 and entry.kind == "file"
                 and word.search(snapshot.read(path) or b"", 0, _LARGEST_TEMPLATE)
             ):
-                self._impact.tests.update(recorded.users_of(path), recorded.tests_in([path]))
+                self.impact.tests.update(recorded.users_of(path), recorded.tests_in([path]))
 
     def _holds_tests(self, path: str) -> bool:
         tests = self._recorded.tests_in([path])
@@ -236,15 +234,15 @@ class Readers:
     def _affect_tests_in(self, path: str) -> None:
         self.is_used_at_import = True
         if self._holds_tests(path):
-            self._impact.files.add(path)
+            self.impact.files.add(path)
         else:
-            self._impact.everything = True
+            self.impact.everything = True
 
     def _affect_tests_named(self, path: str, name: str) -> None:
         """One that was skipped has run nothing, so the map would not name it."""
         self.is_used_at_import = True
         tests = self._recorded.tests_in([path])
-        self._impact.tests.update(test for test in tests if name in family(test).split("::"))
+        self.impact.tests.update(test for test in tests if name in family(test).split("::"))
 
 
 def _is_a_doctest(test: str) -> bool:

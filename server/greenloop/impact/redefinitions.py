@@ -28,12 +28,12 @@ class TopLevelEdit:
     new: Outline
     removed: list[Definition] = field(default_factory=list)
     added: list[Definition] = field(default_factory=list)
-    rewords: bool = False  # It changes a docstring.
+    reworded: list[str] = field(default_factory=list)  # Whose docstring changes; "" is the module.
 
 
 def redefining_swap(edit: TopLevelEdit, readers: Readers, index: Index) -> Swap | None:
     """No import may have used the changed names, other than to copy them."""
-    if edit.rewords or edit.old.in_examples != edit.new.in_examples:
+    if edit.reworded or edit.old.in_examples != edit.new.in_examples:
         return None
     if Counter(map(_name, edit.removed)) - Counter(map(_name, edit.added)):
         return None  # Only a new import shows who misses it.

@@ -16,7 +16,7 @@ from greenloop.workspace.text import split_lines
 class BodyEdit:
     swap: Swap
     earlier: tuple[str, ...]  # each body's source before the edit
-    rewords: bool = False  # it changes a docstring, which a swap would leave as it was
+    reworded: tuple[str, ...] = ()  # A swap would leave these functions' docstrings as they were.
 
     @functools.cached_property
     def changed(self) -> tuple[str, ...]:
@@ -28,7 +28,7 @@ class BodyEdit:
 def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
     """The edit, if it changes only function bodies, comments and blank lines."""
     edit = inner_edit(path, old, new)
-    return None if edit is None or edit.rewords else edit
+    return None if edit is None or edit.reworded else edit
 
 
 def inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
@@ -62,7 +62,7 @@ def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
     if loose and _skeleton(old) != _skeleton(new):  # what looked like a comment was in a string
         return None
 
-    bodies, sources, rewords = [], [], False
+    bodies, sources, reworded = [], [], []
     for function, grown in growth.items():
         first = function.first + sum(by for line, by in shifts if line < function.first)
         source = "".join(after[first - 1 : first + function.last - function.first + grown])
@@ -76,10 +76,11 @@ def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
         if first_now != first or _indent(source) != _indent(before[function.first - 1]):
             return None
         bodies.append(Body(function.name, function.classes, function.first, first, source))
-        rewords |= ast.get_docstring(was, clean=False) != ast.get_docstring(now, clean=False)
+        if ast.get_docstring(was, clean=False) != ast.get_docstring(now, clean=False):
+            reworded.append(function.qualified)
         sources.append(earlier)
     swap = Swap(path=path, bodies=tuple(bodies), shifts=tuple(shifts))
-    return BodyEdit(swap, tuple(sources), rewords)
+    return BodyEdit(swap, tuple(sources), tuple(reworded))
 
 
 def _holds(function: Function, start: int, end: int, before: list[str], added: list[str]) -> bool:

@@ -1,0 +1,63 @@
+"""The impact of a changed docstring. The map knows when one was read, but not which."""
+
+from collections.abc import Sequence
+
+from greenloop.impact.effects import Lineage
+from greenloop.impact.impact import Impact
+from greenloop.impact.index import Index
+from greenloop.impact.outline import Definition
+from greenloop.impact.readers import Name, Readers
+from greenloop.runner import inputs
+from greenloop.runner.ids import is_conftest
+
+_DESCRIPTORS = frozenset(("staticmethod", "classmethod", "property"))
+
+
+def assess_docstrings(
+    path: str, reworded: Sequence[str], old: Index, new: Index, readers: Readers
+) -> None:
+    """`reworded` holds qualified names, and "" for the module itself."""
+    impact, recorded = readers.impact, new.recorded
+    if not reworded:
+        return
+    impact.affect_readers_of_docstrings()
+    if inputs.DOCSTRINGS not in recorded.at_import:
+        return
+
+    # Most frameworks read some docstring as they load, but only of what they are given.
+    is_read_by_pytest = path in recorded.test_files or is_conftest(path)
+    has_other_examples = old.outline(path).in_examples != new.outline(path).in_examples
+    if "" in reworded or is_read_by_pytest or has_other_examples:
+        impact.everything = True
+        return
+    for name in {qualified.partition(".")[0] for qualified in reworded}:
+        definitions = new.outline(path).definitions
+        own = [each for each in definitions if name in (each.classes[:1] or each.binds)]
+        if not all(_only_binds(path, each, readers) for each in own):
+            impact.everything = True
+        elif any(map(_may_read_docstrings, own)) or _is_used_at_import(Name(path, (), name), new):
+            readers.is_used_at_import = True
+            _follow(Name(path, (), name), readers)
+
+
+def _only_binds(path: str, definition: Definition, readers: Readers) -> bool:
+    if definition.kind == "class":
+        return readers.effects.lineage(path, definition) is not Lineage.FOREIGN
+    return readers.effects.only_binds(path, definition)
+
+
+def _may_read_docstrings(definition: Definition) -> bool:
+    names_one = not definition.code.mentions.isdisjoint(("__doc__", ".__doc__"))
+    return names_one or not definition.code.calls <= _DESCRIPTORS
+
+
+def _is_used_at_import(name: Name, index: Index) -> bool:
+    trial = Readers(index, Impact(index.recorded))
+    _follow(name, trial)
+    return trial.is_used_at_import or trial.impact.everything
+
+
+def _follow(name: Name, readers: Readers) -> None:
+    readers.name_changes(name)
+    readers.of_mentions(".__subclasses__")
+    readers.follow()
