@@ -64,6 +64,9 @@ class Settings(Value):
     proof: Literal["auto", "affected", "full"] = _setting(
         "auto", "Which tests the final proof runs. `auto` runs all if that takes under a minute."
     )
+    behaviour_seconds: float = _setting(
+        5, "Seconds for a proof to compare the old code with the new. With 0 it does not.", ge=0
+    )
 
     confine: bool = _setting(True, "Confine the tests of a run, where the system can.", True)
     allow_network: bool = _setting(
@@ -74,6 +77,9 @@ class Settings(Value):
     )
     allow_env: tuple[str, ...] = _setting(
         (), "Secret environment variables that confined tests may see.", True
+    )
+    compare_unconfined: bool = _setting(
+        False, "Call your code with invented inputs even where nothing can confine it.", True
     )
 
     executor: str | None = _setting(None, "Use this executor alone, in place of the ladder.", True)

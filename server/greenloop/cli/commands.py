@@ -129,6 +129,7 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         staged=staged,
         allow=tuple(getattr(arguments, "allow", ())),
         require_green=getattr(arguments, "require_green", False),
+        same_behaviour=getattr(arguments, "same_behaviour", False),
     )
     if request.against and (arguments.apply or arguments.commit):
         flag = "--staged" if staged else "--against"

@@ -22,6 +22,7 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--allow": ("consent to one item, or to a kind; repeatable", _REPEATABLE),
     "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
     "--require-green": ("count a test that failed before the change too", _SWITCH),
+    "--same-behaviour": ("fail if any call is seen to end otherwise than before", _SWITCH),
     "--all": ("run everything", _SWITCH),
     "--watch": ("check again whenever a file changes", _SWITCH),
     "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
@@ -32,7 +33,7 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
 _GITHUB = "also print each finding as an annotation of GitHub Actions"
 _GOAL = "what should change, in words"
 _RESUMING = "--python --allow-test-changes --allow --no-confine --apply --commit --allow-unproven"
-_PROVING = f"{_RESUMING} --require-green"
+_PROVING = f"{_RESUMING} --require-green --same-behaviour"
 
 
 class _Parser(argparse.ArgumentParser):

@@ -162,7 +162,9 @@ class Loop:
         """Ends the run if the whole patch holds up; otherwise returns why it does not."""
         state = self._state
         tasks = [checkpoint.task for checkpoint in state.checkpoints]
-        proof = await self._team.verifier.prove(state.done, tasks)
+        proof = await self._team.verifier.prove(
+            state.done, tasks, state.plan.intends if state.plan else ()
+        )
         self._emit(events.Proved(proof=proof))
         if proof.outcome == "blocked":  # No other patch could do better.
             raise _End("blocked", proof.reason, Action.LIFT_CONFINEMENT)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from greenloop.core.behaviour import Behaviour
 from greenloop.core.errors import Action
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
@@ -41,6 +42,7 @@ class Proof(Value):
     warnings: tuple[str, ...] = ()  # a patch with any is never applied automatically
     notes: tuple[str, ...] = ()  # such as the test changes that were allowed, and the confinement
     findings: tuple[Finding, ...] = ()
+    behaviour: Behaviour | None = None  # None if no comparison was asked for, or came to be made.
 
     @property
     def holds(self) -> bool:

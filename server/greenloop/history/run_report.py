@@ -70,12 +70,18 @@ def attempt_reports(stored: StoredRun, thinking: bool) -> list[str]:
 def proof_lines(proof: Proof, state: RunState) -> list[str]:
     """The proof in plain sentences, for every front end."""
     lines = [proof.reason]
+    if proof.behaviour:
+        lines += (
+            text for each in proof.behaviour.unpinned if (text := str(each)) not in proof.reason
+        )
     if proof.scope:
         lines.append(f"Scope: {proof.scope}.")
     if proof.lines_run:
         lines.append(f"Changed lines that a passing test ran: {some(proof.lines_run, 8)}.")
     if proof.lines_not_run:
         lines.append(f"Changed lines that no passing test ran: {some(proof.lines_not_run, 8)}.")
+    if proof.behaviour:
+        lines += proof.behaviour.scope
     if proof.flaky:
         lines.append(f"Flaky, so neither blamed nor credited: {some(proof.flaky, 8)}.")
     if old := [finding.id for finding in proof.findings if finding.old]:

@@ -72,7 +72,8 @@ def run_summary(state: RunState, advice: Advice) -> Json:
             for attempt in state.attempts
         ],
         "reflection": reflection and reflection.model_dump(mode="json", exclude={"drop_tasks"}),
-        "proof": proof and proof.model_dump(mode="json", exclude={"findings"}),
+        "proof": proof and proof.model_dump(mode="json", exclude={"findings", "behaviour"}),
+        "behaviour": proof and proof.behaviour and proof.behaviour.model_dump(mode="json"),
         "consent": [item.model_dump() for item in state.consents],
         "usage": state.usage.model_dump(),
     }

@@ -28,7 +28,14 @@ from greenloop.lsp.wording import ADVICE
 from greenloop.session.next_actions import patch_to_review, wants_approval
 
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
-_OF_ANY_REQUEST = {"guidance", "executor", "allow_test_changes", "allow", "require_green"}
+_OF_ANY_REQUEST = {
+    "guidance",
+    "executor",
+    "allow_test_changes",
+    "allow",
+    "require_green",
+    "same_behaviour",
+}
 _RUNS_IN_VIEW = 20
 
 
@@ -53,6 +60,7 @@ class Arguments(Value):
     allow_test_changes: bool = False
     allow: tuple[str, ...] = ()
     require_green: bool = False
+    same_behaviour: bool = False
     view: Literal["run", "diff", "plan", "reflection", "failure", "none"] = "run"
 
 

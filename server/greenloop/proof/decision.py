@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from greenloop.core.behaviour import Behaviour
 from greenloop.core.feedback import by_severity
 from greenloop.core.findings import TESTS, Finding, consents_in
 from greenloop.core.verdict import Judged, Proof
@@ -31,6 +32,7 @@ class Facts:
     blocking: Sequence[ConfinedTest] = ()  # Those of them that the patch may affect.
     confinement_notes: Sequence[str] = ()
     not_old: Sequence[Finding] = ()  # These fail on both sides, and count all the same.
+    behaviour: Behaviour | None = None
 
     @property
     def against(self) -> list[Finding]:
@@ -80,6 +82,7 @@ _NONE_PASSED = "No test passed ({}). Add a test that runs the change."
 _ONLY_NEW_TESTS = "The new tests pass without the change too, and no other test runs it."
 _UNTESTED = "Nothing got worse, but no passing test ran {}. Add a test that does."
 _STILL_USED = "Nothing got worse, but the patch removes {}."
+_UNPINNED = "It also changes behaviour that no test pins."
 _MOST_NAMED = 8  # In the verdict's first line. The notes name all.
 _NOT_RUN = "Nothing got worse, but no passing test ran the change. Add a test that does."
 
@@ -158,6 +161,7 @@ def decide(facts: Facts) -> Proof:
         flaky=tuple(test for test in flaky if test not in confined),
         notes=(*map(_order_note, comparison.order_dependent), *facts.confinement_notes),
         findings=(*by_severity(facts.against), *old),
+        behaviour=facts.behaviour,
     )
     if not proof.holds:
         return proof.model_copy(update={"notes": (*map(str, facts.blocking[1:]), *proof.notes)})
@@ -166,7 +170,9 @@ def decide(facts: Facts) -> Proof:
         omissions.append(f"No passing test ran {', '.join(facts.untested)}.")
     allowed = [str(each) for each in facts.objections if each.needs_consent]
     allowed += (item.message for item in consents_in(comparison.allowed_losses))
+    has_more = facts.behaviour and facts.behaviour.unpinned
     details = {
+        "reason": f"{row.reason} {_UNPINNED}" if has_more else row.reason,
         "evidence": row.evidence,
         "fixed": tuple(facts.fixed),
         "lines_run": tuple(evidence.ran),

@@ -44,6 +44,7 @@ class Evidence:
     still_used: Sequence[str] = ()  # Names that are gone.
     public_names_gone: Sequence[str] = ()
     not_covered: Sequence[str] = ()  # Files that no test and no checker has looked at.
+    reaching: Sequence[str] = ()  # Some of the tests that ran a change.
     special_cases: Sequence[Objection] = ()  # New branches that fit a fixed test too well.
 
     @property
@@ -68,12 +69,13 @@ async def gather_evidence(
     diff, passed = comparison.tests, comparison.runs.after.passed
     done = {*diff.fixed[:MOST_RERUNS], *turned.flaky, *comparison.flaky}
     old_tests = [test for test in passed if test in diff.earlier_ids and test not in done]
-    await _trace(checks, sides.patched, coverage, old_tests)
+    reaching = await _trace(checks, sides.patched, coverage, old_tests)
     unvouched = await _never_ran_before(
         checks, removals.called_unnamed, old_tests, diff.earlier_ids
     )
     tests_ran_change = coverage.has_any or len(unvouched) < len(removals.called_unnamed)
-    await _trace(checks, sides.patched, coverage, [t for t in diff.added if t not in turned.fixed])
+    new_tests = [test for test in diff.added if test not in turned.fixed]
+    reaching += await _trace(checks, sides.patched, coverage, new_tests)
 
     special: list[Objection] = []
     with contextlib.suppress(RecursionError):  # The guard has reported that already.
@@ -106,6 +108,7 @@ async def gather_evidence(
         still_used=removals.still_used,
         public_names_gone=removals.public,
         not_covered=sorted({*not_covered, *(checks.checkout.shared if checks.checkout else ())}),
+        reaching=reaching,
         special_cases=special,
     )
 
@@ -145,10 +148,11 @@ async def _never_ran_before(
 
 async def _trace(
     checks: Checks, snapshot: Snapshot, coverage: ChangeCoverage, tests: Tests
-) -> None:
-    """Traces these tests, the likeliest first, until every change has run."""
+) -> list[str]:
+    """Traces these tests, the likeliest first, until every change has run. Returns who ran one."""
+    reaching: list[str] = []
     if not tests or coverage.is_complete:
-        return
+        return reaching
     checks.say("Finding out which changed lines the passing tests run")
     words = {each.code.name.encode() for each in coverage.not_run}
     texts = {path: snapshot.read(path) or b"" for path in set(map(file_of, tests))}
@@ -163,6 +167,8 @@ async def _trace(
         if result.status == "passed" and result.touched:
             has_passed = True
             coverage.add(result.touched)
+            if coverage.is_entered_by(result.touched):
+                reaching.append(result.test)
 
     def has_seen_enough(run: TestRun) -> bool:
         nonlocal imports
@@ -176,3 +182,4 @@ async def _trace(
         if batch and not coverage.is_complete:
             job = coverage.job.among_all(batch)
             await checks.runner.run(snapshot, job, Strategy.FRESH, supervision)
+    return reaching

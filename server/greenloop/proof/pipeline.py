@@ -5,12 +5,15 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
+from greenloop.config import Settings
+from greenloop.core.behaviour import Behaviour, Difference
 from greenloop.core.edits import Patch
 from greenloop.core.findings import TESTS, Finding
-from greenloop.core.plan import Task
+from greenloop.core.plan import Intent, Task
 from greenloop.core.verdict import Proof
 from greenloop.proof import guard
 from greenloop.proof.baseline import Before
+from greenloop.proof.behaviour.step import KnownTests, compare_behaviour
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, compare, run_both_sides, with_losses
@@ -40,7 +43,9 @@ class Prover:
         self._comparisons: dict[str, Comparison] = {}
         self._tampering: dict[str, Tampering] = {}
 
-    async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof:
+    async def prove(
+        self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent] = ()
+    ) -> Proof:
         checks, before, sides = self.checks, self.before, self.sides(patch)
         permissions = self.permissions(patch)
 
@@ -83,10 +88,29 @@ class Prover:
         if facts.against or facts.blocking:
             return decide(facts)
 
-        # 9. Gather the evidence for it, and decide.
+        # 9. Gather the evidence for it.
         evidence = await gather_evidence(checks, before.roles, patch, sides, comparison)
         objections += evidence.special_cases
-        return decide(replace(facts, evidence=evidence, objections=objections))
+        facts = replace(facts, evidence=evidence, objections=objections)
+
+        # 10. See what else it changes, and decide.
+        must_keep = before.request.same_behaviour or "refactoring" in intends
+        tests = KnownTests(
+            comparison.runs.after.passed, evidence.red_to_green.fixed, evidence.reaching
+        )
+        behaviour = await self._compare_behaviour(patch, tests, must_keep)
+        changes = behaviour.differences if behaviour and must_keep else ()
+        return decide(replace(facts, behaviour=behaviour, unmet=list(map(_as_unmet, changes))))
+
+    async def _compare_behaviour(
+        self, patch: Patch, tests: KnownTests, is_required: bool
+    ) -> Behaviour | None:
+        """The offer of a fix after a save does not wait for this."""
+        seconds = self.checks.settings.behaviour_seconds
+        if not is_required and (not seconds or self.before.request.background):
+            return None
+        seconds, roles = seconds or Settings().behaviour_seconds, self.before.roles
+        return await compare_behaviour(self.checks, roles, patch, self.sides(patch), tests, seconds)
 
     async def compare(self, patch: Patch) -> Comparison:
         sides = self.sides(patch)
@@ -171,3 +195,9 @@ class Prover:
         if setting := next(filter(None, settings), None):
             notes.append(f"If the change needs what the confinement keeps from it, see {setting}.")
         return notes
+
+
+def _as_unmet(difference: Difference) -> Finding:
+    message = f"It was to keep the behaviour, but {difference}."
+    place = {"path": difference.path, "line": difference.line}
+    return unmet(message).model_copy(update={"id": difference.call, **place})

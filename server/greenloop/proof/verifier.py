@@ -61,5 +61,7 @@ class PatchVerifier:
     ) -> Validation:
         return await validate(self.prover, task, done, patch, intends)
 
-    async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof:
-        return await self.prover.prove(patch, tasks)
+    async def prove(
+        self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent] = ()
+    ) -> Proof:
+        return await self.prover.prove(patch, tasks, intends)

@@ -28,11 +28,17 @@ class Environment:
 
     @classmethod
     async def open(
-        cls, setup: Setup, snapshot: Snapshot, *, for_patches: bool, for_checkers: bool = False
+        cls,
+        setup: Setup,
+        snapshot: Snapshot,
+        *,
+        for_patches: bool,
+        for_checkers: bool = False,
+        purpose: str = "",
     ) -> Self:
         """Patches run confined, in sandboxes that the user's own checks never share with them."""
         tree, settings = setup.tree, setup.settings
-        name = ("run" if for_patches else "check") + ("tools" if for_checkers else "")
+        name = purpose or ("run" if for_patches else "check") + ("tools" if for_checkers else "")
         sandbox = Sandbox(tree.cache, path_in_repository(tree.root), name, for_checkers)
         try:
             launches = prepare(setup, snapshot, sandbox.root)

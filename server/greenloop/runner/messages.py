@@ -81,6 +81,7 @@ class Job:
     exact: bool = False  # Do not fork if a fork could end otherwise than a new process.
     stop_before: str = ""  # Stop just before this file is loaded, and fork for each later job.
     swaps: tuple[Swap, ...] = ()
+    evaluates: bool = False  # Run no test, but evaluate the examples that are sent afterwards.
 
     @property
     def is_whole(self) -> bool:
@@ -236,6 +237,13 @@ class Done(_Message):
     is_judged_at_end: bool
 
 
+class Answer(_Message):
+    """To a request for evaluation."""
+
+    type: Literal["answer"]
+    lines: tuple[str, ...]
+
+
 class Exit(_Message):
     type: Literal["exit"] = "exit"
     status: int
@@ -257,6 +265,7 @@ Message = Annotated[
     | Aborted
     | Interrupted
     | Done
+    | Answer
     | Exit,
     Field(discriminator="type"),
 ]

@@ -17,6 +17,8 @@ class ChangeCoverage:
         self._lines: dict[str, set[int]] = defaultdict(set)
         self._calls: dict[str, set[str]] = defaultdict(set)
         self._imported: set[str] = set()
+        codes = {each.code for each in statements}
+        self._entries = [(code.path, f"{code.line}:{code.name}:") for code in codes]
         self.not_run = list(statements)
         self.read: set[str] = set()
 
@@ -48,6 +50,10 @@ class ChangeCoverage:
         alone = ChangeCoverage(self._statements, self._data_files)
         alone.add(touched or Touched())
         return alone.has_any
+
+    def is_entered_by(self, touched: Touched) -> bool:
+        """Whether it ran a function with a change, if not the change itself."""
+        return any(call in touched.calls.get(path, ()) for path, call in self._entries)
 
     def was_entered(self, code: Code) -> bool:
         calls = self._calls[code.path]

@@ -129,6 +129,10 @@ def pytest_configure(config: pytest.Config) -> None:
         plugins.register(_worker, "greenloop-worker")
     elif _recorder:
         _recorder.pause()
+    if _job["evaluates"]:
+        from greenloop_probe.evaluator import Evaluator  # A save must not wait for this import.
+
+        plugins.register(Evaluator(), "greenloop-evaluator")
 
 
 def report_end(status: int) -> None:

@@ -1,0 +1,190 @@
+"""Edits the text of an example: at random to find a difference, and towards less to show it."""
+
+import ast
+import functools
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from greenloop.proof.behaviour.examples import Example, imports_for
+from greenloop.proof.behaviour.parameters import Parameters
+from greenloop.proof.behaviour.values import Values, simpler, value_of, written
+from greenloop.workspace.syntax import last_name, parse
+
+_DISPLAYS = (ast.List, ast.Tuple, ast.Set)
+_WEIGHT_OF_THE_CALL = 2  # Against its setup.
+
+
+class _Hole(NamedTuple):
+    start: int
+    end: int
+    weight: float
+    fill: Callable[[], str]
+    is_guessed: bool = False
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    source: str
+    tree: ast.Module
+
+    @functools.cached_property
+    def _lines(self) -> list[str]:
+        return self.source.split("\n")
+
+    def span(self, node: Any) -> tuple[int, int]:
+        return self._at(node.lineno, node.col_offset), self._at(
+            node.end_lineno, node.end_col_offset
+        )
+
+    def _at(self, line: int, column: int) -> int:
+        before = sum(len(each) + 1 for each in self._lines[: line - 1])
+        return before + len(self._lines[line - 1].encode()[:column].decode())
+
+    def replacing(self, node: ast.AST, text: str) -> str:
+        start, end = self.span(node)
+        return self.source[:start] + text + self.source[end:]
+
+    def nodes(self) -> Iterator[tuple[ast.AST, Any]]:
+        """Each with its value, if it is a literal. Nothing within a literal or an f-string."""
+        pending: list[ast.AST] = [self.tree]
+        for node in pending:
+            value = value_of(node) if isinstance(node, ast.expr) else NotImplemented
+            yield node, value
+            if value is NotImplemented and not isinstance(node, ast.JoinedStr):
+                pending += ast.iter_child_nodes(node)
+
+
+def _parsed(source: str) -> _Parsed:
+    return _Parsed(source, parse(source) or ast.Module([], []))
+
+
+class Mutator:
+    def __init__(self, values: Values, parameters: Parameters, rng: random.Random) -> None:
+        self._values, self._parameters, self._rng = values, parameters, rng
+        self._holes: dict[str, list[_Hole]] = {}
+        self._method_calls: dict[str, list[str]] = defaultdict(list)  # By the object's name.
+
+    def learn(self, example: Example) -> None:
+        tree = _parsed(example.source).tree
+        self._parameters.learn_calls(tree)
+        owner, dot, _ = example.call.partition(".")
+        if dot and owner != "self" and f"{owner} = " in example.setup:
+            self._method_calls[owner].append(example.call)
+
+    def mutate(self, example: Example) -> Example:
+        rng, source = self._rng, example.source
+        if source not in self._holes:
+            self._holes[source] = list(self._find_holes(source))
+        holes = self._holes[source]
+        if not holes:
+            return example
+        chosen = rng.choices(
+            holes, [each.weight for each in holes], k=rng.choice((1, 1, 1, 2, 2, 3))
+        )
+        limit, is_guessed, added = len(source) + 1, example.is_guessed, ""
+        for hole in sorted(chosen, key=lambda each: -each.start):
+            if hole.end < limit:
+                text, limit = hole.fill(), hole.start
+                source = source[: hole.start] + text + source[hole.end :]
+                is_guessed, added = is_guessed or hole.is_guessed, f"{added} {text}"
+        imports = "".join(f"{line}\n" for line in imports_for(added) if line not in source)
+        return replace(example, source=imports + source, is_as_tested=False, is_guessed=is_guessed)
+
+    def _find_holes(self, source: str) -> Iterator[_Hole]:
+        parsed, last_line = _parsed(source), source.rfind("\n") + 1
+        for node, value in parsed.nodes():
+            for hole in self._holes_in(parsed, node, value):
+                weight = hole.weight * (_WEIGHT_OF_THE_CALL if hole.start >= last_line else 1)
+                yield hole._replace(weight=weight)
+        # One more call on the same object can change what the last one finds.
+        call = source[last_line:].lstrip()
+        at = len(source) - len(call)
+        for owner, calls in self._method_calls.items():
+            if call.startswith((f"{owner}.", f"{owner}[")):
+                indent = source[last_line:at]
+                yield _Hole(at, at, 4, functools.partial(self._another_call, calls, indent))
+
+    def _another_call(self, calls: list[str], indent: str) -> str:
+        return f"{self._rng.choice(calls)}\n{indent}"
+
+    def _holes_in(self, parsed: _Parsed, node: ast.AST, value: Any) -> Iterator[_Hole]:
+        if value is not NotImplemented and value is not None:
+            weight = 1 if isinstance(value, bool) else 6
+            yield _Hole(*parsed.span(node), weight, lambda: self._varied(value))
+        elif isinstance(node, (*_DISPLAYS, ast.Dict)) and (others := _with_other_items(node)):
+            yield _Hole(*parsed.span(node), 2, lambda: self._rng.choice(others))
+        elif isinstance(node, ast.Call):
+            yield from self._holes_in_call(parsed, node)
+
+    def _holes_in_call(self, parsed: _Parsed, call: ast.Call) -> Iterator[_Hole]:
+        callee, guesses = last_name(call.func), self._parameters.guesses
+        for name, argument in self._parameters.arguments(call):
+            span, text = parsed.span(argument), ast.unparse(argument)
+            yield _Hole(*span, 2, functools.partial(self._argument, callee, name, text))
+            if guesses:
+                yield _Hole(*span, 0.5, functools.partial(self._guess, text), is_guessed=True)
+        options = self._parameters.unused_options(call)
+        end, comma = parsed.span(call)[1] - 1, ", " if call.args or call.keywords else ""
+
+        def add_an_option() -> str:
+            name = self._rng.choice(options)
+            return f"{comma}{name}={self._argument(callee, name, 'None')}"
+
+        if options:
+            yield _Hole(end, end, min(2 * len(options), 6), add_an_option)
+
+    def _argument(self, callee: str, name: str, present: str) -> str:
+        choices = self._parameters.choices(callee, name) or [[present]]
+        text = self._rng.choice(self._rng.choice(choices)).replace("({})", f"({present})")
+        value = value_of(text) if self._rng.random() < 0.5 else NotImplemented
+        return text if value is NotImplemented else self._varied(value)
+
+    def _guess(self, present: str) -> str:
+        return self._rng.choice(self._parameters.guesses).replace("({})", f"({present})")
+
+    def _varied(self, value: object) -> str:
+        varied = self._values.near(value)
+        return written(self._values.near(varied) if self._rng.random() < 0.2 else varied)
+
+
+def _with_other_items(node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> list[str]:
+    """For a display that holds more than literals."""
+    if isinstance(node, ast.Dict):
+        keys, values = node.keys, node.values
+        fewer = (
+            ast.Dict(keys[:i] + keys[i + 1 :], values[:i] + values[i + 1 :])
+            for i in range(len(keys))
+        )
+        return list(map(ast.unparse, itertools.islice(fewer, 8)))
+    if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+        return []
+    items = node.elts
+    lists = [items[:at] + items[at + 1 :] for at in range(min(len(items), 8))]
+    return [ast.unparse(type(node)(each)) for each in (*lists, [], items + items[:1], items[::-1])]
+
+
+def simplifications(example: Example) -> list[Example]:
+    """Each differs from it in one way, and is shorter. The shortest come first."""
+    parsed, sources = _parsed(example.source), []
+    for node, value in parsed.nodes():
+        if value is not NotImplemented:
+            sources += (parsed.replacing(node, written(each)) for each in simpler(value))
+        elif isinstance(node, ast.Call):
+            for left_out in node.keywords:
+                kept = [each for each in node.keywords if each is not left_out]
+                sources.append(
+                    parsed.replacing(node, ast.unparse(ast.Call(node.func, node.args, kept)))
+                )
+    lines = example.source.split("\n")
+    for node in parsed.tree.body[:-1]:
+        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        sources.append("\n".join([*lines[: first - 1], *lines[node.end_lineno :]]))
+    shorter = sorted(
+        {each for each in sources if len(each) < len(example.source)},
+        key=lambda each: (len(each), each),
+    )
+    return [replace(example, source=each, is_as_tested=False) for each in shorter]

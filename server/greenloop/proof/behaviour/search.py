@@ -1,0 +1,213 @@
+"""Looks for examples that end differently, steered by the lines that they run."""
+
+import ast
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from greenloop.proof.behaviour.confirmation import steady_place
+from greenloop.proof.behaviour.differences import Judge, Kind
+from greenloop.proof.behaviour.examples import Example, imports_for, with_values
+from greenloop.proof.behaviour.focus import Focus, Subject
+from greenloop.proof.behaviour.mutation import Mutator
+from greenloop.proof.behaviour.parameters import Parameters
+from greenloop.proof.behaviour.values import Hints, Values
+from greenloop.proof.behaviour.worlds import Trial, Worlds
+from greenloop.runner.evaluator import Batch
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import parse
+from greenloop.workspace.text import source_of
+
+_BATCH = 60
+_FIRST_TESTS = 6  # So many that reach the change are taken before any input is invented.
+_MOST_KINDS = 12
+_AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds.
+_BARREN_BATCHES = 60  # So many in a row that bring nothing new end the search.
+
+
+@dataclass(frozen=True)
+class Found:
+    trial: Trial
+    place: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class _Parent:
+    example: Example
+    lines: frozenset[int]  # Those of the old side are negative.
+    weight: float
+    seconds: float
+
+
+class Search:
+    def __init__(
+        self,
+        focus: Focus,
+        snapshot: Snapshot,
+        is_source: Callable[[str], bool],
+        fixed: Sequence[str],
+    ) -> None:
+        """`fixed` are the tests that are known to pass only with the patch."""
+        self._focus, self._snapshot, self._is_source = focus, snapshot, is_source
+        self._rng = random.Random(0)
+        self.judge = Judge(focus, is_source)
+        self._hints, self._parameters = Hints(focus, self._rng), Parameters(focus)
+        self._mutator = Mutator(Values(self._hints, self._rng), self._parameters, self._rng)
+        self._parents: list[_Parent] = []
+        self._paths: set[object] = set()
+        self._visits: Counter[int] = Counter()
+        self._tried: set[str] = set()
+        self._unsteady: set[tuple[str, str]] = set()  # A test, and a place that varies by itself.
+        self._fails_without = dict.fromkeys(fixed, True) | {"": False}
+        self._pinned: list[Kind] = []
+        self._found: dict[Kind, Found] = {}
+        self.calls: Counter[Subject] = Counter()
+        self.setbacks: dict[Subject, Counter[str]] = defaultdict(Counter)
+
+    def is_pinned(self, kind: Kind) -> bool:
+        return any(each.covers(kind) for each in self._pinned)
+
+    @property
+    def found(self) -> list[Found]:
+        """One for each kind that a reader would tell apart. What no test pins comes first."""
+        chosen: dict[object, Found] = {}
+        for each in sorted(self._found.values(), key=lambda each: _preference(each.trial.example)):
+            chosen.setdefault((each.kind.outline, self.is_pinned(each.kind)), each)
+        return sorted(chosen.values(), key=lambda each: self.is_pinned(each.kind))
+
+    def learn_calls(self, trees: Sequence[ast.AST]) -> None:
+        for tree in trees:
+            self._parameters.learn_calls(tree)
+
+    async def run(self, worlds: Worlds, seeds: Iterator[list[Example]], deadline: float) -> None:
+        has_seeds, reaching, barren, turn = True, 0, 0, 0
+        scouting_until = time.monotonic() + (deadline - time.monotonic()) / 3
+        while time.monotonic() < deadline:
+            is_early = reaching < _FIRST_TESTS and time.monotonic() < scouting_until
+            known, turn = len(self._parents), turn + 1
+            if has_seeds and (is_early or not self._parents or turn % 2):
+                examples = next(seeds, None)
+                has_seeds = examples is not None
+                reaching += bool(examples) and await self._scout(worlds, examples or [])
+            elif self._parents and barren < _BARREN_BATCHES:
+                has_tried = await self._explore(worlds)
+                barren = 0 if len(self._parents) > known else barren + (1 if has_tried else 10)
+            elif not has_seeds:
+                return
+            if not is_early and not all(map(self.is_pinned, self._found)):
+                deadline = min(deadline, time.monotonic() + _AFTER_A_FIND)
+
+    async def _scout(self, worlds: Worlds, examples: list[Example]) -> bool:
+        """Runs a test's own examples. Returns whether any reaches the change."""
+        test, seeds = examples[0].test, {}
+        for trial in await worlds.try_out(examples, Batch(test, (), explains=True)):
+            if not self.judge.reached(trial):
+                continue
+            self._hints.learn((*trial.old.values, *trial.new.values))
+            source = with_values(trial.example.source, trial.new.literals)
+            seeds[replace(trial.example, source=source)] = None
+            seeds |= dict.fromkeys(self._direct_calls(trial))
+        for example in seeds:
+            self._mutator.learn(example)
+        if seeds:
+            await self._judge_all(worlds, await worlds.try_out(list(seeds), Batch(test, ())))
+        return bool(seeds)
+
+    def _direct_calls(self, trial: Trial) -> Iterator[Example]:
+        """A private function is never called so: no caller may be able to give it our inputs."""
+        for path, module, call in dict.fromkeys(trial.new.calls or trial.old.calls):
+            if not self._is_source(path):
+                continue
+            if path not in self._parameters.read and (
+                tree := parse(source_of(self._snapshot.read(path)))
+            ):
+                self._parameters.learn_signatures(path, tree)
+            name = call.partition("(")[0]
+            is_public = not any(part.startswith("_") for part in module.split("."))
+            if call and is_public and f"{name}(" not in trial.example.source:
+                source = "\n".join([*imports_for(call), f"from {module} import {name}", call])
+                yield replace(trial.example, source=source, is_direct=True)
+
+    async def _explore(self, worlds: Worlds) -> bool:
+        """Tries one batch of invented examples. Returns whether there were any left to try."""
+        weights = [
+            each.weight / min(map(self._visits.__getitem__, each.lines), default=100) ** 0.5
+            for each in self._parents
+        ]
+        (first,) = self._rng.choices(self._parents, weights)
+        kin = [i for i, each in enumerate(self._parents) if each.example.test == first.example.test]
+        chosen = self._rng.choices(kin, [weights[i] for i in kin], k=2 * _BATCH)
+        examples: list[Example] = []
+        for parent in (self._parents[index] for index in chosen):
+            example = self._mutator.mutate(parent.example)
+            if example.source not in self._tried:
+                self._tried.add(example.source)
+                examples.append(example)
+            if len(examples) == _BATCH:
+                break
+        if examples:
+            each = min(0.01 + 10 * first.seconds, 0.25)
+            batch = Batch(first.example.test, (), seconds=0.1, seconds_each=each)
+            await self._judge_all(worlds, await worlds.try_out(examples, batch))
+        return bool(examples)
+
+    async def _judge_all(self, worlds: Worlds, trials: Sequence[Trial]) -> None:
+        candidates: dict[Kind, Trial] = {}
+        for trial in sorted(trials, key=lambda each: _preference(each.example)):
+            if not self._note(trial):
+                continue
+            places = self.judge.differing_places(trial)
+            if any((trial.example.test, place) not in self._unsteady for place in places):
+                kind = self.judge.kind_of(trial)
+                if trial.example.is_as_tested and await self._is_fixed(worlds, trial.example.test):
+                    self._pinned.append(kind)
+                if self._is_wanted(kind, trial.example):
+                    candidates.setdefault(kind, trial)
+        for kind, trial in list(candidates.items())[:4]:
+            if place := await steady_place(worlds, self.judge, trial):
+                self._found[kind] = Found(trial, place, kind)
+            else:
+                self.setbacks[kind.subject]["unsteady"] += 1
+                self._unsteady.update(
+                    (trial.example.test, p) for p in self.judge.differing_places(trial)
+                )
+
+    def _is_wanted(self, kind: Kind, example: Example) -> bool:
+        if kind in self._found:
+            return self._found[kind].trial.example.is_direct and not example.is_direct
+        is_new = example.is_as_tested or not self.is_pinned(kind)
+        return is_new and len(self._found) < _MOST_KINDS
+
+    async def _is_fixed(self, worlds: Worlds, test: str) -> bool:
+        if test not in self._fails_without:
+            self._fails_without[test] = await worlds.old.fails(test)
+        return self._fails_without[test]
+
+    def _note(self, trial: Trial) -> bool:
+        """Counts it, and keeps it as a parent if it takes a new path. Returns whether it counts."""
+        old, new, reached = trial.old, trial.new, self.judge.reached(trial)
+        if not self.judge.is_valid(trial):
+            for subject in reached:
+                self.setbacks[subject].update({old.status, new.status})
+            return False
+        self.calls.update(reached)
+        lines = frozenset((*new.path, *new.later, *(-step for step in (*old.path, *old.later))))
+        self._visits.update(lines)
+        path = lines, old.status, new.status
+        if reached and (path not in self._paths or trial.example.is_as_tested):
+            self._paths.add(path)
+            has_changes = self._focus.old.changed_in(old) or self._focus.new.changed_in(new)
+            weight = (4 if has_changes else 1) * (1 if lines else 0.1)
+            weight *= 1 if old.status == new.status == "returned" else 0.3
+            self._parents.append(
+                _Parent(trial.example, lines, weight, max(old.seconds, new.seconds))
+            )
+        return bool(reached)
+
+
+def _preference(example: Example) -> tuple[bool, bool, int]:
+    """The user knows the calls that their tests make."""
+    return example.is_direct, example.is_guessed, len(example.source)

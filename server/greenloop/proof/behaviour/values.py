@@ -1,0 +1,203 @@
+"""Invents values near a given one, and of its type. The changed code suggests which."""
+
+import ast
+import math
+import random
+import re
+import string
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from greenloop.proof.behaviour.focus import Focus
+from greenloop.proof.behaviour.patterns import texts_for
+from greenloop.workspace.syntax import is_constant
+
+_ODD_CHARACTERS = " \n\t\\'\".,;:-+_/()[]{}<>#%*=0é漢"
+_TOKEN = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
+_LOOKS_LIKE_A_PATTERN = re.compile(r"\\[dswb.]|\[.+\]|\(.*\|.*\)|\(\?")
+_LONGEST = 2000
+
+
+class Hints:
+    """Numbers and words from the code. Those on the changed lines are drawn more often."""
+
+    def __init__(self, focus: Focus, rng: random.Random) -> None:
+        self._rng = rng
+        nodes = [n for each in focus.subjects for node in each.nodes for n in ast.walk(node)]
+        prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_constant(node)}
+        self._near = self._expanded(_constants(n for n in focus.changed_nodes if n not in prose))
+        self._far = self._expanded(_constants(n for n in nodes if n not in prose))
+        self._near[str] += _differing_letters(focus)
+        self.knows_infinity = focus.mentions("isnan", "isinf", "isfinite", "inf", "nan")
+
+    def _expanded(self, values: Iterable[object]) -> dict[type, list[Any]]:
+        found: dict[type, list[Any]] = {str: [], float: []}
+        for value in dict.fromkeys(values):
+            if isinstance(value, bytes):
+                value = value.decode("latin-1")
+            if isinstance(value, str) and _LOOKS_LIKE_A_PATTERN.search(value):
+                found[str] += texts_for(value, self._rng, 12)
+            elif isinstance(value, str) and 0 < len(value) < 40:
+                found[str].append(value)
+            elif type(value) in (int, float) and abs(value) < 1e300:  # type: ignore[arg-type]
+                found[float].append(value)
+        return found
+
+    def learn(self, literals: Iterable[str]) -> None:
+        values = (value for text in literals if (value := value_of(text)) is not NotImplemented)
+        for kind, found in self._expanded(values).items():
+            self._far[kind] += (each for each in found if each not in self._far[kind])
+
+    def draw(self, kind: type, default: object) -> Any:
+        pools = [pool for pool in (self._near[kind], self._far[kind]) if pool]
+        return self._rng.choice(self._rng.choice(pools)) if pools else default
+
+
+def _constants(nodes: Iterable[ast.AST]) -> list[object]:
+    return [node.value for node in nodes if isinstance(node, ast.Constant)]
+
+
+def _differing_letters(focus: Focus) -> list[str]:
+    """Where a string serves as a set of characters, as in `kind in "fFeE"`."""
+    letters: set[str] = set()
+    for subject in focus.comparable:
+        old, new = (
+            {c for c in _constants(ast.walk(n)) if isinstance(c, str)} for n in subject.nodes
+        )
+        if old - new and new - old:
+            letters |= set("".join(old - new)) ^ set("".join(new - old))
+    return sorted(letters)[:20]
+
+
+def value_of(source: str | ast.expr) -> Any:
+    """`NotImplemented` if it is no literal."""
+    try:
+        value = ast.literal_eval(source)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return NotImplemented
+    return NotImplemented if value is Ellipsis else value
+
+
+def written(value: object) -> str:
+    is_special = isinstance(value, float) and not math.isfinite(value)
+    return f"float('{value}')" if is_special else repr(value)
+
+
+class Values:
+    def __init__(self, hints: Hints, rng: random.Random) -> None:
+        self._hints, self._rng = hints, rng
+
+    def near(self, value: Any) -> Any:
+        match value:
+            case bool():
+                return not value
+            case int():
+                return int(self._number(value, is_whole=True))
+            case float():
+                if self._hints.knows_infinity and self._rng.random() < 0.1:
+                    return self._rng.choice((math.inf, -math.inf, math.nan))
+                return float(f"{self._number(value, is_whole=False):.10g}")
+            case str():
+                return self._text(value)[:_LONGEST]
+            case bytes():
+                return self._text(value.decode("latin-1")).encode("latin-1", "replace")[:_LONGEST]
+            case list() | tuple() | set():
+                return type(value)(self._items(list(value)))
+            case dict():
+                return dict(self._pairs(value))
+        return value
+
+    def _number(self, value: float, is_whole: bool) -> float:
+        rng = self._rng
+        if not abs(value) < 1e300:
+            return 0
+        hint, power = self._hints.draw(float, 10), 10 ** rng.randint(0 if is_whole else -4, 9)
+        step = 1 if is_whole else rng.choice((1, 0.5, 0.1, 0.01))
+        sign, side = rng.choice((1, 1, 1, -1)), rng.choice((-1, 0, 1))
+        choices = (
+            rng.choice((0, 1, -1, 2)),
+            value + rng.choice((-step, step)),
+            -value,
+            value * 2 if side else value // 2,
+            sign * hint + side * step,
+            sign * hint + side * step,
+            hint * self._hints.draw(float, 2) + side * step,
+            sign * rng.randint(0, 12) + side * step,
+            sign * power + side * step if is_whole else power * (1 + side * step / 100),
+            sign * float(f"{10 ** rng.uniform(0 if is_whole else -2, 8):.3g}"),
+            value * rng.uniform(0, 2) if is_whole else round(value * rng.uniform(0, 2), 2),
+        )
+        return rng.choice(choices)
+
+    def _text(self, value: str) -> str:
+        rng, tokens = self._rng, _TOKEN.findall(value) or [""]
+        at = rng.randrange(len(tokens))
+        before, token, after = "".join(tokens[:at]), tokens[at], "".join(tokens[at + 1 :])
+        word, odd = self._hints.draw(str, "a"), rng.choice(_ODD_CHARACTERS)
+        digits = "".join(
+            rng.choices(string.digits, k=rng.choice((1, 2, len(token), rng.randint(1, 9))))
+        )
+        cut = rng.randint(0, len(value))
+        choices = [
+            rng.choice(("", value.upper(), value.lower(), value.title(), value * 2, word)),
+            rng.choice((value[:cut], value[cut:], before + after)),
+            rng.choice((word + value, value + word)),
+            before + word + after,
+            before + rng.choice((word + token, token + word, f"{token} {word}")) + after,
+            before + rng.choice((odd, odd + token, token + odd)) + after,
+            before + rng.choice((token * 2, token.swapcase(), token[:-1])) + after,
+            value[:cut] + rng.choice((word, odd)) + value[cut + rng.randint(0, 1) :],
+        ]
+        if numbers := list(re.finditer(r"\d{1,30}", value)):
+            found = rng.choice(numbers)
+            others = (
+                digits,
+                str(self.near(int(found[0]))),
+                "".join(rng.choices(string.digits, k=len(found[0]))),
+            )
+            choices += (value[: found.start()] + each + value[found.end() :] for each in others)
+        return rng.choice(choices)
+
+    def _items(self, items: list[Any]) -> list[Any]:
+        rng = self._rng
+        if not items:
+            return rng.choice(([0], [1, 2], ["a"]))
+        at = rng.randrange(len(items))
+        before, item, after = items[:at], items[at], items[at + 1 :]
+        if rng.random() < 0.5:
+            return [*before, self.near(item), *after]
+        choices = (
+            [],
+            [item],
+            before + after,
+            [*items, item],
+            [*items, self.near(item)],
+            items[::-1],
+        )
+        return rng.choice(choices)
+
+    def _pairs(self, table: dict[Any, Any]) -> list[tuple[Any, Any]]:
+        pairs, rng = list(table.items()), self._rng
+        if not pairs:
+            return [(self._hints.draw(str, "a"), 1)]
+        key, value = pairs.pop(rng.randrange(len(pairs)))
+        if rng.random() < 0.6:
+            return list((table | {key: self.near(value)}).items())
+        other = self.near(key), value
+        return rng.choice(([], pairs, [*pairs, other], [*table.items(), other]))
+
+
+def simpler(value: Any) -> Iterator[Any]:
+    """Values of the same type that are quicker to read."""
+    match value:
+        case bool():
+            return
+        case int() | float() if abs(value) < 1e300:
+            rounded = (float(f"{value:.{digits}g}") for digits in (1, 2, 4))
+            yield from map(type(value), (0, 1, -1, value // 2, abs(value), *rounded))
+        case str() | bytes() | list() | tuple():
+            for size in dict.fromkeys((len(value), len(value) // 2, len(value) // 4, 1)):
+                starts = range(0, len(value), size) if size else range(0)
+                yield from (value[:at] + value[at + size :] for at in starts[:12])  # type: ignore[operator]
+        case dict():
+            yield from ({k: v for k, v in value.items() if k != key} for key in list(value)[:12])

@@ -1,0 +1,100 @@
+"""The project with the patch and without it, each in a sandbox and a process of its own."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from greenloop.core.edits import Edit
+from greenloop.proof.behaviour.examples import Example
+from greenloop.proof.behaviour.focus import Focus
+from greenloop.proof.checker_comparison import Sides
+from greenloop.runner.environment import Environment
+from greenloop.runner.evaluator import Batch, Evaluator, Observation, evaluator
+from greenloop.runner.launch import Setup
+from greenloop.workspace.snapshot import Snapshot
+
+# Invented inputs may reach nothing, whatever the user lets the tests reach.
+_STRICTEST = {"confine": True, "allow_network": False, "allow_paths": (), "allow_env": ()}
+
+
+class Trial(NamedTuple):
+    example: Example
+    old: Observation
+    new: Observation
+
+
+@dataclass(frozen=True)
+class Worlds:
+    old: Evaluator
+    new: Evaluator
+    focus: Focus
+
+    async def try_out(
+        self, examples: Sequence[Example], batch: Batch, seeds: Sequence[int] = ()
+    ) -> list[Trial]:
+        """The examples belong to the batch's test. Those that time did not allow are left out."""
+        numbered = list(
+            zip((each.source for each in examples), seeds or [0] * len(examples), strict=True)
+        )
+        olds, news = await asyncio.gather(
+            self.old.evaluate(replace(batch, examples=numbered, focus=self.focus.old.ranges)),
+            self.new.evaluate(replace(batch, examples=numbered, focus=self.focus.new.ranges)),
+        )
+        return list(map(Trial, examples, olds, news))
+
+
+class WorldBuilder:
+    def __init__(self, setup: Setup, sides: Sides, focus: Focus, files: Sequence[str]) -> None:
+        # Rewriting assertions is most of a collection, and no example has any.
+        arguments = (*setup.settings.pytest_args, "--assert=plain")
+        settings = setup.settings.model_copy(update=_STRICTEST | {"pytest_args": arguments})
+        self._setup, self._focus, self._files = replace(setup, settings=settings), focus, files
+        self._base, self._snapshots = sides.base, [sides.tests_only, sides.patched]
+        self._environments: list[Environment] = []
+
+    @contextlib.asynccontextmanager
+    async def build(self, hash_seed: int) -> AsyncIterator[Worlds]:
+        """Each call gives new processes, and sandboxes with nothing left in them."""
+        for snapshot in self._snapshots[len(self._environments) :]:
+            opening = Environment.open(self._setup, snapshot, for_patches=True, purpose="compare")
+            self._environments.append(await opening)
+        stacks = [contextlib.AsyncExitStack(), contextlib.AsyncExitStack()]
+        starts = [
+            asyncio.create_task(self._start(side, hash_seed, stacks[side])) for side in (0, 1)
+        ]
+        try:
+            old, new = await asyncio.gather(*starts)
+            yield Worlds(old, new, self._focus)
+        finally:
+            for start in starts:
+                start.cancel()
+            await asyncio.gather(*starts, return_exceptions=True)
+            await asyncio.gather(*(stack.aclose() for stack in stacks))
+
+    async def _start(
+        self, side: int, hash_seed: int, stack: contextlib.AsyncExitStack
+    ) -> Evaluator:
+        environment, snapshot = self._environments[side], self._snapshots[side]
+        await environment.sync(snapshot, clean=True)
+        launch = environment.launch_for(next(iter(self._focus.trees)))
+        launch = replace(launch, env=launch.env | {"PYTHONHASHSEED": str(hash_seed)})
+        started = await stack.enter_async_context(evaluator(launch, self._files))
+        as_they_were = (
+            self._with_old_tests(snapshot, started.uncollectable) if side == 0 else snapshot
+        )
+        if as_they_were.digest == snapshot.digest:
+            return started
+        await stack.aclose()
+        self._snapshots[side] = as_they_were
+        return await self._start(side, hash_seed, stack)
+
+    def _with_old_tests(self, snapshot: Snapshot, uncollectable: Sequence[str]) -> Snapshot:
+        """The patch's tests may import a name that only the patch's source has."""
+        files = [path for path in uncollectable if path in self._files]
+        return snapshot.with_edits(Edit(path=path, content=self._base.read(path)) for path in files)
+
+    def close(self) -> None:
+        for environment in self._environments:
+            environment.close()

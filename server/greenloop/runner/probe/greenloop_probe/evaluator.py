@@ -1,0 +1,113 @@
+"""Sets up a test's fixtures, and evaluates examples among them, in forks, for as long as asked."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import os
+import random
+import select
+import signal
+import time
+from collections.abc import Iterator
+from json import JSONEncoder
+from typing import Any, Callable
+
+import pytest
+from _pytest.runner import call_and_report
+
+from greenloop_probe import channel
+from greenloop_probe.evaluation import Evaluation, Surroundings, limit_resources
+from greenloop_probe.selection import Names
+
+_encode, _clock = JSONEncoder().encode, time.monotonic  # Tests patch `json`, and freeze time.
+_GRACE = 0.3  # Python sees no alarm until a call into C has returned. After this, it is killed.
+
+
+class Evaluator:
+    def __init__(self) -> None:
+        self._items: dict[str, Any] = {}
+        self._entered: Any = None
+        self._is_set_up = False
+        random.seed(0)  # What an import draws is then the same with a patch and without.
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        names = Names(session.config.rootpath)
+        self._items = {names(item.nodeid): item for item in session.items}
+        gc.freeze()  # Or a fork's first collection would copy every page.
+        channel.send("answer", lines=[])
+        while (request := channel.receive()) is not None:
+            self._enter(self._items.get(request["test"]), request["is_anew"])
+            work = self._run_test if request["examples"] is None else self._evaluate
+            seconds = request["seconds"] + request["seconds_each"] + _GRACE
+            channel.send("answer", lines=_in_a_fork(functools.partial(work, request), seconds))
+        return True
+
+    def _enter(self, item: Any, is_anew: bool) -> None:
+        """Fixtures of a wider scope than one test stay up, as they do between two tests."""
+        if item is self._entered and not is_anew:
+            return
+        if self._entered:
+            call_and_report(self._entered, "teardown", log=False, nextitem=item and item.parent)
+            if hasattr(self._entered, "_initrequest"):
+                self._entered._initrequest()
+        self._entered = item
+        self._is_set_up = bool(item) and call_and_report(item, "setup", log=False).passed
+
+    def _run_test(self, request: dict[str, Any]) -> Iterator[str]:
+        if self._entered:
+            passes = self._is_set_up and call_and_report(self._entered, "call", log=False).passed
+            yield "passed" if passes else "failed"
+
+    def _evaluate(self, request: dict[str, Any]) -> Iterator[str]:
+        deadline, surroundings = _clock() + request["seconds"], self._surroundings(request["test"])
+        for source, seed in request["examples"]:
+            yield _encode(Evaluation(source, request).run(surroundings, seed))
+            if _clock() > deadline:
+                return
+
+    def _surroundings(self, test: str) -> Surroundings:
+        """A test that only the other side has still gets the names of its module."""
+        item, prefix = self._entered, test.partition("::")[0] + "::"
+        neighbour = item or next((i for t, i in self._items.items() if t.startswith(prefix)), None)
+        module = getattr(neighbour, "module", None)
+        names = vars(module) if module else {"__name__": "example"}
+        if not self._is_set_up:
+            return Surroundings(names, {}, None)
+        instance = getattr(item, "_testcase", None) or getattr(item, "instance", None)
+        return Surroundings(names, dict(getattr(item, "funcargs", {})), instance)
+
+
+def _in_a_fork(work: Callable[[], Iterator[str]], seconds: float) -> list[str]:
+    """The lines that the work has given by the time it ends, crashes or is killed."""
+    read, write = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os.setpgid(0, 0)
+            for descriptor in (read, channel.inbox, channel.outbox):
+                os.close(descriptor)
+            channel.outbox = write
+            limit_resources()
+            for line in work():
+                channel.write(line.encode() + b"\n")
+            os.close(write)  # The answer need not wait for this process to be taken down.
+        finally:
+            os._exit(0)
+    os.close(write)
+    received, deadline = b"", _clock() + seconds
+    try:
+        while select.select([read], [], [], max(deadline - _clock(), 0))[0]:
+            chunk = os.read(read, 1 << 20)
+            received += chunk
+            if not chunk or _clock() > deadline:
+                break
+    finally:
+        os.close(read)
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(OSError):
+                kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+    return received.decode(errors="replace").split("\n")[:-1]

@@ -1,0 +1,112 @@
+"""Follows an example's path through the functions that a patch bears on."""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import Any
+
+from greenloop_probe.literals import call_in
+from greenloop_probe.observation import UNCHANGED, plain
+from greenloop_probe.redirect import relative
+
+EXAMPLE = "<example>"
+_LINES_PER_FILE = 1_000_000  # A step is a file's number and a line in one. The server knows this.
+_LONGEST_PATH = 300
+_MOST_EXPLAINED = 3
+_MUTABLE = (list, dict, set, bytearray)
+
+
+class PathTracer:
+    def __init__(self, focus: dict[str, list[list[int]]], explains: bool) -> None:
+        """`focus` has the first and last lines of the functions, by file."""
+        self._focus, self._explains = focus, explains
+        self._path: list[int] = []
+        self._later: set[int] = set()
+        self._awaits_the_call = False
+        self._arguments: dict[str, object] = {}
+        self._globals: dict[str, tuple[dict[str, Any], str, str | None]] = {}
+        self._frames: dict[int, FrameType] = {}
+        self._entered: set[int] = set()
+        self._calls: list[tuple[str, str, str]] = []
+        self._values: set[str] = set()
+        self._explained = 0
+
+    def begin(self) -> None:
+        self._awaits_the_call = True
+
+    def on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        code = frame.f_code
+        path = relative(code.co_filename)
+        if path is None:
+            return None
+        if self._awaits_the_call and frame.f_back and frame.f_back.f_code.co_filename == EXAMPLE:
+            self._note_arguments(frame)
+        if not any(
+            first <= code.co_firstlineno <= last for first, last in self._focus.get(path, ())
+        ):
+            return None
+        if self._awaits_the_call and id(code) not in self._entered:
+            self._entered.add(id(code))
+            self._note_globals(frame)
+        explains = self._explains and self._explained < _MOST_EXPLAINED
+        if explains:
+            self._explained += 1
+            self._note_callers(frame)
+        offset = list(self._focus).index(path) * _LINES_PER_FILE
+
+        def on_event(frame: FrameType, event: str, argument: object) -> Any:
+            if event == "line" and len(self._path) < _LONGEST_PATH:
+                self._path.append(offset + frame.f_lineno)
+            elif event == "line":
+                self._later.add(offset + frame.f_lineno)
+            elif event == "return" and explains:
+                self._note_values(frame)
+            return on_event
+
+        return on_event
+
+    def _note_arguments(self, frame: FrameType) -> None:
+        """A list that is written out in the call has no name by which to look at it afterwards."""
+        if id(frame) in self._frames:  # A generator is resumed, and may have bound them anew.
+            return
+        self._frames[id(frame)] = frame
+        count = frame.f_code.co_argcount + frame.f_code.co_kwonlyargcount
+        for name in frame.f_code.co_varnames[:count]:
+            if type(frame.f_locals.get(name)) in _MUTABLE:
+                self._arguments.setdefault(f"its argument {name}", frame.f_locals[name])
+
+    def _note_globals(self, frame: FrameType) -> None:
+        names, module = frame.f_globals, frame.f_globals.get("__name__")
+        for name in frame.f_code.co_names:
+            if name[:1] != "_" and type(names.get(name)) in (*_MUTABLE, int, float, str, bool):
+                self._globals.setdefault(f"{module}.{name}", (names, name, plain(names[name])))
+
+    def _note_callers(self, frame: FrameType | None) -> None:
+        """The calls that have led here can be made directly, if their arguments can be written."""
+        while frame and frame.f_code.co_filename != EXAMPLE:
+            if path := relative(frame.f_code.co_filename):
+                self._calls.append((path, frame.f_globals.get("__name__", ""), call_in(frame)))
+            frame = frame.f_back
+
+    def _note_values(self, frame: FrameType) -> None:
+        """A limit that the code compares with need not be written in it."""
+        named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
+        own = getattr(frame.f_locals.get("self"), "__dict__", {})
+        for value in (*frame.f_locals.values(), *named, *own.values()):
+            if type(value) in (list, tuple, dict, set):
+                self._values.add(repr(len(value)))
+            elif type(value) in (int, float, str) and len(text := plain(value) or "") < 40:
+                self._values.add(text)
+
+    def state(self) -> dict[str, object]:
+        """The call's arguments, and the public variables of a module that it has changed."""
+        found = dict(self._arguments)
+        for place, (names, name, earlier) in self._globals.items():
+            found[place] = UNCHANGED if plain(names.get(name)) == earlier else names.get(name)
+        return found
+
+    def report(self) -> dict[str, Any]:
+        found = {"path": self._path, "later": list(self._later)}
+        if self._explains:
+            return {**found, "calls": self._calls, "values": sorted(self._values)}
+        return found
