@@ -40,7 +40,7 @@ def _settings(entry: dict[str, Any], python: str) -> dict[str, Any]:
     return {"python": python, "pytest_args": entry["pytest_args"], "env": environment}
 
 
-def _sources(package: str, version: str) -> Path:
+def sources(package: str, version: str) -> Path:
     root = sdists.CACHE / "sources" / f"{package}-{version}"
     return root if root.exists() else sdists.unpack(package, version, root)
 
@@ -54,8 +54,8 @@ def real() -> Iterator[Case]:
     python = _python(entries)
     for number, entry in enumerate(entries):
         package, file = entry["package"], entry["file"]
-        tree = _sources(package, entry["fixed_version"])
-        buggy = real_bugs.buggy_file(entry, _sources(package, entry["buggy_version"]), tree)
+        tree = sources(package, entry["fixed_version"])
+        buggy = real_bugs.buggy_file(entry, sources(package, entry["buggy_version"]), tree)
         lay_out, settings = partial(_copy, tree), _settings(entry, python)
         yield Case(
             *(entry["id"], tree.name, lay_out, file, buggy, (tree / file).read_bytes(), settings),
@@ -71,7 +71,7 @@ def seeded(seed: int) -> Iterator[Case]:
     python = _python(entries)
     latest = {entry["package"]: entry for entry in entries}
     for number, entry in itertools.product(range(10_000), latest.values()):
-        tree = _sources(entry["package"], entry["fixed_version"])
+        tree = sources(entry["package"], entry["fixed_version"])
         files = sorted(
             path
             for path in (tree / entry["file"]).parent.glob("*.py")

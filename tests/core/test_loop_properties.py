@@ -94,7 +94,7 @@ class Parts:
     async def validate(self, task, done, patch, intends):
         return next(self._next["validations"])
 
-    async def prove(self, patch, tasks):
+    async def prove(self, patch, tasks, intends):
         self.proven = {patch: next(self._next["proofs"])}
         return self.proven[patch]
 

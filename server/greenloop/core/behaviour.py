@@ -55,6 +55,7 @@ class Behaviour(Value):
     compared: tuple[Compared, ...] = ()
     not_compared: tuple[NotCompared, ...] = ()
     differences: tuple[Difference, ...] = ()
+    seconds: float = 0  # What the comparison has added to the proof.
 
     @property
     def unpinned(self) -> list[Difference]:

@@ -110,7 +110,9 @@ class Verifier(Protocol):
         self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent]
     ) -> Validation: ...
 
-    async def prove(self, patch: Patch, tasks: Sequence[Task]) -> Proof: ...
+    async def prove(
+        self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent]
+    ) -> Proof: ...
 
 
 class AgentExecutor(Protocol):

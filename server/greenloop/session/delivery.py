@@ -51,7 +51,8 @@ async def patch_to_apply(
         opening = open_verifier(project, recorder, project.settings(), snapshot)
         async with project.turn(recorder.emit), opening as verifier:
             await verifier.baseline(_same_targets(run))
-            proof = await verifier.prove(patch, [checkpoint.task for checkpoint in run.checkpoints])
+            tasks = [checkpoint.task for checkpoint in run.checkpoints]
+            proof = await verifier.prove(patch, tasks, run.plan.intends if run.plan else ())
         if proof.outcome not in good:
             raise Conflict(
                 f"With your later edits the patch is {proof.outcome}: {proof.reason} "

@@ -1,1 +1,1 @@
-"""Calls the old and the new code with the tests' inputs and with nearby ones, to see what differs."""
+"""Calls the old and the new code with the tests' inputs and nearby ones, to see what differs."""

@@ -15,7 +15,9 @@ _ROUNDS_OF_A_LOOP = 3
 _MOST_EFFECTS = 4
 _HOMES = {
     **dict.fromkeys(("date", "time", "datetime", "timedelta"), "datetime"),
-    **{"Decimal": "decimal", "Fraction": "fractions", "Path": "pathlib"},
+    "Decimal": "decimal",
+    "Fraction": "fractions",
+    "Path": "pathlib",
 }
 
 

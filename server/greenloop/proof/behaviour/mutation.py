@@ -169,7 +169,8 @@ def _with_other_items(node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> list[s
 
 def simplifications(example: Example) -> list[Example]:
     """Each differs from it in one way, and is shorter. The shortest come first."""
-    parsed, sources = _parsed(example.source), []
+    parsed = _parsed(example.source)
+    sources: list[str] = []
     for node, value in parsed.nodes():
         if value is not NotImplemented:
             sources += (parsed.replacing(node, written(each)) for each in simpler(value))
@@ -183,8 +184,10 @@ def simplifications(example: Example) -> list[Example]:
     for node in parsed.tree.body[:-1]:
         first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
         sources.append("\n".join([*lines[: first - 1], *lines[node.end_lineno :]]))
-    shorter = sorted(
-        {each for each in sources if len(each) < len(example.source)},
-        key=lambda each: (len(each), each),
-    )
-    return [replace(example, source=each, is_as_tested=False) for each in shorter]
+    less = sorted({each for each in sources if _size(each) < _size(example.source)}, key=_size)
+    return [replace(example, source=each, is_as_tested=False) for each in less]
+
+
+def _size(source: str) -> tuple[int, str]:
+    """Of two texts of one length, that with the lower digits is the less."""
+    return len(source), source

@@ -102,7 +102,8 @@ class Search:
 
     async def _scout(self, worlds: Worlds, examples: list[Example]) -> bool:
         """Runs a test's own examples. Returns whether any reaches the change."""
-        test, seeds = examples[0].test, {}
+        test = examples[0].test
+        seeds: dict[Example, None] = {}
         for trial in await worlds.try_out(examples, Batch(test, (), explains=True)):
             if not self.judge.reached(trial):
                 continue

@@ -62,7 +62,8 @@ class Seeds:
         for test in dict.fromkeys([*reaching, *passed]):
             if self._function(test):
                 families[family(test)].append(test)
-        likely, others = [], []
+        likely: list[list[str]] = []
+        others: list[list[str]] = []
         for name, tests in families.items():
             names_it = self._focus.words & set(re.findall(r"\w+", self._texts.get(name, "")))
             ordered = [

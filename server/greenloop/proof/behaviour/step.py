@@ -28,6 +28,7 @@ _MOST_SHOWN = 5
 _TO_SHRINK, _TO_CONFIRM, _TO_STOP = 0.3, 0.4, 0.25  # Seconds that are kept for each.
 _NO_TIME = "The time ran out. Raise behaviour_seconds."
 _NO_CALL = "No test makes a call that could be made again on both sides and reaches it."
+_UNCONFINED = "Invented inputs run only confined, unless you set compare_unconfined."
 _REASONS = {
     "connects": "It connects to something, which invented inputs may not.",
     "spawns": "It starts a program, which invented inputs may not.",
@@ -72,7 +73,7 @@ def _obstacle(checks: Checks) -> str:
     if not hasattr(os, "fork") or sys.platform == "darwin":
         return "This system cannot fork safely."
     if not confinement().available and not checks.settings.compare_unconfined:
-        return f"Invented inputs run only confined, unless you set compare_unconfined. {confinement().why_not}"
+        return f"{_UNCONFINED} {confinement().why_not}"
     return ""
 
 
@@ -85,6 +86,7 @@ class _Comparison:
     confirmed: list[Found] = field(default_factory=list)
     dismissed: list[Found] = field(default_factory=list)
     has_time_left: bool = False
+    began: float = field(default_factory=time.monotonic)
 
     async def run(self, tests: KnownTests, deadline: float) -> None:
         patched, passing = self.sides.patched, set(tests.passed)
@@ -132,7 +134,9 @@ class _Comparison:
 
     def result(self, setback: str) -> Behaviour:
         """`setback` says why it did not come to its end."""
-        search, compared, not_compared = self.search, [], []
+        search = self.search
+        compared: list[Compared] = []
+        not_compared: list[NotCompared] = []
         judged = {each.kind.subject for each in (*self.confirmed, *self.dismissed)}
         in_doubt = {each.kind.subject for each in search.found} - judged if setback else set()
         for each in self.dismissed:
@@ -150,7 +154,10 @@ class _Comparison:
             not_compared += (NotCompared(**_place_of(subject), reason=each) for each in reasons)
         differences = tuple(map(self._difference, self.confirmed))
         return Behaviour(
-            compared=tuple(compared), not_compared=tuple(not_compared), differences=differences
+            compared=tuple(compared),
+            not_compared=tuple(not_compared),
+            differences=differences,
+            seconds=round(time.monotonic() - self.began, 2),
         )
 
     def _difference(self, found: Found) -> Difference:

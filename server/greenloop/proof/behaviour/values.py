@@ -166,7 +166,7 @@ class Values:
         before, item, after = items[:at], items[at], items[at + 1 :]
         if rng.random() < 0.5:
             return [*before, self.near(item), *after]
-        choices = (
+        choices: tuple[list[Any], ...] = (
             [],
             [item],
             before + after,

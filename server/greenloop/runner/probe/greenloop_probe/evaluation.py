@@ -202,7 +202,7 @@ def _names_in(code: CodeType) -> set[str]:
 
 
 def _own(fixture: object) -> object:
-    """Many examples share one fork, so each gets a copy of what it might change, if there is one."""
+    """Many examples share one fork, so each gets a copy of what it might change, if it can."""
     module = sys.modules.get(type(fixture).__module__)
     is_the_projects = relative(getattr(module, "__file__", None) or "") is not None
     if is_the_projects or type(fixture) in (list, dict, set):

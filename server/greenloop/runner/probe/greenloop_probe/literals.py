@@ -61,7 +61,7 @@ def call_in(frame: FrameType) -> str:
 def _arguments(function: Any, values: Any) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     has_rest = any(each.kind is each.VAR_POSITIONAL and values[each.name] for each in parameters)
-    texts = []
+    texts: list[str] = []
     for each in parameters:
         value = values[each.name]
         is_positional = has_rest and each.kind is each.POSITIONAL_OR_KEYWORD

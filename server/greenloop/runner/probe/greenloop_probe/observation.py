@@ -196,11 +196,10 @@ def _file_of(kind: type) -> str:
     return "" if module is None else getattr(module, "__file__", None) or _LIBRARY
 
 
-@functools.cache
 def _is_standard(kind: type) -> bool:
-    return _file_of(kind).startswith(_LIBRARY) and "-packages" not in _file_of(kind)
+    file = _file_of(kind)
+    return file.startswith(_LIBRARY) and "-packages" not in file
 
 
-@functools.cache
 def _is_the_projects(kind: type) -> bool:
     return relative(_file_of(kind)) is not None

@@ -93,7 +93,7 @@ class PathTracer:
         named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
         own = getattr(frame.f_locals.get("self"), "__dict__", {})
         for value in (*frame.f_locals.values(), *named, *own.values()):
-            if type(value) in (list, tuple, dict, set):
+            if value is not None and type(value) in (list, tuple, dict, set):
                 self._values.add(repr(len(value)))
             elif type(value) in (int, float, str) and len(text := plain(value) or "") < 40:
                 self._values.add(text)
