@@ -23,6 +23,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     folder = tmp_path / "home"
     folder.mkdir()
+    # Comparing behaviour adds seconds to every proof, so a test that is about it turns it on.
+    (folder / "config.toml").write_text("behaviour_seconds = 0\n")
     monkeypatch.setenv("GREENLOOP_HOME", str(folder))
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -11,6 +11,7 @@ from greenloop.workspace.syntax import last_name, parse
 
 _EXPECTS = re.compile(r"(assert)?(raises|warns|Raises|Warns|Logs)(Regex)?|deprecated_call|subTest")
 _OF_UNITTEST = re.compile(r"assert[A-Z]\w*")
+_SUMMARIES = ("next", "len", "bool", "any", "all", "isinstance", "set", "sorted", "sum")
 _ROUNDS_OF_A_LOOP = 3
 _MOST_EFFECTS = 4
 _HOMES = {
@@ -133,6 +134,9 @@ def _operands(node: ast.expr) -> Iterator[ast.expr]:
                 yield node  # The comparison may be the project's own.
         case ast.Attribute(ast.Call() | ast.Subscript() as inner):
             yield from _operands(inner)
+        case ast.Call(ast.Name(name), [ast.Call() as inner, *_]) if name in _SUMMARIES:
+            yield from _operands(inner)
+            yield node
         case ast.Name() | ast.Lambda():
             pass
         case _ if _used(node):

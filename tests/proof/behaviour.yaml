@@ -1,0 +1,111 @@
+# Each case is shop.py, the body of its one test, and an edit that the test lets through.
+differences:
+  a boundary:
+    source: |
+      def shipping(weight):
+          if weight == 0:
+              return 0
+          return 495
+    test: assert shipping(500) == 495
+    edit: ["weight == 0", "weight is None"]
+    shown: {function: shipping, path: shop.py, line: 1, call: shipping(0), before: "0", after: "495"}
+  an exception:
+    source: |
+      def half(number):
+          if number < 0:
+              raise ValueError
+          return number // 2
+    test: assert half(4) == 2
+    edit: ["number < 0", "number is None"]
+    shown: {call: half(-1), before: raises ValueError, after: "-1"}
+  a constant:
+    source: |
+      FREE_FROM = 50
+
+
+      def is_free(total):
+          return total >= FREE_FROM
+    test: assert is_free(90)
+    edit: ["50", "51"]
+    shown: {function: FREE_FROM, call: is_free(50), before: "True", after: "False"}
+  an object's state:
+    source: |
+      class Cart:
+          def __init__(self):
+              self.changes = 0
+
+          def add(self, item):
+              self.changes += 1
+              return item
+    test: |
+      cart = Cart()
+      assert cart.add("a") == "a"
+    edit: ["+= 1", "+= 2"]
+    shown: {function: Cart.add, observed: cart.changes, before: "1", after: "2"}
+  an argument:
+    source: |
+      def smallest(items):
+          items = sorted(items)
+          return items[0]
+    test: assert smallest([2, 1]) == 1
+    edit: ["items = sorted(items)", "items.sort()"]
+    shown: {observed: its argument items, before: "[2, 1]", after: "[1, 2]"}
+  a generator:
+    source: |
+      def pages():
+          yield from range(3)
+    test: assert next(pages()) == 0
+    edit: ["range(3)", "range(2)"]
+    shown: {before: "[0, 1, 2]", after: "[0, 1]"}
+  a coroutine:
+    source: |
+      import asyncio  # noqa: F401
+
+
+      async def capped(number):
+          return min(number, 10)
+    test: assert asyncio.run(capped(3)) == 3
+    edit: ["10", "11"]
+    shown: {function: capped, before: "10", after: "11"}
+  output:
+    source: |
+      def greet():
+          print("Hello")
+    test: assert greet() is None
+    edit: [Hello, Hi]
+    shown: {observed: its output}
+
+refactorings:
+  a clock:
+    source: |
+      import time
+
+
+      def stamp():
+          return {"fine": time.time(), "coarse": int(time.time())}
+    test: assert stamp()
+    edit: ["return {", "return {} | {"]
+  random numbers:
+    source: |
+      import os
+      import random
+
+
+      def toss():
+          return [random.random() < 0.5, os.urandom(1)[0] % 2]
+    test: assert len(toss()) == 2
+    edit: ["random.random() < 0.5", "random.choice((True, False))"]
+  a set:
+    source: |
+      def unique(words):
+          return list(set(words))
+    test: assert len(unique(["a", "b", "c", "a"])) == 3
+    edit: ["set(words)", "dict.fromkeys(words)"]
+  a file and an address:
+    source: |
+      def save(folder):
+          path = folder / "order.txt"
+          path.write_text("one")
+          return path, object()
+    test: assert save(tmp_path)
+    edit: ['write_text("one")', 'write_bytes(b"one")']
