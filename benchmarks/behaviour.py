@@ -60,14 +60,13 @@ def commit(root: Path, case: Case, home: Path) -> None:
         subprocess.run(["git", *_AUTHOR, *command], cwd=root, check=True)
 
 
-def verify(root: Path) -> tuple[str, Behaviour | None, float]:
-    """The outcome, what the comparison found, and the seconds from its start to the verdict."""
+def verify(root: Path) -> tuple[str, Behaviour | None]:
+    """The outcome, and what the comparison found."""
     command = [sys.executable, "-m", "greenloop", "verify", "--against", "HEAD", "--json"]
     report = json.loads(subprocess.run(command, cwd=root, capture_output=True).stdout)
     if not report.get("behaviour"):
-        return f"{report['outcome']}: {report['summary']}", None, 0
-    behaviour = Behaviour.model_validate(report["behaviour"])
-    return report["outcome"], behaviour, behaviour.seconds
+        return f"{report['outcome']}: {report['summary']}", None
+    return report["outcome"], Behaviour.model_validate(report["behaviour"])
 
 
 def patches(part: str, packages: list[str], only: str, scratch: Path) -> Iterator[tuple[str, Path]]:
@@ -106,7 +105,8 @@ def main() -> None:
         (scratch / "home").mkdir()
         os.environ["GREENLOOP_HOME"] = str(scratch / "home")
         for name, root in patches(options.part, options.packages, options.only, scratch):
-            outcome, behaviour, seconds = verify(root)
+            outcome, behaviour = verify(root)
+            seconds = behaviour.seconds if behaviour else 0
             said = [*map(str, behaviour.differences), *behaviour.scope] if behaviour else []
             print(f"{name}\t{outcome}\t{seconds:.1f} s", *said, sep="\n    ", flush=True)
             if behaviour:

@@ -5,10 +5,10 @@ import copy
 import textwrap
 from collections.abc import Callable, Iterator
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+from greenloop.workspace.syntax import FunctionNode, first_line, function_nodes, without_docstring
 
 
-def rename_locals(function: Function) -> None:
+def rename_locals(function: FunctionNode) -> None:
     nodes = list(ast.walk(function))
     names = [node for node in nodes if isinstance(node, ast.Name)]
     if any(node.id in ("locals", "vars", "eval", "exec") for node in names):
@@ -23,25 +23,24 @@ def rename_locals(function: Function) -> None:
             node.id += "_value"
 
 
-def invert_conditions(function: Function) -> None:
+def invert_conditions(function: FunctionNode) -> None:
     for node in list(ast.walk(function)):
         if isinstance(node, ast.If | ast.IfExp):
             node.test = ast.UnaryOp(ast.Not(), node.test)
             node.body, node.orelse = node.orelse or [ast.Pass()], node.body
 
 
-def name_results(function: Function) -> None:
+def name_results(function: FunctionNode) -> None:
     class Namer(ast.NodeTransformer):
         def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
-            value = ast.unparse(node.value) if node.value else "None"
-            return (
-                ast.parse(f"outcome_ = ({value})\nreturn outcome_").body if node.value else [node]
-            )
+            if node.value is None:
+                return [node]
+            return ast.parse(f"outcome_ = ({ast.unparse(node.value)})\nreturn outcome_").body
 
     Namer().visit(function)
 
 
-def name_conditions(function: Function) -> None:
+def name_conditions(function: FunctionNode) -> None:
     class Namer(ast.NodeTransformer):
         def visit_If(self, node: ast.If) -> list[ast.stmt]:
             self.generic_visit(node)
@@ -52,7 +51,7 @@ def name_conditions(function: Function) -> None:
     Namer().visit(function)
 
 
-def split_conjunctions(function: Function) -> None:
+def split_conjunctions(function: FunctionNode) -> None:
     for node in list(ast.walk(function)):
         match node:
             case ast.If(ast.BoolOp(ast.And(), [first, *rest]), body, []):
@@ -60,7 +59,7 @@ def split_conjunctions(function: Function) -> None:
                 node.test, node.body = first, [ast.If(inner, body, [])]
 
 
-REWRITES: tuple[Callable[[Function], None], ...] = (
+REWRITES: tuple[Callable[[FunctionNode], None], ...] = (
     rename_locals,
     invert_conditions,
     name_results,
@@ -69,34 +68,17 @@ REWRITES: tuple[Callable[[Function], None], ...] = (
 )
 
 
-def refactorings(source: str, line: int | None = None) -> Iterator[tuple[str, str]]:
-    """Of the function nearest to the line, or else of each. Each has a name and the new source."""
-    functions = list(_functions(ast.parse(source)))
-    if line is not None:
-        functions = [min(functions, key=lambda f: max(f.lineno - line, line - f.end_lineno))]
+def refactorings(source: str, line: int) -> Iterator[tuple[str, str]]:
+    """Of the function nearest to the line. Each has a name and the new source."""
+    functions = (node for _, node in function_nodes(ast.parse(source)))
+    function = min(functions, key=lambda each: max(each.lineno - line, line - each.end_lineno))
     lines = source.split("\n")
-    for function in functions:
-        for rewrite in REWRITES:
-            rewritten = copy.deepcopy(function)
-            rewrite(rewritten)
-            if ast.unparse(rewritten) != ast.unparse(function):
-                first, text = _statements(rewritten, function)
-                edited = [*lines[: first - 1], text, *lines[function.end_lineno :]]
-                yield f"{function.name}-{rewrite.__name__}", "\n".join(edited)
-
-
-def _statements(rewritten: Function, function: Function) -> tuple[int, str]:
-    """Where the body starts after its docstring, and its new text from there."""
-    skipped = int(ast.get_docstring(function) is not None)
-    first = function.body[skipped]
-    line = min(each.lineno for each in (first, *getattr(first, "decorator_list", ())))
-    text = "\n".join(map(ast.unparse, rewritten.body[skipped:]))
-    return line, textwrap.indent(text, " " * first.col_offset)
-
-
-def _functions(scope: ast.AST) -> Iterator[Function]:
-    for node in ast.iter_child_nodes(scope):
-        if isinstance(node, Function):
-            yield node
-        else:
-            yield from _functions(node)
+    for rewrite in REWRITES:
+        rewritten = copy.deepcopy(function)
+        rewrite(rewritten)
+        if ast.unparse(rewritten) != ast.unparse(function):
+            first = without_docstring(function)[0]
+            body = "\n".join(map(ast.unparse, without_docstring(rewritten)))
+            text = textwrap.indent(body, " " * first.col_offset)
+            edited = [*lines[: first_line(first) - 1], text, *lines[function.end_lineno :]]
+            yield f"{function.name}-{rewrite.__name__}", "\n".join(edited)

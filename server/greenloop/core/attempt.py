@@ -91,8 +91,7 @@ async def _judge(attempt: Attempt, team: Team, state: RunState) -> Validation:
     if attempt.diff and len(twins) >= 2:
         return twins[-1]  # the same approach is never tried a third time
 
-    intends = state.plan.intends if state.plan else ()
-    validation = await team.verifier.validate(task, state.done, attempt.patch, intends)
+    validation = await team.verifier.validate(task, state.done, attempt.patch, state.intends)
     if validation.status == "partial" and not later:
         return validation.model_copy(update={"status": "failure", "retry": True})
     if validation.status == "failure":

@@ -162,9 +162,7 @@ class Loop:
         """Ends the run if the whole patch holds up; otherwise returns why it does not."""
         state = self._state
         tasks = [checkpoint.task for checkpoint in state.checkpoints]
-        proof = await self._team.verifier.prove(
-            state.done, tasks, state.plan.intends if state.plan else ()
-        )
+        proof = await self._team.verifier.prove(state.done, tasks, state.intends)
         self._emit(events.Proved(proof=proof))
         if proof.outcome == "blocked":  # No other patch could do better.
             raise _End("blocked", proof.reason, Action.LIFT_CONFINEMENT)

@@ -12,7 +12,7 @@ from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt, Checkpoint, ExecutorOutput
 from greenloop.core.findings import Baseline, consents_in
-from greenloop.core.plan import Plan, Request, Task
+from greenloop.core.plan import Intent, Plan, Request, Task
 from greenloop.core.value import Value
 from greenloop.core.verdict import HOLDING, Outcome, Proof, Reflection, Review, Validation
 
@@ -62,6 +62,10 @@ class RunState(Value):
     @property
     def plan(self) -> Plan | None:
         return self.plans[-1] if self.plans else None
+
+    @property
+    def intends(self) -> tuple[Intent, ...]:
+        return self.plan.intends if self.plan else ()
 
     @property
     def plan_iterations(self) -> int:

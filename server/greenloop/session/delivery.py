@@ -52,7 +52,7 @@ async def patch_to_apply(
         async with project.turn(recorder.emit), opening as verifier:
             await verifier.baseline(_same_targets(run))
             tasks = [checkpoint.task for checkpoint in run.checkpoints]
-            proof = await verifier.prove(patch, tasks, run.plan.intends if run.plan else ())
+            proof = await verifier.prove(patch, tasks, run.intends)
         if proof.outcome not in good:
             raise Conflict(
                 f"With your later edits the patch is {proof.outcome}: {proof.reason} "

@@ -99,14 +99,17 @@ class Focus:
         parts = (part for each in self.subjects for part in each.name.split("."))
         return {part for part in parts if not part.startswith("__")}
 
+    @functools.cached_property
+    def all_nodes(self) -> list[ast.AST]:
+        """All that lies within the subjects, on either side."""
+        return [n for each in self.subjects for node in each.nodes for n in ast.walk(node)]
+
     @property
     def has_set_displays(self) -> bool:
-        nodes = (n for each in self.subjects for node in each.nodes for n in ast.walk(node))
-        return any(isinstance(node, ast.Set | ast.SetComp) for node in nodes)
+        return any(isinstance(node, ast.Set | ast.SetComp) for node in self.all_nodes)
 
     def mentions(self, *names: str) -> bool:
-        nodes = (n for each in self.subjects for node in each.nodes for n in ast.walk(node))
-        return any(last_name(node) in names for node in nodes)
+        return any(last_name(node) in names for node in self.all_nodes)
 
     def _add(self, path: str, before: str, after: str) -> None:
         old_tree, new_tree = parse(before), parse(after)
@@ -122,11 +125,8 @@ class Focus:
             Subject(path, n, old.get(n), new[n], False) for n in readers if n not in changed
         )
         self.subjects += subjects
-        self.trees[path], self.old.ranges[path], self.new.ranges[path] = (
-            (old_tree, new_tree),
-            [],
-            [],
-        )
+        self.trees[path] = old_tree, new_tree
+        self.old.ranges[path], self.new.ranges[path] = [], []
         for side, is_old, across in (
             (self.old, True, line_mapper(before, after)),
             (self.new, False, line_mapper(after, before)),

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from greenloop.proof.behaviour.examples import Example, imports_for
 from greenloop.proof.behaviour.parameters import Parameters
 from greenloop.proof.behaviour.values import Values, simpler, value_of, written
-from greenloop.workspace.syntax import last_name, parse
+from greenloop.workspace.syntax import first_line, last_name, parse
+from greenloop.workspace.text import offset_at, split_lines
 
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set)
 _WEIGHT_OF_THE_CALL = 2  # Against its setup.
@@ -33,16 +34,11 @@ class _Parsed:
 
     @functools.cached_property
     def _lines(self) -> list[str]:
-        return self.source.split("\n")
+        return split_lines(self.source)
 
     def span(self, node: Any) -> tuple[int, int]:
-        return self._at(node.lineno, node.col_offset), self._at(
-            node.end_lineno, node.end_col_offset
-        )
-
-    def _at(self, line: int, column: int) -> int:
-        before = sum(len(each) + 1 for each in self._lines[: line - 1])
-        return before + len(self._lines[line - 1].encode()[:column].decode())
+        start = offset_at(self._lines, node.lineno - 1, node.col_offset, "utf-8")
+        return start, offset_at(self._lines, node.end_lineno - 1, node.end_col_offset, "utf-8")
 
     def replacing(self, node: ast.AST, text: str) -> str:
         start, end = self.span(node)
@@ -168,7 +164,7 @@ def _with_other_items(node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> list[s
 
 
 def simplifications(example: Example) -> list[Example]:
-    """Each differs from it in one way, and is shorter. The shortest come first."""
+    """Each differs from it in one way, and is less by `_size`. The least come first."""
     parsed = _parsed(example.source)
     sources: list[str] = []
     for node, value in parsed.nodes():
@@ -182,8 +178,7 @@ def simplifications(example: Example) -> list[Example]:
                 )
     lines = example.source.split("\n")
     for node in parsed.tree.body[:-1]:
-        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-        sources.append("\n".join([*lines[: first - 1], *lines[node.end_lineno :]]))
+        sources.append("\n".join([*lines[: first_line(node) - 1], *lines[node.end_lineno :]]))
     less = sorted({each for each in sources if _size(each) < _size(example.source)}, key=_size)
     return [replace(example, source=each, is_as_tested=False) for each in less]
 

@@ -65,7 +65,7 @@ class Search:
         self._pinned: list[Kind] = []
         self._found: dict[Kind, Found] = {}
         self.calls: Counter[Subject] = Counter()
-        self.setbacks: dict[Subject, Counter[str]] = defaultdict(Counter)
+        self.setbacks: dict[Subject, set[str]] = defaultdict(set)
 
     def is_pinned(self, kind: Kind) -> bool:
         return any(each.covers(kind) for each in self._pinned)
@@ -171,7 +171,7 @@ class Search:
             if place := await steady_place(worlds, self.judge, trial):
                 self._found[kind] = Found(trial, place, kind)
             else:
-                self.setbacks[kind.subject]["unsteady"] += 1
+                self.setbacks[kind.subject].add("unsteady")
                 self._unsteady.update(
                     (trial.example.test, p) for p in self.judge.differing_places(trial)
                 )

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from greenloop.impact.index import module_name
 from greenloop.proof.behaviour.examples import Example, carve
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.runner.ids import family, file_of
@@ -24,7 +25,7 @@ def choose_files(
     focus: Focus, snapshot: Snapshot, passed: Sequence[str], reaching: Sequence[str]
 ) -> list[str]:
     """Those with a test that is known to reach the change, and then those that name most of it."""
-    words = {*focus.words, *(module_of(path, snapshot).rpartition(".")[2] for path in focus.trees)}
+    words = {*focus.words, *map(module_name, focus.trees)}
     pattern = re.compile(rf"\b({'|'.join(map(re.escape, words))})\b".encode())
     files = dict.fromkeys(file_of(test) for test in passed if file_of(test).endswith(".py"))
     named = {path: len(set(pattern.findall(snapshot.read(path) or b""))) for path in files}

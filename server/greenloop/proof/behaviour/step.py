@@ -16,7 +16,7 @@ from greenloop.proof.behaviour.confirmation import holds_afresh, shrunk
 from greenloop.proof.behaviour.focus import Focus, Subject
 from greenloop.proof.behaviour.search import Found, Search
 from greenloop.proof.behaviour.seeds import Seeds, choose_files
-from greenloop.proof.behaviour.worlds import WorldBuilder
+from greenloop.proof.behaviour.worlds import WorldBuilder, Worlds
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.guard import FileRoles
@@ -84,8 +84,8 @@ class _Comparison:
     focus: Focus
     search: Search
     confirmed: list[Found] = field(default_factory=list)
-    dismissed: list[Found] = field(default_factory=list)
-    has_time_left: bool = False
+    judged: set[Subject] = field(default_factory=set)  # A find in each was tried afresh.
+    has_tried_every_test: bool = False
     began: float = field(default_factory=time.monotonic)
 
     async def run(self, tests: KnownTests, deadline: float) -> None:
@@ -93,10 +93,8 @@ class _Comparison:
         known = [*tests.fixed, *tests.reaching, *self._mapped_tests()]
         reaching = [test for test in dict.fromkeys(known) if test in passing]
         files = await asyncio.to_thread(choose_files, self.focus, patched, tests.passed, reaching)
-        builder, began = (
-            WorldBuilder(self.checks.setup, self.sides, self.focus, files),
-            time.monotonic(),
-        )
+        builder = WorldBuilder(self.checks.setup, self.sides, self.focus, files)
+        began = time.monotonic()
         reading = asyncio.create_task(asyncio.to_thread(self._read_tests, files))
         try:
             async with builder.build(hash_seed=1) as worlds:
@@ -105,7 +103,7 @@ class _Comparison:
                 # The second start is quicker, as it finds the bytecode of the first.
                 until = deadline - 0.8 * start_up - _TO_CONFIRM - _TO_SHRINK
                 await self.search.run(worlds, seeds, max(until, time.monotonic() + 0.3))
-                self.has_time_left = next(seeds, None) is None
+                self.has_tried_every_test = next(seeds, None) is None
                 candidates, until = [], time.monotonic() + _TO_SHRINK
                 for each in self.search.found[:_MOST_SHOWN]:
                     trial, place = await shrunk(
@@ -115,11 +113,17 @@ class _Comparison:
             if candidates:
                 async with builder.build(hash_seed=2) as worlds:
                     for each in candidates:
-                        holds = await holds_afresh(worlds, each.trial, each.place)
-                        (self.confirmed if holds else self.dismissed).append(each)
+                        await self._confirm(worlds, each)
         finally:
             reading.cancel()
             builder.close()
+
+    async def _confirm(self, worlds: Worlds, found: Found) -> None:
+        if await holds_afresh(worlds, found.trial, found.place):
+            self.confirmed.append(found)
+        else:
+            self.search.setbacks[found.kind.subject].add("unsteady")
+        self.judged.add(found.kind.subject)
 
     def _mapped_tests(self) -> list[str]:
         """What the checks on save have recorded, if they have."""
@@ -137,10 +141,7 @@ class _Comparison:
         search = self.search
         compared: list[Compared] = []
         not_compared: list[NotCompared] = []
-        judged = {each.kind.subject for each in (*self.confirmed, *self.dismissed)}
-        in_doubt = {each.kind.subject for each in search.found} - judged if setback else set()
-        for each in self.dismissed:
-            search.setbacks[each.kind.subject]["unsteady"] += 1
+        in_doubt = {each.kind.subject for each in search.found} - self.judged if setback else set()
         readers = [each for each in self.focus.subjects if each.old and each.new]
         for subject in self.focus.comparable or readers:
             reasons = [text for why, text in _REASONS.items() if why in search.setbacks[subject]]
@@ -149,7 +150,7 @@ class _Comparison:
                 compared.append(Compared(**_place_of(subject), calls=calls))
                 reasons = [each for each in reasons if each != _REASONS["slow"]]
             else:
-                fallback = _NO_CALL if self.has_time_left else _NO_TIME
+                fallback = _NO_CALL if self.has_tried_every_test else _NO_TIME
                 reasons = [setback] if setback else reasons or [fallback]
             not_compared += (NotCompared(**_place_of(subject), reason=each) for each in reasons)
         differences = tuple(map(self._difference, self.confirmed))

@@ -23,7 +23,7 @@ class Hints:
 
     def __init__(self, focus: Focus, rng: random.Random) -> None:
         self._rng = rng
-        nodes = [n for each in focus.subjects for node in each.nodes for n in ast.walk(node)]
+        nodes = focus.all_nodes
         prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_constant(node)}
         self._near = self._expanded(_constants(n for n in focus.changed_nodes if n not in prose))
         self._far = self._expanded(_constants(n for n in nodes if n not in prose))

@@ -18,7 +18,7 @@ class ChangeCoverage:
         self._calls: dict[str, set[str]] = defaultdict(set)
         self._imported: set[str] = set()
         codes = {each.code for each in statements}
-        self._entries = [(code.path, f"{code.line}:{code.name}:") for code in codes]
+        self._entries = [(code.path, _entry_of(code)) for code in codes]
         self.not_run = list(statements)
         self.read: set[str] = set()
 
@@ -59,7 +59,7 @@ class ChangeCoverage:
         calls = self._calls[code.path]
         if code.name == TOP_LEVEL:
             return code.path in self._imported or any(f":{TOP_LEVEL}:" in each for each in calls)
-        begins = f"{code.line}:{code.name}:"
+        begins = _entry_of(code)
         if code.name != "<lambda>":
             return begins in calls
         return sum(each.startswith(begins) for each in calls) >= code.on_its_line
@@ -72,3 +72,8 @@ class ChangeCoverage:
     def _size(self) -> int:
         traced = sum(map(len, self._lines.values())) + sum(map(len, self._calls.values()))
         return traced + len(self._imported)
+
+
+def _entry_of(code: Code) -> str:
+    """How the probe begins the record of a call to this code."""
+    return f"{code.line}:{code.name}:"

@@ -20,7 +20,14 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from greenloop_probe.literals import literal
-from greenloop_probe.observation import RESULT, describe, finish, public_name, scrubbed
+from greenloop_probe.observation import (
+    RESULT,
+    describe,
+    finish,
+    is_the_projects,
+    public_name,
+    scrubbed,
+)
 from greenloop_probe.paths import EXAMPLE, PathTracer
 from greenloop_probe.redirect import relative
 
@@ -203,9 +210,7 @@ def _names_in(code: CodeType) -> set[str]:
 
 def _own(fixture: object) -> object:
     """Many examples share one fork, so each gets a copy of what it might change, if it can."""
-    module = sys.modules.get(type(fixture).__module__)
-    is_the_projects = relative(getattr(module, "__file__", None) or "") is not None
-    if is_the_projects or type(fixture) in (list, dict, set):
+    if is_the_projects(type(fixture)) or type(fixture) in (list, dict, set):
         with contextlib.suppress(Exception):
             return copy.deepcopy(fixture)
     return fixture

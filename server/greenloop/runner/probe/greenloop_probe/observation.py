@@ -148,7 +148,7 @@ def _parts(value: Any, place: str, depth: int) -> Iterator[Part]:
         elif isinstance(value, (list, tuple)):
             for index in range(min(len(value), _MOST_ITEMS)):
                 yield f"{place}[{index}]", functools.partial(value.__getitem__, index)
-    elif depth == 0 or _is_the_projects(kind):
+    elif depth == 0 or is_the_projects(kind):
         yield from _parts_of_an_object(value, place)
 
 
@@ -201,5 +201,5 @@ def _is_standard(kind: type) -> bool:
     return file.startswith(_LIBRARY) and "-packages" not in file
 
 
-def _is_the_projects(kind: type) -> bool:
+def is_the_projects(kind: type) -> bool:
     return relative(_file_of(kind)) is not None
