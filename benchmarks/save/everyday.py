@@ -14,7 +14,7 @@ from save.subjects import PEERS, Copy, Subject, install
 
 REAL = "a hunk of the last release"
 TYPING_SECONDS = 1.5  # From the first keystroke to the save.
-_CAP = 120
+_CAP = 20  # testmon is cut off here, or at three times our time, and counts as having ended.
 _HUNKS = 9
 
 
@@ -133,16 +133,16 @@ async def measure(subject: Subject, seed: int) -> list[dict]:
     settings = {"pytestArgs": subject.arguments, "settleMinutes": 0}
     async with ours.serving(mine.root, mine.python, mine.home, **settings) as editor:
         for edit in edits:
-            with peers.slipped(theirs, edit):
-                testmon, _ = peers.pytest(theirs, *peers.TESTMON, cap=_CAP)
             text = (mine.root / edit.path).read_bytes().decode()
             seconds, verdict = await ours.verdict_of_a_save(
                 editor, edit.path, edit.text, TYPING_SECONDS
             )
+            await editor.warm()
+            with peers.slipped(theirs, edit):
+                testmon, _ = peers.pytest(theirs, *peers.TESTMON, cap=max(_CAP, 3 * seconds))
             share = verdict["tests_run"] / max(verdict["tests_total"], 1)
             about = {"project": subject.name, "kind": edit.kind, "at": edit.path}
             rows.append(about | {"testmon": testmon, "greenloop": seconds, "share": share})
-            await editor.warm()
             await ours.verdict_of_a_save(editor, edit.path, text)
             await editor.warm()
             await asyncio.sleep(0.5)

@@ -17,9 +17,9 @@ project:
   pages/cart.html: "{% extends 'base.html' %}{% block title %}{{ cart.caption() }}{% endblock %}"
   shop/rates.json: '{"vat": 20}'
   shop/__init__.py: |
-    import os
-
     from shop.prices import *
+  shop/last.py: |  # It is imported last, so a head start that comes late does not get to it.
+    import os
 
     with open(os.environ["IMPORTS"], "a") as log:
         log.write("x")
@@ -134,6 +134,7 @@ project:
     import shop
     from shop import actions, help, json, options, pages
     from shop.carts import Cart, GiftCart, Line, Visitor
+    import shop.last
 
     TOTAL = 10
 

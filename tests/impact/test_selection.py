@@ -276,6 +276,45 @@ def test_a_docstring_that_is_read_before_the_tests_is_followed(sample, reader):
     assert len(failing(sample.ask("check"))) == 1
 
 
+def test_a_doctest_and_a_test_class_do_not_run_their_neighbours(sample):
+    tests = """
+        import unittest
+
+        import number
+
+
+        class Ones(unittest.TestCase):
+            expected = 1
+
+            def test_one(self):
+                "Counts."
+                assert (number.one(), self.shortDescription()) == (self.expected, "Counts.")
+
+
+        class AlsoOnes(Ones):
+            pass
+
+
+        class Others(unittest.TestCase):
+            def test_other(self):
+                assert number.one()
+        """
+    source = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'
+    settings = "[pytest]\naddopts = --doctest-modules"
+    sample.write({"number.py": source, "test_number.py": tests, "pytest.ini": settings})
+    assert sample.ask("check")["tests_run"] == 4
+    for path, old, new, count in (
+        ("number.py", "    1", "    2", 1),
+        ("test_number.py", "expected = 1", "expected = 2", 2),
+        ("test_number.py", "Counts.", "Adds.", 2),
+    ):
+        sample.replace(path, old, new)
+        result = sample.ask("check")
+        assert (result["tests_run"], len(failing(result))) == (count, count), new
+        sample.replace(path, new, old)
+        assert sample.ask("check")["outcome"] == "passed"
+
+
 def test_a_function_that_no_longer_runs_at_import_no_longer_runs_everything(sample):
     sample.ages(GOOD + "print(is_adult(1))\n").write(OTHER).ask("check")
     sample.replace("ages.py", "age >= 18", "18 <= age")

@@ -8,7 +8,7 @@ from greenloop.impact.index import Index
 from greenloop.impact.outline import Definition
 from greenloop.impact.readers import Name, Readers
 from greenloop.runner import inputs
-from greenloop.runner.ids import is_conftest
+from greenloop.runner.ids import family, is_a_doctest, is_conftest
 
 _DESCRIPTORS = frozenset(("staticmethod", "classmethod", "property"))
 
@@ -21,13 +21,18 @@ def assess_docstrings(
     if not reworded:
         return
     impact.affect_readers_of_docstrings()
+    own_tests = recorded.tests_in([path])
+    names = {qualified.rpartition(".")[2] for qualified in reworded}
+    doctests = set(filter(is_a_doctest, own_tests))
+    impact.tests.update(doctests, (t for t in own_tests if names & set(family(t).split("::"))))
+    readers.is_used_at_import |= bool(own_tests)
     if inputs.DOCSTRINGS not in recorded.at_import:
         return
 
     # Most frameworks read some docstring as they load, but only of what they are given.
-    is_read_by_pytest = path in recorded.test_files or is_conftest(path)
     has_other_examples = old.outline(path).in_examples != new.outline(path).in_examples
-    if "" in reworded or is_read_by_pytest or has_other_examples:
+    may_be_run_elsewhere = has_other_examples and not doctests
+    if "" in reworded or is_conftest(path) or may_be_run_elsewhere:
         impact.everything = True
         return
     for name in {qualified.partition(".")[0] for qualified in reworded}:

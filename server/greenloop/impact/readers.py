@@ -11,7 +11,7 @@ from greenloop.impact.index import Index, module_name
 from greenloop.impact.mentions import ANY_ATTRIBUTE, ANY_GLOBAL, ANY_OF_SELF
 from greenloop.impact.outline import Classes, Definition, FunctionBody, Outline
 from greenloop.runner import inputs
-from greenloop.runner.ids import family, is_conftest, is_test_module
+from greenloop.runner.ids import family, is_a_doctest, is_conftest, is_test_module
 from greenloop.workspace.syntax import keys_of
 
 # pytest, Python or a library looks for these by itself.
@@ -125,9 +125,12 @@ class Readers:
             self.impact.everything = True
             return True
         classes = [each for each in self._index.outline(path).binding(name) if each.kind == "class"]
-        if _FOR_PYTEST.fullmatch(name) or (classes and self._holds_tests(path)):
+        may_hold_tests = bool(classes and self._holds_tests(path)) or name.lower().startswith(
+            "test"
+        )
+        if _FOR_PYTEST.fullmatch(name):
             self._affect_tests_in(path)
-        elif name.lower().startswith("test"):
+        elif may_hold_tests or self._tests_named(path, name):
             self._affect_tests_named(path, name)
         return False
 
@@ -215,7 +218,7 @@ class Readers:
         recorded, snapshot = self._recorded, self._index.snapshot
         for path, outline in self._index.holding(name):
             if name in outline.in_examples:
-                self.impact.tests.update(t for t in recorded.tests_in([path]) if _is_a_doctest(t))
+                self.impact.tests.update(t for t in recorded.tests_in([path]) if is_a_doctest(t))
                 self.impact.tests.update(recorded.users_of(inputs.DOCSTRINGS))
         word = re.compile(rf"\b{re.escape(name)}\b".encode("utf-8", "surrogateescape"))
         for path in (p for p in {*recorded.sources, *recorded.test_files} if not p.endswith(".py")):
@@ -229,7 +232,7 @@ class Readers:
 
     def _holds_tests(self, path: str) -> bool:
         tests = self._recorded.tests_in([path])
-        return not all(map(_is_a_doctest, tests)) if tests else is_test_module(path)
+        return not all(map(is_a_doctest, tests)) if tests else is_test_module(path)
 
     def _affect_tests_in(self, path: str) -> None:
         self.is_used_at_import = True
@@ -241,13 +244,11 @@ class Readers:
     def _affect_tests_named(self, path: str, name: str) -> None:
         """One that was skipped has run nothing, so the map would not name it."""
         self.is_used_at_import = True
+        self.impact.tests.update(self._tests_named(path, name))
+
+    def _tests_named(self, path: str, name: str) -> list[str]:
         tests = self._recorded.tests_in([path])
-        self.impact.tests.update(test for test in tests if name in family(test).split("::"))
-
-
-def _is_a_doctest(test: str) -> bool:
-    name = family(test).partition("::")[2]
-    return "::" not in name and ("." in name or not name.startswith("test"))
+        return [test for test in tests if name in test and name in family(test).split("::")]
 
 
 def _last_names(dotted: Iterable[str]) -> set[str]:

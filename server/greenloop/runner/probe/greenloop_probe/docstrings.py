@@ -12,8 +12,9 @@ from types import CodeType, FunctionType
 READ = "<docstrings>"  # recorded as if it were a file
 
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
-# The rest of the standard library only copies a docstring to a wrapper, or reads a class's.
-_USE_THEM = ("inspect", "pydoc", "doctest", "cmd", "unittest", "xmlrpc", "idlelib")
+# The rest of the standard library only copies a docstring to a wrapper, or reads a class's. As
+# for unittest, it reads that of the test itself, and a test whose docstring changes is run anyway.
+_USE_THEM = ("inspect", "pydoc", "doctest", "cmd", "xmlrpc", "idlelib")
 _PYTEST = f"{os.sep}_pytest{os.sep}"
 _LOAD = opcode.opmap["LOAD_ATTR"]
 _SHIFT = int(sys.version_info >= (3, 12))
