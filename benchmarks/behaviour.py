@@ -1,6 +1,6 @@
 """Puts reversed real fixes, and refactorings, through `greenloop verify`.
 
-    python benchmarks/behaviour.py regressions|refactorings [--packages NAME...] [--only TEXT]
+    python benchmarks/behaviour.py regressions|refactorings|hazards [--packages NAME...]
 
 A regression is a real fix undone, in a tree without the tests that came with that fix. It counts as
 shown if the proof gives a call that differs and that no test pins. For a refactoring, any
@@ -18,13 +18,16 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 import real_bugs
 import repair_cases
+import sdists
 from behaviour_refactorings import refactorings
 from greenloop.core.behaviour import Behaviour
 from greenloop.workspace.syntax import first_line, function_nodes
-from repair_cases import Case
 
 TUNED_ON = ("boltons", "humanize", "parse", "click")
 HELD_OUT = ("sqlparse", "voluptuous", "tomlkit", "tabulate")
@@ -50,11 +53,12 @@ def _place_of(lines: list[str], names: list[str]) -> slice | None:
     return None
 
 
-def commit(root: Path, case: Case, home: Path) -> None:
-    """The case's settings become the user's, and the tree as it stands becomes HEAD."""
-    settings = {key: value for key, value in case.settings.items() if key != "env"}
+def commit(root: Path, given: dict[str, Any], home: Path) -> None:
+    """The given settings become the user's, and the tree as it stands becomes HEAD."""
+    settings = {key: value for key, value in given.items() if key != "env"}
+    settings["skip_checks"] = ["ruff"]  # An unused variable would stop a case before its turn.
     lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
-    lines += (f"env.{key} = {json.dumps(value)}" for key, value in case.settings["env"].items())
+    lines += (f"env.{key} = {json.dumps(value)}" for key, value in given["env"].items())
     (home / "config.toml").write_text("\n".join(lines), "utf-8")
     for command in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--no-gpg-sign", "-m", "Base"]):
         subprocess.run(["git", *_AUTHOR, *command], cwd=root, check=True)
@@ -85,16 +89,34 @@ def patches(part: str, packages: list[str], only: str, scratch: Path) -> Iterato
         else:
             made = refactorings(case.fixed.decode(), sum(entry["b_lines"]) // 2)
             edits = {f"{case.project}-{name}": source.encode() for name, source in made}
-        commit(root, case, scratch / "home")
+        commit(root, case.settings, scratch / "home")
         for name in sorted(edits.keys() - done):
             done.add(name)
             (root / case.file).write_bytes(edits[name])
             yield name, root
 
 
+def hazards(only: str, scratch: Path) -> Iterator[tuple[str, Path]]:
+    """The same, for refactorings of code with clocks, sets, random numbers and files."""
+    cases = yaml.safe_load(Path(__file__).with_name("behaviour_hazards.yaml").read_text("utf-8"))
+    python = str(sdists.environment("repair-plain", ["pytest"]))
+    for number, (title, case) in enumerate(cases.items()):
+        root, source = scratch / f"hazard-{number}", case["source"]
+        root.mkdir()
+        (root / "shop.py").write_text(source, "utf-8")
+        test = f"from shop import *\n\n\ndef test_it(tmp_path):\n    {case['test']}\n"
+        (root / "test_shop.py").write_text(test, "utf-8")
+        commit(root, {"python": python, "env": {}}, scratch / "home")
+        edits = [("rewritten", source.replace(*case["edit"]))]
+        for name, text in [*edits, *refactorings(source, source.count("\n"))]:
+            if only in f"{title}, {name}":
+                (root / "shop.py").write_text(text, "utf-8")
+                yield f"{title}, {name}", root
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=("regressions", "refactorings"))
+    parser.add_argument("part", choices=("regressions", "refactorings", "hazards"))
     parser.add_argument("--packages", nargs="+", default=TUNED_ON, choices=TUNED_ON + HELD_OUT)
     parser.add_argument("--only", default="", help="only the cases with this in their name")
     options = parser.parse_args()
@@ -104,7 +126,8 @@ def main() -> None:
         scratch = Path(folder).resolve()
         (scratch / "home").mkdir()
         os.environ["GREENLOOP_HOME"] = str(scratch / "home")
-        for name, root in patches(options.part, options.packages, options.only, scratch):
+        cases = patches(options.part, options.packages, options.only, scratch)
+        for name, root in hazards(options.only, scratch) if options.part == "hazards" else cases:
             outcome, behaviour = verify(root)
             seconds = behaviour.seconds if behaviour else 0
             said = [*map(str, behaviour.differences), *behaviour.scope] if behaviour else []
