@@ -7,7 +7,7 @@ import { Row, type RunsView } from "./runs";
 
 type Handler = (given?: unknown) => Promise<unknown>;
 
-const ON_A_FOLDER = ["run", "plan", "fix", "check", "history", "stats", "toggleOnSave"];
+const ON_A_FOLDER = ["run", "plan", "fix", "check", "history", "stats", "toggleOnSave", "pin"];
 const ON_A_RUN = [
   "apply",
   "applyUnproven",

@@ -67,6 +67,9 @@ class Settings(Value):
     behaviour_seconds: float = _setting(
         5, "Seconds for a proof to compare the old code with the new. With 0 it does not.", ge=0
     )
+    behaviour_hints: bool = _setting(
+        True, "Once a save has settled, hint at calls that end otherwise than in the last commit."
+    )
 
     confine: bool = _setting(True, "Confine the tests of a run, where the system can.", True)
     allow_network: bool = _setting(

@@ -1,15 +1,19 @@
 """What a proof says that a patch changes. Every file and server here is the test's own."""
 
 import os
+import re
 import socket
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
 import yaml
+from lsprotocol import types
 
 from greenloop.runner.confinement import confinement
+from support.projects import GOOD
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not confinement().available,
@@ -71,11 +75,120 @@ def test_what_a_fixed_test_shows_is_pinned(sample):
     assert found == [("is_adult(18)", True)]
 
 
+def test_a_slip_in_new_code_is_shown_until_a_test_notices_it(sample):
+    sample.ages(GOOD)
+    tests = """
+        from prices import discount
+
+
+        def test_discount():
+            assert (discount(3), discount(30)) == (0, 5)
+        """
+    source = "def discount(copies):\n    return 5 if copies >= 10 else 0\n"
+    ran = sample.cli(
+        "verify", "-", stdin=sample.diff({"prices.py": source, "test_prices.py": tests})
+    )
+    assert ran.status == 0
+    assert "`>=` → `>` at prices.py:2 passes" in ran.out
+    assert "discount(10) is 5, but is 0 with that slip" in ran.out
+
+    # The test that notices is in another file, and none of the first to be tried.
+    edges = tests.replace("(3)", "(9)").replace("(30)", "(10)")
+    report = sample.verify({"prices.py": source, "test_prices.py": tests, "test_z.py": edges})
+    assert report["behaviour"]["slips"] > 0
+    assert report["behaviour"]["survivors"] == []
+
+
+def test_the_repair_takes_the_fix_that_changes_least_and_tells_it_from_the_other(sample):
+    source = "def is_full(seats):\n    return seats == 9\n"
+    tests = "from bus import is_full\n\n\ndef test_full():\n    assert is_full(10)\n"
+    ran = sample.write({"bus.py": source, "test_bus.py": tests}).cli("fix")
+    assert ran.status == 0
+    assert "+    return seats == 10" in ran.out
+    assert re.search(r"`==` → `!=` at bus.py:2 \(is_full\(.*but is \w+ with that one\)", ran.out)
+
+
 def test_too_little_time_is_a_line_and_no_failure(sample, home):
     (home / "config.toml").write_text("behaviour_seconds = 0.01\n")
     report = sample.verify(patch_for(sample, CASES["differences"]["a boundary"]))
     assert (report["outcome"], report["behaviour"]["compared"]) == ("verified", [])
     assert "Raise behaviour_seconds" in report["behaviour"]["not_compared"][0]["reason"]
+    report = sample.verify(
+        patch_for(sample, CASES["differences"]["a boundary"]), "--same-behaviour"
+    )
+    assert report["summary"].endswith("Its behaviour could not be compared with the old.")
+
+
+@pytest.mark.parametrize("name", CASES["differences"])
+def test_a_pin_passes_on_its_own_side_alone(sample, name):
+    case = CASES["differences"][name]
+    patch = patch_for(sample, case)
+    run = sample.verify(patch)["run_id"]
+    before = sample.read("test_shop.py")
+
+    assert sample.ask("pin", run, "--old", "--apply")["outcome"] == "passed"
+    assert passes_plain_pytest(sample)
+    assert not passes_plain_pytest(sample.write(patch))
+
+    sample.write({"shop.py": case["source"], "test_shop.py": before})
+    report = sample.ask("pin", run, "--apply")
+    assert (report["kind"], report["proof"]["evidence"]) == ("pin", "red_to_green")
+    assert "no test pins" not in report["summary"]
+    assert passes_plain_pytest(sample)
+    assert not passes_plain_pytest(sample.write({"shop.py": case["source"]}))
+
+
+def passes_plain_pytest(sample):
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    return subprocess.run(command, cwd=sample.root, capture_output=True).returncode == 0
+
+
+def test_a_pin_is_written_in_the_style_of_its_file(sample):
+    case = CASES["differences"]["an exception"]
+    tests = (
+        "import unittest\r\n\r\nimport shop\r\n\r\n\r\nclass TestHalf(unittest.TestCase):\r\n"
+        "\tdef test_even(self):\r\n\t\tself.assertEqual(shop.half(4), 2)\r\n"
+    )
+    sample.write({"shop.py": case["source"], "test_shop.py": tests.encode()}).commit_all()
+    sample.replace("shop.py", *case["edit"])
+    run = sample.ask("verify", "--against", "HEAD")["run_id"]
+
+    ran = sample.cli("pin", run, "--old", "--apply")
+    assert ran.status == 1
+    assert "restore it and pin it again" in ran.out
+    assert sample.read("test_shop.py") == tests
+
+    sample.git("checkout", "shop.py")
+    assert sample.cli("pin", run, "--old", "--apply").status == 0
+    assert sample.read("test_shop.py") == tests + (
+        "\r\n\tdef test_half_raises_with_minus_1(self):\r\n"
+        "\t\twith self.assertRaises(ValueError):\r\n\t\t\tshop.half(-1)\r\n"
+    )
+    ran = sample.cli("pin")
+    assert ran.status == 2
+    assert "shows no difference that is still to be pinned" in ran.out + ran.err
+
+
+async def test_a_settled_save_gets_a_hint_that_can_be_pinned(sample, editors):
+    case = CASES["differences"]["a boundary"]
+    patch_for(sample, case)
+    editor = await editors(sample.commit_all().root, settings={"settleAfter": 0})
+    editor.open("shop.py")
+    editor.type("shop.py", *case["edit"])
+    assert (await editor.save_and_check("shop.py"))["outcome"] == "passed"
+    (hint,) = await editor.until(
+        lambda: [m for m in editor.marks("shop.py") if "g(0)" in m.message]
+    )
+    assert (hint.severity, hint.range.start.line) == (types.DiagnosticSeverity.Hint, 0)
+    assert "shipping(0) was 0, is now 495. No test pins that." in hint.message
+    await editor.status("green")
+
+    actions = await editor.actions("shop.py", 0)
+    await editor.take(actions, "Pin the new behaviour of shipping(0) with a test")
+    assert "+    assert shipping(0) == 495" in (await editor.verdict(kind="pin"))["diff"]
+
+    editor.reconfigure(behaviourHints=False)
+    await editor.until(lambda: not editor.marks("shop.py"))
 
 
 def test_invented_inputs_reach_nothing_that_the_tests_may_reach(sample, home, tmp_path):

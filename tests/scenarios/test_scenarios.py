@@ -5,11 +5,13 @@ A scenario has `files` (by default the `ages` sample), the user's `settings`, a 
 `{try: TEXT}` is a whole attempt that makes TEXT the sample's condition.
 """
 
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
+from greenloop.runner.confinement import confinement
 from support.standin import DONE, edit
 
 SCENARIOS = sorted(Path(__file__).parent.glob("*.yaml"))
@@ -29,6 +31,10 @@ def spelled_out(turns):
 @pytest.mark.parametrize("file", SCENARIOS, ids=lambda file: file.stem)
 def test_scenario(file, sample, model, home, monkeypatch):
     scenario = yaml.safe_load(file.read_text("utf-8"))
+    if scenario.get("needs_confinement") and not (
+        sys.platform == "linux" and confinement().available
+    ):
+        pytest.skip(f"needs fork, and confinement: {confinement().why_not}")
     sample.ages().write(scenario.get("files", {}))
     (home / "config.toml").write_text(scenario.get("settings", ""))
     for name, value in scenario.get("env", {}).items():

@@ -159,6 +159,13 @@ async def _resume(session: Session, arguments: Namespace, screen: Screen) -> int
     return await _finish(session, run, arguments, screen)
 
 
+async def _pin(session: Session, arguments: Namespace, screen: Screen) -> int:
+    if arguments.commit:
+        await session.require_repository()
+    run = session.runs.pin(arguments.run_id, arguments.old, _text(arguments.call))
+    return await _finish(session, run, arguments, screen)
+
+
 async def _finish(session: Session, run: Run, arguments: Namespace, screen: Screen) -> int:
     with contextlib.suppress(asyncio.CancelledError):
         await run.wait()
@@ -251,6 +258,7 @@ _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "check": _check,
     **dict.fromkeys(("fix", "run", "plan", "verify"), _start),
     "resume": _resume,
+    "pin": _pin,
     "apply": _apply,
     "undo": _undo,
     "history": _history,

@@ -23,6 +23,8 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
     "--require-green": ("count a test that failed before the change too", _SWITCH),
     "--same-behaviour": ("fail if any call is seen to end otherwise than before", _SWITCH),
+    "--old": ("pin what the code did before, and not what it does now", _SWITCH),
+    "--call": ("only the calls with this text in them", {"default": "", "metavar": "TEXT"}),
     "--all": ("run everything", _SWITCH),
     "--watch": ("check again whenever a file changes", _SWITCH),
     "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
@@ -88,6 +90,8 @@ def parser() -> argparse.ArgumentParser:
     subject.add_argument("--against", metavar="REF", help=text)
     text = "prove what is staged against HEAD, as for a commit hook"
     subject.add_argument("--staged", action="store_true", help=text)
+    flags = "run_id --old --call --python --no-confine --apply --commit --allow-unproven"
+    command("pin", "write and prove tests for the differences that a run has shown", flags)
     command("history", "list this workspace's runs")
     command("show", "show a run's plan, attempts, diff, proof and cost", "run_id --attempts")
     flags = "run_id --python --commit --allow-unproven --no-confine"

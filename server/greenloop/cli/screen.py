@@ -155,7 +155,7 @@ class Screen:
         proven = state.holds
         if state.outcome == "planned" and state.plan:
             self.page(summary, plan_report(state.plan))
-        if summary["diff"] and state.request.kind != "verify":
+        if summary["diff"] and (state.request.kind != "verify" or state.request.pins):
             if not proven:
                 self._print("The best attempt, which is not proven:", "bold")
             self._diff(summary["diff"])
@@ -173,6 +173,9 @@ class Screen:
                 self._print(f"  {line}")
         if state.usage.tokens:
             self._print(f"  Cost: {state.usage}.")
+        behaviour = state.proof.behaviour if state.proof and proven else None
+        if behaviour and (behaviour.unpinned or behaviour.survivors):
+            self._print(f"For tests that pin these calls: greenloop pin {state.run_id}", "dim")
         if step := next_step(state, summary):
             self._print(step, "dim")
 

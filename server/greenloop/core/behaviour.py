@@ -1,5 +1,9 @@
 """What a patch changes in the behaviour of the code, as calls before and after it have shown."""
 
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from greenloop.core.edits import Edit
 from greenloop.core.value import Value
 from greenloop.core.words import count, headline, some
 
@@ -28,12 +32,11 @@ class Difference(Function):
     pinned: bool  # A test that passes only with the patch shows this kind of difference.
     observed: str = ""  # What differs, if not the result as a whole: a part of it, or an effect.
     setup: str = ""  # The statements that come before the call.
+    depth: int = 0  # So many of their `with` blocks are still open at the call.
     test: str = ""  # The test whose fixtures and imports it uses.
+    raises: str = ""  # The exception with which the call ends on both sides, if any.
 
     def __str__(self) -> str:
-        subject = self.observed or self.call
-        if self.call not in subject:
-            subject = f"{self.call}: {subject}"
         before, after = headline(self.before, _LONGEST), headline(self.after, _LONGEST)
         if before.startswith(RAISES) or after.startswith(RAISES):
             was = (
@@ -42,19 +45,75 @@ class Difference(Function):
                 else f"returned {before}"
             )
             now = after if after.startswith(RAISES) else f"returns {after}"
-            sentence = f"{subject} {was}, now {now}"
-        else:
-            sentence = f"{subject} was {before}, is now {after}"
+            return self._about(f"{was}, now {now}")
+        return self._about(f"was {before}, is now {after}")
+
+    def as_a_contrast(self, other: str) -> str:
+        """For a difference from code that is only thought of, which `other` names."""
+        sides = (headline(each, _LONGEST) for each in (self.before, self.after))
+        first, second = (each if each.startswith(RAISES) else f"is {each}" for each in sides)
+        return self._about(f"{first}, but {second} with {other}")
+
+    def _about(self, predicate: str) -> str:
+        subject = self.observed or self.call
+        if self.call not in subject:
+            subject = f"{self.call}: {subject}"
+        sentence = f"{subject} {predicate}"
         steps = [line.strip() for line in self.setup.split("\n") if not line.startswith("from ")]
         if any(steps):
             sentence += f" (after {headline('; '.join(steps).replace(':;', ':'), _LONGEST)})"
         return sentence
 
 
+class Survivor(Difference):
+    """A slip in new code that no test notices. `before` is without it, and `after` with it."""
+
+    edit: str
+    tests: int  # So many pass with it.
+    untried: int
+
+    def __str__(self) -> str:
+        tests = "every test"
+        if self.untried:
+            tests = f"the likeliest {self.tests:,} of {self.tests + self.untried:,} tests"
+        contrast = self.as_a_contrast("that slip")
+        return f"{self.edit} at {self.path}:{self.line} passes {tests}: {contrast}"
+
+
+class Slip(NamedTuple):
+    label: str
+    line: int
+    edit: Edit
+
+
+# From a file's path and content, and some of its lines, to the slips that could be made there.
+SlipMaker = Callable[[str, bytes, Collection[int]], list[Slip]]
+
+
+class Ranking(NamedTuple):
+    """Of fixes that the tests like equally, each known by its position."""
+
+    best: int
+    contrasts: dict[int, Difference]  # A call that tells another from the best, if one was found.
+
+
+class Pin(Value):
+    """What a new test is to assert: one side of a difference."""
+
+    difference: Difference
+    keeps_before: bool
+
+    @property
+    def expected(self) -> str:
+        return self.difference.before if self.keeps_before else self.difference.after
+
+
 class Behaviour(Value):
     compared: tuple[Compared, ...] = ()
     not_compared: tuple[NotCompared, ...] = ()
     differences: tuple[Difference, ...] = ()
+    survivors: tuple[Survivor, ...] = ()
+    slips: int = 0  # So many were tried in new code.
     seconds: float = 0  # What the comparison has added to the proof.
 
     @property
@@ -69,6 +128,8 @@ class Behaviour(Value):
             calls = count(sum(each.calls for each in self.compared), "call")
             found = "no difference but what tests pin" if self.differences else "no difference"
             sentences.append(f"Old and new code compared: {found} in {calls}.")
+        if self.slips:
+            sentences.append(f"Small slips tried in the new code: {self.slips}.")
         by_reason: dict[str, list[str]] = {}
         for each in self.not_compared:
             by_reason.setdefault(each.reason, []).append(each.function)

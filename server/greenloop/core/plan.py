@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from greenloop.core.behaviour import Pin
 from greenloop.core.consent import Consent
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
@@ -108,6 +109,8 @@ class Request(Value):
     fixes: Literal["", "ruff", "diagnostics", "everything"] = ""  # by default, tests come first
     staged: bool = False  # for `verify`: the patch is git's index, set against `against`
     against: str = ""  # for `verify`: the patch is the working tree, set against this commit
+    pins: tuple[Pin, ...] = ()  # for `verify`: the patch is a new test for each of these
+    on_top_of: str = ""  # and it includes the patch of this run, which has not been applied
     background: bool = False  # started by a save, not by the user
 
     @property
@@ -122,6 +125,8 @@ class Request(Value):
     @property
     def title(self) -> str:
         named = [*self.targets, *(each.message for each in self.diagnostics)]
+        if self.pins:
+            return f"Pin {some([each.difference.call for each in self.pins])}"
         if self.staged:
             return "Verify the staged changes"
         if self.kind == "verify":

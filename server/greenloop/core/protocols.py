@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from greenloop.core.behaviour import Ranking
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Problem
 from greenloop.core.execution import Brief, ExecutorOutput
@@ -57,6 +58,11 @@ class AgentWorkbench(Workbench, Protocol):
 
     async def fixed_tests(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
         """Which of these tests pass in that same run."""
+
+    async def rank(
+        self, common: Sequence[Edit], fixes: Sequence[Sequence[Edit]], tests: Sequence[str]
+    ) -> Ranking:
+        """Which fix changes least beyond these tests, from the files with the common edits."""
 
 
 class Planner(Protocol):

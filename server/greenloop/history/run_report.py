@@ -74,6 +74,7 @@ def proof_lines(proof: Proof, state: RunState) -> list[str]:
         lines += (
             text for each in proof.behaviour.unpinned if (text := str(each)) not in proof.reason
         )
+        lines += map(str, proof.behaviour.survivors)
     if proof.scope:
         lines.append(f"Scope: {proof.scope}.")
     if proof.lines_run:

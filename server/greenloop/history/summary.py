@@ -50,7 +50,8 @@ def open_findings(state: RunState) -> tuple[Finding, ...]:
 def run_summary(state: RunState, advice: Advice) -> Json:
     summary = with_advice(state.summary, state.remedies, advice)
     proof, reflection = state.proof, state.reflection
-    return bare_summary(state.request.kind, state.outcome, summary, state.run_id) | {
+    kind = "pin" if state.request.pins else state.request.kind
+    return bare_summary(kind, state.outcome, summary, state.run_id) | {
         "diff": state.diff,
         "findings": _findings(open_findings(state)),
         "files": state.patch.paths,

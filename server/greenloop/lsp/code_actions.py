@@ -43,7 +43,7 @@ def code_actions(
     if offer and (is_wanted or path in offer.patch.paths):
         actions += _on_the_offer(folder, offer, uri, here)
     actions += _on_findings(folder, uri, path, here, theirs)
-    if here and sum(not mark.is_culprit for mark, _ in marks) > 1:
+    if here and sum(mark.can_be_fixed for mark, _ in marks) > 1:
         title = "Fix all in this file with greenloop"
         actions.append(_action(command(title, "fix", uri, shown_in=path)))
     actions += _on_the_text(folder, document, path, params.range)
@@ -97,6 +97,12 @@ def _on_findings(
         about = folder.diagnostics.diagnostic(mark, at)
         if mark.is_culprit:
             yield _action(command("Fix the failing tests with greenloop", "fix", uri), about=about)
+        elif mark.hint:
+            difference, call = mark.hint.model_dump(), headline(mark.hint.call, 60)
+            for side, is_old in (("new", False), ("old", True)):
+                title = f"Pin the {side} behaviour of {call} with a test"
+                pin = command(title, "pin", uri, difference=difference, old=is_old)
+                yield _action(pin, about=about)
         elif mark.is_test:
             what = "this test" if len(ids) == 1 else f"these {count(len(ids), 'test')}"
             fix = command(f"Fix {what} with greenloop", "fix", uri, targets=ids)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from greenloop.core import events
+from greenloop.core.behaviour import Difference, Pin
 from greenloop.core.edits import Patch
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding
@@ -61,6 +62,9 @@ class Arguments(Value):
     allow: tuple[str, ...] = ()
     require_green: bool = False
     same_behaviour: bool = False
+    old: bool = False
+    call: str = ""
+    difference: Difference | None = None  # that of a hint
     view: Literal["run", "diff", "plan", "reflection", "failure", "none"] = "run"
 
 
@@ -98,7 +102,7 @@ class Commands:
 
     async def fix(self, given: Arguments) -> str:
         marks = self._folder.diagnostics.marks(given.shown_in) if given.shown_in else []
-        shown = [each for mark, _ in marks if not mark.is_culprit for each in mark.findings]
+        shown = [each for mark, _ in marks if mark.can_be_fixed for each in mark.findings]
         if given.shown_in and not shown:
             raise GreenloopError(f"Nothing is marked in {given.shown_in} now. Save it to check it.")
         tests = (*given.targets, *sorted({f.id for f in shown if f.source == TESTS}))
@@ -106,6 +110,12 @@ class Commands:
         options = given.model_dump(include=_OF_ANY_REQUEST)
         request = Request(kind="fix", targets=tests, diagnostics=diagnostics, **options)
         return self._runs.start(request).id
+
+    async def pin(self, given: Arguments) -> str:
+        if given.difference is None:
+            return self._runs.pin(given.run_id, given.old, given.call).id
+        pin = Pin(difference=given.difference, keeps_before=given.old)
+        return self._runs.start(Request(kind="verify", pins=(pin,))).id
 
     async def check(self, given: Arguments) -> str:
         return self._session.check(given.all, given.targets)

@@ -104,6 +104,8 @@ class Diagnostics:
         first = mark.findings[0]
         if mark.is_culprit:
             return _diagnostic(where, first.message, _Severity.Warning, "culprit")
+        if mark.hint:
+            return _diagnostic(where, first.message, _Severity.Hint, first.source)
         if not mark.is_test:
             return _of_a_checker(first, where)
         tests = first.id.partition("::")[2] or first.id

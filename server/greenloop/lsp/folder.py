@@ -93,6 +93,7 @@ class Folder:
                 | events.ChecksSwitched()
                 | events.CheckersHidden()
                 | events.CulpritsFound()
+                | events.DifferencesFound()
             ):
                 self.diagnostics.publish()
         self._send_status()

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 COMMANDS = (
     *("run", "plan", "fix", "check", "apply", "discard", "cancel", "retry", "answer", "undo"),
-    *("resume", "showRun", "history", "stats", "toggleOnSave"),
+    *("resume", "showRun", "history", "stats", "toggleOnSave", "pin"),
 )
 _CLOSING_SECONDS = 1.5
 

@@ -33,6 +33,7 @@ class Facts:
     confinement_notes: Sequence[str] = ()
     not_old: Sequence[Finding] = ()  # These fail on both sides, and count all the same.
     behaviour: Behaviour | None = None
+    must_keep_behaviour: bool = False
 
     @property
     def against(self) -> list[Finding]:
@@ -82,7 +83,6 @@ _NONE_PASSED = "No test passed ({}). Add a test that runs the change."
 _ONLY_NEW_TESTS = "The new tests pass without the change too, and no other test runs it."
 _UNTESTED = "Nothing got worse, but no passing test ran {}. Add a test that does."
 _STILL_USED = "Nothing got worse, but the patch removes {}."
-_UNPINNED = "It also changes behaviour that no test pins."
 _MOST_NAMED = 8  # In the verdict's first line. The notes name all.
 _NOT_RUN = "Nothing got worse, but no passing test ran the change. Add a test that does."
 
@@ -137,6 +137,15 @@ def _limits(facts: Facts) -> str:
     return limits
 
 
+def _about_behaviour(facts: Facts) -> str:
+    behaviour = facts.behaviour or Behaviour()
+    if behaviour.unpinned:
+        return " It also changes behaviour that no test pins."
+    if facts.must_keep_behaviour and behaviour.not_compared and not behaviour.compared:
+        return " Its behaviour could not be compared with the old."
+    return ""
+
+
 def _omissions(evidence: Evidence, most: int) -> list[str]:
     sentences = []
     if evidence.not_covered:
@@ -170,9 +179,8 @@ def decide(facts: Facts) -> Proof:
         omissions.append(f"No passing test ran {', '.join(facts.untested)}.")
     allowed = [str(each) for each in facts.objections if each.needs_consent]
     allowed += (item.message for item in consents_in(comparison.allowed_losses))
-    has_more = facts.behaviour and facts.behaviour.unpinned
     details = {
-        "reason": f"{row.reason} {_UNPINNED}" if has_more else row.reason,
+        "reason": row.reason + _about_behaviour(facts),
         "evidence": row.evidence,
         "fixed": tuple(facts.fixed),
         "lines_run": tuple(evidence.ran),

@@ -6,26 +6,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from greenloop.config import Settings
-from greenloop.core.behaviour import Behaviour, Difference
+from greenloop.core.behaviour import Behaviour, Difference, SlipMaker
 from greenloop.core.edits import Patch
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.plan import Intent, Task
 from greenloop.core.verdict import Proof
 from greenloop.proof import guard
 from greenloop.proof.baseline import Before
-from greenloop.proof.behaviour.step import KnownTests, compare_behaviour
+from greenloop.proof.behaviour.seeds import KnownTests
+from greenloop.proof.behaviour.step import compare_behaviour
+from greenloop.proof.behaviour.survivors import slips_in_new_code
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, compare, run_both_sides, with_losses
 from greenloop.proof.confined_tests import ConfinedTest, ConfinedTestFinder, skipped
 from greenloop.proof.decision import Facts, decide
 from greenloop.proof.done_when import aims_of, unmet
-from greenloop.proof.evidence import gather_evidence
+from greenloop.proof.evidence import Evidence, gather_evidence
 from greenloop.proof.hidden_findings import hiding_settings, hiding_suppressions
 from greenloop.proof.old_failures import not_shown_to_be_old
 from greenloop.proof.original_tests import Tampering, observe_tampering
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
+from greenloop.workspace.snapshot import Snapshot
 
 
 class Prover:
@@ -35,13 +38,17 @@ class Prover:
     serves the final proof.
     """
 
-    def __init__(self, checks: Checks, finder: ConfinedTestFinder, before: Before) -> None:
-        self.checks, self.before, self._finder = checks, before, finder
+    def __init__(
+        self, checks: Checks, finder: ConfinedTestFinder, before: Before, slips: SlipMaker
+    ) -> None:
+        self.checks, self.before, self._finder, self._slips = checks, before, finder, slips
         self._rerunner = Rerunner(checks)
         self.sides = functools.lru_cache(maxsize=2)(self._sides)
         self.inspect = functools.lru_cache(maxsize=2)(self._inspect)
         self._comparisons: dict[str, Comparison] = {}
         self._tampering: dict[str, Tampering] = {}
+        self._evidence: dict[str, Evidence] = {}
+        self._behaviour: dict[str, Behaviour] = {}
 
     async def prove(
         self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent] = ()
@@ -89,28 +96,52 @@ class Prover:
             return decide(facts)
 
         # 9. Gather the evidence for it.
-        evidence = await gather_evidence(checks, before.roles, patch, sides, comparison)
+        evidence = await self._gather_evidence(patch)
         objections += evidence.special_cases
         facts = replace(facts, evidence=evidence, objections=objections)
 
-        # 10. See what else it changes, and decide.
-        must_keep = before.request.same_behaviour or "refactoring" in intends
-        tests = KnownTests(
-            comparison.runs.after.passed, evidence.red_to_green.fixed, evidence.reaching
-        )
-        behaviour = await self._compare_behaviour(patch, tests, must_keep)
-        changes = behaviour.differences if behaviour and must_keep else ()
-        return decide(replace(facts, behaviour=behaviour, unmet=list(map(_as_unmet, changes))))
+        # 10. See what else it changes, and decide. A fix after a save does not wait for this.
+        must_keep = self._must_keep_behaviour(intends)
+        if must_keep or (checks.settings.behaviour_seconds and not before.request.background):
+            facts = replace(facts, behaviour=await self._compare_behaviour(patch))
+        unwanted = await self.unwanted_differences(patch, intends)
+        return decide(replace(facts, must_keep_behaviour=must_keep, unmet=unwanted))
 
-    async def _compare_behaviour(
-        self, patch: Patch, tests: KnownTests, is_required: bool
-    ) -> Behaviour | None:
-        """The offer of a fix after a save does not wait for this."""
-        seconds = self.checks.settings.behaviour_seconds
-        if not is_required and (not seconds or self.before.request.background):
-            return None
-        seconds, roles = seconds or Settings().behaviour_seconds, self.before.roles
-        return await compare_behaviour(self.checks, roles, patch, self.sides(patch), tests, seconds)
+    def _must_keep_behaviour(self, intends: Sequence[Intent]) -> bool:
+        return self.before.request.same_behaviour or "refactoring" in intends
+
+    async def unwanted_differences(self, patch: Patch, intends: Sequence[Intent]) -> list[Finding]:
+        if not self._must_keep_behaviour(intends):
+            return []
+        return list(map(_as_unmet, (await self._compare_behaviour(patch)).differences))
+
+    async def _gather_evidence(self, patch: Patch) -> Evidence:
+        sides, roles = self.sides(patch), self.before.roles
+        if sides.patched.digest not in self._evidence:
+            found = await gather_evidence(
+                self.checks, roles, patch, sides, await self.compare(patch)
+            )
+            self._evidence[sides.patched.digest] = found
+        return self._evidence[sides.patched.digest]
+
+    async def _compare_behaviour(self, patch: Patch) -> Behaviour:
+        checks, sides = self.checks, self.sides(patch)
+        if sides.patched.digest not in self._behaviour:
+            evidence, passed = (
+                await self._gather_evidence(patch),
+                (await self.compare(patch)).runs.after.passed,
+            )
+            checks.say("Looking for what else the change does")
+            recorded = checks.known.map if checks.known else None
+            self._behaviour[sides.patched.digest] = await compare_behaviour(
+                checks.setup,
+                self.before.roles,
+                sides,
+                KnownTests(passed, evidence.red_to_green.fixed, evidence.reaching, recorded),
+                checks.settings.behaviour_seconds or Settings().behaviour_seconds,
+                lambda: slips_in_new_code(patch.changes, set(evidence.ran), self._slips),
+            )
+        return self._behaviour[sides.patched.digest]
 
     async def compare(self, patch: Patch) -> Comparison:
         sides = self.sides(patch)
@@ -139,10 +170,8 @@ class Prover:
         return self._tampering[digest]
 
     def _sides(self, patch: Patch) -> Sides:
-        base, roles = self.checks.base, self.before.roles
-        tests_only = base.with_edits(e for e in patch.edits if not roles.is_source(e.path))
         allowed = self.before.request.tests_may_change
-        return Sides(base, base.with_edits(patch.edits), tests_only, allowed)
+        return sides_of(patch, self.checks.base, self.before.roles, allowed)
 
     def _inspect(self, patch: Patch) -> guard.Inspection:
         return guard.inspect(patch, self.before.roles)
@@ -195,6 +224,11 @@ class Prover:
         if setting := next(filter(None, settings), None):
             notes.append(f"If the change needs what the confinement keeps from it, see {setting}.")
         return notes
+
+
+def sides_of(patch: Patch, base: Snapshot, roles: guard.FileRoles, tests_may_change: bool) -> Sides:
+    tests_only = base.with_edits(e for e in patch.edits if not roles.is_source(e.path))
+    return Sides(base, base.with_edits(patch.edits), tests_only, tests_may_change)
 
 
 def _as_unmet(difference: Difference) -> Finding:

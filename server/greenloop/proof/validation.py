@@ -55,6 +55,8 @@ async def validate(
     if regressions:
         reason = f"Its own goal is met, but something else broke: {describe(regressions)}"
         return Validation(status="partial", reason=reason, findings=tuple(regressions))
+    if not meant_to_fail and (differences := await prover.unwanted_differences(patch, intends)):
+        return _failure(differences)
     return Validation(status="success", reason=f"{goal.in_brief}; nothing else broke")
 
 

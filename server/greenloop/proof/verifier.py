@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from greenloop.checkers.formatter import formatted
+from greenloop.core.behaviour import SlipMaker
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Problem, Refused
 from greenloop.core.findings import Baseline
@@ -18,15 +19,15 @@ from greenloop.workspace.secrets import is_secret
 
 
 class PatchVerifier:
-    def __init__(self, checks: Checks) -> None:
-        self.checks, self.snapshot = checks, checks.base.digest
+    def __init__(self, checks: Checks, slips: SlipMaker) -> None:
+        self.checks, self.snapshot, self._slips = checks, checks.base.digest, slips
         self._finder = ConfinedTestFinder(checks)
         self.prover: Prover  # The baseline makes it.
 
     async def baseline(self, request: Request) -> Baseline:
         before = await take_baseline(self.checks, self._finder, request)
         self.checks.runner.start_standby_on_demand(before.tests.libraries)
-        self.prover = Prover(self.checks, self._finder, before)
+        self.prover = Prover(self.checks, self._finder, before, self._slips)
         return before.as_baseline()
 
     def workbench(self, done: Patch) -> SandboxWorkbench:

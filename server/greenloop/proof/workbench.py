@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from greenloop.checkers import ruff
+from greenloop.core.behaviour import Ranking
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.findings import Finding
+from greenloop.proof.behaviour.rivals import rank_rivals
 from greenloop.proof.comparison import not_passing
 from greenloop.proof.matching import pair_diagnostics
 from greenloop.proof.pipeline import Prover
@@ -75,6 +77,13 @@ class SandboxWorkbench:
         comparison = await self._prover.compare(self._patch(edits))
         passed = frozenset(comparison.runs.after.passed)
         return frozenset(t for t in tests if t in passed or not comparison.not_passing([t]))
+
+    async def rank(
+        self, common: Sequence[Edit], fixes: Sequence[Sequence[Edit]], tests: Tests
+    ) -> Ranking:
+        broken, versions = self._patched(common), [*map(self._patched, fixes)]
+        is_source = self._prover.before.roles.is_source
+        return await rank_rivals(self._checks.setup, broken, versions, tests, is_source)
 
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
         checks, result = self._checks, {edit.path: edit for edit in edits}

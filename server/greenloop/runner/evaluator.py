@@ -1,5 +1,6 @@
 """Has a pytest process evaluate examples: small programs, run among the fixtures of a test."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +10,11 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value
 from greenloop.runner.connection import Stream, connect
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Answer, Done, Exit, Job, Uncollectable
+from greenloop.runner.messages import Answer, Done, Exit, Job, Swap, Uncollectable
 
 RESULT = "<result>"  # In a place, it stands for the call. The probe spells it alike.
 LINES_PER_FILE = 1_000_000  # A step of a path is a file's number in the focus, and a line, in one.
+_SECONDS_FOR_A_TEST = 0.8
 
 
 class Observation(Value):
@@ -22,6 +24,7 @@ class Observation(Value):
     facts: dict[str, str] = {}  # By place, such as `<result>.total` or `its output`.
     path: tuple[int, ...] = ()  # The first lines that it ran in the focus, in order.
     later: tuple[int, ...] = ()  # The rest of them.
+    instructions: frozenset[int] = frozenset()  # Those that it ran on the batch's branching lines.
     seconds: float = 0
     is_deliberate: bool = False  # The exception comes from a `raise` in the workspace.
     raised_in: str = ""
@@ -40,31 +43,42 @@ class Batch:
     """Examples that share one fork. Each has a seed for `random`."""
 
     test: str
-    examples: Sequence[tuple[str, int]] | None  # With None, the test itself is run.
+    examples: Sequence[tuple[str, int]]
     seconds: float = 0.25  # No example is begun after this.
     seconds_each: float = 0.25
     explains: bool = False
     is_anew: bool = False  # The test's fixtures are set up again, even if they are up.
     focus: Mapping[str, Sequence[tuple[int, int]]] = field(default_factory=dict)
+    branching: Sequence[int] = ()  # Steps that have several ways through them, as `a or b` has.
 
 
+@dataclass(frozen=True)
 class Evaluator:
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self.uncollectable: list[str] = []
+    stream: Stream
+    swaps: Sequence[Swap] = ()  # Each fork gives its functions these bodies first.
+    uncollectable: list[str] = field(default_factory=list)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # Copies share the one process.
 
     async def evaluate(self, batch: Batch) -> list[Observation]:
         """It is shorter than the batch if time ran out, or an example has ended the fork."""
-        self._stream.connection.send(vars(batch))
-        return [Observation.model_validate_json(line) for line in await self.next_answer()]
+        return [Observation.model_validate_json(line) for line in await self._ask(vars(batch))]
+
+    async def run_tests(self, tests: Sequence[str], seconds: float) -> dict[str, str]:
+        """Each is `passed`, `failed` or `unclear`. It stops at a failure, or when time is up."""
+        statuses = await self._ask({"tests": tests, "seconds": seconds})
+        return dict(zip(tests, statuses, strict=False))
 
     async def fails(self, test: str) -> bool:
-        self._stream.connection.send(vars(Batch(test, None, is_anew=True)))
-        return await self.next_answer() == ("failed",)
+        return await self.run_tests([test], _SECONDS_FOR_A_TEST) == {test: "failed"}
+
+    async def _ask(self, request: dict[str, object]) -> tuple[str, ...]:
+        async with self.turn:
+            self.stream.connection.send({**request, "swaps": self.swaps})
+            return await self.next_answer()
 
     async def next_answer(self) -> tuple[str, ...]:
         while True:
-            match await self._stream.messages.get():
+            match await self.stream.messages.get():
                 case Answer(lines=lines):
                     return lines
                 case Uncollectable(test=place):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from greenloop.config import Settings
 from greenloop.core import events
+from greenloop.core.behaviour import Difference
 from greenloop.core.errors import Problem
 from greenloop.core.findings import Finding
 from greenloop.core.state import RunState
@@ -88,6 +89,14 @@ class CulpritsFound(NamedTuple):
     snapshot: Snapshot
 
 
+class DifferencesFound(NamedTuple):
+    """Between a commit and the user's files. No test pins them."""
+
+    differences: Sequence[Difference]
+    commit: str
+    snapshot: Snapshot
+
+
 class PatchDelivered(NamedTuple):
     """Our own edit, or its undoing, has reached the user's files."""
 
@@ -112,6 +121,7 @@ SessionEvent = (
     | RunProgressed
     | RunFinished
     | CulpritsFound
+    | DifferencesFound
     | PatchDelivered
     | Warned
 )

@@ -20,6 +20,7 @@ from greenloop.history.plans import read_plan, save_plan
 from greenloop.runner.confinement import confinement
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import Emit, RunFinished, RunProgressed, Warned
+from greenloop.session.pins import request_to_pin
 from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
 from greenloop.session.state import State
@@ -91,6 +92,10 @@ class Runs:
         request = as_plain_fix(request) or request
         run_id = time.strftime("%m%d-") + secrets.token_hex(3)
         return self._launch(self.recorder(), events.Started(run_id=run_id, request=request), patch)
+
+    def pin(self, run_id: str | None, old: bool, only: str = "") -> Run:
+        """Has tests written for the differences that a run's proof has shown."""
+        return self.start(request_to_pin(self.find(run_id).state, old, only))
 
     def retry(self, run_id: str | None, guidance: str = "") -> Run:
         request = self.find(run_id).state.request
@@ -175,7 +180,9 @@ class Runs:
         try:
             self._project.journal.prune(settings.history_days, settings.history_megabytes)
             await self._watcher.make_way()
-            if recorder.state.request.kind == "verify":
+            if recorder.state.request.pins:
+                await work.pin(self._project, recorder, settings)
+            elif recorder.state.request.kind == "verify":
                 await work.verify(self._project, recorder, settings, patch)
             else:
                 await work.run_loop(self._project, recorder, settings)

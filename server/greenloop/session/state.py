@@ -39,6 +39,7 @@ class State:
     checked: Snapshot | None = None  # The last files that the tests ran on.
     findings: dict[str, Found] = field(default_factory=dict)  # These arrive before the verdict.
     culprits: list[Found] = field(default_factory=list)  # The edited lines that break tests.
+    hints: events.DifferencesFound | None = None
 
     # What decides whether a save starts a repair.
     failing: set[str] = field(default_factory=set)  # At the last verdict.
@@ -127,14 +128,20 @@ class State:
                 self.is_warm = True
             case events.CulpritsFound(culprits, snapshot):
                 self.culprits = [Found(each, snapshot) for each in culprits]
+            case events.DifferencesFound():
+                self.hints = event
             case events.RunProgressed(run_event, run):
                 self._run_progressed(run_event, run)
             case events.RunFinished(run, title):
                 self._run_finished(run, title)
         if was_on and not self.checks_on_save:
             self.verdict, self.findings, self.culprits, self.is_of_typing = None, {}, [], False
+        if not (self.checks_on_save and self.settings.behaviour_hints):
+            self.hints = None
 
     def _files_seen(self, digest: str) -> None:
+        if self.hints and self.hints.snapshot.digest != digest:
+            self.hints = None
         runs = [*self.running, *([self.latest.run_id] if self.latest else [])]
         self.seen_since = dict.fromkeys(runs, digest)
         if self.offer and self.offer.request.background and self.has_moved(self.offer):

@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from greenloop.core.behaviour import Difference
 from greenloop.core.edits import Change
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.findings import TESTS, Finding, checker_of, group_by_cause
@@ -79,6 +80,11 @@ class Mark:
     snapshot: Snapshot  # The line is counted in these files.
     raised_here: bool = False  # It is on the project's line that raised, and not on the test's.
     is_culprit: bool = False  # It is on the line of the user's edit that breaks tests.
+    hint: Difference | None = None  # It is on a function that has changed in this way.
+
+    @property
+    def can_be_fixed(self) -> bool:
+        return not self.is_culprit and self.hint is None
 
     @property
     def is_test(self) -> bool:
@@ -116,6 +122,11 @@ def marks_of(state: State) -> dict[str, list[Mark]]:
     for (path, line, raised_here, _), members in groups.items():
         findings = tuple(found.finding for found in members)
         marks[path].append(Mark(line, findings, members[0].snapshot, raised_here))
+    if hints := state.hints:
+        for each in hints.differences:
+            message = f"Since commit {hints.commit[:7]}, {each}. No test pins that."
+            hint = Finding(source="behaviour", id=each.call, path=each.path, message=message)
+            marks[each.path].append(Mark(each.line, (hint,), hints.snapshot, hint=each))
     return dict(marks)
 
 

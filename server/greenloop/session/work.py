@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
+from greenloop.agents.repair.slips import everyday_slips
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.edits import Patch
@@ -16,6 +17,7 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
+from greenloop.session.pinning import prove_pins
 from greenloop.session.project import Project
 from greenloop.session.team import assemble_team, choose_executors, limits_for
 from greenloop.workspace.git import Checkout, at_commit, head_and_index
@@ -41,7 +43,7 @@ async def open_verifier(
     setup = replace(await project.setup(settings, base), low_priority=low_priority)
     await asyncio.to_thread(sweep)
     async with open_checks(setup, base, say, project.extensions.checks, checkout) as checks:
-        yield PatchVerifier(checks)
+        yield PatchVerifier(checks, everyday_slips)
 
 
 async def run_loop(project: Project, recorder: Recorder, settings: Settings) -> None:
@@ -73,17 +75,6 @@ def _rebase_finished_tasks(recorder: Recorder, snapshot: Snapshot) -> None:
 async def verify(project: Project, recorder: Recorder, settings: Settings, diff: bytes) -> None:
     """Proves a diff, or the working tree against a commit."""
     request = recorder.state.request
-
-    def end(proof: Proof, patch: Patch) -> None:
-        recorder.emit(events.Proved(proof=proof))
-        remedies = remedies_for(proof.findings)
-        if proof.outcome == "blocked":
-            remedies = (Action.LIFT_CONFINEMENT,)
-        outcome, summary = proof.outcome, proof.reason
-        recorder.emit(
-            events.Ended(outcome=outcome, summary=summary, patch=patch, remedies=remedies)
-        )
-
     async with project.turn(recorder.emit):
         tree = await project.snapshot()
         checkout = None
@@ -95,13 +86,13 @@ async def verify(project: Project, recorder: Recorder, settings: Settings, diff:
         try:
             patch = base.patch_to(tree) if request.against else base.patch(read_patch(diff, base))
         except Refused as refusal:
-            end(Proof(outcome="rejected", reason=str(refusal)), Patch())
+            _end(recorder, Proof(outcome="rejected", reason=str(refusal)), Patch())
             return
         if not patch.changes and checkout and checkout.shared:
             reason = (
                 f"No file differs but {some(checkout.shared)}, which cannot be set side by side."
             )
-            end(Proof(outcome="unproven", reason=reason), patch)
+            _end(recorder, Proof(outcome="unproven", reason=reason), patch)
             return
         if not patch.changes and request.staged:
             raise GreenloopError("Nothing is staged. Stage the change with `git add`.")
@@ -114,4 +105,25 @@ async def verify(project: Project, recorder: Recorder, settings: Settings, diff:
         async with open_verifier(project, recorder, settings, base, checkout) as verifier:
             baseline = await verifier.baseline(request)
             recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
-            end(await verifier.prove(patch, ()), patch)
+            _end(recorder, await verifier.prove(patch, ()), patch)
+
+
+async def pin(project: Project, recorder: Recorder, settings: Settings) -> None:
+    request = recorder.state.request
+    async with project.turn(recorder.emit):
+        base, under = await project.snapshot(), Patch()
+        if request.on_top_of:
+            under = rebase(project.journal.find(request.on_top_of).state.patch, base)
+        async with open_verifier(project, recorder, settings, base) as verifier:
+            baseline = await verifier.baseline(request)
+            recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
+            _end(recorder, *await prove_pins(verifier, request.pins, under))
+
+
+def _end(recorder: Recorder, proof: Proof, patch: Patch) -> None:
+    recorder.emit(events.Proved(proof=proof))
+    remedies = remedies_for(proof.findings)
+    if proof.outcome == "blocked":
+        remedies = (Action.LIFT_CONFINEMENT,)
+    outcome, summary = proof.outcome, proof.reason
+    recorder.emit(events.Ended(outcome=outcome, summary=summary, patch=patch, remedies=remedies))

@@ -57,6 +57,7 @@ class Checkout:
     snapshot: Snapshot
     shared: tuple[str, ...]  # Links, submodules and huge files that differ, and stay as they are.
     committed_at: int = 0
+    commit: str = ""
 
 
 async def at_commit(tree: Snapshot, name: str) -> Checkout:
@@ -70,7 +71,7 @@ async def at_commit(tree: Snapshot, name: str) -> Checkout:
             f"{name} is not a commit of a repository at {root}. Name one, such as HEAD or main."
         ) from None
     time = await _git(root, "show", "--no-patch", "--no-show-signature", "--format=%ct", commit)
-    return replace(await _checked_out(tree, commit, name), committed_at=int(time))
+    return replace(await _checked_out(tree, commit, name), committed_at=int(time), commit=commit)
 
 
 async def head_and_index(tree: Snapshot, name: str) -> tuple[Checkout, Snapshot]:

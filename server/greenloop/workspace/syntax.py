@@ -5,7 +5,7 @@ import contextlib
 import functools
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -172,3 +172,11 @@ def defaults(function: FunctionNode) -> dict[str, ast.expr]:
 def inner_statements(node: ast.AST) -> list[ast.AST]:
     """What lies directly in a compound statement's blocks."""
     return [child for name in BLOCKS for child in getattr(node, name, ())]
+
+
+def dotted_name(path: str, files: Container[str]) -> str:
+    """The name by which a file is imported, from the outermost folder that is a package."""
+    *folders, name = path.removesuffix(".py").removesuffix("/__init__").split("/")
+    packages = (f"{'/'.join(folders[: n + 1])}/__init__.py" for n in range(len(folders)))
+    start = next((n for n, each in enumerate(packages) if each in files), len(folders))
+    return ".".join([*folders[start:], name])

@@ -8,6 +8,7 @@ from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.localization.locator import FaultLocator
 from greenloop.agents.repair.screening import Screening
 from greenloop.agents.repair.source import Splice
+from greenloop.core.behaviour import Ranking
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
 from greenloop.core.protocols import AgentWorkbench
@@ -24,7 +25,7 @@ class CutOff(Exception):
 class CandidateTester:
     def __init__(self, workbench: AgentWorkbench, locator: FaultLocator, failing: Tests) -> None:
         self._workbench, self._locator = workbench, locator
-        self.codebase = Codebase(workbench)
+        self.codebase = Codebase(workbench.read, workbench.sources)
         self._all_failing = failing
         self.failing = list(failing)  # Those that the accepted repairs have not fixed.
         self._accepted: list[Splice] = []
@@ -111,6 +112,13 @@ class CandidateTester:
         edits = self.edits(candidate)
         objections = await asyncio.to_thread(self._workbench.objections, edits)
         return not objections and await self._keeps_passing(self._sentinels, edits)
+
+    async def rank(self, rivals: Sequence[Candidate], fixed: frozenset[str]) -> Ranking:
+        """They all fix these tests, and the likeliest comes first."""
+        first = rivals[0].mutation
+        tests = [test for test in self.failing if test in fixed]
+        tests += self._locator.related_tests(first.path, first.line)
+        return await self._workbench.rank(self.edits(), [*map(self.edits, rivals)], tests)
 
     async def accept(self, candidate: Candidate) -> bool:
         """Keeps it if, in a full run in a fresh process, it fixes a test and breaks nothing."""

@@ -5,11 +5,10 @@ import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from greenloop.agents.repair.source import Source, Splice, spliced
 from greenloop.core.edits import Edit
-from greenloop.core.protocols import AgentWorkbench
 from greenloop.workspace.syntax import FunctionNode
 from greenloop.workspace.text import decode
 
@@ -17,10 +16,12 @@ _MOST_FILES = 40  # that are parsed to answer one question
 
 
 class Codebase:
-    def __init__(self, workbench: AgentWorkbench) -> None:
-        self._workbench = workbench
+    def __init__(
+        self, read: Callable[[str], bytes | None], sources: Callable[[], list[str]]
+    ) -> None:
+        self._sources = sources
         self.fellows = functools.cache(self._fellows)
-        self.text = functools.cache(lambda path: decode(workbench.read(path) or b"", path))
+        self.text = functools.cache(lambda path: decode(read(path) or b"", path))
         self.source = functools.cache(lambda path: Source(path, self.text(path).text))
         self.functions = functools.cache(self._functions)
         self.attributes = functools.cache(self._attributes)
@@ -28,7 +29,7 @@ class Codebase:
 
     @functools.cached_property
     def paths(self) -> list[str]:
-        return self._workbench.sources()
+        return self._sources()
 
     def edits(self, splices: Sequence[Splice]) -> list[Edit]:
         edits = []

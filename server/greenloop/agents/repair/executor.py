@@ -92,7 +92,7 @@ async def _safe_fix(
 
 async def _fix_diagnostics(lints: Sequence[Finding], workbench: AgentWorkbench) -> ExecutorOutput:
     """Ruff's safe fixes; and for an undefined name, the one fix that stands out."""
-    codebase, options = Codebase(workbench), dict[str, list[Mutation]]()
+    codebase, options = Codebase(workbench.read, workbench.sources), dict[str, list[Mutation]]()
     for mutation, finding in await asyncio.to_thread(from_errors.mutations, codebase, lints):
         options.setdefault(finding, []).append(mutation)
     splices: list[Splice] = []

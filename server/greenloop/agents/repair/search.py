@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from greenloop.agents.repair.candidate_tester import CandidateTester, CutOff
 from greenloop.agents.repair.candidates import Candidate, Candidates, Queue
+from greenloop.core.behaviour import Ranking
 
 _MARGIN = 2.0  # a rival may cost so much more than the best; on the same statement, twice that
 _FEWEST_RIVALS, _MOST_RIVALS = 30, 120
@@ -19,6 +20,7 @@ _BEFORE_LAST_RESORT = 0.7  # of the time
 _PARTIAL_COST = 2.6  # only an everyday slip is believed to be one of several on the same path
 _FREE_PROOFS = 3  # full runs that are not charged to the budget: a slow suite is no slow search
 _SECOND_CHANCES = 12
+_MOST_RANKED = 4
 _BATCH_SECONDS, _LARGEST_BATCH = 0.5, 24
 
 
@@ -149,32 +151,34 @@ class Search:
 
     async def _accept_best(self, hits: list[Hit], whole_only: bool) -> bool:
         """Accepts the best hit that holds up in a full run. Those that do not are removed."""
+
+        def counts(hit: Hit) -> bool:
+            return hit.whole or (not whole_only and hit.candidate.mutation.cost <= _PARTIAL_COST)
+
         hits.sort(key=lambda hit: (-len(hit.fixed), hit.candidate.price))
-        for hit in list(hits):
-            candidate = hit.candidate
-            if not hit.whole and (whole_only or candidate.mutation.cost > _PARTIAL_COST):
-                continue
+        while likeliest := next(filter(counts, hits), None):
             if self._proofs >= _FREE_PROOFS and time.monotonic() > self._deadline:
                 break
-            hits.remove(hit)
-            if not await self._tester.is_acceptable(candidate):
+            if not await self._tester.is_acceptable(likeliest.candidate):
+                hits.remove(likeliest)
                 continue
-            others = await self._alternatives(hit, hits)
-            self._say(f"Trying {candidate} against all the checks")
             began = time.monotonic()
-            holds = await self._tester.accept(candidate)
+            hit, others = await self._choose([likeliest, *await self._rivals(likeliest, hits)])
+            hits.remove(hit)
+            self._say(f"Trying {hit.candidate} against all the checks")
+            holds = await self._tester.accept(hit.candidate)
             self._proofs += 1
             if self._proofs <= _FREE_PROOFS:
                 self._deadline += time.monotonic() - began
             if holds:
-                self._found.steps.append(candidate)
+                self._found.steps.append(hit.candidate)
                 self._found.alternatives += others
                 return True
         return False
 
-    async def _alternatives(self, hit: Hit, others: Sequence[Hit]) -> list[str]:
+    async def _rivals(self, hit: Hit, others: Sequence[Hit]) -> list[Hit]:
         """Different changes that pass as well, without other spellings of the same change."""
-        effects, found = {hit.candidate.mutation.effect} - {""}, []
+        effects, found = {hit.candidate.mutation.effect} - {""}, dict[str, Hit]()
         edits = self._tester.edits(hit.candidate)
         for other in others:
             effect = other.candidate.mutation.effect
@@ -182,5 +186,20 @@ class Search:
             is_new = is_new and self._tester.edits(other.candidate) != edits
             if is_new and await self._tester.is_acceptable(other.candidate):
                 effects |= {effect} - {""}
-                found.append(str(other.candidate))
-        return list(dict.fromkeys(found))
+                found.setdefault(str(other.candidate), other)
+        return list(found.values())
+
+    async def _choose(self, rivals: Sequence[Hit]) -> tuple[Hit, list[str]]:
+        """The one that changes least beyond the failing tests, and what to say of the others."""
+        ranking = Ranking(0, {})
+        if len(rivals) > 1:
+            self._say(f"Comparing {len(rivals)} edits that pass")
+            candidates = [each.candidate for each in rivals[:_MOST_RANKED]]
+            ranking = await self._tester.rank(candidates, rivals[0].fixed)
+        others = []
+        for position, hit in enumerate(rivals):
+            if contrast := ranking.contrasts.get(position):
+                others.append(f"{hit.candidate} ({contrast.as_a_contrast('that one')})")
+            elif position != ranking.best:
+                others.append(str(hit.candidate))
+        return rivals[ranking.best], others

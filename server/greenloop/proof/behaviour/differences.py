@@ -24,6 +24,7 @@ class Kind:
     branch: tuple[int, int] | None  # Where the two sides go on, if a changed line parts them.
     old_lines: frozenset[int]  # The changed lines that it ran.
     new_lines: frozenset[int]
+    instructions: frozenset[int]  # A test may show one half of a new `a or b`, and not the other.
 
     @property
     def outline(self) -> object:
@@ -31,6 +32,7 @@ class Kind:
 
     def covers(self, other: "Kind") -> bool:
         has_its_lines = other.old_lines <= self.old_lines and other.new_lines <= self.new_lines
+        has_its_lines &= other.instructions <= self.instructions
         return has_its_lines and other.outline == self.outline
 
 
@@ -93,7 +95,9 @@ class Judge:
         old, new = self._focus.old, self._focus.new
         was, now = (s.facts[RESULT] if s.status == "raised" else "" for s in (trial.old, trial.new))
         lines = old.changed_in(trial.old), new.changed_in(trial.new)
-        return Kind(self.reached(trial)[0], (was, now), self._branch(trial), *lines)
+        return Kind(
+            self.reached(trial)[0], (was, now), self._branch(trial), *lines, trial.new.instructions
+        )
 
     def _branch(self, trial: Trial) -> tuple[int, int] | None:
         olds = _unchanged_steps(self._focus.old, trial.old)

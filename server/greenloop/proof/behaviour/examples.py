@@ -38,6 +38,10 @@ class Example:
     def setup(self) -> str:
         return self.source.rpartition("\n")[0]
 
+    @property
+    def depth(self) -> int:
+        return (len(self.source.rpartition("\n")[2]) - len(self.call)) // 4
+
 
 @dataclass(frozen=True)
 class _Step:
@@ -123,7 +127,7 @@ def _observed(node: ast.stmt) -> Iterator[ast.AST]:
 def _operands(node: ast.expr) -> Iterator[ast.expr]:
     """What an assertion looks at. The whole of a result shows more than the part that it checks."""
     match node:
-        case ast.BoolOp(values=parts):
+        case ast.BoolOp(values=parts) | ast.Tuple(elts=parts):
             yield from (operand for part in parts for operand in _operands(part))
         case ast.UnaryOp(ast.Not(), inner):
             yield from _operands(inner)

@@ -4,6 +4,7 @@ import ast
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from greenloop.core.edits import Change
 from greenloop.proof.changes.statements import changed_statements
@@ -35,6 +36,11 @@ class Subject:
         return self.new.lineno if self.new else 1
 
     @property
+    def place(self) -> dict[str, Any]:
+        """The fields with which a report names it."""
+        return {"function": self.name, "path": self.path, "line": self.line}
+
+    @property
     def nodes(self) -> list[ast.stmt]:
         return [node for node in (self.old, self.new) if node]
 
@@ -55,6 +61,7 @@ class Side:
     ranges: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     owners: dict[int, Subject] = field(default_factory=dict)
     counterparts: dict[int, int | None] = field(default_factory=dict)  # None for a changed line.
+    branching: list[int] = field(default_factory=list)  # Changed lines with several ways through.
 
     def add(self, subject: Subject, node: ast.stmt, across: Callable[[int], int | None]) -> None:
         first, last = first_line(node), node.end_lineno or node.lineno
@@ -64,6 +71,8 @@ class Side:
             other = across(line)
             self.owners[offset + line] = subject
             self.counterparts[offset + line] = other and offset + other
+        choices = (each for each in ast.walk(node) if isinstance(each, ast.BoolOp | ast.IfExp))
+        self.branching += {offset + e.lineno for e in choices if across(e.lineno) is None}
 
     def changed_in(self, seen: Observation) -> frozenset[int]:
         steps = {*seen.path, *seen.later}

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from greenloop.core.behaviour import RAISES, Difference
 from greenloop.proof.behaviour.confirmation import steady_place
 from greenloop.proof.behaviour.differences import Judge, Kind
 from greenloop.proof.behaviour.examples import Example, imports_for, with_values
@@ -15,7 +16,7 @@ from greenloop.proof.behaviour.mutation import Mutator
 from greenloop.proof.behaviour.parameters import Parameters
 from greenloop.proof.behaviour.values import Hints, Values
 from greenloop.proof.behaviour.worlds import Trial, Worlds
-from greenloop.runner.evaluator import Batch
+from greenloop.runner.evaluator import RESULT, Batch
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import source_of
@@ -33,6 +34,26 @@ class Found:
     place: str
     kind: Kind
 
+    def as_difference(self, is_pinned: bool = False) -> Difference:
+        (example, old, new), call = self.trial, self.trial.example.call
+        observed = raises = ""
+        if self.place != RESULT:
+            is_bare = call.endswith((")", "]")) and " " not in call.partition("(")[0]
+            observed = self.place.replace(RESULT, call if is_bare else f"({call})")
+            raises = new.facts[RESULT].removeprefix(RAISES) if new.status == "raised" else ""
+        return Difference(
+            **self.kind.subject.place,
+            call=call,
+            before=old.facts[self.place],
+            after=new.facts[self.place],
+            pinned=is_pinned,
+            observed=observed,
+            setup=example.setup,
+            depth=example.depth,
+            test=example.test,
+            raises=raises,
+        )
+
 
 @dataclass(frozen=True)
 class _Parent:
@@ -48,9 +69,12 @@ class Search:
         focus: Focus,
         snapshot: Snapshot,
         is_source: Callable[[str], bool],
-        fixed: Sequence[str],
+        fixed: Sequence[str] | None,
     ) -> None:
-        """`fixed` are the tests that are known to pass only with the patch."""
+        """`fixed` are the tests that are known to pass only with the patch.
+
+        With None, the tests are known to pass on both sides, and so pin nothing.
+        """
         self._focus, self._snapshot, self._is_source = focus, snapshot, is_source
         self._rng = random.Random(0)
         self.judge = Judge(focus, is_source)
@@ -61,9 +85,11 @@ class Search:
         self._visits: Counter[int] = Counter()
         self._tried: set[str] = set()
         self._unsteady: set[tuple[str, str]] = set()  # A test, and a place that varies by itself.
-        self._fails_without = dict.fromkeys(fixed, True) | {"": False}
+        self._fails_without = dict.fromkeys(fixed or (), True) | {"": False}
+        self._may_pin = fixed is not None
         self._pinned: list[Kind] = []
         self._found: dict[Kind, Found] = {}
+        self.differing: list[Trial] = []  # All that did, of whatever kind, and unconfirmed.
         self.calls: Counter[Subject] = Counter()
         self.setbacks: dict[Subject, set[str]] = defaultdict(set)
 
@@ -82,7 +108,13 @@ class Search:
         for tree in trees:
             self._parameters.learn_calls(tree)
 
-    async def run(self, worlds: Worlds, seeds: Iterator[list[Example]], deadline: float) -> None:
+    async def run(
+        self,
+        worlds: Worlds,
+        seeds: Iterator[list[Example]],
+        deadline: float,
+        after_a_find: float = _AFTER_A_FIND,
+    ) -> None:
         has_seeds, reaching, barren, turn = True, 0, 0, 0
         scouting_until = time.monotonic() + (deadline - time.monotonic()) / 3
         while time.monotonic() < deadline:
@@ -98,7 +130,7 @@ class Search:
             elif not has_seeds:
                 return
             if not is_early and not all(map(self.is_pinned, self._found)):
-                deadline = min(deadline, time.monotonic() + _AFTER_A_FIND)
+                deadline = min(deadline, time.monotonic() + after_a_find)
 
     async def _scout(self, worlds: Worlds, examples: list[Example]) -> bool:
         """Runs a test's own examples. Returns whether any reaches the change."""
@@ -162,6 +194,7 @@ class Search:
                 continue
             places = self.judge.differing_places(trial)
             if any((trial.example.test, place) not in self._unsteady for place in places):
+                self.differing.append(trial)
                 kind = self.judge.kind_of(trial)
                 if trial.example.is_as_tested and await self._is_fixed(worlds, trial.example.test):
                     self._pinned.append(kind)
@@ -183,9 +216,9 @@ class Search:
         return is_new and len(self._found) < _MOST_KINDS
 
     async def _is_fixed(self, worlds: Worlds, test: str) -> bool:
-        if test not in self._fails_without:
+        if self._may_pin and test not in self._fails_without:
             self._fails_without[test] = await worlds.old.fails(test)
-        return self._fails_without[test]
+        return self._fails_without.get(test, False)
 
     def _note(self, trial: Trial) -> bool:
         """Counts it, and keeps it as a parent if it takes a new path. Returns whether it counts."""
@@ -197,7 +230,7 @@ class Search:
         self.calls.update(reached)
         lines = frozenset((*new.path, *new.later, *(-step for step in (*old.path, *old.later))))
         self._visits.update(lines)
-        path = lines, old.status, new.status
+        path = lines, new.instructions, old.status, new.status
         if reached and (path not in self._paths or trial.example.is_as_tested):
             self._paths.add(path)
             has_changes = self._focus.old.changed_in(old) or self._focus.new.changed_in(new)

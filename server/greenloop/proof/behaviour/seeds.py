@@ -4,21 +4,44 @@ import ast
 import contextlib
 import doctest
 import itertools
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+from greenloop.impact.dependency_map import DependencyMap
 from greenloop.impact.index import module_name
 from greenloop.proof.behaviour.examples import Example, carve
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.runner.ids import family, file_of
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import FunctionNode, function_nodes, parameters, parse
+from greenloop.workspace.syntax import (
+    FunctionNode,
+    dotted_name,
+    function_nodes,
+    keys_of,
+    parameters,
+    parse,
+)
 from greenloop.workspace.text import source_of
 
 _MOST_FILES = 4  # Each must be collected four times.
 _MOST_PER_TEST = 16
+
+
+@dataclass(frozen=True)
+class KnownTests:
+    passed: Sequence[str]  # With the patch.
+    fixed: Sequence[str] = ()  # Only with the patch.
+    reaching: Sequence[str] = ()  # Some that were seen to run a change.
+    recorded: DependencyMap | None = None  # By the checks on save.
+
+    def known_to_reach(self, focus: Focus) -> list[str]:
+        known, passing = [*self.fixed, *self.reaching], set(self.passed)
+        if self.recorded:
+            keys = (key for each in focus.subjects for key in keys_of(each.path, each.name))
+            known += (test for key in keys for test in sorted(self.recorded.users_of(key)))
+        return [test for test in dict.fromkeys(known) if test in passing]
 
 
 def choose_files(
@@ -32,14 +55,6 @@ def choose_files(
     known = [path for path in map(file_of, reaching) if path in files]
     likely = sorted(filter(named.get, files), key=lambda path: -named[path])
     return list(dict.fromkeys([*known, *likely] or files))[:_MOST_FILES]
-
-
-def module_of(path: str, snapshot: Snapshot) -> str:
-    top = posixpath.dirname(path)
-    while top and posixpath.join(top, "__init__.py") in snapshot.entries:
-        top = posixpath.dirname(top)
-    within = path.removeprefix(top).lstrip("/").removesuffix(".py")
-    return within.removesuffix("/__init__").replace("/", ".")
 
 
 class Seeds:
@@ -102,7 +117,7 @@ class Seeds:
                 for each in doctest.DocTestParser().get_examples(text or ""):
                     body += (parse(each.source) or ast.Module([], [])).body
             defined = _defined_in(self._focus.trees[subject.path][1])
-            module = module_of(subject.path, self._snapshot)
+            module = dotted_name(subject.path, self._snapshot.entries)
             for source in carve(body)[:_MOST_PER_TEST]:
                 names = sorted(defined.intersection(re.findall(r"(?<![\w.])\w+", source)))
                 imports = "".join(f"from {module} import {name}\n" for name in names)

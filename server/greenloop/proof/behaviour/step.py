@@ -2,61 +2,61 @@
 
 import asyncio
 import logging
-import os
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from greenloop.core.behaviour import Behaviour, Compared, Difference, NotCompared
-from greenloop.core.edits import Patch
+from greenloop.core.behaviour import Behaviour, Compared, NotCompared, Slip
 from greenloop.core.errors import GreenloopError
 from greenloop.proof.behaviour.confirmation import holds_afresh, shrunk
+from greenloop.proof.behaviour.examples import Example
 from greenloop.proof.behaviour.focus import Focus, Subject
 from greenloop.proof.behaviour.search import Found, Search
-from greenloop.proof.behaviour.seeds import Seeds, choose_files
-from greenloop.proof.behaviour.worlds import WorldBuilder, Worlds
+from greenloop.proof.behaviour.seeds import KnownTests, Seeds, choose_files
+from greenloop.proof.behaviour.survivors import SurvivorSearch
+from greenloop.proof.behaviour.variants import Variants
+from greenloop.proof.behaviour.worlds import WorldBuilder, Worlds, obstacle, one_world
 from greenloop.proof.checker_comparison import Sides
-from greenloop.proof.checks import Checks
 from greenloop.proof.guard import FileRoles
-from greenloop.runner.confinement import confinement
-from greenloop.runner.evaluator import RESULT
-from greenloop.workspace.syntax import keys_of
+from greenloop.runner.evaluator import Evaluator
+from greenloop.runner.launch import Setup
 
 _MOST_SHOWN = 5
 _TO_SHRINK, _TO_CONFIRM, _TO_STOP = 0.3, 0.4, 0.25  # Seconds that are kept for each.
 _NO_TIME = "The time ran out. Raise behaviour_seconds."
 _NO_CALL = "No test makes a call that could be made again on both sides and reaches it."
-_UNCONFINED = "Invented inputs run only confined, unless you set compare_unconfined."
 _REASONS = {
     "connects": "It connects to something, which invented inputs may not.",
     "spawns": "It starts a program, which invented inputs may not.",
     "slow": "Its calls take too long.",
     "unsteady": "Part of what it does differs from run to run, and was left out.",
 }
-
-
-@dataclass(frozen=True)
-class KnownTests:
-    passed: Sequence[str]  # With the patch.
-    fixed: Sequence[str]  # Only with the patch.
-    reaching: Sequence[str]  # Some that were seen to run a change.
+_SHARE_BEFORE_SLIPS = 0.6  # Of the time, if there is new code too.
 
 
 async def compare_behaviour(
-    checks: Checks, roles: FileRoles, patch: Patch, sides: Sides, tests: KnownTests, seconds: float
+    setup: Setup,
+    roles: FileRoles,
+    sides: Sides,
+    tests: KnownTests,
+    seconds: float,
+    slips: Callable[[], Sequence[Slip]] = tuple,
 ) -> Behaviour:
-    deadline = time.monotonic() + seconds - _TO_STOP
-    focus = await asyncio.to_thread(Focus, [c for c in patch.changes if roles.is_source(c.path)])
-    if not any(each.old for each in focus.subjects):
+    """`slips` gives those to try in new code."""
+    began = time.monotonic()
+    deadline = began + seconds - _TO_STOP
+
+    def prepare() -> _Comparison:
+        focus = Focus(sides.tests_only.patch_to(sides.patched).changes)
+        search = Search(focus, sides.patched, roles.is_source, tests.fixed)
+        survival = SurvivorSearch(slips(), tests.passed)
+        return _Comparison(setup, roles, sides, focus, search, survival, began)
+
+    comparison = await asyncio.to_thread(prepare)
+    if not comparison.has_old_code and not comparison.survival.slips:
         return Behaviour()
-    comparison = _Comparison(
-        checks, sides, focus, Search(focus, sides.patched, roles.is_source, tests.fixed)
-    )
-    if obstacle := _obstacle(checks):
-        return comparison.result(obstacle)
-    checks.say("Comparing what the old and the new code do")
+    if reason := obstacle(setup.settings):
+        return comparison.result(reason)
     try:
         async with asyncio.timeout(deadline - time.monotonic()):
             await comparison.run(tests, deadline)
@@ -69,54 +69,69 @@ async def compare_behaviour(
     return comparison.result("")
 
 
-def _obstacle(checks: Checks) -> str:
-    if not hasattr(os, "fork") or sys.platform == "darwin":
-        return "This system cannot fork safely."
-    if not confinement().available and not checks.settings.compare_unconfined:
-        return f"{_UNCONFINED} {confinement().why_not}"
-    return ""
-
-
 @dataclass
 class _Comparison:
-    checks: Checks
+    setup: Setup
+    roles: FileRoles
     sides: Sides
     focus: Focus
     search: Search
+    survival: SurvivorSearch
+    began: float
     confirmed: list[Found] = field(default_factory=list)
     judged: set[Subject] = field(default_factory=set)  # A find in each was tried afresh.
     has_tried_every_test: bool = False
-    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def has_old_code(self) -> bool:
+        return any(each.old for each in self.focus.subjects)
 
     async def run(self, tests: KnownTests, deadline: float) -> None:
-        patched, passing = self.sides.patched, set(tests.passed)
-        known = [*tests.fixed, *tests.reaching, *self._mapped_tests()]
-        reaching = [test for test in dict.fromkeys(known) if test in passing]
+        patched, reaching = self.sides.patched, tests.known_to_reach(self.focus)
         files = await asyncio.to_thread(choose_files, self.focus, patched, tests.passed, reaching)
-        builder = WorldBuilder(self.checks.setup, self.sides, self.focus, files)
+
+        async def try_slips(evaluator: Evaluator, until: float) -> None:
+            if self.survival.slips:
+                variants = Variants(evaluator, patched, files, reaching, self.roles.is_source)
+                await self.survival.run(variants, until)
+
+        if not self.has_old_code:
+            if files:
+                async with one_world(self.setup, patched, files) as evaluator:
+                    await try_slips(evaluator, deadline)
+            return
+        builder = WorldBuilder(self.setup, self.sides, self.focus, files)
         began = time.monotonic()
         reading = asyncio.create_task(asyncio.to_thread(self._read_tests, files))
         try:
             async with builder.build(hash_seed=1) as worlds:
-                start_up = time.monotonic() - began
-                seeds = (await reading).in_order(tests.passed, reaching)
                 # The second start is quicker, as it finds the bytecode of the first.
-                until = deadline - 0.8 * start_up - _TO_CONFIRM - _TO_SHRINK
-                await self.search.run(worlds, seeds, max(until, time.monotonic() + 0.3))
-                self.has_tried_every_test = next(seeds, None) is None
-                candidates, until = [], time.monotonic() + _TO_SHRINK
-                for each in self.search.found[:_MOST_SHOWN]:
-                    trial, place = await shrunk(
-                        worlds, self.search.judge, each.trial, each.place, until
-                    )
-                    candidates.append(Found(trial, place, each.kind))
-            if candidates:
-                async with builder.build(hash_seed=2) as worlds:
-                    for each in candidates:
-                        await self._confirm(worlds, each)
+                until = deadline - 0.8 * (time.monotonic() - began) - _TO_CONFIRM
+                seeds = (await reading).in_order(tests.passed, reaching)
+                candidates = await self._find(worlds, seeds, until)
+                if not candidates:
+                    await try_slips(worlds.new, deadline)
+                    return
+            async with builder.build(hash_seed=2) as worlds:
+                for each in candidates:
+                    await self._confirm(worlds, each)
+                await try_slips(worlds.new, deadline)
         finally:
             reading.cancel()
             builder.close()
+
+    async def _find(
+        self, worlds: Worlds, seeds: Iterator[list[Example]], until: float
+    ) -> list[Found]:
+        seconds = until - _TO_SHRINK - time.monotonic()
+        seconds *= _SHARE_BEFORE_SLIPS if self.survival.slips else 1
+        await self.search.run(worlds, seeds, time.monotonic() + max(seconds, 0.3))
+        self.has_tried_every_test = next(seeds, None) is None
+        candidates, until = [], time.monotonic() + _TO_SHRINK
+        for each in self.search.found[:_MOST_SHOWN]:
+            trial, place = await shrunk(worlds, self.search.judge, each.trial, each.place, until)
+            candidates.append(Found(trial, place, each.kind))
+        return candidates
 
     async def _confirm(self, worlds: Worlds, found: Found) -> None:
         if await holds_afresh(worlds, found.trial, found.place):
@@ -124,12 +139,6 @@ class _Comparison:
         else:
             self.search.setbacks[found.kind.subject].add("unsteady")
         self.judged.add(found.kind.subject)
-
-    def _mapped_tests(self) -> list[str]:
-        """What the checks on save have recorded, if they have."""
-        known = self.checks.known
-        keys = (key for each in self.focus.subjects for key in keys_of(each.path, each.name))
-        return [test for key in keys for test in sorted(known.map.users_of(key))] if known else []
 
     def _read_tests(self, files: Sequence[str]) -> Seeds:
         seeds = Seeds(self.focus, self.sides.patched, files)
@@ -147,36 +156,20 @@ class _Comparison:
             reasons = [text for why, text in _REASONS.items() if why in search.setbacks[subject]]
             calls = 0 if subject in in_doubt else search.calls[subject]
             if calls:
-                compared.append(Compared(**_place_of(subject), calls=calls))
+                compared.append(Compared(**subject.place, calls=calls))
                 reasons = [each for each in reasons if each != _REASONS["slow"]]
             else:
                 fallback = _NO_CALL if self.has_tried_every_test else _NO_TIME
                 reasons = [setback] if setback else reasons or [fallback]
-            not_compared += (NotCompared(**_place_of(subject), reason=each) for each in reasons)
-        differences = tuple(map(self._difference, self.confirmed))
+            not_compared += (NotCompared(**subject.place, reason=each) for each in reasons)
+        differences = tuple(
+            each.as_difference(search.is_pinned(each.kind)) for each in self.confirmed
+        )
         return Behaviour(
             compared=tuple(compared),
             not_compared=tuple(not_compared),
             differences=differences,
+            survivors=tuple(self.survival.survivors),
+            slips=self.survival.tried,
             seconds=round(time.monotonic() - self.began, 2),
         )
-
-    def _difference(self, found: Found) -> Difference:
-        (example, old, new), place = found.trial, found.place
-        is_bare = example.call.endswith((")", "]")) and " " not in example.call.partition("(")[0]
-        return Difference(
-            **_place_of(found.kind.subject),
-            call=example.call,
-            before=old.facts[place],
-            after=new.facts[place],
-            pinned=self.search.is_pinned(found.kind),
-            observed=""
-            if place == RESULT
-            else place.replace(RESULT, example.call if is_bare else f"({example.call})"),
-            setup=example.setup,
-            test=example.test,
-        )
-
-
-def _place_of(subject: Subject) -> dict[str, Any]:
-    return {"function": subject.name, "path": subject.path, "line": subject.line}

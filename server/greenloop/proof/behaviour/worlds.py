@@ -2,14 +2,18 @@
 
 import asyncio
 import contextlib
+import os
+import sys
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from greenloop.config import Settings
 from greenloop.core.edits import Edit
 from greenloop.proof.behaviour.examples import Example
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.checker_comparison import Sides
+from greenloop.runner.confinement import confinement
 from greenloop.runner.environment import Environment
 from greenloop.runner.evaluator import Batch, Evaluator, Observation, evaluator
 from greenloop.runner.launch import Setup
@@ -17,6 +21,7 @@ from greenloop.workspace.snapshot import Snapshot
 
 # Invented inputs may reach nothing, whatever the user lets the tests reach.
 _STRICTEST = {"confine": True, "allow_network": False, "allow_paths": (), "allow_env": ()}
+_UNCONFINED = "Invented inputs run only confined, unless you set compare_unconfined."
 
 
 class Trial(NamedTuple):
@@ -38,19 +43,46 @@ class Worlds:
         numbered = list(
             zip((each.source for each in examples), seeds or [0] * len(examples), strict=True)
         )
+        new = self.focus.new
         olds, news = await asyncio.gather(
             self.old.evaluate(replace(batch, examples=numbered, focus=self.focus.old.ranges)),
-            self.new.evaluate(replace(batch, examples=numbered, focus=self.focus.new.ranges)),
+            self.new.evaluate(
+                replace(batch, examples=numbered, focus=new.ranges, branching=new.branching)
+            ),
         )
         return list(map(Trial, examples, olds, news))
 
 
+def obstacle(settings: Settings) -> str:
+    """Why no world can be built, if none can."""
+    if not hasattr(os, "fork") or sys.platform == "darwin" or not settings.fork:
+        return "It needs to fork, which is unsafe or turned off here."
+    if not confinement().available and not settings.compare_unconfined:
+        return f"{_UNCONFINED} {confinement().why_not}"
+    return ""
+
+
+async def _open_environment(setup: Setup, snapshot: Snapshot) -> Environment:
+    # Rewriting assertions is most of a collection, and no example has any.
+    arguments = (*setup.settings.pytest_args, "--assert=plain")
+    settings = setup.settings.model_copy(update=_STRICTEST | {"pytest_args": arguments})
+    setup = replace(setup, settings=settings)
+    return await Environment.open(setup, snapshot, for_patches=True, purpose="compare")
+
+
+@contextlib.asynccontextmanager
+async def one_world(
+    setup: Setup, snapshot: Snapshot, files: Sequence[str]
+) -> AsyncIterator[Evaluator]:
+    with contextlib.closing(await _open_environment(setup, snapshot)) as environment:
+        await environment.sync(snapshot, clean=True)
+        async with evaluator(environment.launch_for(files[0]), files) as started:
+            yield started
+
+
 class WorldBuilder:
     def __init__(self, setup: Setup, sides: Sides, focus: Focus, files: Sequence[str]) -> None:
-        # Rewriting assertions is most of a collection, and no example has any.
-        arguments = (*setup.settings.pytest_args, "--assert=plain")
-        settings = setup.settings.model_copy(update=_STRICTEST | {"pytest_args": arguments})
-        self._setup, self._focus, self._files = replace(setup, settings=settings), focus, files
+        self._setup, self._focus, self._files = setup, focus, files
         self._base, self._snapshots = sides.base, [sides.tests_only, sides.patched]
         self._environments: list[Environment] = []
 
@@ -58,8 +90,7 @@ class WorldBuilder:
     async def build(self, hash_seed: int) -> AsyncIterator[Worlds]:
         """Each call gives new processes, and sandboxes with nothing left in them."""
         for snapshot in self._snapshots[len(self._environments) :]:
-            opening = Environment.open(self._setup, snapshot, for_patches=True, purpose="compare")
-            self._environments.append(await opening)
+            self._environments.append(await _open_environment(self._setup, snapshot))
         stacks = [contextlib.AsyncExitStack(), contextlib.AsyncExitStack()]
         starts = [
             asyncio.create_task(self._start(side, hash_seed, stacks[side])) for side in (0, 1)

@@ -14,7 +14,7 @@ from greenloop.proof.changes.statements import Code, code_of
 from greenloop.proof.guard import FileRoles
 from greenloop.proof.guard.module import Module, defined, module_of
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import FunctionNode, function_nodes, last_name
+from greenloop.workspace.syntax import FunctionNode, dotted_name, function_nodes, last_name
 from greenloop.workspace.text import source_of
 
 _SETTINGS_SUFFIXES = (".toml", ".cfg", ".ini", ".yaml", ".yml", ".json")
@@ -107,12 +107,7 @@ class RemovalFinder:
             self.found.called_unnamed.append(code_of(old.path, node, qualified))
 
     def _dotted(self, path: str) -> str:
-        """The name by which it is imported, from the nearest folder that is no package."""
-        *folders, name = path.removesuffix(".py").removesuffix("/__init__").split("/")
-        packages = [f"{'/'.join(folders[: n + 1])}/__init__.py" for n in range(len(folders))]
-        is_a_package = [each in self._patched.entries for each in packages]
-        start = is_a_package.index(True) if any(is_a_package) else len(folders)
-        return ".".join([*folders[start:], name])
+        return dotted_name(path, self._patched.entries)
 
     def _mentioning(self, word: str) -> Iterator[str]:
         for path in self._paths:

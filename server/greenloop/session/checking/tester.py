@@ -54,6 +54,10 @@ class IncrementalTester:
         self._unstored, self._storing = False, asyncio.Lock()
         self._green: Snapshot | None = None  # The last without a failing test, until it is stored.
 
+    @property
+    def known(self) -> IncrementalResults:
+        return self._known
+
     def _keeps_warm(self, runner: Runner) -> bool:
         return self._wants_warm and 0 < len(runner.environment.subprojects) <= MOST_WARM
 

@@ -232,12 +232,30 @@ class Watcher:
             else:
                 await self._pauses.wait_for_one()
             await tester.store_results()
+        while tested and self._wants_hints() and not await self._hint(tester, tested.snapshot):
+            await self._pauses.wait_for_one()
 
         await asyncio.sleep(STOP_AFTER)
         for each in self._testers.values():
             await each.stop_processes()
         if self._setup:
             await self._setup[1].stop()
+
+    def _wants_hints(self) -> bool:
+        """While a test fails, the user has been told something more pressing."""
+        state, settings = self._state, self._state.settings
+        is_green = bool(state.verdict and state.verdict.settled and not state.failing)
+        return is_green and settings.behaviour_hints and settings.behaviour_seconds > 0
+
+    async def _hint(self, tester: IncrementalTester, snapshot: Snapshot) -> bool:
+        """False if the pause ended first."""
+        from greenloop.session.checking import hints  # A check must not wait for this import.
+
+        assert self.setup is not None
+        work = hints.differences_since_the_commit(self.setup, snapshot, tester.known)
+        if found := await self._pauses.use(work):
+            self._emit(found)
+        return found is not None
 
     async def _report_again(self, request: _Request, tested: _Tested) -> None:
         await self._disk_changed(None)  # A verdict must not settle on files that are gone.

@@ -35,7 +35,7 @@ _clock = time.perf_counter
 _RAISE = opcode.opmap["RAISE_VARARGS"]
 _MOST_MEMORY, _LARGEST_FILE = 1 << 30, 64 << 20
 # Confinement cannot hide a socket that lies among the user's files, and a child could find one too.
-_REACHING_OUT = {
+REACHING_OUT = {
     **dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg"), "connects"),
     **dict.fromkeys(("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"), "spawns"),
     **dict.fromkeys(("os.spawn", "os.fork", "os.forkpty"), "spawns"),
@@ -69,7 +69,7 @@ def limit_resources() -> None:
 class Evaluation:
     def __init__(self, source: str, request: dict[str, Any]) -> None:
         self._source, self._request = source, request
-        self._tracer = PathTracer(request["focus"], request["explains"])
+        self._tracer = PathTracer(request["focus"], request["branching"], request["explains"])
         self._namespace: dict[str, Any] = {}
         self._used: set[str] = set()
         self._output = io.StringIO()
@@ -84,8 +84,8 @@ class Evaluation:
         raise _TooSlow
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _REACHING_OUT:
-            self._verdict = _REACHING_OUT[event]
+        if event in REACHING_OUT:
+            self._verdict = REACHING_OUT[event]
             raise PermissionError(f"An invented call may not use {event}.")
         is_a_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         if is_a_write and isinstance(arguments[0], str) and "__pycache__" not in arguments[0]:

@@ -9,6 +9,7 @@ import os
 import random
 import select
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from json import JSONEncoder
@@ -17,8 +18,8 @@ from typing import Any, Callable
 import pytest
 from _pytest.runner import call_and_report
 
-from greenloop_probe import channel
-from greenloop_probe.evaluation import Evaluation, Surroundings, limit_resources
+from greenloop_probe import channel, swap
+from greenloop_probe.evaluation import REACHING_OUT, Evaluation, Surroundings, limit_resources
 from greenloop_probe.selection import Names
 
 _encode, _clock = JSONEncoder().encode, time.monotonic  # Tests patch `json`, and freeze time.
@@ -30,6 +31,7 @@ class Evaluator:
         self._items: dict[str, Any] = {}
         self._entered: Any = None
         self._is_set_up = False
+        self._live: swap.LiveCode | None = None
         random.seed(0)  # What an import draws is then the same with a patch and without.
 
     @pytest.hookimpl(tryfirst=True)
@@ -39,11 +41,25 @@ class Evaluator:
         gc.freeze()  # Or a fork's first collection would copy every page.
         channel.send("answer", lines=[])
         while (request := channel.receive()) is not None:
-            self._enter(self._items.get(request["test"]), request["is_anew"])
-            work = self._run_test if request["examples"] is None else self._evaluate
-            seconds = request["seconds"] + request["seconds_each"] + _GRACE
-            channel.send("answer", lines=_in_a_fork(functools.partial(work, request), seconds))
+            seconds = request["seconds"]
+            if "tests" in request:
+                self._enter(None, is_anew=False)  # The fork sets up its own fixtures.
+            else:
+                self._enter(self._items.get(request["test"]), request["is_anew"])
+                seconds += request["seconds_each"] + _GRACE
+            if request["swaps"] and self._live is None:
+                self._live = swap.LiveCode()
+                gc.freeze()
+            work = functools.partial(self._work, request, session.config)
+            channel.send("answer", lines=_in_a_fork(work, seconds))
         return True
+
+    def _work(self, request: dict[str, Any], config: pytest.Config) -> Iterator[str]:
+        """If a swap is refused, the fork ends with no answer."""
+        for edit in request["swaps"]:
+            assert self._live is not None
+            swap.swap(edit, self._live, config)
+        return self._run_tests(request["tests"]) if "tests" in request else self._evaluate(request)
 
     def _enter(self, item: Any, is_anew: bool) -> None:
         """Fixtures of a wider scope than one test stay up, as they do between two tests."""
@@ -56,10 +72,23 @@ class Evaluator:
         self._entered = item
         self._is_set_up = bool(item) and call_and_report(item, "setup", log=False).passed
 
-    def _run_test(self, request: dict[str, Any]) -> Iterator[str]:
-        if self._entered:
-            passes = self._is_set_up and call_and_report(self._entered, "call", log=False).passed
-            yield "passed" if passes else "failed"
+    def _run_tests(self, tests: list[str]) -> Iterator[str]:
+        """Up to the first failure. A program that a test starts would not have the swaps."""
+        reached: list[str] = []
+        sys.addaudithook(
+            lambda e, _: reached.append(e) if REACHING_OUT.get(e) == "spawns" else None
+        )
+        for test in tests:
+            del reached[:]
+            self._enter(self._items.get(test), is_anew=True)
+            if self._entered is None:
+                yield "unclear"
+            elif self._is_set_up and call_and_report(self._entered, "call", log=False).passed:
+                yield "unclear" if reached else "passed"
+            else:
+                yield "failed"
+                break
+        self._enter(None, is_anew=False)
 
     def _evaluate(self, request: dict[str, Any]) -> Iterator[str]:
         deadline, surroundings = _clock() + request["seconds"], self._surroundings(request["test"])

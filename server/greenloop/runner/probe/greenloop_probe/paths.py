@@ -17,9 +17,12 @@ _MUTABLE = (list, dict, set, bytearray)
 
 
 class PathTracer:
-    def __init__(self, focus: dict[str, list[list[int]]], explains: bool) -> None:
+    def __init__(
+        self, focus: dict[str, list[list[int]]], branching: list[int], explains: bool
+    ) -> None:
         """`focus` has the first and last lines of the functions, by file."""
-        self._focus, self._explains = focus, explains
+        self._focus, self._branching, self._explains = focus, branching, explains
+        self._instructions: set[int] = set()
         self._path: list[int] = []
         self._later: set[int] = set()
         self._awaits_the_call = False
@@ -55,10 +58,12 @@ class PathTracer:
         offset = list(self._focus).index(path) * _LINES_PER_FILE
 
         def on_event(frame: FrameType, event: str, argument: object) -> Any:
-            if event == "line" and len(self._path) < _LONGEST_PATH:
-                self._path.append(offset + frame.f_lineno)
+            if event == "opcode":
+                self._instructions.add(code.co_firstlineno * _LINES_PER_FILE + frame.f_lasti)
             elif event == "line":
-                self._later.add(offset + frame.f_lineno)
+                step = offset + frame.f_lineno
+                frame.f_trace_opcodes = step in self._branching
+                (self._path.append if len(self._path) < _LONGEST_PATH else self._later.add)(step)
             elif event == "return" and explains:
                 self._note_values(frame)
             return on_event
@@ -107,6 +112,7 @@ class PathTracer:
 
     def report(self) -> dict[str, Any]:
         found = {"path": self._path, "later": list(self._later)}
+        found["instructions"] = list(self._instructions)
         if self._explains:
             return {**found, "calls": self._calls, "values": sorted(self._values)}
         return found

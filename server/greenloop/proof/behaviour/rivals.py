@@ -1,0 +1,69 @@
+"""Of fixes that the tests like equally, finds the one that changes least beyond those tests."""
+
+import asyncio
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from greenloop.core.behaviour import Ranking
+from greenloop.core.errors import GreenloopError
+from greenloop.proof.behaviour.variants import Contrast, Variants
+from greenloop.proof.behaviour.worlds import Trial, obstacle, one_world
+from greenloop.runner.evaluator import Batch, Evaluator
+from greenloop.runner.ids import file_of
+from greenloop.runner.launch import Setup
+from greenloop.workspace.snapshot import Snapshot
+
+_MOST_FILES = 2
+_FOR_A_PAIR, _AFTER_A_FIND = 0.6, 0.2  # Seconds.
+_MOST_VOTES = 80
+_CLEAR_MAJORITY = 3  # The first fix undoes the likelier slip, so it yields to no narrow lead.
+
+
+async def rank_rivals(
+    setup: Setup,
+    broken: Snapshot,
+    fixes: Sequence[Snapshot],
+    tests: Sequence[str],
+    is_source: Callable[[str], bool],
+) -> Ranking:
+    """The likeliest fix comes first, and stays the best unless another is shown to be better."""
+    ranking, seconds = Ranking(0, {}), setup.settings.behaviour_seconds
+    files = [path for path in dict.fromkeys(map(file_of, tests)) if path.endswith(".py")]
+    if not seconds or not files or obstacle(setup.settings):
+        return ranking
+    files = files[:_MOST_FILES]
+    with contextlib.suppress(TimeoutError, GreenloopError):
+        async with asyncio.timeout(seconds), one_world(setup, broken, files) as evaluator:
+            variants = Variants(evaluator, broken, files, tests, is_source)
+            contrast_of = functools.partial(
+                variants.contrast, seconds=_FOR_A_PAIR, after_a_find=_AFTER_A_FIND
+            )
+            best = 0
+            waiting, has_led = list(range(1, len(fixes))), {0}
+            while waiting:
+                other = waiting.pop(0)
+                contrast = await contrast_of(fixes[best], fixes[other])
+                if contrast and other not in has_led and await _keeps_more(evaluator, contrast):
+                    # The calls that were found so far are about a fix that no longer leads.
+                    best, ranking = other, Ranking(other, {})
+                    waiting = [each for each in range(len(fixes)) if each != best]
+                    has_led.add(best)
+                elif contrast:
+                    ranking.contrasts[other] = contrast.difference
+    return ranking
+
+
+async def _keeps_more(broken: Evaluator, contrast: Contrast) -> bool:
+    """Where two fixes disagree, whether the second far more often does what the code did."""
+    by_test: dict[str, list[Trial]] = defaultdict(list)
+    for trial in contrast.trials[:_MOST_VOTES]:
+        by_test[trial.example.test].append(trial)
+    first = second = 0
+    for test, trials in by_test.items():
+        batch = Batch(test, [(each.example.source, 0) for each in trials], 0.1, 0.05)
+        for trial, was in zip(trials, await broken.evaluate(batch), strict=False):
+            first += was.facts == trial.old.facts
+            second += was.facts == trial.new.facts
+    return second > _CLEAR_MAJORITY * first
