@@ -129,8 +129,13 @@ async def measure(subject: Subject, seed: int) -> list[dict]:
     peers.get_ready(theirs)
     ours.get_ready(mine)
     rows = []
-    # The two take turns, since this machine's speed may drift. A settling run would slow the peer.
-    settings = {"pytestArgs": subject.arguments, "settleMinutes": 0}
+    # The two take turns, since this machine's speed may drift. A settling run would slow the peer,
+    # and so would a type checker.
+    settings = {
+        "pytestArgs": subject.arguments,
+        "settleMinutes": 0,
+        "skipChecks": ["mypy", "pyright"],
+    }
     async with ours.serving(mine.root, mine.python, mine.home, **settings) as editor:
         for edit in edits:
             text = (mine.root / edit.path).read_bytes().decode()

@@ -315,6 +315,65 @@ def test_a_doctest_and_a_test_class_do_not_run_their_neighbours(sample):
         assert sample.ask("check")["outcome"] == "passed"
 
 
+def test_a_member_of_an_abstract_class_runs_only_the_tests_that_can_tell(sample):
+    source = """
+        import abc
+
+
+        class Shape(abc.ABC):
+            def name(self):
+                return type(self).__dict__.get("label", "shape")
+
+            @abc.abstractmethod
+            def area(self): ...
+
+
+        class Dot(Shape):
+            def __init__(self):
+                pass
+
+            def area(self):
+                return 0
+
+
+        class Square(Shape):
+            def area(self):
+                return 1
+        """
+    tests = """
+        import pytest
+        from shapes import Dot, Square
+
+
+        @pytest.mark.parametrize("make", [next(iter([Dot]))])
+        def test_dot(make):
+            assert make().name() == "shape"
+
+
+        def test_square():
+            assert Square().name() == "shape"
+        """
+    sample.write({"shapes.py": source, "test_shapes.py": tests}).ask("check")
+    for old, new, runs, fails in (
+        ("    def name(", "    def unused(self): ...\n\n    def name(", 0, 0),
+        ("__init__(self)", "__init__(self, size)", 1, 1),
+        ("(Shape):\n    def area", "(Shape):\n    label = 'square'\n\n    def area", 2, 1),
+        (
+            "    def name(",
+            "    @abc.abstractmethod\n    def edge(self): ...\n\n    def name(",
+            2,
+            2,
+        ),
+        ("area(self):\n        return 1", "size(self):\n        return 1", 2, 1),
+    ):
+        sample.replace("shapes.py", old, new)
+        result = sample.ask("check")
+        assert len(failing(result)) == fails, new
+        assert result["tests_run"] <= runs, new
+        sample.replace("shapes.py", new, old)
+        assert sample.ask("check")["outcome"] == "passed"
+
+
 def test_a_function_that_no_longer_runs_at_import_no_longer_runs_everything(sample):
     sample.ages(GOOD + "print(is_adult(1))\n").write(OTHER).ask("check")
     sample.replace("ages.py", "age >= 18", "18 <= age")

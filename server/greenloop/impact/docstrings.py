@@ -20,7 +20,7 @@ def assess_docstrings(
     impact, recorded = readers.impact, new.recorded
     if not reworded:
         return
-    impact.affect_readers_of_docstrings()
+    _affect_tests_that_read(path, reworded, new, impact)
     own_tests = recorded.tests_in([path])
     names = {qualified.rpartition(".")[2] for qualified in reworded}
     doctests = set(filter(is_a_doctest, own_tests))
@@ -43,6 +43,25 @@ def assess_docstrings(
         elif any(map(_may_read_docstrings, own)) or _is_used_at_import(Name(path, (), name), new):
             readers.is_used_at_import = True
             _follow(Name(path, (), name), readers)
+
+
+def _affect_tests_that_read(
+    path: str, reworded: Sequence[str], index: Index, impact: Impact
+) -> None:
+    """Either all that can get at its owner, or all that can read a docstring: the fewer will do."""
+    recorded, trial = index.recorded, Readers(index, Impact(index.recorded))
+    tests = recorded.users_of(inputs.DOCSTRINGS)
+    if tests and "" not in reworded:
+        for qualified in reworded:
+            _follow(Name(path, (), qualified.partition(".")[0]), trial)
+        near = {*trial.impact.tests, *recorded.tests_in(trial.impact.files)}
+        if not trial.impact.everything and len(near) < len(tests):
+            impact.affect(near, 1)
+            impact.functions |= trial.impact.functions
+            return
+    impact.affect(tests, 1)
+    # Any function that ran with them may have put what they read into a cache.
+    impact.functions.update(name for test in tests for name in recorded[test].touched)
 
 
 def _only_binds(path: str, definition: Definition, readers: Readers) -> bool:

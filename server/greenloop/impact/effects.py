@@ -38,6 +38,11 @@ _READING_METHODS = re.compile(
     r"|match|search|fullmatch|sub"
 )
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+# An abstract base class looks at abstract members alone, and those are followed apart.
+_PLAIN_BASES = ("builtins.object", "typing.Generic", "abc.ABC", "abc.ABCMeta")
+_SEES_NO_MEMBER = frozenset(
+    ("__instancecheck__", "__subclasscheck__", "__repr__")
+)  # In a metaclass.
 
 
 class Lineage(IntEnum):
@@ -135,10 +140,12 @@ class Effects:
             if self._index.is_of_the_project(origin):
                 if not any(self._definitions(path, base)):
                     return Lineage.FOREIGN
-            elif (
-                origin == "builtins.type" or origin.partition(".")[0] not in sys.stdlib_module_names
-            ):
+            elif origin == "builtins.type":
+                members = (d for d in self._index.outline(path).definitions if d.classes == inside)
+                if not all(_SEES_NO_MEMBER.issuperset(each.binds) for each in members):
+                    return Lineage.FOREIGN
+            elif origin.partition(".")[0] not in sys.stdlib_module_names:
                 return Lineage.FOREIGN
-            elif origin not in ("builtins.object", "typing.Generic"):
+            elif origin not in _PLAIN_BASES:
                 lineage = Lineage.INSPECTED
         return lineage

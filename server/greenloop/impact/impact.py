@@ -50,10 +50,3 @@ class Impact:
         self.functions.update(
             n.removeprefix(prefix) for n in recorded.names if n.startswith(prefix)
         )
-
-    def affect_readers_of_docstrings(self) -> None:
-        """Whichever test ran code that can read a docstring is taken to have read this one."""
-        readers = self.recorded.users_of(inputs.DOCSTRINGS)
-        self.affect(readers, 1)
-        # Any function that ran with them may have put what they read into a cache.
-        self.functions.update(name for test in readers for name in self.recorded[test].touched)

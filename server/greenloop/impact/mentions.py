@@ -95,7 +95,10 @@ def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[
     not_whole = {node.value for node in nodes if isinstance(node, ast.Attribute)}
     not_whole |= {node.func for node in nodes if isinstance(node, ast.Call)}
     prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_constant(node)}
+    by_a_constant = set(map(_indexed_by_a_constant, nodes))
     for node in nodes:
+        if isinstance(node, ast.Attribute) and node.attr == "__dict__" and node in by_a_constant:
+            continue  # The string says which name is meant.
         if isinstance(node, ast.Name) and node.id not in local:
             yield node.id
             if node not in not_whole:
@@ -112,6 +115,15 @@ def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[
             yield from _of_import(node, is_local=bool(function))
         elif isinstance(node, ast.MatchClass):
             yield from (f".{name}" for name in node.kwd_attrs)
+
+
+def _indexed_by_a_constant(node: ast.AST) -> ast.expr | None:
+    match node:
+        case ast.Subscript(table, ast.Constant()):
+            return table
+        case ast.Call(ast.Attribute(table, "get" | "setdefault" | "pop"), [ast.Constant(), *_]):
+            return table
+    return None
 
 
 def _of_attribute(node: ast.Attribute, is_whole: bool) -> Iterator[str]:

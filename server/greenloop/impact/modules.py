@@ -111,6 +111,11 @@ class ModuleEdit:
         for hunk in hunks(*([each.shape for each in side.definitions] for side in (old, new))):
             edit.removed += old.definitions[hunk.start : hunk.end]
             edit.added += new.definitions[hunk.new_start : hunk.new_end]
+        before, after = (
+            {(d.classes, d.binds[0], d.decorators) for d in side if d.kind == "function"}
+            for side in (edit.removed, edit.added)
+        )
+        self._readers.redefined.update(Name(self._path, *each[:2]) for each in before & after)
         for definition in edit.removed:
             self._of_definition(definition, edit, is_added=False)
         for definition in edit.added:
@@ -130,7 +135,7 @@ class ModuleEdit:
         impact, path = self._impact, self._path
         effects = self._readers.effects if is_added else Effects(self._old_index)
         other_side = edit.old if is_added else edit.new
-        if not effects.only_binds(path, definition):
+        if not self._readers.keeps_to_itself(path, definition, effects):
             impact.everything = True
         elif definition.binds == ("__all__",):
             self._of_exports(edit)

@@ -39,6 +39,7 @@ class Readers:
         self.effects = Effects(index)
         self.copies: list[tuple[Name, Name]] = []  # The name that an import binds, and its source.
         self.is_used_at_import = False  # An import computes something from it, or tests come of it.
+        self.redefined: set[Name] = set()  # Methods of which only the signature or body changes.
         self._seen: set[Name] = set()
         self._pending: list[Name] = []
 
@@ -72,6 +73,8 @@ class Readers:
 
     def definition_changes(self, path: str, definition: Definition) -> None:
         """It may now bind its names to something else. It must do nothing besides."""
+        if definition.classes and _is_abstract(definition):
+            self.name_changes(Name(path, definition.classes[:-1], definition.classes[-1]))
         if any(map(_SHAPES_OTHER_TESTS.search, definition.decorators)):
             self._affect_tests_in(path)
         else:
@@ -80,6 +83,14 @@ class Readers:
                 if definition.kind == "function":  # A library may call it, and so name it nowhere.
                     qualified = ".".join((*definition.classes, name))
                     self.impact.affect_functions(keys_of(path, qualified), 2)
+
+    def keeps_to_itself(self, path: str, definition: Definition, effects: Effects) -> bool:
+        """Whatever a test's parameters call, it is taken to make values for that test alone."""
+        is_a_test = definition.kind == "function" and definition.binds[0].startswith("test")
+        has_only_marks = all("mark." in each for each in definition.decorators)
+        if is_a_test and has_only_marks and self._holds_tests(path):
+            return True
+        return effects.only_binds(path, definition)
 
     def of_mentions(self, *mentions: str) -> None:
         """Affects the code that has one of these, in any file."""
@@ -98,7 +109,7 @@ class Readers:
                 "__all__",
             ):
                 self.is_used_at_import = True
-                self.impact.everything |= not self.effects.only_binds(path, definition)
+                self.impact.everything |= not self.keeps_to_itself(path, definition, self.effects)
                 self.definition_changes(path, definition)
 
     def _of_global(self, changed: Name) -> None:
@@ -167,7 +178,8 @@ class Readers:
         elif self._may_be_read_unnamed(name, kin):
             self.is_used_at_import = True
             self.name_changes(owner)
-            self._affect_methods(kin, None)
+            if changed not in self.redefined:  # Otherwise the map knows who has called it.
+                self._affect_methods(kin, None)
 
         own = _without_definitions_of(changed, path, self._index.outline(path))
         members = [each for each in own.definitions if each.classes == classes]
@@ -181,6 +193,10 @@ class Readers:
     def _may_be_read_unnamed(self, name: str, kin: list[tuple[str, Definition]]) -> bool:
         if _PROTOCOLS.fullmatch(name) or _FOR_PYTEST.fullmatch(name):
             return True
+        for path, each in kin:
+            members = self._index.outline(path).binding(name, (*each.classes, *each.binds))
+            if any(map(_is_abstract, members)):
+                return True
         return not kin or any(self.effects.lineage(*pair) > Lineage.PLAIN for pair in kin)
 
     def _kin_of(self, owner: Name) -> list[tuple[str, Definition]]:
@@ -249,6 +265,10 @@ class Readers:
     def _tests_named(self, path: str, name: str) -> list[str]:
         tests = self._recorded.tests_in([path])
         return [test for test in tests if name in test and name in family(test).split("::")]
+
+
+def _is_abstract(member: Definition) -> bool:
+    return any("abstract" in each for each in member.decorators)
 
 
 def _last_names(dotted: Iterable[str]) -> set[str]:
