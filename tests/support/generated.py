@@ -15,6 +15,12 @@ _ROADS = {
         "    def __own(self, x):\n        return {call}(x) + {b}\n\n\ndef f{n}(x):\n"
         "    return C{n}().go(x)\n"
     ),
+    "special methods": (
+        "class A{n}(abc.ABC):\n    def __init__(self, step={a}):\n        self.step = step\n\n"
+        "    @abc.abstractmethod\n    def __call__(self, x):\n        pass\n\n\n"
+        "class C{n}(A{n}):\n    def __call__(self, x, by={b}):\n"
+        "        return x * by + self.step\n\n\ndef f{n}(x):\n    return C{n}()({call}(x))\n"
+    ),
     "default": "def f{n}(x, step={a}):\n    return {call}(x) + step\n",
     "decorator": (
         "def d{n}(function):\n    def wrapper(x):\n        return function(x) + {a}\n\n"
@@ -71,7 +77,7 @@ _ROADS = {
     ),
 }
 _HEAD = (
-    "import functools\nimport inspect\nfrom pathlib import Path\n{imports}\n"
+    "import abc\nimport functools\nimport inspect\nfrom pathlib import Path\n{imports}\n"
     "HERE = Path(__file__).parent\n"
 )
 TERSE = ("--tb=no", "-rfE", "--continue-on-collection-errors", "--force-short-summary")
