@@ -1,15 +1,12 @@
 """Of fixes that the tests like equally, finds the one that changes least beyond those tests."""
 
 import asyncio
-import contextlib
-import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from greenloop.core.behaviour import Ranking
-from greenloop.core.errors import GreenloopError
 from greenloop.proof.behaviour.variants import Contrast, Variants
-from greenloop.proof.behaviour.worlds import Trial, obstacle, one_world
+from greenloop.proof.behaviour.worlds import Trial, broke_off, obstacle, one_world
 from greenloop.runner.evaluator import Batch, Evaluator
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Setup
@@ -34,24 +31,23 @@ async def rank_rivals(
     if not seconds or not files or obstacle(setup.settings):
         return ranking
     files = files[:_MOST_FILES]
-    with contextlib.suppress(TimeoutError, GreenloopError):
+    waiting, have_led = list(range(1, len(fixes))), {0}
+    try:
         async with asyncio.timeout(seconds), one_world(setup, broken, files) as evaluator:
             variants = Variants(evaluator, broken, files, tests, is_source)
-            contrast_of = functools.partial(
-                variants.contrast, seconds=_FOR_A_PAIR, after_a_find=_AFTER_A_FIND
-            )
-            best = 0
-            waiting, has_led = list(range(1, len(fixes))), {0}
             while waiting:
                 other = waiting.pop(0)
-                contrast = await contrast_of(fixes[best], fixes[other])
-                if contrast and other not in has_led and await _keeps_more(evaluator, contrast):
+                pair = fixes[ranking.best], fixes[other]
+                contrast = await variants.contrast(*pair, _FOR_A_PAIR, _AFTER_A_FIND)
+                if contrast and other not in have_led and await _keeps_more(evaluator, contrast):
                     # The calls that were found so far are about a fix that no longer leads.
-                    best, ranking = other, Ranking(other, {})
-                    waiting = [each for each in range(len(fixes)) if each != best]
-                    has_led.add(best)
+                    ranking = Ranking(other, {})
+                    waiting = [each for each in range(len(fixes)) if each != other]
+                    have_led.add(other)
                 elif contrast:
                     ranking.contrasts[other] = contrast.difference
+    except Exception as error:
+        broke_off(error)
     return ranking
 
 

@@ -1,13 +1,11 @@
 """The step of a proof that compares behaviour. Whatever goes wrong here, the proof goes on."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from greenloop.core.behaviour import Behaviour, Compared, NotCompared, Slip
-from greenloop.core.errors import GreenloopError
 from greenloop.proof.behaviour.confirmation import holds_afresh, shrunk
 from greenloop.proof.behaviour.examples import Example
 from greenloop.proof.behaviour.focus import Focus, Subject
@@ -15,7 +13,7 @@ from greenloop.proof.behaviour.search import Found, Search
 from greenloop.proof.behaviour.seeds import KnownTests, Seeds, choose_files
 from greenloop.proof.behaviour.survivors import SurvivorSearch
 from greenloop.proof.behaviour.variants import Variants
-from greenloop.proof.behaviour.worlds import WorldBuilder, Worlds, obstacle, one_world
+from greenloop.proof.behaviour.worlds import WorldBuilder, Worlds, broke_off, obstacle, one_world
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.guard import FileRoles
 from greenloop.runner.evaluator import Evaluator
@@ -52,7 +50,13 @@ async def compare_behaviour(
         survival = SurvivorSearch(slips(), tests.passed)
         return _Comparison(setup, roles, sides, focus, search, survival, began)
 
-    comparison = await asyncio.to_thread(prepare)
+    try:
+        comparison = await asyncio.to_thread(prepare)
+    except Exception as error:  # Such as code that is nested too deeply to be read.
+        paths = sorted(sides.patched.entries.differences(sides.tests_only.entries))
+        reason = broke_off(error)
+        files = (NotCompared(function=path, path=path, line=1, reason=reason) for path in paths)
+        return Behaviour(not_compared=tuple(files))
     if not comparison.has_old_code and not comparison.survival.slips:
         return Behaviour()
     if reason := obstacle(setup.settings):
@@ -63,9 +67,7 @@ async def compare_behaviour(
     except TimeoutError:
         return comparison.result(_NO_TIME)
     except Exception as error:
-        if not isinstance(error, GreenloopError):
-            logging.getLogger(__name__).exception("the comparison of behaviour failed")
-        return comparison.result(f"The comparison broke off ({error}).")
+        return comparison.result(broke_off(error))
     return comparison.result("")
 
 

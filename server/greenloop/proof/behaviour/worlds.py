@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from greenloop.config import Settings
 from greenloop.core.edits import Edit
+from greenloop.core.errors import GreenloopError
 from greenloop.proof.behaviour.examples import Example
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.checker_comparison import Sides
@@ -60,6 +62,13 @@ def obstacle(settings: Settings) -> str:
     if not confinement().available and not settings.compare_unconfined:
         return f"{_UNCONFINED} {confinement().why_not}"
     return ""
+
+
+def broke_off(error: Exception) -> str:
+    """No error in a comparison may fail a proof or a repair. One that is ours is logged."""
+    if not isinstance(error, GreenloopError | TimeoutError):
+        logging.getLogger(__name__).error("the comparison of behaviour failed", exc_info=error)
+    return f"The comparison broke off ({error})."
 
 
 async def _open_environment(setup: Setup, snapshot: Snapshot) -> Environment:
