@@ -252,7 +252,7 @@ def _median(values: list[float]) -> str:
 
 async def measure(options: argparse.Namespace) -> None:
     if options.set == "seeded":
-        cases = repair_cases.seeded(options.seed)
+        cases = repair_cases.seeded(options.seed, options.unseen)
     elif options.set == "real":
         cases = repair_cases.real()
     else:
@@ -296,6 +296,7 @@ def main() -> None:
     add("--seconds", type=float, default=90, help="the search's budget for each bug")
     add("--count", type=int, help="stop after so many bugs (seeded: 40)")
     add("--seed", type=int, default=1)
+    add("--unseen", action="store_true", help="seed slips in projects that nothing was tuned on")
     add("--only", default="", help="a pattern for the bugs' names")
     add("--one-line", action="store_true", help="only bugs with a one-line fix")
     add("--half", choices=("tuning", "held-out"), help="only this half of the real bugs")

@@ -65,11 +65,26 @@ def real() -> Iterator[Case]:
         )
 
 
-def seeded(seed: int) -> Iterator[Case]:
+def _unseen() -> list[dict[str, Any]]:
+    """Projects for measuring only: tune nothing on them."""
+    return [
+        {"package": package, "fixed_version": version, "file": file, "import_root": root}
+        | {"pytest_args": [tests], "test_dependencies": []}
+        for package, version, root, file, tests in (
+            ("cachetools", "5.5.2", "src", "src/cachetools/__init__.py", "tests"),
+            ("isodate", "0.7.2", "src", "src/isodate/__init__.py", "tests"),
+            ("toolz", "1.0.0", ".", "toolz/__init__.py", "toolz/tests"),
+            ("inflection", "0.5.1", ".", "inflection/__init__.py", "test_inflection.py"),
+            ("pathspec", "0.12.1", ".", "pathspec/__init__.py", "tests"),
+        )
+    ]
+
+
+def seeded(seed: int, unseen: bool = False) -> Iterator[Case]:
     """Without end, taking the projects in turn. Not every slip is one that a test catches."""
     entries = real_bugs.load()
     python = _python(entries)
-    latest = {entry["package"]: entry for entry in entries}
+    latest = {entry["package"]: entry for entry in (_unseen() if unseen else entries)}
     for number, entry in itertools.product(range(10_000), latest.values()):
         tree = sources(entry["package"], entry["fixed_version"])
         files = sorted(
