@@ -263,17 +263,38 @@ def test_a_docstring_runs_only_the_tests_that_can_read_it(sample, version):
     assert (result["scope"], len(failing(result))) == ("4 affected of 5", 4)
 
 
-@pytest.mark.parametrize("reader", ["doctests", "an import"])
+@pytest.mark.parametrize("reader", ["doctests", "an import", "a finder"])
 def test_a_docstring_that_is_read_before_the_tests_is_followed(sample, reader):
     source = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'
     test = "import number\n\ndef test_help():\n    assert '1' in number.HELP\n"
     if reader == "doctests":
         sample.write({"number.py": source, "pytest.ini": "[pytest]\naddopts = --doctest-modules"})
+    elif reader == "a finder":
+        test = """
+            import doctest
+            import sys
+
+            import number
+
+            (FOUND,) = doctest.DocTestFinder().find(sys.modules["num" + "ber"])
+
+            def test_example():
+                assert FOUND.examples[0].want == "1\\n"
+            """
+        sample.write({"number.py": source, "test_number.py": test, "ruff.toml": "lint.select = []"})
     else:
         sample.write({"number.py": source + "HELP = one.__doc__\n", "test_number.py": test})
     assert sample.ask("check")["outcome"] == "passed"
     sample.replace("number.py", "    1", "    2")
     assert len(failing(sample.ask("check"))) == 1
+
+
+def test_an_example_that_nothing_runs_affects_no_test(sample):
+    source = 'def one():\n    """\n    >>> one()\n    """\n\n\nHELP = len.__doc__\n'
+    test = "import number\n\ndef test_help():\n    assert number.HELP\n"
+    sample.write({"number.py": source, "test_number.py": test}).ask("check")
+    sample.replace("number.py", ">>> one()", ">>> one() or 1")
+    assert sample.ask("check")["tests_run"] == 0
 
 
 def test_a_doctest_and_a_test_class_do_not_run_their_neighbours(sample):

@@ -32,6 +32,7 @@ def assess_docstrings(
     # Most frameworks read some docstring as they load, but only of what they are given.
     has_other_examples = old.outline(path).in_examples != new.outline(path).in_examples
     may_be_run_elsewhere = has_other_examples and not doctests
+    may_be_run_elsewhere &= inputs.DOCTESTS in recorded.at_import
     if "" in reworded or is_conftest(path) or may_be_run_elsewhere:
         impact.everything = True
         return

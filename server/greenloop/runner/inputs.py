@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 
-DOCSTRINGS = "<docstrings>"
+DOCSTRINGS, DOCTESTS = "<docstrings>", "<doctests>"
 ALL_VARIABLES = "<environment>::*"
 A_LIBRARY, TEMPLATES = "<a library>", "<templates>"
 # Python, pytest or the C library read these before anything is recorded, or where it cannot be.

@@ -21,7 +21,7 @@ from greenloop.runner.results import TestRun
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)

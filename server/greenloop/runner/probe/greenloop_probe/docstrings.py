@@ -10,6 +10,7 @@ import sys
 from types import CodeType, FunctionType
 
 READ = "<docstrings>"  # recorded as if it were a file
+SEARCHED = "<doctests>"  # The reader is doctest, which looks through whole modules by itself.
 
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
 # The rest of the standard library only copies a docstring to a wrapper, or reads a class's. As
@@ -18,6 +19,12 @@ _USE_THEM = ("inspect", "pydoc", "doctest", "cmd", "xmlrpc", "idlelib")
 _PYTEST = f"{os.sep}_pytest{os.sep}"
 _LOAD = opcode.opmap["LOAD_ATTR"]
 _SHIFT = int(sys.version_info >= (3, 12))
+
+
+def marks_of(code: CodeType) -> tuple[str, ...]:
+    if not reads_them(code):
+        return ()
+    return (READ, SEARCHED) if code.co_filename == f"{_LIBRARY}doctest.py" else (READ,)
 
 
 def reads_them(code: CodeType) -> bool:

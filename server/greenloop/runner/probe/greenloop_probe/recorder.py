@@ -27,7 +27,7 @@ class _Marks:
 
     def __init__(self, code: CodeType) -> None:
         self.code = code
-        self.reads = (docstrings.READ,) if docstrings.reads_them(code) else ()
+        self.reads = docstrings.marks_of(code)
         self.functions: tuple[str, ...] = ()
         if path := relative(code.co_filename):
             name, _, within = getattr(code, "co_qualname", code.co_name).partition(_INNER)
