@@ -17,7 +17,7 @@ from greenloop.core.errors import Refused
 from greenloop.runner.ids import family, file_of, is_test_module
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import FunctionNode, dotted_name, function_nodes, parameters, parse
-from greenloop.workspace.text import decode, split_lines, usual_line_end, with_line_end
+from greenloop.workspace.text import decode, split_lines, usual_line_end
 
 _LONGEST_NAME = 50
 
@@ -47,7 +47,9 @@ def _file_for(difference: Difference, snapshot: Snapshot) -> str:
 class _Writer:
     def __init__(self, text: str, snapshot: Snapshot, sources: Sequence[str]) -> None:
         self._text, self._snapshot, self._sources = text, snapshot, sources
-        self._lines = split_lines(with_line_end(text, usual_line_end(text)))
+        self._lines = split_lines(
+            text if text.endswith(("\n", "\r")) else text + usual_line_end(text)
+        )
         tree = parse(text)
         if tree is None:
             raise Refused("its test file does not parse")
@@ -71,7 +73,9 @@ class _Writer:
         lines, end = list(self._lines), usual_line_end(self._text)
         after = model.end_lineno if model and model.end_lineno else len(lines)
         lines.insert(after, end * (1 if model and model.col_offset else 2) + test)
-        lines.insert(self._end_of_imports(), "".join(line + end for line in at_the_top))
+        at = self._end_of_imports()
+        gap = end * 2 if at_the_top and lines[at].strip() else ""
+        lines.insert(at, "".join(line + end for line in at_the_top) + gap)
         return "".join(lines)
 
     def _model(self, test: str) -> FunctionNode | None:
@@ -98,7 +102,9 @@ class _Writer:
 
     def _name(self, pin: Pin) -> str:
         inputs = re.sub(r"-(?=\d)", " minus ", pin.difference.call.partition("(")[2])
-        words = re.findall(r"[A-Za-z]+|[0-9]+", inputs) or ["empty"] * bool(inputs.strip(")"))
+        words = re.findall(r"[A-Za-z]+|[0-9]+", inputs)
+        if inputs.strip(")") and not inputs.strip("'\"[]{}(), "):
+            words = ["empty"]
         function = re.findall(r"[A-Za-z0-9]+", pin.difference.function.rpartition(".")[2])
         ending = ["raises"] if pin.expected.startswith(RAISES) else []
         parts = ["test", *function, *ending, *(["with", *words] if words else [])]
