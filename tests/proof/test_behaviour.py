@@ -3,7 +3,6 @@
 import os
 import re
 import socket
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -13,6 +12,7 @@ import yaml
 from lsprotocol import types
 
 from greenloop.runner.confinement import confinement
+from support.agreement import plain_pytest
 from support.projects import GOOD
 
 pytestmark = pytest.mark.skipif(
@@ -92,7 +92,7 @@ def test_a_slip_in_new_code_is_shown_until_a_test_notices_it(sample):
     assert "`>=` → `>` at prices.py:2 passes" in ran.out
     assert "discount(10) is 5, but is 0 with that slip" in ran.out
 
-    # The test that notices is in another file, and none of the first to be tried.
+    # A test in another file notices it.
     edges = tests.replace("(3)", "(9)").replace("(30)", "(10)")
     report = sample.verify({"prices.py": source, "test_prices.py": tests, "test_z.py": edges})
     assert report["behaviour"]["slips"] > 0
@@ -127,20 +127,15 @@ def test_a_pin_passes_on_its_own_side_alone(sample, name):
     before = sample.read("test_shop.py")
 
     assert sample.ask("pin", run, "--old", "--apply")["outcome"] == "passed"
-    assert passes_plain_pytest(sample)
-    assert not passes_plain_pytest(sample.write(patch))
+    assert not plain_pytest(sample.root).is_red
+    assert plain_pytest(sample.write(patch).root).is_red
 
     sample.write({"shop.py": case["source"], "test_shop.py": before})
     report = sample.ask("pin", run, "--apply")
     assert (report["kind"], report["proof"]["evidence"]) == ("pin", "red_to_green")
     assert "no test pins" not in report["summary"]
-    assert passes_plain_pytest(sample)
-    assert not passes_plain_pytest(sample.write({"shop.py": case["source"]}))
-
-
-def passes_plain_pytest(sample):
-    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    return subprocess.run(command, cwd=sample.root, capture_output=True).returncode == 0
+    assert not plain_pytest(sample.root).is_red
+    assert plain_pytest(sample.write({"shop.py": case["source"]}).root).is_red
 
 
 def test_a_pin_is_written_in_the_style_of_its_file(sample):

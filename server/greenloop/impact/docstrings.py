@@ -8,7 +8,7 @@ from greenloop.impact.index import Index
 from greenloop.impact.outline import Definition
 from greenloop.impact.readers import Name, Readers
 from greenloop.runner import inputs
-from greenloop.runner.ids import family, is_a_doctest, is_conftest
+from greenloop.runner.ids import is_a_doctest, is_conftest
 
 _DESCRIPTORS = frozenset(("staticmethod", "classmethod", "property"))
 
@@ -22,9 +22,10 @@ def assess_docstrings(
         return
     _affect_tests_that_read(path, reworded, new, impact)
     own_tests = recorded.tests_in([path])
-    names = {qualified.rpartition(".")[2] for qualified in reworded}
     doctests = set(filter(is_a_doctest, own_tests))
-    impact.tests.update(doctests, (t for t in own_tests if names & set(family(t).split("::"))))
+    impact.tests |= doctests
+    for qualified in reworded:
+        impact.tests.update(readers.tests_named(path, qualified.rpartition(".")[2]))
     readers.is_used_at_import |= bool(own_tests)
     if inputs.DOCSTRINGS not in recorded.at_import:
         return

@@ -40,9 +40,8 @@ _READING_METHODS = re.compile(
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 # An abstract base class looks at abstract members alone, and those are followed apart.
 _PLAIN_BASES = ("builtins.object", "typing.Generic", "abc.ABC", "abc.ABCMeta")
-_SEES_NO_MEMBER = frozenset(
-    ("__instancecheck__", "__subclasscheck__", "__repr__")
-)  # In a metaclass.
+# A metaclass that has only these looks at no member of its classes.
+_SEES_NO_MEMBER = frozenset(("__instancecheck__", "__subclasscheck__", "__repr__"))
 
 
 class Lineage(IntEnum):

@@ -95,9 +95,9 @@ def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[
     not_whole = {node.value for node in nodes if isinstance(node, ast.Attribute)}
     not_whole |= {node.func for node in nodes if isinstance(node, ast.Call)}
     prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_constant(node)}
-    by_a_constant = set(map(_indexed_by_a_constant, nodes))
     for node in nodes:
-        if isinstance(node, ast.Attribute) and node.attr == "__dict__" and node in by_a_constant:
+        is_a_namespace = isinstance(node, ast.Attribute) and node.attr == "__dict__"
+        if is_a_namespace and any(_indexed_by_a_constant(each) is node for each in nodes):
             continue  # The string says which name is meant.
         if isinstance(node, ast.Name) and node.id not in local:
             yield node.id

@@ -136,12 +136,14 @@ class Readers:
             self.impact.everything = True
             return True
         classes = [each for each in self._index.outline(path).binding(name) if each.kind == "class"]
-        may_hold_tests = bool(classes and self._holds_tests(path)) or name.lower().startswith(
-            "test"
-        )
+        is_named_as_a_test = name.lower().startswith("test")
         if _FOR_PYTEST.fullmatch(name):
             self._affect_tests_in(path)
-        elif may_hold_tests or self._tests_named(path, name):
+        elif (
+            (classes and self._holds_tests(path))
+            or is_named_as_a_test
+            or self.tests_named(path, name)
+        ):
             self._affect_tests_named(path, name)
         return False
 
@@ -260,9 +262,9 @@ class Readers:
     def _affect_tests_named(self, path: str, name: str) -> None:
         """One that was skipped has run nothing, so the map would not name it."""
         self.is_used_at_import = True
-        self.impact.tests.update(self._tests_named(path, name))
+        self.impact.tests.update(self.tests_named(path, name))
 
-    def _tests_named(self, path: str, name: str) -> list[str]:
+    def tests_named(self, path: str, name: str) -> list[str]:
         tests = self._recorded.tests_in([path])
         return [test for test in tests if name in test and name in family(test).split("::")]
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from greenloop.checkers.checker import Checker, Report
+from greenloop.core.edits import Patch
 from greenloop.core.findings import Finding
 from greenloop.core.words import headline
 from greenloop.proof.checks import Checks
+from greenloop.proof.guard import FileRoles
 from greenloop.proof.matching import flaky_tests, pair_diagnostics
 from greenloop.workspace.diffs import line_mapper
 from greenloop.workspace.snapshot import Snapshot
@@ -21,6 +23,11 @@ class Sides:
     @property
     def changed_paths(self) -> set[str]:
         return self.patched.entries.differences(self.base.entries)
+
+
+def sides_of(patch: Patch, base: Snapshot, roles: FileRoles, tests_may_change: bool) -> Sides:
+    tests_only = base.with_edits(e for e in patch.edits if not roles.is_source(e.path))
+    return Sides(base, base.with_edits(patch.edits), tests_only, tests_may_change)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from greenloop.proof.baseline import Before
 from greenloop.proof.behaviour.seeds import KnownTests
 from greenloop.proof.behaviour.step import compare_behaviour
 from greenloop.proof.behaviour.survivors import slips_in_new_code
-from greenloop.proof.checker_comparison import Sides
+from greenloop.proof.checker_comparison import Sides, sides_of
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, compare, run_both_sides, with_losses
 from greenloop.proof.confined_tests import ConfinedTest, ConfinedTestFinder, skipped
@@ -28,7 +28,6 @@ from greenloop.proof.old_failures import not_shown_to_be_old
 from greenloop.proof.original_tests import Tampering, observe_tampering
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
-from greenloop.workspace.snapshot import Snapshot
 
 
 class Prover:
@@ -127,10 +126,8 @@ class Prover:
     async def _compare_behaviour(self, patch: Patch) -> Behaviour:
         checks, sides = self.checks, self.sides(patch)
         if sides.patched.digest not in self._behaviour:
-            evidence, passed = (
-                await self._gather_evidence(patch),
-                (await self.compare(patch)).runs.after.passed,
-            )
+            evidence = await self._gather_evidence(patch)
+            passed = (await self.compare(patch)).runs.after.passed
             checks.say("Looking for what else the change does")
             recorded = checks.known.map if checks.known else None
             self._behaviour[sides.patched.digest] = await compare_behaviour(
@@ -224,11 +221,6 @@ class Prover:
         if setting := next(filter(None, settings), None):
             notes.append(f"If the change needs what the confinement keeps from it, see {setting}.")
         return notes
-
-
-def sides_of(patch: Patch, base: Snapshot, roles: guard.FileRoles, tests_may_change: bool) -> Sides:
-    tests_only = base.with_edits(e for e in patch.edits if not roles.is_source(e.path))
-    return Sides(base, base.with_edits(patch.edits), tests_only, tests_may_change)
 
 
 def _as_unmet(difference: Difference) -> Finding:

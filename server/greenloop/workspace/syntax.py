@@ -180,3 +180,12 @@ def dotted_name(path: str, files: Container[str]) -> str:
     packages = (f"{'/'.join(folders[: n + 1])}/__init__.py" for n in range(len(folders)))
     start = next((n for n, each in enumerate(packages) if each in files), len(folders))
     return ".".join([*folders[start:], name])
+
+
+def value_of(source: str | ast.expr) -> Any:
+    """`NotImplemented` if it is no literal."""
+    try:
+        value = ast.literal_eval(source)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return NotImplemented
+    return NotImplemented if value is Ellipsis else value

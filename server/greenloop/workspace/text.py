@@ -119,6 +119,12 @@ def usual_line_end(text: str) -> str:
     return max(tally, key=tally.__getitem__)
 
 
+def usual_indent(text: str) -> str:
+    """One level of indentation."""
+    found = re.search(r":[ \t]*(?:\r\n?|\n)+([ \t]+)\S", text)
+    return found[1] if found else "    "
+
+
 def with_line_end(text: str, end: str = "\n") -> str:
     return _LINE_END.sub(end, text) if "\r" in text or end != "\n" else text
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from greenloop.core.behaviour import RAISES, Pin
 from greenloop.core.errors import Refused
-from greenloop.workspace.syntax import parse
+from greenloop.workspace.syntax import parse, value_of
 
 _BUILT_BY = re.compile(r"(?:datetime\.(date|time|datetime|timedelta)|Fraction)\([^.]*\)")
 _A_DECIMAL = re.compile(r"Decimal\('[-\d.E+]+'\)")
@@ -81,8 +81,8 @@ class Assertions:
             if self._can_name(kind[1]):
                 return self._worded("assertIsInstance({}, {})", "isinstance({}, {})", code, kind[1])
             return self._equal(f"type({code}).__name__", repr(kind[1]))
-        value = _literal(expected)
-        if value is not NotImplemented and value != _literal(other):  # Mind that 1 == 1.0.
+        value = value_of(expected)
+        if value is not NotImplemented and value != value_of(other):  # Mind that 1 == 1.0.
             return self._equal(code, expected)
         if _A_DECIMAL.fullmatch(expected) and not _A_DECIMAL.fullmatch(other):
             self.imports.append("from decimal import Decimal")
@@ -119,13 +119,6 @@ class Assertions:
         statement = self.import_for(kind)
         self.imports += [statement] if statement else []
         return statement is not None
-
-
-def _literal(text: str) -> object:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return NotImplemented
 
 
 def _with_a_named_argument(call: str, name: str) -> tuple[list[str], str]:

@@ -14,10 +14,11 @@ from greenloop.agents.pin.assertions import Assertions
 from greenloop.core.behaviour import RAISES, Difference, Pin
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
+from greenloop.impact.index import module_name
 from greenloop.runner.ids import family, file_of, is_test_module
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import FunctionNode, dotted_name, function_nodes, parameters, parse
-from greenloop.workspace.text import decode, split_lines, usual_line_end
+from greenloop.workspace.text import decode, split_lines, usual_indent, usual_line_end
 
 _LONGEST_NAME = 50
 
@@ -37,7 +38,7 @@ def _file_for(difference: Difference, snapshot: Snapshot) -> str:
             raise Refused(f"{file_of(difference.test)} is gone")
         return file_of(difference.test)
     # The call is from a docstring, so it goes where its function or its module is named most.
-    words = difference.function.split(".")[0], dotted_name(difference.path, ()).split(".")[-1]
+    words = difference.function.split(".")[0], module_name(difference.path)
     files = list(filter(is_test_module, snapshot.files()))
     if not files:
         raise Refused("there is no test file to put it in")
@@ -148,8 +149,7 @@ class _Writer:
         if self._text.count('"') >= self._text.count("'"):
             test = _with_double_quotes(test)
         margin = self._lines[model.lineno - 1][: model.col_offset] if model else ""
-        found = re.search(r":[ \t]*\r?\n+([ \t]+)\S", self._text)
-        step = found[1] if found else "    "
+        step = usual_indent(self._text)
         test = re.sub(r"(?m)^((?:    )*)(?=.)", lambda m: margin + step * (len(m[1]) // 4), test)
         return test.replace("\n", usual_line_end(self._text))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from greenloop.core.words import headline
 from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, inner_statements, parse
-from greenloop.workspace.text import bare, from_units, split_lines, usual_line_end
+from greenloop.workspace.text import bare, from_units, split_lines, usual_indent, usual_line_end
 
 Statement = ast.stmt | ast.ExceptHandler
 Located = ast.expr | ast.stmt | ast.keyword | ast.alias | ast.arg | ast.excepthandler
@@ -213,8 +213,7 @@ class Source:
     @functools.cached_property
     def step(self) -> str:
         """One level of indentation."""
-        found = re.search(r":[ \t]*(?:\r\n?|\n)+([ \t]+)\S", self.text)
-        return found[1] if found else "    "
+        return usual_indent(self.text)
 
     def insert(self, line: int, indent: str, code: list[str], cost: float) -> Mutation:
         """New lines before this one, which may be just past the end of the file."""

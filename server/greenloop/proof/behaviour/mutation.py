@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from greenloop.proof.behaviour.examples import Example, imports_for
 from greenloop.proof.behaviour.parameters import Parameters
-from greenloop.proof.behaviour.values import Values, simpler, value_of, written
-from greenloop.workspace.syntax import first_line, last_name, parse
+from greenloop.proof.behaviour.values import Values, simpler, written
+from greenloop.workspace.syntax import first_line, last_name, parse, value_of
 from greenloop.workspace.text import offset_at, split_lines
 
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set)

@@ -92,15 +92,15 @@ class _Comparison:
         patched, reaching = self.sides.patched, tests.known_to_reach(self.focus)
         files = await asyncio.to_thread(choose_files, self.focus, patched, tests.passed, reaching)
 
-        async def try_slips(evaluator: Evaluator, until: float) -> None:
+        async def try_slips(evaluator: Evaluator) -> None:
             if self.survival.slips:
                 variants = Variants(evaluator, patched, files, reaching, self.roles.is_source)
-                await self.survival.run(variants, until)
+                await self.survival.run(variants, deadline)
 
         if not self.has_old_code:
             if files:
                 async with one_world(self.setup, patched, files) as evaluator:
-                    await try_slips(evaluator, deadline)
+                    await try_slips(evaluator)
             return
         builder = WorldBuilder(self.setup, self.sides, self.focus, files)
         began = time.monotonic()
@@ -112,12 +112,12 @@ class _Comparison:
                 seeds = (await reading).in_order(tests.passed, reaching)
                 candidates = await self._find(worlds, seeds, until)
                 if not candidates:
-                    await try_slips(worlds.new, deadline)
+                    await try_slips(worlds.new)
                     return
             async with builder.build(hash_seed=2) as worlds:
                 for each in candidates:
                     await self._confirm(worlds, each)
-                await try_slips(worlds.new, deadline)
+                await try_slips(worlds.new)
         finally:
             reading.cancel()
             builder.close()

@@ -10,7 +10,7 @@ from typing import Any
 
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.behaviour.patterns import texts_for
-from greenloop.workspace.syntax import is_constant
+from greenloop.workspace.syntax import is_constant, value_of
 
 _ODD_CHARACTERS = " \n\t\\'\".,;:-+_/()[]{}<>#%*=0é漢"
 _TOKEN = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
@@ -67,15 +67,6 @@ def _differing_letters(focus: Focus) -> list[str]:
         if old - new and new - old:
             letters |= set("".join(old - new)) ^ set("".join(new - old))
     return sorted(letters)[:20]
-
-
-def value_of(source: str | ast.expr) -> Any:
-    """`NotImplemented` if it is no literal."""
-    try:
-        value = ast.literal_eval(source)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return NotImplemented
-    return NotImplemented if value is Ellipsis else value
 
 
 def written(value: object) -> str:

@@ -7,8 +7,8 @@ from greenloop.core.errors import GreenloopError
 from greenloop.impact.incremental import IncrementalResults
 from greenloop.proof.behaviour.seeds import KnownTests
 from greenloop.proof.behaviour.step import compare_behaviour
+from greenloop.proof.checker_comparison import sides_of
 from greenloop.proof.guard import FileRoles
-from greenloop.proof.pipeline import sides_of
 from greenloop.runner.launch import Setup
 from greenloop.session.events import DifferencesFound
 from greenloop.workspace.git import at_commit

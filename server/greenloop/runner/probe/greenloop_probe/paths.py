@@ -63,7 +63,10 @@ class PathTracer:
             elif event == "line":
                 step = offset + frame.f_lineno
                 frame.f_trace_opcodes = step in self._branching
-                (self._path.append if len(self._path) < _LONGEST_PATH else self._later.add)(step)
+                if len(self._path) < _LONGEST_PATH:
+                    self._path.append(step)
+                else:
+                    self._later.add(step)
             elif event == "return" and explains:
                 self._note_values(frame)
             return on_event
