@@ -123,3 +123,5 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         sys.exit(execute(arguments))
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # Or Python would spend a tenth of a second on garbage as it exits.

@@ -19,7 +19,7 @@ from greenloop.core.verdict import HOLDING, Outcome, Proof, Reflection, Review, 
 
 class RunState(Value):
     run_id: str = ""
-    request: Request = Request(kind="fix")
+    request: Request = Field(default_factory=lambda: Request(kind="fix"))
     outcome: Outcome | None = None  # None while it runs
     summary: str = ""
     remedies: tuple[Action, ...] = ()

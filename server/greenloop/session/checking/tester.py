@@ -84,7 +84,7 @@ class IncrementalTester:
         known.move_to(snapshot, impact)
         known.settling.move_to(snapshot.digest, relevant)
         self._lints.invalidate(None if everything else paths)
-        self._snapshot, self._unstored = snapshot, True
+        self._snapshot = snapshot
         # The map was recorded on these files as they were, so this check need not read them anew.
         just_edited = self._analysed & paths
         self._analysed -= paths
@@ -92,6 +92,7 @@ class IncrementalTester:
         known.invalidate(tests=only or ())
         if everything:
             known.invalidate_all()
+        self._unstored |= bool(paths or known.has_stale_tests or known.run.findings)
 
         warm = self._keeps_warm(runner) and not everything
         job, failing = Job(record=True, markers=self._markers), set(known.run.failures)
@@ -132,10 +133,12 @@ class IncrementalTester:
             return ""
         settler = self._settler(quick.runner, quick, on_failure)
         if doubts.needs_a_plain_run(quick, self._settles_later):
+            self._unstored = True
             await settler.run_whole()
             settling.selections_end_badly |= quick.ended_badly and not settling.session_failure
             return "" if settling.session_failure else settler.disagreement
         if neighbours := doubts.files_to_run_in_order(quick, unaffected):
+            self._unstored = True
             await settler.confirm(neighbours)
         return settler.disagreement
 
