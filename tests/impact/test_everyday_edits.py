@@ -74,3 +74,49 @@ async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(
     before = log.read_text()
     assert len((await editor.save_and_check(path))["findings"]) == 1
     assert log.read_text() == before
+
+
+def test_a_new_import_makes_only_the_tests_that_may_run(sample, tmp_path):
+    log = tmp_path / "log"
+    files = {
+        "pytest.ini": "[pytest]\naddopts = -m 'not stress'\nmarkers = stress\n",
+        "conftest.py": f"""
+            def pytest_generate_tests(metafunc):
+                with open({str(log)!r}, "a") as log:
+                    print(metafunc.function.__name__, file=log)
+            """,
+        "sizes.py": "SIZES = [1, 2]\n",
+        "test_sizes.py": """
+            import pytest
+            from sizes import SIZES
+
+            long = pytest.mark.stress
+
+            @pytest.mark.parametrize("size", SIZES)
+            def test_size(size):
+                assert size
+
+            def test_other():
+                pass
+
+            @long
+            def test_stress():
+                assert False
+            """,
+    }
+    sample.write(files)
+
+    def check_after(path, old, new):
+        file = sample.root / path
+        file.write_text(file.read_text().replace(old, new))
+        log.write_text("")
+        verdict = sample.ask("check")
+        made = set(log.read_text().split())
+        assert agreement.verdict_in(verdict).failing == agreement.plain_pytest(sample.root).failing
+        return made, verdict["tests_total"]
+
+    assert check_after("sizes.py", "", "") == ({"test_size", "test_other", "test_stress"}, 3)
+    assert check_after("sizes.py", "2]", "2, 3]") == ({"test_size"}, 4)
+    assert check_after("sizes.py", "2, 3]", "4]") == ({"test_size"}, 3)
+    assert check_after("test_sizes.py", "test_other", "test_new") == ({"test_new"}, 3)
+    assert check_after("test_sizes.py", "@long\n", "")[1] == 4

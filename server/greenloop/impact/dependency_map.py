@@ -47,6 +47,7 @@ class DependencyMap:
         self._imported_lately: set[str] | None = None
         self._ordered_files: set[str] = set()
         self._plain_only: set[str] = set()
+        self._deselected: set[str] = set()
         self._taught: dict[str, set[str]] = defaultdict(set)
         self.has_lines = False  # Only Python 3.12 and later can record lines cheaply enough.
 
@@ -59,6 +60,7 @@ class DependencyMap:
         self.at_import: Set[str] = self._at_import
         self.ordered_files: Set[str] = self._ordered_files  # Their tests depend on each other.
         self.plain_only: Set[str] = self._plain_only  # No selection can be trusted to run these.
+        self.deselected: Set[str] = self._deselected  # Test functions that never run.
 
     def __getitem__(self, test: str) -> TestRecord:
         return self._tests.get(test) or TestRecord()
@@ -151,6 +153,10 @@ class DependencyMap:
             if test not in self._tests:
                 self._tests[test] = TestRecord()
 
+    def record_deselected(self, families: Iterable[str]) -> None:
+        self._deselected.clear()
+        self._deselected.update(families)
+
     def forget_test(self, test: str) -> None:
         self._put(test, TestRecord())
         del self._tests[test]
@@ -177,6 +183,7 @@ class DependencyMap:
 
     def begin_full_run(self) -> None:
         self._imported_lately = set()
+        self._deselected.clear()  # The options may have changed.
 
     def end_full_run(self) -> None:
         """Forgets what no longer runs at import. Only a run of every test shows late imports."""
@@ -212,6 +219,7 @@ class DependencyMap:
             "at_import": list(self._at_import),
             "ordered_files": list(self._ordered_files),
             "plain_only": list(self._plain_only),
+            "deselected": list(self._deselected),
             "taught": {path: list(tests) for path, tests in self._taught.items()},
         }
 
@@ -232,6 +240,7 @@ class DependencyMap:
         new._at_import.update(data["at_import"])
         new._ordered_files.update(data["ordered_files"])
         new._plain_only.update(data["plain_only"])
+        new._deselected.update(data.get("deselected", ()))
         new._taught.update({path: set(tests) for path, tests in data["taught"].items()})
         new._sources.update(map(file_of, (*new._former_users, *new._at_import)))
         return new

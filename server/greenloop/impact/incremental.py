@@ -13,7 +13,7 @@ from greenloop.impact.impact import Impact
 from greenloop.impact.index import Outlines
 from greenloop.impact.selection import Selector, assess_variables
 from greenloop.impact.settling import Settling
-from greenloop.runner.ids import file_of
+from greenloop.runner.ids import family, file_of
 from greenloop.runner.inputs import top_level_of
 from greenloop.runner.launch import Launch
 from greenloop.runner.results import TestResult, TestRun
@@ -119,22 +119,32 @@ class IncrementalResults:
         self.map.record_imports(run.imports)
         self.run.uses_xdist, self.run.errors = run.uses_xdist, {}
         self.record_errors(run)
-        if self.run.errors and not run.collected:
+        spared = set(run.spared)
+        tests_there = [*(test for test in self.map.tests if family(test) in spared), *run.collected]
+        self.map.record_deselected([*run.deselected, *(spared & self.map.deselected)])
+        if self.run.errors and not tests_there:
             self.run.failures.clear()  # pytest never got to the tests, so they stay stale.
             self.invalidate_all()
             return
         found: dict[str, list[str]] = {place: [] for place in self.run.errors}
-        for test in run.collected:
+        for test in tests_there:
             found.setdefault(file_of(test), []).append(test)
         for path in list(self.map.test_files):
             self.map.forget_file(path)
-        for test in self.map.tests - set(run.collected):
+        for test in self.map.tests - set(tests_there):
             self.forget(test)
         for path, tests in found.items():
             self.stale_tests.update(test for test in tests if test not in self.map.tests)
             self.map.record_file(path, tests)
         self.must_collect_all, self.stale_files = False, set()
         self.run.libraries = run.libraries or self.run.libraries
+
+    def families_apart_from(self, due: Collection[str]) -> tuple[str, ...]:
+        """The test functions whose parameters cannot have changed, and none of which is due."""
+        if self.stale_files:  # A fixture's parameters may have, for tests in any file.
+            return ()
+        known = {*map(family, self.map.tests), *self.map.deselected}
+        return tuple(known.difference(map(family, due)))
 
     def record_modules(self, run: TestRun, just_ran: Collection[str]) -> None:
         """An import that a test file has gained or lost can change what any test finds."""

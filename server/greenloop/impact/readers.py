@@ -11,7 +11,7 @@ from greenloop.impact.index import Index, module_name
 from greenloop.impact.mentions import ANY_ATTRIBUTE, ANY_GLOBAL, ANY_OF_SELF
 from greenloop.impact.outline import Classes, Definition, FunctionBody, Outline
 from greenloop.runner import inputs
-from greenloop.runner.ids import family, is_a_doctest, is_conftest, is_test_module
+from greenloop.runner.ids import family, file_of, is_a_doctest, is_conftest, is_test_module
 from greenloop.workspace.syntax import keys_of
 
 # pytest, Python or a library looks for these by itself.
@@ -263,6 +263,9 @@ class Readers:
         """One that was skipped has run nothing, so the map would not name it."""
         self.is_used_at_import = True
         self.impact.tests.update(self.tests_named(path, name))
+        of_the_file = (each for each in self._recorded.deselected if file_of(each) == path)
+        if any(name in each.split("::") for each in of_the_file):
+            self.impact.files.add(path)  # Only its collection shows whether it is still left out.
 
     def tests_named(self, path: str, name: str) -> list[str]:
         tests = self._recorded.tests_in([path])

@@ -67,6 +67,7 @@ class Job:
     tests: tuple[str, ...] | None = None  # None is all that are collected.
     first: int = 0  # So many of `tests` run first, in the order given.
     skip: tuple[str, ...] = ()
+    spare: tuple[str, ...] = ()  # Test functions that are known, and need not even be collected.
     files: tuple[str, ...] | None = None  # Collect only these.
     markers: str = ""
     record: bool = False  # Record which functions and files each test touches.
@@ -164,6 +165,8 @@ class Uncollectable(_Message):
 class Collected(_Message):
     type: Literal["collected"]
     tests: tuple[str, ...]
+    spared: tuple[str, ...] = ()  # Those of the job's `spare` that are still there.
+    deselected: tuple[str, ...] = ()  # Test functions that the project's options leave out.
     imports: Touched = Field(default_factory=Touched)
     libraries: tuple[str, ...] = ()
     forkable: bool = False

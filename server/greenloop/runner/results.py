@@ -40,6 +40,8 @@ class TestRun:
     """The runner fills this in as results arrive. Once it is returned, nothing changes it."""
 
     collected: list[str] = field(default_factory=list)
+    spared: tuple[str, ...] = ()  # Test functions that are there, but were not collected.
+    deselected: tuple[str, ...] = ()  # Test functions that the project's options leave out.
     results: dict[str, TestResult] = field(default_factory=dict)
     failures: dict[str, Finding] = field(default_factory=dict)  # By test.
     errors: dict[str, Finding] = field(default_factory=dict)  # By file; "" is pytest itself.
@@ -104,6 +106,7 @@ class TestRun:
 
     def add_collection(self, found: Collected) -> None:
         self.collected = list(found.tests)
+        self.spared, self.deselected = found.spared, found.deselected
         self.imports, self.libraries = found.imports, found.libraries
         self.collection_imports = found.imports
         self.uses_xdist, self.distributed = found.uses_xdist, found.spread
@@ -124,6 +127,8 @@ class TestRun:
         return replace(
             self.updated_by(other),
             collected=self.collected + other.collected,
+            spared=self.spared + other.spared,
+            deselected=self.deselected + other.deselected,
             errors=self.errors | other.errors,
             imports=self.imports + other.imports,
             collection_imports=self.collection_imports + other.collection_imports,

@@ -60,7 +60,7 @@ class Runner:
         if not skipped:
             return run
         files = tuple(dict.fromkeys(map(file_of, skipped)))
-        in_order = replace(job, tests=files, first=0, skip=())
+        in_order = replace(job, tests=files, first=0, skip=(), spare=())
         hearing = supervision.hearing_only(lambda result: result.test in skipped)
         again = await self._run(snapshot, in_order, strategy, hearing, clean)
         run = run.updated_by(again.restricted_to(skipped))

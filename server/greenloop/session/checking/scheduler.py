@@ -129,6 +129,8 @@ class Scheduler:
         job = replace(self.job, skip=skip, spread=spread, skips_imports=not records_imports)
         if first or skip:
             job = replace(job, tests=(*first, "."), first=len(first))
+        if skip and not spread:
+            job = replace(job, spare=known.families_apart_from({*tests, *known.stale_tests}))
         run = await self._run(job, strategy)
         if run.strategy is Strategy.WARM:
             return

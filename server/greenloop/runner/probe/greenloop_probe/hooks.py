@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -25,6 +26,7 @@ BETWEEN_TESTS = (
     "pytest_sessionfinish",
     "pytest_unconfigure",
 )
+_RELATING_MARKS = frozenset(("order", "run", "dependency", "depends"))  # They name other tests.
 
 
 def project_implements(config: pytest.Config, names: Sequence[str]) -> bool:
@@ -52,6 +54,13 @@ def plugins_order(session: pytest.Session) -> bool:
         return True
     kept = set(map(id, shown))
     return shown != [item for item in reversed_items if id(item) in kept]
+
+
+def needs_all_items(config: pytest.Config) -> bool:
+    """Whether pytest or a plugin would miss a test that was never made, even if it does not run."""
+    names_tests = any("::" in str(each) for each in config.args)
+    marks = (re.split(r"\W", line)[0] for line in config.getini("markers"))
+    return names_tests or hasattr(config, "_syrupy") or not _RELATING_MARKS.isdisjoint(marks)
 
 
 def warnings_are_errors(config: pytest.Config) -> bool:

@@ -19,6 +19,7 @@ from greenloop_probe.redefine import redefine
 from greenloop_probe.redirect import SANDBOX, leaks, module_files, relative
 from greenloop_probe.reporter import Reporter
 from greenloop_probe.selection import Catalogue, Names
+from greenloop_probe.sparing import Sparing
 from greenloop_probe.touched import Touched
 
 
@@ -37,6 +38,8 @@ class Worker:
         self._shared = SharedFixtures(recorder) if recorder else None
         self._interrupts = Interrupts()
         config.pluginmanager.register(self._interrupts, "greenloop-interrupts")
+        self._sparing = Sparing(job, config, self._names)
+        config.pluginmanager.register(self._sparing, "greenloop-sparing")
         self._touched = Touched()  # by the latest test
         self._described = ""
         self._pid = os.getpid()
@@ -121,6 +124,8 @@ class Worker:
         channel.send(
             "collected",
             tests=catalogue.ids,
+            spared=self._sparing.spared,
+            deselected=self._sparing.deselected(catalogue.ids),
             imports=self.new_imports() or {},
             libraries=[name for name, file in files.items() if not relative(file)],
             uses_xdist=self._job["uses_xdist"],
