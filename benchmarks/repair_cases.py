@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 import real_bugs
 import sdists
 from repair_slips import slip
@@ -42,7 +44,8 @@ def _settings(entry: dict[str, Any], python: str) -> dict[str, Any]:
 
 def sources(package: str, version: str) -> Path:
     root = sdists.CACHE / "sources" / f"{package}-{version}"
-    return root if root.exists() else sdists.unpack(package, version, root)
+    with FileLock(sdists.CACHE / "sources.lock"):  # Two benchmarks may want it at once.
+        return root if root.exists() else sdists.unpack(package, version, root)
 
 
 def _copy(source: Path, root: Path) -> None:
@@ -66,16 +69,16 @@ def real() -> Iterator[Case]:
 
 
 def _unseen() -> list[dict[str, Any]]:
-    """Projects for measuring only: tune nothing on them."""
+    """Projects for measuring only: tune nothing on them. Once you have, replace them."""
     return [
         {"package": package, "fixed_version": version, "file": file, "import_root": root}
         | {"pytest_args": [tests], "test_dependencies": []}
         for package, version, root, file, tests in (
-            ("cachetools", "5.5.2", "src", "src/cachetools/__init__.py", "tests"),
-            ("isodate", "0.7.2", "src", "src/isodate/__init__.py", "tests"),
-            ("toolz", "1.0.0", ".", "toolz/__init__.py", "toolz/tests"),
-            ("inflection", "0.5.1", ".", "inflection/__init__.py", "test_inflection.py"),
-            ("pathspec", "0.12.1", ".", "pathspec/__init__.py", "tests"),
+            ("semver", "3.0.4", "src", "src/semver/__init__.py", "tests"),
+            ("schema", "0.7.7", ".", "schema/__init__.py", "test_schema.py"),
+            ("h11", "0.16.0", ".", "h11/__init__.py", "h11/tests"),
+            ("mergedeep", "1.3.4", ".", "mergedeep/__init__.py", "mergedeep"),
+            ("intervaltree", "3.1.0", ".", "intervaltree/__init__.py", "test"),
         )
     ]
 

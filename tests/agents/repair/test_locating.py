@@ -88,3 +88,25 @@ def test_a_fault_in_a_step_that_sets_the_scene_is_still_found_and_fixed(sample):
     sample.write({"m.py": good.replace("n + 1", "n - 1"), "test_m.py": tests})
     assert greenloop.run("Fix the failing tests", sample.root, apply=True).outcome == "verified"
     assert sample.read("m.py") == good
+
+
+def test_what_fills_a_cache_answers_for_all_the_tests_that_it_serves(sample):
+    source = """
+        _TABLE = {}
+
+        def lookup(key):
+            if "rate" not in _TABLE:
+                _TABLE["rate"] = max(abs(-3) * 2 + 1, len("abc") - 1)
+            return _TABLE[key]
+    """
+    tests = """
+        import pytest
+        from m import lookup
+
+        @pytest.mark.parametrize("n", range(8))
+        def test_rate(n):
+            assert lookup("rate") == 4711
+    """
+    files = {"m.py": source, "test_m.py": tests, "greenloop.toml": "search_seconds = 1\n"}
+    suspects = greenloop.run("Fix the failing tests", sample.write(files).root).baseline.suspects
+    assert next(each.score for each in suspects if each.line == 5) > 0.5

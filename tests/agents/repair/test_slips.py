@@ -221,3 +221,42 @@ def test_a_slip_in_a_small_function_is_undone_exactly(sample, slip):
     test = f"from m import f\n\ndef test_f():\n    assert {assertion}\n"
     fixed(sample.write({"m.py": good.replace(*change), "test_m.py": test}))
     assert sample.read("m.py") == good
+
+
+def test_a_condition_that_stops_an_import_is_corrected(sample):
+    good = (
+        "KNOWN = {}\n\n\ndef register(name):\n    if name in KNOWN:\n"
+        "        raise KeyError(name)\n    KNOWN[name] = len(name)\n\n\nregister('tea')\n"
+    )
+    test = (
+        "from kinds import *\n\ndef test_it():\n    register('rum')\n    assert len(KNOWN) == 2\n"
+    )
+    fixed(sample.write({"kinds.py": good.replace(" in ", " not in "), "test_kinds.py": test}))
+    assert sample.read("kinds.py") == good
+
+
+def test_a_test_that_needs_an_earlier_one_still_finds_its_fix(sample):
+    good = "def last(items):\n    return items[-1]\n"
+    tests = """
+        from ends import last
+
+        made = {}
+
+        def test_make():
+            made["items"] = [4, 5, 6, 7]
+
+        def test_last():
+            assert last(made["items"]) == 7
+    """
+    fixed(sample.write({"ends.py": good.replace("-1", "-2"), "test_ends.py": tests}))
+    assert sample.read("ends.py") == good
+
+
+def test_of_two_fixes_that_pass_the_files_own_wording_wins(sample):
+    good = (
+        "def is_due(day, limit):\n    return day < limit\n\n\n"
+        "def is_open(day, limit):\n    return day < limit\n"
+    )
+    test = "from days import *\n\ndef test_it():\n    assert is_due(1, 2)\n"
+    fixed(sample.write({"days.py": good.replace("<", "==", 1), "test_days.py": test}))
+    assert sample.read("days.py") == good

@@ -16,6 +16,7 @@ from greenloop.agents.repair.source import Mutation
 from greenloop.core.findings import Suspect
 
 _CHEAPEST = 1  # no family has a lower cost
+_UNFAMILIAR = 2  # The cost of wording that the file has nowhere else, against its usual wording.
 _AT_IMPORT = 1.2  # such a candidate needs a new import, which takes many times longer
 
 
@@ -130,8 +131,10 @@ class Candidates:
             self._made[statement] = []
             with contextlib.suppress(RecursionError):  # generated code can nest without end
                 self._made[statement] = families.mutations(self._codebase, source, statement)
-        mutations = self._made[statement]
+        mutations, familiarity = self._made[statement], self._codebase.familiarity(suspect.path)
         crowd = 0.5 * math.log(max(len(mutations) / 150, 1))  # a table of a thousand constants
         for mutation in mutations:
-            price = doubt + crowd + mutation.cost + 0.1 * min(abs(mutation.line - suspect.line), 3)
+            distance = 0.1 * min(abs(mutation.line - suspect.line), 3)
+            strangeness = _UNFAMILIAR * (1 - familiarity.gain(mutation.splices[0]))
+            price = doubt + crowd + mutation.cost + distance + strangeness
             yield Candidate(mutation, price, suspect.tests, statement, bool(suspect.tests))

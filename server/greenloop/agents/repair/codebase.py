@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from greenloop.agents.repair.familiarity import Familiarity
 from greenloop.agents.repair.source import Source, Splice, spliced
 from greenloop.core.edits import Edit
 from greenloop.workspace.syntax import FunctionNode
@@ -23,6 +24,7 @@ class Codebase:
         self.fellows = functools.cache(self._fellows)
         self.text = functools.cache(lambda path: decode(read(path) or b"", path))
         self.source = functools.cache(lambda path: Source(path, self.text(path).text))
+        self.familiarity = functools.cache(lambda path: Familiarity(self.text(path).text))
         self.functions = functools.cache(self._functions)
         self.attributes = functools.cache(self._attributes)
         self.globals = functools.cache(self._globals)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -13,7 +14,7 @@ from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError
 from greenloop.impact.dependency_map import DependencyMap
 from greenloop.runner.confinement import confinement
-from greenloop.runner.ids import Tests, covers, needs_whole_suite
+from greenloop.runner.ids import Tests, covers, family, needs_whole_suite
 from greenloop.runner.inputs import is_a_variable
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import Strategy, TestRun
@@ -59,6 +60,7 @@ class Screener:
         self._recent_seconds: dict[str, float] = {}  # What a test has taken here, with set-up.
         self._in_memory: set[str] = set()  # Tests that open no file and start no process.
         self._shortened: dict[str, Edit] = {}
+        self._in_company: set[str] = set()  # Classes and files whose tests need the earlier ones.
         self._width = _width(self._settings)
         self._slots, self._lock = asyncio.Semaphore(self._width), asyncio.Lock()
 
@@ -70,11 +72,25 @@ class Screener:
         if collection := await self._runner.warm_up(self._base, Job().only(own)):
             self._imports = collection.imports
 
+    def keep_in_company(self, tests: Tests) -> None:
+        """From now on, these and their siblings run after the passing tests that precede them."""
+        self._in_company.update(map(_group_of, tests))
+
+    def _with_company(self, tests: Tests) -> Tests:
+        ordered: list[str] = []
+        for test in tests:
+            if (group := _group_of(test)) in self._in_company and test in self._before.failures:
+                earlier = itertools.takewhile(test.__ne__, self._before.results)
+                siblings = (each for each in earlier if _group_of(each) == group)
+                ordered += (each for each in siblings if self._before.status(each) == "passed")
+            ordered.append(test)
+        return list(dict.fromkeys(ordered))
+
     async def trace(
         self, tests: Tests, files: tuple[str, ...] | None, supervision: Supervision
     ) -> TestRun:
         """Runs the tests in order on the unchanged files, and records their lines in `files`."""
-        job = replace(_tracing(tests), trace_files=files)
+        job = replace(_tracing(self._with_company(tests)), trace_files=files)
         run = await self._runner.run(self._base, job, Strategy.WARM, supervision, clean=False)
         run = run.under_ids_of(self._before)
         if run.strategy is not Strategy.WARM:
@@ -112,7 +128,8 @@ class Screener:
         In haste a test gets little time, and what ran at import may be left as it was.
         """
         whole = any(map(needs_whole_suite, tests))
-        job = Job(terse=True) if whole else Job(terse=True, first=len(tests)).only(tests)
+        ordered = self._with_company(tests)
+        job = Job(terse=True) if whole else Job(terse=True, first=len(ordered)).only(ordered)
         try:
             run = await self._run(edits, job, hasty)
         except GreenloopError:  # pytest started without the edit, so this is the edit's doing.
@@ -187,6 +204,10 @@ class Screener:
     def _longest_setup(self) -> float:
         results = self._before.results
         return min(max((results[test].seconds for test in self._before.passed), default=0), 10)
+
+
+def _group_of(test: str) -> str:
+    return family(test).rpartition("::")[0]
 
 
 def _tracing(tests: Tests) -> Job:

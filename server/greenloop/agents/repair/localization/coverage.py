@@ -49,8 +49,15 @@ async def record_coverage(screener: Screener, tested: TestedFiles, failing: list
     nearest = _related(before, chosen, expected, recorded)[:MOST_PASSING]
     files = set(map(file_of, (*failing, *nearest)))
     await screener.warm_up([*failing, *nearest])
-    supervision = Supervision(time_limit=limit, stop_when=_after(FAILING_SECONDS, 5))
-    red = await screener.trace(chosen, None, supervision)
+
+    async def trace_failing() -> TestRun:
+        supervision = Supervision(time_limit=limit, stop_when=_after(FAILING_SECONDS, 5))
+        return await screener.trace(chosen, None, supervision)
+
+    red = await trace_failing()
+    if lonely := [test for test in red.results if _ends_otherwise(test, red, before)]:
+        screener.keep_in_company(lonely)
+        red = await trace_failing()
     coverage = Coverage(at_import={f for f in red.imports.functions if is_source(file_of(f))})
     functions: set[str] = set()
     for test in chosen:
@@ -71,6 +78,14 @@ async def record_coverage(screener: Screener, tested: TestedFiles, failing: list
             for place in wanted & places(touched.lines if touched else {}):
                 coverage.passing.setdefault(place, []).append(test)
     return coverage
+
+
+def _ends_otherwise(test: str, alone: TestRun, before: TestRun) -> bool:
+    """Then it most likely rests on what an earlier test has left."""
+    was, now = before.failures.get(test), alone.failures.get(test)
+    if was is None or "timeout" in (was.kind, now and now.kind):
+        return False
+    return now is None or (now.code, now.line) != (was.code, was.line)
 
 
 def _after(seconds: float, fewest: int) -> Callable[[TestRun], bool]:

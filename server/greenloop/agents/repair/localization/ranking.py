@@ -58,6 +58,7 @@ class _Ranking:
                 for place, score in self._ochiai(tests).items():
                     scores[place] = max(scores[place], 0.6 * score)
         self._narrow(scores)
+        self._blame_cache_fillers(scores)
         self._weigh(scores)
         self._blame_definitions(scores)
         self._weigh_lines(scores)
@@ -119,6 +120,21 @@ class _Ranking:
                 for line in range(parent.line, parent.last + 1):
                     if (head := (place[0], line)) in scores:
                         scores[head] = max(scores[head], 0.5 * (score + scores[head]))
+
+    def _blame_cache_fillers(self, scores: Scores) -> None:
+        """Only the first test runs what fills a cache, but all that look there depend on it."""
+        ran = [(place, each) for place in self._ran if (each := self._at(place))]
+        read: dict[str, float] = defaultdict(float)
+        for place, statement in ran:
+            for name in names(statement.reads):
+                read[name] = max(read[name], scores[place])
+        for place, statement in ran:
+            outer = statement.parent
+            while outer and not _guards_a_cache(outer):
+                outer = outer.parent
+            if outer:
+                use = read[outer.name] if outer.name else scores.get((place[0], outer.line), 0)
+                scores[place] = max(scores[place], 0.8 * use)
 
     def _narrow(self, scores: Scores) -> None:
         """What a test runs outside its failing step is less likely to be the cause."""
@@ -199,6 +215,23 @@ class _Ranking:
                 boosts[place] = max(boosts.get(place, 1), boost)
         for place, boost in boosts.items():
             scores[place] = (scores[place] if place in self._ran else 0.5) * boost
+        for place in boosts.keys() - self._ran.keys():
+            self._blame_the_way_to(place, scores)
+
+    def _blame_the_way_to(self, place: Place, scores: Scores) -> None:
+        """An import's lines are not traced, but its traceback shows which branches it has taken."""
+        last = self._at(place)
+        if last is None:
+            return
+        for each in set(self._statements(place[0]).values()):
+            if last.function and each.function is last.function and each.line < last.line:
+                head = (place[0], each.line)
+                scores[head] = max(scores.get(head, 0), 0.1 * scores[place])
+        branch = last.parent
+        while branch and isinstance(branch.node, BRANCHES):
+            head = (place[0], branch.line)
+            scores[head] = max(scores.get(head, 0), scores[place])
+            branch = branch.parent
 
     def _spread(self, scores: Scores) -> list[Place]:
         """Best first; but a long statement must not fill the top."""
@@ -259,6 +292,20 @@ def weigh_lines(
         line: (1 + trust * mentioned[line]) * (0.8 + 0.2 * logic[line] / most if most else 1)
         for line in range(statement.line, statement.last + 1)
     }
+
+
+def _guards_a_cache(statement: Statement) -> bool:
+    match statement.node:
+        case ast.FunctionDef(decorator_list=decorators):
+            return any("cache" in ast.unparse(each) for each in decorators)
+        case ast.If(ast.Compare(kept, [ast.Is()]) | ast.Compare(_, [ast.NotIn()], [kept]), body):
+            inside = (node for each in body for node in ast.walk(each))
+            stored = (n for n in inside if isinstance(getattr(n, "ctx", None), ast.Store))
+            places = (n.value if isinstance(n, ast.Subscript) else n for n in stored)
+            outlives_the_call = isinstance(kept, ast.Attribute) or ast.unparse(kept).isupper()
+            outlives_the_call |= ast.unparse(kept).startswith("_")
+            return outlives_the_call and ast.unparse(kept) in map(ast.unparse, places)
+    return False
 
 
 def _home(statement: Statement, called: set[str]) -> str:
