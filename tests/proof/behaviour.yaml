@@ -9,6 +9,57 @@ differences:
     test: assert shipping(500) == 495
     edit: ["weight == 0", "weight is None"]
     shown: {function: shipping, path: shop.py, line: 1, call: shipping(0), before: "0", after: "495"}
+  an option that nothing annotates:
+    source: |
+      def words(text, most=None):
+          if most == 0:
+              return [text]
+          return text.split()[:most]
+    test: assert words("a b") == ["a", "b"]
+    edit: ["most == 0", "most in (0, -1)"]
+    shown: {function: words}
+  a special method that goes:
+    source: |
+      class Bag:
+          def __init__(self, items):
+              self.items = items
+
+          def __copy__(self):
+              return Bag(self.items[:1])
+
+          def size(self):
+              return len(self.items)
+    test: |
+      bag = Bag([1, 2])
+      assert bag.size() == 2
+    edit: ["    def __copy__(self):\n        return Bag(self.items[:1])\n\n", ""]
+    shown: {call: copy.copy(bag)}
+    outcome: unproven
+  a method that no test calls:
+    source: |
+      class Bag:
+          def __init__(self, size):
+              self.size = size
+
+          def holds(self, weight: int):
+              return weight <= self.size
+    test: |
+      bag = Bag(3)
+      assert bag.size == 3
+    edit: ["<=", "<"]
+    shown: {function: Bag.holds, before: "True", after: "False"}
+    outcome: unproven
+  a function that no test calls:
+    source: |
+      NAME = "shop"
+
+
+      def fee(weight: int):
+          return 5 if weight > 20 else 0
+    test: assert NAME
+    edit: [">", ">="]
+    shown: {call: fee(20), before: "0", after: "5"}
+    outcome: unproven
   an exception:
     source: |
       def half(number):
@@ -76,6 +127,17 @@ differences:
     shown: {observed: its output}
 
 refactorings:
+  a path in the sandbox:
+    source: |
+      import os
+
+      HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+      def has_source(folder):
+          return os.path.exists(os.path.join(folder, "shop.py"))
+    test: assert has_source(HERE)
+    edit: ["os.path.exists", "os.path.isfile"]
   a clock:
     source: |
       import time

@@ -46,7 +46,7 @@ def indented(text):
 def test_a_difference_is_shown_with_its_call(sample, name):
     case = CASES["differences"][name]
     report = sample.verify(patch_for(sample, case))
-    assert report["outcome"] == "verified"
+    assert report["outcome"] == case.get("outcome", "verified")
     assert report["summary"].endswith("It also changes behaviour that no test pins.")
     shown = report["behaviour"]["differences"]
     assert any(case["shown"].items() <= each.items() for each in shown), shown

@@ -30,6 +30,7 @@ class Observation(Value):
     raised_in: str = ""
     # These are given only if an explanation was asked for.
     literals: dict[str, str] = {}  # The values of its names, as source.
+    classes: dict[str, tuple[str, ...]] = {}  # For its names: the project's classes of each.
     calls: tuple[tuple[str, str, str], ...] = ()  # The stack above the focus: path, module, call.
     values: tuple[str, ...] = ()  # Numbers and words that the focus has worked with.
 

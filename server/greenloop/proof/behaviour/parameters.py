@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from greenloop.proof.behaviour.focus import Focus
@@ -52,6 +52,7 @@ class Parameters:
         for node in focus.changed_nodes:
             if isinstance(node, ast.Call) and last_name(node.func) in ("isinstance", "fspath"):
                 named += map(last_name, ast.walk(node))
+        self._compared = _compared_with(focus.all_nodes)
         self.guesses = [text for name in dict.fromkeys(named) for text in _BY_TYPE.get(name, ())]
 
     def learn_signatures(self, path: str, new: ast.Module, old: ast.Module | None = None) -> None:
@@ -90,10 +91,38 @@ class Parameters:
         ]
 
     def choices(self, callee: str, name: str) -> list[list[str]]:
-        """What tests pass, and what the signature allows, as far as either is known."""
+        """What tests pass, what the signature allows, and what the code compares it with."""
         own = (each for each in self._signatures.get(callee, ()) if each.name == name)
         allowed = [t for each in own for t in (each.default, *each.by_annotation) if t is not None]
-        return [each for each in (self._passed.get((callee, name)), allowed) if each]
+        known = self._passed.get((callee, name)), allowed, self._compared.get(name)
+        return [each for each in known if each]
+
+    def first_arguments(self, function: FunctionNode) -> list[str]:
+        """A few ways to fill its required parameters. There are none if one's type is unknown."""
+        columns = []
+        for each in (p for p in _parameters(function) if p.default is None):
+            known = (*each.by_annotation, *self._compared.get(each.name, ()))
+            texts = [text for text in known if "({})" not in text]
+            if not texts:
+                return []
+            columns.append([t if each.is_positional else f"{each.name}={t}" for t in texts])
+        rows = (", ".join(texts[turn % len(texts)] for texts in columns) for turn in range(3))
+        return list(dict.fromkeys(rows))
+
+
+def _compared_with(nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
+    """Where nothing is annotated, `limit == 0` still shows what `limit` may be."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for node in nodes:
+        match node:
+            case ast.Compare(ast.Name(name), [ast.In() | ast.NotIn()], [ast.Tuple(items)]):
+                found[name] += (ast.unparse(e) for e in items if isinstance(e, ast.Constant))
+            case ast.Compare(
+                ast.Name(name), [op], [ast.Constant(int() | float() | str() as value)]
+            ):
+                if not isinstance(op, ast.In | ast.NotIn):
+                    found[name].append(repr(value))
+    return found
 
 
 def _signatures(tree: ast.Module) -> Iterator[tuple[str, list[Parameter]]]:

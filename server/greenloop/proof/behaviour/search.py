@@ -14,16 +14,18 @@ from greenloop.proof.behaviour.examples import Example, imports_for, with_values
 from greenloop.proof.behaviour.focus import Focus, Subject
 from greenloop.proof.behaviour.mutation import Mutator
 from greenloop.proof.behaviour.parameters import Parameters
+from greenloop.proof.behaviour.uncalled import calls_of_a_function, calls_of_a_method
 from greenloop.proof.behaviour.values import Hints, Values
 from greenloop.proof.behaviour.worlds import Trial, Worlds
 from greenloop.runner.evaluator import RESULT, Batch
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import parse
+from greenloop.workspace.syntax import dotted_name, parse
 from greenloop.workspace.text import source_of
 
 _BATCH = 60
 _FIRST_TESTS = 6  # So many that reach the change are taken before any input is invented.
 _MOST_KINDS = 12
+_MOST_MADE_UP = 8  # Objects on which a method is called, though no test does so.
 _AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds.
 _BARREN_BATCHES = 60  # So many in a row that bring nothing new end the search.
 
@@ -84,6 +86,7 @@ class Search:
         self._paths: set[object] = set()
         self._visits: Counter[int] = Counter()
         self._tried: set[str] = set()
+        self._made_up: Counter[Subject] = Counter()
         self._unsteady: set[tuple[str, str]] = set()  # A test, and a place that varies by itself.
         self._fails_without = dict.fromkeys(fixed or (), True) | {"": False}
         self._may_pin = fixed is not None
@@ -115,12 +118,15 @@ class Search:
         deadline: float,
         after_a_find: float = _AFTER_A_FIND,
     ) -> None:
-        has_seeds, reaching, barren, turn = True, 0, 0, 0
+        has_seeds, has_signatures, reaching, barren, turn = True, True, 0, 0, 0
         scouting_until = time.monotonic() + (deadline - time.monotonic()) / 3
         while time.monotonic() < deadline:
             is_early = reaching < _FIRST_TESTS and time.monotonic() < scouting_until
             known, turn = len(self._parents), turn + 1
-            if has_seeds and (is_early or not self._parents or turn % 2):
+            if has_signatures and not (has_seeds and is_early):
+                has_signatures = False
+                await self._sow(worlds, self._function_calls(), "")
+            elif has_seeds and (is_early or not self._parents or turn % 2):
                 examples = next(seeds, None)
                 has_seeds = examples is not None
                 reaching += bool(examples) and await self._scout(worlds, examples or [])
@@ -137,17 +143,45 @@ class Search:
         test = examples[0].test
         seeds: dict[Example, None] = {}
         for trial in await worlds.try_out(examples, Batch(test, (), explains=True)):
+            seeds |= dict.fromkeys(self._method_calls(trial))
             if not self.judge.reached(trial):
                 continue
             self._hints.learn((*trial.old.values, *trial.new.values))
             source = with_values(trial.example.source, trial.new.literals)
             seeds[replace(trial.example, source=source)] = None
             seeds |= dict.fromkeys(self._direct_calls(trial))
+        return await self._sow(worlds, list(seeds), test)
+
+    async def _sow(self, worlds: Worlds, seeds: list[Example], test: str) -> bool:
+        """Returns whether any of them reaches the change."""
         for example in seeds:
             self._mutator.learn(example)
-        if seeds:
-            await self._judge_all(worlds, await worlds.try_out(list(seeds), Batch(test, ())))
-        return bool(seeds)
+        trials = await worlds.try_out(seeds, Batch(test, ())) if seeds else []
+        await self._judge_all(worlds, trials)
+        return any(map(self.judge.reached, trials))
+
+    def _method_calls(self, trial: Trial) -> Iterator[Example]:
+        """A changed method that nothing has called yet is called on the tests' own objects."""
+        reached = self.judge.reached(trial)
+        for subject in self._focus.subjects:
+            owner = subject.name.rpartition(".")[0]
+            if not subject.is_changed or self.calls[subject] or subject in reached:
+                continue
+            for instance, classes in trial.new.classes.items():
+                if owner in classes and self._made_up[subject] < _MOST_MADE_UP:
+                    self._made_up[subject] += 1
+                    yield from calls_of_a_method(subject, trial.example, instance, self._parameters)
+
+    def _function_calls(self) -> list[Example]:
+        """For the changed functions that no test has led to."""
+        return [
+            example
+            for each in self._focus.subjects
+            if not self.calls[each] and self._is_source(each.path)
+            for example in calls_of_a_function(
+                each, dotted_name(each.path, self._snapshot.entries), self._parameters
+            )
+        ]
 
     def _direct_calls(self, trial: Trial) -> Iterator[Example]:
         """A private function is never called so: no caller may be able to give it our inputs."""

@@ -154,6 +154,11 @@ class Evaluation:
             names = self._used & self._namespace.keys()
             texts = {name: literal(self._namespace[name]) for name in names}
             self._report["literals"] = {name: text for name, text in texts.items() if text}
+            self._report["classes"] = {
+                name: [each.__name__ for each in type(self._namespace[name]).__mro__]
+                for name in names - {"self"}
+                if is_the_projects(type(self._namespace[name]))
+            }
 
     def _see(self, value: object) -> None:
         self._facts = describe({RESULT: finish(value)})

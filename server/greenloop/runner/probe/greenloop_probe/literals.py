@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import inspect
 import math
+import os
+import tempfile
 from types import FrameType
 from typing import Any
 
+from greenloop_probe.redirect import SANDBOX
+
+_TEMPORARY = tempfile.gettempdir() + os.sep
 _LONGEST = 2000
 _MOST_ITEMS = 60
 _BY_REPR = ("decimal.Decimal", "fractions.Fraction", "builtins.range")
@@ -27,6 +32,8 @@ def _written(value: Any) -> str:
     name = f"{kind.__module__}.{kind.__name__}"
     if kind is float and not math.isfinite(value):
         return f"float('{value}')"
+    if kind in (str, bytes) and is_a_local_path(value):
+        raise ValueError
     if value is None or kind in (bool, int, float, str, bytes) or name in _BY_REPR:
         return repr(value)
     if kind is type and value.__module__ == "builtins":
@@ -43,6 +50,12 @@ def _written(value: Any) -> str:
     if kind is set:
         return "{" + items + "}" if value else "set()"
     return f"[{items}]"
+
+
+def is_a_local_path(value: object) -> bool:
+    """Each side has its own sandbox and temporary files, and cannot see those of the other."""
+    text = value.decode("latin-1") if isinstance(value, bytes) else value
+    return isinstance(text, str) and (SANDBOX in text or _TEMPORARY in text)
 
 
 def call_in(frame: FrameType) -> str:

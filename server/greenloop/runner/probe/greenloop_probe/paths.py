@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import FrameType
 from typing import Any
 
-from greenloop_probe.literals import call_in
+from greenloop_probe.literals import call_in, is_a_local_path
 from greenloop_probe.observation import UNCHANGED, plain
 from greenloop_probe.redirect import relative
 
@@ -103,8 +103,10 @@ class PathTracer:
         for value in (*frame.f_locals.values(), *named, *own.values()):
             if value is not None and type(value) in (list, tuple, dict, set):
                 self._values.add(repr(len(value)))
-            elif type(value) in (int, float, str) and len(text := plain(value) or "") < 40:
-                self._values.add(text)
+            elif type(value) in (int, float, str) and not is_a_local_path(value):
+                text = plain(value) or ""
+                if len(text) < 40:
+                    self._values.add(text)
 
     def state(self) -> dict[str, object]:
         """The call's arguments, and the public variables of a module that it has changed."""
