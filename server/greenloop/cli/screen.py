@@ -1,12 +1,10 @@
 """What the terminal shows: results on stdout, progress on stderr, colour only for a person."""
 
+import functools
 import json
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
-
-from rich.console import Console
-from rich.text import Text
 
 from greenloop.cli.annotations import Annotations, defused
 from greenloop.cli.wording import ADVICE, next_step
@@ -23,8 +21,10 @@ from greenloop.session.views import MANY_FAILURES, NOT_SETTLED
 from greenloop.workspace.diffs import split_at_lf
 from greenloop.workspace.text import bare
 
-if TYPE_CHECKING:  # It is slow to import, and only a terminal needs it.
+if TYPE_CHECKING:  # It is slow to import, and a program that asks for JSON never needs it.
+    from rich.console import Console
     from rich.status import Status
+    from rich.text import Text
 
 Json = dict[str, Any]
 _MOST_FINDINGS = 20
@@ -38,10 +38,17 @@ class Screen:
         self._as_json, self._github = as_json, github
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
-        self._out = Console(soft_wrap=True, highlight=False)
-        self._err = Console(stderr=True, soft_wrap=True, highlight=False)
+        self._is_silent = as_json and not sys.stderr.isatty()
         self._spinner: Status | None = None
         self._cost = ""
+
+    @functools.cached_property
+    def _out(self) -> "Console":
+        return _console(stderr=False)
+
+    @functools.cached_property
+    def _err(self) -> "Console":
+        return _console(stderr=True)
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +65,7 @@ class Screen:
         self._stop_spinner()
         text = defused(text) if self._github else text
         if self._out.is_terminal:
-            self._out.print(Text(printable(text), style))
+            self._out.print(_text((printable(text), style)))
         else:
             print(printable(text), flush=True)
 
@@ -70,13 +77,13 @@ class Screen:
 
     def note(self, text: str, role: str = "") -> None:
         text = defused(text) if self._github else text
-        if self._err.is_terminal or not self._as_json:
-            self._err.print(Text.assemble((f"[{role}] " if role else "", "dim"), printable(text)))
+        if not self._is_silent:
+            self._err.print(_text((f"[{role}] " if role else "", "dim"), printable(text)))
 
     def status(self, text: str) -> None:
-        if self._err.is_terminal:
+        if not self._is_silent and self._err.is_terminal:
             room = max(self._err.width - len(self._cost) - 6, 20)
-            line = Text(printable(headline(text, room)) + self._cost)
+            line = _text(printable(headline(text, room)) + self._cost)
             if self._spinner is None:
                 self._spinner = self._err.status(line)
                 self._spinner.start()
@@ -114,7 +121,7 @@ class Screen:
             self._stop_spinner()
             words = defused(summary["summary"]) if self._github else summary["summary"]
             outcome = f"{summary['outcome']}: "
-            self._err.print(Text.assemble((outcome, "bold red"), printable(words)))
+            self._err.print(_text((outcome, "bold red"), printable(words)))
             self._annotate((), summary)
 
     def _annotate(self, findings: Sequence[Finding], summary: Json) -> None:
@@ -199,6 +206,19 @@ class Screen:
             self._out.print(Markdown(markdown, hyperlinks=False), soft_wrap=False)
         else:
             print(markdown.rstrip())
+
+
+def _console(stderr: bool) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, soft_wrap=True, highlight=False)
+
+
+def _text(*parts: str | tuple[str, str]) -> "Text":
+    """A part may come with its style. None is read as markup."""
+    from rich.text import Text
+
+    return Text.assemble(*parts)
 
 
 def _described(findings: Sequence[Finding], detail: bool) -> list[str]:
