@@ -82,6 +82,37 @@ project:
     class Visitor:
         def visit(self, kind):
             return getattr(self, "visit_" + kind, str)()
+  shop/queues.py: |
+    from collections.abc import MutableSequence
+
+    class Lengths:
+        def __set__(self, instance, value):
+            known = instance.__dict__
+            known["lengths"] = value
+
+    class Queue(MutableSequence):
+        lengths = Lengths()
+        __getitem__ = __setitem__ = __delitem__ = None
+
+        def __init__(self):
+            self.lengths = []
+
+        def __len__(self):
+            return len(self.lengths)
+
+        def __str__(self):
+            return "A queue"
+
+        def insert(self, at, value):
+            self.lengths.insert(at, value)
+  tests/conftest.py: |
+    import pytest
+
+    import shop
+
+    @pytest.fixture(autouse=True)
+    def for_examples(doctest_namespace):
+        doctest_namespace["shop"] = shop
   shop/actions.py: |
     ACTIONS = []
 
@@ -134,6 +165,7 @@ project:
     import shop
     from shop import actions, help, json, options, pages
     from shop.carts import Cart, GiftCart, Line, Visitor
+    from shop.queues import Queue
     import shop.last
 
     TOTAL = 10
@@ -173,6 +205,14 @@ project:
 
     def test_visit():
         assert Visitor().visit("book") == ""
+
+    def test_queue():
+        queue = Queue()
+        queue += [1]
+        assert len(queue) == 1
+
+    def test_queue_in_words():
+        assert str(Queue()) == "A queue"
 
     def test_actions():
         assert len(actions.ACTIONS) == 1
@@ -246,6 +286,12 @@ edits:
     {edit: [shop/carts.py, "    def caption(self)", "    @property\n    def caption(self)"], runs: [page, page_again, options], fails: [page, page_again]}
   a special method:
     {edit: [shop/carts.py, "    most = 3\n", "    most = 3\n\n    def __len__(self):\n        return 0\n"], fails: [truth]}
+  an unused method of a container:
+    {edit: [shop/queues.py, "    def __str__", "    def unused(self):\n        pass\n\n    def __str__"], runs: [options], warm: true}
+  a method that a container's base calls:
+    {edit: [shop/queues.py, "    def __str__", "    def extend(self, values):\n        pass\n\n    def __str__"], fails: [queue]}
+  a special method's signature:
+    {edit: [shop/queues.py, "__str__(self)", "__str__(self, width)"], runs: [queue_in_words], fails: [queue_in_words], warm: true}
   a method that getattr finds:
     {edit: [shop/carts.py, "    def visit(", "    def visit_book(self):\n        return 'x'\n\n    def visit("], runs: [visit, options], fails: [visit], warm: true}
   a field of a dataclass:

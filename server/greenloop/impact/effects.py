@@ -1,6 +1,7 @@
 """Whether code that runs at import only computes values, or may change what all tests share."""
 
 import builtins
+import collections.abc
 import re
 import sys
 from collections.abc import Iterator
@@ -42,12 +43,20 @@ _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _PLAIN_BASES = ("builtins.object", "typing.Generic", "abc.ABC", "abc.ABCMeta")
 # A metaclass that has only these looks at no member of its classes.
 _SEES_NO_MEMBER = frozenset(("__instancecheck__", "__subclasscheck__", "__repr__"))
+MEMBERS_OF_BUILT_INS = frozenset(
+    name
+    for module in (builtins, collections.abc)
+    for each in vars(module).values()
+    if isinstance(each, type)
+    for name in dir(each)
+)
 
 
 class Lineage(IntEnum):
     PLAIN = 0  # Only code that names a member reads it.
-    INSPECTED = 1  # A base or a decorator of the standard library's reads its members.
-    FOREIGN = 2  # Another one does, and may also note the class down somewhere.
+    BUILT_IN = 1  # It is a container or an exception, whose usual members anything may use.
+    INSPECTED = 2  # A base or a decorator of the standard library's reads its members.
+    FOREIGN = 3  # Another one does, and may also note the class down somewhere.
 
 
 class Effects:
@@ -146,5 +155,6 @@ class Effects:
             elif origin.partition(".")[0] not in sys.stdlib_module_names:
                 return Lineage.FOREIGN
             elif origin not in _PLAIN_BASES:
-                lineage = Lineage.INSPECTED
+                is_built_in = origin.startswith(("builtins.", "collections.abc."))
+                lineage = max(lineage, Lineage.BUILT_IN if is_built_in else Lineage.INSPECTED)
         return lineage

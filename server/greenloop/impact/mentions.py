@@ -14,6 +14,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
 
@@ -21,6 +22,7 @@ from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
 ANY_GLOBAL, ANY_OF_SELF, ANY_ATTRIBUTE = "?globals", "?self", "?"
 _LOOK_UP = frozenset(("getattr", "hasattr", "dir", "vars", "getmembers", "attrgetter"))
 _BUILTIN_TYPES = frozenset(("str", "bytes", "int", "float", "list", "tuple", "dict", "set"))
+_OF_DESCRIPTORS = ("__set__", "__delete__")
 _SEE_GLOBALS = frozenset(("globals", "eval", "exec"))
 _NAME_IN_A_STRING = re.compile(r"[\w.:/-]{1,200}")
 _FIELD = re.compile(r"\{[^{}]*\}")
@@ -94,11 +96,14 @@ def _root(node: ast.expr) -> str:
 def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[str]:
     not_whole = {node.value for node in nodes if isinstance(node, ast.Attribute)}
     not_whole |= {node.func for node in nodes if isinstance(node, ast.Call)}
+    not_whole |= {node.value for node in nodes if _is_for_doctests(node)}
     prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_constant(node)}
     for node in nodes:
         is_a_namespace = isinstance(node, ast.Attribute) and node.attr == "__dict__"
         if is_a_namespace and any(_indexed_by_a_constant(each) is node for each in nodes):
             continue  # The string says which name is meant.
+        if is_a_namespace and function in _OF_DESCRIPTORS:
+            continue  # It is an instance's, which holds no member of its class.
         if isinstance(node, ast.Name) and node.id not in local:
             yield node.id
             if node not in not_whole:
@@ -115,6 +120,14 @@ def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[
             yield from _of_import(node, is_local=bool(function))
         elif isinstance(node, ast.MatchClass):
             yield from (f".{name}" for name in node.kwd_attrs)
+
+
+def _is_for_doctests(node: ast.AST) -> TypeGuard[ast.Assign]:
+    """What the examples take from a module that they are given is followed in their own text."""
+    match node:
+        case ast.Assign([ast.Subscript(ast.Name("doctest_namespace"))]):
+            return True
+    return False
 
 
 def _indexed_by_a_constant(node: ast.AST) -> ast.expr | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
-from greenloop.impact.effects import Effects, Lineage
+from greenloop.impact.effects import MEMBERS_OF_BUILT_INS, Effects, Lineage
 from greenloop.impact.impact import Impact
 from greenloop.impact.index import Index, module_name
 from greenloop.impact.mentions import ANY_ATTRIBUTE, ANY_GLOBAL, ANY_OF_SELF
@@ -23,6 +23,8 @@ _PROTOCOLS = re.compile(
 _SHAPES_OTHER_TESTS = re.compile(
     r"fixture$|\bmark\.(?!parametrize|skip|xfail)"
 )  # Marks can reorder.
+# Their signature is read as that of their class, or Python binds them in a way of its own.
+_SIGN_THEIR_CLASS = ("__init__", "__new__", "__call__", "__class_getitem__")
 _OF_ALL_READERS = ("__getattr__", "__dir__", "__path__")
 _LARGEST_TEMPLATE = 1 << 20
 
@@ -177,7 +179,7 @@ class Readers:
         if name.startswith("test"):
             for home in {home for home, _ in kin}:
                 self._affect_tests_named(home, name)
-        elif self._may_be_read_unnamed(name, kin):
+        elif self._may_be_read_unnamed(changed, kin):
             self.is_used_at_import = True
             self.name_changes(owner)
             if changed not in self.redefined:  # Otherwise the map knows who has called it.
@@ -192,14 +194,20 @@ class Readers:
             self._affect_lookups()
             self._of_text(name)
 
-    def _may_be_read_unnamed(self, name: str, kin: list[tuple[str, Definition]]) -> bool:
-        if _PROTOCOLS.fullmatch(name) or _FOR_PYTEST.fullmatch(name):
+    def _may_be_read_unnamed(self, changed: Name, kin: list[tuple[str, Definition]]) -> bool:
+        name = changed.name
+        lineage = max((self.effects.lineage(*pair) for pair in kin), default=Lineage.FOREIGN)
+        if lineage > Lineage.BUILT_IN or _FOR_PYTEST.fullmatch(name):
             return True
         for path, each in kin:
             members = self._index.outline(path).binding(name, (*each.classes, *each.binds))
             if any(map(_is_abstract, members)):
                 return True
-        return not kin or any(self.effects.lineage(*pair) > Lineage.PLAIN for pair in kin)
+        keys = keys_of(changed.path, ".".join((*changed.classes, name)))
+        if changed in self.redefined and self._recorded.at_import.isdisjoint(keys):
+            return name in _SIGN_THEIR_CLASS  # Of any other, the map knows all the users.
+        is_usual = lineage is Lineage.BUILT_IN and name in MEMBERS_OF_BUILT_INS
+        return is_usual or _PROTOCOLS.fullmatch(name) is not None
 
     def _kin_of(self, owner: Name) -> list[tuple[str, Definition]]:
         """The class, its subclasses, and the ancestors of all of them."""
