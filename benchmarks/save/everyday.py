@@ -11,10 +11,12 @@ from difflib import SequenceMatcher
 import sdists
 from save import ours, peers
 from save.subjects import PEERS, Copy, Subject, install
+from support.editor import Editor
 
 REAL = "a hunk of the last release"
 TYPING_SECONDS = 1.5  # From the first keystroke to the save.
 _CAP = 20  # testmon is cut off here, or at three times our time, and counts as having ended.
+_OUR_CAP = 60  # We are cut off here, and so is testmon then.
 _HUNKS = 9
 
 
@@ -136,19 +138,34 @@ async def measure(subject: Subject, seed: int) -> list[dict]:
         "settleMinutes": 0,
         "skipChecks": ["mypy", "pyright"],
     }
-    async with ours.serving(mine.root, mine.python, mine.home, **settings) as editor:
-        for edit in edits:
-            text = (mine.root / edit.path).read_bytes().decode()
-            seconds, verdict = await ours.verdict_of_a_save(
-                editor, edit.path, edit.text, TYPING_SECONDS
-            )
-            await editor.warm()
-            with peers.slipped(theirs, edit):
-                testmon, _ = peers.pytest(theirs, *peers.TESTMON, cap=max(_CAP, 3 * seconds))
-            share = verdict["tests_run"] / max(verdict["tests_total"], 1)
-            about = {"project": subject.name, "kind": edit.kind, "at": edit.path}
-            rows.append(about | {"testmon": testmon, "greenloop": seconds, "share": share})
-            await ours.verdict_of_a_save(editor, edit.path, text)
-            await editor.warm()
-            await asyncio.sleep(0.5)
+    while len(rows) < len(edits):
+        ours.restore(mine)
+        async with ours.serving(mine.root, mine.python, mine.home, **settings) as editor:
+            for edit in edits[len(rows) :]:
+                text = (mine.root / edit.path).read_bytes().decode()
+                seconds, share = await _time_ours(editor, edit)
+                cap = min(max(_CAP, 3 * seconds), _OUR_CAP)
+                with peers.slipped(theirs, edit):
+                    testmon, _ = peers.pytest(theirs, *peers.TESTMON, cap=cap)
+                about = {"project": subject.name, "kind": edit.kind, "at": edit.path}
+                rows.append(about | {"testmon": testmon, "greenloop": seconds, "share": share})
+                if seconds > _CAP:  # A new server on the old map is sooner than a second such run.
+                    break
+                await ours.verdict_of_a_save(editor, edit.path, text)
+                await editor.warm()
+                await asyncio.sleep(0.5)
+        (mine.root / edit.path).write_bytes(text.encode())
     return rows
+
+
+async def _time_ours(editor: Editor, edit: Edit) -> tuple[float, float]:
+    """The seconds, and the share of the tests that ran. A check that is cut off counts as all."""
+    try:
+        async with asyncio.timeout(_OUR_CAP + TYPING_SECONDS):
+            save = ours.verdict_of_a_save(editor, edit.path, edit.text, TYPING_SECONDS)
+            seconds, verdict = await save
+    except TimeoutError:
+        await editor.command("cancel")
+        return _OUR_CAP, 1
+    await editor.warm()
+    return seconds, verdict["tests_run"] / max(verdict["tests_total"], 1)

@@ -1,4 +1,4 @@
-"""Save → first failure, and save → verdict, beside the peers on the same slips."""
+"""Save → first failure, beside the peers on the same slips."""
 
 import itertools
 
@@ -29,16 +29,11 @@ async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
             if kind == KINDS[0] and caught <= _HOT_SLIPS:
                 reloading = install(subject, "hot", extra=("pytest-hot-reloading",))
                 rows[-1][1]["hot"] = hot.first_failure(reloading, slip)
-            if kind == KINDS[0]:
-                with peers.slipped(theirs, slip.harmless()):
-                    testmon, failed = peers.pytest(theirs, *peers.TESTMON)
-                if failed is False:
-                    rows.append((slip.harmless(), {"kind": "harmless", "testmon": testmon}))
 
     mine = install(subject, "greenloop")
     ours.get_ready(mine)
     await _time_ours(mine, rows, fork=True)
-    await _time_ours(mine, [each for each in rows if each[1]["kind"] != "harmless"], fork=False)
+    await _time_ours(mine, rows, fork=False)
     return [
         {"project": subject.name, "at": f"{slip.path}:{slip.line}", **row} for slip, row in rows
     ]

@@ -85,16 +85,6 @@ def tables(results: dict) -> Iterator[str]:
             cells = [_cell(_times(group, column)) for column in columns]
             cells += [_ratio(group, column) for column in columns[2:]]
             yield f"| {kind} | {project} | {len(group)} | {' | '.join(cells)} |"
-        yield from _table(
-            "Project", "Harmless edits", "testmon", "greenloop", "Against testmon", "The worst edit"
-        )
-        for _, project, group in _groups(rows, ("harmless",)):
-            cells = [_cell(_times(group, column)) for column in columns[1:3]]
-            worst = min(row["testmon"] / row["greenloop"] for row in group)
-            yield (
-                f"| {project} | {len(group)} | {' | '.join(cells)} | "
-                f"{_ratio(group, 'greenloop')} | {worst:.1f}× |"
-            )
         yield from _table("Project", "Slips", "pytest-hot-reloading", "greenloop, same slips")
         for _, project, group in _groups([row for row in rows if "hot" in row], KINDS):
             cells = [_cell(_times(group, column)) for column in ("hot", "greenloop")]
@@ -164,9 +154,9 @@ def plot(rows: list[dict], path: Path) -> None:
         "testmon": ("testmon", "#d55e00"),
         "greenloop": ("greenloop", "#009e73"),
     }
-    for axes, kind in zip(
-        figure.subplots(1, len(KINDS), sharex=True, sharey=True), KINDS, strict=True
-    ):
+    kinds = [kind for kind in KINDS if any(row["kind"] == kind for row in rows)]
+    panels = figure.subplots(1, len(kinds), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, kind in zip(panels, kinds, strict=True):
         for offset, (column, (label, colour)) in enumerate(peers.items()):
             chosen = [row for row in rows if row["kind"] == kind]
             places = [projects.index(row["project"]) + (offset - 1) * 0.22 for row in chosen]
