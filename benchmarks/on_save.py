@@ -36,7 +36,7 @@ async def measure(part: str, subject: Subject, options: argparse.Namespace) -> l
         case "scale":
             return [await footprint.scale(10_000, 2_000), await footprint.scale(100_000, 20_000)]
         case _:
-            return [await footprint.memory(subject, 500, seed)]
+            return [await footprint.memory(subject, 1000, seed)]
 
 
 def main() -> None:

@@ -236,6 +236,7 @@ def report(title: str, rows: Sequence[Row], options: argparse.Namespace) -> None
             "  wrong, or not shown to be right": len(having("wrong")),
             "    with no warning": sum(not row.warned for row in having("wrong")),
             "  right, but with a warning": sum(row.warned for row in having("equal", "hidden")),
+            "success rate": f"{len(having('equal', 'hidden')) / max(len(rows), 1):.0%}",
             "attempts": sum(row.attempts for row in rows),
             "cost": f"${sum(row.dollars for row in rows):.2f}",
             "median seconds of search, runner warm": _median([row.searching for row in rows]),

@@ -17,7 +17,7 @@ settings.load_profile("quick")
 def home(tmp_path, monkeypatch):
     """Every test has a greenloop home of its own, and no key or endpoint of the developer's."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "GREENLOOP_", "PYTEST_", "CONDA_", "GIT_")):
+        if name.startswith(("ANTHROPIC_", "AWS_", "GREENLOOP_", "PYTEST_", "CONDA_", "GIT_")):
             monkeypatch.delenv(name)
     for name in ("PYTHONDONTWRITEBYTECODE", "NO_COLOR", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
@@ -26,6 +26,7 @@ def home(tmp_path, monkeypatch):
     # Comparing behaviour adds seconds to every proof, so a test that is about it turns it on.
     (folder / "config.toml").write_text("behaviour_seconds = 0\n")
     monkeypatch.setenv("GREENLOOP_HOME", str(folder))
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "profiles"))
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     # The samples use our own environment, whose plugins would triple the cost of each start.

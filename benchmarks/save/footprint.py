@@ -95,14 +95,15 @@ async def memory(subject: Subject, saves: int, seed: int) -> dict:
             await editor.warm()
         slip = min(timed, key=lambda pair: pair[0])[1].harmless()
         text = (copy.root / slip.path).read_bytes().decode()
+        moments = {saves // 20: "early", saves // 2: "halfway", saves - 1: "late"}
         for number in range(saves):
             await ours.verdict_of_a_save(
                 editor, slip.path, slip.apply(text).replace("_ = None", f"_ = {number}")
             )
-            if number in (saves // 10, saves - 1):
+            if number in moments:
                 await editor.warm()
                 await asyncio.sleep(0.3)
-                row["late" if "early" in row else "early"] = _memory(editor)
+                row[moments[number]] = _memory(editor)
         await asyncio.sleep(10)  # past the confirmation in a fresh process
         before = sum(sum(each.cpu_times()[:2]) for each in _family(editor))
         await asyncio.sleep(20)

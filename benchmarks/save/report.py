@@ -127,14 +127,14 @@ def tables(results: dict) -> Iterator[str]:
         yield from _table(
             "Project",
             "One pytest",
-            "Server, early → late",
-            "Its processes, early → late",
+            "Server",
+            "Its processes",
             "Ratio",
             "Idle CPU",
         )
         for row in rows:
             cells = [
-                f"{row['early'][key]:.0f} → {row['late'][key]:.0f} MB"
+                " → ".join(f"{row[at][key]:.1f}" for at in ("early", "halfway", "late")) + " MB"
                 for key in ("server", "others")
             ]
             ratio = row["late"]["others"] / row["pytest"]

@@ -7,7 +7,17 @@ import { Row, type RunsView } from "./runs";
 
 type Handler = (given?: unknown) => Promise<unknown>;
 
-const ON_A_FOLDER = ["run", "plan", "fix", "check", "history", "stats", "toggleOnSave", "pin"];
+const ON_A_FOLDER = [
+  "run",
+  "plan",
+  "ask",
+  "fix",
+  "check",
+  "history",
+  "stats",
+  "toggleOnSave",
+  "pin",
+];
 const ON_A_RUN = [
   "apply",
   "applyUnproven",
@@ -16,6 +26,7 @@ const ON_A_RUN = [
   "cancel",
   "discard",
   "editPlan",
+  "followUp",
   "resume",
   "retry",
   "review",

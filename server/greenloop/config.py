@@ -30,6 +30,9 @@ class Command(Value):
     command: tuple[str, ...] = Field(min_length=1)
     env: dict[str, str] = {}
     timeout: float = Field(600, gt=0)
+    confine: bool = True
+    allow_paths: tuple[str, ...] = ()
+    allow_env: tuple[str, ...] = ()
 
 
 class CheckCommand(Value):
@@ -92,6 +95,9 @@ class Settings(Value):
     executors: dict[str, Command] = _setting({}, "External agents, by name.", True)
     models: tuple[str, ...] = _setting(
         ("claude-sonnet-5-6", "claude-opus-5-6"), "The models, weakest first.", True, min_length=1
+    )
+    provider: Literal["anthropic", "bedrock", "vertex"] = _setting(
+        "anthropic", "Who serves the models. A cloud needs the extra of its name.", True
     )
     base_url: str | None = _setting(None, "Any server that speaks the Messages API.", True)
     effort: Literal["low", "medium", "high", "xhigh", "max"] = _setting(

@@ -8,7 +8,7 @@ def test_a_wrong_attempt_is_retried_with_its_errors_on_top(sample, model):
             {"tool": "read_file", "input": {"path": "ages.py"}},
             edit("ages.py", "age > 18", "age > 16"),
             DONE,
-            edit("ages.py", "age > 18", "age >= 18"),
+            edit("ages.py", "age > 16", "age >= 18"),
             {"tool": "run_tests", "input": {"tests": [FAILING]}},
             DONE,
         ]
@@ -23,7 +23,7 @@ def test_a_wrong_attempt_is_retried_with_its_errors_on_top(sample, model):
     before_the_task = second.partition("# Task")[0]
     assert "test_ages.py::test_child" in before_the_task
     assert "+    return age > 16" in before_the_task
-    assert model.tool_results()[-1]["content"] == "They pass."
+    assert model.tool_results()[-1]["content"] == "1 passed."
     assert sample.read("ages.py") == BAD
 
     requests = model.bodies("executor")

@@ -1,5 +1,10 @@
 """The external executor, with a real program that edits its directory."""
 
+import json
+
+import pytest
+
+from greenloop.runner.confinement import confinement
 from support.programs import use_agent
 from support.projects import BAD, GOOD
 
@@ -9,7 +14,7 @@ def test_it_gets_our_feedback_and_no_secrets_and_its_diff_is_proven(sample, home
         home,
         (
             "assert not {'.env', '.aider.conf.yml'} & {*os.listdir()}\n"
-            "edit('ages.py', '> 18', ['> 16', '>= 18'][number])"
+            "edit('ages.py', *[('> 18', '> 16'), ('> 16', '>= 18')][number])"
         ),
     )
     sample.ages().write({".env": "API_TOKEN=very-secret-value\n", ".aider.conf.yml": "test-cmd: x"})
@@ -58,3 +63,59 @@ def test_one_that_is_not_installed_is_an_error(sample, home):
     result = sample.ages().ask("fix", "--executor", "mine")
     assert (result["outcome"], result["attempts"]) == ("error", [])
     assert "Could not start no-such-agent" in result["summary"]
+
+
+def test_one_that_prints_without_end_is_stopped(sample, home):
+    use_agent(home, "while True: print('x' * 100_000)")
+    result = sample.ages().ask("fix", "--executor", "mine")
+    assert result["outcome"] == "failed"
+    assert "printed over 50 MB" in result["summary"]
+
+
+def test_an_edit_outside_its_task_is_kept_when_the_task_is_widened(sample, home):
+    use_agent(home, "if not number: edit('ages.py', '> 18', '>= 18'); open('NOTES', 'w').close()")
+    result = sample.ages().ask("fix", "--executor", "mine")
+    assert (result["outcome"], result["files"]) == ("verified", ["NOTES", "ages.py"])
+
+
+REACH = """
+import json, socket
+def can(act):
+    try:
+        return bool(act())
+    except OSError:
+        return False
+user, tree = pathlib.Path.home(), pathlib.Path(os.environ["TREE"])
+(home / "reach.json").write_text(json.dumps({
+    "write to the user's tree": can(lambda: (tree / "stray").write_text("x")),
+    "read its secrets": can((tree / ".env").read_text),
+    "read another program's key": can((user / ".ssh" / "id_rsa").read_text),
+    "see another secret": "DATABASE_PASSWORD" in os.environ,
+    "read its own login": can((user / ".mine" / "login").read_text),
+    "write to its own folder": can(lambda: (user / ".mine" / "log").write_text("x")),
+    "see its keys": {"MINE_TOKEN", "ANTHROPIC_API_KEY"} <= {*os.environ},
+    "reach its service": can(lambda: socket.create_connection(("127.0.0.1", PORT))),
+}))
+edit("ages.py", "> 18", ">= 18")
+"""
+
+
+@pytest.mark.parametrize("confined", [True, False])
+def test_it_is_confined_but_for_its_own_credentials_and_the_network(
+    confined, sample, home, model, tmp_path, monkeypatch
+):
+    if confinement().tool != "bubblewrap":
+        pytest.skip(f"needs bubblewrap: {confinement().why_not}")
+    user = type(sample)(tmp_path / "user").write({".ssh/id_rsa": "key", ".mine/login": "token"})
+    for name, value in {"HOME": user.root, "TREE": sample.root}.items():
+        monkeypatch.setenv(name, str(value))
+    for name in ("MINE_TOKEN", "DATABASE_PASSWORD"):
+        monkeypatch.setenv(name, f"the-value-of-{name}")
+    script = REACH.replace("PORT", model.url.rpartition(":")[2])
+    use_agent(home, script, confine=json.dumps(confined))
+
+    result = sample.ages().write({".env": "A=1\n"}).ask("fix", "--executor", "mine")
+
+    assert result["outcome"] == "verified", result["summary"]
+    reach = json.loads((home / "reach.json").read_text())
+    assert [*reach.values()] == [not confined] * 4 + [True] * 4, reach

@@ -16,6 +16,7 @@ from greenloop.core.loop import Loop
 from greenloop.core.narration import narrate
 from greenloop.core.plan import DoneWhen, Plan, Request, Task
 from greenloop.core.protocols import Rung, Team
+from greenloop.core.routing import BLOCKS_PER_TASK
 from greenloop.core.state import Recorder, RunState
 from greenloop.core.verdict import Proof, Reflection, Review, Validation
 from greenloop.history.journal import Entry, StoredRun
@@ -57,6 +58,7 @@ class Parts:
     """Every part of the loop at once, each playing its own list round and round."""
 
     snapshot = "snapshot"
+    draft = ()
 
     def __init__(self, executions, validations, proofs, reviews, sizes, drops):
         self._next = {
@@ -73,7 +75,7 @@ class Parts:
     async def baseline(self, request):
         return Baseline(findings=(FAILURE,), targets=(FAILURE,))
 
-    def workbench(self, done):
+    def workbench(self, done, draft=None):
         return self
 
     def redact(self, text):
@@ -83,6 +85,8 @@ class Parts:
         return edits
 
     def stack(self, done, edits):
+        if not edits:
+            return done, ""
         diff = f"+{edits[0].content.decode()}\n"
         return Patch(
             changes=(Change(path="a.py", before=b"", after=edits[0].content),), diff=diff
@@ -157,11 +161,12 @@ def test_the_loop_ends_within_its_limits_and_is_verified_only_by_a_proof(parts, 
 
     assert [event for event in heard if isinstance(event, events.Ended)] == heard[-1:]
     assert "The log has the traceback" not in state.summary
-    assert sum(not attempt.succeeded for attempt in state.attempts) <= limits.iters
+    assert sum(not (a.succeeded or a.is_a_request) for a in state.attempts) <= limits.iters
     assert state.plan_iterations <= limits.replans + 1
     assert sum(attempt.executor == "builtin" for attempt in state.attempts) <= 1
     for task_id in {attempt.task_id for attempt in state.attempts}:
         assert state.amendments.count((task_id, "failure")) <= limits.retries
+        assert state.amendments.count((task_id, "widened")) < BLOCKS_PER_TASK
     if state.outcome == "verified":
         assert parts.proven[state.patch].outcome == "verified"
         assert state.review.approved and not state.pending

@@ -2,6 +2,7 @@ script:
   executor:
     - edit: [ages.py, age > 18, age >= 18]
     - text: I think that should do it!
+    - text: It really should.
     - edit: [ages.py, age > 18, age >= 18]
     - text: 'Here it is: {"status": "SUCCESS", "output": "Included 18."} Enjoy.'
   planner:

@@ -2,7 +2,8 @@
 
 A scenario has `files` (by default the `ages` sample), the user's `settings`, a `command`, a
 `script` for the stand-in model, and what to `expect`. In a script, `done` is a plain success, and
-`{try: TEXT}` is a whole attempt that makes TEXT the sample's condition.
+`{try: TEXT}` is a whole attempt that makes TEXT the sample's condition. Commands under `first` come
+before `command`, each with the outcome that it must have; `RUN` stands for the latest run's id.
 """
 
 import sys
@@ -12,18 +13,19 @@ import pytest
 import yaml
 
 from greenloop.runner.confinement import confinement
-from support.standin import DONE, edit
+from support.standin import DONE, call
 
 SCENARIOS = sorted(Path(__file__).parent.glob("*.yaml"))
-STATUS = {"verified": 0, "passed": 0, "planned": 0, "error": 2}
+STATUS = {"verified": 0, "passed": 0, "planned": 0, "answered": 0, "error": 2}
 
 
-def spelled_out(turns):
+def spelled_out(turns, source):
     for turn in turns:
         if turn == "done":
             yield DONE
         elif "try" in turn:
-            yield from (edit("ages.py", "age > 18", turn["try"]), DONE)
+            content = source.replace("age > 18", turn["try"])
+            yield from (call("write_file", path="ages.py", content=content), DONE)
         else:
             yield turn
 
@@ -40,12 +42,19 @@ def test_scenario(file, sample, model, home, monkeypatch):
     for name, value in scenario.get("env", {}).items():
         monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
     model.missing_models.update(scenario.get("missing_models", ()))
-    model.script(
-        **{role: list(spelled_out(turns)) for role, turns in scenario.get("script", {}).items()}
-    )
+    model.plain_models.update(scenario.get("plain_models", ()))
+    for role, turns in scenario.get("script", {}).items():
+        model.script(**{role: list(spelled_out(turns, sample.read("ages.py")))})
+    latest = {}
+    for step in scenario.get("first", ()):
+        earlier = sample.ask(*(latest.get(word, word) for word in step["command"]))
+        assert earlier["outcome"] == step["outcome"], earlier["summary"]
+        assert step.get("diff", "") in earlier["diff"]
+        latest = {"RUN": earlier["run_id"]}
     before = sample.contents()
 
-    ran = sample.cli(*scenario.get("command", ["fix", "--executor", "claude"]), "--json")
+    command = scenario.get("command", ["fix", "--executor", "claude"])
+    ran = sample.cli(*(latest.get(word, word) for word in command), "--json")
 
     result, expect = ran.json, dict(scenario["expect"])
     assert result["outcome"] == expect.pop("outcome"), result["summary"]
@@ -61,12 +70,15 @@ def test_scenario(file, sample, model, home, monkeypatch):
             assert all(piece in model.openings(role)[index] for piece in pieces), model.openings(
                 role
             )[index]
+    assert not any(piece in result["diff"] for piece in expect.pop("not_in_diff", ()))
     errors = [block["content"] for block in model.tool_results() if block["is_error"]]
     for piece, error in zip(expect.pop("tool_errors", ()), errors, strict=True):
         assert piece in error
     shown = {
         "summary": result["summary"],
         "diff": result["diff"],
+        "message": result["message"],
+        "answer": str(result["answer"]),
         "log": (home / "data" / "greenloop.log").read_text("utf-8"),
     }
     if "report" in expect:

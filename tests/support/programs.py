@@ -40,6 +40,7 @@ def use_agent(home, script, arguments=("{prompt_file}",), **more):
         "    file.write_bytes(file.read_bytes().replace(old.encode(), new.encode()))\n" + script
     )
     command = json.dumps([sys.executable, str(home / "agent.py"), *arguments])
+    more = {"allow_paths": json.dumps([str(home)]), **more}  # It keeps its prompts there.
     rest = "".join(f"{name} = {value}\n" for name, value in more.items())
     (home / "config.toml").write_text(
         f"max_replans = 0\n[executors.mine]\ncommand = {command}\n{rest}"

@@ -9,11 +9,16 @@ A script is a list of turns for each role. A turn is one of:
   {"break": "overloaded" | "cut" | "clean"}   trouble after the stream has begun
   {"hang": True}                         no reply until the stand-in is closed
 with an optional "stop" (the stop reason) and "output_tokens".
+
+It also answers at the paths of Bedrock and Vertex, in their forms.
 """
 
+import base64
 import json
 import re
+import struct
 import threading
+import zlib
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -24,6 +29,10 @@ _UNSCRIPTED = {
     "reviewer": {"answer": {"approved": True, "reason": "It does what was asked."}},
     "reflector": {"answer": {"root_cause": "The cause.", "alternative": "Another way."}},
 }
+_CLOUD_PATH = re.compile(
+    r"^/model/(?P<bedrock>[^/]+)/invoke-with-response-stream$"
+    r"|^/projects/[^/]+/locations/[^/]+/publishers/anthropic/models/(?P<vertex>.+):streamRawPredict$"
+)
 _ERRORS = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -37,13 +46,25 @@ def edit(path, old, new):
     return {"edit": [path, old, new]}
 
 
+def call(tool, **arguments):
+    return {"tool": tool, "input": arguments}
+
+
+def plan(*files, **task):
+    """A planner's answer, with one task."""
+    usual = {"name": "Do it", "instruction": "Do it.", "done_when": {"kind": "tests_pass"}}
+    return {"answer": {"summary": "Do it", "tasks": [{**usual, "files": files, **task}]}}
+
+
 class StandIn:
     key = "sk-ant-stand-in-0123456789abcdef"
 
     def __init__(self):
         self.turns = defaultdict(list)
         self.requests = []  # (role, body)
+        self.headers = []  # of each request
         self.violations = []
+        self.plain_models = set()  # These know neither adaptive thinking nor effort.
         self.missing_models = set()
         self.hanging = threading.Event()
         self.released = threading.Event()
@@ -86,16 +107,28 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         standin = self.server.standin
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        path = self.path
+        if cloud := _CLOUD_PATH.search(path):
+            if not body.pop("anthropic_version", None) or "model" in body:
+                return self._error(400, "a cloud takes the version in the body, and no model")
+            path, body["model"] = "/v1/messages", cloud["bedrock"] or cloud["vertex"]
+            self.headers["anthropic-version"] = "in the body"
+        standin.headers.append(self.headers)
         named = re.search(r"You are the (\w+) in greenloop", json.dumps(body.get("system", "")))
         role = named[1] if named else "other"
         standin.requests.append((role, body))
         if standin.key not in (self.headers["authorization"] or self.headers["x-api-key"] or ""):
             return self._error(401, "invalid key")
-        if named and (problem := violation(self.path, self.headers, body, standin.sent)):
+        if named and (problem := violation(path, self.headers, body, standin.sent)):
             standin.violations.append(problem)
             return self._error(400, problem)
         if body["model"] in standin.missing_models:
             return self._error(404, f"model: {body['model']}")
+        if body["model"] in standin.plain_models:
+            if "thinking" in body:
+                return self._error(400, "adaptive thinking is not supported on this model")
+            if "effort" in body["output_config"]:
+                return self._error(400, "This model does not support the effort parameter.")
         turn = standin.turns[role].pop(0) if standin.turns[role] else _UNSCRIPTED.get(role)
         if turn is None:
             standin.violations.append(f"the script has no more turns for the {role}")
@@ -117,7 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(status, "application/json", json.dumps({"type": "error", "error": error}), extra)
 
     def _send(self, status, kind, text, headers, short_by=0):
-        data = text.encode()
+        data = text if isinstance(text, bytes) else text.encode()
         self.send_response(status)
         for name, value in {
             "content-type": kind,
@@ -201,8 +234,23 @@ class _Handler(BaseHTTPRequestHandler):
             stream.append(
                 ("error", {"error": {"type": "overloaded_error", "message": "Overloaded"}})
             )
+        if self.path.endswith("invoke-with-response-stream"):
+            frames = b"".join(_aws_frame({"type": name, **data}) for name, data in stream)
+            return self._send(200, "application/vnd.amazon.eventstream", frames, {})
         text = "".join(
             f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
             for name, data in stream
         )
-        self._send(200, "text/event-stream", text, {}, short_by=99 * (turn.get("break") == "cut"))
+        short_by = 99 * (turn.get("break") == "cut")
+        return self._send(200, "text/event-stream", text, {}, short_by)
+
+
+def _aws_frame(event):
+    """One message of AWS's binary event stream: lengths, headers, payload, and two checksums."""
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    headers = b""
+    for name, value in ((b":event-type", b"chunk"), (b":message-type", b"event")):
+        headers += bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
+    prelude = struct.pack(">II", len(headers) + len(payload) + 16, len(headers))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))

@@ -11,18 +11,23 @@ from pathlib import Path
 
 import jinja2
 
+from greenloop.agents.names import identifiers_in
 from greenloop.config import Settings
+from greenloop.core import conversation
 from greenloop.core.errors import Refused
 from greenloop.core.findings import Baseline, Finding, Suspect
 from greenloop.core.plan import Task
-from greenloop.core.protocols import Workbench
+from greenloop.core.protocols import AgentWorkbench, Workbench
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, fenced, headline, some
+from greenloop.runner.ids import is_test_module
 from greenloop.workspace.replace import numbered
 from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import is_binary, legible, read_text, split_lines
 
 _AROUND = 10  # lines on each side of a place
 _TOP_SUSPECTS = 12
+_MOST_NAMED = 5
+_PLACE = re.compile(r"(.+?):(\d{1,9}).*")
 _FAINT = 0.05  # of the best score
 
 Place = tuple[str, int]  # A path and a line.
@@ -46,6 +51,18 @@ def read_file(workbench: Workbench, path: str) -> str | None:
     return None if data is None or is_binary(data) else legible(read_text(data, path))
 
 
+def place_named(name: str, workbench: AgentWorkbench) -> conversation.Place | None:
+    """The line that a model means by `file:line`, if there is one."""
+    match = _PLACE.fullmatch(name.removeprefix("./"))
+    if not match:
+        return None
+    path, line = match[1], int(match[2])
+    lines = split_lines(workbench.redact(read_file(workbench, path) or ""))
+    if not 0 < line <= len(lines):
+        return None
+    return conversation.Place(path=path, line=line, text=headline(lines[line - 1]))
+
+
 def choose(
     workbench: Workbench,
     baseline: Baseline,
@@ -65,10 +82,12 @@ def choose(
     places += [(finding.path, finding.line) for finding in shown[:5]]
     places = [*places[:1], *((each.path, each.line) for each in suspects), *places[1:]]
     if task:
-        named = (re.fullmatch(r"(.+?):(\d+).*", place) for place in task.evidence)
+        named = (_PLACE.fullmatch(place) for place in task.evidence)
         cited = [(match[1], int(match[2])) for match in named if match]
         places = [*cited, *(places if baseline.targets else ())]
         places += [(path, 1) for path in task.files if all(path != p for p, _ in places)]
+    elif not baseline.targets:
+        places = [*_named_by(goal, workbench), *places]
     near = {path for path, _ in places}
     return Context(
         failures=_failures(shown, baseline.suspects, room * 25 // 100),
@@ -78,6 +97,27 @@ def choose(
         outline=_outline(workbench, near, goal, room * 20 // 100),
         documents=_documents(workbench, settings, near, room * 20 // 100),
     )
+
+
+def _named_by(goal: str, workbench: Workbench) -> list[Place]:
+    """Where the goal's names are defined, and a test of each, which spares a planner the search."""
+    words = identifiers_in(goal)
+    if not words:
+        return []
+    header = re.compile(rf"^[ \t]*(?:(?:async )?def |class )({'|'.join(words)})\b", re.MULTILINE)
+    texts = {p: read_file(workbench, p) or "" for p in workbench.files() if p.endswith(".py")}
+    tests = [path for path in texts if is_test_module(path)]
+    found = [
+        (words.index(match[1]), path, text.count("\n", 0, match.start()) + 1)
+        for path, text in texts.items()
+        for match in header.finditer(text)
+    ]
+    places: list[Place] = []
+    for rank, path, line in sorted(found)[:_MOST_NAMED]:
+        places += [(path, line), (path, line + 2 * _AROUND)]
+        if test := next((each for each in tests if f"{words[rank]}(" in texts[each]), None):
+            places.append((test, texts[test].partition(f"{words[rank]}(")[0].count("\n") + 1))
+    return places
 
 
 def describe_finding(finding: Finding, limit: int = 3000) -> str:

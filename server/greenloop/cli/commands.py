@@ -17,6 +17,7 @@ from greenloop.cli.wording import ADVICE
 from greenloop.core.errors import Conflict, GreenloopError, with_advice
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
+from greenloop.core.verdict import FULFILLED
 from greenloop.core.words import headline
 from greenloop.history.plans import read_plan, save_plan
 from greenloop.history.run_report import attempt_reports, run_report
@@ -28,7 +29,7 @@ from greenloop.session.runs import Run
 from greenloop.session.session import Session
 from greenloop.workspace.patchfile import MAX_PATCH_BYTES
 
-_STATUS = {"verified": 0, "passed": 0, "planned": 0, "error": 2, "cancelled": 130}
+_STATUS = dict.fromkeys(FULFILLED, 0) | {"error": 2, "cancelled": 130}
 
 
 def execute(arguments: Namespace) -> int:
@@ -50,8 +51,9 @@ async def _guarded(arguments: Namespace, screen: Screen) -> int:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     watch = getattr(arguments, "watch", False)
     try:
-        if hasattr(arguments, "run_id") or arguments.command in ("history", "stats"):
-            start, run_id = Path(arguments.folder), getattr(arguments, "run_id", None)
+        after = getattr(arguments, "after", None)
+        if after or hasattr(arguments, "run_id") or arguments.command in ("history", "stats"):
+            start, run_id = Path(arguments.folder), after or getattr(arguments, "run_id", None)
             arguments.root = home_of_runs(start, arguments.root, run_id)
         async with Session(arguments.root, _flags(arguments), live=watch) as session:
             session.subscribe(screen.show)
@@ -130,6 +132,7 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         allow=tuple(getattr(arguments, "allow", ())),
         require_green=getattr(arguments, "require_green", False),
         same_behaviour=getattr(arguments, "same_behaviour", False),
+        after=_text(getattr(arguments, "after", "")),
     )
     if request.against and (arguments.apply or arguments.commit):
         flag = "--staged" if staged else "--against"
@@ -256,7 +259,7 @@ async def _doctor(session: Session, arguments: Namespace, screen: Screen) -> int
 
 _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "check": _check,
-    **dict.fromkeys(("fix", "run", "plan", "verify"), _start),
+    **dict.fromkeys(("fix", "run", "plan", "ask", "verify"), _start),
     "resume": _resume,
     "pin": _pin,
     "apply": _apply,

@@ -28,6 +28,7 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--all": ("run everything", _SWITCH),
     "--watch": ("check again whenever a file changes", _SWITCH),
     "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
+    "--after": ("follow up this run, applied or not", {"default": "", "metavar": "RUN"}),
     "--attempts": ("print each attempt's own report", _SWITCH),
     "--answer": ("your answer to its question", {"default": "", "metavar": "TEXT"}),
     "run_id": ("a run's id; by default the latest", _OPTIONAL | {"metavar": "RUN"}),
@@ -51,8 +52,8 @@ def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="greenloop",
         description="Edits arrive proven: changes are made and tested in a private copy first.",
-        epilog="Exit status: 0 for verified, passed and planned; 2 for error; 130 for cancelled; "
-        "1 otherwise.",
+        epilog="Exit status: 0 for verified, passed, planned and answered; 2 for error; "
+        "130 for cancelled; 1 otherwise.",
     )
     top.add_argument("--version", action="version", version=f"greenloop {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -79,10 +80,14 @@ def parser() -> argparse.ArgumentParser:
     flags = f"--executor {_PROVING}"
     fix = command("fix", "fix failing tests, or diagnostics if no test fails", flags)
     fix.add_argument("targets", nargs="*", metavar="TARGET", help="a test id or a path")
-    run = command("run", "work towards a goal", f"{flags} --plan")
+    run = command("run", "work towards a goal", f"{flags} --plan --after")
     run.add_argument("goal", nargs="?", default="", metavar="GOAL", help=_GOAL)
-    plan = command("plan", "show the plan for a goal, without running it", "--python --executor")
+    flags = "--python --executor --after"
+    plan = command("plan", "show the plan for a goal, without running it", flags)
     plan.add_argument("goal", metavar="GOAL", help=_GOAL)
+    text = "answer a question about the code, and change nothing"
+    ask = command("ask", text, "--python --no-confine --after")
+    ask.add_argument("goal", metavar="QUESTION", help="what you want to know")
     text = "prove a unified diff, or your uncommitted work, without touching the tree"
     subject = command("verify", text, _PROVING).add_mutually_exclusive_group(required=True)
     subject.add_argument("patch", nargs="?", metavar="PATCH", help="a file, or - for stdin")

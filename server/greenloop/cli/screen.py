@@ -3,6 +3,7 @@
 import functools
 import json
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,9 +13,9 @@ from greenloop.core import events
 from greenloop.core.findings import TESTS, Finding, group_by_cause
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
-from greenloop.core.verdict import CheckResult
+from greenloop.core.verdict import FULFILLED, CheckResult
 from greenloop.core.words import clip, count, headline, printable
-from greenloop.history.run_report import plan_report, proof_lines
+from greenloop.history.run_report import NOT_CHECKED, plan_report, proof_lines
 from greenloop.history.summary import check_summary, open_findings
 from greenloop.session import events as session_events
 from greenloop.session.views import MANY_FAILURES, NOT_SETTLED
@@ -28,7 +29,7 @@ if TYPE_CHECKING:  # It is slow to import, and a program that asks for JSON neve
 
 Json = dict[str, Any]
 _MOST_FINDINGS = 20
-_COLOURS = dict.fromkeys(("verified", "passed", "planned"), "green")
+_COLOURS = dict.fromkeys(FULFILLED, "green")
 _COLOURS |= dict.fromkeys(("unproven", "blocked"), "yellow")
 _DIFF_COLOURS = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
@@ -160,6 +161,9 @@ class Screen:
         if self._json(summary):
             return
         proven = state.holds
+        if state.answer:
+            self._print(str(state.answer))
+            summary = summary | {"summary": NOT_CHECKED}
         if state.outcome == "planned" and state.plan:
             self.page(summary, plan_report(state.plan))
         if summary["diff"] and (state.request.kind != "verify" or state.request.pins):
@@ -174,6 +178,9 @@ class Screen:
         for item in state.consents:
             place = f"{item.path}:{item.line}: " if item.path else ""
             self._print(f"{place}{item.message} (--allow {item.id}, or {item.kind})")
+        if state.message:
+            self._print("In the executor's own words:", "bold")
+            self._print(textwrap.indent(state.message, "  │ ", lambda _: True))
         self._outcome(summary, open_findings(state))
         if state.proof and (proven or state.request.kind == "verify"):
             for line in proof_lines(state.proof, state)[1:]:

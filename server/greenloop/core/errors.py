@@ -31,6 +31,9 @@ class Action(StrEnum):
     UNDO = auto()
     CANCEL = auto()
     RESUME = auto()
+    SPEND_MORE = auto()  # Resume a run that has used up its time or its money.
+    FOLLOW_UP = auto()
+    SHOW_ANSWER = auto()
     RETRY = auto()
     TRY_ALTERNATIVE = auto()
     ANSWER = auto()

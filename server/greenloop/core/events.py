@@ -22,6 +22,8 @@ class Started(Value):
     type: Literal["started"] = "started"
     run_id: str
     request: Request
+    checkpoints: tuple[Checkpoint, ...] = ()  # the unapplied work that a follow-up builds on
+    snapshot: str = ""  # the files on which that work was done
 
 
 class Resumed(Value):
@@ -31,6 +33,7 @@ class Resumed(Value):
     allow_test_changes: bool = False
     allow: tuple[str, ...] = ()
     plan: Plan | None = None  # the plan as the user edited it
+    goal: str = ""  # given if they edited its goal too
 
 
 class Progress(Value):
@@ -73,6 +76,13 @@ class Attempting(Value):
 class Attempted(Value):
     type: Literal["attempted"] = "attempted"
     attempt: Attempt
+
+
+class Drafted(Value):
+    """An attempt was cut short, by a limit or by the user, and these are its edits so far."""
+
+    type: Literal["drafted"] = "drafted"
+    patch: Patch  # with the finished tasks under it
 
 
 class Retrying(Value):
@@ -144,6 +154,7 @@ Event = Annotated[
     | Planned
     | Attempting
     | Attempted
+    | Drafted
     | Retrying
     | Finished
     | Escalated

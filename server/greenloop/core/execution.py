@@ -4,11 +4,14 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from greenloop.core.conversation import EarlierRun, Exchange
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.findings import Baseline
-from greenloop.core.plan import Task
+from greenloop.core.plan import Intent, Task
 from greenloop.core.value import Value
 from greenloop.core.verdict import Reflection, Validation
+
+QUOTED_LINES = 6  # On each side of an adaptation.
 
 
 class Blocker(Value):
@@ -26,8 +29,8 @@ class Adaptation(Value):
     planned: str
     actual: str
     reason: str = ""
-    lines_before: tuple[str, ...] = Field(min_length=1, max_length=6)
-    lines_after: tuple[str, ...] = Field(min_length=1, max_length=6)
+    lines_before: tuple[str, ...] = Field(min_length=1, max_length=QUOTED_LINES)
+    lines_after: tuple[str, ...] = Field(min_length=1, max_length=QUOTED_LINES)
 
 
 class ExecutorOutput(Value):
@@ -75,6 +78,9 @@ class Brief(Value):
     notes: tuple[str, ...] = ()  # what research, and the built-in search, found
     reflection: Reflection | None = None
     guidance: str = ""
+    finished_diff: str = ""  # what the finished tasks have done
+    exchanges: tuple[Exchange, ...] = ()
+    earlier: tuple[EarlierRun, ...] = ()  # the runs that this one follows up
 
 
 class Attempt(Value):
@@ -90,6 +96,15 @@ class Attempt(Value):
     @property
     def succeeded(self) -> bool:
         return self.validation is not None and self.validation.status != "failure"
+
+    @property
+    def is_a_request(self) -> bool:
+        """It asks for more files, an answer or a consent. That is no failure, and costs nothing."""
+        return self.output.status == "BLOCKED" or bool(self.validation and self.validation.ask)
+
+    @property
+    def wanted_files(self) -> list[str]:
+        return [path for blocker in self.output.blockers for path in blocker.files]
 
     @property
     def status(self) -> str:
@@ -110,3 +125,6 @@ class Checkpoint(Value):
     patch: Patch
     note: str = ""  # a research task's findings
     warning: str = ""
+    intends: tuple[Intent, ...] | None = (
+        None  # given for the work of a run that this one follows up
+    )

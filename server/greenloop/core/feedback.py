@@ -10,6 +10,7 @@ from greenloop.core.state import RunState
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count
 
 FEEDBACK_TOKENS = 3000
+DIFF_CHARACTERS = 8000
 
 # The most severe first.
 _HINTS: dict[Kind, str] = {
@@ -113,6 +114,7 @@ def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, .
     earlier = state.attempts_at(task)
     notes = [f"{each.task.name}: {each.note}" for each in state.checkpoints if each.note]
     notes += [f"Still to mend: {each.warning}" for each in state.checkpoints[-1:] if each.warning]
+    notes += [f"You were blocked: {each.reason}" for each in earlier if each.output.blockers]
     for each in state.attempts:
         if each.one_off and each.task_id == task.id:
             verdict = each.reason if each.diff else ""
@@ -123,10 +125,13 @@ def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, .
         attempt=len(earlier) + 1,
         attempts=max(attempts, len(earlier) + 1),
         baseline=state.baseline,
-        feedback=feedback(earlier),
-        failed_diff=clip(earlier[-1].diff, 6000) if earlier else "",
+        feedback=feedback([each for each in earlier if not each.output.blockers]),
+        failed_diff=clip(earlier[-1].diff, DIFF_CHARACTERS) if earlier else "",
         warnings=() if earlier else warnings,
         notes=tuple(notes),
         reflection=state.reflection,
         guidance=state.request.guidance,
+        finished_diff=clip(state.done.diff, DIFF_CHARACTERS),
+        exchanges=state.exchanges,
+        earlier=state.request.earlier,
     )

@@ -6,13 +6,22 @@ from greenloop.core import events, routing
 from greenloop.core.attempt import make_attempt
 from greenloop.core.budget import Limits
 from greenloop.core.edits import Patch
-from greenloop.core.errors import Action, BudgetSpent, NeedsUser, Problem, Unavailable, as_problem
+from greenloop.core.errors import (
+    Action,
+    BudgetSpent,
+    GreenloopError,
+    NeedsUser,
+    Problem,
+    Unavailable,
+    as_problem,
+)
 from greenloop.core.execution import Attempt, Checkpoint
 from greenloop.core.feedback import errors_of
 from greenloop.core.findings import remedies_for
 from greenloop.core.protocols import Rung, Team
 from greenloop.core.state import Recorder, RunState
 from greenloop.core.verdict import HOLDING, Outcome
+from greenloop.core.words import headline, some
 
 
 class _End(Problem):
@@ -32,7 +41,10 @@ def ending_for(error: Exception) -> events.Ended:
         case NeedsUser():
             outcome = "blocked"
     problem = as_problem(error)
-    return events.Ended(outcome=outcome, summary=str(problem), remedies=problem.remedies)
+    remedies = problem.remedies
+    if isinstance(error, BudgetSpent):
+        remedies = (*remedies, Action.SPEND_MORE)
+    return events.Ended(outcome=outcome, summary=str(problem), remedies=remedies)
 
 
 class Loop:
@@ -75,6 +87,9 @@ class Loop:
             await self._plan()
         if request.kind == "plan":
             raise _End("planned", self._state.plans[-1].summary)
+        if paths := routing.granted(self._state, verifier.protected):
+            task, reason = self._state.pending[0], f"It may now also edit {some(paths)}."
+            self._emit(events.Retrying(task=task.widened_by(paths), cause="widened", reason=reason))
         while True:
             setback = await self._follow_plan() or await self._prove()
             await self._reflect(setback)
@@ -90,6 +105,12 @@ class Loop:
         self._emit(events.Planned(plan=plan, reason=state.setback))
         if plan.question:
             raise NeedsUser(plan.question)
+        if plan.answer:
+            raise _End("answered", headline(plan.answer.text, 400))
+        if state.request.kind == "ask":
+            raise GreenloopError("The planner gave tasks, and no answer. Use `run` for a change.")
+        if state.request.approve_plans:
+            raise _End("planned", plan.summary)
 
     async def _follow_plan(self) -> str | None:
         """Finishes the pending tasks, or returns the setback that calls for another plan."""
@@ -104,7 +125,7 @@ class Loop:
                 case "retry":
                     self._emit(events.Retrying(task=task, cause="failure", reason=step.reason))
                 case "widen":
-                    task = routing.widened(task, attempt)
+                    task = task.widened_by(attempt.wanted_files)
                     self._emit(events.Retrying(task=task, cause="widened", reason=step.reason))
                 case "clarify":
                     task = routing.clarified(task, self._state, step.reason)
@@ -201,11 +222,16 @@ class Loop:
     def _end(self, ended: events.Ended) -> None:
         proven = ended.outcome in HOLDING and self._state.proof is not None
         patch = self._state.done if proven else best_attempt(self._state)
+        if ended.outcome in ("planned", "answered"):
+            patch = Patch()
         self._emit(ended.model_copy(update={"patch": patch}))
 
 
 def best_attempt(state: RunState) -> Patch:
     """What to show when there is no proof: the attempt that came closest since the last success."""
+    last = state.attempts[-1] if state.attempts else None
+    if state.draft and (last is None or last.is_a_request or last.patch != state.draft):
+        return state.draft  # It has not failed: it waits for the user, or was cut short.
     tried: list[Attempt] = []
     for attempt in state.attempts:
         tried = [attempt] if attempt.succeeded else [*tried, attempt]
@@ -215,7 +241,7 @@ def best_attempt(state: RunState) -> Patch:
         broken = any(error.kind in ("syntax", "collection", "crash") for error in errors)
         return bool(attempt.validation and attempt.validation.rejected), broken, len(errors)
 
-    candidates = [attempt for attempt in tried if attempt.diff and not attempt.succeeded]
+    candidates = [attempt for attempt in tried if attempt.diff and attempt.status == "failure"]
     if candidates:
         return min(reversed(candidates), key=distance).patch
     return tried[0].patch if tried and tried[0].succeeded else state.done

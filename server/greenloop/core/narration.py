@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from greenloop.core import events
 from greenloop.core.findings import still_failing
 from greenloop.core.state import RunState
-from greenloop.core.words import count, headline
+from greenloop.core.words import count, headline, some
 
 Role = Literal["run", "planner", "executor", "validator", "reflection"]
 
@@ -35,6 +35,8 @@ def narrate(event: events.Event, state: RunState) -> Line:
         case events.Planned():
             if event.plan.question:
                 return Line("planner", f"A question: {event.plan.question}")
+            if event.plan.answer:
+                return Line("planner", "An answer, and no change")
             names = "; ".join(task.name for task in event.plan.tasks)
             word = "New plan" if event.reason else "Plan"
             return Line("planner", f"{word}, {count(len(event.plan.tasks), 'task')}: {names}")
@@ -45,6 +47,8 @@ def narrate(event: events.Event, state: RunState) -> Line:
             role: Role = "validator" if attempt.validation else "executor"
             reason = headline(attempt.reason, 400)
             return Line(role, f"{attempt.task_id} {attempt.status}: {reason}")
+        case events.Drafted():
+            return Line("executor", f"Keeping the unfinished edits to {some(event.patch.paths)}")
         case events.Retrying():
             number = len(state.attempts_at(event.task)) + 1
             place = f"{_task(state, event.task.id)}, attempt {number}"

@@ -1,5 +1,6 @@
 """A request, and the plan that serves it."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import Field, model_validator
 
 from greenloop.core.behaviour import Pin
 from greenloop.core.consent import Consent
+from greenloop.core.conversation import Answer, EarlierRun
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
 from greenloop.core.words import few, some
@@ -16,7 +18,9 @@ MAX_TASKS = 30
 
 
 class DoneWhen(Value):
-    kind: Literal["tests_pass", "test_fails", "diagnostic_gone", "path_exists", "path_absent"]
+    kind: Literal[
+        "tests_pass", "red_to_green", "test_fails", "diagnostic_gone", "path_exists", "path_absent"
+    ]
     items: tuple[str, ...] = Field(
         default=(), description="Test ids, diagnostic ids or paths, as the kind requires."
     )
@@ -39,6 +43,7 @@ class DoneWhen(Value):
             return "the tests that passed still pass"
         wording = {
             "tests_pass": "these tests pass",
+            "red_to_green": "these tests pass, and fail without the change",
             "test_fails": "this new test fails",
             "diagnostic_gone": "this diagnostic is gone",
             "path_exists": "this path exists",
@@ -68,6 +73,10 @@ class Task(Value):
         allowed = () if self.kind == "research" else (*self.files, *self.adjacent)
         return any(path == each or ("*" in each and fnmatchcase(path, each)) for each in allowed)
 
+    def widened_by(self, paths: Iterable[str]) -> "Task":
+        new = dict.fromkeys(path for path in paths if not self.may_edit(path))
+        return self.model_copy(update={"adjacent": (*self.adjacent, *new)})
+
 
 Intent = Literal["refactoring", "changed_expectations", "silencing"]
 
@@ -78,12 +87,15 @@ class Plan(Value):
     intends: tuple[Intent, ...] = ()  # What the goal itself calls for, in the planner's reading.
     tasks: tuple[Task, ...] = ()
     question: str = ""  # asked in place of tasks when the goal is vague
+    answer: Answer | None = None  # given in place of tasks when the goal is a question
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
         if len(self.tasks) > MAX_TASKS:
             raise ValueError(f"a plan has at most {MAX_TASKS} tasks")
-        if not self.question and all(task.kind == "research" for task in self.tasks):
+        if not (self.question or self.answer) and all(
+            task.kind == "research" for task in self.tasks
+        ):
             raise ValueError("a plan needs a task that edits, or a question")
         return self
 
@@ -93,9 +105,20 @@ class Plan(Value):
         tasks = tuple(task.model_copy(update={"id": f"PLAN-{n:03}"}) for n, task in numbered)
         return self.model_copy(update={"tasks": tasks})
 
+    def struck_from(self, proposed: "Plan") -> list[str]:
+        """What the user took out of a plan to make this one. A reworded task is still there."""
+        words = {text for task in self.tasks for text in (task.name, task.instruction)}
+        gone = [task for task in proposed.tasks if not {task.name, task.instruction} & words]
+        paths = [path for task in proposed.tasks for path in (*task.files, *task.adjacent)]
+        barred = [path for path in paths if not any(task.may_edit(path) for task in self.tasks)]
+        return [
+            *(f"The task {task.name!r}: {task.instruction}" for task in gone),
+            *(f"Editing {path}" for path in dict.fromkeys(barred)),
+        ]
+
 
 class Request(Value):
-    kind: Literal["fix", "run", "plan", "verify"]
+    kind: Literal["fix", "run", "plan", "verify", "ask"]
     goal: str = ""  # empty when the work is to fix what the checks find
     targets: tuple[str, ...] = ()  # test ids, diagnostic ids or paths
     diagnostics: tuple[Finding, ...] = ()  # named by the editor; they may be another server's
@@ -112,6 +135,9 @@ class Request(Value):
     pins: tuple[Pin, ...] = ()  # for `verify`: the patch is a new test for each of these
     on_top_of: str = ""  # and it includes the patch of this run, which has not been applied
     background: bool = False  # started by a save, not by the user
+    after: str = ""  # the run that this one follows up
+    earlier: tuple[EarlierRun, ...] = ()  # that run and those before it, which the session fills in
+    approve_plans: bool = False  # a new plan waits for the user, as the first one did
 
     @property
     def tests_may_change(self) -> bool:

@@ -12,6 +12,7 @@ from greenloop.core.execution import Brief, ExecutorOutput
 from greenloop.core.findings import Baseline, Finding
 from greenloop.core.plan import Intent, Plan, Request, Task
 from greenloop.core.state import RunState
+from greenloop.core.trial import Trial
 from greenloop.core.verdict import Proof, Reflection, Review, Validation
 
 
@@ -35,6 +36,21 @@ class AgentWorkbench(Workbench, Protocol):
     """What our own executors need besides. Not public."""
 
     done: Patch  # The work of the finished tasks.
+    # What earlier attempts at this task have edited. An executor that goes on from there keeps
+    # this up to date, so that its work outlives an interruption. `read` and `files` do not show it.
+    draft: tuple[Edit, ...]
+
+    def with_draft(self) -> "AgentWorkbench":
+        """The same files, with the draft's edits in them."""
+
+    def diff(self, edits: Sequence[Edit]) -> str: ...
+
+    def trial(self, edits: Sequence[Edit]) -> Trial: ...
+
+    def is_executable(self, path: str) -> bool: ...
+
+    def secret_files(self) -> list[Path]:
+        """Where they lie in the user's own tree."""
 
     def redact(self, text: str) -> str: ...
 
@@ -101,7 +117,7 @@ class Verifier(Protocol):
 
     async def baseline(self, request: Request) -> Baseline: ...
 
-    def workbench(self, done: Patch) -> AgentWorkbench: ...
+    def workbench(self, done: Patch, draft: Patch | None = None) -> AgentWorkbench: ...
 
     def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
         """The patch with these edits on top, and the diff of the edits alone."""

@@ -36,12 +36,12 @@ def route(
 
     if attempt.succeeded:
         return Step("next")
-    if state.failures >= limits.iters:
+    if state.failures >= limits.iters and not attempt.is_a_request:
         return Step("stop", f"The limit of {limits.iters} attempts (max_iters) is reached.")
     if attempt.one_off:
         return Step("climb" if can_climb else "replan", attempt.reason)
     if output.status == "BLOCKED":
-        return _after_block(attempt, state.attempts_at(task), protected)
+        return _after_block(attempt, state.blocks, protected)
     if output.status == "FAILED" and output.unclear and "clarified" not in causes:
         return Step("clarify", output.output)
     if validation is None:
@@ -60,25 +60,26 @@ def route(
     return Step("replan", validation.reason)
 
 
-def _after_block(
-    attempt: Attempt, at_task: Sequence[Attempt], protected: Callable[[str], Problem | None]
-) -> Step:
+def _after_block(attempt: Attempt, blocks: int, protected: Callable[[str], Problem | None]) -> Step:
     blockers = attempt.output.blockers
     advice = " ".join(filter(None, [attempt.reason, *(each.recommendation for each in blockers)]))
-    wanted = [path for blocker in blockers for path in blocker.files]
+    wanted = attempt.wanted_files
     for path in wanted:
         if problem := protected(path):
             return Step("ask", f"{advice} {problem}", problem.remedies)
     if not wanted:
         return Step("ask", advice)
-    if sum(each.output.status == "BLOCKED" for each in at_task) >= BLOCKS_PER_TASK:
+    if blocks >= BLOCKS_PER_TASK:
         return Step("ask", f"The task was blocked three times. {advice}")
     return Step("widen", f"It may now also edit {some(wanted)}: {attempt.reason}")
 
 
-def widened(task: Task, attempt: Attempt) -> Task:
-    wanted = (path for blocker in attempt.output.blockers for path in blocker.files)
-    return task.model_copy(update={"adjacent": tuple(dict.fromkeys((*task.adjacent, *wanted)))})
+def granted(state: RunState, protected: Callable[[str], Problem | None]) -> list[str]:
+    """The files that a resumed task had asked for, and that nothing keeps from it any longer."""
+    last = state.attempts[-1] if state.attempts else None
+    if not (last and state.pending and last.task_id == state.task.id):
+        return []
+    return [p for p in last.wanted_files if not state.task.may_edit(p) and not protected(p)]
 
 
 def clarified(task: Task, state: RunState, doubt: str) -> Task:
@@ -107,8 +108,8 @@ def same_approach(attempt: Attempt, others: Sequence[Attempt]) -> list[Attempt]:
     def mark(each: Attempt) -> object:
         return shape(each.diff), {(error.kind, error.code) for error in errors_of(each)}
 
-    failed = (other for other in others if other.validation and not other.succeeded)
-    return [other for other in failed if mark(other) == mark(attempt)]
+    failed = (other for other in others if not other.succeeded and not other.is_a_request)
+    return [other for other in failed if other.validation and mark(other) == mark(attempt)]
 
 
 def usable(ladder: Sequence[Rung], state: RunState) -> list[Rung]:

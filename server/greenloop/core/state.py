@@ -8,6 +8,7 @@ from pydantic import Field
 from greenloop.core import events
 from greenloop.core.budget import Usage
 from greenloop.core.consent import Consent
+from greenloop.core.conversation import Answer, Exchange
 from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt, Checkpoint, ExecutorOutput
@@ -29,6 +30,9 @@ class RunState(Value):
     pending: tuple[Task, ...] = ()
     checkpoints: tuple[Checkpoint, ...] = ()
     attempts: tuple[Attempt, ...] = ()
+    draft: Patch | None = None  # The unfinished task's edits, on top of the finished tasks' work.
+    exchanges: tuple[Exchange, ...] = ()
+    struck: tuple[str, ...] = ()  # What the user has taken out of the plans.
     reflections: tuple[Reflection, ...] = ()
     amendments: tuple[tuple[str, str], ...] = ()  # a task's id, and why it was retried
     replan_reason: str | None = None
@@ -49,6 +53,7 @@ class RunState(Value):
     # Counted against the limits. Resuming is the user's say to spend again, so it resets them.
     failures: int = 0
     replans: int = 0
+    blocks: int = 0  # At the task in hand.
 
     @property
     def diff(self) -> str:
@@ -65,7 +70,33 @@ class RunState(Value):
 
     @property
     def intends(self) -> tuple[Intent, ...]:
-        return self.plan.intends if self.plan else ()
+        """A follow-up's patch holds the earlier work, and so that work's intent counts too."""
+        intends = self.plan.intends if self.plan else ()
+        for carried in (each.intends for each in self.checkpoints if each.intends is not None):
+            both = dict.fromkeys((*carried, *intends))
+            if "refactoring" not in carried or "refactoring" not in intends:
+                both.pop("refactoring", None)
+            intends = tuple(both)
+        return intends
+
+    @property
+    def answer(self) -> Answer | None:
+        return self.plan.answer if self.plan else None
+
+    @property
+    def task(self) -> Task:
+        """The task in hand. It may correct what the run itself has written, such as a new test."""
+        return self.pending[0].widened_by(self.done.paths)
+
+    @property
+    def message(self) -> str:
+        """What the executors wanted the user to know of their work. Nothing checks these words."""
+        kept = {each.task.id for each in self.checkpoints if each.task.kind != "research"}
+        speaking = [each for each in self.attempts if each.succeeded and each.task_id in kept]
+        if not self.holds:
+            speaking = [] if self.outcome == "planned" else list(self.attempts[-1:])
+        said = (each.output.output.strip() for each in speaking if not each.one_off)
+        return "\n".join(dict.fromkeys(text for text in said if text not in self.summary))
 
     @property
     def plan_iterations(self) -> int:
@@ -132,7 +163,8 @@ class RunState(Value):
     def _moved_by(self, event: events.Event) -> dict[str, object]:
         match event:
             case events.Started():
-                return {"run_id": event.run_id, "request": event.request}
+                carried = {"checkpoints": event.checkpoints, "snapshot": event.snapshot}
+                return {"run_id": event.run_id, "request": event.request, **carried}
             case events.Resumed():
                 return self._resumed(event)
             case events.Spent():
@@ -144,24 +176,24 @@ class RunState(Value):
                     "plans": (*self.plans, event.plan),
                     "pending": event.plan.tasks,
                     "setback": "",
+                    "draft": None,
+                    "blocks": 0,
                     "replan_reason": event.reason or self.replan_reason,
                     "replans": self.replans + bool(event.reason),
                 }
             case events.Attempting():
                 return {"rung": event.executor}
             case events.Attempted():
-                failed = not event.attempt.succeeded
-                return {
-                    "attempts": (*self.attempts, event.attempt),
-                    "failures": self.failures + failed,
-                    "rung_failures": self.rung_failures + failed,
-                }
+                return self._attempted(event.attempt)
+            case events.Drafted():
+                return {"draft": event.patch}
             case events.Retrying():
                 amendments = (*self.amendments, (event.task.id, event.cause))
                 return {"pending": (event.task, *self.pending[1:]), "amendments": amendments}
             case events.Finished():
                 finished = {"checkpoints": (*self.checkpoints, event.checkpoint)}
-                return {**finished, "pending": self.pending[1:], "proof": None, "review": None}
+                outdated = dict.fromkeys(("draft", "proof", "review"))
+                return {**finished, **outdated, "pending": self.pending[1:], "blocks": 0}
             case events.Escalated():
                 lost = (event.unavailable,) if event.unavailable else ()
                 unavailable = (*self.unavailable, *lost)
@@ -170,6 +202,7 @@ class RunState(Value):
                 return {
                     "reflections": (*self.reflections, event.reflection),
                     "setback": event.setback,
+                    "draft": None,
                     "checkpoints": self._before_any(event.reflection.drop_tasks),
                 }
             case events.Proved():
@@ -187,17 +220,35 @@ class RunState(Value):
             case events.Progress() | events.Waiting():
                 return {}
 
+    def _attempted(self, attempt: Attempt) -> dict[str, object]:
+        failed = not (attempt.succeeded or attempt.is_a_request)
+        # A search's guess is nothing to go on from, and an executor that fails hands nothing in.
+        is_a_draft = not attempt.one_off and attempt.output.status != "FAILED"
+        return {
+            "attempts": (*self.attempts, attempt),
+            "draft": attempt.patch if is_a_draft else self.draft,
+            "failures": self.failures + failed,
+            "rung_failures": self.rung_failures + failed,
+            "blocks": self.blocks + (attempt.output.status == "BLOCKED"),
+        }
+
     def _resumed(self, event: events.Resumed) -> dict[str, object]:
         guidance = "\n".join(filter(None, (self.request.guidance, event.guidance)))
         # Only a plan that the user has seen is carried out.
         kind = "run" if self.outcome == "planned" else self.request.kind
         allow = self.request.allow_test_changes or event.allow_test_changes
         request: dict[str, object] = {"guidance": guidance, "kind": kind}
+        request["goal"] = event.goal or self.request.goal
         request |= {"allow_test_changes": allow, "allow": (*self.request.allow, *event.allow)}
         update: dict[str, object] = dict.fromkeys(("outcome", "fate", "proof", "review"))
         update["request"] = self.request.model_copy(update={**request, "background": False})
-        update |= {"checkpoints": event.checkpoints, "unavailable": (), "failures": 0, "replans": 0}
+        update |= {"checkpoints": event.checkpoints, "unavailable": ()}
+        update |= dict.fromkeys(("failures", "replans", "blocks"), 0)
+        if event.guidance and self.outcome == "blocked":
+            exchange = Exchange(question=self.summary, answer=event.guidance)
+            update["exchanges"] = (*self.exchanges, exchange)
         if event.plan:
+            update["struck"] = (*self.struck, *event.plan.struck_from(self.plans[-1]))
             update |= {"plans": (*self.plans[:-1], event.plan), "pending": event.plan.tasks}
         return update
 

@@ -8,9 +8,10 @@ from greenloop.core.findings import Finding
 from greenloop.core.value import Value
 
 Judged = Literal["rejected", "failed", "blocked", "unproven", "passed", "verified"]
-Outcome = Literal["cancelled", "error", Judged, "planned"]
+Outcome = Literal["cancelled", "error", Judged, "planned", "answered"]
 GOOD = ("verified", "passed")  # A patch with one of these may be applied.
 HOLDING = (*GOOD, "unproven")
+FULFILLED = (*GOOD, "planned", "answered")  # The user has what they asked for.
 
 
 class Validation(Value):

@@ -169,7 +169,8 @@ class Journal:
                 )
             if isinstance(event, events.Started | events.Resumed):
                 owner = _owner(os.getpid())
-                database.execute("UPDATE runs SET owner = ? WHERE id = ?", (owner, state.run_id))
+                names = owner, self._redact(request.title), state.run_id  # A goal can be edited.
+                database.execute("UPDATE runs SET owner = ?, title = ? WHERE id = ?", names)
             row: tuple[object, ...] = state.run_id, now, zlib.compress(payload, 1)
             database.execute("INSERT INTO events (run, at, payload) VALUES (?, ?, ?)", row)
             fate = APPLYING if state.applying.changes else state.fate

@@ -16,14 +16,23 @@ FORMAT = 1
 MAX_PLAN_BYTES = 2**20
 
 
+def plan_name(state: RunState) -> str:
+    """A replan has a file of its own, so that it overwrites nothing that the user has edited."""
+    return f"{state.run_id}-{len(state.reflections) + 1}" if state.reflections else state.run_id
+
+
+def saved_goal(state: RunState) -> str:
+    return state.request.goal or "Fix the failing checks"
+
+
 def save_plan(state: RunState) -> Path:
     """Writes the run's plan unless the file is there, since the user may have edited it."""
     assert state.plan is not None
-    path = data_folder() / "plans" / f"{state.run_id}.json"
+    path = data_folder() / "plans" / f"{plan_name(state)}.json"
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        content = {"version": FORMAT, **state.plan.model_dump(mode="json", exclude={"question"})}
-        content["goal"] = state.request.goal or "Fix the failing checks"
+        plan = state.plan.model_dump(mode="json", exclude={"question", "answer"})
+        content = {"version": FORMAT, **plan, "goal": saved_goal(state)}
         path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
     return path
 

@@ -9,6 +9,8 @@ from greenloop.core.words import block, plain, some
 from greenloop.history.attempt_report import attempt_report
 from greenloop.history.journal import StoredRun
 
+NOT_CHECKED = "This is a model's answer. Its places exist; nothing else in it was checked."
+
 
 def run_report(stored: StoredRun, advice: Advice) -> str:
     state, entry = stored.state, stored.entry
@@ -20,6 +22,12 @@ def run_report(stored: StoredRun, advice: Advice) -> str:
         f"**{entry.status}**{fate}. {plain(summary)}",
         f"Run {entry.run_id}: {stored.seconds:.1f} s{cost}.",
     ]
+    if state.request.after:
+        parts.append(f"It follows up run {plain(state.request.after)}.")
+    if state.answer:
+        parts += ["## The answer", NOT_CHECKED, *map(plain, str(state.answer).split("\n"))]
+    if state.message:
+        parts += ["## In the executor's own words", *map(plain, state.message.split("\n"))]
     if state.diff:
         parts.append("## Diff" if state.holds else "## The best attempt (not proven)")
         parts.append(block(state.diff, "diff"))
@@ -32,7 +40,7 @@ def run_report(stored: StoredRun, advice: Advice) -> str:
             case events.Surveyed():
                 parts += ["## Before", plain(event.baseline.scope)]
                 parts += ["\n".join(f"- {plain(str(f))}" for f in event.baseline.targets[:20])]
-            case events.Planned():
+            case events.Planned() if not event.plan.answer:
                 plans += 1
                 parts += [f"## Plan {plans}", plan_report(event.plan)]
             case events.Attempted():

@@ -59,7 +59,10 @@ def run_summary(state: RunState, advice: Advice) -> Json:
         "commits": list(state.commits),
         "found_by_search": state.searched,
         "reverts": state.reverts,
-        "plan": state.plan and state.plan.model_dump(mode="json"),
+        "plan": state.plan and state.plan.model_dump(mode="json", exclude={"answer"}),
+        "answer": state.answer and state.answer.model_dump(mode="json"),
+        "message": state.message,
+        "after": state.request.after or None,
         "attempts": [
             {
                 "task_id": attempt.task_id,

@@ -9,6 +9,7 @@ from lsprotocol import types
 from greenloop.core.errors import Action
 from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
+from greenloop.history.plans import plan_name
 from greenloop.lsp.client import inert
 from greenloop.lsp.diagnostics import SOURCE, Placed
 from greenloop.lsp.documents import Document
@@ -152,13 +153,16 @@ def _on_a_comment(waiting: RunState | None, uri: str, words: str, place: str) ->
     goal = f"{words}\n\n{origin} Remove the comment when the work is done."
     title = f"Do what this comment says: {headline(words, 60)}"
     yield _action(command(title, "run", uri, goal=goal))
+    if waiting and waiting.request.goal and waiting.outcome != "blocked":
+        title = f"Follow up greenloop's result: {headline(words, 60)}"
+        yield _action(command(title, "run", uri, goal=goal, after=waiting.run_id))
 
 
 def _on_the_run(folder: Folder, uri: str) -> _Actions:
     run = next(iter(folder.state.requested_runs), folder.state.latest)
     if run and run is not folder.state.offer:
         for action, choice in choices_for(run).items():
-            if action is not Action.ANSWER or folder.client.asks_text:
+            if action not in (Action.ANSWER, Action.FOLLOW_UP) or folder.client.asks_text:
                 yield _chosen(choice, uri, run)
 
 
@@ -184,7 +188,7 @@ def code_lenses(folder: Folder, document: Document, path: str) -> list[types.Cod
 
 def plan_lenses(folder: Folder, file: Path | None) -> list[types.CodeLens]:
     state = folder.state.waiting
-    if not (file and state and state.outcome == "planned" and file.stem == state.run_id):
+    if not (file and state and state.outcome == "planned" and file.stem == plan_name(state)):
         return []
     top = types.Range(types.Position(0, 0), types.Position(0, 0))
     run = command("Run this plan", "resume", folder.uri, run_id=state.run_id)

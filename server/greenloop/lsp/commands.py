@@ -50,6 +50,7 @@ class Arguments(Value):
     uri: str | None = None  # any file or folder of the workspace that is meant
     run_id: str | None = None
     goal: str = ""
+    after: str = ""  # the run that a goal or a question follows up
     guidance: str = ""
     targets: tuple[str, ...] = ()
     diagnostics: tuple[Finding, ...] = ()
@@ -77,7 +78,7 @@ class Commands:
         self._delivered = Delivered([], [])
 
     def named(self, name: str) -> Callable[[Arguments], Awaitable[object]]:
-        spelled = {"showRun": "show_run", "toggleOnSave": "toggle_on_save"}
+        spelled = {"showRun": "show_run", "toggleOnSave": "toggle_on_save", "followUp": "follow_up"}
         handler: Callable[[Arguments], Awaitable[object]] = getattr(self, spelled.get(name, name))
         return handler
 
@@ -87,18 +88,33 @@ class Commands:
     async def plan(self, given: Arguments) -> str | None:
         return await self._start_goal(given, "plan")
 
-    async def _start_goal(self, given: Arguments, kind: Literal["run", "plan"]) -> str | None:
+    async def ask(self, given: Arguments) -> str | None:
+        return await self._start_goal(given, "ask")
+
+    async def follow_up(self, given: Arguments) -> str | None:
+        after = self._runs.find(given.run_id).entry.run_id
+        return await self.run(given.model_copy(update={"after": after}))
+
+    async def _start_goal(
+        self, given: Arguments, kind: Literal["run", "plan", "ask"]
+    ) -> str | None:
         part = given.selection
         where = f"lines {part.first} to {part.last} of {part.path}" if part else ""
-        question = f"What should change in {where}?" if where else "What should change?"
+        if kind == "ask":
+            question = f"What do you want to know about {where or 'the code'}?"
+        elif given.after:
+            question = "What should change now?"
+        else:
+            question = f"What should change in {where}?" if where else "What should change?"
         goal = given.goal.strip() or await self._client.ask_text(question)
         if goal is None:
             return None
         if not goal:
             raise GreenloopError(f"The goal is empty. {_BY_COMMENT}")
         goal = f"{goal}\n\nThis is about {where}." if where else goal
-        request = Request(kind=kind, goal=goal, **given.model_dump(include=_OF_ANY_REQUEST))
-        return self._runs.start(request).id
+        options = given.model_dump(include={*_OF_ANY_REQUEST, "after"})
+        approve = self._state.settings.approve_plan
+        return self._runs.start(Request(kind=kind, goal=goal, approve_plans=approve, **options)).id
 
     async def fix(self, given: Arguments) -> str:
         marks = self._folder.diagnostics.marks(given.shown_in) if given.shown_in else []

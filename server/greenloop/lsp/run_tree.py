@@ -16,6 +16,7 @@ Node = dict[str, Any]
 Look = Literal["running", "pending", "good", "bad", "warning", "thought", "note"]
 _LOOKS: dict[str, Look] = {"running": "running", "planned": "pending"}
 _LOOKS |= dict.fromkeys(("verified", "passed", "success"), "good")
+_LOOKS["answered"] = "note"
 _LOOKS |= dict.fromkeys(("failed", "failure", "rejected", "error"), "bad")
 
 
@@ -30,6 +31,8 @@ def run_tree(folder: str, state: RunState, status: str | None = None, doing: str
     if state.review:
         look: Look = "good" if state.review.approved else "bad"
         children.append(_node("Model's review", look, state.review.reason))
+    if state.message:
+        children.append(_node("In the executor's own words", "note", state.message))
     if status == "running" and not state.pending:
         children.append(_node(doing or "Working", "running"))
     elif state.outcome not in (None, "planned", "verified"):

@@ -6,6 +6,7 @@ from greenloop.core import events
 from greenloop.core.errors import Action
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
+from greenloop.core.verdict import FULFILLED
 from greenloop.history.plans import save_plan
 from greenloop.history.summary import run_summary
 from greenloop.lsp.client import Client, Level, Progress
@@ -18,7 +19,7 @@ Execute = Callable[[str, dict[str, object]], Awaitable[object]]
 Cancel = Callable[[str], object]
 _STEPS = (events.Retrying, events.Reflected, events.Escalated)
 _LONG_WAIT_SECONDS = 5
-_GOOD_NEWS = ("verified", "passed", "planned", "cancelled")
+_GOOD_NEWS = (*FULFILLED, "cancelled")
 
 
 class RunView:
@@ -84,7 +85,7 @@ class RunView:
             return
         no_button = {Action.SHOW_REFLECTION, Action.DISMISS}
         if not self._client.asks_text:
-            no_button.add(Action.ANSWER)
+            no_button |= {Action.ANSWER, Action.FOLLOW_UP}
         choices = {} if run.outcome == "cancelled" else choices_for(run)
         buttons = [choice for action, choice in choices.items() if action not in no_button]
         level = Level.Info if run.outcome in _GOOD_NEWS else Level.Warning

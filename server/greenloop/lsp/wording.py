@@ -20,6 +20,7 @@ ADVICE: Advice = {
     Action.CHECK: "A check lists what fails.",
     Action.FIX: "Fixing what fails needs no goal and no model.",
     Action.RESUME: "Then resume the run.",
+    Action.SPEND_MORE: "Its work is kept, and you can resume it.",
     Action.UNDO: "Undo reverts it.",
 }
 
@@ -59,6 +60,9 @@ CHOICES = {
     Action.UNDO: _choice("undo", "Undo", "Undo greenloop's change"),
     Action.CANCEL: _choice("cancel", "Cancel", "Cancel the greenloop run"),
     Action.RESUME: _choice("resume", "Resume", "Resume the greenloop run"),
+    Action.SPEND_MORE: _choice("resume", "Resume", "Resume the greenloop run, with new limits"),
+    Action.FOLLOW_UP: _choice("followUp", "Follow up", "Follow up on greenloop's result…"),
+    Action.SHOW_ANSWER: _view("showRun", "Show the answer", "Show greenloop's answer"),
     Action.RUN_PLAN: _choice("resume", "Run the plan", "Run greenloop's plan"),
     Action.EDIT_PLAN: _view("editPlan", "Edit the plan", "Edit greenloop's plan", view="plan"),
     Action.ANSWER: _choice("answer", "Answer", "Answer greenloop's question…"),

@@ -31,6 +31,8 @@ class Before:
 
     def as_baseline(self) -> Baseline:
         tests = self.tests
+        if self.request.kind == "ask":
+            return Baseline(scope="no check was run", tested=False)
         if self.confined_targets and not self.targets:
             why = str(self.confined_targets[0]).rstrip(".")
             return Baseline(
@@ -50,6 +52,8 @@ class Before:
 async def take_baseline(checks: Checks, finder: ConfinedTestFinder, request: Request) -> Before:
     base, checkers = checks.base, checks.checkers
     await checkers.discover(base, {each.source for each in request.diagnostics})
+    if request.kind == "ask":  # Nothing will be compared, so a question waits for no test.
+        return Before(request, FileRoles(base, {}, checks.settings.pytest_args))
     lints = await checks.diagnose(base, checks.setup.tree.python_files(base.files()))
     tests = await _reuse_results(checks, request)
     if tests is None:

@@ -80,14 +80,23 @@ def not_passing(run: TestRun, names: Sequence[str]) -> list[Finding]:
     return list(unmet.values())
 
 
-async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSides:
-    """pytest's "before" is the baseline. Everything else that the patch can affect runs now."""
+async def compare_lints(
+    checks: Checks, before: Before, sides: Sides
+) -> tuple[list[Finding], dict[str, Finding]]:
+    """The new findings, and the old ones that remain, by their earlier ids."""
     paths = sides.changed_paths
     # Ruff judges each file alone, so it can have news of the patch's files only.
     untouched = {f.id: f for f in before.lints if f.source == "ruff" and f.path not in paths}
     old_lints = [finding for finding in before.lints if finding.id not in untouched]
     lints = await checks.diagnose(sides.patched, sorted(paths))
-    new_lints, remaining = pair_diagnostics(old_lints, sides.base, lints, sides.patched)
+    new, remaining = pair_diagnostics(old_lints, sides.base, lints, sides.patched)
+    return new, remaining | untouched
+
+
+async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSides:
+    """pytest's "before" is the baseline. Everything else that the patch can affect runs now."""
+    paths = sides.changed_paths
+    new_lints, remaining = await compare_lints(checks, before, sides)
 
     settled = await _settled_results(checks, before, sides)
     selected = None if settled else await _select_tests(checks, before, sides)
@@ -106,7 +115,7 @@ async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSi
             0, f"{tested}, {'as your own check settled it' if settled else 'in a fresh process'}"
         )
     earlier = part_of(before.tests, selected)
-    remaining, scope = remaining | untouched, "; ".join(scopes)
+    scope = "; ".join(scopes)
     total, steady = len(before.tests.results), await _steady_ids(checks, earlier, after, paths)
     return BothSides(
         earlier,

@@ -23,7 +23,7 @@ def shortfalls(
 ) -> list[Finding]:
     """Why one task's done-when does not hold."""
     match goal.kind:
-        case "tests_pass":
+        case "tests_pass" | "red_to_green":
             return comparison.not_passing(goal.items)
         case "test_fails":
             after = comparison.runs.after
@@ -82,13 +82,14 @@ def aims_of(before: Before, tasks: Sequence[Task]) -> Aims:
     def named(kind: str) -> list[str]:
         return [name for goal in goals if goal.kind == kind for name in goal.items]
 
+    new_tests = [*named("test_fails"), *named("red_to_green")]
     failing = [target.id for target in before.targets if target.source == TESTS]
     wanted_gone = {*(target.id for target in before.targets), *named("diagnostic_gone")}
     path_goals = [goal for goal in goals if goal.kind in ("path_exists", "path_absent")]
     others = [target for target in before.targets if target.source != TESTS]
     return Aims(
-        tests=[*failing, *named("test_fails"), *named("tests_pass")],
-        new_tests=named("test_fails"),
+        tests=[*failing, *new_tests, *named("tests_pass")],
+        new_tests=new_tests,
         diagnostics=[finding for finding in before.diagnostics if finding.id in wanted_gone],
         unknown_diagnostics=[finding for finding in others if finding not in before.diagnostics],
         paths=[(name, goal.kind == "path_exists") for goal in path_goals for name in goal.items],

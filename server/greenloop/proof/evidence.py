@@ -53,7 +53,12 @@ class Evidence:
 
 
 async def gather_evidence(
-    checks: Checks, roles: FileRoles, patch: Patch, sides: Sides, comparison: Comparison
+    checks: Checks,
+    roles: FileRoles,
+    patch: Patch,
+    sides: Sides,
+    comparison: Comparison,
+    extended: Sequence[str],
 ) -> Evidence:
     source = [change for change in patch.changes if roles.is_source(change.path)]
     python = [change for change in source if change.path.endswith(".py")]
@@ -63,7 +68,7 @@ async def gather_evidence(
     readable = [c.path for c in others if files.can_be_proven_by_reading(c.path, _content(c))]
     coverage = ChangeCoverage(statements, readable)
 
-    turned = await confirm_red_to_green(checks, sides, comparison, coverage)
+    turned = await confirm_red_to_green(checks, sides, comparison, coverage, extended)
     for touched in turned.traced:
         coverage.add(touched)
     diff, passed = comparison.tests, comparison.runs.after.passed

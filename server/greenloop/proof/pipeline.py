@@ -28,6 +28,7 @@ from greenloop.proof.old_failures import not_shown_to_be_old
 from greenloop.proof.original_tests import Tampering, observe_tampering
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
+from greenloop.runner.ids import covers, file_of
 
 
 class Prover:
@@ -46,7 +47,7 @@ class Prover:
         self.inspect = functools.lru_cache(maxsize=2)(self._inspect)
         self._comparisons: dict[str, Comparison] = {}
         self._tampering: dict[str, Tampering] = {}
-        self._evidence: dict[str, Evidence] = {}
+        self._evidence: dict[str, tuple[Sequence[str], Evidence]] = {}
         self._behaviour: dict[str, Behaviour] = {}
 
     async def prove(
@@ -95,14 +96,14 @@ class Prover:
             return decide(facts)
 
         # 9. Gather the evidence for it.
-        evidence = await self._gather_evidence(patch)
+        evidence = await self.evidence(patch, aims.new_tests)
         objections += evidence.special_cases
         facts = replace(facts, evidence=evidence, objections=objections)
 
         # 10. See what else it changes, and decide. A fix after a save does not wait for this.
         must_keep = self._must_keep_behaviour(intends)
         if must_keep or (checks.settings.behaviour_seconds and not before.request.background):
-            facts = replace(facts, behaviour=await self._compare_behaviour(patch))
+            facts = replace(facts, behaviour=await self.behaviour(patch))
         unwanted = await self.unwanted_differences(patch, intends)
         return decide(replace(facts, must_keep_behaviour=must_keep, unmet=unwanted))
 
@@ -112,21 +113,29 @@ class Prover:
     async def unwanted_differences(self, patch: Patch, intends: Sequence[Intent]) -> list[Finding]:
         if not self._must_keep_behaviour(intends):
             return []
-        return list(map(_as_unmet, (await self._compare_behaviour(patch)).differences))
+        return list(map(_as_unmet, (await self.behaviour(patch)).differences))
 
-    async def _gather_evidence(self, patch: Patch) -> Evidence:
-        sides, roles = self.sides(patch), self.before.roles
-        if sides.patched.digest not in self._evidence:
-            found = await gather_evidence(
-                self.checks, roles, patch, sides, await self.compare(patch)
-            )
-            self._evidence[sides.patched.digest] = found
-        return self._evidence[sides.patched.digest]
+    async def evidence(self, patch: Patch, said_to_need_it: Sequence[str] = ()) -> Evidence:
+        sides, comparison = self.sides(patch), await self.compare(patch)
+        extended = [
+            test
+            for test in comparison.runs.after.passed
+            if any(covers(name, test) for name in said_to_need_it)
+            and file_of(test) in patch.paths
+            and comparison.tests.earlier_ids.get(test) == test
+            and test not in comparison.tests.fixed
+        ]
+        tried, found = self._evidence.get(sides.patched.digest, ((), None))
+        if found is None or not set(extended) <= set(tried):
+            roles = self.before.roles
+            found = await gather_evidence(self.checks, roles, patch, sides, comparison, extended)
+            self._evidence[sides.patched.digest] = (extended, found)
+        return found
 
-    async def _compare_behaviour(self, patch: Patch) -> Behaviour:
+    async def behaviour(self, patch: Patch) -> Behaviour:
         checks, sides = self.checks, self.sides(patch)
         if sides.patched.digest not in self._behaviour:
-            evidence = await self._gather_evidence(patch)
+            evidence = await self.evidence(patch)
             passed = (await self.compare(patch)).runs.after.passed
             checks.say("Looking for what else the change does")
             recorded = checks.known.map if checks.known else None

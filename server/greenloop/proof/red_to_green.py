@@ -25,15 +25,20 @@ class RedToGreen:
 
 
 async def confirm_red_to_green(
-    checks: Checks, sides: Sides, comparison: Comparison, coverage: ChangeCoverage
+    checks: Checks,
+    sides: Sides,
+    comparison: Comparison,
+    coverage: ChangeCoverage,
+    extended: Sequence[str],
 ) -> RedToGreen:
     """Asks anew which tests pass with the change and fail without it.
 
     Both sides run the same selection, so a test that merely needs its neighbours earns nothing.
+    The `extended` tests are old ones that are said to ask for more now. They count as new.
     """
     diff = comparison.tests
     old = list(diff.fixed[:MOST_RERUNS])
-    new = list(diff.added) if sides.tests_only.digest != sides.patched.digest else []
+    new = [*diff.added, *extended] if sides.tests_only.digest != sides.patched.digest else []
     if not old and not new:
         return RedToGreen()
 

@@ -18,6 +18,7 @@ from greenloop.runner.ids import covers, file_of
 from greenloop.runner.results import Strategy
 
 _SLOW_SUITE_SECONDS = 3
+_OF_TESTS = ("test-change", "lost-test")
 
 
 async def validate(
@@ -55,9 +56,19 @@ async def validate(
     if regressions:
         reason = f"Its own goal is met, but something else broke: {describe(regressions)}"
         return Validation(status="partial", reason=reason, findings=tuple(regressions))
+    if goal.kind == "red_to_green" and (idle := await _passing_anyway(prover, goal, patch)):
+        return _failure(idle)
     if not meant_to_fail and (differences := await prover.unwanted_differences(patch, intends)):
         return _failure(differences)
     return Validation(status="success", reason=f"{goal.in_brief}; nothing else broke")
+
+
+async def _passing_anyway(prover: Prover, goal: DoneWhen, patch: Patch) -> list[Finding]:
+    """Some of the named tests may pin what stays as it is, but one must need the change."""
+    fixed = (await prover.evidence(patch, goal.items)).red_to_green.fixed
+    if any(covers(name, test) for name in goal.items for test in fixed):
+        return []
+    return [unmet(f"{some(goal.items)} does not fail without the change, so it shows nothing.")]
 
 
 async def _early_failures(prover: Prover, goal: DoneWhen, patch: Patch) -> list[Finding]:
@@ -79,33 +90,32 @@ def _rejection(
     lost: Sequence[Finding],
     intends: Sequence[Intent],
 ) -> Validation | None:
-    """If the goal itself calls for what needs consent, no retry can do better: the user decides."""
+    """What a goal may well call for goes to the user at once. The rest is turned back."""
     permissions = prover.permissions(patch)
     refused = list(filter(permissions.refuses, objections))
     findings = (*permissions.refused(refused), *lost)
     if not findings:
         return None
-    may_lose_tests = not lost or "changed_expectations" in intends
-    if not may_lose_tests or not all(_is_called_for(o, prover.before, intends) for o in refused):
+    if not _is_for_the_user(findings, prover.before, intends):
         return _failure(findings)
-    are_tests = all(item.kind in ("test-change", "lost-test") for item in consents_in(findings))
-    what = "a change to existing tests" if are_tests else "what needs your consent"
-    reason = f"The goal calls for {what}. {refused[0] if refused else lost[0].message}"
+    are_tests = all(item.kind in _OF_TESTS for item in consents_in(findings))
+    what = "a change to existing tests" if are_tests else "a change that needs your consent"
+    reason = f"The patch makes {what}. {refused[0] if refused else lost[0].message}"
     return Validation(status="failure", reason=reason, ask=True, findings=findings)
 
 
-def _is_called_for(objection: guard.Objection, before: Before, intends: Sequence[Intent]) -> bool:
-    if not objection.needs_consent or not before.request.goal:
+def _is_for_the_user(
+    findings: Sequence[Finding], before: Before, intends: Sequence[Intent]
+) -> bool:
+    if not before.request.goal or not all(finding.consent for finding in findings):
         return False
-    if objection.kind == "suppression":
-        return "silencing" in intends
-    if objection.kind != "test-change":
-        return not before.tests.findings or objection.kind == "settings"
     if "changed_expectations" in intends:
         return True
-    # Any goal may change what passing tests pin. Unsaid, it never calls for bending a failing one.
+    # Unless a goal says so, it never calls for bending a failing test or for getting rid of one.
     failing = {file_of(finding.id) for finding in before.tests.findings}
-    return objection.severity == "expectation" and objection.path not in failing
+    return not any(
+        item.kind in _OF_TESTS and item.path in failing for item in consents_in(findings)
+    )
 
 
 def _failure(findings: Sequence[Finding]) -> Validation:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from greenloop.checkers.formatter import formatted
 from greenloop.core.behaviour import SlipMaker
 from greenloop.core.edits import Edit, Patch
-from greenloop.core.errors import Problem, Refused
+from greenloop.core.errors import Conflict, Problem, Refused
 from greenloop.core.findings import Baseline
 from greenloop.core.plan import Intent, Request, Task
 from greenloop.core.verdict import Proof, Validation
@@ -15,6 +15,7 @@ from greenloop.proof.confined_tests import ConfinedTestFinder
 from greenloop.proof.pipeline import Prover
 from greenloop.proof.validation import validate
 from greenloop.proof.workbench import SandboxWorkbench, stack
+from greenloop.workspace.merge import rebase
 from greenloop.workspace.secrets import is_secret
 
 
@@ -30,8 +31,18 @@ class PatchVerifier:
         self.prover = Prover(self.checks, self._finder, before, self._slips)
         return before.as_baseline()
 
-    def workbench(self, done: Patch) -> SandboxWorkbench:
-        return SandboxWorkbench(self.prover, done)
+    def workbench(self, done: Patch, draft: Patch | None = None) -> SandboxWorkbench:
+        return SandboxWorkbench(self.prover, done, self._edits_of(draft, done) if draft else ())
+
+    def _edits_of(self, draft: Patch, done: Patch) -> tuple[Edit, ...]:
+        """The user may have edited the files before resuming. If that clashes, their text wins."""
+        base = self.checks.base
+        try:
+            drafted = base.with_edits(rebase(draft, base).edits)
+        except Conflict as conflict:
+            self.checks.say(f"The unfinished edits are left out. {conflict}")
+            return ()
+        return tuple(base.with_edits(done.edits).patch_to(drafted).edits)
 
     def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
         return stack(self.checks.base, done, edits)
@@ -55,6 +66,8 @@ class PatchVerifier:
         if is_secret(real):
             return Problem(f"{real} holds secrets.")
         before = self.prover.before
+        if before.request.goal:  # It may need a new test or setting. The guard judges the edit.
+            return None
         return before.roles.protected(real, before.request.tests_may_change)
 
     async def validate(

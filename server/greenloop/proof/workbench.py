@@ -13,10 +13,16 @@ from greenloop.proof.behaviour.rivals import rank_rivals
 from greenloop.proof.comparison import not_passing
 from greenloop.proof.matching import pair_diagnostics
 from greenloop.proof.pipeline import Prover
+from greenloop.proof.trial import PatchTrial
 from greenloop.runner.ids import Tests
 from greenloop.runner.results import Strategy
 from greenloop.workspace.sandbox import Sandbox
-from greenloop.workspace.secrets import is_secret, refuse_secrets
+from greenloop.workspace.secrets import (
+    is_secret,
+    refuse_secrets,
+    secret_files,
+    without_secret_files,
+)
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import decode
 
@@ -31,11 +37,26 @@ def stack(base: Snapshot, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, st
 
 
 class SandboxWorkbench:
-    def __init__(self, prover: Prover, done: Patch) -> None:
-        self.done, self._prover, self._checks = done, prover, prover.checks
+    def __init__(self, prover: Prover, done: Patch, draft: tuple[Edit, ...] = ()) -> None:
+        self.done, self.draft, self._prover, self._checks = done, draft, prover, prover.checks
         self._tree = self._checks.setup.tree
         self._snapshot = self._checks.base.with_edits(done.edits)
         self._lent: tuple[Sandbox, Snapshot] | None = None
+
+    def with_draft(self) -> "SandboxWorkbench":
+        return SandboxWorkbench(self._prover, self._patch(self.draft))
+
+    def diff(self, edits: Sequence[Edit]) -> str:
+        return self._snapshot.patch(edits).diff
+
+    def trial(self, edits: Sequence[Edit]) -> PatchTrial:
+        return PatchTrial(self._prover, self._patch(edits))
+
+    def is_executable(self, path: str) -> bool:
+        return self._snapshot.is_executable(path)
+
+    def secret_files(self) -> list[Path]:
+        return secret_files(self._checks.base)
 
     def files(self) -> list[str]:
         paths = self._snapshot.files()
@@ -108,8 +129,8 @@ class SandboxWorkbench:
         """A sandbox of its own: without secrets, history, or links into the user's tree."""
         sandbox = Sandbox(self._tree.cache, self._tree.root.name, "agent")
         self._checks.resources.callback(sandbox.close)
-        entries = self._snapshot.entries.items()
-        view = self._snapshot.without(p for p, e in entries if is_secret(p) or e.kind == "outside")
+        view = without_secret_files(self._snapshot)
+        view = view.without(path for path, entry in view.entries.items() if entry.kind == "outside")
         await asyncio.to_thread(sandbox.sync, view)
         self._lent = sandbox, view
         return sandbox.root

@@ -68,7 +68,33 @@ def _tried(name: Literal["bubblewrap", "Seatbelt"], command: list[str], advice: 
     return Confinement(name)
 
 
-def confine(launch: Launch, origin_of_history: Sequence[Path] = ()) -> Launch:
+@dataclass(frozen=True)
+class Enclosure:
+    """What a confined program can reach. It may read the rest, but for credentials."""
+
+    sandbox: Path
+    needed: Sequence[Path]  # It can read these even in a folder that is otherwise emptied.
+    opened: Sequence[Path]  # It can write to these too.
+    hidden: Sequence[Path]
+    network: bool
+
+    def wrapper(self) -> tuple[list[str], dict[str, str]]:
+        """What to put before a command, and the variables that name its temporary folder."""
+        if confinement().tool == "Seatbelt":
+            temporary = self.sandbox.with_name(f"{self.sandbox.name}.tmp")
+            shutil.rmtree(temporary, ignore_errors=True)
+            temporary.mkdir(exist_ok=True)
+            writable = [self.sandbox, temporary, *self.opened]
+            prefix = [_SEATBELT, "-p", seatbelt_profile(writable, self.network, self.hidden)]
+            folder = str(temporary)
+        else:
+            prefix, folder = _bubblewrap(self), _TEMPORARY
+        return prefix, dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder)
+
+
+def confine(
+    launch: Launch, origin_of_history: Sequence[Path] = (), hidden: Sequence[Path] = ()
+) -> Launch:
     """The same launch, confined as far as the settings and the system allow."""
     settings, system = launch.settings, confinement()
     if not settings.confine:
@@ -79,30 +105,24 @@ def confine(launch: Launch, origin_of_history: Sequence[Path] = ()) -> Launch:
         return replace(launch, env=env, confined=True, confinement=note)
     opened = [(launch.origin / Path(each).expanduser()).resolve() for each in settings.allow_paths]
     needed = [*_needed(launch), *origin_of_history]
-    if system.tool == "Seatbelt":
-        temporary = launch.sandbox.with_name(f"{launch.sandbox.name}.tmp")
-        shutil.rmtree(temporary, ignore_errors=True)
-        temporary.mkdir(exist_ok=True)
-        profile = seatbelt_profile([launch.sandbox, temporary, *opened], settings.allow_network)
-        prefix, folder = [_SEATBELT, "-p", profile], str(temporary)
-    else:
-        prefix, folder = _bubblewrap(launch, needed, opened), _TEMPORARY
+    enclosure = Enclosure(launch.sandbox, needed, opened, hidden, settings.allow_network)
+    prefix, temporary = enclosure.wrapper()
     allowed = [n for n in ("allow_network", "allow_paths", "allow_env") if getattr(settings, n)]
     but = f", but for {' and '.join(allowed)}" if allowed else ""
     return replace(
         launch,
         command=(*prefix, *launch.command),
         wrapper=tuple(prefix),
-        env=env | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder),
+        env=env | temporary,
         confined=True,
         confinement=f"The tests ran confined by {system.tool}{but}.",
     )
 
 
-def _hidden() -> list[Path]:
+def _hidden(more: Sequence[Path]) -> list[Path]:
     """Ours too: the cache holds copies of every workspace, with their secret files."""
     places = [Path.home() / name for name in _CREDENTIALS.split()]
-    places += [config_file(), data_folder(), cache_folder()]
+    places += [config_file(), data_folder(), cache_folder(), *more]
     return [place.resolve() for place in places if os.path.exists(place)]
 
 
@@ -125,11 +145,12 @@ def _steps_to(path: Path) -> Iterator[Path]:
         yield path
 
 
-def _bubblewrap(launch: Launch, needed: Sequence[Path], opened: Sequence[Path]) -> list[str]:
+def _bubblewrap(enclosure: Enclosure) -> list[str]:
     """Later mounts lie over earlier ones."""
     program = shutil.which("bwrap") or "bwrap"
     command = [*_IGNORING_SIGINT, program, *_BUBBLEWRAP.split(), "--die-with-parent"]
-    if launch.settings.allow_network:
+    needed, opened = enclosure.needed, enclosure.opened
+    if enclosure.network:
         needed = [*needed, Path("/etc/resolv.conf")]  # often a link into /run
     else:
         command.append("--unshare-net")
@@ -142,19 +163,19 @@ def _bubblewrap(launch: Launch, needed: Sequence[Path], opened: Sequence[Path]) 
             if top != Path("/run/user"):
                 command += ["--ro-bind-try", str(top), str(top)]
     command += ["--dir", _TEMPORARY]
-    hidden = _hidden()
+    hidden = _hidden(enclosure.hidden)
     # Opening the home folder does not open the credentials in it; naming one of them does.
     named = [path for path in opened if any(map(path.is_relative_to, hidden))]
     for path in (path for path in opened if path not in named):
         command += ["--bind-try", str(path), str(path)]
     for path in hidden:
         command += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
-    for path in (*named, launch.sandbox):
+    for path in (*named, enclosure.sandbox):
         command += ["--bind-try", str(path), str(path)]
     return [*command, "--"]
 
 
-def seatbelt_profile(writable: Sequence[Path], network: bool) -> str:
+def seatbelt_profile(writable: Sequence[Path], network: bool, hidden: Sequence[Path] = ()) -> str:
     """The last rule that matches decides."""
 
     def below(paths: Iterable[Path]) -> str:
@@ -164,7 +185,7 @@ def seatbelt_profile(writable: Sequence[Path], network: bool) -> str:
         "(version 1)",
         "(allow default)",
         "(deny file-write*)",
-        f"(deny file-read-data {below(_hidden())})",
+        f"(deny file-read-data {below(_hidden(hidden))})",
         '(deny mach-lookup (global-name "com.apple.SecurityServer"))',
         f"(allow file-read-data file-write* {below([Path('/dev'), *writable])})",
     ]

@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from greenloop.runner.confinement import confine
@@ -35,6 +37,7 @@ class Environment:
         for_patches: bool,
         for_checkers: bool = False,
         purpose: str = "",
+        hidden: Sequence[Path] = (),
     ) -> Self:
         """Patches run confined, in sandboxes that the user's own checks never share with them."""
         tree, settings = setup.tree, setup.settings
@@ -51,7 +54,9 @@ class Environment:
                     for launch in launches[1:]:
                         await _compile_pytest(launch.interpreter)
                 objects = history.borrowed_objects()
-                launches = [await asyncio.to_thread(confine, each, objects) for each in launches]
+                launches = [
+                    await asyncio.to_thread(confine, each, objects, hidden) for each in launches
+                ]
         except BaseException:
             sandbox.close()
             raise

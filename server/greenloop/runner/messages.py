@@ -76,6 +76,7 @@ class Job:
     trace_files: tuple[str, ...] | None = None
     for_evidence: bool = False  # Also trace calls, and the Pythons that the tests start.
     terse: bool = False  # Describe failures without their local variables.
+    keeps_output: bool = False  # Report what passing tests print, too.
     spread: bool = False  # Let pytest-xdist work, if the project's options ask for it.
     hold: bool = False  # Stop after collection, and wait for a later job.
     fork: bool = False  # If that is safe, fork for each later job, so as to take more than one.
@@ -206,11 +207,13 @@ class Result(_Message):
     imports: Touched | None = None
     others: dict[str, Touched] = {}
     parts: dict[str, bool] = {}
+    note: str = ""
 
 
 class SkippedFile(_Message):
     type: Literal["skipped_file"]
     path: str
+    reason: str = ""
 
 
 class Stopping(_Message):

@@ -33,6 +33,7 @@ class TestResult(NamedTuple):
     imports: Touched | None = None  # This is given whenever a late import has added to it.
     others: Mapping[str, Touched] = {}  # Earlier tests, whose fixtures were torn down after it.
     parts: Mapping[str, bool] = {}  # If it failed: whether each subtest and its teardown passed.
+    note: str = ""  # Why it was skipped; or what it printed, if the job keeps that.
 
 
 @dataclass
@@ -52,6 +53,7 @@ class TestRun:
     uses_xdist: bool = False  # The project's options ask for pytest-xdist.
     distributed: bool = False  # pytest-xdist did run it.
     skipped_files: tuple[str, ...] = ()  # These have skipped themselves as they were imported.
+    skip_reasons: dict[str, str] = field(default_factory=dict)  # Of those files.
     collection_imports: Touched = field(default_factory=Touched)  # Without the late imports.
     has_threshold: bool = False  # Coverage below some figure fails the session.
     is_judged_at_end: bool = False  # So can a hook, a late warning or an unused snapshot.
@@ -136,6 +138,7 @@ class TestRun:
             uses_xdist=self.uses_xdist or other.uses_xdist,
             distributed=self.distributed or other.distributed,
             skipped_files=self.skipped_files + other.skipped_files,
+            skip_reasons=self.skip_reasons | other.skip_reasons,
             has_threshold=self.has_threshold or other.has_threshold,
             is_judged_at_end=self.is_judged_at_end or other.is_judged_at_end,
             ended_badly=self.ended_badly or other.ended_badly,

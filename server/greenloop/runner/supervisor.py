@@ -174,6 +174,7 @@ class _Monitor:
                 self._abort = message.failure
             case messages.SkippedFile():
                 run.skipped_files += (message.path,)
+                run.skip_reasons[message.path] = message.reason
             case messages.Unswappable():
                 raise CannotSwap(message.reason)
 

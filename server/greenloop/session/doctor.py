@@ -1,12 +1,11 @@
 """What is set up and what is missing, with the fix for each problem."""
 
-import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from greenloop.agents.claude.gateway import has_credentials
+from greenloop.agents.claude.clients import can_call_a_model
 from greenloop.agents.command import PRESETS
 from greenloop.checkers import ruff
 from greenloop.checkers.discovery import discover
@@ -98,7 +97,7 @@ def _confinement(settings: Settings) -> Row:
 
 def _executors(settings: Settings) -> Iterator[Row]:
     yield Row("ok", "executor", "builtin")
-    if settings.base_url or has_credentials(os.environ):
+    if can_call_a_model(settings):
         yield Row("ok", "executor", f"claude: {', '.join(settings.models)} (the key is not tried)")
     else:
         yield Row("note", "executor", "claude has no key. Set ANTHROPIC_API_KEY to use it.")

@@ -10,16 +10,20 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
     """The likeliest come first. `status` is the journal's, which knows of a process that died."""
     status = status or run.outcome or "running"
     if run.fate:
-        return [Action.UNDO] if run.fate == "applied" else []
+        return [Action.UNDO, Action.FOLLOW_UP] if run.fate == "applied" else []
     if status == "running":
         return [Action.CANCEL]
     if status in HOLDING and run.diff and not run.request.against:
         apply = Action.APPLY if status in GOOD else Action.APPLY_UNPROVEN
-        return [Action.REVIEW, apply, Action.DISCARD]
+        return [Action.REVIEW, apply, Action.FOLLOW_UP, Action.DISCARD]
     if run.request.kind == "verify":
         return []
     if status == "planned":
         return [Action.RUN_PLAN, Action.EDIT_PLAN, Action.DISMISS]
+    if status == "answered":
+        return [Action.SHOW_ANSWER, Action.FOLLOW_UP, Action.DISMISS]
+    if Action.SPEND_MORE in run.remedies and status == "failed":
+        return [Action.SPEND_MORE, Action.SHOW_RUN, Action.DISMISS]
     if wants_approval(run):
         are_others = Action.APPROVE_ITEMS in run.remedies
         approve = Action.APPROVE_ITEMS if are_others else Action.APPROVE_TEST_CHANGES
@@ -37,7 +41,7 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
         if not all(attempt.one_off for attempt in run.attempts):  # The search takes no advice.
             actions.append(Action.TRY_ALTERNATIVE)
         actions.append(Action.SHOW_REFLECTION)
-    return [*actions, Action.DISMISS]
+    return [*actions, Action.FOLLOW_UP, Action.DISMISS]
 
 
 def wants_approval(run: RunState) -> bool:

@@ -21,7 +21,7 @@ _KNOWN = _MENDING | _THINGS | _PASSING | _FAILING | _FILLERS | _MORE_FILLERS
 
 def as_plain_fix(request: Request) -> Request | None:
     words = {word.strip(string.punctuation) for word in request.goal.lower().split()} - {""}
-    if not words <= _KNOWN or not words & _THINGS:
+    if request.kind == "ask" or not words <= _KNOWN or not words & _THINGS:
         return None
     makes = bool(words & {"make", "get"})
     if makes and words & {"fail", "red"}:

@@ -16,10 +16,11 @@ from greenloop.core.loop import ending_for
 from greenloop.core.plan import Request
 from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
-from greenloop.history.plans import read_plan, save_plan
+from greenloop.history.plans import read_plan, save_plan, saved_goal
 from greenloop.runner.confinement import confinement
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import Emit, RunFinished, RunProgressed, Warned
+from greenloop.session.follow_up import start_after
 from greenloop.session.pins import request_to_pin
 from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
@@ -84,14 +85,19 @@ class Runs:
         """`patch` is the diff that a `verify` request is about."""
         if request.kind in ("run", "plan") and not request.goal.strip() and request.plan is None:
             raise GreenloopError("The goal is empty. Say what should change.", Action.FIX)
+        if request.kind == "ask" and not request.goal.strip():
+            raise GreenloopError("The question is empty. Say what you want to know.")
         if len(request.goal) + len(request.guidance) > MAX_GOAL_CHARACTERS:
             raise GreenloopError(
                 f"The goal is over {MAX_GOAL_CHARACTERS:,} characters. Put the detail in a file."
             )
         require_ids_or_kinds(request.allow)
-        request = as_plain_fix(request) or request
         run_id = time.strftime("%m%d-") + secrets.token_hex(3)
-        return self._launch(self.recorder(), events.Started(run_id=run_id, request=request), patch)
+        if request.after:
+            started = start_after(self.find(request.after), run_id, request)
+        else:
+            started = events.Started(run_id=run_id, request=as_plain_fix(request) or request)
+        return self._launch(self.recorder(), started, patch)
 
     def pin(self, run_id: str | None, old: bool, only: str = "") -> Run:
         """Has tests written for the differences that a run's proof has shown."""
@@ -118,7 +124,7 @@ class Runs:
         run, status, plan = stored.state, stored.entry.status, None
         if status == "running" or run.run_id in self._active:
             raise GreenloopError(f"Run {run.run_id} is still running. Wait for it, or cancel it.")
-        if run.request.kind == "verify" or run.holds:
+        if run.request.kind == "verify" or run.holds or status == "answered":
             raise GreenloopError(f"Run {run.run_id} is complete.", Action.SHOW_RUN)
         if status == "planned":
             file, first = save_plan(run), 1 + sum(len(each.tasks) for each in run.plans[:-1])
@@ -127,6 +133,7 @@ class Runs:
             checkpoints=run.checkpoints,
             guidance=guidance,
             plan=plan,
+            goal=plan.goal if plan and plan.goal != saved_goal(run) else "",
             allow_test_changes=allow_test_changes,
             allow=tuple(allow),
         )

@@ -1,10 +1,10 @@
 """Assembles a run's planner, executors, reviewer and reflector from the settings."""
 
-import os
 import time
 
+from greenloop.agents.claude.clients import can_call_a_model
 from greenloop.agents.claude.conversation import Caller
-from greenloop.agents.claude.gateway import Gateway, has_credentials
+from greenloop.agents.claude.gateway import Gateway
 from greenloop.agents.claude.roles import Adviser, ClaudeExecutor
 from greenloop.agents.command import PRESETS, CommandExecutor
 from greenloop.agents.direct import DirectPlanner, Recap
@@ -41,7 +41,7 @@ def choose_executors(project: Project, settings: Settings, request: Request) -> 
     known = ["builtin", "claude", *PRESETS, *settings.executors]
     if unknown := [name for name in names if name not in known]:
         raise GreenloopError(f"There is no executor {unknown[0]}. Choose from {', '.join(known)}.")
-    if not settings.base_url and not has_credentials(os.environ):
+    if not can_call_a_model(settings):
         if pinned == "claude":
             raise GreenloopError("The executor claude needs a key.", Action.SET_API_KEY)
         names = [name for name in names if name != "claude"]
@@ -50,6 +50,8 @@ def choose_executors(project: Project, settings: Settings, request: Request) -> 
     may_pay = settings.paid_repair_on_save and limits_for(project, settings, request).dollars
     if request.background and not may_pay:
         return ["builtin"]
+    if request.kind == "ask" and "claude" not in names:
+        raise NeedsUser("A question needs the executor claude, and its key.", Action.SET_API_KEY)
     if request.goal and set(names) <= {"builtin"}:
         remedies = Action.SET_API_KEY, Action.CHOOSE_EXECUTOR, Action.FIX
         raise NeedsUser("A goal in words needs a model.", *remedies)

@@ -8,7 +8,7 @@ import secrets
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -163,11 +163,17 @@ def lower_priority(pid: int) -> None:
             Path(f"/proc/{pid}/autogroup").write_text(str(_NICE))
 
 
-async def drain(stream: asyncio.StreamReader | None, kept: bytearray, keep: int) -> None:
+async def drain(
+    stream: asyncio.StreamReader | None,
+    kept: bytearray,
+    keep: int,
+    on_read: Callable[[int], None] = lambda _: None,
+) -> None:
     """Reads a stream to its end, keeping its last bytes."""
     while stream and (chunk := await stream.read(2**16)):
         kept += chunk
         del kept[:-keep]
+        on_read(len(chunk))
 
 
 async def exited(process: asyncio.subprocess.Process) -> int:
@@ -183,9 +189,10 @@ async def exited(process: asyncio.subprocess.Process) -> int:
 
 @dataclass(frozen=True)
 class Finished:
-    status: int | None  # None if it ran out of time
+    status: int | None  # None if it ran out of time, or printed too much
     out: bytes
     err: bytes
+    printed: int = 0  # The bytes of both streams, with those that were not kept.
 
     @property
     def complaint(self) -> str:
@@ -199,17 +206,27 @@ async def run(
     stdin: bytes = b"",
     timeout: float = 120,
     keep: int = 256 * 2**20,
+    most: int = sys.maxsize,
 ) -> Finished:
-    out, err = bytearray(), bytearray()
+    """Keeps the last `keep` bytes of each stream, and stops a program that prints over `most`."""
+    out, err, printed = bytearray(), bytearray(), 0
+
+    def count(size: int) -> None:
+        nonlocal printed
+        printed += size
+        if printed > most and process.returncode is None and not clock.expired():
+            clock.reschedule(0)
+
     async with started(command, cwd, env) as process:
+        clock = asyncio.timeout(timeout)
         assert process.stdin is not None
         process.stdin.write(stdin)
         process.stdin.close()
         streams = (process.stdout, out), (process.stderr, err)
-        readers = [asyncio.create_task(drain(stream, kept, keep)) for stream, kept in streams]
+        readers = [asyncio.create_task(drain(each, kept, keep, count)) for each, kept in streams]
         try:
             # Not `wait_for`: in Python 3.11 it drops a cancellation that comes as the wait ends.
-            async with asyncio.timeout(timeout):
+            async with clock:
                 status: int | None = await exited(process)
             await asyncio.wait(readers, timeout=0.5)
         except TimeoutError:
@@ -217,4 +234,4 @@ async def run(
         finally:
             for reader in readers:
                 reader.cancel()
-    return Finished(status, bytes(out), bytes(err))
+    return Finished(status, bytes(out), bytes(err), printed)

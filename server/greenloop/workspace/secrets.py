@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Container, Iterable, Mapping
+from pathlib import Path
 
 from dotenv import dotenv_values
 
@@ -39,6 +40,14 @@ _SHORTEST = 8  # shorter values, such as "1" or "test", would match ordinary tex
 
 def is_secret(path: str) -> bool:
     return bool(_ENV_FILE.fullmatch(posixpath.basename(path)) or _SECRET_FILE.fullmatch(path))
+
+
+def secret_files(snapshot: Snapshot) -> list[Path]:
+    return [snapshot.root / path for path in snapshot.files() if is_secret(path)]
+
+
+def without_secret_files(snapshot: Snapshot) -> Snapshot:
+    return snapshot.without(filter(is_secret, snapshot.entries))
 
 
 def refuse_secrets(*paths: str) -> None:

@@ -4,8 +4,9 @@ import ast
 import contextlib
 import functools
 import re
+import sys
 import warnings
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -118,6 +119,19 @@ def function_nodes(
 
 def without_docstring(node: FunctionNode | ast.ClassDef | ast.Module) -> list[ast.stmt]:
     return node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
+
+
+def line_for_an_import(tree: ast.Module, lines: Sequence[str], needed_at: int = sys.maxsize) -> int:
+    """After the opening imports; with none, after the docstring and the opening comments."""
+    rest = without_docstring(tree)
+    line = (tree.body[0].end_lineno or 0) + 1 if len(rest) < len(tree.body) else 1
+    while line <= min(len(lines), needed_at) and lines[line - 1].startswith("#"):
+        line += 1
+    for node in rest:
+        if not isinstance(node, ast.Import | ast.ImportFrom) or node.lineno >= needed_at:
+            break
+        line = (node.end_lineno or node.lineno) + 1
+    return line
 
 
 @functools.lru_cache(maxsize=512)

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from greenloop.agents.claude.gateway import Gateway, Overlong
-from greenloop.agents.claude.tools import Toolbox
+from greenloop.agents.claude.tools.toolbox import Toolbox
 from greenloop.agents.context import render
 from greenloop.config import Settings
 from greenloop.core import events
@@ -28,7 +28,6 @@ Answer = TypeVar("Answer", bound=BaseModel)
 class Reply(Generic[Answer]):
     answer: Answer
     thinking: str
-    tools: Toolbox
 
 
 class Caller:
@@ -42,7 +41,6 @@ class Caller:
         form: type[Answer],
         opening: Callable[[int], str],
         toolbox: Callable[[int], Toolbox],
-        corrections: int = 0,
     ) -> Reply[Answer]:
         """`opening` and `toolbox` are given a number of tokens that they should keep within."""
         for shrink in _SHRINKS:
@@ -50,7 +48,7 @@ class Caller:
             tools = toolbox(tokens)
             try:
                 first = tools.redact(await asyncio.to_thread(opening, tokens))
-                return await self._talk(model, role, form, first, tools, corrections)
+                return await self._talk(model, role, form, first, tools)
             except Overlong:
                 # A conversation may not be trimmed in place, so it is begun again.
                 reason = "The context was too long; starting again with less"
@@ -59,7 +57,7 @@ class Caller:
         raise Unavailable(message)
 
     async def _talk(
-        self, model: str, role: str, form: type[Answer], first: str, tools: Toolbox, retries: int
+        self, model: str, role: str, form: type[Answer], first: str, tools: Toolbox
     ) -> Reply[Answer]:
         await self._gateway.connect()
         from anthropic import transform_schema
@@ -81,6 +79,7 @@ class Caller:
         }
         thoughts: list[str] = []
         cached = bad_turns = 0
+        may_correct = True  # A slip in the report must not cost the work that it reports.
         for _ in range(MOST_TURNS):
             reply = await self._gateway.ask(model, request, cached)
             used = reply.usage
@@ -101,11 +100,11 @@ class Caller:
             text = "".join(block.text for block in reply.content if block.type == "text")
             try:
                 thinking = tools.redact("\n".join(filter(None, thoughts)))
-                return Reply(_parse(text, form), thinking, tools)
+                return Reply(_parse(text, form), thinking)
             except ValidationError as error:
-                if not retries or calls or not reply.content:
+                if not may_correct or calls or not reply.content:
                     raise Malformed(f"{model}'s reply was malformed ({explain(error)})") from None
-                retries -= 1
+                may_correct = False
                 correction = render("correction", problem=explain(error))
                 messages.append({"role": "user", "content": correction})
         raise Malformed(f"{model} did not finish in {MOST_TURNS} turns")

@@ -1,21 +1,20 @@
 """The one place that calls the model: streams a reply, pays for it, and rides out API trouble."""
 
 import asyncio
-import importlib
 import json
-import os
 import random
-from collections.abc import Mapping
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
+from greenloop.agents.claude.clients import Client, make_client
 from greenloop.config import Price, Settings
 from greenloop.core import events
 from greenloop.core.budget import Limits, Usage, affordable_reply
-from greenloop.core.errors import Action, BudgetSpent, GreenloopError, Unavailable
+from greenloop.core.errors import Action, BudgetSpent, GreenloopError, Problem, Unavailable
 from greenloop.core.words import CHARS_PER_TOKEN, headline
 
 if TYPE_CHECKING:
-    from anthropic import APIStatusError, AsyncAnthropic
+    from anthropic import APIStatusError
     from anthropic.types import Message
 
 PRICES = {
@@ -27,7 +26,8 @@ REPLY_TOKENS = 16_000
 MOST_REPLY_TOKENS = 64_000
 TRIES = 6
 LONGEST_WAIT = 120
-_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE")
+SILENT_SECONDS = 20
+_NO_MONEY = ("credit balance", "usage limit")
 _OVERLONG = (
     "prompt is too long",
     "context window",
@@ -41,30 +41,16 @@ class Overlong(Exception):
     """The conversation no longer fits the model."""
 
 
-def has_credentials(env: Mapping[str, str]) -> bool:
-    return any(env.get(name) for name in _CREDENTIALS)
-
-
 class Gateway:
     def __init__(self, settings: Settings, limits: Limits, emit: events.Emit) -> None:
         self._settings, self._limits, self._emit = settings, limits, emit
-        self._client: AsyncAnthropic | None = None
+        self._client: Client | None = None
+        self._lacking: dict[str, set[str]] = defaultdict(set)  # The options that a model refuses.
         self._spent = Usage()
 
-    async def connect(self) -> "AsyncAnthropic":
+    async def connect(self) -> Client:
         if self._client is None:
-            sdk = await asyncio.to_thread(importlib.import_module, "anthropic")
-            base_url = self._settings.base_url
-            # Our own retries can be seen and cancelled; the SDK's cannot.
-            options: dict[str, Any] = {"max_retries": 0, "timeout": 300, "base_url": base_url}
-            if base_url:
-                options["default_headers"] = {"Connection": "close"}  # llama.cpp drops reused ones
-            if base_url and not has_credentials(os.environ):
-                options["api_key"] = "none"
-            try:
-                self._client = await asyncio.to_thread(lambda: sdk.AsyncAnthropic(**options))
-            except sdk.AnthropicError as error:
-                raise GreenloopError(str(error), Action.SET_API_KEY) from None
+            self._client = await asyncio.to_thread(make_client, self._settings)
         return self._client
 
     async def close(self) -> None:
@@ -81,8 +67,12 @@ class Gateway:
             room = self._room(model, request, cached)
             pause = min(2.0**attempt, 30) * random.uniform(0.5, 1)
             try:
-                reply = await self._stream(client, model, min(wanted, room), request)
+                fitted = _without(self._lacking[model], request)
+                reply = await self._stream(client, model, min(wanted, room), fitted)
             except anthropic.APIStatusError as error:
+                if refused := _refused_options(error) - self._lacking[model]:
+                    self._lacking[model] |= refused
+                    continue
                 trouble, asked = _passing_trouble(error, model)
                 pause = pause if asked is None else asked
             except anthropic.APIConnectionError:
@@ -92,6 +82,12 @@ class Gateway:
             except (TypeError, anthropic.CredentialsError) as error:
                 message = f"No usable credentials: {headline(str(error))}"
                 raise GreenloopError(message, Action.SET_API_KEY) from None
+            except Exception as error:
+                if self._settings.provider == "anthropic" or isinstance(error, Problem):
+                    raise
+                # A cloud's library looks for its credentials only now, and has errors of its own.
+                message = f"Signing in to {self._settings.provider} failed: {headline(str(error))}"
+                raise GreenloopError(message, Action.RESUME) from None
             else:
                 match reply.stop_reason:
                     case "end_turn" | "tool_use" | "stop_sequence" | "pause_turn":
@@ -118,21 +114,30 @@ class Gateway:
         raise Unavailable(f"{trouble}, {TRIES} times over. Check the endpoint.", Action.RESUME)
 
     async def _stream(
-        self, client: "AsyncAnthropic", model: str, max_tokens: int, request: dict[str, Any]
+        self, client: Client, model: str, max_tokens: int, request: dict[str, Any]
     ) -> "Message":
-        async with client.messages.stream(model=model, max_tokens=max_tokens, **request) as stream:
-            begun = None
-            try:
+        reason = f"{client.base_url.host} has sent nothing for {SILENT_SECONDS} s; still listening"
+        silence, loop = events.Waiting(reason=reason), asyncio.get_running_loop()
+        alarm = loop.call_later(SILENT_SECONDS, self._emit, silence)
+        begun = None
+        try:
+            opening = client.messages.stream(model=model, max_tokens=max_tokens, **request)
+            async with opening as stream:
                 async for event in stream:
+                    alarm.cancel()
+                    alarm = loop.call_later(SILENT_SECONDS, self._emit, silence)
                     if event.type == "message_start":
-                        begun = stream.current_message_snapshot
+                        begun = stream
                 return await stream.get_final_message()
-            finally:
-                if begun:  # a stream that broke, or was cancelled, is billed too
-                    self._pay(model, stream.current_message_snapshot)
+        finally:
+            alarm.cancel()
+            if begun:  # a stream that broke, or was cancelled, is billed too
+                self._pay(model, begun.current_message_snapshot)
 
     def _price(self, model: str) -> Price | None:
-        return self._settings.prices.get(model) or PRICES.get(model)
+        """A cloud puts a prefix or a suffix on the model's name."""
+        known = (price for name, price in PRICES.items() if name in model)
+        return self._settings.prices.get(model) or next(known, None)
 
     def _usage(self, model: str, plain: int, written: int, read: int, output: int) -> Usage:
         price = self._price(model)
@@ -163,6 +168,23 @@ class Gateway:
         return affordable_reply(self._limits, self._spent, next_input, per_token)
 
 
+def _refused_options(error: "APIStatusError") -> set[str]:
+    """An older or smaller model answers 400 to these, and works without them."""
+    words = error.message.lower() if error.status_code == 400 else ""
+    refused = {"effort"} if "effort" in words else set()
+    if "adaptive" in words or ("thinking" in words and "support" in words):
+        refused.add("thinking")
+    return refused
+
+
+def _without(options: set[str], request: dict[str, Any]) -> dict[str, Any]:
+    output = {
+        name: value for name, value in request["output_config"].items() if name not in options
+    }
+    kept = {name: value for name, value in request.items() if name not in options}
+    return kept | {"output_config": output}
+
+
 def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | None]:
     """What to tell the user and how long to wait; or raises, if waiting will not help."""
     status, body = error.status_code, error.body
@@ -171,8 +193,10 @@ def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | 
     detail = headline(str(message), 300)
     if status == 401:
         raise GreenloopError("The API key was refused.", Action.SET_API_KEY)
-    if status == 402 or "SpendLimit" in type(error).__name__ or "credit balance" in detail:
-        raise GreenloopError(f"The account cannot spend any more: {detail} Raise its limit.")
+    is_broke = status == 400 and any(sign in detail for sign in _NO_MONEY)
+    if is_broke or status == 402 or "SpendLimit" in type(error).__name__:
+        message = f"The account cannot spend any more: {detail} Raise its limit."
+        raise GreenloopError(message, Action.RESUME)
     if status == 413 or any(sign in detail.lower() for sign in _OVERLONG):
         raise Overlong
     if status not in (200, 408, 409, 429) and status < 500:

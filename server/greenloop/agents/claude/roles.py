@@ -3,32 +3,55 @@
 from collections.abc import Callable
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from greenloop.agents import context
 from greenloop.agents.claude.conversation import Answer, Caller
-from greenloop.agents.claude.tools import Toolbox
+from greenloop.agents.claude.tools.toolbox import Toolbox
 from greenloop.agents.context import render
 from greenloop.agents.direct import Recap
-from greenloop.core import events
+from greenloop.core import conversation, events
 from greenloop.core.edits import Patch
 from greenloop.core.errors import BudgetSpent, GreenloopError, Malformed, Unavailable
-from greenloop.core.execution import Adaptation, Blocker, Brief, ExecutorOutput
+from greenloop.core.execution import QUOTED_LINES, Adaptation, Blocker, Brief, ExecutorOutput
 from greenloop.core.feedback import feedback
 from greenloop.core.plan import Intent, Plan, Task
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.state import RunState
 from greenloop.core.value import Value
 from greenloop.core.verdict import Reflection, Review
-from greenloop.core.words import CHARS_PER_TOKEN, clip
+from greenloop.core.words import CHARS_PER_TOKEN, clip, some
+
+_LONGEST_REPORT = 6000
 
 
 class Report(Value):
     status: Literal["SUCCESS", "BLOCKED", "FAILED"]
-    output: str = Field(description="What you changed and why, in brief; or what you found.")
+    output: str = Field(description="What you did or found, and what the programmer should know.")
     unclear: bool = False
     blockers: tuple[Blocker, ...] = ()
     adaptations: tuple[Adaptation, ...] = ()
+
+    @field_validator("output")
+    @classmethod
+    def _is_brief(cls, output: str) -> str:
+        return clip(output, _LONGEST_REPORT)
+
+    @field_validator("adaptations", mode="before")
+    @classmethod
+    def _quotes_few_lines(cls, adaptations: object) -> object:
+        """The API does not enforce a list's length, so the lines nearest to the change are kept."""
+        for each in adaptations if isinstance(adaptations, list) else ():
+            match each:
+                case {"lines_before": [*before], "lines_after": [*after]}:
+                    each["lines_before"] = before[-QUOTED_LINES:] or [""]
+                    each["lines_after"] = after[:QUOTED_LINES] or [""]
+        return adaptations
+
+
+class Explanation(Value):
+    answer: str = Field(min_length=1, description="In plain text, for the programmer to read.")
+    places: tuple[str, ...] = Field(description="The lines that bear it out, each as file:line.")
 
 
 class Proposal(Value):
@@ -36,10 +59,14 @@ class Proposal(Value):
     question: str = Field("", description="Empty, unless the goal is too vague to plan.")
     intends: tuple[Intent, ...] = Field((), description="What the goal itself calls for.")
     tasks: tuple[Task, ...] = ()
+    explanation: Explanation | None = Field(
+        None, description="Null, unless the goal is a question."
+    )
 
     @model_validator(mode="after")
     def _is_a_plan(self) -> Self:
-        self.as_plan()
+        if not self.explanation:
+            self.as_plan()
         return self
 
     def as_plan(self) -> Plan:
@@ -51,6 +78,16 @@ class Diagnosis(Value):
     root_cause: str
     alternative: str
     drop_tasks: tuple[str, ...] = Field((), description="Ids of finished tasks to take back.")
+
+
+def _answered(explanation: Explanation, workbench: AgentWorkbench) -> Plan:
+    """A place that does not exist is left out, and the answer says so."""
+    found = {name: context.place_named(name, workbench) for name in explanation.places}
+    text = explanation.answer.strip()
+    if missing := [name for name, place in found.items() if place is None]:
+        text += f"\n(It also cited {some(missing)}, which the project does not have.)"
+    places = tuple(dict.fromkeys(place for place in found.values() if place))
+    return Plan(answer=conversation.Answer(text=workbench.redact(text), places=places))
 
 
 def _toolbox(
@@ -73,13 +110,14 @@ class ClaudeExecutor:
             # Each retry is shown more of the code.
             tokens = tokens * min(brief.attempt + 1, 4) // 4
             baseline, task = brief.baseline, brief.task
-            chosen = context.choose(workbench, baseline, task, brief.goal, settings, tokens)
-            return render("executor", brief=brief, context=chosen)
+            drafted, kept = workbench.with_draft(), workbench.diff(workbench.draft)
+            chosen = context.choose(drafted, baseline, task, brief.goal, settings, tokens)
+            return render("executor", brief=brief, context=chosen, kept=clip(kept, tokens))
 
         tools = _toolbox(self._caller, workbench, brief.task)
         reply = await self._caller.converse(self.name, "executor", Report, opening, tools)
         done = reply.answer.status == "SUCCESS"
-        edits = reply.tools.edits if done else ()
+        edits = () if reply.answer.status == "FAILED" else workbench.draft
         answer = dict(reply.answer)
         return ExecutorOutput(success=done, edits=edits, thinking=reply.thinking, **answer)
 
@@ -93,10 +131,18 @@ class Adviser:
 
     async def plan(self, state: RunState, workbench: AgentWorkbench) -> Plan:
         try:
-            return (await self._ask(state, "planner", Proposal, None)).as_plan()
+            if state.request.kind == "ask":
+                return _answered(await self._ask(state, "guide", Explanation, None), workbench)
+            proposal = await self._ask(state, "planner", Proposal, None)
         except Malformed as error:
-            message = f"No plan could be made: {error}. Try again, or use another model."
+            wanted = "answer" if state.request.kind == "ask" else "plan"
+            message = f"No {wanted} could be made: {error}. Try again, or use another model."
             raise Malformed(message) from None
+        if not proposal.explanation:
+            return proposal.as_plan()
+        if state.attempts or not state.request.goal:  # Then there is no question to answer.
+            return Plan(question=proposal.explanation.answer)
+        return _answered(proposal.explanation, workbench)
 
     async def review(self, state: RunState, task: Task | None, diff: str) -> Review:
         self._caller.emit(events.Progress(message="Reviewing the diff against the goal"))
@@ -137,6 +183,8 @@ class Adviser:
                 finished={checkpoint.task.id for checkpoint in state.checkpoints},
                 errors=feedback(failed, tokens // 8),
                 clip=clip,
+                earlier=state.request.earlier,
+                exchanges=state.exchanges,
                 **values,
             )
 
@@ -145,7 +193,7 @@ class Adviser:
             if model not in self._unavailable and model not in state.unavailable:
                 try:
                     tools = _toolbox(self._caller, workbench, None)
-                    reply = await self._caller.converse(model, role, form, opening, tools, 1)
+                    reply = await self._caller.converse(model, role, form, opening, tools)
                     return reply.answer
                 except Unavailable as error:
                     self._unavailable.add(model)

@@ -17,7 +17,14 @@ from greenloop.core.errors import Refused
 from greenloop.impact.index import module_name
 from greenloop.runner.ids import family, file_of, is_test_module
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import FunctionNode, dotted_name, function_nodes, parameters, parse
+from greenloop.workspace.syntax import (
+    FunctionNode,
+    dotted_name,
+    function_nodes,
+    line_for_an_import,
+    parameters,
+    parse,
+)
 from greenloop.workspace.text import decode, split_lines, usual_indent, usual_line_end
 
 _LONGEST_NAME = 50
@@ -74,7 +81,7 @@ class _Writer:
         lines, end = list(self._lines), usual_line_end(self._text)
         after = model.end_lineno if model and model.end_lineno else len(lines)
         lines.insert(after, end * (1 if model and model.col_offset else 2) + test)
-        at = self._end_of_imports()
+        at = line_for_an_import(self._tree, self._lines) - 1
         gap = end * 2 if at_the_top and lines[at].strip() else ""
         lines.insert(at, "".join(line + end for line in at_the_top) + gap)
         return "".join(lines)
@@ -133,16 +140,6 @@ class _Writer:
                 elif self._imported.get(name) != statement:
                     local.append(statement)
         return at_the_top, local
-
-    def _end_of_imports(self) -> int:
-        def is_opening(node: ast.stmt) -> bool:
-            return node in self._imports or (node is self._tree.body[0] and has_docstring)
-
-        has_docstring = ast.get_docstring(self._tree) is not None
-        opening = list(itertools.takewhile(is_opening, self._tree.body))
-        if opening:
-            return opening[-1].end_lineno or 0
-        return len(list(itertools.takewhile(lambda line: line.startswith("#"), self._lines)))
 
     def _in_style(self, test: str, model: FunctionNode | None) -> str:
         """With the file's quotes, indentation and line ends."""

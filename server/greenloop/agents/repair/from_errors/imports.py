@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.source import Mutations, Source
+from greenloop.workspace.syntax import line_for_an_import
 
 # Only these are looked into, as importing them does nothing.
 COMMON_MODULES = (
@@ -24,7 +25,8 @@ def fixes(error: Error, codebase: Codebase) -> Mutations:
     if source is None or not name or error.says("local variable"):
         return
     for rank, line in enumerate(list(dict.fromkeys(_imports(name, source, codebase)))[:4]):
-        yield source.insert(_place(source, error.line), "", [line], 0.1 * rank)
+        at = line_for_an_import(source.tree, source.lines, error.line)
+        yield source.insert(at, "", [line], 0.1 * rank)
 
 
 def _imports(name: str, source: Source, codebase: Codebase) -> Iterator[str]:
@@ -59,17 +61,3 @@ def module_name(path: str, codebase: Codebase) -> str:
     while folders and f"{'/'.join(folders)}/__init__.py" in codebase.paths:
         parts.insert(0, folders.pop())
     return ".".join(parts if len(parts) > 1 else [*(f for f in folders if f != "src"), *parts])
-
-
-def _place(source: Source, needed_at: int) -> int:
-    """After the opening imports; with none, after the docstring and the opening comments."""
-    body = source.tree.body
-    rest = body[ast.get_docstring(source.tree) is not None :]
-    line = (body[0].end_lineno or 0) + 1 if len(rest) < len(body) else 1
-    while line <= min(len(source.lines), needed_at) and source.lines[line - 1].startswith("#"):
-        line += 1
-    for node in rest:
-        if not isinstance(node, ast.Import | ast.ImportFrom) or node.lineno >= needed_at:
-            break
-        line = (node.end_lineno or node.lineno) + 1
-    return line

@@ -27,7 +27,8 @@ class Reporter:
         if report.failed:
             channel.send("uncollectable", test=self._names(report.nodeid), failure=_failure(report))
         elif report.skipped:
-            channel.send("skipped_file", path=self._names(report.nodeid))
+            path = self._names(report.nodeid)
+            channel.send("skipped_file", path=path, reason=_why_skipped(report))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -52,6 +53,8 @@ class Reporter:
             result["seconds"] += report.duration
         if subtest or report.when == "teardown":
             self._note_part(test, report)
+        if report.skipped and not subtest:
+            result["note"] = _why_skipped(report)
         if report.failed and result["status"] != "failed":
             result["status"] = "failed"
             channel.send("failure", test=test, failure=_failure(report))
@@ -62,6 +65,8 @@ class Reporter:
             extra = vars(report).pop("greenloop_record", {})
             parts = self._parts.pop(test, {})
             extra["parts"] = parts if result["status"] == "failed" else {}
+            if vars(report).get("greenloop_keeps_output") and result["status"] == "passed":
+                result["note"] = _printed(report)
             channel.send("result", test=test, **self._running.pop(test), **extra)
 
     def _note_part(self, test: str, report: Any) -> None:
@@ -98,5 +103,17 @@ def _failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]
     when = getattr(report, "when", "")
     if when in ("setup", "teardown"):
         failure["message"] = f"In {when}: {failure['message']}"
-    printed = [text[-2000:] for title, text in report.sections if title.startswith("Captured")]
-    return {**failure, "output": clip("\n".join(printed))}
+    return {**failure, "output": _printed(report)}
+
+
+def _printed(report: pytest.TestReport | pytest.CollectReport) -> str:
+    texts = [text for title, text in report.sections if title.startswith("Captured")]
+    ends = [f"[… cut …]{text[-2000:]}" if len(text) > 2000 else text for text in texts]
+    return clip("\n".join(ends))
+
+
+def _why_skipped(report: pytest.TestReport | pytest.CollectReport) -> str:
+    if hasattr(report, "wasxfail"):
+        return f"Expected to fail: {report.wasxfail}"[:300]
+    why = report.longrepr  # For a skip, that is a file, a line and the reason.
+    return str(why[-1] if isinstance(why, (tuple, list)) else why)[:300]

@@ -220,6 +220,8 @@ class Worker:
         report = (yield).get_result()
         if recorder and self._project_words_reports:
             touched = recorder.pause()
+        if self._job["keeps_output"]:
+            report.greenloop_keeps_output = True
         if report.failed and self._described != item.nodeid:
             self._described = item.nodeid
             report.greenloop_failure = self._failure(item, call)

@@ -1,0 +1,99 @@
+"""The tools that run the project's code, with the model's edits in place."""
+
+from collections import defaultdict
+
+from pydantic import Field
+
+from greenloop.agents.claude.tools.draft import Draft, Tool, listed
+from greenloop.agents.context import describe_finding
+from greenloop.core.errors import Refused
+from greenloop.core.findings import Finding
+from greenloop.core.words import clip, count, some
+
+_IN_FULL = 5  # So many failures come with their values, and so many tests with their output.
+
+
+class RunTests(Tool):
+    """Runs tests. It shows the counts, the failures with their values, the reasons for skips,
+    and what the named tests print."""
+
+    tests: tuple[str, ...] = Field(description="pytest ids, files or folders. Empty runs all.")
+
+    async def run(self, draft: Draft) -> str:
+        draft.say(f"Running {some(self.tests) or 'the tests'}")
+        report = await draft.trial.run_tests(self.tests)
+        parts = [f"{report.tally.capitalize()}."]
+        if report.unknown:
+            parts.append(f"No test is found for {some(report.unknown, 10)}.")
+        failures = sorted(report.failures, key=lambda finding: finding.old)
+        parts += [_age(each) + describe_finding(each) for each in failures[:_IN_FULL]]
+        parts.append(listed([f"{_age(each)}{each}" for each in failures[_IN_FULL:]], 20))
+        by_reason = defaultdict(list)
+        for test, reason in report.skips.items():
+            by_reason[reason or "Skipped"].append(test)
+        parts.append(listed([f"{why} ({some(tests)})" for why, tests in by_reason.items()], 10))
+        printed = [f"{test} printed:\n{clip(text, 1500)}" for test, text in report.printed.items()]
+        return "\n\n".join(filter(None, [*parts, listed(printed, _IN_FULL)]))
+
+
+class RunPython(Tool):
+    """Runs a few lines of Python that may import the project, and shows what they print.
+
+    They have 30 seconds and no network, and what they write to files is thrown away.
+    """
+
+    code: str = Field(min_length=1)
+
+    async def run(self, draft: Draft) -> str:
+        draft.say("Running a snippet")
+        return await draft.trial.run_python(self.code)
+
+
+class TestsForLine(Tool):
+    """Finds the tests that run a line of Python. It traces them, so it is as slow as they are."""
+
+    path: str
+    line: int = Field(ge=1)
+
+    async def run(self, draft: Draft) -> str:
+        path = draft.workbench.resolve(self.path)
+        if not path.endswith(".py") or self.line > len(draft.textual(path).splitlines()):
+            raise Refused(f"{self.path}:{self.line} is not a line of a Python file.")
+        draft.say(f"Finding the tests that run {path}:{self.line}")
+        found = await draft.trial.tests_that_run(path, self.line)
+        parts = [listed(found.tests, 60) or "No test runs that line."]
+        if found.runs_at_import:
+            parts.append("It runs when the module is imported.")
+        if found.untried:
+            parts.append(
+                f"[… the search was cut short, with {count(found.untried, 'test')} to go …]"
+            )
+        return "\n".join(parts)
+
+
+class RunCheckers(Tool):
+    """Runs the project's linter and type checkers, and shows what your edits have added."""
+
+    async def run(self, draft: Draft) -> str:
+        draft.say("Running the linter and the type checkers")
+        rows = [f"{_age(each)}{each}" for each in await draft.trial.run_checkers()]
+        return listed(rows, 40) or "They find nothing that was not there before."
+
+
+class CompareBehaviour(Tool):
+    """Calls the old and the new code with the same inputs, and shows the calls that differ.
+
+    It first runs the tests that the edits can affect, since the inputs come from those.
+    """
+
+    async def run(self, draft: Draft) -> str:
+        found = await draft.trial.compare_behaviour()
+        rows = [
+            f"{each} (a test pins it)" if each.pinned else str(each) for each in found.differences
+        ]
+        rows += [*map(str, found.survivors), *found.scope]
+        return listed(rows, 30) or "No changed function could be compared."
+
+
+def _age(finding: Finding) -> str:
+    return "(This was there before your edits.) " if finding.old else ""

@@ -1,0 +1,112 @@
+"""Tries things out for an executor, on the files with its edits in place."""
+
+import time
+from collections.abc import Sequence
+
+from greenloop.core.behaviour import Behaviour
+from greenloop.core.edits import Patch
+from greenloop.core.errors import GreenloopError, Refused
+from greenloop.core.findings import TESTS, Finding
+from greenloop.core.trial import LineUsers, TestReport
+from greenloop.proof.checker_comparison import compare_checkers
+from greenloop.proof.comparison import compare_lints
+from greenloop.proof.pipeline import Prover
+from greenloop.runner import snippets
+from greenloop.runner.ids import covers, file_of, is_test_module
+from greenloop.runner.messages import Job, Touched
+from greenloop.runner.results import Strategy, TestRun
+from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.syntax import functions, keys_of
+
+_TRACING_SECONDS = 45
+
+
+class PatchTrial:
+    def __init__(self, prover: Prover, patch: Patch) -> None:
+        self._prover, self._checks, self._patch = prover, prover.checks, patch
+        self._sides = prover.sides(patch)
+
+    async def run_tests(self, names: Sequence[str]) -> TestReport:
+        names = [name.removeprefix("./").rstrip("/") or "." for name in names]
+        if names and "." not in names:
+            job = Job(keeps_output=True).only(self._with_folders_opened(names))
+            return self._report(await self._run(job, Strategy.WARM), names)
+        if not self._patch.changes or self._prover.before.request.kind == "ask":
+            return self._report(await self._checks.run_patched(self._sides.patched, None), ())
+        # The verdict on these very files will use this run, so it costs the attempt no time.
+        runs = (await self._prover.compare(self._patch)).runs
+        return self._report(runs.after, (), f" ({runs.scope})")
+
+    def _with_folders_opened(self, names: Sequence[str]) -> list[str]:
+        """pytest would take any file that it is given by name, so only test files are listed."""
+        known = set(map(file_of, self._prover.before.tests.results))
+        files = [p for p in self._sides.patched.files() if p in known or is_test_module(p)]
+        opened = ([path for path in files if path.startswith(f"{name}/")] for name in names)
+        return [
+            each for name, inside in zip(names, opened, strict=True) for each in inside or [name]
+        ]
+
+    async def _run(
+        self, job: Job, strategy: Strategy, supervision: Supervision | None = None
+    ) -> TestRun:
+        try:
+            return await self._checks.runner.run(self._sides.patched, job, strategy, supervision)
+        except GreenloopError as error:
+            raise Refused(f"pytest does not start: {error}") from None
+
+    def _report(self, run: TestRun, names: Sequence[str], scope: str = "") -> TestReport:
+        old = {finding.id for finding in self._prover.before.tests.findings}
+        results = run.results.values()
+        seen = [*run.results, *run.skip_reasons, *run.errors]
+        return TestReport(
+            tally=run.tally() + scope,
+            failures=[f.model_copy(update={"old": f.id in old}) for f in run.findings],
+            skips=run.skip_reasons | {r.test: r.note for r in results if r.status == "skipped"},
+            printed={r.test: r.note for r in results if r.status == "passed" and r.note},
+            unknown=[n for n in names if not any(covers(n, t) or covers(t, n) for t in seen)],
+        )
+
+    async def run_checkers(self) -> list[Finding]:
+        before = self._prover.before
+        new, remaining = await compare_lints(self._checks, before, self._sides)
+        others = await compare_checkers(self._checks, self._sides)
+        remaining |= others.remaining
+        left = [remaining[t.id] for t in before.targets if t.source != TESTS and t.id in remaining]
+        return [*new, *others.new, *(each.model_copy(update={"old": True}) for each in left)]
+
+    async def compare_behaviour(self) -> Behaviour:
+        if not self._patch.changes:
+            raise Refused("Nothing is edited yet, so there is nothing to compare.")
+        return await self._prover.behaviour(self._patch)
+
+    async def tests_that_run(self, path: str, line: int) -> LineUsers:
+        found = functions(self._sides.patched.text(path)) or ()
+        around = next((each for each in found if each.first <= line <= each.last), None)
+        job = Job(record=True, trace=True, trace_files=(path,))
+        known = self._checks.known
+        if around:
+            line = max(line, around.body)  # Whoever names a `def` means its body.
+        if around and known and not self._patch.changes:
+            users = (known.map.users_of(key) for key in keys_of(path, around.qualified))
+            job = job.among_all(sorted(set(known.map.opaque).union(*users)))
+        deadline = time.monotonic() + _TRACING_SECONDS
+        supervision = Supervision(stop_when=lambda _: time.monotonic() > deadline)
+        run = await self._run(job, Strategy.FRESH, supervision)
+        if run.errors and not run.results:
+            raise Refused(f"No test ran: {run.findings[0]}")
+
+        def ran_it(touched: Touched | None) -> bool:
+            return touched is not None and line in touched.lines.get(path, ())
+
+        tests = [result.test for result in run.results.values() if ran_it(result.touched)]
+        wanted = run.collected if job.tests is None else job.tests
+        return LineUsers(tests, ran_it(run.imports), len(set(wanted) - run.results.keys()))
+
+    async def run_python(self, code: str) -> str:
+        return await snippets.run_code(self._checks.setup, self._sides.patched, code)
+
+    async def library_definition(self, dotted_name: str) -> str:
+        return await snippets.find_definition(self._checks.setup, self._sides.patched, dotted_name)
+
+    async def packages(self) -> str:
+        return await snippets.list_packages(self._checks.setup, self._sides.patched)

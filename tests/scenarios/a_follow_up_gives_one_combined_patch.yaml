@@ -1,0 +1,28 @@
+files:
+  ages.py: |
+    def is_adult(age):
+        return age >= 18
+first:
+  - {command: [run, Add is_senior], outcome: verified}
+command: [run, "Good, but it starts at 60", --after, RUN]
+script:
+  planner:
+    - answer: {summary: Do it, tasks: [{name: Do it, files: [ages.py, test_senior.py], instruction: Do it., done_when: {kind: red_to_green, items: ["test_senior.py::test_senior"]}}]}
+    - answer: {summary: Do it, tasks: [{name: Do it, files: [ages.py], instruction: Do it., done_when: {kind: red_to_green, items: ["test_senior.py::test_senior"]}}]}
+  executor:
+    - {tool: write_file, input: {path: test_senior.py, content: "from ages import is_senior\n\ndef test_senior():\n    assert is_senior(65)\n"}}
+    - edit: [ages.py, "age >= 18\n", "age >= 18\n\ndef is_senior(age):\n    return age >= 65\n"]
+    - answer: {status: SUCCESS, output: I guessed at 65.}
+    - edit: [ages.py, ">= 65", ">= 60"]
+    - edit: [test_senior.py, "65", "60"]
+    - done
+expect:
+  outcome: verified
+  attempts: [claude-sonnet-5-6 success]
+  told:
+    planner:
+      1: ["The programmer asked: Add is_senior", I guessed at 65., "+    return age >= 65"]
+    reviewer:
+      1: ["The programmer asked: Add is_senior"]
+  diff: ["+def is_senior(age):", "+    return age >= 60", "+    assert is_senior(60)"]
+  not_in_diff: ["65"]

@@ -1,0 +1,21 @@
+files:
+  ages.py: |
+    def is_adult(age):
+        return age >= 18
+command: [run, Add is_senior]
+script:
+  planner:
+    - answer: {summary: Do it, tasks: [{name: Do it, files: [ages.py, test_senior.py], instruction: Do it., done_when: {kind: red_to_green, items: ["test_senior.py::test_senior"]}}]}
+  executor:
+    - {tool: write_file, input: {path: test_senior.py, content: "def test_senior():\n    assert 65 > 64\n"}}
+    - edit: [ages.py, "age >= 18\n", "age >= 18\n\ndef is_senior(age):\n    return age >= 65\n"]
+    - done
+    - {tool: write_file, input: {path: test_senior.py, content: "from ages import is_senior\n\ndef test_senior():\n    assert is_senior(65)\n"}}
+    - done
+expect:
+  outcome: verified
+  attempts: [claude-sonnet-5-6 failure, claude-sonnet-5-6 success]
+  told:
+    executor:
+      1: [does not fail without the change, "+def is_senior(age):"]
+  diff: ["+def is_senior(age):"]
