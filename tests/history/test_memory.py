@@ -91,10 +91,8 @@ def test_an_answer_goes_to_the_planner(sample, model):
     )
     assert sample.ages().ask("run", "Correct the age")["outcome"] == "blocked"
     assert sample.ask("resume", "--answer", "From 18 {{ on }}")["outcome"] == "verified"
-    assert (
-        "You asked: From what age?\n\nThe programmer adds: From 18 {{ on }}"
-        in model.openings("planner")[1]
-    )
+    exchange = "greenloop asked: From what age?\nThe programmer answered: From 18 {{ on }}"
+    assert exchange in model.openings("planner")[1]
 
 
 def test_reports_figures_and_warnings_come_from_past_runs(sample, model, home):
@@ -106,7 +104,8 @@ def test_reports_figures_and_warnings_come_from_past_runs(sample, model, home):
     }
     adapted = {"answer": {**DONE["answer"], "adaptations": [moved]}}
     misspelt = [edit("ages.py", "age > 18", "age.years >= 18"), DONE]
-    model.script(executor=[*misspelt, RIGHT[0], adapted, *misspelt, *RIGHT, *RIGHT])
+    respelt = edit("ages.py", "age.years", "age")
+    model.script(executor=[*misspelt, respelt, adapted, *misspelt, respelt, DONE, *RIGHT])
     runs = [sample.ages().ask("fix", "--executor", "claude")["run_id"] for _ in range(3)]
 
     warned = [

@@ -59,8 +59,9 @@ async def test_a_follow_up_and_a_question_about_it_arrive_as_one_edit(sample, mo
     assert (combined["outcome"], combined["files"]) == ("verified", ["README.md", "ages.py"])
     assert combined["after"] == answered["run_id"]
     assert all(each in model.openings("planner")[1] for each in ("Mend the bound", "Yes, from 18."))
-    await editor.command("apply")
-    assert sample.read("ages.py") == GOOD
+    assert (await editor.command("apply"))["fate"] == "applied"
+    assert (editor.text("ages.py"), editor.text("README.md")) == (GOOD, "From 18.\n")
+    assert len(editor.edits) == 1
 
 
 async def test_a_run_at_its_limit_is_resumed_from_the_lightbulb(sample, model, editors):
