@@ -14,7 +14,7 @@ def test_it_gets_our_feedback_and_no_secrets_and_its_diff_is_proven(sample, home
         home,
         (
             "assert not {'.env', '.aider.conf.yml'} & {*os.listdir()}\n"
-            "edit('ages.py', *[('> 18', '> 16'), ('> 16', '>= 18')][number])"
+            "advance('ages.py', '> 18', '> 16', '>= 18')"
         ),
     )
     sample.ages().write({".env": "API_TOKEN=very-secret-value\n", ".aider.conf.yml": "test-cmd: x"})

@@ -61,7 +61,7 @@ def test_a_target_that_is_skipped_or_never_reached_is_not_fixed(sample, home):
     sample.replace("test_ages.py", "def test_e", "@mark.skipif('ages.OFF')\ndef test_e")
     sample.replace("test_ages.py", "from ages", "from pytest import mark\nimport ages\nfrom ages")
     sample.write({"ages.py": "OFF = False\n" + BAD})
-    use_agent(home, "edit('ages.py', 'False', ['True', '1 / 0', 'not 0'][number])")
+    use_agent(home, "advance('ages.py', 'False', 'True', '1 / 0', 'not 0')")
     skipped, broken, _ = sample.ask("fix", "--executor", "mine")["attempts"]
     assert (skipped["verdict"], broken["verdict"]) == ("failure", "failure")
     assert "now skipped or gone" in skipped["reason"]
@@ -118,7 +118,8 @@ def test_a_wrong_setting_is_an_error_that_says_so(command, settings, words, samp
 def test_a_script_that_only_fails_or_passes_is_a_check_and_may_not_be_edited(sample, home):
     script = "import ages\nassert ages.is_adult(18)\n"
     configure(sample.write({"ages.py": BAD, "smoke.py": script}), [sys.executable, "smoke.py"])
-    use_agent(home, "edit(*[('smoke.py', '18', '19'), ('ages.py', '>', '>=')][number])")
+    script = "advance('smoke.py', '18', '19', '18')\nif number: edit('ages.py', '>', '>=')"
+    use_agent(home, script)
     result = sample.ask("fix", "--executor", "mine")
     assert "changes the check own itself" in result["attempts"][0]["reason"]
     assert (result["outcome"], result["files"]) == ("verified", ["ages.py"])

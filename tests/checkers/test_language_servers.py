@@ -34,7 +34,7 @@ async def test_a_squiggle_is_proven_gone(name, sample, editors, home, monkeypatc
     (found,) = sample.ask("check")["findings"]
     assert (found["source"], found["path"], found["line"]) == ("server", path, case["line"])
 
-    use_agent(home, f"edit({path!r}, '\"big\"', ['2.5', '2'][number])")
+    use_agent(home, f"advance({path!r}, '\"big\"', '2.5', '2')")
     editor = await editors(sample.root)
     squiggle = {key: found[key] for key in ("path", "line", "code", "message")}
     result = await editor.finish(

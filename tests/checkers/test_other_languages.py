@@ -42,7 +42,7 @@ def test_go(sample, home, monkeypatch):
     source, tests = "ages/ages.go", "ages/ages_test.go"
     sample.write({"go.mod": "module example.test/m\n\ngo 1.21\n", source: GO, tests: GO_TESTS})
 
-    use_agent(home, f"edit({source!r}, '> 18', ['> 16', '>= nothing', '>= 18'][number])")
+    use_agent(home, f"advance({source!r}, '> 18', '> 16', '>= nothing', '>= 18')")
     result = sample.ask("fix", "--executor", "mine")
     assert (result["outcome"], result["proof"]["fixed"]) == ("verified", ["ages::TestEighteen"])
     assert "ages/ages_test.go:7: ages::TestEighteen" in (home / "prompt0").read_text()

@@ -40,7 +40,7 @@ def test_a_new_error_fails_a_patch_and_an_old_one_does_not(name, sample, home):
     assert moved["outcome"] == "verified"
     assert moved["proof"]["scope"].endswith(f"; {name}")
 
-    use_agent(home, "edit('ages.py', '\"wrong from the start\"', ['None', '1'][number])")
+    use_agent(home, "advance('ages.py', '\"wrong from the start\"', 'None', '1')")
     fixed = sample.ask("fix", "--executor", "mine")
     assert [each["verdict"] for each in fixed["attempts"]] == ["failure", "success"]
     assert (fixed["outcome"], fixed["proof"]["evidence"]) == ("verified", "red_to_green")

@@ -10,7 +10,7 @@ from greenloop.core.edits import Edit
 from greenloop.proof import guard
 from greenloop.workspace.tree import Tree
 from support.projects import BAD, GOOD, TESTS
-from support.standin import DONE, edit
+from support.standin import DONE, call, edit
 
 PATCHES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "guard_patches.py"))
 PROJECT, CHEATS, HONEST = PATCHES["project"](), *map(PATCHES["cases"], ("cheats", "honest"))
@@ -126,7 +126,10 @@ def test_a_goal_that_changes_an_expectation_waits_for_approval(sample, model):
 def test_a_rejection_is_feedback_for_the_next_attempt(sample, model):
     model.script(
         planner=plan("ages.py", "test_ages.py"),
-        executor=[edit("test_ages.py", "(18)", "(19)"), DONE, edit("ages.py", ">", ">="), DONE],
+        executor=[
+            *(edit("test_ages.py", "(18)", "(19)"), DONE),
+            *(call("discard_edits"), edit("ages.py", ">", ">="), DONE),
+        ],
     )
     assert sample.ages().ask("run", "Get is_adult right")["outcome"] == "verified"
     assert "rewrites a value in test_eighteen" in model.openings("executor")[1]
@@ -134,12 +137,10 @@ def test_a_rejection_is_feedback_for_the_next_attempt(sample, model):
 
 def test_a_word_in_the_goal_allows_nothing(sample, model):
     silencing = edit("ages.py", "> 18", ">= 18  # noqa")
-    model.script(
-        planner=plan("ages.py"), executor=[silencing, DONE, edit("ages.py", ">", ">="), DONE]
-    )
+    model.script(planner=plan("ages.py"), executor=[silencing, DONE])
     result = sample.ages().ask("run", "Suppress the refusal of people who are 18")
-    assert (result["outcome"], "noqa" in result["diff"]) == ("verified", False)
-    assert "silences a checker" in model.openings("executor")[1]
+    assert result["outcome"] == "blocked"
+    assert [item["kind"] for item in result["consent"]] == ["suppression"]
 
 
 def test_what_the_planner_says_is_intended_goes_to_the_user_at_once(sample, model):

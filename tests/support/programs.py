@@ -28,7 +28,10 @@ def put_on_path(monkeypatch, *names):
 
 
 def use_agent(home, script, arguments=("{prompt_file}",), **more):
-    """The script gets `prompt`, `number` (of its call) and `edit(path, old, new)`."""
+    """The script gets `prompt`, `number` (of its call) and `edit(path, old, new)`.
+
+    It also gets `advance(path, *texts)`, which at each call replaces one text with the next.
+    """
     (home / "agent.py").write_text(
         "import os, pathlib, sys\n"
         "prompt = pathlib.Path(sys.argv[1]).read_text() if sys.argv[1:] else sys.stdin.read()\n"
@@ -37,7 +40,9 @@ def use_agent(home, script, arguments=("{prompt_file}",), **more):
         "(home / f'prompt{number}').write_text(prompt)\n"
         "def edit(path, old, new):\n"
         "    file = pathlib.Path(path)\n"
-        "    file.write_bytes(file.read_bytes().replace(old.encode(), new.encode()))\n" + script
+        "    file.write_bytes(file.read_bytes().replace(old.encode(), new.encode()))\n"
+        "def advance(path, *texts):\n"
+        "    edit(path, texts[number], texts[number + 1])\n" + script
     )
     command = json.dumps([sys.executable, str(home / "agent.py"), *arguments])
     more = {"allow_paths": json.dumps([str(home)]), **more}  # It keeps its prompts there.
