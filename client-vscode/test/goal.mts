@@ -32,6 +32,9 @@ await drive(async (bench) => {
 
   await bench.row(/Attempt 1.*test_child/).waitFor();
   await bench.row("The limit was right").waitFor();
+  await bench.row("Include the limit").waitFor();
+  await bench.status("plan ready").waitFor(); // A replan waits for approval too.
+  await bench.pressOnRow("Count people", "Run Its Plan");
   await bench.row(/Count people.*verified · \$/).waitFor();
   await bench.photograph("runs");
   await bench.command("Notifications: Show Notifications");

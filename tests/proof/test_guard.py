@@ -128,7 +128,7 @@ def test_a_rejection_is_feedback_for_the_next_attempt(sample, model):
         planner=plan("ages.py", "test_ages.py"),
         executor=[
             *(edit("test_ages.py", "(18)", "(19)"), DONE),
-            *(call("discard_edits"), edit("ages.py", ">", ">="), DONE),
+            *(call("discard_edits", paths=[]), edit("ages.py", ">", ">="), DONE),
         ],
     )
     assert sample.ages().ask("run", "Get is_adult right")["outcome"] == "verified"

@@ -43,7 +43,8 @@ async def test_from_a_slip_to_its_fix_with_nothing_but_views(session, sample):
     (mark,) = marks_of(session.state)["test_ages.py"]
     assert [finding.id for finding in mark.findings] == [FAILING]
     assert ready.detail == "Revert your edit: `>` → `>=` (3 tests pass)"
-    assert next_actions(session.state.offer) == [Action.REVIEW, Action.APPLY, Action.DISCARD]
+    offered = [Action.REVIEW, Action.APPLY, Action.FOLLOW_UP, Action.DISCARD]
+    assert next_actions(session.state.offer) == offered
 
     session.set_buffer("ages.py", None)
     await session.apply(session.state.offer.run_id)
