@@ -1,4 +1,5 @@
 // A missing server is mended; then a goal, its plan, a failure, a reflection and a verified diff.
+// At the end come a question and its follow-up.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -58,4 +59,11 @@ await drive(async (bench) => {
   await bench.pressOnRow("Count people", "Undo an Applied Change");
   await bench.row(/Count people.*undone/).waitFor();
   await until(() => onDisk("ages.py") === before);
+
+  await bench.command("greenloop: Ask About the Code");
+  await bench.answer("What do you want to know", "Who is an adult?");
+  await bench.row(/Who is an adult.*answered/).waitFor();
+  await bench.pressOnRow("Who is an adult", "Follow Up");
+  await bench.answer("What should change now?", "Then make it 21");
+  await bench.row("Raise the limit").waitFor();
 });

@@ -155,7 +155,8 @@ def test_from_a_goal_through_a_reflection_to_a_verified_diff(model, workbench, s
     cause = "The limit was right; the comparison leaves it out."
     other = "Keep 18, and use >=. [Help](command:workbench.action.quit)"
     model.script(
-        planner=[plan("Lower the limit"), plan("Include the limit")],
+        planner=[plan("Lower the limit"), plan("Include the limit"), plan("Raise the limit")],
+        guide=[{"answer": {"answer": "Whoever is over 18.", "places": ["ages.py:2"]}}],
         executor=[edit("ages.py", "> 18", "> 16"), DONE, edit("ages.py", "> 18", ">= 18"), DONE],
         reflector=[{"answer": {"root_cause": cause, "alternative": other}}],
     )
@@ -181,4 +182,5 @@ def test_from_a_goal_through_a_reflection_to_a_verified_diff(model, workbench, s
     workbench.drive("goal", sample.root, KEY=model.key, SERVER_PIDS=pids)
 
     assert "chosen-by-the-workspace" not in {body["model"] for _, body in model.requests}
-    assert "2 tests pass" in sample.cli("show").out
+    assert "Whoever is over 18." in model.openings("planner")[-1]
+    assert "2 tests pass" in sample.cli("show", sample.ask("history")["runs"][-1]["run_id"]).out

@@ -26,7 +26,8 @@ def labels(node):
 
 async def test_a_goal_is_asked_for_planned_edited_retried_and_reviewed(sample, model, editors):
     model.script(planner=[{"answer": {"question": "From what age?"}}, plan()])
-    model.script(executor=[edit("ages.py", "> 18", "> 19"), DONE, *RIGHT])
+    model.script(executor=[edit("ages.py", "> 18", "> 19"), DONE])
+    model.script(executor=[edit("ages.py", "> 19", ">= 18"), DONE])
     editor = await editors(sample.ages().root, options=RICH | CLAUDE)
     editor.open("ages.py")
     assert await editor.command("plan") is None  # the input box was closed
@@ -62,7 +63,7 @@ async def test_a_goal_is_asked_for_planned_edited_retried_and_reviewed(sample, m
     (review,) = editor.heard["review"]
     assert review["files"] == [{"path": "ages.py", "before": BAD, "after": GOOD}]
     assert any(line.startswith("Scope:") for line in review["proof"])
-    assert [choice["name"] for choice in review["choices"]] == ["apply", "discard"]
+    assert [choice["name"] for choice in review["choices"]] == ["apply", "followUp", "discard"]
 
     await editor.command("discard")
     assert await editor.actions("ages.py", 0) == {}

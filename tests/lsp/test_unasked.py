@@ -96,7 +96,7 @@ async def test_what_was_applied_unasked_is_told_with_a_way_back(sample, model, e
 
 
 async def test_steps_pop_up_or_only_the_end_does(sample, model, editors):
-    wrong = [turn for n in (19, 20, 21) for turn in (edit("ages.py", "18", str(n)), DONE)]
+    wrong = [turn for n in (18, 19, 20) for turn in (edit("ages.py", str(n), str(n + 1)), DONE)]
     done_when = {"kind": "tests_pass", "items": ["test_ages.py"]}
     task = {"name": "Mend", "files": ["ages.py"], "instruction": "Use >=", "done_when": done_when}
     user = {"ladder": ["claude"], "models": ["weak", "strong"]}

@@ -173,6 +173,7 @@ class IncrementalTester:
             theirs.caches, theirs.outlines = self._known.caches, self._known.outlines
             self._known, self._snapshot, runner.expected = theirs, snapshot, theirs.run
             self._lints, self._analysed = LintResults.from_json(stored.details.get("lints")), set()
+            self._unstored = True  # The next process starts from the newest that is stored.
 
     async def failures_on(self, snapshot: Snapshot, tests: Sequence[str]) -> set[str]:
         """Runs these on other files than the last check's, and records nothing."""
