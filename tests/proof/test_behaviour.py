@@ -43,14 +43,27 @@ def indented(text):
 
 
 @pytest.mark.parametrize("name", CASES["differences"])
-def test_a_difference_is_shown_with_its_call(sample, name):
+def test_a_difference_is_shown_and_its_pin_passes_on_its_own_side_alone(sample, name):
     case = CASES["differences"][name]
-    report = sample.verify(patch_for(sample, case))
+    patch = patch_for(sample, case)
+    report = sample.verify(patch)
     assert report["outcome"] == case.get("outcome", "verified")
     assert report["summary"].endswith("It also changes behaviour that no test pins.")
     shown = report["behaviour"]["differences"]
     assert any(case["shown"].items() <= each.items() for each in shown), shown
     assert not any(each["pinned"] for each in shown)
+
+    run, before = report["run_id"], sample.read("test_shop.py")
+    assert sample.ask("pin", run, "--old", "--apply")["outcome"] == "passed"
+    assert not plain_pytest(sample.root).is_red
+    assert plain_pytest(sample.write(patch).root).is_red
+
+    sample.write({"shop.py": case["source"], "test_shop.py": before})
+    report = sample.ask("pin", run, "--apply")
+    assert (report["kind"], report["proof"]["evidence"]) == ("pin", "red_to_green")
+    assert "no test pins" not in report["summary"]
+    assert not plain_pytest(sample.root).is_red
+    assert plain_pytest(sample.write({"shop.py": case["source"]}).root).is_red
 
 
 @pytest.mark.parametrize("name", CASES["refactorings"])
@@ -117,25 +130,6 @@ def test_too_little_time_is_a_line_and_no_failure(sample, home):
         patch_for(sample, CASES["differences"]["a boundary"]), "--same-behaviour"
     )
     assert report["summary"].endswith("Its behaviour could not be compared with the old.")
-
-
-@pytest.mark.parametrize("name", CASES["differences"])
-def test_a_pin_passes_on_its_own_side_alone(sample, name):
-    case = CASES["differences"][name]
-    patch = patch_for(sample, case)
-    run = sample.verify(patch)["run_id"]
-    before = sample.read("test_shop.py")
-
-    assert sample.ask("pin", run, "--old", "--apply")["outcome"] == "passed"
-    assert not plain_pytest(sample.root).is_red
-    assert plain_pytest(sample.write(patch).root).is_red
-
-    sample.write({"shop.py": case["source"], "test_shop.py": before})
-    report = sample.ask("pin", run, "--apply")
-    assert (report["kind"], report["proof"]["evidence"]) == ("pin", "red_to_green")
-    assert "no test pins" not in report["summary"]
-    assert not plain_pytest(sample.root).is_red
-    assert plain_pytest(sample.write({"shop.py": case["source"]}).root).is_red
 
 
 def test_a_pin_is_written_in_the_style_of_its_file(sample):
