@@ -89,6 +89,22 @@ CACHES = {
 
         get = Holder().get
     """,
+    "in a list that is filled when it is empty": """
+        class Holder:
+            items = []
+
+            def fill(self):
+                self.items.append(work())
+
+            def get(self):
+                if self.items:
+                    pass
+                else:
+                    self.fill()
+                return self.items[0]
+
+        get = Holder().get
+    """,
     "in a closure": """
         def remembering(function):
             value = None
@@ -158,8 +174,25 @@ def test_each_user_of_a_cache_fails_with_the_code_behind_it(sample):
             with lent(wanted):
                 return int(os.environ["ANSWER"])
         """,
+        """
+        class Page:
+            def __init__(self):
+                self.lines = []
+
+            def write(self, line):
+                self.lines.append(line)
+
+            def paragraph(self):
+                if self.lines:
+                    self.write("")
+
+        def run(wanted):
+            page = Page()
+            page.write(work() if wanted else 1)
+            return page.lines[0]
+        """,
     ],
-    ids=["a stream", "a value that is set back"],
+    ids=["a stream", "a value that is set back", "a list that only grows"],
 )
 def test_a_write_that_no_later_test_can_find_is_no_cache(sample, runner):
     test = "from code_ import run\n\ndef test_it():\n    assert run({}) == 1\n"

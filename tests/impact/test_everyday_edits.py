@@ -120,3 +120,24 @@ def test_a_new_import_makes_only_the_tests_that_may_run(sample, tmp_path):
     assert check_after("sizes.py", "2, 3]", "4]") == ({"test_size"}, 3)
     assert check_after("test_sizes.py", "test_other", "test_new") == ({"test_new"}, 3)
     assert check_after("test_sizes.py", "@long\n", "")[1] == 4
+
+
+@pytest.mark.parametrize(
+    ("condition", "before", "failing"),
+    [("False", "SIZE = 1\n", 0), ("True", "SIZE = 1\nreturn\n", 1)],
+    ids=["for another platform", "that did not compile"],
+)
+def test_a_module_that_never_ran_counts_only_if_it_was_tried(sample, condition, before, failing):
+    source = f"""
+        SIZE = 1
+        if {condition}:
+            try:
+                from native import SIZE
+            except SyntaxError:
+                pass
+        """
+    test = "import sizes\n\ndef test_size():\n    assert sizes.SIZE == 1\n"
+    sample.write({"sizes.py": source, "native.py": before, "test_sizes.py": test}).ask("check")
+    verdict = sample.write({"native.py": "SIZE = 2\n"}).ask("check")
+    assert agreement.verdict_in(verdict).failing == agreement.plain_pytest(sample.root).failing
+    assert verdict["tests_run"] == len(verdict["findings"]) == failing

@@ -15,7 +15,7 @@ from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
 from greenloop.workspace.text import source_of
 
-FORMAT = 3
+FORMAT = 4
 
 
 class CacheGraph:

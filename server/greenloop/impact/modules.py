@@ -20,7 +20,8 @@ from greenloop.runner.messages import Swap
 from greenloop.runner.swaps import BodyEdit, function_in
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import Function, keys_of
+from greenloop.workspace.syntax import Function, keys_of, parse, try_compile
+from greenloop.workspace.text import source_of
 
 
 class ModuleEdit:
@@ -88,7 +89,9 @@ class ModuleEdit:
         if path not in self._old_index.snapshot.entries or path not in self._index.snapshot.entries:
             self._comes_or_goes(is_loaded)
         elif not is_loaded and not is_test_module(path) and not is_conftest(path):
-            # It may be one that could not be compiled, or that a test will be the first to import.
+            if old is not None and self._no_import_has_reached_it():
+                return Swap(path, (), ())
+            # An import may have tried it, and failed.
             self._readers.of_mentions(f"import {module_name(path)}")
             self._readers.follow()
             return None if self._readers.is_used_at_import else Swap(path, (), ())
@@ -98,6 +101,13 @@ class ModuleEdit:
             return self._compare(old, new)
         self._readers.follow()
         return None
+
+    def _no_import_has_reached_it(self) -> bool:
+        """As with a module for another platform. If it compiles, an import would have run it."""
+        if self._path in self._recorded.sources:
+            return False
+        tree = parse(source_of(self._old_index.snapshot.read(self._path)))
+        return tree is not None and try_compile(tree) is not None
 
     def _comes_or_goes(self, is_loaded: bool) -> None:
         path, name = self._path, module_name(self._path)

@@ -109,17 +109,32 @@ class _Flags:
 
     def __init__(self, guards: list[ast.If]) -> None:
         self._calls_behind: dict[str, set[str]] = defaultdict(set)
+        self._calls_if_empty: dict[str, set[str]] = defaultdict(set)
         for guard in guards:
+            # The body of `if self.items:` runs only when there are some, so it does not fill them.
+            branch = guard.orelse if isinstance(guard.test, ast.Attribute) else [guard]
             asked = (n for n in ast.walk(guard.test) if isinstance(n, ast.Attribute))
             for name in (each.attr for each in asked if _root(each) == "self"):
-                calls = (n for n in ast.walk(guard) if isinstance(n, ast.Call))
-                self._calls_behind[name].update(map(_last_name, calls))
+                self._calls_behind[name].update(_calls_in([guard]))
+                self._calls_if_empty[name].update(_calls_in(branch))
 
-    def is_set_by(self, function: FunctionNode, name: str, value: ast.expr | None) -> bool:
+    def is_set_by(self, function: FunctionNode, place: ast.expr, value: ast.expr | None) -> bool:
+        name = _last_name(place)
         if name not in self._calls_behind or function.name in _CONSTRUCTORS:
             return False
         is_a_mark = isinstance(value, ast.Constant) and value.value is not None
-        return is_a_mark or function.name in self._calls_behind[name]
+        calls = self._calls_behind if _is_bound(place) else self._calls_if_empty
+        return is_a_mark or function.name in calls[name]
+
+
+def _calls_in(statements: Iterable[ast.stmt]) -> Iterator[str]:
+    nodes = (node for each in statements for node in ast.walk(each))
+    return (_last_name(node) for node in nodes if isinstance(node, ast.Call))
+
+
+def _is_bound(place: ast.expr) -> bool:
+    """It is assigned to, and not a container that gets one more item."""
+    return isinstance(getattr(place, "ctx", None), ast.Store)
 
 
 def _of_function(
@@ -263,12 +278,12 @@ def _lasting_stores(
     lent = {ast.unparse(place) for ending in endings for place, _ in _stores(ending)}
     for place, value in stores:
         root, name = _root(place), _last_name(place)
-        is_bound = isinstance(getattr(place, "ctx", None), ast.Store)
+        is_bound = _is_bound(place)
         if is_bound and isinstance(place, ast.Name):
             keeps = root in lasting or (wraps and root in enclosed)
         elif root in local:
             filled_once = (root == "self" or wraps) and ast.unparse(place) in tested
-            filled_once |= root == "self" and flags.is_set_by(function, name, value)
+            filled_once |= root == "self" and flags.is_set_by(function, place, value)
             keeps = filled_once or bool(_A_CACHE.search(name)) or "__class__" in ast.dump(place)
         else:
             spelled = ast.unparse(place)
