@@ -89,7 +89,7 @@ def _aliases(scope: ast.AST) -> Iterator[tuple[str, Facts]]:
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             nodes = list(ast.walk(node.value))
-            calls = frozenset(_last_name(n) for n in nodes if isinstance(n, ast.Call))
+            calls = _calls(nodes)
             # In a class's body, a method is named bare.
             uses = frozenset(each for name in _names(nodes) for each in spellings(name))
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -111,12 +111,17 @@ class _Flags:
         self._calls_behind: dict[str, set[str]] = defaultdict(set)
         self._calls_if_empty: dict[str, set[str]] = defaultdict(set)
         for guard in guards:
-            # The body of `if self.items:` runs only when there are some, so it does not fill them.
-            branch = guard.orelse if isinstance(guard.test, ast.Attribute) else [guard]
             asked = (n for n in ast.walk(guard.test) if isinstance(n, ast.Attribute))
-            for name in (each.attr for each in asked if _root(each) == "self"):
-                self._calls_behind[name].update(_calls_in([guard]))
-                self._calls_if_empty[name].update(_calls_in(branch))
+            names = {each.attr for each in asked if _root(each) == "self"}
+            if not names:
+                continue
+            behind = if_empty = _calls(ast.walk(guard))
+            # The body of `if self.items:` runs only when there are some, so it does not fill them.
+            if isinstance(guard.test, ast.Attribute):
+                if_empty = _calls(node for each in guard.orelse for node in ast.walk(each))
+            for name in names:
+                self._calls_behind[name].update(behind)
+                self._calls_if_empty[name].update(if_empty)
 
     def is_set_by(self, function: FunctionNode, place: ast.expr, value: ast.expr | None) -> bool:
         name = _last_name(place)
@@ -125,11 +130,6 @@ class _Flags:
         is_a_mark = isinstance(value, ast.Constant) and value.value is not None
         calls = self._calls_behind if _is_bound(place) else self._calls_if_empty
         return is_a_mark or function.name in calls[name]
-
-
-def _calls_in(statements: Iterable[ast.stmt]) -> Iterator[str]:
-    nodes = (node for each in statements for node in ast.walk(each))
-    return (_last_name(node) for node in nodes if isinstance(node, ast.Call))
 
 
 def _is_bound(place: ast.expr) -> bool:
@@ -208,6 +208,10 @@ def _uses(
 
 def _names(nodes: list[ast.AST]) -> frozenset[str]:
     return frozenset(_last_name(n) for n in nodes if isinstance(n, ast.Name | ast.Attribute))
+
+
+def _calls(nodes: Iterable[ast.AST]) -> frozenset[str]:
+    return frozenset(_last_name(n) for n in nodes if isinstance(n, ast.Call))
 
 
 def _last_name(node: ast.expr) -> str:
