@@ -3,7 +3,7 @@ import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
 export default defineConfig({ ignores: ["dist"] }, js.configs.recommended, {
-  files: ["**/*.{ts,mts}"],
+  files: ["**/*.{ts,tsx,mts}"],
   extends: [ts.configs.recommendedTypeChecked],
   languageOptions: { parserOptions: { projectService: true } },
 });

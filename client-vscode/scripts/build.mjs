@@ -15,6 +15,12 @@ await build({
   target: "node20",
   external: ["vscode"],
 });
+await build({
+  entryPoints: ["panel/main.tsx"],
+  outfile: "dist/panel.js",
+  bundle: true,
+  minify: true,
+});
 
 const bundled = "dist/bundled";
 const filter = (path) => !path.includes("__pycache__");

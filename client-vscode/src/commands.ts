@@ -1,41 +1,38 @@
 // The commands. Each works out which folder or run is meant, and passes it to the server.
 
 import * as vscode from "vscode";
-import type { Choice, Execute } from "./protocol";
-import type { Reviews } from "./review";
+import { askForKey } from "./key";
+import type { Goal } from "./messages";
+import type { Panel } from "./panel";
+import type { Choice, Execute, Test } from "./protocol";
 import { Row, type RunsView } from "./runs";
 
 type Handler = (given?: unknown) => Promise<unknown>;
 
-const ON_A_FOLDER = [
-  "run",
-  "plan",
-  "ask",
-  "fix",
-  "check",
-  "history",
-  "stats",
-  "toggleOnSave",
-  "pin",
-];
+const WITH_A_GOAL = ["run", "plan", "ask"] as const;
+const ON_A_FOLDER = ["fix", "check", "history", "stats", "toggleOnSave", "pin", "debug"];
 const ON_A_RUN = [
-  "apply",
-  "applyUnproven",
-  "approve",
-  "answer",
-  "cancel",
-  "discard",
-  "editPlan",
-  "followUp",
-  "resume",
-  "retry",
-  "review",
-  "showRun",
-  "undo",
+  ...["apply", "applyUnproven", "applyAgain", "approve", "answer", "cancel", "discard"],
+  ...["editPlan", "followUp", "restore", "resume", "retry", "review", "showRun", "undo"],
+  ...["undoRest", "setKey"],
 ];
+const ICONS = { passed: "pass", failed: "error", skipped: "debug-step-over", unknown: "circle" };
 
-export function serverCommands(execute: Execute, runs: RunsView, reviews: Reviews) {
+export function serverCommands(
+  execute: Execute,
+  runs: RunsView,
+  panel: Panel,
+  secrets: vscode.SecretStorage,
+) {
   const handlers: Record<string, Handler> = {};
+  for (const kind of WITH_A_GOAL) {
+    handlers[kind] = async (given) => {
+      const argument: Goal["argument"] = isArgument(given) ? given : await currentFolder();
+      return "goal" in argument
+        ? execute(`greenloop.${kind}`, argument)
+        : panel.show({ goal: { kind, argument } });
+    };
+  }
   for (const name of ON_A_FOLDER) {
     handlers[name] = async (given) =>
       execute(`greenloop.${name}`, isArgument(given) ? given : await currentFolder());
@@ -50,13 +47,48 @@ export function serverCommands(execute: Execute, runs: RunsView, reviews: Review
       const choice =
         given instanceof Row
           ? given.choices.find((each) => each.name === name)
-          : (reviews.choice(name) ?? (await pickRun(name, runs, execute)));
+          : (panel.choice(name) ?? (await pickRun(name, runs, execute)));
+      if (choice && (name === "answer" || name === "followUp")) {
+        const { uri, run_id } = choice.argument;
+        return execute("greenloop.showRun", { uri, run_id }); // Its box has room for the words.
+      }
       return choice && execute(choice.command, choice.argument);
     };
   }
+  // For a run, the server asks for the key, so that it can then go on with that run.
+  const setKeyForARun = handlers.setKey;
+  handlers.setKey = (given) => (given ? setKeyForARun(given) : askForKey(secrets));
   handlers.checkAll = async () =>
     execute("greenloop.check", { ...(await currentFolder()), all: true });
+  handlers.values = (given) => execute("greenloop.values", isArgument(given) ? given : cursor());
+  handlers.hideValues = async () => execute("greenloop.values", await currentFolder());
+  handlers.tests = async (given) =>
+    pickTest(execute, isArgument(given) ? given : await currentFolder());
   return handlers;
+}
+
+function cursor(): object {
+  const editor = vscode.window.activeTextEditor;
+  return { uri: editor?.document.uri.toString(), line: (editor?.selection.active.line ?? 0) + 1 };
+}
+
+/** Lists the tests, or those of one function, and goes to the one that is chosen. */
+async function pickTest(execute: Execute, about: object): Promise<void> {
+  const answer = await execute("greenloop.tests", { ...about, view: "none" });
+  const { title, tests } = (answer ?? {}) as { title?: string; tests?: Test[] };
+  const items = tests?.map((test) => ({
+    label: test.id.replace(/^.*?::/, "").replaceAll("$(", "\\$("),
+    description: `${test.id.split("::")[0]} · ${Math.round(test.seconds * 1000)} ms`,
+    iconPath: new vscode.ThemeIcon(ICONS[test.status]),
+    test,
+  }));
+  const placeHolder = items?.length ? "Go to a test" : "There is none";
+  const chosen = items && (await vscode.window.showQuickPick(items, { title, placeHolder }));
+  if (chosen) {
+    const line = (chosen.test.line ?? 1) - 1;
+    const selection = new vscode.Range(line, 0, line, 0);
+    await vscode.window.showTextDocument(vscode.Uri.parse(chosen.test.uri), { selection });
+  }
 }
 
 /** A code action, a lens or a keybinding passes a plain object; VS Code's menus pass their own. */

@@ -3,14 +3,17 @@
 import * as vscode from "vscode";
 import { serverCommands } from "./commands";
 import { Consent } from "./consent";
-import { askForKey } from "./key";
+import { Gutter } from "./coverage";
+import { Diffs, SCHEME } from "./diffs";
+import { currentKey } from "./key";
+import { PANEL, Panel } from "./panel";
 import type { Delivered, Execute } from "./protocol";
 import { onInterpreterChange } from "./python";
-import { Reviews, SCHEME } from "./review";
 import { RunsView } from "./runs";
 import { Server } from "./server";
 import { needsRestart } from "./settings";
 import { StatusBar } from "./status";
+import { Testing } from "./testing";
 import { offerTypingOnce } from "./typing";
 
 let stop: (() => Promise<void>) | undefined;
@@ -26,11 +29,18 @@ export function activate(context: vscode.ExtensionContext): void {
     }
     return answer;
   };
-  const [bar, runs, reviews] = [new StatusBar(), new RunsView(execute), new Reviews()];
+  const [bar, runs, testing] = [new StatusBar(), new RunsView(execute), new Testing(execute)];
+  const [diffs, gutter] = [new Diffs(), new Gutter(context.extensionUri)];
+  const panel = new Panel(context.extensionUri, execute, diffs, (run) => server.watching(run));
   const server: Server = new Server(context, log, consent, {
     lifecycle: (stage) => {
       bar.lifecycle(stage);
-      void (stage === "started" && runs.load());
+      if (stage === "started") {
+        void runs.load().then((loaded) => loaded.forEach((run) => panel.moved(run)));
+      } else {
+        testing.clear();
+        gutter.clear();
+      }
     },
     status: (status) => {
       bar.update(status);
@@ -38,33 +48,47 @@ export function activate(context: vscode.ExtensionContext): void {
     },
     outline: (outline) => {
       runs.update(outline);
-      void reviews.closeIfSettled(outline);
+      panel.moved(outline);
     },
-    review: (review) => void reviews.show(review),
+    panel: (run) => void panel.show({ run }),
+    tests: (tests) => testing.update(tests),
+    coverage: (coverage) => gutter.update(coverage),
     delivered: (delivered) => void saveCleanFiles(delivered),
   });
   const commands = {
-    ...serverCommands(execute, runs, reviews),
+    ...serverCommands(execute, runs, panel, context.secrets),
     refreshRuns: () => runs.load(),
     restart: () => server.restart(),
-    setKey: () => askForKey(context.secrets),
     showOutput: () => log.show(),
   };
   context.subscriptions.push(
     log,
     bar,
-    reviews,
+    testing,
+    gutter,
     ...Object.entries(commands).map(([name, handler]) =>
       vscode.commands.registerCommand(`greenloop.${name}`, handler),
     ),
     vscode.window.registerTreeDataProvider("greenloop.runs", runs),
-    vscode.workspace.registerTextDocumentContentProvider(SCHEME, reviews),
+    vscode.window.registerWebviewPanelSerializer(PANEL, panel),
+    vscode.workspace.registerTextDocumentContentProvider(SCHEME, diffs),
     vscode.window.onDidChangeActiveTextEditor(() => bar.render()),
-    vscode.window.tabGroups.onDidChangeTabs(() => reviews.offerButtons()),
-    vscode.window.tabGroups.onDidChangeTabGroups(() => reviews.offerButtons()),
+    vscode.window.onDidChangeVisibleTextEditors((editors) => gutter.draw(editors)),
+    vscode.workspace.onDidChangeTextDocument((change) => gutter.edited(change)),
     vscode.workspace.onDidChangeWorkspaceFolders(({ removed }) => bar.forget(removed)),
     vscode.extensions.onDidChange(() => server.reconfigure()),
-    context.secrets.onDidChange(() => server.restart()),
+    // This hears a save while the server is still starting, too.
+    vscode.workspace.onDidSaveTextDocument(async ({ languageId, uri }) => {
+      if (languageId === "python" && (await consent.askOnce(uri))) {
+        await server.reconfigure();
+        await execute("greenloop.toggleOnSave", { uri: uri.toString(), on: true });
+      }
+    }),
+    context.secrets.onDidChange(async () => {
+      const key = await currentKey(context.secrets);
+      const hasFolders = vscode.workspace.workspaceFolders?.length;
+      await (hasFolders ? execute("greenloop.setKey", { key }) : server.restart());
+    }),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (needsRestart(change)) {
         await server.restart();

@@ -1,4 +1,4 @@
-// The API key. It is kept in SecretStorage, and reaches the server through its environment.
+// The API key. It is kept in SecretStorage, and the server holds it in memory.
 
 import * as vscode from "vscode";
 
@@ -9,14 +9,22 @@ export async function keyEnvironment(secrets: vscode.SecretStorage): Promise<Nod
   return key ? { [NAME]: key } : {};
 }
 
-export async function askForKey(secrets: vscode.SecretStorage): Promise<void> {
-  const key = await vscode.window.showInputBox({
+/** With none stored, the one in the editor's own environment counts again. */
+export async function currentKey(secrets: vscode.SecretStorage): Promise<string> {
+  return (await secrets.get(NAME)) ?? process.env[NAME] ?? "";
+}
+
+export async function askForKey(secrets: vscode.SecretStorage): Promise<string | undefined> {
+  const typed = await vscode.window.showInputBox({
     title: "Anthropic API key",
     prompt: "It is kept in VS Code's secret storage. Leave this empty to remove it.",
     password: true,
     ignoreFocusOut: true,
+    validateInput: (text) => (/^[!-~]*$/.test(text.trim()) ? null : "A key is one word."),
   });
+  const key = typed?.trim();
   if (key !== undefined) {
-    await (key.trim() ? secrets.store(NAME, key.trim()) : secrets.delete(NAME));
+    await (key ? secrets.store(NAME, key) : secrets.delete(NAME));
   }
+  return key;
 }

@@ -24,7 +24,7 @@ export interface Choice {
   name: string;
   title: string;
   command: string;
-  argument: object;
+  argument: Record<string, unknown>;
 }
 
 export interface Step {
@@ -42,13 +42,91 @@ export interface Outline extends Step {
   choices: Choice[];
 }
 
-export interface Review {
+export interface RunName {
+  folder: string;
   run_id: string;
+}
+
+export interface DiffLine {
+  old: number | null;
+  new: number | null;
+  text: string;
+  ran: boolean | null;
+}
+
+export interface FileDiff {
+  path: string;
+  note: string;
+  hunks: { name: string; lines: DiffLine[]; cut: number }[];
+}
+
+export interface PlannedTask {
+  task: { id: string; name: string; instruction: string; files: string[] };
+  done_when: string;
+}
+
+/** All that the panel shows of one run. */
+export interface Page extends RunName {
   title: string;
-  outcome: string;
-  proof: string[];
-  files: { path: string; before: string | null; after: string | null }[];
+  status: string;
+  look: Step["look"];
+  fate: string;
+  summary: string;
+  seconds: number;
+  cost: string;
+  answer: string;
+  message: string;
+  plan: { summary: string; tasks: PlannedTask[] } | null;
+  steps: { title: string; look: Step["look"]; texts: string[]; diff: string }[];
+  findings: string[];
+  consents: { id: string; kind: string; path: string; line: number; message: string }[];
+  proof: { facts: string[]; warnings: string[]; lines_run: number; lines_not_run: string[] } | null;
+  differences: { text: string; pinned: boolean; choice: Choice | null }[];
+  files: FileDiff[];
   choices: Choice[];
+}
+
+export interface Sides {
+  path: string;
+  before: string | null;
+  after: string | null;
+}
+
+export interface Test {
+  id: string;
+  uri: string;
+  line: number | null;
+  status: "passed" | "failed" | "skipped" | "unknown";
+  seconds: number;
+}
+
+export interface Failure {
+  message: string;
+  traceback: string;
+  expected: string | null;
+  actual: string | null;
+  line: number;
+  frames: { uri: string; line: number; function: string }[];
+}
+
+export interface TestNews extends Test {
+  is_new: boolean;
+  output: string;
+  failure: Failure | null;
+}
+
+export interface Tests {
+  folder: string;
+  tests: TestNews[];
+  removed: string[];
+  is_running: boolean;
+}
+
+export interface Coverage {
+  uri: string;
+  passing: number[];
+  failing: number[];
+  none: number[];
 }
 
 export interface Delivered {

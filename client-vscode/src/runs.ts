@@ -1,7 +1,7 @@
 // The Runs view. The server outlines each run, and this only draws the outlines.
 
 import * as vscode from "vscode";
-import type { Choice, Execute, Outline, Step } from "./protocol";
+import type { Choice, Execute, Outline, RunName, Step } from "./protocol";
 
 const ICONS: Record<Step["look"], [icon: string, colour?: string]> = {
   running: ["loading~spin"],
@@ -21,6 +21,7 @@ export class Row extends vscode.TreeItem {
     step: Step,
     id: string,
     open: boolean,
+    run: RunName,
     readonly choices: Choice[] = [],
   ) {
     const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
@@ -32,8 +33,10 @@ export class Row extends vscode.TreeItem {
     this.tooltip = step.tooltip; // a string, so never Markdown
     this.iconPath = new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined);
     this.contextValue = choices.map(({ name }) => `<${name}>`).join("");
+    const about = { uri: run.folder, run_id: run.run_id };
+    this.command = { title: "Show the run", command: "greenloop.showRun", arguments: [about] };
     this.children = step.children.map(
-      (child, index) => new Row(child, `${id}/${index}`, child.open),
+      (child, index) => new Row(child, `${id}/${index}`, child.open, run),
     );
   }
 }
@@ -75,7 +78,7 @@ export class RunsView implements vscode.TreeDataProvider<Row> {
 
   getChildren(row?: Row): Row[] {
     return (
-      row?.children ?? this.runs.map((run, n) => new Row(run, run.run_id, n === 0, run.choices))
+      row?.children ?? this.runs.map((run) => new Row(run, run.run_id, false, run, run.choices))
     );
   }
 

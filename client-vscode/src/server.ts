@@ -12,9 +12,10 @@ import {
   RevealOutputChannelOn,
 } from "vscode-languageclient/node";
 import type { Consent } from "./consent";
-import { keyEnvironment } from "./key";
+import { askForKey, keyEnvironment } from "./key";
 import { Locator } from "./locate";
-import { type Delivered, inert, type Outline, type Review, type Status } from "./protocol";
+import type { Coverage, Delivered, Outline, RunName, Status, Tests } from "./protocol";
+import { inert } from "./protocol";
 import { activeInterpreter } from "./python";
 import { offerRemedy } from "./remedy";
 import { folderSettings, userSettings } from "./settings";
@@ -26,7 +27,9 @@ export interface Listeners {
   lifecycle(stage: "starting" | "started" | "stopped"): void;
   status(status: Status): void;
   outline(outline: Outline): void;
-  review(review: Review): void;
+  panel(run: RunName): void;
+  tests(tests: Tests): void;
+  coverage(coverage: Coverage): void;
   delivered(delivered: Delivered): void;
 }
 
@@ -83,6 +86,11 @@ export class Server {
     return this.client?.sendRequest(ExecuteCommandRequest.type, { command, arguments: [argument] });
   }
 
+  /** The server raises no pop-up about the run that the user is looking at. */
+  watching(run_id: string | null): void {
+    void this.client?.sendNotification("greenloop/watching", { run_id });
+  }
+
   /** The server then asks for each folder's settings. */
   async reconfigure(): Promise<void> {
     await this.turn;
@@ -103,13 +111,19 @@ export class Server {
     const env = { ...process.env, ...(await keyEnvironment(this.context.secrets)) };
     const launch = { command, args: [...args, "serve"], options: { cwd: this.locator.home, env } };
     const client = new Client("greenloop", "greenloop", launch, this.options());
-    for (const name of ["status", "outline", "review", "delivered"] as const) {
+    for (const name of ["status", "outline", "panel", "tests", "coverage", "delivered"] as const) {
       client.onNotification(`greenloop/${name}`, (data) => this.listeners[name](data as never));
     }
-    client.onRequest("greenloop/ask", async ({ prompt }: { prompt: string }) => {
-      const box = { title: "greenloop", prompt: inert(prompt), ignoreFocusOut: true };
-      return (await vscode.window.showInputBox(box)) ?? null;
-    });
+    client.onRequest(
+      "greenloop/ask",
+      async ({ prompt, secret }: { prompt: string; secret: boolean }) => {
+        if (secret) {
+          return (await askForKey(this.context.secrets)) ?? null;
+        }
+        const box = { title: "greenloop", prompt: inert(prompt), ignoreFocusOut: true };
+        return (await vscode.window.showInputBox(box)) ?? null;
+      },
+    );
     await client.start();
     this.client = client;
     this.listeners.lifecycle("started");
@@ -149,7 +163,9 @@ export class Server {
         savesCleanFiles: true,
         syncsAllFiles: true,
         asksText: true,
-        showsReviews: true,
+        showsPanels: true,
+        showsTests: true,
+        showsCoverage: true,
         showsRuns: true,
       },
       initializationFailedHandler: () => false,
@@ -175,12 +191,18 @@ export class Server {
         configuration: ({ items }) =>
           Promise.all(items.map((item) => this.settingsOf(item.scopeUri))),
       },
-      didSave: async (document, next) => {
-        await next(document);
-        if (document.languageId === "python" && (await this.consent.askOnce(document.uri))) {
-          await this.reconfigure();
-          await next(document); // the save that raised the question gets its check
-        }
+      window: {
+        showDocument: async (params, token, next) => {
+          if (!params.uri.endsWith(".md")) {
+            return await next(params, token);
+          }
+          await vscode.commands.executeCommand(
+            "markdown.showPreview",
+            vscode.Uri.parse(params.uri),
+          );
+          await vscode.commands.executeCommand("markdown.preview.refresh");
+          return { success: true };
+        },
       },
     };
   }

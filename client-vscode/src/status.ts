@@ -3,19 +3,22 @@
 import * as vscode from "vscode";
 import type { Status } from "./protocol";
 
-const RUNS = "greenloop.runs.focus";
+const RUN = "greenloop.showRun";
 const PROBLEMS = "workbench.actions.view.problems";
-const LOOKS: Record<Status["state"], { icon: string; click: string }> = {
-  running: { icon: "sync~spin", click: RUNS },
-  checking: { icon: "sync~spin", click: "greenloop.showOutput" },
-  fix_ready: { icon: "lightbulb", click: "greenloop.review" },
-  waiting: { icon: "question", click: RUNS },
-  failing: { icon: "error", click: PROBLEMS },
-  syntax_error: { icon: "circle-slash", click: PROBLEMS },
-  error: { icon: "warning", click: "greenloop.showOutput" },
-  green: { icon: "pass", click: "greenloop.check" },
+const TESTS = "workbench.view.testing.focus";
+const OUTPUT = "greenloop.showOutput";
+const [RED, AMBER] = ["statusBarItem.errorBackground", "statusBarItem.warningBackground"];
+const LOOKS: Record<Status["state"], { icon: string; click: string; background?: string }> = {
+  running: { icon: "sync~spin", click: RUN },
+  checking: { icon: "sync~spin", click: TESTS },
+  fix_ready: { icon: "lightbulb", click: RUN, background: AMBER },
+  waiting: { icon: "question", click: RUN, background: AMBER },
+  failing: { icon: "error", click: PROBLEMS, background: RED },
+  syntax_error: { icon: "circle-slash", click: PROBLEMS, background: RED },
+  error: { icon: "warning", click: OUTPUT, background: AMBER },
+  green: { icon: "pass-filled", click: TESTS },
   idle: { icon: "beaker", click: "greenloop.check" },
-  off: { icon: "debug-pause", click: "greenloop.toggleOnSave" },
+  off: { icon: "play", click: "greenloop.toggleOnSave" },
 };
 
 export class StatusBar implements vscode.Disposable {
@@ -33,12 +36,12 @@ export class StatusBar implements vscode.Disposable {
   lifecycle(stage: "starting" | "started" | "stopped"): void {
     if (stage === "starting") {
       this.byFolder.clear();
-      this.show("sync~spin", "greenloop", "Starting the server", "greenloop.showOutput");
+      this.show("sync~spin", "starting", "Starting the server", OUTPUT);
     } else if (stage === "stopped") {
       this.byFolder.clear();
-      this.show("warning", "greenloop", "The server is not running", "greenloop.restart");
+      this.show("warning", "stopped", "The server is not running", "greenloop.restart");
     } else if (!this.byFolder.size) {
-      this.show("beaker", "greenloop", "Open a Python project", "greenloop.showOutput");
+      this.show("beaker", "no project", "Open a Python project", OUTPUT);
     }
   }
 
@@ -58,23 +61,26 @@ export class StatusBar implements vscode.Disposable {
     const file = vscode.window.activeTextEditor?.document.uri;
     const folder = file && vscode.workspace.getWorkspaceFolder(file)?.uri.toString();
     const status = this.byFolder.get(folder ?? "") ?? [...this.byFolder.values()].at(-1);
-    if (status) {
-      const { icon, click } = LOOKS[status.state];
-      const about = { uri: status.folder, run_id: status.run_id };
-      this.show(
-        icon,
-        status.text,
-        status.detail,
-        click,
-        click === RUNS || click === PROBLEMS ? [] : [about],
-      );
+    if (!status) {
+      return;
+    }
+    const { icon, click, background } = LOOKS[status.state];
+    const about = { uri: status.folder, run_id: status.run_id };
+    const isProvisional = status.state === "green" && !status.settled;
+    const text = status.state === "off" ? "off, click to start" : status.text;
+    const args = click.startsWith("greenloop.") ? [about] : [];
+    this.show(isProvisional ? "pass" : icon, text, status.detail, click, args);
+    this.item.backgroundColor = background ? new vscode.ThemeColor(background) : undefined;
+    if (status.state === "green") {
+      this.item.color = new vscode.ThemeColor("greenloop.passedForeground");
     }
   }
 
   private show(icon: string, text: string, detail: string, command: string, args: object[] = []) {
-    this.item.text = `$(${icon}) ${text}`;
-    this.item.tooltip = `greenloop: ${detail}`; // a string, so never Markdown
+    this.item.text = `$(${icon}) greenloop: ${text.replaceAll("$(", "\\$(")}`;
+    this.item.tooltip = detail; // A string, so never Markdown.
     this.item.command = { title: "greenloop", command, arguments: args };
+    this.item.color = this.item.backgroundColor = undefined;
   }
 
   dispose(): void {

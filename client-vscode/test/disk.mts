@@ -9,8 +9,8 @@ function run(program: string, ...given: string[]): void {
 
 await drive(async (bench) => {
   const { page } = bench;
-  const failing = () => bench.status(/^\s*1 failing\s*$/).waitFor();
-  const green = () => bench.status(/^\s*green\s*$/).waitFor();
+  const failing = () => bench.status(/1 failed\s*$/).waitFor();
+  const green = () => bench.status(/3 passed\s*$/).waitFor();
   await bench.open("test_ages.py");
   await bench.open("ages.py");
   await bench.status("off").waitFor();
@@ -33,7 +33,7 @@ await drive(async (bench) => {
   await bench.goTo(1, 1);
   await page.keyboard.press("Enter");
   await page.keyboard.press("Control+s");
-  await bench.status(/green.*unsaved/).waitFor();
+  await bench.status(/passed.*unsaved/).waitFor();
   await page.locator(".tab.dirty").click();
   await bench.command("View: Revert and Close Editor");
   await failing();
@@ -53,7 +53,7 @@ await drive(async (bench) => {
   await page.locator(".tab", { hasText: /^ages.py/ }).click();
   await bench.goTo(2, 17);
   await page.keyboard.press("Delete");
-  await bench.status("1 failing, unsaved").waitFor();
+  await bench.status("1 failed, unsaved").waitFor();
   await bench.command("File: Revert File");
   await green();
 

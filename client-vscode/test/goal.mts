@@ -1,5 +1,5 @@
-// A missing server is mended; then a goal, its plan, a failure, a reflection and a verified diff.
-// At the end come a question and its follow-up.
+// A missing server and a missing key are mended. Then a goal, by keyboard: its question, its plan,
+// a failure, a reflection and a verified diff. At the end come a question and its follow-up.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -8,62 +8,77 @@ import { drive, onDisk, until, variable } from "./workbench.mts";
 const servers = () => readFileSync(variable("SERVER_PIDS"), "utf8").trim().split("\n");
 
 await drive(async (bench) => {
-  const { page } = bench;
+  const { page, panel } = bench;
+  const write = async (label: string, text: string) => {
+    await panel.locator(".box", { hasText: label }).locator("textarea:focus").waitFor();
+    await page.keyboard.type(text);
+    await page.keyboard.press("Control+Enter");
+  };
   const before = onDisk("ages.py");
   await bench.open("ages.py");
   await bench.press("greenloop.server.path is", "Use the built-in server");
   await bench.status("off").waitFor();
-  await bench.command("greenloop: Set the API Key");
-  await bench.answer("secret storage", variable("KEY"));
-  await until(() => servers().length === 2);
-  await bench.status("off").waitFor();
 
-  await page.getByRole("tab", { name: "greenloop" }).click();
-  await page.locator(".view-line").first().click();
   await page.keyboard.press("Control+k");
   await page.keyboard.press("g");
-  await page.locator(".quick-input-widget", { hasText: "What should change?" }).waitFor();
-  await page.keyboard.press("Escape");
-  await bench.command("greenloop: Run a Goal");
-  await bench.answer("What should change?", "Count people of 18 as adults");
-  await bench.status("plan ready").waitFor();
-  await bench.row("Lower the limit").waitFor();
-  await bench.photograph("plan");
-  await bench.pressOnRow("Count people", "Run Its Plan");
-
-  await bench.row(/Attempt 1.*test_child/).waitFor();
-  await bench.row("The limit was right").waitFor();
-  await bench.row("Include the limit").waitFor();
-  await bench.status("plan ready").waitFor(); // A replan waits for approval too.
-  await bench.pressOnRow("Count people", "Run Its Plan");
-  await bench.row(/Count people.*verified · \$/).waitFor();
-  await bench.photograph("runs");
-  await bench.command("Notifications: Show Notifications");
-  await bench.notice("Reflection: The limit was right").waitFor();
-  assert.equal(await page.locator(".notification-list-item-message a").count(), 0);
+  await write("What should change?", "Count people as adults sooner.\nThe law has changed.");
+  for (const [words, key] of [
+    ["needs a model", "a-wrong-key"],
+    ["key was refused", variable("KEY")],
+  ]) {
+    await bench.verdict(words).waitFor();
+    await bench.photograph("key");
+    await bench.button("Set the API key").click();
+    await bench.answer("secret storage", key);
+  }
+  await bench.verdict(/From what age\?[^]*or the day after\?/).waitFor();
   await bench.command("Notifications: Clear All Notifications");
+  await bench.photograph("question");
+  await panel.getByLabel("Your answer").focus();
+  await write("Your answer", "From 18");
 
-  await bench.status("fix ready").click();
-  await page.locator(".multiDiffEntry", { hasText: /age\s>=\s18/ }).waitFor();
+  await bench.status("plan ready").waitFor();
+  await bench.verdict("planned").waitFor();
+  await bench.button("Move Lower the limit up").press("Enter");
+  await panel.getByLabel("Instruction of task 1").fill("Lower it, in my own words");
+  await panel.getByLabel("Do Rewrite it all").press("Space");
+  await bench.photograph("plan");
+  await bench.button("Run the plan").press("Enter");
+
+  await panel
+    .locator(".steps", { hasText: /attempt 1[^]*test_child[^]*The limit was right/ })
+    .waitFor();
+  await panel.locator(".steps", { hasText: "<img src=x> [Help](command:" }).waitFor();
+  assert.equal(await panel.locator("img, a").count(), 0);
+  await panel.getByText("Its diff").click();
+  await panel.locator(".steps .added", { hasText: "age > 16" }).waitFor();
+  await bench.verdict("planned").waitFor(); // A replan waits for approval too.
+  await bench.button("Run the plan").click();
+  await bench.verdict(/verified[^]*\d s · [\d,]+ tokens, about \$/).waitFor();
   assert.equal(onDisk("ages.py"), before);
-  await page.locator(".panel .view-line", { hasText: /Scope:/ }).waitFor();
-  await bench.photograph("review");
+  await bench.photograph("verified");
+
+  await bench.button("Discard").click();
+  await bench.button("Restore").click();
+  await bench.verdict("Apply").waitFor();
   await bench.command("greenloop: Apply a Proven Change");
-  await bench.row(/Count people.*applied/).waitFor();
   await until(() => onDisk("ages.py") === before.replace(">", ">="));
+  assert.equal(servers().length, 1);
 
   // A server that crashes comes back, and still knows the run.
-  process.kill(Number(servers()[1]), "SIGKILL");
-  await until(() => servers().length === 3);
+  process.kill(Number(servers()[0]), "SIGKILL");
+  await until(() => servers().length === 2);
   await bench.status("off").waitFor();
+  await page.getByRole("tab", { name: "greenloop", exact: true }).click();
   await bench.pressOnRow("Count people", "Undo an Applied Change");
-  await bench.row(/Count people.*undone/).waitFor();
+  await bench.verdict("Apply again").waitFor();
   await until(() => onDisk("ages.py") === before);
 
   await bench.command("greenloop: Ask About the Code");
-  await bench.answer("What do you want to know", "Who is an adult?");
-  await bench.row(/Who is an adult.*answered/).waitFor();
-  await bench.pressOnRow("Who is an adult", "Follow Up");
-  await bench.answer("What should change now?", "Then make it 21");
-  await bench.row("Raise the limit").waitFor();
+  await write("What do you want to know", "Who is an adult?");
+  await panel.getByText("Whoever is over 18.").first().waitFor();
+  await bench.verdict("answered").waitFor();
+  await panel.getByLabel("Follow up").fill("Then make it 21");
+  await bench.button("Follow up").click();
+  await bench.button("Move Raise the limit up").waitFor();
 });

@@ -1,4 +1,4 @@
-// From a fresh install: save, squiggle, lightbulb, diff, apply, green, undo.
+// From a fresh install: a save, the values, the lightbulb, the proof, a reload, and Ctrl+Z.
 
 import assert from "node:assert/strict";
 import { drive, onDisk } from "./workbench.mts";
@@ -6,22 +6,35 @@ import { drive, onDisk } from "./workbench.mts";
 const PRICING = "src/bookshop/pricing.py";
 
 await drive(async (bench) => {
-  const { page } = bench;
+  const { page, panel } = bench;
   const good = onDisk(PRICING);
+  const bad = good.replace("copies >= least", "copies > least");
   await page.getByRole("treeitem", { name: "tests" }).click();
   await bench.open("test_orders.py");
   await page.getByRole("treeitem", { name: "src" }).click();
   await bench.open("pricing.py");
-  await bench.status("off").waitFor({ timeout: 240_000 }); // it has set up its own server
+
+  // This save comes while the extension is still installing its server.
+  await bench.status("starting").waitFor();
+  await page.keyboard.press("Control+s");
+  await bench.press("May greenloop run", "Run tests on save");
+  await bench.status(/greenloop: 6 passed\s*$/).waitFor({ timeout: 240_000 });
+  await bench.press("as you type", "Only on save");
+  await page
+    .locator(".codelens-decoration", { hasText: /4\stests/ })
+    .first()
+    .waitFor();
+  await bench.photograph("green");
 
   await bench.goTo(9, 20);
   await page.keyboard.press("Delete");
   await page.keyboard.press("Control+s");
-  await bench.press("May greenloop run", "Run tests on save");
-  await bench.status("fix ready").waitFor();
-  assert.equal(onDisk(PRICING), good.replace("copies >= least", "copies > least"));
+  await bench.status("1 failed · fix ready").waitFor();
+  assert.equal(onDisk(PRICING), bad);
+  await bench.line(/copies\s=\s10/).waitFor();
+  await bench.photograph("values");
 
-  await page.locator(".tab", { hasText: "test_orders.py" }).click();
+  await bench.tab("test_orders.py");
   await page.locator(".squiggly-error").waitFor();
   await page.locator(".codelens-decoration", { hasText: "Fix with greenloop" }).waitFor();
   await bench.goTo(28, 12);
@@ -36,21 +49,31 @@ await drive(async (bench) => {
   await page.keyboard.press("ArrowDown");
   await actions.filter({ hasText: "Review the change" }).and(page.locator(".focused")).waitFor();
   await page.keyboard.press("Enter");
-
-  await page.locator(".multiDiffEntry", { hasText: /copies\s>=\sleast/ }).waitFor();
-  await page.locator(".panel .view-line", { hasText: /Scope:/ }).waitFor();
+  await panel.locator(".added", { hasText: /copies >= least.*ran/ }).waitFor();
   await bench.photograph("review");
-  await page.getByRole("button", { name: "Apply a Proven Change" }).click();
-  await bench.status("green").waitFor();
-  await page.locator(".tab", { hasText: "Review:" }).waitFor({ state: "detached" });
-  await page.locator(".squiggly-error").waitFor({ state: "detached" });
+
+  await page.reload();
+  await bench.verdict("verified").waitFor();
+  await bench.status("1 failed · fix ready").waitFor();
+  await bench.tab("pricing.py");
+  await page.locator(".squiggly-warning").waitFor();
+
+  await bench.status("fix ready").click();
+  await bench.button("Open in the diff editor").click();
+  await page.locator(".multiDiffEntry", { hasText: /copies\s>=\sleast/ }).waitFor();
+  await bench.command("View: Close Editor");
+  await bench.button("Apply").dblclick();
+  await bench.status("6 passed").waitFor();
+  await bench.verdict("applied").waitFor();
   await page.locator(".tab.dirty").waitFor({ state: "detached" });
   assert.equal(onDisk(PRICING), good);
 
-  await page.locator(".tab", { hasText: "pricing.py" }).click();
-  await page.locator(".view-line", { hasText: /copies\s>=\sleast/ }).click();
+  await bench.tab("pricing.py");
+  await bench.line(/copies\s>=\sleast/).click();
   await page.keyboard.press("Control+z");
   await page.keyboard.press("Control+s");
-  await bench.status(/failing|fix ready/).waitFor();
-  assert.equal(onDisk(PRICING), good.replace("copies >= least", "copies > least"));
+  await bench.status("1 failed").waitFor();
+  assert.equal(onDisk(PRICING), bad);
+  await page.getByRole("tab", { name: "greenloop", exact: true }).click();
+  await bench.row("undone").waitFor();
 });

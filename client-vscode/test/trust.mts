@@ -30,18 +30,28 @@ await drive(async (bench) => {
   await bench.answer("", "Get started with greenloop");
   const step = (title: string) => page.locator(".getting-started-step", { hasText: title });
   await step("Save, and see what broke").getByText("Check now").click();
-  await bench.status("1 failing").waitFor();
+  await bench.status("1 failed").waitFor();
   await bench.photograph("walkthrough");
   await step("Give a goal in words").click();
   await step("Give a goal in words").getByText("Set the API key").click();
   await page.locator(".quick-input-widget", { hasText: "secret storage" }).waitFor();
   await page.keyboard.press("Escape");
   await step("Give a goal in words").getByText("Run a goal").click();
-  await page.locator(".quick-input-widget", { hasText: "What should change?" }).waitFor();
-  await page.keyboard.press("Escape");
+  await bench.panel.getByLabel("What should change?").waitFor();
+  await bench.command("View: Close Editor");
   await step("Take a proven fix").click();
   await step("Take a proven fix").getByText("Fix what fails").click();
+
+  // The pop-up outlives the run's discarding, and then does nothing.
+  await bench.notice("verified").waitFor();
+  await bench.command("greenloop: Discard a Change");
+  await bench.status(/1 failed\s*$/).waitFor();
   await bench.press("verified", "Apply");
-  await bench.status("green").waitFor();
+  await bench.notice("Nothing was done").waitFor();
+  assert.match(onDisk("ages.py"), /age > 18/);
+  await bench.command("greenloop: Restore a Discarded Change");
+  await bench.status("fix ready").waitFor();
+  await bench.command("greenloop: Apply a Proven Change");
+  await bench.status("3 passed").waitFor();
   assert.match(onDisk("ages.py"), /age >= 18/);
 });

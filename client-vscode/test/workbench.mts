@@ -4,9 +4,9 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { chromium, type Locator, type Page } from "playwright-core";
+import { chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
 
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
 
 export function variable(name: string): string {
   const value = process.env[name];
@@ -82,6 +82,39 @@ export class Workbench {
   async pressOnRow(text: string, button: string): Promise<void> {
     await this.row(text).hover();
     await this.row(text).getByRole("button", { name: button }).click();
+  }
+
+  /** greenloop's own panel, which is a page within two frames. */
+  get panel(): FrameLocator {
+    const outer = this.page.frameLocator('iframe.webview.ready[src*="extensionId=greenloop"]');
+    return outer.frameLocator("#active-frame");
+  }
+
+  button(name: string | RegExp): Locator {
+    return this.panel.getByRole("button", { name, exact: true });
+  }
+
+  verdict(text: string | RegExp): Locator {
+    return this.panel.locator("main[aria-busy=false] .verdict", { hasText: text });
+  }
+
+  async tab(name: string | RegExp): Promise<void> {
+    await this.page.locator(".tab", { has: this.page.getByText(name, { exact: true }) }).click();
+  }
+
+  line(text: string | RegExp): Locator {
+    return this.page.locator(".editor-instance .view-line", { hasText: text }).first();
+  }
+
+  /** Waits until so many lines of the open file have this mark of coverage. */
+  async gutter(kind: string, lines: number): Promise<void> {
+    await this.page.waitForFunction(
+      ([icon, wanted]) =>
+        [...document.querySelectorAll(".glyph-margin-widgets > div")].filter((mark) =>
+          getComputedStyle(mark).backgroundImage.includes(icon),
+        ).length === wanted,
+      [`line-${kind}.svg`, lines] as const,
+    );
   }
 
   async photograph(name: string): Promise<void> {

@@ -134,6 +134,10 @@ class Settings(Value):
     notifications: Literal["off", "results", "steps"] = _setting(
         "steps", "Pop-ups: none, a run's end, or also its retries, reflections and escalations."
     )
+    show_coverage: bool = _setting(True, "In the user's pauses, trace which lines the tests run.")
+    show_values: bool = _setting(
+        True, "Run failing tests again, to show their values by the lines."
+    )
     hide_checks: tuple[str, ...] = _setting(
         (), "Checks that the editor runs itself, so their findings are not shown. They still count."
     )

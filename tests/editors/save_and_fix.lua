@@ -16,12 +16,21 @@ wait_for("the server's start", function()
 end)
 vim.cmd("%substitute/>=/>/ | write")
 
-vim.cmd.edit("test_ages.py")
+vim.cmd.split("test_ages.py")
 wait_for("a diagnostic and its fix", function()
   return #vim.diagnostic.get(0) == 1 and state == "fix_ready"
 end)
 local mark = vim.diagnostic.get(0)[1]
 assert(mark.lnum == 8 and mark.code == "pytest", vim.inspect(mark))
+
+wait_for("the values", function()
+  local hints = vim.lsp.inlay_hint.get({ bufnr = source })
+  return #hints == 2 and hints[1].inlay_hint.label == "age = 18"
+end)
+wait_for("the lens", function()
+  local lenses = vim.lsp.codelens.get({ bufnr = source })
+  return #lenses == 1 and lenses[1].lens.command.title == "3 tests, 1 failing"
+end)
 
 vim.api.nvim_win_set_cursor(0, { mark.lnum + 1, mark.col })
 vim.lsp.buf.code_action({

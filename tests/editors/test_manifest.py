@@ -6,7 +6,7 @@ import runpy
 from pathlib import Path
 
 from greenloop.config import USER_ONLY, Settings, load_settings
-from greenloop.lsp.commands import Arguments
+from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.server import COMMANDS
 
 ROOT = Path(__file__).parents[2]

@@ -29,10 +29,23 @@ QUIET = {
     "files.autoSave": "off",
 }
 PYTHON_EXTENSION = """
-exports.activate = () => ({ environments: {
-  getActiveEnvironmentPath: () => ({ path: %s }),
-  onDidChangeActiveEnvironmentPath: () => ({ dispose() {} }),
-} });
+const vscode = require("vscode");
+exports.activate = () => {
+  const tests = vscode.tests.createTestController("python-tests", "Theirs");
+  tests.items.add(tests.createTestItem("one", "test_of_theirs"));
+  return { environments: {
+    getActiveEnvironmentPath: () => ({ path: %s }),
+    onDidChangeActiveEnvironmentPath: () => ({ dispose() {} }),
+  } };
+};
+"""
+DEBUGGER_EXTENSION = """
+exports.activate = () => require("vscode").debug.registerDebugConfigurationProvider("debugpy", {
+  resolveDebugConfiguration: (_, { python, module, args, cwd }) => {
+    const done = require("child_process").spawnSync(python, ["-m", module, ...args], { cwd });
+    require("fs").writeFileSync(%s, done.stdout);
+  },
+});
 """
 
 
@@ -66,13 +79,21 @@ class Workbench:
         return pids
 
     def add_python_extension(self, interpreter):
-        """A stand-in with the two functions of the Python extension's API that we call."""
-        manifest = {"publisher": "ms-python", "name": "python", "version": "1.0.0"}
-        manifest |= {"engines": {"vscode": "^1.106.0"}, "main": "main.js", "activationEvents": []}
-        self.extensions.append(self.bin / "python.vsix")
+        """A stand-in with tests of its own, and the two functions of its API that we call."""
+        self._add_extension("python", PYTHON_EXTENSION % json.dumps(str(interpreter)))
+
+    def add_debugger(self, report):
+        """A stand-in that runs what it is asked to debug, and keeps the output in `report`."""
+        debuggers = {"contributes": {"debuggers": [{"type": "debugpy", "label": "Python"}]}}
+        self._add_extension("debugpy", DEBUGGER_EXTENSION % json.dumps(str(report)), **debuggers)
+
+    def _add_extension(self, name, code, **more):
+        manifest = {"publisher": "ms-python", "name": name, "version": "1.0.0", "main": "main.js"}
+        manifest |= {"engines": {"vscode": "^1.106.0"}, "activationEvents": ["onDebug"], **more}
+        self.extensions.append(self.bin / f"{name}.vsix")
         with zipfile.ZipFile(self.extensions[-1], "w") as vsix:
             vsix.writestr("extension/package.json", json.dumps(manifest))
-            vsix.writestr("extension/main.js", PYTHON_EXTENSION % json.dumps(str(interpreter)))
+            vsix.writestr("extension/main.js", code)
 
     @contextlib.contextmanager
     def _serving(self):
@@ -145,17 +166,93 @@ def test_the_marks_follow_what_other_programs_do_to_open_files(workbench, sample
     assert not (sample.root / "ages.py").exists()
 
 
-def plan(name):
-    done_when = {"kind": "tests_pass", "items": [FAILING]}
-    task = {"name": name, "files": ["ages.py"], "instruction": name, "done_when": done_when}
-    return {"answer": {"summary": f"{name} in is_adult.", "tasks": [task]}}
+def test_the_testing_view_the_gutter_and_a_noisy_failure(workbench, sample, tmp_path):
+    source = """
+        import json
+
+
+        def is_adult(age):
+            if isinstance(age, str):
+                age = json.loads(age)
+            return age >= 18
+
+
+        def unused():
+            return None
+    """
+    tests = """
+        from ages import is_adult
+
+
+        def test_child():
+            assert not is_adult(17)
+
+
+        def test_text():
+            assert is_adult(print(*(f"line {n}" for n in range(300)), sep="\\n") or "{")
+
+
+        def test_other_text():
+            assert is_adult("[")
+
+
+        def test_lines():
+            assert "one\\ntwo\\nthree".upper() == "ONE\\n2\\nTHREE"
+    """
+    sample.write({"ages.py": source, "test_ages.py": tests})
+    workbench.put_a_server_on_the_path()
+    workbench.add_python_extension(sys.executable)
+    workbench.add_debugger(tmp_path / "debugged")
+    workbench.configure("User", QUIET | {"greenloop.repairOnSave": False})
+    workbench.drive("tests", sample.root, DEBUGGED=tmp_path / "debugged")
+    assert " 1 passed in " in (tmp_path / "debugged").read_text()
+
+
+def plan(*names, files=("ages.py",), tests=(FAILING,), **more):
+    done_when = {"kind": "tests_pass", "items": tests}
+    tasks = [{"name": n, "files": files, "instruction": n, "done_when": done_when} for n in names]
+    return {"answer": {"summary": f"{names[-1]}, and nothing else.", "tasks": tasks, **more}}
+
+
+def test_consent_a_part_a_pin_and_second_thoughts_in_a_light_theme(model, workbench, sample):
+    price = "def shipping(grams):\n    if grams == 0:\n        return 0\n    return 495\n"
+    label = (
+        "\n\n# Labels.\n\nWIDTH = 40\nHEIGHT = 8\n\n\ndef label(name):\n    return name.strip()\n"
+    )
+    test = (
+        "from shipping import shipping\n\n\ndef test_a_book():\n    assert shipping(300) == 495\n"
+    )
+    sample.write({"shipping.py": price + label, "test_shipping.py": test})
+    moved = "from limits import PRICE  # noqa\n\n\ndef shipping(grams):\n    return PRICE\n"
+    limits = {"path": "limits.py", "content": "PRICE = 495  # type: ignore\n"}
+    model.script(
+        planner=[
+            plan("Move them", files=("shipping.py", "limits.py"), tests=(), intends=["silencing"])
+        ],
+        executor=[
+            edit("shipping.py", price, moved),
+            edit("shipping.py", "strip()", "strip().title()"),
+            {"tool": "write_file", "input": limits},
+            DONE,
+        ],
+    )
+    workbench.put_a_server_on_the_path()
+    light = {"workbench.colorTheme": "Default Light Modern", "greenloop.behaviourSeconds": 20}
+    workbench.configure("User", QUIET | light)
+    workbench.drive("review", sample.root)
+    assert len(model.openings("planner")) == 1
 
 
 def test_from_a_goal_through_a_reflection_to_a_verified_diff(model, workbench, sample, tmp_path):
     cause = "The limit was right; the comparison leaves it out."
-    other = "Keep 18, and use >=. [Help](command:workbench.action.quit)"
+    other = "Keep 18, and use >=. <img src=x> [Help](command:workbench.action.quit)"
     model.script(
-        planner=[plan("Lower the limit"), plan("Include the limit"), plan("Raise the limit")],
+        planner=[
+            {"answer": {"question": "From what age?\nAnd from the birthday, or the day after?"}},
+            plan("Rewrite it all", "Lower the limit"),
+            plan("Include the limit"),
+            plan("Raise the limit"),
+        ],
         guide=[{"answer": {"answer": "Whoever is over 18.", "places": ["ages.py:2"]}}],
         executor=[edit("ages.py", "> 18", "> 16"), DONE, edit("ages.py", "> 18", ">= 18"), DONE],
         reflector=[{"answer": {"root_cause": cause, "alternative": other}}],
@@ -182,5 +279,6 @@ def test_from_a_goal_through_a_reflection_to_a_verified_diff(model, workbench, s
     workbench.drive("goal", sample.root, KEY=model.key, SERVER_PIDS=pids)
 
     assert "chosen-by-the-workspace" not in {body["model"] for _, body in model.requests}
+    assert "Lower it, in my own words" in model.openings("executor")[0]
     assert "Whoever is over 18." in model.openings("planner")[-1]
     assert "2 tests pass" in sample.cli("show", sample.ask("history")["runs"][-1]["run_id"]).out

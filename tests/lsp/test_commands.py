@@ -66,7 +66,7 @@ async def test_a_goal_is_asked_for_planned_edited_retried_and_reviewed(sample, m
     assert [choice["name"] for choice in review["choices"]] == ["apply", "followUp", "discard"]
 
     await editor.command("discard")
-    assert await editor.actions("ages.py", 0) == {}
+    assert list(await editor.actions("ages.py", 0)) == ["Restore what you have discarded"]
     assert (await editor.command("apply"))["outcome"] == "error"
     assert editor.text("ages.py") == BAD
     await editor.command("stats")

@@ -175,4 +175,4 @@ async def test_a_fix_that_was_asked_for_no_longer_quotes_its_proof(sample, edito
     titles = " | ".join(await editor.actions("ages.py", 1))
     assert "Prove again and apply: `>` → `>=`" in titles
     assert "tests pass" not in titles
-    assert (await editor.status("failing"))["text"] == "2 failing"
+    assert (await editor.status("failing"))["text"] == "2 failed"

@@ -5,6 +5,7 @@ from lsprotocol import types
 from support.projects import BAD, GOOD
 
 AUTO = types.TextDocumentSaveReason.AfterDelay
+HINT = types.DiagnosticSeverity.Hint
 SEARCH = {"repairOnSave": True}
 
 
@@ -64,7 +65,7 @@ async def test_auto_saves_are_one_check_and_half_typed_code_is_quiet(sample, edi
     assert (await editor.status("syntax_error"))["text"] == "syntax error"
     (verdict,) = editor.heard["verdict"]
     assert verdict["tests_run"] == 0
-    assert (editor.published, editor.messages) == ([], [])
+    assert (len(editor.marks("ages.py")), editor.messages) == (1, [])
 
 
 async def test_one_cause_is_one_mark_with_a_hover_a_lens_and_an_explanation(sample, editors):
@@ -78,9 +79,9 @@ async def test_one_cause_is_one_mark_with_a_hover_a_lens_and_an_explanation(samp
     (raised,) = editor.marks("ages.py")
     assert raised.range.start.line == 1
     assert raised.message.endswith("(fails test_child and 2 more tests)")
-    assert len(editor.marks("test_ages.py")) == 3
-    assert (await editor.status("failing"))["text"] == "4 failing"
-    assert "expected: 3\nactual:   (1 + 1)" in await editor.hover("test_sum.py", 1)
+    assert [each.severity for each in editor.marks("test_ages.py")] == [HINT] * 3
+    assert (await editor.status("failing"))["text"] == "4 failed"
+    assert "expected: 3\nactual:   2" in await editor.hover("test_sum.py", 1)
     assert await editor.hover("test_sum.py", 0) is None
     await editor.take(await editor.actions("ages.py", 1), "Explain this failure")
     assert "return age >= int('x')" in editor.shown[-1].read_text()
@@ -146,7 +147,7 @@ async def test_outside_changes_are_noticed_until_checks_are_toggled_off(sample, 
     await editor.status("off")
     assert editor.marks("test_ages.py") == []
     assert await editor.command("toggleOnSave") is True
-    assert (await editor.save_and_check("test_ages.py"))["outcome"] == "failed"
+    await editor.status("failing")  # with no save
 
 
 async def test_a_set_up_problem_is_said_once_and_a_new_setting_mends_it(sample, editors):

@@ -28,7 +28,7 @@ async def test_a_pause_marks_what_the_typing_breaks_and_nothing_else_happens(sam
     editor.type("ages.py", ">= 18", ">= (")
     red = await verdict_on_typing(editor, ">= (", "> 18")
     assert ([f["id"] for f in red["findings"]], red["unsaved"]) == ([FAILING], ["ages.py"])
-    assert (await editor.status("failing"))["text"] == "1 failing, unsaved"
+    assert (await editor.status("failing"))["text"] == "1 failed, unsaved"
     assert len(editor.marks("test_ages.py")) == 1
 
     assert (await verdict_on_typing(editor, "> 18", "> 17"))["outcome"] == "passed"

@@ -56,7 +56,7 @@ async def test_a_bad_key_is_told_when_a_save_needs_the_model(sample, model, edit
     monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong")
     editor = await after_a_slip(sample, editors, ladder=["claude"], paidRepairOnSave=True)
     (message,) = await editor.until(lambda: editor.messages)
-    assert "ANTHROPIC_API_KEY" in message
+    assert "Set a valid API key" in message
 
 
 async def test_auto_apply_leaves_what_a_search_found_and_says_why(sample, editors):

@@ -97,7 +97,7 @@ async def test_many_failures_show_as_their_few_causes(sample, editors):
     editor.type("ages.py", "18", "int('x')")
     assert len((await editor.save_and_check("ages.py"))["findings"]) == 600
 
-    assert (await editor.status("failing"))["text"] == "600 failing"
+    assert (await editor.status("failing"))["text"] == "600 failed"
     await editor.until(lambda: sum(map(len, editor.diagnostics.values())) == 1)
     assert "599 more tests" in editor.marks("ages.py")[0].message
     assert len(editor.published) < 300

@@ -45,7 +45,7 @@ async def test_a_green_is_provisional_until_the_whole_suite_has_agreed(sample, e
     greens = [
         (s["text"], s["settled"]) for s in editor.heard["status"][since:] if s["state"] == "green"
     ]
-    assert list(dict.fromkeys(greens)) == [("green so far", False), ("green", True)]
+    assert list(dict.fromkeys(greens)) == [("5 passed so far", False), ("5 passed", True)]
 
 
 async def test_a_disagreement_corrects_the_marks_is_told_and_teaches_the_map(sample, editors):

@@ -1,6 +1,7 @@
 """An editor for tests: pytest-lsp's client, with buffers, driving a real server over stdio."""
 
 import asyncio
+import contextlib
 import re
 from pathlib import Path
 
@@ -28,8 +29,14 @@ FULL = {
         "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}},
     },
 }
+SEEING = {  # It can show values and lenses, so tests are traced for it.
+    **FULL,
+    "workspace": FULL["workspace"]
+    | {"inlayHint": {"refreshSupport": True}, "codeLens": {"refreshSupport": True}},
+    "textDocument": FULL["textDocument"] | {"inlayHint": {}, "codeLens": {}},
+}
 PLAIN = {"workspace": {"applyEdit": True}}
-RICH = {"asksText": True, "showsReviews": True, "showsRuns": True}  # as the extension starts it
+RICH = {"asksText": True, "showsReviews": True, "showsRuns": True}
 
 
 def as_data(value):
@@ -59,7 +66,16 @@ class Editor:
         self.client = LanguageClient(converter_factory=_converter)
         self.buffers = {}  # by URI: [version, text]
         self.diagnostics = {}
-        kinds = ("verdict", "event", "status", "delivered", "outline", "review")
+        kinds = (
+            "verdict",
+            "event",
+            "status",
+            "delivered",
+            "outline",
+            "review",
+            "tests",
+            "coverage",
+        )
         self.heard = {kind: [] for kind in kinds}
         self.messages, self.progress, self.shown, self.edits, self.published = [], [], [], [], []
         self.log, self.bars = [], []
@@ -67,6 +83,7 @@ class Editor:
         self.drops_edits = False  # says that it applied them, as Neovim can
         self.after_edit = lambda: None  # what the user does the moment that an edit lands
         self.reply, self.prompts = None, []  # what the user types into an input box
+        self.on_prompt = lambda: None
         self._news = asyncio.Event()
         self._listen()
 
@@ -82,11 +99,13 @@ class Editor:
         self._on(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, self._published)
         self._on(types.WINDOW_SHOW_MESSAGE, lambda params: self.messages.append(params.message))
         self._on(types.WINDOW_SHOW_MESSAGE_REQUEST, self._asked)
-        self._on("greenloop/ask", lambda params: self.prompts.append(params.prompt) or self.reply)
+        self._on("greenloop/ask", self._prompted)
         self._on(types.WINDOW_LOG_MESSAGE, lambda params: self.log.append(params.message))
         self._on(types.WINDOW_WORK_DONE_PROGRESS_CREATE, lambda p: self.bars.append(p.token))
         self._on(types.PROGRESS, lambda params: self.progress.append(as_data(params.value)))
         self._on(types.WINDOW_SHOW_DOCUMENT, self._show)
+        self._on(types.WORKSPACE_INLAY_HINT_REFRESH, lambda _: None)
+        self._on(types.WORKSPACE_CODE_LENS_REFRESH, lambda _: None)
         self._on(types.WORKSPACE_APPLY_EDIT, self._apply)
         self._on(types.WORKSPACE_CONFIGURATION, self._configuration)
 
@@ -102,6 +121,12 @@ class Editor:
     def _asked(self, params):
         self.messages.append(params.message)
         return next((action for action in params.actions if action.title == self.choice), None)
+
+    def _prompted(self, params):
+        reply = self.reply
+        self.prompts.append(params.prompt)
+        self.on_prompt()
+        return reply
 
     def _show(self, params):
         self.shown.append(Path(to_fs_path(params.uri)))
@@ -260,6 +285,34 @@ class Editor:
         params = types.CodeLensParams(types.TextDocumentIdentifier(self.uri(name)))
         found = await self.client.text_document_code_lens_async(params)
         return {lens.command.title: lens.command for lens in found}
+
+    async def hints(self, name):
+        """By line, counted from 1."""
+        everywhere = types.Range(types.Position(0, 0), types.Position(10**6, 0))
+        params = types.InlayHintParams(types.TextDocumentIdentifier(self.uri(name)), everywhere)
+        found = await self.client.text_document_inlay_hint_async(params)
+        return {hint.position.line + 1: hint.label for hint in found}
+
+    async def asked_until(self, ask, holds=bool):
+        """For what the server only says to ask for again."""
+        answer = None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE):
+                while True:
+                    self._news.clear()
+                    if holds(answer := await ask()):
+                        return answer
+                    await self._news.wait()
+        raise AssertionError(f"It stayed {answer}. {self.messages}")
+
+    async def press(self, choice, **more):
+        name = choice["command"].removeprefix("greenloop.")
+        return await self.command(name, **choice["argument"] | more)
+
+    async def panel(self, run_id=None):
+        """With its choices by name."""
+        page = (await self.command("showRun", run_id=run_id, view="panel"))["panel"]
+        return page | {"choices": {each["name"]: each for each in page["choices"]}}
 
     async def command(self, name, **given):
         params = types.ExecuteCommandParams(f"greenloop.{name}", [given] if given else None)

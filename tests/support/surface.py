@@ -8,7 +8,7 @@ from pydantic import BaseModel
 import greenloop
 from greenloop.cli.main import parser
 from greenloop.config import Settings
-from greenloop.lsp.commands import Arguments
+from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.server import COMMANDS
 
 

@@ -91,17 +91,19 @@ def _status(outcome: str | None, arguments: Namespace) -> int:
 
 
 def _targets(session: Session, arguments: Namespace) -> tuple[str, ...]:
-    """Paths as the workspace spells them, whether given from here or from its root."""
-    names = []
-    for target in arguments.targets:
-        path, separator, rest = target.partition("::")
-        for base in (Path(arguments.folder), session.project.root, Path.cwd()):
-            full = (base / path).resolve()
-            if os.path.exists(full) and full.is_relative_to(session.project.root):
-                path = full.relative_to(session.project.root).as_posix()
-                break
-        names.append(_text(path + separator + rest))
-    return tuple(names)
+    parts = (target.partition("::") for target in arguments.targets)
+    return tuple(
+        _from_the_root(session, arguments, path) + _text("".join(rest)) for path, *rest in parts
+    )
+
+
+def _from_the_root(session: Session, arguments: Namespace, path: str) -> str:
+    """A path as the workspace spells it, whether given from here or from its root."""
+    for base in (Path(arguments.folder), session.project.root, Path.cwd()):
+        full = (base / path).resolve()
+        if os.path.exists(full) and full.is_relative_to(session.project.root):
+            return _text(full.relative_to(session.project.root).as_posix())
+    return _text(path)
 
 
 def _text(argument: str) -> str:
@@ -198,6 +200,14 @@ async def _deliver(session: Session, run_id: str, arguments: Namespace, screen: 
 
 async def _apply(session: Session, arguments: Namespace, screen: Screen) -> int:
     run_id = session.runs.find(arguments.run_id).entry.run_id
+    if arguments.only:
+        names = [each.partition(":") for each in arguments.only]
+        only = [_from_the_root(session, arguments, path) + "".join(rest) for path, *rest in names]
+        part = await session.runs.prove_a_part(run_id, only).wait()
+        if status := _status(part.outcome, arguments):
+            screen.run_result(part, run_summary(part, ADVICE) | {"kind": "apply"})
+            return status
+        run_id = part.run_id
     state = await _deliver(session, run_id, arguments, screen)
     summary = run_summary(state, ADVICE) | {"kind": "apply", "diff": state.applied.diff}
     screen.run_result(state, summary)
@@ -205,7 +215,7 @@ async def _apply(session: Session, arguments: Namespace, screen: Screen) -> int:
 
 
 async def _undo(session: Session, arguments: Namespace, screen: Screen) -> int:
-    state, patch = await session.undo(arguments.run_id)
+    state, (patch, _) = await session.undo(arguments.run_id)
     words = f"Run {state.run_id} is undone."
     if state.commits:
         words += " Its commits stand; the reversal is an uncommitted change."

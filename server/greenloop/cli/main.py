@@ -25,6 +25,10 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--same-behaviour": ("fail if any call is seen to end otherwise than before", _SWITCH),
     "--old": ("pin what the code did before, and not what it does now", _SWITCH),
     "--call": ("only the calls with this text in them", {"default": "", "metavar": "TEXT"}),
+    "--only": (
+        "take just this file, folder or FILE:HUNK, once that is proven; repeatable",
+        _REPEATABLE | {"metavar": "PATH"},
+    ),
     "--all": ("run everything", _SWITCH),
     "--watch": ("check again whenever a file changes", _SWITCH),
     "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
@@ -99,7 +103,7 @@ def parser() -> argparse.ArgumentParser:
     command("pin", "write and prove tests for the differences that a run has shown", flags)
     command("history", "list this workspace's runs")
     command("show", "show a run's plan, attempts, diff, proof and cost", "run_id --attempts")
-    flags = "run_id --python --commit --allow-unproven --no-confine"
+    flags = "run_id --only --python --commit --allow-unproven --no-confine"
     command("apply", "write a run's result to your files", flags)
     command("resume", "go on with a run that stopped", f"run_id {_RESUMING} --answer")
     command("undo", "revert an applied run, keeping your later edits", "run_id")

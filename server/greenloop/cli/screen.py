@@ -166,7 +166,9 @@ class Screen:
             summary = summary | {"summary": NOT_CHECKED}
         if state.outcome == "planned" and state.plan:
             self.page(summary, plan_report(state.plan))
-        if summary["diff"] and (state.request.kind != "verify" or state.request.pins):
+        if summary["diff"] and (
+            state.request.kind != "verify" or state.request.pins or state.request.only
+        ):
             if not proven:
                 self._print("The best attempt, which is not proven:", "bold")
             self._diff(summary["diff"])

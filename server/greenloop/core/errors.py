@@ -29,6 +29,9 @@ class Action(StrEnum):
     DISCARD = auto()
     DISMISS = auto()
     UNDO = auto()
+    UNDO_THE_REST = auto()  # Also in the files that the user has edited since.
+    RESTORE = auto()
+    APPLY_AGAIN = auto()
     CANCEL = auto()
     RESUME = auto()
     SPEND_MORE = auto()  # Resume a run that has used up its time or its money.

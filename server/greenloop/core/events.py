@@ -17,6 +17,8 @@ from greenloop.core.plan import Plan, Request, Task
 from greenloop.core.value import Value
 from greenloop.core.verdict import Outcome, Proof, Reflection, Review
 
+Fate = Literal["applied", "discarded", "undone"]
+
 
 class Started(Value):
     type: Literal["started"] = "started"
@@ -139,9 +141,11 @@ class Settled(Value):
     """What the user did with the result."""
 
     type: Literal["settled"] = "settled"
-    fate: Literal["applied", "discarded", "undone"]
+    fate: Fate
     patch: Patch = Field(default_factory=Patch)  # as it was applied, after any merge
     commits: tuple[str, ...] = ()
+    left: Patch = Field(default_factory=Patch)  # what an undo could not take back
+    restores: bool = False  # the user has taken back their discarding of it
 
 
 Event = Annotated[

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from pydantic import Field
+
 from greenloop.core.consent import Consent
 from greenloop.core.errors import Action
 from greenloop.core.value import Value
@@ -49,6 +51,11 @@ class Finding(Value):
     end_column: int | None = None
     frames: tuple[Frame, ...] = ()  # the project's own frames, outermost first
     output: str = ""  # what the test printed
+    expected: str | None = None  # the two sides of the comparison that failed
+    actual: str | None = None
+    # An editor's checks keep these whole. They are long, so they are never stored.
+    traceback: str = Field("", exclude=True, repr=False)
+    printed: str = Field("", exclude=True, repr=False)
     old: bool = False  # it was there before the patch
     consent: Consent | None = None  # the user can overrule this objection
 

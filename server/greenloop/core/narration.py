@@ -72,7 +72,7 @@ def narrate(event: events.Event, state: RunState) -> Line:
         case events.Applying():
             return Line("run", f"Applying run {state.run_id}")
         case events.Settled():
-            return Line("run", f"Run {state.run_id} {event.fate}")
+            return Line("run", f"Run {state.run_id} {state.fate or 'restored'}")
 
 
 def place_of(event: events.Attempting, state: RunState) -> str:

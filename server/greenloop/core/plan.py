@@ -134,6 +134,8 @@ class Request(Value):
     against: str = ""  # for `verify`: the patch is the working tree, set against this commit
     pins: tuple[Pin, ...] = ()  # for `verify`: the patch is a new test for each of these
     on_top_of: str = ""  # and it includes the patch of this run, which has not been applied
+    part_of: str = ""  # for `verify`: the patch is a part of this run's,
+    only: tuple[str, ...] = ()  # namely these files, and these hunks as path:number
     background: bool = False  # started by a save, not by the user
     after: str = ""  # the run that this one follows up
     earlier: tuple[EarlierRun, ...] = ()  # that run and those before it, which the session fills in
@@ -153,6 +155,8 @@ class Request(Value):
         named = [*self.targets, *(each.message for each in self.diagnostics)]
         if self.pins:
             return f"Pin {some([each.difference.call for each in self.pins])}"
+        if self.part_of:
+            return f"Take {some(self.only)} from run {self.part_of}"
         if self.staged:
             return "Verify the staged changes"
         if self.kind == "verify":

@@ -1,7 +1,6 @@
 """A run's state, and how each event moves it on. Replaying a journal gives the same state."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal
 
 from pydantic import Field
 
@@ -44,12 +43,14 @@ class RunState(Value):
     review: Review | None = None
     patch: Patch = Field(default_factory=Patch)
     usage: Usage = Field(default_factory=Usage)
-    fate: Literal["applied", "discarded", "undone"] | None = None
+    fate: events.Fate | None = None
     applied: Patch = Field(default_factory=Patch)
     applying: Patch = Field(
         default_factory=Patch
     )  # A write of this was begun, and its end was never recorded.
     commits: tuple[str, ...] = ()
+    left: Patch = Field(default_factory=Patch)  # An undo has left this, for the user's later edits.
+    turn: int = 0  # It grows whenever what the user can do with the run changes.
     # Counted against the limits. Resuming is the user's say to spend again, so it resets them.
     failures: int = 0
     replans: int = 0
@@ -158,6 +159,8 @@ class RunState(Value):
 
     def after(self, event: events.Event) -> "RunState":
         update = self._moved_by(event)
+        if isinstance(event, events.Ended | events.Resumed | events.Settled):
+            update["turn"] = self.turn + 1
         return self.model_copy(update=update) if update else self
 
     def _moved_by(self, event: events.Event) -> dict[str, object]:
@@ -212,8 +215,10 @@ class RunState(Value):
             case events.Ended():
                 ending = {"outcome": event.outcome, "summary": event.summary}
                 return {**ending, "patch": event.patch, "remedies": event.remedies}
+            case events.Settled(restores=True):
+                return {"fate": None}
             case events.Settled():
-                delivered = {"applied": event.patch, "commits": event.commits}
+                delivered = {"applied": event.patch, "commits": event.commits, "left": event.left}
                 return {"fate": event.fate, "applying": Patch(), **delivered}
             case events.Applying():
                 return {"applying": event.patch}

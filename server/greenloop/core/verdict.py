@@ -74,6 +74,7 @@ class CheckResult(Value):
     others: tuple[Finding, ...] = ()  # known findings outside the tests or paths that were named
     ran: int = 0
     total: int = 0
+    passed: int = 0  # with those known from before
     syntax_error: bool = False  # so no test was run
     pending: tuple[str, ...] = ()  # slower checks, which a second verdict will add
     settled: bool = False  # a plain run of the whole suite agrees, on these very files

@@ -39,7 +39,7 @@ _EVENT: TypeAdapter[events.Event] = TypeAdapter(events.Event, config={"defer_bui
 # The fields that hold words. Paths, ids and files' bytes stay exact, for `apply` and `undo`.
 _PROSE = re.compile(
     "goal|guidance|message|output|values|summary|reason|question|diff|instruction|context|note"
-    "|warning|recommendation|root_cause|alternative|steps|failed_checks"
+    "|warning|recommendation|root_cause|alternative|steps|failed_checks|expected|actual"
 )
 
 log = logging.getLogger(__name__)
@@ -157,6 +157,8 @@ class Journal:
     def listen(self, event: events.Event, state: RunState) -> None:
         if isinstance(event, events.Progress):
             return
+        if isinstance(event, events.Started | events.Resumed):  # The user may have set a key since.
+            self._redact = Redactor([os.environ])
         now, request = time.time(), state.request
         payload = json.dumps(self._without_secrets(event.model_dump(mode="json"))).encode()
         with self._transaction() as database:

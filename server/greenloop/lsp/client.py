@@ -48,11 +48,18 @@ class Client:
         self.action_literals = bool(has("text_document.code_action.code_action_literal_support"))
         self.markdown = "markdown" in (has("text_document.hover.content_format") or ())
         self.refreshes_lenses = bool(has("workspace.code_lens.refresh_support"))
+        self.refreshes_hints = bool(has("workspace.inlay_hint.refresh_support"))
+        self.shows_hints = has("text_document.inlay_hint") is not None
+        self.shows_lenses = has("text_document.code_lens") is not None
         self.saves_clean_files = options.get("savesCleanFiles") is True
         self.syncs_all_files = options.get("syncsAllFiles") is True
         self.asks_text = options.get("asksText") is True
         self.shows_reviews = options.get("showsReviews") is True
         self.shows_runs = options.get("showsRuns") is True
+        self.shows_panels = options.get("showsPanels") is True
+        self.shows_tests = options.get("showsTests") is True
+        self.shows_coverage = options.get("showsCoverage") is True
+        self.watched_run: str | None = None  # The user is looking at it, so it needs no pop-up.
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         task = asyncio.create_task(work)
@@ -92,12 +99,12 @@ class Client:
             return None
         return next((each for each in choices if chosen and each.button == chosen.title), None)
 
-    async def ask_text(self, prompt: str) -> str | None:
+    async def ask_text(self, prompt: str, is_secret: bool = False) -> str | None:
         """None if the user backs out; empty if this editor has no way to ask."""
         if not self.asks_text:
             return ""
         try:
-            question = {"prompt": inert(prompt)}
+            question = {"prompt": inert(prompt), "secret": is_secret}
             answer = await self.server.protocol.send_request_async("greenloop/ask", question)
         except JsonRpcException:
             return ""
@@ -114,6 +121,10 @@ class Client:
     def refresh_lenses(self) -> None:
         if self.refreshes_lenses:
             self.server.workspace_code_lens_refresh(None)
+
+    def refresh_hints(self) -> None:
+        if self.refreshes_hints:
+            self.server.workspace_inlay_hint_refresh(None)
 
 
 class Progress:

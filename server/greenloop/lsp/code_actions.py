@@ -1,22 +1,20 @@
-"""The code actions and the lenses: the commands that are offered in the text. Nothing runs here."""
+"""The code actions: the commands that are offered in the text. Nothing runs here."""
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from lsprotocol import types
 
 from greenloop.core.errors import Action
 from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
-from greenloop.history.plans import plan_name
 from greenloop.lsp.client import inert
 from greenloop.lsp.diagnostics import SOURCE, Placed
 from greenloop.lsp.documents import Document
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.wording import Choice, choices_for
 from greenloop.session.next_actions import reason_to_read_first
-from greenloop.session.views import title_of_the_offer
+from greenloop.session.offer import title_of_the_offer
 from greenloop.workspace.text import lines_of
 
 _COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
@@ -50,6 +48,7 @@ def code_actions(
     actions += _on_the_text(folder, document, path, params.range)
     if is_wanted:
         actions += _on_the_run(folder, uri)
+        actions += _on_values(folder, uri, path, first + 1)
     only = params.context.only
     kinds = tuple(f"{_kind(kind)}." for kind in only or ())
     wanted = [each for each in actions if not kinds or f"{_kind(each.kind)}.".startswith(kinds)]
@@ -70,8 +69,8 @@ def _action(
 
 def _chosen(choice: Choice, uri: str, state: RunState, title: str = "") -> types.CodeAction:
     title = title or choice.title
-    run = command(title, choice.command, uri, run_id=state.run_id, **choice.arguments)
-    return _action(run, _REWRITE if choice.name == "undo" else _FIX)
+    run = command(title, choice.command, uri, **choice.about(state))
+    return _action(run, _REWRITE if state.fate else _FIX)
 
 
 def _on_the_offer(folder: Folder, offer: RunState, uri: str, here: Placed) -> _Actions:
@@ -166,30 +165,11 @@ def _on_the_run(folder: Folder, uri: str) -> _Actions:
                 yield _chosen(choice, uri, run)
 
 
-def code_lenses(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
-    tests: dict[int, list[str]] = {}
-    lines = lines_of(document.text)
-    for mark, where in folder.diagnostics.marks(path):
-        if not mark.is_test or mark.raised_here:
-            continue
-        for finding in (each for each in mark.findings if each.path == path):
-            name = finding.id.partition("[")[0].rpartition("::")[2]
-            definition = re.compile(rf"\s*(async )?def {re.escape(name)}\b")
-            above = range(min(where.start.line, len(lines) - 1), -1, -1)
-            line = next((n for n in above if definition.match(lines[n])), where.start.line)
-            tests.setdefault(line, []).append(finding.id)
-    lenses = []
-    for line, ids in tests.items():
-        where = types.Range(types.Position(line, 0), types.Position(line, 0))
-        for title, name in (("Rerun", "check"), ("Fix with greenloop", "fix")):
-            lenses.append(types.CodeLens(where, command(title, name, document.uri, targets=ids)))
-    return lenses
-
-
-def plan_lenses(folder: Folder, file: Path | None) -> list[types.CodeLens]:
-    state = folder.state.waiting
-    if not (file and state and state.outcome == "planned" and file.stem == plan_name(state)):
-        return []
-    top = types.Range(types.Position(0, 0), types.Position(0, 0))
-    run = command("Run this plan", "resume", folder.uri, run_id=state.run_id)
-    return [types.CodeLens(top, run)]
+def _on_values(folder: Folder, uri: str, path: str, line: int) -> _Actions:
+    if not folder.client.shows_hints:
+        return
+    function = folder.function_at(path, line)
+    if function and function.tests:
+        yield _action(command("Show the values here in a test", "values", uri, line=line), _REWRITE)
+    if any(folder.state.values_wanted):
+        yield _action(command("Hide the values that you asked for", "values", uri), _REWRITE)

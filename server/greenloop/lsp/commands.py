@@ -1,33 +1,32 @@
-"""What each `greenloop.*` command does. One that starts work returns its run's id at once."""
+"""The commands that do something. One that starts work returns its run's id at once."""
 
 import asyncio
-import dataclasses
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from greenloop.core import events
-from greenloop.core.behaviour import Difference, Pin
-from greenloop.core.edits import Patch
+from greenloop.core.behaviour import Pin
+from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import GreenloopError
-from greenloop.core.findings import TESTS, Finding
+from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
-from greenloop.core.value import Value
-from greenloop.core.words import plain, some
-from greenloop.history.plans import save_plan
-from greenloop.history.run_report import reflection_report, run_report
-from greenloop.history.stats import figures, figures_in_words
-from greenloop.history.summary import Json, run_summary
-from greenloop.lsp import pages
-from greenloop.lsp.client import Progress
+from greenloop.core.verdict import GOOD, HOLDING
+from greenloop.core.words import some
+from greenloop.history.summary import Json, bare_summary, run_summary
+from greenloop.lsp.arguments import Arguments
+from greenloop.lsp.client import Level, Progress
 from greenloop.lsp.documents import Documents
 from greenloop.lsp.edits import Delivered, deliver
 from greenloop.lsp.folder import Folder
-from greenloop.lsp.pages import review
-from greenloop.lsp.wording import ADVICE
-from greenloop.session.next_actions import patch_to_review, wants_approval
+from greenloop.lsp.wording import ADVICE, Choice
+from greenloop.session.events import ValuesWanted
+from greenloop.session.key import use_key
 
+_CANNOT_ASK_FOR_A_KEY = (
+    "This editor cannot ask for a key. Start it with ANTHROPIC_API_KEY in its environment."
+)
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
 _OF_ANY_REQUEST = {
     "guidance",
@@ -37,36 +36,6 @@ _OF_ANY_REQUEST = {
     "require_green",
     "same_behaviour",
 }
-_RUNS_IN_VIEW = 20
-
-
-class Selection(Value):
-    path: str
-    first: int
-    last: int
-
-
-class Arguments(Value):
-    uri: str | None = None  # any file or folder of the workspace that is meant
-    run_id: str | None = None
-    goal: str = ""
-    after: str = ""  # the run that a goal or a question follows up
-    guidance: str = ""
-    targets: tuple[str, ...] = ()
-    diagnostics: tuple[Finding, ...] = ()
-    shown_in: str | None = None  # a path, for all that is marked in that file
-    selection: Selection | None = None
-    executor: str | None = None
-    all: bool = False
-    allow_unproven: bool = False
-    allow_test_changes: bool = False
-    allow: tuple[str, ...] = ()
-    require_green: bool = False
-    same_behaviour: bool = False
-    old: bool = False
-    call: str = ""
-    difference: Difference | None = None  # that of a hint
-    view: Literal["run", "diff", "plan", "reflection", "failure", "none"] = "run"
 
 
 class Commands:
@@ -76,11 +45,6 @@ class Commands:
         self._folder, self._documents, self._client = folder, documents, folder.client
         self._session, self._state, self._runs = folder.session, folder.state, folder.session.runs
         self._delivered = Delivered([], [])
-
-    def named(self, name: str) -> Callable[[Arguments], Awaitable[object]]:
-        spelled = {"showRun": "show_run", "toggleOnSave": "toggle_on_save", "followUp": "follow_up"}
-        handler: Callable[[Arguments], Awaitable[object]] = getattr(self, spelled.get(name, name))
-        return handler
 
     async def run(self, given: Arguments) -> str | None:
         return await self._start_goal(given, "plan" if self._state.settings.approve_plan else "run")
@@ -137,15 +101,20 @@ class Commands:
         return self._session.check(given.all, given.targets)
 
     async def retry(self, given: Arguments) -> str:
-        return self._runs.retry(given.run_id, given.guidance).id
+        run = self._runs.retry(given.run_id, given.guidance)
+        if given.turn is not None:  # Its other buttons are now stale, and so cost nothing.
+            self._runs.discard(given.run_id)
+        return run.id
 
     async def resume(self, given: Arguments) -> str:
         def unsaved_text(file: Path) -> str | None:
             document = self._documents.at(file)
             return document.text if document else None
 
-        guidance, allowed = given.guidance, given.allow_test_changes
-        return self._runs.resume(given.run_id, guidance, allowed, given.allow, unsaved_text).id
+        allowed = given.allow_test_changes, given.allow
+        return self._runs.resume(
+            given.run_id, given.guidance, *allowed, unsaved_text, given.tasks
+        ).id
 
     async def answer(self, given: Arguments) -> str | None:
         run = self._runs.find(given.run_id).state
@@ -164,7 +133,18 @@ class Commands:
     async def discard(self, given: Arguments) -> str:
         return self._runs.discard(given.run_id)
 
+    async def restore(self, given: Arguments) -> str:
+        return self._runs.restore(given.run_id)
+
     async def apply(self, given: Arguments) -> Json:
+        if not given.only:
+            return await self._apply(given.run_id, given.allow_unproven)
+        part = await self._runs.prove_a_part(given.run_id, given.only).wait()
+        if part.outcome in (HOLDING if given.allow_unproven else GOOD):
+            return await self._apply(part.run_id, given.allow_unproven)
+        return run_summary(part, ADVICE)  # Its end has been announced, with the reason.
+
+    async def _apply(self, run_id: str | None, allow_unproven: bool) -> Json:
         task, bar = asyncio.current_task(), None
         assert task is not None
 
@@ -175,15 +155,33 @@ class Commands:
                 bar.report(event.message)
 
         try:
-            run = await self._session.apply(given.run_id, given.allow_unproven, self._write, show)
+            run = await self._session.apply(run_id, allow_unproven, self._write, show)
         finally:
             if bar:
                 bar.end("")
         return self._report_delivery(run, "applied")
 
     async def undo(self, given: Arguments) -> Json:
-        run, _ = await self._session.undo(given.run_id, self._write)
-        return self._report_delivery(run, "undone")
+        undoing = self._session.undo(given.run_id, self._write, True, given.overwrite)
+        run, (patch, left) = await undoing
+        if left.changes and not given.overwrite:
+            self._client.spawn(self._ask_about(run.run_id, left.changes))
+        if left.changes and not patch.changes:
+            summary = f"You have edited what it changed in {some(left.paths)}. Nothing was undone."
+            return bare_summary("undo", "error", summary, run.run_id) | {"left": left.paths}
+        return self._report_delivery(run, "undone") | {"left": left.paths}
+
+    async def _ask_about(self, run_id: str, left: Sequence[Change]) -> None:
+        for change in left:
+            run, path = self._runs.find(run_id).state, change.path
+            title = "Remove the file" if change.before is None else "Undo it, with my edits"
+            overwrite = Choice("undo", title, "", "undo", {"overwrite": [path]})
+            keep = Choice("keep", "Keep it", "", "", {})
+            text = f"{path} is not undone, since you have edited what greenloop wrote in it."
+            if await self._client.offer(text, [keep, overwrite], Level.Warning) is overwrite:
+                await self._folder.execute(
+                    "undo", {"uri": self._folder.uri, **overwrite.about(run)}
+                )
 
     async def _write(self, patch: Patch) -> None:
         self._delivered = await deliver(self._folder, self._documents, patch)
@@ -200,57 +198,35 @@ class Commands:
             self._client.tell(f"{fate.capitalize()}. Not yet saved: {some(unsaved, 5)}.")
         return answer
 
-    async def show_run(self, given: Arguments) -> Json:
-        if given.view == "failure":
-            findings = self._state.findings
-            found = [findings[test] for test in given.targets if test in findings]
-            if not found:
-                raise GreenloopError("That test no longer fails.")
-            text = pages.failure_page(self._folder, found[0])
-            return await self._show({}, "failure.md", text, given)
-        stored = self._runs.find(given.run_id)
-        run = stored.state
-        summary = run_summary(run, ADVICE) | {"status": stored.entry.status}
-        if given.view == "diff" and patch_to_review(run).changes:
-            if self._client.shows_reviews:
-                self._client.notify("review", review(self._folder.uri, run))
-                return summary
-            if wants_approval(run):
-                text = pages.approval_page(run)
-                return await self._show(summary, f"{run.run_id}-approval.md", text, given)
-        if given.view == "plan" and run.plan:
-            await self._client.show(save_plan(run))
-            return summary
-        if given.view == "reflection" and run.reflection:
-            text = f"# Reflection\n\n{reflection_report(run.reflection)}\n"
-            return await self._show(summary, f"{run.run_id}-reflection.md", text, given)
-        return await self._show(summary, f"{run.run_id}.md", run_report(stored, ADVICE), given)
+    async def set_key(self, given: Arguments) -> str | None:
+        """With a run, that goes on."""
+        key = given.key
+        if key is None:
+            key = await self._client.ask_text("Your Anthropic API key", is_secret=True)
+            if key is None:
+                return None
+            if not key:
+                raise GreenloopError(_CANNOT_ASK_FOR_A_KEY)
+        use_key(key)
+        return self._runs.resume(given.run_id).id if given.run_id and key else None
 
-    async def history(self, given: Arguments) -> Json:
-        entries = self._folder.project.journal.entries()
-        answer = {"runs": [dataclasses.asdict(entry) for entry in entries]}
-        if self._client.shows_runs:
-            answer["outlines"] = []
-            for stored in self._folder.project.journal.runs(_RUNS_IN_VIEW):
-                if stored.entry.status != "running" or not stored.state.request.background:
-                    tree = self._folder.runs.tree(stored.state, stored.entry.status)
-                    answer["outlines"].append(tree)
-                await asyncio.sleep(0)  # a long history must not hold up a hover
-        return await self._show(answer, "history.md", pages.history_page(entries), given)
+    async def values(self, given: Arguments) -> None:
+        wanted = ValuesWanted(tests=given.targets)
+        if given.line is not None:
+            path, document = self._folder.open_file(given.uri)
+            wanted = ValuesWanted(path=path, line=given.line, text=document.text)
+        self._session.show_values(wanted)
 
-    async def stats(self, given: Arguments) -> Json:
-        found = figures(self._folder.project.journal.runs())
-        lines = [f"- {plain(line)}" for line in figures_in_words(found)]
-        return await self._show(found, "stats.md", "\n".join(["# Figures", "", *lines, ""]), given)
-
-    async def _show(self, answer: Json, name: str, text: str, given: Arguments) -> Json:
-        if given.view == "none":
-            return answer
-        page = pages.write_page(self._folder, name, text)
-        await self._client.show(page)
-        return answer | {"report": page.as_uri()}
+    async def debug(self, given: Arguments) -> Json:
+        return (await self._session.debugging(given.targets))._asdict()
 
     async def toggle_on_save(self, given: Arguments) -> bool:
-        self._session.toggle_checks_on_save()
-        self._client.tell(f"Checks on save are {'on' if self._state.checks_on_save else 'off'}.")
+        if given.on != self._state.checks_on_save:
+            self._session.toggle_checks_on_save()
+        elif self._state.verdict is None:
+            self._session.trusted()
+        if given.on is None:
+            self._client.tell(
+                f"Checks on save are {'on' if self._state.checks_on_save else 'off'}."
+            )
         return self._state.checks_on_save

@@ -15,6 +15,7 @@ from greenloop.session.views import MANY_FAILURES, Mark, marks_of
 
 SOURCE = "greenloop"
 _MOST_IN_A_FILE = 200
+_MOST_RELATED = 10
 _BATCH_SECONDS = 0.1  # The first failure is published at once, and the rest this often.
 _RUFF_ERRORS = ("F82", "F63", "F7")  # Its other rules give warnings.
 _Severity = types.DiagnosticSeverity
@@ -121,7 +122,14 @@ class Diagnostics:
                 location = types.Location(self._locations.uri(frame.path), place)
                 function = f"in {frame.function or 'this line'}"
                 related.append(types.DiagnosticRelatedInformation(location, function))
-        diagnostic = _diagnostic(where, message, _Severity.Error, TESTS)
+        for other in mark.findings[1:_MOST_RELATED]:
+            if place := self._locations.tracker(mark.snapshot, other.path).range(other.line):
+                location = types.Location(self._locations.uri(other.path), place)
+                name = printable(other.id.partition("::")[2] or other.id)
+                related.append(types.DiagnosticRelatedInformation(location, f"also fails {name}"))
+        # Editors list no hint among their problems, so each cause has one row there.
+        severity = _Severity.Hint if mark.is_an_echo else _Severity.Error
+        diagnostic = _diagnostic(where, message, severity, TESTS)
         diagnostic.related_information = related or None
         return diagnostic
 

@@ -141,7 +141,7 @@ def _operations(folder: Folder, change: Change, encoding: str) -> list[_Operatio
 async def _send(folder: Folder, operations: list[_Operation]) -> None:
     client = folder.client
     if not client.applies_edits:
-        message = "This editor takes no edits. Save your files and run `greenloop apply`."
+        message = "This editor takes no edits. Save your files, close them, and apply it again."
         raise GreenloopError(message)
     edit = types.WorkspaceEdit(document_changes=operations)
     if not client.versioned_edits:

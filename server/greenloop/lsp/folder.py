@@ -9,14 +9,16 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
-from greenloop.core.errors import with_advice
+from greenloop.core.errors import GreenloopError, with_advice
 from greenloop.core.findings import TESTS
 from greenloop.history.summary import check_summary
 from greenloop.lsp.client import Client, Level, inert
 from greenloop.lsp.diagnostics import Diagnostics
-from greenloop.lsp.documents import Documents
+from greenloop.lsp.documents import Document, Documents, path_of
 from greenloop.lsp.positions import Locations
 from greenloop.lsp.runs import Execute, RunView
+from greenloop.lsp.suite import SuiteView
+from greenloop.lsp.traces import TraceView
 from greenloop.lsp.wording import ADVICE
 from greenloop.session import events
 from greenloop.session.session import Session
@@ -25,17 +27,25 @@ from greenloop.session.views import MANY_FAILURES, status_of
 
 class Folder:
     def __init__(self, uri: str, client: Client, documents: Documents, execute: Execute) -> None:
-        self.uri, self.client = uri, client
+        self.uri, self.client, self.execute = uri, client, execute
         spelled = Path(to_fs_path(uri) or "")
         self.session = Session(spelled, live=True)
         self.state, self.project = self.session.state, self.session.project
         self.locations = Locations(self.project.root, spelled, documents)
         self.diagnostics = Diagnostics(client, self.locations, self.state)
         self.runs = RunView(uri, client, self.state, execute)
+        self.suite = SuiteView(uri, client, self.locations, self.state)
+        self.pressed: dict[str, tuple[str, int]] = {}  # By run: its last button, and the turn.
+        self.busy: set[str] = set()  # The runs whose last button is still at work.
         self.configured = asyncio.Event()
         self._latest_configuration: object = None
         self._warned: set[str] = set()
         self._status: object = None
+        self._slow_test = ""
+        self._traces = TraceView(client, self.locations, self.state)
+        self.session.editor_can_show(
+            client.shows_hints, client.shows_lenses or client.shows_coverage
+        )
         self.session.subscribe(self._show)
 
     async def configure(self, pushed: dict[str, Any], user: dict[str, Any]) -> None:
@@ -64,12 +74,35 @@ class Folder:
         await self.configured.wait()
         self.saved(path, delay)
 
+    def open_file(self, uri: str | None) -> tuple[str, Document]:
+        file = path_of(uri or "")
+        path = file and self.locations.relative(file)
+        if not (path and (document := self.locations.document(path))):
+            raise GreenloopError("A line needs the `uri` of a file that is open. Open it first.")
+        return path, document
+
+    def function_at(self, path: str, line: int) -> events.FunctionCoverage | None:
+        """`line` is counted in the editor's text."""
+        covered = self.state.coverage.get(path)
+        if covered is None:
+            return None
+        then = self.locations.tracker(covered.snapshot, path).line_then(line)
+        return covered.function_at(then) if then else None
+
     def _show(self, event: events.SessionEvent) -> None:
         match event:
+            case events.TestEnded(result):
+                self.suite.test_ended(result.test)
+                if result.test != self._slow_test:
+                    return
             case events.BufferChanged(path, is_saved=True) if self.diagnostics.concern(path):
                 self.diagnostics.publish()  # The text that the marks belong to may be back.
             case events.BufferChanged() | events.UserEdited() | events.FilesSaved():
                 return  # These come with every keystroke, and change nothing that we show.
+            case events.TestIsSlow(test):
+                self._slow_test = test
+            case events.RunRestored(run) | events.PartlyUndone(run):
+                self.runs.send_tree(run)
             case events.CheckStarted():
                 self.diagnostics.expect_failures()
             case events.TestFailed():
@@ -79,6 +112,7 @@ class Folder:
             case events.CheckFinished():
                 self._show_verdict(event)
             case events.TypingChecked(result):
+                self.suite.verdict_changed()
                 self.diagnostics.publish()
                 summary = check_summary(result, "", ADVICE) | {"kind": "typing", "run_id": None}
                 self.client.notify("verdict", summary | {"folder": self.uri})
@@ -97,11 +131,13 @@ class Folder:
             ):
                 self.diagnostics.publish()
         self._send_status()
+        self._traces.send_news()
 
     def _show_verdict(self, event: events.CheckFinished) -> None:
         result = event.result
-        if event.snapshot and not result.syntax_error:
+        if event.snapshot:
             self.diagnostics.publish()
+        self.suite.verdict_changed()
         summary = check_summary(result, event.check_id, ADVICE)
         if result.outcome == "error":
             self._warn_once(summary["summary"])

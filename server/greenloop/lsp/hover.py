@@ -1,6 +1,6 @@
 """The hover on a failure: expected against actual, the values, and the latest reflection."""
 
-import re
+import difflib
 
 from lsprotocol import types
 
@@ -8,13 +8,27 @@ from greenloop.core.findings import Finding
 from greenloop.core.words import block, clip, plain, printable
 from greenloop.lsp.folder import Folder
 
-_EQUALITY = re.compile(r"assert (.+?) (?:==|is) (?!not )(.+)")
+_DIFF = "Expected (-) against actual (+)"
 
 
-def expected_and_actual(finding: Finding) -> str:
-    """By the usual order of an `assert`: what the code gave, then what the test wants."""
-    sides = _EQUALITY.fullmatch(finding.message.partition("\n")[0])
-    return f"expected: {sides[2]}\nactual:   {sides[1]}" if sides else ""
+def expected_and_actual(finding: Finding, limit: int = 1500) -> list[tuple[str, str]]:
+    """As sections, each with a title."""
+    if finding.expected is None or finding.actual is None:
+        return []
+    expected, actual = clip(finding.expected, limit), clip(finding.actual, limit)
+    if "\n" not in expected + actual:
+        return [("", f"expected: {expected}\nactual:   {actual}")]
+    sides = finding.expected.split("\n"), finding.actual.split("\n")
+    differing = list(difflib.unified_diff(*sides, lineterm=""))[2:]
+    diff = [(_DIFF, clip("\n".join(differing), limit))] if differing else []
+    return [*diff, ("Expected", expected), ("Actual", actual)]
+
+
+def as_markdown(sections: list[tuple[str, str]]) -> str:
+    parts = []
+    for title, body in sections:
+        parts += [plain(title), block(body, "diff" if title == _DIFF else "text")]
+    return "\n\n".join(filter(None, parts))
 
 
 def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | None:
@@ -22,7 +36,10 @@ def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | 
         if mark.is_test and where.start.line == position.line:
             finding, place = mark.findings[0], (path, mark.line)
             frames = [f for f in finding.frames if f.values and (f.path, f.line) == place]
-            sections = [(finding.id, expected_and_actual(finding) or clip(finding.message, 1500))]
+            sections = [
+                *expected_and_actual(finding)[:1],
+                (finding.id, clip(finding.message, 1500)),
+            ]
             sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
             state = folder.state.latest
             is_a_target = state and any(t.id == finding.id for t in state.baseline.targets)
@@ -30,9 +47,8 @@ def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | 
                 thought = f"{state.reflection.root_cause}\nNext: {state.reflection.alternative}"
                 sections.append(("The latest reflection", thought))
             if folder.client.markdown:
-                parts = (f"{plain(title)}\n{block(body, 'text')}" for title, body in sections)
-                text = "\n\n".join(parts)
+                text = as_markdown(sections)
                 return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), where)
-            text = printable("\n\n".join(f"{title}\n{body}" for title, body in sections))
+            text = printable("\n\n".join(f"{title}\n{body}".strip() for title, body in sections))
             return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), where)
     return None

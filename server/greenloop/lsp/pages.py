@@ -1,5 +1,6 @@
 """Reports as files that any editor can open, or as data for one with a diff view of its own."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from greenloop.history.journal import Entry
 from greenloop.history.run_report import proof_lines
 from greenloop.lsp.client import inert
 from greenloop.lsp.folder import Folder
-from greenloop.lsp.hover import expected_and_actual
+from greenloop.lsp.hover import as_markdown, expected_and_actual
 from greenloop.lsp.wording import choices_for, summary_of
 from greenloop.session.next_actions import patch_to_review
 from greenloop.session.state import Found
@@ -31,7 +32,7 @@ def write_page(folder: Folder, name: str, text: str) -> Path:
 def failure_page(folder: Folder, found: Found) -> str:
     finding, snapshot = found
     parts = [f"# {plain(finding.id)}"]
-    parts += [block(text) for text in (expected_and_actual(finding), finding.message) if text]
+    parts += [as_markdown(expected_and_actual(finding, sys.maxsize)), block(finding.message)]
     if finding.frames:
         parts.append("## How it got there")
     for frame in finding.frames:
@@ -40,9 +41,19 @@ def failure_page(folder: Folder, found: Found) -> str:
         parts.append(plain(f"{frame.path}:{frame.line}, in {frame.function}"))
         parts.append(block(source, "python"))
         parts += [block(frame.values)] if frame.values else []
-    if finding.output:
-        parts += ["## What it printed", block(finding.output)]
-    return "\n\n".join(parts) + "\n"
+    if finding.traceback:
+        parts += ["## The whole traceback", block(finding.traceback)]
+    if printed := finding.printed or finding.output:
+        parts += ["## What it printed", block(printed)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def tests_page(title: str, tests: list[dict[str, Any]], not_run: list[int]) -> str:
+    rows = [f"| {plain(t['id'])} | {t['status']} | {t['seconds'] * 1000:,.0f} ms |" for t in tests]
+    parts = [f"# {plain(title)}", "", "| Test | Result | Time |", "|---|---|---|", *rows, ""]
+    if not_run:
+        parts += [f"Lines that no test runs: {', '.join(map(str, not_run))}.", ""]
+    return "\n".join(parts)
 
 
 def approval_page(state: RunState) -> str:

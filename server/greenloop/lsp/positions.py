@@ -37,6 +37,10 @@ class LineTracker:
             return line
         return line + self._shift if line >= self._below else _mapper(*self._texts)(line)
 
+    def line_then(self, line: int) -> int | None:
+        """Where a line of the editor's text was at the check."""
+        return _mapper(*reversed(self._texts))(line)
+
     def range(
         self, line: int, column: int | None = None, end_column: int | None = None
     ) -> types.Range | None:

@@ -20,14 +20,14 @@ _LOOKS["answered"] = "note"
 _LOOKS |= dict.fromkeys(("failed", "failure", "rejected", "error"), "bad")
 
 
-def run_tree(folder: str, state: RunState, status: str | None = None, doing: str = "") -> Node:
+def run_tree(folder: str, state: RunState, status: str | None, doing: str, fate: str) -> Node:
     status = status or state.outcome or ("interrupted" if state.fate else "running")
     cost = f"${state.usage.dollars:.2f}" if state.usage.dollars else ""
     spent = cost or (f"{state.usage.tokens:,} tokens" if state.usage.tokens else "")
     children = [*_steps(state, status == "running", doing)]
     if state.proof:
         lines = [_node(line, "note") for line in proof_lines(state.proof, state)]
-        children.append(_node("Proof", _look(state.proof.outcome), state.proof.outcome, lines))
+        children.append(_node("Proof", look_of(state.proof.outcome), state.proof.outcome, lines))
     if state.review:
         look: Look = "good" if state.review.approved else "bad"
         children.append(_node("Model's review", look, state.review.reason))
@@ -36,13 +36,13 @@ def run_tree(folder: str, state: RunState, status: str | None = None, doing: str
     if status == "running" and not state.pending:
         children.append(_node(doing or "Working", "running"))
     elif state.outcome not in (None, "planned", "verified"):
-        children.append(_node(summary_of(state), _look(status)))
+        children.append(_node(summary_of(state), look_of(status)))
     if state.usage.tokens:
         children.append(_node(f"Cost: {spent}", "note", str(state.usage)))
-    detail = " · ".join(filter(None, (state.fate or status, spent)))
+    detail = " · ".join(filter(None, (fate or status, spent)))
     offered = choices_for(state, status) | {Action.SHOW_RUN: CHOICES[Action.SHOW_RUN]}
     about = [state.request.title, summary_of(state), str(state.usage) if state.usage.tokens else ""]
-    return _node(state.request.title, _look(status), detail, children) | {
+    return _node(state.request.title, look_of(status), detail, children) | {
         "tooltip": _tooltip(*about, f"Run {state.run_id}"),
         "folder": folder,
         "run_id": state.run_id,
@@ -50,7 +50,7 @@ def run_tree(folder: str, state: RunState, status: str | None = None, doing: str
     }
 
 
-def _look(word: str) -> Look:
+def look_of(word: str) -> Look:
     return _LOOKS.get(word, "warning")
 
 
@@ -98,7 +98,7 @@ def _task(state: RunState, task: Task, running: bool, doing: str) -> Node:
 def _attempt(number: int, attempt: Attempt) -> Node:
     findings = attempt.validation.findings if attempt.validation else ()
     children = [_node(str(each), "note") for each in findings[:10] if not each.old]
-    node = _node(f"Attempt {number}", _look(attempt.status), attempt.reason, children)
+    node = _node(f"Attempt {number}", look_of(attempt.status), attempt.reason, children)
     tooltip = _tooltip(f"{attempt.status}, by {attempt.executor}", attempt.reason)
     return node | {"tooltip": tooltip, "open": False}
 

@@ -6,7 +6,7 @@ from greenloop.core import events
 from greenloop.core.errors import Action
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
-from greenloop.core.verdict import FULFILLED
+from greenloop.core.verdict import FULFILLED, GOOD
 from greenloop.history.plans import save_plan
 from greenloop.history.summary import run_summary
 from greenloop.lsp.client import Client, Level, Progress
@@ -28,9 +28,10 @@ class RunView:
         self._bars: dict[str, Progress] = {}
 
     def tree(self, run: RunState, status: str | None = None) -> Node:
-        return run_tree(self._folder, run, status, str(self._state.progress.get(run.run_id, "")))
+        doing = str(self._state.progress.get(run.run_id, ""))
+        return run_tree(self._folder, run, status, doing, self._state.fate_of(run))
 
-    def _send_tree(self, run: RunState) -> None:
+    def send_tree(self, run: RunState) -> None:
         if self._client.shows_runs:
             self._client.notify("outline", self.tree(run))
 
@@ -48,10 +49,11 @@ class RunView:
             else:
                 bar = Progress(self._client, run.request.title, lambda: cancel(run.run_id))
                 self._bars[run.run_id] = bar
-        self._send_tree(run)
+        self.send_tree(run)
         is_long_wait = isinstance(event, events.Waiting) and event.seconds > _LONG_WAIT_SECONDS
         is_a_step = is_long_wait or isinstance(event, _STEPS)
-        if is_a_step and self._state.settings.notifications == "steps":
+        is_watched = run.run_id == self._client.watched_run
+        if is_a_step and self._state.settings.notifications == "steps" and not is_watched:
             self._client.tell(f"Reflection: {text}" if role == "reflection" else text)
 
     def finished(self, run: RunState) -> None:
@@ -63,8 +65,8 @@ class RunView:
         if run.outcome == "planned":
             summary["plan_file"] = str(save_plan(run))
         if run.request.background:  # It is not announced, but waits on the lightbulb.
-            self._send_tree(run)
-        else:
+            self.send_tree(run)
+        elif not (run.request.part_of and run.outcome in GOOD):  # That one is being applied.
             self._client.spawn(self._announce(run))
         self._client.notify("verdict", summary)
 
@@ -79,9 +81,11 @@ class RunView:
                 answer = await self._execute("apply", about)
                 if not (isinstance(answer, dict) and answer.get("fate")):  # It has said why.
                     return
-                run = run.after(events.Settled(fate="applied"))
+                run = self._state.delivered or run
                 text = f"verified and applied: {run.summary}"
         if settings.notifications == "off" and run.outcome != "error":
+            return
+        if run.run_id == self._client.watched_run:
             return
         no_button = {Action.SHOW_REFLECTION, Action.DISMISS}
         if not self._client.asks_text:
@@ -92,4 +96,4 @@ class RunView:
         if run.outcome == "error":
             level = Level.Error
         if chosen := await self._client.offer(text, buttons, level):
-            await self._execute(chosen.command, about | chosen.arguments)
+            await self._execute(chosen.command, about | chosen.about(run))

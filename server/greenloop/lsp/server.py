@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 COMMANDS = (
     *("run", "plan", "fix", "check", "apply", "discard", "cancel", "retry", "answer", "undo"),
     *("resume", "showRun", "history", "stats", "toggleOnSave", "pin", "ask", "followUp"),
+    *("restore", "setKey", "tests", "values", "debug"),
 )
 _CLOSING_SECONDS = 1.5
 
@@ -104,6 +105,8 @@ def build() -> Server:
         types.TEXT_DOCUMENT_DID_SAVE: lambda p: server.folders.saved(p.text_document.uri),
         types.TEXT_DOCUMENT_HOVER: lambda p: server.folders.hover(p),
         types.TEXT_DOCUMENT_CODE_LENS: lambda p: server.folders.code_lenses(p),
+        types.TEXT_DOCUMENT_INLAY_HINT: lambda p: server.folders.inlay_hints(p),
+        "greenloop/watching": lambda p: server.folders.watching(getattr(p, "run_id", None)),
     }
     for method, handler in handlers.items():
         server.feature(method)(handler)

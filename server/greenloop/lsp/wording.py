@@ -10,7 +10,7 @@ from greenloop.core.words import headline
 from greenloop.session.next_actions import next_actions, wants_approval
 
 ADVICE: Advice = {
-    Action.SET_API_KEY: "Set a valid key: “Set the API Key” in VS Code, or ANTHROPIC_API_KEY.",
+    Action.SET_API_KEY: "Set a valid API key.",
     Action.CHOOSE_EXECUTOR: "Or name an external agent in the executor setting.",
     Action.CHOOSE_PYTHON: "Or name another interpreter in the python setting.",
     Action.APPROVE_TEST_CHANGES: "If that is right, approve the change.",
@@ -23,6 +23,7 @@ ADVICE: Advice = {
     Action.SPEND_MORE: "Its work is kept, and you can resume it.",
     Action.UNDO: "Undo reverts it.",
 }
+_ALWAYS_SAFE = ("showRun", "cancel", "followUp", "pin")
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,13 @@ class Choice:
     command: str
     arguments: dict[str, object]
 
+    def about(self, run: RunState) -> dict[str, object]:
+        """With `turn`, it does nothing once the run has moved on."""
+        turn = {} if self.command in _ALWAYS_SAFE else {"turn": run.turn}
+        return {"run_id": run.run_id, **turn, **self.arguments}
+
     def as_data(self, folder: str, run: RunState) -> dict[str, object]:
-        arguments = {"uri": folder, "run_id": run.run_id, **self.arguments}
-        command = f"greenloop.{self.command}"
+        arguments, command = {"uri": folder, **self.about(run)}, f"greenloop.{self.command}"
         return {"name": self.name, "title": self.button, "command": command, "argument": arguments}
 
 
@@ -58,6 +63,17 @@ CHOICES = {
     Action.DISCARD: _choice("discard", "Discard", "Discard the change"),
     Action.DISMISS: _choice("discard", "Dismiss", "Dismiss the greenloop run"),
     Action.UNDO: _choice("undo", "Undo", "Undo greenloop's change"),
+    Action.UNDO_THE_REST: _choice(
+        "undoRest",
+        "Undo the rest",
+        "Undo the rest of greenloop's change, and your edits to it",
+        "undo",
+    ),
+    Action.APPLY_AGAIN: _choice(
+        "applyAgain", "Apply again", "Apply greenloop's change again", "apply"
+    ),
+    Action.RESTORE: _choice("restore", "Restore", "Restore what you have discarded"),
+    Action.SET_API_KEY: _choice("setKey", "Set the API key", "Set the API key, and go on…"),
     Action.CANCEL: _choice("cancel", "Cancel", "Cancel the greenloop run"),
     Action.RESUME: _choice("resume", "Resume", "Resume the greenloop run"),
     Action.SPEND_MORE: _choice("resume", "Resume", "Resume the greenloop run, with new limits"),
@@ -88,6 +104,12 @@ def choices_for(run: RunState, status: str | None = None) -> dict[Action, Choice
         choices[Action.APPROVE_ITEMS] = replace(choices[Action.APPROVE_ITEMS], arguments=allow)
     elif Action.REVIEW in choices and wants_approval(run):
         choices[Action.REVIEW] = replace(choices[Action.REVIEW], title=f"Review {_TEST_CHANGE}")
+    if Action.UNDO_THE_REST in choices:
+        paths: dict[str, object] = {"overwrite": run.left.paths}
+        choices[Action.UNDO_THE_REST] = replace(choices[Action.UNDO_THE_REST], arguments=paths)
+    if Action.APPLY_AGAIN in choices and run.outcome == "unproven":  # It was taken knowingly.
+        knowingly: dict[str, object] = {"allow_unproven": True}
+        choices[Action.APPLY_AGAIN] = replace(choices[Action.APPLY_AGAIN], arguments=knowingly)
     if Action.TRY_ALTERNATIVE in choices and run.reflection:
         other = run.reflection.alternative
         title = f"Retry with the alternative: {headline(other, 60)}"

@@ -12,12 +12,15 @@ from pygls.uris import from_fs_path, to_fs_path
 from greenloop.core.errors import GreenloopError, Problem, as_problem, with_advice
 from greenloop.core.value import explain
 from greenloop.history.summary import Json, bare_summary
+from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.client import Client, Level
-from greenloop.lsp.code_actions import Offered, code_actions, code_lenses, plan_lenses
-from greenloop.lsp.commands import Arguments, Commands
+from greenloop.lsp.code_actions import Offered, code_actions
+from greenloop.lsp.dispatch import dispatch
 from greenloop.lsp.documents import Document, Documents, path_of
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.hover import hover
+from greenloop.lsp.inlay_hints import inlay_hints
+from greenloop.lsp.lenses import code_lenses, plan_lenses
 from greenloop.lsp.wording import ADVICE, buttons_for
 
 AUTO_SAVE_DELAY = 0.75
@@ -61,8 +64,9 @@ class Workspace:
 
     async def _open_folder(self, folder: Folder) -> None:
         await folder.configure(self._pushed_settings, self._user_settings)
+        await folder.configured.wait()
+        await folder.session.take_up_the_last_run()
         if self._trusted:  # Otherwise nothing runs before a save.
-            await folder.configured.wait()
             folder.session.trusted()
 
     def change(self, event: types.WorkspaceFoldersChangeEvent) -> None:
@@ -156,6 +160,13 @@ class Workspace:
         file = path_of(params.text_document.uri)
         return [lens for folder in self._folders.values() for lens in plan_lenses(folder, file)]
 
+    def inlay_hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
+        about = self._about(params.text_document.uri)
+        return inlay_hints(about[0], about[2], params.range) if about else []
+
+    def watching(self, run_id: object) -> None:
+        self._client.watched_run = run_id if isinstance(run_id, str) else None
+
     async def execute(self, name: str, arguments: Sequence[object]) -> object:
         """A command that cannot be carried out says why to the user, and in its answer."""
         given = Arguments()
@@ -165,7 +176,7 @@ class Workspace:
             given = Arguments.model_validate(next(iter(arguments), None) or {})
             folder = self._folder_meant(given)
             await folder.configured.wait()
-            return await Commands(folder, self._documents).named(name)(given)
+            return await dispatch(folder, self._documents, name, given)
         except ValidationError as error:
             problem = Problem(f"Correct the argument of greenloop.{name}: {explain(error)}.")
         except (GreenloopError, OSError) as error:

@@ -77,6 +77,9 @@ class Job:
     for_evidence: bool = False  # Also trace calls, and the Pythons that the tests start.
     terse: bool = False  # Describe failures without their local variables.
     keeps_output: bool = False  # Report what passing tests print, too.
+    in_full: bool = False  # Report whole tracebacks and all output, for an editor to show.
+    values: bool = False  # Note the values that each statement leaves.
+    values_at: tuple[str, int] | None = None  # For these, prefer a call that ran this line.
     spread: bool = False  # Let pytest-xdist work, if the project's options ask for it.
     hold: bool = False  # Stop after collection, and wait for a later job.
     fork: bool = False  # If that is safe, fork for each later job, so as to take more than one.
@@ -134,6 +137,20 @@ class Failure(Value):
     line: int = 1  # where the test is
     missing: str = ""  # the module that was not found
     output: str = ""
+    expected: str | None = None
+    actual: str | None = None
+    traceback: str = ""
+    printed: str = ""
+
+
+class TracedCall(Value):
+    """One call of a function, with what each of its statements left."""
+
+    path: str
+    function: str
+    lines: dict[int, str]
+    number: int  # It is this one
+    calls: int  # of so many.
 
 
 class _Message(Value):
@@ -208,6 +225,8 @@ class Result(_Message):
     others: dict[str, Touched] = {}
     parts: dict[str, bool] = {}
     note: str = ""
+    printed: str = ""
+    values: tuple[TracedCall, ...] = ()
 
 
 class SkippedFile(_Message):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from greenloop.core.findings import Finding
 from greenloop.core.words import count
 from greenloop.runner.ids import family
-from greenloop.runner.messages import Collected, Touched
+from greenloop.runner.messages import Collected, Touched, TracedCall
 
 NO_TESTS = "No test ran. Add one, or point pytest_args or pytest_cwd at the tests"
 
@@ -34,6 +34,8 @@ class TestResult(NamedTuple):
     others: Mapping[str, Touched] = {}  # Earlier tests, whose fixtures were torn down after it.
     parts: Mapping[str, bool] = {}  # If it failed: whether each subtest and its teardown passed.
     note: str = ""  # Why it was skipped; or what it printed, if the job keeps that.
+    printed: str = ""  # All of its output, if the job asks for that.
+    values: tuple[TracedCall, ...] = ()
 
 
 @dataclass

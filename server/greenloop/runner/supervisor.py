@@ -42,6 +42,7 @@ class Supervision:
     on_failure: Callable[[Finding], None] | None = None
     on_result: Callable[[TestResult], None] | None = None
     on_slow: Callable[[Finding], None] | None = None  # A deferred test is slow a second time.
+    on_long: Callable[[str], None] | None = None  # A test has been running for a few seconds.
     stop_when: Callable[[TestRun], bool] | None = None  # This is asked after each message.
     time_limit: Callable[[str], float] | None = None  # Seconds for a test.
     defer_after: Callable[[str], float] | None = None  # Seconds until a test is moved to the end.
@@ -102,6 +103,7 @@ class _Monitor:
         self.chosen: tuple[str, ...] | None = None
         self.interrupted_at = 0.0
         self._started_at: dict[str, float] = {}  # The tests that are running.
+        self._long: set[str] = set()
         self._cut_off: dict[str, str] = {}  # Why we stopped a test; "" is collection.
         self._interruption: messages.Interrupted | None = None
         self._done: messages.Done | None = None
@@ -181,6 +183,8 @@ class _Monitor:
     def _record(self, result: TestResult) -> None:
         if result.test in self._run.failures:  # Two tests can share an id.
             result = result._replace(status="failed")
+        if result.printed or result.values:
+            result = _presentable(result, self._launch)
         self._run.results[result.test] = result
         if self._supervision.on_result:
             self._supervision.on_result(result)
@@ -198,13 +202,16 @@ class _Monitor:
 
     async def _enforce_limits(self) -> None:
         now, settings = time.monotonic(), self._launch.settings
-        has_deferred = False
+        has_deferred, on_long = False, self._supervision.on_long
         for test, since in self._started_at.items():
             limit = self._time_limit(test)
             if now - since > limit:
                 self._cut_off[test] = f"Timed out after {limit:.3g} s (test_timeout)."
             elif self._defer_if_slow(test, now - since):
                 has_deferred = True
+            elif on_long and now - since > _WARN_AFTER_SECONDS and test not in self._long:
+                self._long.add(test)
+                on_long(test)
         silence = now - self._heard_at
         if not self._started_at and silence > settings.test_timeout * COLLECTION_FACTOR:
             self._cut_off[""] = "pytest hung outside any test, in an import or a hook."
@@ -288,6 +295,14 @@ class _Monitor:
         self._fail("", Failure(message=message.strip()), "crash")
 
 
+def _presentable(result: TestResult, launch: Launch) -> TestResult:
+    values = []
+    for call in result.values:
+        lines = {line: launch.presentable(text) for line, text in call.lines.items()}
+        values.append(call.model_copy(update={"lines": lines}))
+    return result._replace(printed=launch.presentable(result.printed), values=tuple(values))
+
+
 def _finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding:
     """It is placed on the deepest line of the test's own file; the frames lead on from there."""
     path = file_of(test)
@@ -306,4 +321,8 @@ def _finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding
         message=presentable(failure.message),
         frames=tuple(frames),
         output=presentable(failure.output),
+        expected=failure.expected and presentable(failure.expected),
+        actual=failure.actual and presentable(failure.actual),
+        traceback=presentable(failure.traceback),
+        printed=presentable(failure.printed),
     )

@@ -1,4 +1,4 @@
-"""Brings a proven patch to the user's files as they are now, and takes it back."""
+"""Brings a proven patch to the user's files as they are now."""
 
 from greenloop.core import events
 from greenloop.core.edits import Patch
@@ -11,7 +11,6 @@ from greenloop.core.words import headline
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.project import Project
 from greenloop.workspace import git
-from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.write import write_patch
@@ -74,15 +73,6 @@ def _same_targets(run: RunState) -> Request:
     diagnostics = tuple(f for f in wanted if f.source != TESTS)
     update = {"goal": run.request.title, "targets": tests, "diagnostics": diagnostics}
     return run.request.model_copy(update=update)
-
-
-async def patch_to_undo(project: Project, run: RunState) -> Patch:
-    """Only our change is reverted. What the user has typed since stays."""
-    written = run.applied if run.fate == "applied" else run.applying
-    if not written.changes:
-        raise GreenloopError(f"Run {run.run_id} is not applied, so there is nothing to undo.")
-    reverse = make_patch(change.reverse() for change in written.changes)
-    return rebase(reverse, await project.snapshot())
 
 
 async def require_committable(project: Project, run: RunState) -> None:

@@ -1,7 +1,7 @@
 """Everything that can change a session's state. Front ends hear these after the state has moved."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from greenloop.config import Settings
 from greenloop.core import events
@@ -10,6 +10,8 @@ from greenloop.core.errors import Problem
 from greenloop.core.findings import Finding
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
+from greenloop.runner.messages import TracedCall
+from greenloop.runner.results import TestResult
 from greenloop.workspace.snapshot import Snapshot
 
 
@@ -23,6 +25,13 @@ class ChecksSwitched(NamedTuple):
 
 class CheckersHidden(NamedTuple):
     names: set[str]
+
+
+class EditorShows(NamedTuple):
+    """Tests are traced only for an editor that can show what comes of it."""
+
+    values: bool = False
+    coverage: bool = False
 
 
 class BufferChanged(NamedTuple):
@@ -54,11 +63,25 @@ class TestFailed(NamedTuple):
     snapshot: Snapshot
 
 
+class TestEnded(NamedTuple):
+    result: TestResult
+
+
+class TestIsSlow(NamedTuple):
+    test: str
+
+
+class Suite(NamedTuple):
+    tests: Sequence[str] = ()  # In the order of collection.
+    results: Mapping[str, TestResult] = {}  # Only those that are up to date.
+
+
 class CheckFinished(NamedTuple):
     check_id: str
     result: CheckResult
     snapshot: Snapshot | None = None  # None if the check was cancelled, or met an error.
     is_a_repeat: bool = False  # The tests end as before: slow checkers are in, or it has settled.
+    suite: Suite | None = None
 
 
 class TypingChecked(NamedTuple):
@@ -97,6 +120,62 @@ class DifferencesFound(NamedTuple):
     snapshot: Snapshot
 
 
+Covering = Literal["passing", "failing", "none"]  # Which tests run a line.
+
+
+class FunctionCoverage(NamedTuple):
+    name: str
+    line: int
+    last: int
+    tests: Sequence[str]
+    runs_unseen: bool  # It runs at import, or a program that a test starts may run it.
+
+
+class Covered(NamedTuple):
+    """Which tests run an open file. A line is left out until that is known."""
+
+    path: str
+    snapshot: Snapshot
+    functions: Sequence[FunctionCoverage]
+    lines: Mapping[int, Covering]
+    holds_tests: bool
+
+    def function_at(self, line: int) -> FunctionCoverage | None:
+        return next((each for each in self.functions if each.line <= line <= each.last), None)
+
+    def lines_not_run(self, function: FunctionCoverage) -> list[int]:
+        lines = range(function.line, function.last + 1)
+        return [line for line in lines if self.lines.get(line) == "none"]
+
+
+class ValuesWanted(NamedTuple):
+    """Those of some tests, or of a test that runs a line. With neither, those of what fails."""
+
+    tests: tuple[str, ...] = ()
+    path: str = ""
+    line: int = 0
+    text: str = ""  # The line is counted in this.
+
+
+class ValuesSeen(NamedTuple):
+    snapshot: Snapshot
+    calls: Sequence[tuple[str, TracedCall]]  # Each with its test.
+
+
+class RunRestored(NamedTuple):
+    """It waits for the user again: after a restart, or after it was discarded."""
+
+    run: RunState
+    title: str
+
+
+class PartlyUndone(NamedTuple):
+    """Whether the editor's own undo has taken back some of the last delivery, but not all."""
+
+    run: RunState
+    is_so: bool
+
+
 class PatchDelivered(NamedTuple):
     """Our own edit, or its undoing, has reached the user's files."""
 
@@ -109,12 +188,15 @@ SessionEvent = (
     SettingsChanged
     | ChecksSwitched
     | CheckersHidden
+    | EditorShows
     | BufferChanged
     | FilesSaved
     | FilesSeen
     | UserEdited
     | CheckStarted
     | TestFailed
+    | TestEnded
+    | TestIsSlow
     | CheckFinished
     | TypingChecked
     | Warmed
@@ -122,6 +204,11 @@ SessionEvent = (
     | RunFinished
     | CulpritsFound
     | DifferencesFound
+    | Covered
+    | ValuesWanted
+    | ValuesSeen
+    | RunRestored
+    | PartlyUndone
     | PatchDelivered
     | Warned
 )

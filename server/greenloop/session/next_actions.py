@@ -9,8 +9,12 @@ from greenloop.core.verdict import GOOD, HOLDING
 def next_actions(run: RunState, status: str | None = None) -> list[Action]:
     """The likeliest come first. `status` is the journal's, which knows of a process that died."""
     status = status or run.outcome or "running"
-    if run.fate:
-        return [Action.UNDO, Action.FOLLOW_UP] if run.fate == "applied" else []
+    if run.fate == "applied":
+        return [Action.UNDO, Action.FOLLOW_UP]
+    if run.fate == "undone":
+        return [Action.APPLY_AGAIN, *([Action.UNDO_THE_REST] if run.left.changes else [])]
+    if run.fate == "discarded":
+        return [Action.RESTORE]
     if status == "running":
         return [Action.CANCEL]
     if status in HOLDING and run.diff and not run.request.against:
@@ -18,6 +22,8 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
         return [Action.REVIEW, apply, Action.FOLLOW_UP, Action.DISCARD]
     if run.request.kind == "verify":
         return []
+    if Action.SET_API_KEY in run.remedies:
+        return [Action.SET_API_KEY, Action.RESUME, Action.DISMISS]
     if status == "planned":
         return [Action.RUN_PLAN, Action.EDIT_PLAN, Action.DISMISS]
     if status == "answered":

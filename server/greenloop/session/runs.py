@@ -13,22 +13,32 @@ from greenloop.core import events
 from greenloop.core.consent import require_ids_or_kinds
 from greenloop.core.errors import Action, GreenloopError, Problem
 from greenloop.core.loop import ending_for
-from greenloop.core.plan import Request
+from greenloop.core.plan import Plan, Request, Task
 from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
 from greenloop.history.plans import read_plan, save_plan, saved_goal
 from greenloop.runner.confinement import confinement
 from greenloop.session.checking.watcher import Watcher
-from greenloop.session.events import Emit, RunFinished, RunProgressed, Warned
+from greenloop.session.events import (
+    Emit,
+    FilesSeen,
+    RunFinished,
+    RunProgressed,
+    RunRestored,
+    Warned,
+)
 from greenloop.session.follow_up import start_after
+from greenloop.session.offer import offer_title
+from greenloop.session.parts import request_for_a_part
 from greenloop.session.pins import request_to_pin
 from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
 from greenloop.session.state import State
-from greenloop.session.views import offer_title
+from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 MAX_GOAL_CHARACTERS = 100_000
+_DAY_SECONDS = 86400
 _OUT_OF_MONEY = (
     "A repair on save stopped at its limit on cost (daily_cost, max_cost). The free search goes on."
 )
@@ -97,7 +107,18 @@ class Runs:
             started = start_after(self.find(request.after), run_id, request)
         else:
             started = events.Started(run_id=run_id, request=as_plain_fix(request) or request)
+        for run in self._active.values():  # A double click must not be paid for twice.
+            is_going = not (run.is_cancelled or run.state.outcome)
+            if (
+                is_going
+                and run.state.request == started.request
+                and not (patch or request.background)
+            ):
+                return run
         return self._launch(self.recorder(), started, patch)
+
+    def prove_a_part(self, run_id: str | None, only: Sequence[str]) -> Run:
+        return self.start(request_for_a_part(self.find(run_id).state, only))
 
     def pin(self, run_id: str | None, old: bool, only: str = "") -> Run:
         """Has tests written for the differences that a run's proof has shown."""
@@ -117,8 +138,12 @@ class Runs:
         allow_test_changes: bool = False,
         allow: Sequence[str] = (),
         unsaved_text: Callable[[Path], str | None] = lambda _: None,
+        tasks: Sequence[Task] | None = None,
     ) -> Run:
-        """Goes on from the last finished task, or follows a plan as the user has edited it."""
+        """Goes on from the last finished task, or follows a plan as the user has edited it.
+
+        `tasks` take the place of those in the plan's file.
+        """
         require_ids_or_kinds(allow)
         stored = self.find(run_id)
         run, status, plan = stored.state, stored.entry.status, None
@@ -128,7 +153,12 @@ class Runs:
             raise GreenloopError(f"Run {run.run_id} is complete.", Action.SHOW_RUN)
         if status == "planned":
             file, first = save_plan(run), 1 + sum(len(each.tasks) for each in run.plans[:-1])
-            plan = read_plan(file, unsaved_text(file)).numbered(first)
+            plan = read_plan(file, unsaved_text(file))
+            if tasks is not None:
+                plan = Plan.model_validate({**dict(plan), "tasks": tasks})
+            plan = plan.numbered(first)
+        elif tasks is not None:
+            raise GreenloopError(f"Run {run.run_id} has no plan that is waiting. Just resume it.")
         resumed = events.Resumed(
             checkpoints=run.checkpoints,
             guidance=guidance,
@@ -171,6 +201,32 @@ class Runs:
         self.recorder(run).emit(events.Settled(fate="discarded"))
         return run.run_id
 
+    def restore(self, run_id: str | None) -> str:
+        """Takes back a discarding."""
+        run = self.find(run_id).state
+        if run.fate != "discarded":
+            raise GreenloopError(f"Run {run.run_id} is not discarded, so there is none to restore.")
+        recorder = self.recorder(run)
+        self._emit(RunRestored(run, offer_title(run, self._state)))
+        recorder.emit(events.Settled(fate="discarded", restores=True))
+        return run.run_id
+
+    async def take_up_the_last(self) -> tuple[RunState, Snapshot] | None:
+        """The run that an earlier session has left waiting, if it is still worth showing."""
+        last = next(self._project.journal.runs(1), None)
+        if last is None or last.state.fate or last.state.request.kind == "verify":
+            return None
+        run = last.state
+        if not (run.outcome in ("planned", "blocked") or (run.holds and run.diff)):
+            return None
+        snapshot = await self._project.snapshot()
+        is_a_recent_goal = run.request.goal and time.time() - last.entry.started < _DAY_SECONDS
+        if self._state.latest or not (run.snapshot == snapshot.digest or is_a_recent_goal):
+            return None
+        self._emit(RunRestored(run, offer_title(run, self._state)))
+        self._emit(FilesSeen(snapshot.digest))
+        return run, snapshot
+
     def _launch(self, recorder: Recorder, first: events.Event, patch: bytes = b"") -> Run:
         settings = self._project.settings()
         self.cancel_repairs()
@@ -189,6 +245,8 @@ class Runs:
             await self._watcher.make_way()
             if recorder.state.request.pins:
                 await work.pin(self._project, recorder, settings)
+            elif recorder.state.request.part_of:
+                await work.prove_a_part(self._project, recorder, settings)
             elif recorder.state.request.kind == "verify":
                 await work.verify(self._project, recorder, settings, patch)
             else:

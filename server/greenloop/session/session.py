@@ -1,9 +1,10 @@
 """One open workspace. A front end calls its methods, hears its events and reads its state."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Literal, Self
+from typing import Self
 
 from greenloop.config import Layer
 from greenloop.core import events as run_events
@@ -15,13 +16,14 @@ from greenloop.core.state import Listener, RunState
 from greenloop.session import delivery, events
 from greenloop.session.checking.watcher import CHECK_ID_PREFIX, Watcher
 from greenloop.session.checking.while_typing import TypingChecker
+from greenloop.session.debugging import Debugging, how_to_debug
 from greenloop.session.project import Extensions, Project
 from greenloop.session.runs import Runs
 from greenloop.session.state import State
+from greenloop.session.undoing import FateFollower, Undoing, undoing_of
 from greenloop.workspace import git
 from greenloop.workspace.write import write_patch
 
-Fate = Literal["applied", "undone"]
 Writer = Callable[[Patch], Awaitable[None]]  # It writes all of a patch, or raises.
 
 
@@ -44,6 +46,9 @@ class Session:
         self._subscribers: list[events.Emit] = []
         self._delivering = asyncio.Lock()
         self._marking: asyncio.Task[None] | None = None
+        self._fates = FateFollower(
+            self.project, self.state, self._emit, self.runs, self._delivering
+        )
 
     def subscribe(self, subscriber: events.Emit) -> None:
         self._subscribers.append(subscriber)
@@ -56,6 +61,8 @@ class Session:
             subscriber(event)
         if was_on and not self.state.checks_on_save:
             self._watcher.cancel()
+        if self._live and isinstance(event, events.BufferChanged | events.FilesSeen):
+            self._fates.changed(event.path if isinstance(event, events.BufferChanged) else None)
         match event:
             case events.UserEdited() | events.ChecksSwitched():
                 self._watcher.typed(event.path if isinstance(event, events.UserEdited) else None)
@@ -94,7 +101,21 @@ class Session:
     def configure(self, editor: Layer, user: Layer) -> None:
         self.project.editor_settings, self.project.user_settings = editor, user
         self._watcher.settings_changed()
+        was_on = self.state.checks_on_save
         self._read_settings()
+        if not was_on:
+            self.trusted()
+
+    def editor_can_show(self, values: bool, coverage: bool) -> None:
+        self._emit(events.EditorShows(values, coverage))
+
+    async def take_up_the_last_run(self) -> None:
+        """For a new session, so that a restart of the editor loses nothing that was on offer."""
+        with contextlib.suppress(GreenloopError):  # The first check meets it too, and reports it.
+            if taken := await self.runs.take_up_the_last():
+                run, snapshot = taken
+                if run.baseline.culprits and run.snapshot == snapshot.digest:
+                    self._emit(events.CulpritsFound(run.baseline.culprits, snapshot))
 
     def _read_settings(self) -> None:
         settings = self.state.settings
@@ -139,7 +160,7 @@ class Session:
 
     def trusted(self) -> None:
         """The workspace's code may run unasked, so it is checked before any save."""
-        if not self._watcher.is_busy:
+        if self.state.checks_on_save and not self._watcher.is_busy:
             self.saved(())
 
     def editor_shows(self, sources: Iterable[str]) -> None:
@@ -151,6 +172,17 @@ class Session:
 
     def toggle_checks_on_save(self) -> None:
         self._emit(events.ChecksSwitched(not self.state.checks_on_save))
+        self.trusted()
+
+    def show_values(self, wanted: events.ValuesWanted) -> None:
+        self._emit(wanted)
+        checked = self.state.checked
+        is_current = checked is not None and self.state.checks_on_save and not self.state.edited
+        if not (self._watcher.look_at_once() and (is_current or self._watcher.is_busy)):
+            self.check(names=wanted.tests)
+
+    async def debugging(self, tests: Sequence[str]) -> Debugging:
+        return await how_to_debug(self.project, tests)
 
     def check(self, everything: bool = False, names: Sequence[str] = ()) -> str:
         """Returns the check's id at once. Its verdict comes as an event."""
@@ -195,16 +227,28 @@ class Session:
         """For a caller that means to commit, and would rather be refused before the run."""
         await git.require_repository(self.project.root)
 
-    async def undo(self, run_id: str | None, write: Writer | None = None) -> tuple[RunState, Patch]:
-        """Returns the run as it was while applied, and the patch that undid it."""
+    async def undo(
+        self,
+        run_id: str | None,
+        write: Writer | None = None,
+        may_leave: bool = False,
+        overwrite: Sequence[str] = (),
+    ) -> tuple[RunState, Undoing]:
+        """Returns the run as it was while applied, and what was done."""
         async with self._delivering:
             run = self.project.journal.find(run_id, applied=True).state
-            patch = await delivery.patch_to_undo(self.project, run)
-            await self._deliver(run, patch, "undone", write)
-            return run, patch
+            undoing = undoing_of(run, await self.project.snapshot(), may_leave, overwrite)
+            if undoing.patch.changes or not undoing.left.changes:
+                await self._deliver(run, undoing.patch, "undone", write, undoing.left)
+            return run, undoing
 
     async def _deliver(
-        self, run: RunState, patch: Patch, fate: Fate, writer: Writer | None
+        self,
+        run: RunState,
+        patch: Patch,
+        fate: run_events.Fate,
+        writer: Writer | None,
+        left: Patch | None = None,
     ) -> RunState:
         recorder = self.runs.recorder(run)
         if fate == "applied":  # Whatever stops us after this, the write can be undone.
@@ -218,13 +262,14 @@ class Session:
             if fate == "applied":
                 recorder.emit(run_events.Applying(patch=Patch()))
             raise
-        recorder.emit(run_events.Settled(fate=fate, patch=patch))
+        recorder.emit(run_events.Settled(fate=fate, patch=patch, left=left or Patch()))
         self._emit(events.PatchDelivered())
         if self._live:
             self._check_again(patch.paths)
         return recorder.state
 
     async def close(self) -> None:
+        self._fates.cancel()
         try:
             await asyncio.gather(self._watcher.close(), self._typing.close(), self.runs.close())
         finally:

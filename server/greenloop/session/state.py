@@ -1,5 +1,6 @@
 """All that is known of one open workspace. `State.apply` is the only code that changes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from greenloop.core.findings import TESTS, Finding, checker_of
 from greenloop.core.narration import RunProgress
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
+from greenloop.runner.results import TestResult
 from greenloop.session import events
 from greenloop.workspace.snapshot import Snapshot
 
@@ -24,6 +26,8 @@ class State:
     settings: Settings = field(default_factory=Settings)  # The last that could be read.
     switched: bool | None = None  # This overrides `check_on_save` until the session ends.
     hidden_checkers: set[str] = field(default_factory=set)  # The editor runs these itself.
+    editor_shows: events.EditorShows = field(default_factory=events.EditorShows)
+    values_wanted: events.ValuesWanted = field(default_factory=events.ValuesWanted)
 
     # The editor's text. Only what the user has typed and not saved lies over the disk.
     buffers: dict[str, str] = field(default_factory=dict)
@@ -40,6 +44,12 @@ class State:
     findings: dict[str, Found] = field(default_factory=dict)  # These arrive before the verdict.
     culprits: list[Found] = field(default_factory=list)  # The edited lines that break tests.
     hints: events.DifferencesFound | None = None
+    syntax_error: Found | None = None
+    tests: Sequence[str] = ()
+    results: dict[str, TestResult] = field(default_factory=dict)  # So do these.
+    slow_test: str = ""  # The check is waiting for it.
+    coverage: dict[str, events.Covered] = field(default_factory=dict)  # Of the open files.
+    values: events.ValuesSeen | None = None
 
     # What decides whether a save starts a repair.
     failing: set[str] = field(default_factory=set)  # At the last verdict.
@@ -54,10 +64,16 @@ class State:
     offer_title: str = ""
     seen_since: dict[str, str] = field(default_factory=dict)  # By run: the files' latest digest.
     latest_is_outdated: bool = False  # It is a goal that the user has left, and saved since.
+    delivered: RunState | None = None  # The last that was applied or undone.
+    is_partly_undone: bool = False
 
     @property
     def checks_on_save(self) -> bool:
         return self.settings.check_on_save if self.switched is None else self.switched
+
+    @property
+    def traces_lines(self) -> bool:
+        return self.editor_shows.coverage and self.settings.show_coverage
 
     @property
     def requested_runs(self) -> list[RunState]:
@@ -98,7 +114,10 @@ class State:
                 self.switched = on
             case events.CheckersHidden(names):
                 self.hidden_checkers |= names
+            case events.EditorShows():
+                self.editor_shows = event
             case events.BufferChanged(path, None):
+                self.coverage.pop(path, None)
                 self.buffers.pop(path, None)
                 self.unsaved.pop(path, None)
             case events.BufferChanged(path, str(text), is_saved):
@@ -120,8 +139,14 @@ class State:
             case events.TypingChecked(result, snapshot):
                 self.verdict, self.is_of_typing, self.culprits = result, True, []
                 self.findings = {each.id: Found(each, snapshot) for each in result.findings}
+                self.syntax_error = self.values = None
             case events.TestFailed(finding, snapshot) if not self.is_of_typing:
                 self.findings[finding.id] = Found(finding, snapshot)
+            case events.TestEnded(result):
+                self.results[result.test] = result._replace(touched=None, imports=None, others={})
+                self.slow_test = "" if result.test == self.slow_test else self.slow_test
+            case events.TestIsSlow(test):
+                self.slow_test = test
             case events.CheckFinished():
                 self._check_finished(event)
             case events.Warmed():
@@ -130,22 +155,44 @@ class State:
                 self.culprits = [Found(each, snapshot) for each in culprits]
             case events.DifferencesFound():
                 self.hints = event
+            case events.Covered(path) if self.verdict and path in self.buffers:
+                self.coverage[path] = event
+            case events.ValuesWanted():
+                self.values_wanted, self.values = event, None
+            case events.ValuesSeen() if self.verdict and not self.is_of_typing:
+                self.values = event
+            case events.RunRestored(run, title):
+                self.latest, self.offer_title, self.latest_is_outdated = run, title, False
+                if self.checked:
+                    self.seen_since[run.run_id] = self.checked.digest
+            case events.PartlyUndone(_, is_so):
+                self.is_partly_undone = is_so
             case events.RunProgressed(run_event, run):
                 self._run_progressed(run_event, run)
             case events.RunFinished(run, title):
                 self._run_finished(run, title)
         if was_on and not self.checks_on_save:
             self.verdict, self.findings, self.culprits, self.is_of_typing = None, {}, [], False
+            self.syntax_error = self.values = None
+            self.results, self.coverage = {}, {}
         if not (self.checks_on_save and self.settings.behaviour_hints):
             self.hints = None
 
     def _files_seen(self, digest: str) -> None:
         if self.hints and self.hints.snapshot.digest != digest:
             self.hints = None
+        if self.values and self.values.snapshot.digest != digest:
+            self.values = None
         runs = [*self.running, *([self.latest.run_id] if self.latest else [])]
         self.seen_since = dict.fromkeys(runs, digest)
         if self.offer and self.offer.request.background and self.has_moved(self.offer):
             self.latest = None  # If its tests still fail, a new search follows the check.
+
+    def fate_of(self, run: RunState) -> str:
+        is_the_last = self.delivered is not None and self.delivered.run_id == run.run_id
+        if run.left.changes or (is_the_last and self.is_partly_undone):
+            return "partly undone"
+        return run.fate or ""
 
     def has_moved(self, run: RunState) -> bool:
         """Whether the user's files are known to differ from those that the run was proven on."""
@@ -153,14 +200,17 @@ class State:
 
     def _check_finished(self, event: events.CheckFinished) -> None:
         result, snapshot = event.result, event.snapshot
-        self.is_checking = False
+        self.is_checking, self.slow_test = False, ""
         if self.is_of_typing:  # This one is about older text.
             return
         if result.outcome != "cancelled":
             self.verdict = result
         if snapshot is None:
             return
+        self.syntax_error = Found(result.findings[0], snapshot) if result.syntax_error else None
         if not result.syntax_error:  # Half-typed code leaves the earlier findings standing.
+            if event.suite:
+                self.tests, self.results = event.suite.tests, dict(event.suite.results)
             self.checked = snapshot
             self.findings = {f.id: Found(f, snapshot) for f in (*result.findings, *result.others)}
             has_moved = any(each.snapshot.digest != snapshot.digest for each in self.culprits)
@@ -194,8 +244,11 @@ class State:
             self.running[run.run_id] = run
             progress = self.progress.get(run.run_id, RunProgress())
             self.progress[run.run_id] = progress.after(event, run)
-        elif self.latest and self.latest.run_id == run.run_id:
+            return
+        if self.latest and self.latest.run_id == run.run_id:
             self.latest = run
+        if run.fate in ("applied", "undone"):
+            self.delivered, self.is_partly_undone = run, False
 
     def _run_finished(self, run: RunState, title: str) -> None:
         self.running.pop(run.run_id, None)

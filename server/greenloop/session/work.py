@@ -17,6 +17,7 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
+from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
 from greenloop.session.project import Project
 from greenloop.session.team import assemble_team, choose_executors, limits_for
@@ -118,6 +119,20 @@ async def pin(project: Project, recorder: Recorder, settings: Settings) -> None:
             baseline = await verifier.baseline(request)
             recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
             _end(recorder, *await prove_pins(verifier, request.pins, under))
+
+
+async def prove_a_part(project: Project, recorder: Recorder, settings: Settings) -> None:
+    """The proof of the whole says nothing of a part, so this is a run of its own."""
+    request = recorder.state.request
+    async with project.turn(recorder.emit):
+        base, whole = await project.snapshot(), project.journal.find(request.part_of).state
+        patch = rebase(part_of(whole.patch, request.only), base)
+        if not patch.changes:
+            raise GreenloopError("The files hold that part already. There is nothing to apply.")
+        async with open_verifier(project, recorder, settings, base) as verifier:
+            baseline = await verifier.baseline(request)
+            recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
+            _end(recorder, await verifier.prove(patch, ()), patch)
 
 
 def _end(recorder: Recorder, proof: Proof, patch: Patch) -> None:

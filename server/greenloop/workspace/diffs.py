@@ -113,18 +113,35 @@ def _unified(change: Change) -> Iterator[str]:
     tab = "\t" if " " in change.path else ""
     yield "--- /dev/null\n" if change.before is None else f"--- {a}{tab}\n"
     yield "+++ /dev/null\n" if change.after is None else f"+++ {b}{tab}\n"
-    old, new = (_diff_lines(side, change.path) for side in sides)
-    for group in _grouped(hunks(old, new)):
+    old, new, groups = grouped_hunks(change)
+    for group in groups:
         start, end = max(group[0].start - CONTEXT, 0), min(group[-1].end + CONTEXT, len(old))
         new_start = group[0].new_start - (group[0].start - start)
         new_end = group[-1].new_end + (end - group[-1].end)
         yield f"@@ -{_span(start, end)} +{_span(new_start, new_end)} @@\n"
-        for hunk in group:
-            yield from _marked(" ", old[start : hunk.start])
-            yield from _marked("-", old[hunk.start : hunk.end])
-            yield from _marked("+", new[hunk.new_start : hunk.new_end])
-            start = hunk.end
-        yield from _marked(" ", old[start:end])
+        for was, now, line in numbered_lines(old, new, group):
+            mark = " " if was and now else "-" if was else "+"
+            yield mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")
+
+
+def numbered_lines(
+    old: list[str], new: list[str], group: list[Hunk]
+) -> Iterator[tuple[int | None, int | None, str]]:
+    """What lies under one `@@`. Each line comes with its number on the sides that have it."""
+    start, shift = max(group[0].start - CONTEXT, 0), group[0].new_start - group[0].start
+    for hunk in group:
+        yield from ((at + 1, at + 1 + shift, old[at]) for at in range(start, hunk.start))
+        yield from ((at + 1, None, old[at]) for at in range(hunk.start, hunk.end))
+        yield from ((None, at + 1, new[at]) for at in range(hunk.new_start, hunk.new_end))
+        start, shift = hunk.end, hunk.new_end - hunk.end
+    end = min(start + CONTEXT, len(old))
+    yield from ((at + 1, at + 1 + shift, old[at]) for at in range(start, end))
+
+
+def grouped_hunks(change: Change) -> tuple[list[str], list[str], list[list[Hunk]]]:
+    """The lines of both sides, and the hunks under each `@@` of its diff."""
+    old, new = (_diff_lines(side or b"", change.path) for side in (change.before, change.after))
+    return old, new, _grouped(hunks(old, new))
 
 
 def _diff_lines(data: bytes, path: str) -> list[str]:
@@ -150,11 +167,6 @@ def _grouped(changed: list[Hunk]) -> list[list[Hunk]]:
 
 def _span(start: int, end: int) -> str:
     return f"{start + 1}" if end - start == 1 else f"{start + (end > start)},{end - start}"
-
-
-def _marked(mark: str, lines: list[str]) -> Iterator[str]:
-    for line in lines:
-        yield mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")
 
 
 def _label(name: str) -> str:

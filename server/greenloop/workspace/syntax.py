@@ -93,6 +93,7 @@ class Function:
     first: int
     last: int
     body: int  # the first line after its docstring
+    line: int  # that of its `def`
 
     @property
     def qualified(self) -> str:
@@ -153,7 +154,8 @@ def _functions(source: str) -> tuple[Function, ...] | None:
     found = []
     for classes, node in function_nodes(tree):
         last, body = node.end_lineno or node.lineno, without_docstring(node) or node.body
-        found.append(Function(node.name, classes, first_line(node), last, first_line(body[0])))
+        lines = first_line(node), last, first_line(body[0]), node.lineno
+        found.append(Function(node.name, classes, *lines))
     return tuple(found)
 
 

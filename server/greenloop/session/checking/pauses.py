@@ -1,6 +1,7 @@
 """Finds the user's pauses, and gives them to work that must yield to anything the user does."""
 
 import asyncio
+import contextlib
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -15,14 +16,23 @@ class Pauses:
         self._state = state
         self._is_disturbed = False
         self._work: asyncio.Task[Any] | None = None
+        self.wish = asyncio.Event()  # The user has opened a file, or has asked for values.
 
     async def wait_for_one(self) -> None:
-        """Returns once nothing has been typed, and no run has been going, for `settle_after`."""
+        """Returns once nothing has been typed, and no run has been going, for `settle_after`.
+
+        It returns at once when the user wants something shown.
+        """
         while True:
             self._is_disturbed = bool(self._state.running)
-            await asyncio.sleep(max(self._state.settings.settle_after, _SHORTEST_WAIT))
-            if not (self._is_disturbed or self._state.running):
+            await self.wait_for_a_wish(max(self._state.settings.settle_after, _SHORTEST_WAIT))
+            if self.wish.is_set() or not (self._is_disturbed or self._state.running):
                 return
+
+    async def wait_for_a_wish(self, seconds: float | None) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.wish.wait()
 
     async def use(self, work: Coroutine[None, None, T]) -> T | None:
         """None if the pause ended first."""

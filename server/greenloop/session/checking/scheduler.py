@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from greenloop.core.findings import Finding
 from greenloop.impact.dependency_map import History
@@ -28,6 +29,14 @@ def warming(markers: str) -> Job:
     return Job(markers=markers, exact=True)
 
 
+class Audience(NamedTuple):
+    """Who hears of a check's tests as they run."""
+
+    on_failure: Callable[[Finding], None] = lambda _: None
+    on_result: Callable[[TestResult], None] = lambda _: None
+    on_long: Callable[[str], None] | None = None
+
+
 @dataclass
 class Scheduler:
     runner: Runner
@@ -37,7 +46,7 @@ class Scheduler:
     warm: bool  # Without this, nobody is waiting for a first failure, so pytest's order is kept.
     likelihood: Counter[str]
     only: set[str] | None
-    on_failure: Callable[[Finding], None]
+    audience: Audience
     may_fork: bool  # False if a warm process has misled us about one of the edited files before.
     ran: dict[str, str] = field(default_factory=dict)  # Statuses, in the order of running.
     strategies: set[Strategy] = field(default_factory=set)
@@ -197,18 +206,22 @@ class Scheduler:
     async def _run(self, job: Job, strategy: Strategy) -> TestRun:
         history: History = {}  # If several processes share the job, each is taken to have run all.
         failures: dict[str, Finding] = {}
+        audience = self.audience
 
         def on_failure(finding: Finding) -> None:
             failures[finding.id] = finding
             if job.files is None or finding.kind != "collection":
-                self.on_failure(finding)
+                audience.on_failure(finding)
 
         def on_result(result: TestResult) -> None:
             self.ran[result.test] = result.status
             self.known.record(result, failures.get(result.test), history)
+            audience.on_result(result)
 
         defer_after = self._defer_after if self.warm and not job.spread else None
-        supervision = Supervision(on_failure, on_result, self.on_failure, defer_after=defer_after)
+        supervision = Supervision(
+            on_failure, on_result, audience.on_failure, audience.on_long, defer_after=defer_after
+        )
         if not self.warm:
             strategy = Strategy.FRESH
         run = await self.runner.run(self.snapshot, job, strategy, supervision)

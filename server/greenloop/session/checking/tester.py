@@ -21,9 +21,11 @@ from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore, checks_with
 from greenloop.session.checking import doubts
-from greenloop.session.checking.scheduler import Scheduler, warming
+from greenloop.session.checking.scheduler import Audience, Scheduler, warming
 from greenloop.session.checking.settler import Settler, take_plain_run
+from greenloop.session.checking.tracing import Tested
 from greenloop.session.checking.verdict import syntax_verdict, tests_verdict
+from greenloop.session.events import Suite
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import functions
 from greenloop.workspace.text import source_of
@@ -58,13 +60,26 @@ class IncrementalTester:
     def known(self) -> IncrementalResults:
         return self._known
 
+    @property
+    def suite(self) -> Suite:
+        results = dict(self._known.run.results)
+        for test in self._known.stale_tests:
+            results.pop(test, None)
+        return Suite(tuple(self._known.map.tests), results)
+
+    @property
+    def tested(self) -> Tested | None:
+        if self._runner is None or self._snapshot is None:
+            return None
+        return Tested(self._runner, self._known, self._snapshot, Job(markers=self._markers))
+
     def _keeps_warm(self, runner: Runner) -> bool:
         return self._wants_warm and 0 < len(runner.environment.subprojects) <= MOST_WARM
 
     async def check(
         self,
         snapshot: Snapshot,
-        on_failure: Callable[[Finding], None],
+        audience: Audience,
         everything: bool = False,
         names: Sequence[str] = (),
     ) -> CheckResult:
@@ -95,16 +110,17 @@ class IncrementalTester:
         self._unstored |= bool(paths or known.has_stale_tests or known.run.findings)
 
         warm = self._keeps_warm(runner) and not everything
-        job, failing = Job(record=True, markers=self._markers), set(known.run.failures)
+        job = Job(record=True, markers=self._markers, in_full=self._wants_warm)
+        failing = set(known.run.failures)
         unaffected, was_failing = failing - known.stale_tests, bool(known.run.findings)
         likelihood, may_fork = impact.likelihood, paths.isdisjoint(runner.swapping.barred)
         scheduler = Scheduler(
-            runner, known, snapshot, job, warm, likelihood, only, on_failure, may_fork
+            runner, known, snapshot, job, warm, likelihood, only, audience, may_fork
         )
         await self._test_and_lint(runner, scheduler, snapshot, just_edited)
         self._edited = paths
         doubts.note_what_failures_hide(scheduler, was_failing)
-        disagreement = await self._remove_doubts(scheduler, failing, unaffected, on_failure)
+        disagreement = await self._remove_doubts(scheduler, failing, unaffected)
 
         if names or known.run.findings:
             await self._store_green()  # A search for the fix may want it at once.
@@ -115,11 +131,7 @@ class IncrementalTester:
         return tests_verdict(scheduler, self._lints.findings, names, disagreement)
 
     async def _remove_doubts(
-        self,
-        quick: Scheduler,
-        failing: set[str],
-        unaffected: set[str],
-        on_failure: Callable[[Finding], None],
+        self, quick: Scheduler, failing: set[str], unaffected: set[str]
     ) -> str:
         """Runs plain pytest at once where the quick results cannot stand. Returns what differs."""
         known, settling = self._known, self._known.settling
@@ -131,7 +143,7 @@ class IncrementalTester:
         settling.ran_quickly.update(quick.ran)
         if quick.only is not None or settling.is_settled or _has_a_hang(known):
             return ""
-        settler = self._settler(quick.runner, quick, on_failure)
+        settler = self._settler(quick.runner, quick, quick.audience.on_failure)
         if doubts.needs_a_plain_run(quick, self._settles_later):
             self._unstored = True
             await settler.run_whole()
@@ -327,7 +339,7 @@ class IncrementalTester:
                 return "Libraries are no longer imported ahead of the project."
             return "It may be flaky."
 
-        job = Job(markers=self._markers, spread=True)
+        job = Job(markers=self._markers, spread=True, in_full=self._wants_warm)
         return Settler(runner, self._known, quick.snapshot, job, on_failure, drop_shortcut)
 
     def _load_results(self) -> None:

@@ -24,15 +24,16 @@ def tests_verdict(
     """With `names`, what is known of other tests and files is kept apart, in `others`."""
     run, ran, total = quick.known.run, len(quick.ran), len(quick.known.map.tests)
     known = [*run.failures.values(), *lints]
-    shown, any_passed = known, any(each.status == "passed" for each in run.results.values())
+    passed = [each.status for each in run.results.values()].count("passed")
+    shown = known
     if names:
         shown = [finding for finding in run.failures.values() if finding.id in quick.ran]
         shown += [finding for finding in lints if _is_named(finding.path, names)]
-        any_passed = "passed" in quick.ran.values()
+        passed = list(quick.ran.values()).count("passed")
     if quick.leaks:
         doubt = f"The tests imported {some(sorted(quick.leaks))} from outside the sandbox."
     else:
-        doubt = "" if any_passed else f"{NO_TESTS}."
+        doubt = "" if passed else f"{NO_TESTS}."
     shown_ids = {finding.id for finding in shown}
     scope = f"all {count(total, 'test')}" if ran >= total else f"{ran:,} affected of {total:,}"
     if skipped := [test for test in quick.newly_skipped if not run.has_run(test)]:
@@ -47,6 +48,7 @@ def tests_verdict(
         others=tuple(finding for finding in known if finding.id not in shown_ids),
         ran=ran,
         total=total,
+        passed=passed,
         settled=settling.is_settled and not names,
         disagreement=disagreement,
     )
@@ -128,6 +130,7 @@ def with_checkers(
         "findings": (*result.findings, *(finding for finding in found if finding not in others)),
         "others": (*result.others, *others),
         "pending": tuple(map(str, pending)),
+        "passed": result.passed + passed,
     }
     works = result.outcome == "passed" or (passed > 0 and not result.total)
     return _concluded(result.model_copy(update=update), works)

@@ -15,8 +15,10 @@ from greenloop.core.verdict import CheckResult
 from greenloop.runner.interpreter import ENVIRONMENTS
 from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import PROJECT_FILES
+from greenloop.session.checking.chores import Chores
 from greenloop.session.checking.files import Files
 from greenloop.session.checking.pauses import Pauses
+from greenloop.session.checking.scheduler import Audience
 from greenloop.session.checking.tester import IncrementalTester
 from greenloop.session.checking.verdict import due_checkers, resting_on, with_checkers
 from greenloop.session.events import (
@@ -24,7 +26,9 @@ from greenloop.session.events import (
     CheckStarted,
     Emit,
     FilesSeen,
+    TestEnded,
     TestFailed,
+    TestIsSlow,
     Warmed,
 )
 from greenloop.session.project import Project
@@ -33,8 +37,6 @@ from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 CHECK_ID_PREFIX = "check-"
-STOP_AFTER = 30 * 60.0  # Seconds of quiet before the warm processes are freed.
-_SHARE_AFTER = 0.3  # Seconds until other processes get the results. Another save may come first.
 _SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
 
 
@@ -67,6 +69,7 @@ class Watcher:
         self._testers: dict[str, IncrementalTester] = {}  # By marker expression.
         self._tester: IncrementalTester | None = None  # The one that was used last.
         self._files, self._pauses = Files(project, state, emit), Pauses(state)
+        self._chores = Chores(state, emit, self._pauses, self._stop_processes)
         self._has_looked_twice = False
         self.stopping: Callable[[], Awaitable[None]] | None = None  # Other tests' teardown.
         self._request: _Request | None = None  # The check that is under way.
@@ -104,9 +107,18 @@ class Watcher:
     def opened(self, path: str) -> None:
         if self._tester:
             asyncio.get_running_loop().run_in_executor(None, self._tester.parse_ahead, path)
+        if path.endswith(".py") and path not in self._state.coverage:
+            self._pauses.wish.set()
 
     def settings_changed(self) -> None:
         self._setup_is_stale = True
+        self._pauses.wish.set()
+
+    def look_at_once(self) -> bool:
+        """The user has asked for values. False if there is no check to take them from."""
+        self._pauses.wish.set()
+        self._pauses.disturb()
+        return self._task is not None and not self._task.done()
 
     def typed(self, path: str | None = None) -> None:
         """A save is likely to follow. It should wait neither for a teardown nor for an import."""
@@ -175,8 +187,13 @@ class Watcher:
         markers = "" if request.asked else setup.settings.save_markers
         if markers not in self._testers:
             self._testers[markers] = IncrementalTester(setup, markers, self._live)
-        self._tester, on_failure = self._testers[markers], self._reporter(snapshot)
-        result = await self._tester.check(snapshot, on_failure, request.everything, request.names)
+        self._tester, audience = self._testers[markers], Audience(self._reporter(snapshot))
+        if self._live:
+            audience = audience._replace(
+                on_result=lambda result: self._emit(TestEnded(result)),
+                on_long=lambda test: self._emit(TestIsSlow(test)),
+            )
+        result = await self._tester.check(snapshot, audience, request.everything, request.names)
         return _Tested(snapshot, result, checkers)
 
     def _reporter(self, snapshot: Snapshot) -> Callable[[Finding], None]:
@@ -200,7 +217,9 @@ class Watcher:
                 await checkers.report(checker, snapshot, anew=request.everything)
             pending = []
         result = with_checkers(tested.result, checkers, snapshot, request.names, pending)
-        return CheckFinished(request.id, resting_on(result, self._files.unsaved), snapshot)
+        result = resting_on(result, self._files.unsaved)
+        suite = self._tester.suite if self._tester and self._live else None
+        return CheckFinished(request.id, result, snapshot, suite=suite)
 
     async def _use_the_pause(
         self, tester: IncrementalTester, request: _Request | None, tested: _Tested | None
@@ -221,41 +240,23 @@ class Watcher:
                 finished = self._failed(request, error)
             self._emit(finished._replace(is_a_repeat=True))
 
-        await asyncio.sleep(min(self._state.settings.settle_after, _SHARE_AFTER))
-        await tester.store_results()
-        await self._pauses.wait_for_one()
-        while request and tested and tester.can_settle:
+        async def settle() -> bool:
+            assert request and tested
             result = await self._pauses.use(tester.settle(self._reporter(tested.snapshot)))
             if result:
                 await self._report_again(request, replace(tested, result=result))
                 await tester.get_ready()
-            else:
-                await self._pauses.wait_for_one()
             await tester.store_results()
-        while tested and self._wants_hints() and not await self._hint(tester, tested.snapshot):
-            await self._pauses.wait_for_one()
+            return result is not None
 
-        await asyncio.sleep(STOP_AFTER)
+        assert self.setup is not None
+        await self._chores.do(tester, self.setup, settle if request and tested else None)
+
+    async def _stop_processes(self) -> None:
         for each in self._testers.values():
             await each.stop_processes()
         if self._setup:
             await self._setup[1].stop()
-
-    def _wants_hints(self) -> bool:
-        """While a test fails, the user has been told something more pressing."""
-        state, settings = self._state, self._state.settings
-        is_green = bool(state.verdict and state.verdict.settled and not state.failing)
-        return is_green and settings.behaviour_hints and settings.behaviour_seconds > 0
-
-    async def _hint(self, tester: IncrementalTester, snapshot: Snapshot) -> bool:
-        """False if the pause ended first."""
-        from greenloop.session.checking import hints  # A check must not wait for this import.
-
-        assert self.setup is not None
-        work = hints.differences_since_the_commit(self.setup, snapshot, tester.known)
-        if found := await self._pauses.use(work):
-            self._emit(found)
-        return found is not None
 
     async def _report_again(self, request: _Request, tested: _Tested) -> None:
         await self._disk_changed(None)  # A verdict must not settle on files that are gone.

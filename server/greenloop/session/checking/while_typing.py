@@ -8,9 +8,10 @@ from greenloop.core.errors import GreenloopError, Problem
 from greenloop.core.verdict import CheckResult
 from greenloop.runner.confinement import confinement
 from greenloop.runner.launch import Setup
+from greenloop.session.checking.chores import STOP_AFTER
+from greenloop.session.checking.scheduler import Audience
 from greenloop.session.checking.tester import IncrementalTester
 from greenloop.session.checking.verdict import resting_on, without_failures
-from greenloop.session.checking.watcher import STOP_AFTER
 from greenloop.session.events import Emit, TypingChecked, Warned
 from greenloop.session.project import Project
 from greenloop.session.state import State
@@ -73,7 +74,7 @@ class TypingChecker:
         if not await asyncio.to_thread(_compiles, snapshot, unsaved):
             return
         tester = await self._tester_for(setup)
-        result = await tester.check(snapshot, lambda _: None)
+        result = await tester.check(snapshot, Audience())
         if not result.syntax_error:
             result = await self._without_confined(result, tester, saved)
             self._emit(TypingChecked(resting_on(result, unsaved), snapshot))

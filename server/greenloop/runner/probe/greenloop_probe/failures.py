@@ -13,13 +13,23 @@ from greenloop_probe.redirect import relative
 MAX_TEXT = 4000
 MAX_FRAMES = 30
 FRAMES_WITH_VALUES = 3
+MAX_FULL_TEXT = 200_000
 
 
-def clip(text: str) -> str:
-    if len(text) > MAX_TEXT:
-        cut = f"\n[… {len(text) - MAX_TEXT:,} characters cut …]\n"
-        text = text[: MAX_TEXT // 2] + cut + text[-MAX_TEXT // 2 :]
+def clip(text: str, most: int = MAX_TEXT) -> str:
+    if len(text) > most:
+        cut = f"\n[… {len(text) - most:,} characters cut …]\n"
+        text = text[: most // 2] + cut + text[-most // 2 :]
     return text.encode("utf-8", "backslashreplace").decode()
+
+
+def full_traceback(error: BaseException) -> str:
+    """As Python prints it, with the libraries' frames and the causes, but not pytest's own."""
+    start = error.__traceback__
+    while start and not relative(start.tb_frame.f_code.co_filename):
+        start = start.tb_next
+    lines = traceback.format_exception(type(error), error, start or error.__traceback__)
+    return clip("".join(lines), MAX_FULL_TEXT)
 
 
 def describe(error: BaseException, values: bool = True) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from greenloop_probe import channel, hooks
-from greenloop_probe.failures import clip
+from greenloop_probe.failures import MAX_FULL_TEXT, clip
 from greenloop_probe.redirect import leaks
 from greenloop_probe.selection import Names
 
@@ -63,10 +63,13 @@ class Reporter:
         # pytest-xdist reports a worker's crash with no phase, and no teardown follows.
         if report.when not in ("setup", "call"):
             extra = vars(report).pop("greenloop_record", {})
+            extra["values"] = vars(report).pop("greenloop_values", ())
             parts = self._parts.pop(test, {})
             extra["parts"] = parts if result["status"] == "failed" else {}
             if vars(report).get("greenloop_keeps_output") and result["status"] == "passed":
                 result["note"] = _printed(report)
+            if vars(report).get("greenloop_in_full") and result["status"] != "failed":
+                result["printed"] = _printed_in_full(report)
             channel.send("result", test=test, **self._running.pop(test), **extra)
 
     def _note_part(self, test: str, report: Any) -> None:
@@ -103,7 +106,14 @@ def _failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]
     when = getattr(report, "when", "")
     if when in ("setup", "teardown"):
         failure["message"] = f"In {when}: {failure['message']}"
+    if "traceback" in failure:
+        failure["printed"] = _printed_in_full(report)
     return {**failure, "output": _printed(report)}
+
+
+def _printed_in_full(report: pytest.TestReport | pytest.CollectReport) -> str:
+    sections = (f"--- {title} ---\n{text.rstrip()}\n" for title, text in report.sections)
+    return clip("".join(sections), MAX_FULL_TEXT)
 
 
 def _printed(report: pytest.TestReport | pytest.CollectReport) -> str:

@@ -11,7 +11,8 @@ from typing import Any
 import pytest
 
 from greenloop_probe import channel, forks, hooks, patterns, swap, zygote
-from greenloop_probe.failures import describe
+from greenloop_probe.comparisons import Comparisons
+from greenloop_probe.failures import clip, describe, full_traceback
 from greenloop_probe.fixtures import SharedFixtures
 from greenloop_probe.interrupts import Interrupts
 from greenloop_probe.recorder import Recorder
@@ -40,6 +41,8 @@ class Worker:
         config.pluginmanager.register(self._interrupts, "greenloop-interrupts")
         self._sparing = Sparing(job, config, self._names)
         config.pluginmanager.register(self._sparing, "greenloop-sparing")
+        self._comparisons = Comparisons()
+        config.pluginmanager.register(self._comparisons, "greenloop-comparisons")
         self._touched = Touched()  # by the latest test
         self._described = ""
         self._pid = os.getpid()
@@ -78,6 +81,9 @@ class Worker:
         excinfo = getattr(getattr(report, "call", None), "excinfo", None)
         if report.failed and excinfo:
             report.greenloop_failure = describe(excinfo.value)
+            if self._job["in_full"]:
+                cause = excinfo.value.__cause__ or excinfo.value
+                report.greenloop_failure["traceback"] = full_traceback(cause)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Any:
@@ -108,6 +114,11 @@ class Worker:
             kept = set(map(id, chosen))
             config.hook.pytest_deselected(items=[i for i in session.items if id(i) not in kept])
         session.items[:] = chosen
+        self._comparisons.is_wanted = not job["terse"]
+        if job["values"]:
+            from greenloop_probe.values import Values  # A save must not wait for this import.
+
+            config.pluginmanager.register(Values(job["values_at"]), "greenloop-values")
         self._record_between_tests()
 
     def _announce(self, config: pytest.Config, catalogue: Catalogue) -> bool:
@@ -222,6 +233,8 @@ class Worker:
             touched = recorder.pause()
         if self._job["keeps_output"]:
             report.greenloop_keeps_output = True
+        if self._job["in_full"]:
+            report.greenloop_in_full = True
         if report.failed and self._described != item.nodeid:
             self._described = item.nodeid
             report.greenloop_failure = self._failure(item, call)
@@ -243,6 +256,9 @@ class Worker:
         if error is None:
             return {"line": line}
         failure = {**describe(error, values=not self._job["terse"]), "line": line}
+        failure.update(self._comparisons.sides_of(error))
+        if self._job["in_full"]:
+            failure["traceback"] = full_traceback(error)
         if type(error).__name__ == "FixtureLookupError":
             failure["message"] = f"fixture {getattr(error, 'argname', '')!r} not found"
         return failure
@@ -270,4 +286,5 @@ def _doctest_failure(error: doctest.DocTestFailure | doctest.UnexpectedException
         return {**describe(error.exc_info[1]), "line": line}
     example = error.example
     message = f"{example.source.strip()} gave {error.got.strip()}, not {example.want.strip()}"
-    return {**describe(AssertionError(message)), "line": line}
+    sides = {"expected": clip(example.want.rstrip("\n")), "actual": clip(error.got.rstrip("\n"))}
+    return {**describe(AssertionError(message)), **sides, "line": line}

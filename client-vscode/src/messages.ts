@@ -1,0 +1,19 @@
+// What the extension and its panel say to each other.
+
+import type { Page, RunName } from "./protocol";
+
+/** A goal that is still to be written. `argument` says where, and about which selection. */
+export interface Goal {
+  kind: "run" | "plan" | "ask";
+  argument: { uri?: string; selection?: { path: string; first: number; last: number } };
+}
+
+export type Subject = { run: RunName } | { goal: Goal };
+
+export type ToPanel = { page: Page } | { goal: Goal } | { problem: string } | { done: true };
+
+export type FromPanel =
+  | { ready: true }
+  | { command: string; argument: object }
+  | { open: string; line: number }
+  | { compare: true };

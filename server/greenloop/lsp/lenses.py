@@ -1,0 +1,72 @@
+"""The code lenses: on a failing test, on a function that tests run, and on a plan."""
+
+import re
+from pathlib import Path
+
+from lsprotocol import types
+
+from greenloop.core.words import count
+from greenloop.history.plans import plan_name
+from greenloop.lsp.code_actions import command
+from greenloop.lsp.documents import Document
+from greenloop.lsp.folder import Folder
+from greenloop.session.events import Covered, FunctionCoverage
+from greenloop.workspace.text import lines_of
+
+
+def code_lenses(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+    return [*_on_failing_tests(folder, document, path), *_on_functions(folder, document, path)]
+
+
+def _on_functions(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+    covered = folder.state.coverage.get(path)
+    if covered is None or covered.holds_tests or not folder.state.settings.show_coverage:
+        return []
+    tracker, lenses = folder.locations.tracker(covered.snapshot, path), []
+    for function in covered.functions:
+        where = tracker.range(function.line)
+        if where and (function.tests or not function.runs_unseen):
+            title = _title(folder, covered, function)
+            listing = command(title, "tests", document.uri, line=where.start.line + 1)
+            lenses.append(types.CodeLens(where, listing))
+    return lenses
+
+
+def _title(folder: Folder, covered: Covered, function: FunctionCoverage) -> str:
+    if not function.tests:
+        return "no test"
+    title = count(len(function.tests), "test")
+    if failing := sum(test in folder.state.findings for test in function.tests):
+        title += f", {failing:,} failing"
+    if not_run := covered.lines_not_run(function):
+        title += f" · {count(len(not_run), 'line')} not run"
+    return title
+
+
+def _on_failing_tests(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+    tests: dict[int, list[str]] = {}
+    lines = lines_of(document.text)
+    for mark, where in folder.diagnostics.marks(path):
+        if not mark.is_test or mark.raised_here:
+            continue
+        for finding in (f for f in mark.findings if (f.path, f.line) == (path, mark.line)):
+            name = finding.id.partition("[")[0].rpartition("::")[2]
+            definition = re.compile(rf"\s*(async )?def {re.escape(name)}\b")
+            above = range(min(where.start.line, len(lines) - 1), -1, -1)
+            line = next((n for n in above if definition.match(lines[n])), where.start.line)
+            tests.setdefault(line, []).append(finding.id)
+    lenses = []
+    for line, ids in tests.items():
+        where = types.Range(types.Position(line, 0), types.Position(line, 0))
+        for title, name in (("Rerun", "check"), ("Fix with greenloop", "fix")):
+            lenses.append(types.CodeLens(where, command(title, name, document.uri, targets=ids)))
+    return lenses
+
+
+def plan_lenses(folder: Folder, file: Path | None) -> list[types.CodeLens]:
+    state = folder.state.waiting
+    if not (file and state and state.outcome == "planned" and file.stem == plan_name(state)):
+        return []
+    top = types.Range(types.Position(0, 0), types.Position(0, 0))
+    run = command("Run this plan", "resume", folder.uri, run_id=state.run_id)
+    return [types.CodeLens(top, run)]

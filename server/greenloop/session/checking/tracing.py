@@ -1,0 +1,46 @@
+"""Runs tests again that a check has judged, only to watch them. No verdict comes of it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from greenloop.impact.incremental import IncrementalResults
+from greenloop.runner.messages import Job
+from greenloop.runner.results import Strategy, TestResult
+from greenloop.runner.runner import Runner
+from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import Function, keys_of
+
+
+@dataclass(frozen=True)
+class Tested:
+    """What the last check has left."""
+
+    runner: Runner
+    known: IncrementalResults
+    snapshot: Snapshot
+    job: Job
+
+    def users_of(self, path: str, function: Function) -> set[str]:
+        users = map(self.known.map.users_of, keys_of(path, function.qualified))
+        return set(next(filter(None, users), ()))
+
+    def can_trace(self, test: str) -> bool:
+        """One that hangs or crashes would only do so again."""
+        known, failure = self.known, self.known.run.failures.get(test)
+        if test in known.stale_tests or test in known.map.plain_only:
+            return False
+        return test in known.run.results and (failure is None or failure.kind == "test")
+
+    def telling_first(self, tests: Iterable[str]) -> list[str]:
+        """Those that fail, and then the quickest."""
+        failures, recorded = self.known.run.failures, self.known.map
+        return sorted(tests, key=lambda test: (test not in failures, recorded[test].seconds, test))
+
+    def ends_as_known(self, result: TestResult) -> bool:
+        return result.status == self.known.run.status(result.test)
+
+    async def run(
+        self, job: Job, on_result: Callable[[TestResult], None], strategy: Strategy = Strategy.WARM
+    ) -> None:
+        await self.runner.run(self.snapshot, job, strategy, Supervision(on_result=on_result))

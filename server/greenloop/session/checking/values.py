@@ -1,0 +1,105 @@
+"""Traces the values of the failing tests, and of a test or a line that the user names."""
+
+from dataclasses import replace
+
+from greenloop.core.errors import Problem
+from greenloop.core.findings import group_by_cause
+from greenloop.runner.ids import covers
+from greenloop.runner.messages import TracedCall
+from greenloop.runner.results import TestResult
+from greenloop.session.checking.tracing import Tested
+from greenloop.session.events import Emit, ValuesSeen, ValuesWanted, Warned
+from greenloop.session.state import State
+from greenloop.workspace.diffs import line_mapper
+from greenloop.workspace.syntax import functions
+from greenloop.workspace.text import source_of
+
+_MOST_TESTS = 10
+
+
+class ValueTracer:
+    def __init__(self, state: State, emit: Emit) -> None:
+        self._state, self._emit = state, emit
+        self._shown_for: object = None
+
+    async def trace(self, tested: Tested) -> None:
+        state, wanted = self._state, self._state.values_wanted
+        failing = self._failing(tested)
+        inputs = tested.snapshot.digest, wanted, failing
+        if not state.editor_shows.values or (state.values and inputs == self._shown_for):
+            return
+        place = _place_now(wanted, tested)
+        if place:
+            tests = await self._one_that_runs(tested, *place)
+        else:
+            known = filter(tested.can_trace, tested.known.map.tests if wanted.tests else ())
+            named = (test for test in known if any(covers(name, test) for name in wanted.tests))
+            tests = tested.telling_first(named)[:_MOST_TESTS]
+        calls = await _calls_of(tested, list(dict.fromkeys([*tests, *failing])), place)
+        if wanted == state.values_wanted:
+            self._shown_for = inputs
+            self._emit(ValuesSeen(tested.snapshot, calls))
+
+    def _failing(self, tested: Tested) -> list[str]:
+        """The first of each cause, and then those that the user has in front of them."""
+        if not self._state.settings.show_values:
+            return []
+        failures = [f for f in tested.known.run.failures.values() if tested.can_trace(f.id)]
+        failures.sort(key=lambda each: (each.path not in self._state.buffers, each.path, each.line))
+        firsts = [cause[0] for cause in group_by_cause(failures)]
+        in_view = [each for each in failures if each.path in self._state.buffers]
+        return list(dict.fromkeys(each.id for each in (*firsts, *in_view)))[:_MOST_TESTS]
+
+    async def _one_that_runs(self, tested: Tested, path: str, line: int) -> list[str]:
+        around = functions(source_of(tested.snapshot.read(path)), path) or ()
+        function = next((each for each in around if each.first <= line <= each.last), None)
+        users = tested.users_of(path, function) if function else ()
+        tests = tested.telling_first(filter(tested.can_trace, users))
+        if function and line < function.body:
+            tests, line = tests[:1], 0
+        reaching: list[str] = []
+
+        def on_result(result: TestResult) -> None:
+            if result.touched and (not line or line in result.touched.lines.get(path, ())):
+                reaching.append(result.test)
+
+        job = replace(tested.job, record=True, trace=True, trace_files=(path,), terse=True)
+        batch = _MOST_TESTS
+        while tests and not reaching:
+            await tested.run(job.among_all(tests[:batch]), on_result)
+            tests, batch = tests[batch:], 4 * batch
+        if not reaching:
+            place = f"{path}:{line or (function and function.first)}"
+            self._emit(Warned(Problem(f"No test runs {place} in a function, so it has no values.")))
+        return tested.telling_first(reaching)[:1]
+
+
+def _place_now(wanted: ValuesWanted, tested: Tested) -> tuple[str, int] | None:
+    if not wanted.path:
+        return None
+    line = line_mapper(wanted.text, source_of(tested.snapshot.read(wanted.path)))(wanted.line)
+    return (wanted.path, line) if line else None
+
+
+async def _calls_of(
+    tested: Tested, tests: list[str], place: tuple[str, int] | None
+) -> list[tuple[str, TracedCall]]:
+    """A function that several of the tests run shows the values of the first."""
+    by_test: dict[str, tuple[TracedCall, ...]] = {}
+
+    def on_result(result: TestResult) -> None:
+        if tested.ends_as_known(result):  # Otherwise these are not the values of that result.
+            by_test[result.test] = result.values
+
+    if tests:
+        job = replace(tested.job, values=True, values_at=place, terse=True)
+        await tested.run(job.among_all(tests), on_result)
+    calls: list[tuple[str, TracedCall]] = []
+    taken: set[tuple[str, int]] = set()
+    for test in tests:
+        for call in by_test.get(test, ()):
+            lines = {(call.path, line) for line in call.lines}
+            if taken.isdisjoint(lines):
+                calls.append((test, call))
+        taken.update((call.path, line) for _, call in calls for line in call.lines)
+    return calls

@@ -1,0 +1,51 @@
+"""How a debugger is to start some tests: on the user's own files, so that breakpoints hold."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from greenloop.core.errors import GreenloopError
+from greenloop.runner.ids import file_of
+from greenloop.runner.launch import read_env_setting
+from greenloop.runner.subprojects import owner
+from greenloop.session.project import Project
+
+_TAKE_A_PATH = (
+    "-c",
+    "-k",
+    "-m",
+    "-p",
+    "--config-file",
+    "--rootdir",
+    "--ignore",
+    "--deselect",
+    "--cov",
+)
+
+
+class Debugging(NamedTuple):
+    python: str
+    cwd: str
+    args: list[str]  # For the module pytest.
+    env: dict[str, str]
+
+
+async def how_to_debug(project: Project, tests: Sequence[str]) -> Debugging:
+    settings, root = project.settings(), project.root
+    for test in tests:
+        if not (root / file_of(test)).exists():
+            raise GreenloopError(f"{test} is not in the workspace. Name a file or a test.")
+    setup = await project.setup(settings, await project.snapshot())
+    folder = owner([each for each, _ in setup.interpreter.subprojects], next(iter(tests), ""))
+    cwd = root / (folder or settings.pytest_cwd)
+    options = list(settings.pytest_args)
+    if tests:  # A path among the arguments would add its own tests to these.
+        options = [
+            each
+            for before, each in itertools.pairwise(["", *options])
+            if before in _TAKE_A_PATH or not os.path.exists(cwd / file_of(each))
+        ]
+    args = [*options, *(f"{root}{os.sep}{test}" for test in tests)]
+    env = {**read_env_setting(setup), **settings.env}
+    return Debugging(str(setup.interpreter.of(folder).path), str(cwd), args, env)
