@@ -61,7 +61,7 @@ function Line({ line }: { line: DiffLine }) {
   const [kind, mark] = !line.old ? ["added", "+"] : !line.new ? ["removed", "−"] : ["", " "];
   return (
     <div class={`line ${kind}`}>
-      <span class="number">{line.new ?? line.old}</span>
+      <span class="number">{line.new}</span>
       <span class="mark">{mark}</span>
       <code>{line.text}</code>
       {line.ran !== null && (

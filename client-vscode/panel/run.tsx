@@ -40,7 +40,7 @@ export function Run({ page, take }: { page: Page; take: Take }) {
         key={choice.name}
         class={PRIMARY.includes(choice.name) ? "primary" : ""}
         disabled={isPart && !only.length}
-        onClick={() => take(choice, isPart ? { only } : {})}
+        onClick={() => take(choice, isPart ? { only, allow_unproven: false } : {})}
       >
         {isPart ? `Prove and apply ${only.length} of ${names.length}` : choice.title}
       </button>

@@ -171,7 +171,8 @@ function messageOf(item: vscode.TestItem, failure: Failure): vscode.TestMessage 
     ? vscode.TestMessage.diff(text, expected, actual)
     : new vscode.TestMessage(text);
   const at = (line: number) => new vscode.Position(line - 1, 0);
-  message.location = item.uri && new vscode.Location(item.uri, at(failure.line));
+  // On the failing line, VS Code would draw this over the values.
+  message.location = item.uri && new vscode.Location(item.uri, item.range ?? at(failure.line));
   message.stackTrace = [...failure.frames]
     .reverse()
     .map((f) => new vscode.TestMessageStackFrame(f.function, vscode.Uri.parse(f.uri), at(f.line)));

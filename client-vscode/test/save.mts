@@ -52,7 +52,7 @@ await drive(async (bench) => {
   await panel.locator(".added", { hasText: /copies >= least.*ran/ }).waitFor();
   await bench.photograph("review");
 
-  await page.reload();
+  await Promise.all([page.waitForEvent("load"), bench.command("Developer: Reload Window")]);
   await bench.verdict("verified").waitFor();
   await bench.status("1 failed · fix ready").waitFor();
   await bench.tab("pricing.py");

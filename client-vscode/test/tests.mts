@@ -36,10 +36,6 @@ await drive(async (bench) => {
 
   await page.getByRole("tab", { name: /^Testing/ }).click();
   await test(/Theirs/).waitFor();
-  await bench.command("Test: Collapse All Tests");
-  await test(/^greenloop/)
-    .locator(".monaco-tl-twistie")
-    .click();
   await test(/^test_ages.py/)
     .locator(".monaco-tl-twistie")
     .click();

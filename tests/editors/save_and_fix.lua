@@ -25,7 +25,7 @@ assert(mark.lnum == 8 and mark.code == "pytest", vim.inspect(mark))
 
 wait_for("the values", function()
   local hints = vim.lsp.inlay_hint.get({ bufnr = source })
-  return #hints == 2 and hints[1].inlay_hint.label == "age = 18"
+  return #hints == 2 and hints[1].inlay_hint.label == "» age = 18"
 end)
 wait_for("the lens", function()
   local lenses = vim.lsp.codelens.get({ bufnr = source })

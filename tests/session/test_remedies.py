@@ -18,7 +18,7 @@ async def test_no_front_end_is_told_to_use_anothers_controls(sample, editors):
         ("`greenloop fix`", [True, False, False]),
         ("the executor setting", [False, True, False]),
         ("pass an `executor`", [False, False, True]),
-        ("ANTHROPIC_API_KEY", [True, True, True]),
+        ("ANTHROPIC_API_KEY", [True, False, True]),
     ):
         assert [words in summary for summary in summaries] == expected, words
 

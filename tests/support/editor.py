@@ -291,7 +291,7 @@ class Editor:
         everywhere = types.Range(types.Position(0, 0), types.Position(10**6, 0))
         params = types.InlayHintParams(types.TextDocumentIdentifier(self.uri(name)), everywhere)
         found = await self.client.text_document_inlay_hint_async(params)
-        return {hint.position.line + 1: hint.label for hint in found}
+        return {hint.position.line + 1: hint.label.removeprefix("» ") for hint in found}
 
     async def asked_until(self, ask, holds=bool):
         """For what the server only says to ask for again."""

@@ -136,6 +136,7 @@ class Request(Value):
     on_top_of: str = ""  # and it includes the patch of this run, which has not been applied
     part_of: str = ""  # for `verify`: the patch is a part of this run's,
     only: tuple[str, ...] = ()  # namely these files, and these hunks as path:number
+    edits_of_the_whole: tuple[tuple[str, str], ...] = ()  # by path: what a consent's id was for
     background: bool = False  # started by a save, not by the user
     after: str = ""  # the run that this one follows up
     earlier: tuple[EarlierRun, ...] = ()  # that run and those before it, which the session fills in

@@ -21,7 +21,7 @@ def inlay_hints(folder: Folder, path: str, within: types.Range) -> list[types.In
         for line, text in call.lines.items() if call.path == path else ():
             where = tracker.range(line)
             if text and where and within.start.line <= where.end.line <= within.end.line:
-                label = printable(headline(" ".join(text.split("\n")), _LONGEST))
+                label = "» " + printable(headline(" ".join(text.split("\n")), _LONGEST))
                 tooltip = printable(f"{text}\n{origin}")
                 hints.append(types.InlayHint(where.end, label, tooltip=tooltip, padding_left=True))
     return sorted(hints, key=lambda hint: hint.position)

@@ -1,18 +1,17 @@
 """Sets what is objected to in a patch against what the user has allowed."""
 
-import functools
 import hashlib
 import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from greenloop.core.consent import ID_LENGTH, Consent, ConsentKind
-from greenloop.core.edits import Change, Patch
+from greenloop.core.edits import Patch
 from greenloop.core.findings import NEEDS_CONSENT, Finding
 from greenloop.core.plan import Request
 from greenloop.proof.guard import Objection
 from greenloop.runner.ids import family, file_of
-from greenloop.workspace.diffs import hunks
+from greenloop.workspace.diffs import digest_of_edit
 
 
 @dataclass(frozen=True)
@@ -68,14 +67,7 @@ class Permissions:
         change = next((each for each in self.patch.changes if each.path == path), None)
         edit, text = "", b""
         if change:
-            edit = _digest_of_edit(change)
+            edit = dict(self.request.edits_of_the_whole).get(path) or digest_of_edit(change)
             text = b"".join((change.after or b"").split(b"\n")[line - 1 : line]).strip()
         digest = hashlib.sha256(ascii((kind, path, message, edit, text)).encode()).hexdigest()
         return Consent(id=digest[:ID_LENGTH], kind=kind, path=path, line=line, message=message)
-
-
-@functools.lru_cache(maxsize=16)
-def _digest_of_edit(change: Change) -> str:
-    old, new = ((side or b"").splitlines() for side in (change.before, change.after))
-    edits = [(old[h.start : h.end], new[h.new_start : h.new_end]) for h in hunks(old, new)]
-    return hashlib.sha256(repr(edits).encode()).hexdigest()

@@ -7,7 +7,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.words import count, some
-from greenloop.workspace.diffs import grouped_hunks, make_patch
+from greenloop.workspace.diffs import digest_of_edit, grouped_hunks, make_patch
 from greenloop.workspace.text import BOM, decode, is_binary
 
 
@@ -17,9 +17,13 @@ def request_for_a_part(run: RunState, only: Sequence[str]) -> Request:
         raise GreenloopError(f"Run {run.run_id}'s change is in your files already.")
     part_of(run.patch, only)  # A wrong name is refused at once.
     given = run.request.model_dump(include={"allow", "allow_test_changes", "require_green"})
-    same = run.request.same_behaviour or "refactoring" in run.intends
     return Request(
-        kind="verify", part_of=run.run_id, only=tuple(only), same_behaviour=same, **given
+        kind="verify",
+        part_of=run.run_id,
+        only=tuple(only),
+        edits_of_the_whole=tuple((each.path, digest_of_edit(each)) for each in run.patch.changes),
+        same_behaviour=run.request.same_behaviour or "refactoring" in run.intends,
+        **given,
     )
 
 

@@ -1,5 +1,7 @@
 """Comparing texts: which lines differ, where a line went, and unified diffs."""
 
+import functools
+import hashlib
 import itertools
 import operator
 import re
@@ -79,6 +81,14 @@ def keep_line_ends(old: str, new: str) -> str:
         end = model[len(bare(model)) :] or usual
         result.append(bare(line) + end if line != bare(line) else line)
     return "".join(result)
+
+
+@functools.lru_cache(maxsize=16)
+def digest_of_edit(change: Change) -> str:
+    """It is the same wherever other edits have moved the changed lines."""
+    old, new = ((side or b"").splitlines() for side in (change.before, change.after))
+    edits = [(old[h.start : h.end], new[h.new_start : h.new_end]) for h in hunks(old, new)]
+    return hashlib.sha256(repr(edits).encode()).hexdigest()
 
 
 def _changes_something(change: Change) -> bool:
