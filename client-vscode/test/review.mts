@@ -34,11 +34,18 @@ await drive(async (bench) => {
   await panel.locator(".callout", { hasText: "No test pins this" }).first().waitFor();
   await bench.photograph("difference");
 
-  // Ctrl+Z in one file takes back only that file, and our Undo finishes it.
+  // The run's state follows Ctrl+Z, and our Undo finishes what is half undone.
   await bench.tab("shipping.py");
   await bench.line("import").click();
   await page.keyboard.press("Control+z");
-  await page.getByRole("button", { name: "Undo this File" }).click();
+  await page.keyboard.press("Control+s");
+  await bench.tab(/^Take /);
+  await bench.button("Apply again").click();
+  await bench.verdict("applied").waitFor();
+  await bench.open("limits.py");
+  await page.keyboard.press("Control+a");
+  await page.keyboard.press("Delete");
+  await page.keyboard.press("Control+s");
   await bench.tab(/^Take /);
   await bench.verdict("partly undone").waitFor();
   await bench.button("Undo").click();

@@ -15,7 +15,7 @@ async def test_a_save_a_squiggle_a_lightbulb_and_green_again(sample, editors):
     assert (check["outcome"], [f["id"] for f in check["findings"]]) == ("failed", [FAILING])
     (mark,) = editor.marks("test_ages.py")
     assert (mark.source, mark.code, mark.range.start.line) == ("greenloop", "pytest", 8)
-    assert [each.location.uri for each in mark.related_information] == [editor.uri("test_ages.py")]
+    assert mark.message == "test_eighteen: assert False"
 
     run_id = await editor.take(await editor.actions("test_ages.py", 8), "Fix this test")
     assert (await editor.verdict(run_id))["outcome"] == "verified"

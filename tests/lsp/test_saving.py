@@ -79,6 +79,11 @@ async def test_one_cause_is_one_mark_with_a_hover_a_lens_and_an_explanation(samp
     (raised,) = editor.marks("ages.py")
     assert raised.range.start.line == 1
     assert raised.message.endswith("(fails test_child and 2 more tests)")
+    assert [each.message for each in raised.related_information] == [
+        *("in test_child", "in is_adult"),
+        *("also fails test_eighteen", "also fails test_forty"),
+    ]
+    assert editor.marks("test_sum.py")[0].message == "test_sum: expected 3, got 2"
     assert [each.severity for each in editor.marks("test_ages.py")] == [HINT] * 3
     assert (await editor.status("failing"))["text"] == "4 failed"
     assert "expected: 3\nactual:   2" in await editor.hover("test_sum.py", 1)

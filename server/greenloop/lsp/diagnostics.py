@@ -6,7 +6,7 @@ import time
 from lsprotocol import types
 
 from greenloop.core.findings import TESTS, Finding
-from greenloop.core.words import clip, count, headline, printable
+from greenloop.core.words import count, headline, printable
 from greenloop.lsp.client import Client
 from greenloop.lsp.documents import Document
 from greenloop.lsp.positions import LineTracker, Locations
@@ -16,6 +16,7 @@ from greenloop.session.views import MANY_FAILURES, Mark, marks_of
 SOURCE = "greenloop"
 _MOST_IN_A_FILE = 200
 _MOST_RELATED = 10
+_LONGEST = 300
 _BATCH_SECONDS = 0.1  # The first failure is published at once, and the rest this often.
 _RUFF_ERRORS = ("F82", "F63", "F7")  # Its other rules give warnings.
 _Severity = types.DiagnosticSeverity
@@ -113,11 +114,11 @@ class Diagnostics:
         if len(mark.findings) > 1:
             tests += f" and {count(len(mark.findings) - 1, 'more test')}"
         if mark.raised_here:
-            message = f"{headline(first.message, 300)} (fails {tests})"
+            message = f"{_in_one_line(first)} (fails {tests})"
         else:
-            message = f"{tests}: {clip(first.message, 1000)}"
+            message = f"{tests}: {_in_one_line(first)}"
         related = []
-        for frame in first.frames:
+        for frame in first.frames if len(first.frames) > 1 else ():  # One would be this very line.
             if place := self._locations.tracker(mark.snapshot, frame.path).range(frame.line):
                 location = types.Location(self._locations.uri(frame.path), place)
                 function = f"in {frame.function or 'this line'}"
@@ -132,6 +133,14 @@ class Diagnostics:
         diagnostic = _diagnostic(where, message, severity, TESTS)
         diagnostic.related_information = related or None
         return diagnostic
+
+
+def _in_one_line(failure: Finding) -> str:
+    """Editors put this above our hover, which has the rest."""
+    sides = f"expected {failure.expected}, got {failure.actual}"
+    if failure.expected is not None and "\n" not in sides and len(sides) < _LONGEST:
+        return sides
+    return headline(failure.message, _LONGEST)
 
 
 def _of_a_checker(finding: Finding, where: types.Range) -> types.Diagnostic:

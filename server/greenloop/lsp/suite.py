@@ -52,12 +52,21 @@ class SuiteView:
                 if is_whole and self._state.checked:
                     work = lines_of_tests, self._state.checked, listed(self._state)
                     self._lines = await asyncio.to_thread(*work)
-                await self._send_news(is_whole)
+                ended, self._ended = self._ended, {}
+                await self._place_failures(list(ended))
+                await self._send_news(ended, is_whole)
         finally:
             self._is_sending = False
 
-    async def _send_news(self, is_whole: bool) -> None:
-        state, ended, self._ended = self._state, self._ended, {}
+    async def _place_failures(self, tests: list[str]) -> None:
+        """These are shown at once, and the verdict with every test's line may be long in coming."""
+        findings = self._state.findings
+        if failing := [test for test in tests if test in findings]:
+            snapshot = findings[failing[-1]].snapshot
+            self._lines |= await asyncio.to_thread(lines_of_tests, snapshot, failing)
+
+    async def _send_news(self, ended: dict[str, Ending], is_whole: bool) -> None:
+        state = self._state
         tests = listed(state) if is_whole else list(ended)
         removed = list(self._sent.keys() - set(tests)) if is_whole else []
         for test in removed:
