@@ -17,6 +17,7 @@ from greenloop.workspace.text import offset_at, split_lines
 
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set)
 _WEIGHT_OF_THE_CALL = 2  # Against its setup.
+_SHARE_AIMED = 0.35
 
 
 class _Hole(NamedTuple):
@@ -143,6 +144,8 @@ class Mutator:
         return self._rng.choice(self._parameters.guesses).replace("({})", f"({present})")
 
     def _varied(self, value: object) -> str:
+        if self._rng.random() < _SHARE_AIMED:
+            return written(self._values.aimed(value))
         varied = self._values.near(value)
         return written(self._values.near(varied) if self._rng.random() < 0.2 else varied)
 

@@ -27,6 +27,7 @@ _FIRST_TESTS = 6  # So many that reach the change are taken before any input is 
 _MOST_KINDS = 12
 _MOST_MADE_UP = 8  # Objects on which a method is called, though no test does so.
 _AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds.
+_FAIR_SECONDS = 0.1  # A test that has had this long is half as likely to be explored again.
 _BARREN_BATCHES = 60  # So many in a row that bring nothing new end the search.
 
 
@@ -86,6 +87,7 @@ class Search:
         self._paths: set[object] = set()
         self._visits: Counter[int] = Counter()
         self._tried: set[str] = set()
+        self._spent: dict[str, float] = defaultdict(float)  # Seconds of exploring, by test.
         self._made_up: Counter[Subject] = Counter()
         self._unsteady: set[tuple[str, str]] = set()  # A test, and a place that varies by itself.
         self._fails_without = dict.fromkeys(fixed or (), True) | {"": False}
@@ -204,8 +206,15 @@ class Search:
             each.weight / min(map(self._visits.__getitem__, each.lines), default=100) ** 0.5
             for each in self._parents
         ]
-        (first,) = self._rng.choices(self._parents, weights)
-        kin = [i for i, each in enumerate(self._parents) if each.example.test == first.example.test]
+        # Each test has its turn. By the sum of their weights, one with many offspring takes all.
+        best: dict[str, float] = defaultdict(float)
+        for parent, weight in zip(self._parents, weights, strict=True):
+            best[parent.example.test] = max(best[parent.example.test], weight)
+        chances = [
+            weight / (1 + self._spent[test] / _FAIR_SECONDS) for test, weight in best.items()
+        ]
+        (test,), began = self._rng.choices(list(best), chances), time.monotonic()
+        kin = [i for i, each in enumerate(self._parents) if each.example.test == test]
         chosen = self._rng.choices(kin, [weights[i] for i in kin], k=2 * _BATCH)
         examples: list[Example] = []
         for parent in (self._parents[index] for index in chosen):
@@ -216,9 +225,10 @@ class Search:
             if len(examples) == _BATCH:
                 break
         if examples:
-            each = min(0.01 + 10 * first.seconds, 0.25)
-            batch = Batch(first.example.test, (), seconds=0.1, seconds_each=each)
+            each = min(0.01 + 10 * self._parents[chosen[0]].seconds, 0.25)
+            batch = Batch(test, (), seconds=0.1, seconds_each=each)
             await self._judge_all(worlds, await worlds.try_out(examples, batch))
+        self._spent[test] += time.monotonic() - began
         return bool(examples)
 
     async def _judge_all(self, worlds: Worlds, trials: Sequence[Trial]) -> None:
@@ -270,6 +280,7 @@ class Search:
             has_changes = self._focus.old.changed_in(old) or self._focus.new.changed_in(new)
             weight = (4 if has_changes else 1) * (1 if lines else 0.1)
             weight *= 1 if old.status == new.status == "returned" else 0.3
+            weight *= 2 if trial.example.is_as_tested else 1  # Its offspring are mostly valid.
             self._parents.append(
                 _Parent(trial.example, lines, weight, max(old.seconds, new.seconds))
             )

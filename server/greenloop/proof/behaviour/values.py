@@ -27,7 +27,8 @@ class Hints:
         prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_constant(node)}
         self._near = self._expanded(_constants(n for n in focus.changed_nodes if n not in prose))
         self._far = self._expanded(_constants(n for n in nodes if n not in prose))
-        self._near[str] += _differing_letters(focus)
+        self._one_sided = self._expanded(_on_one_side_only(focus, prose))
+        self._one_sided[str] += _differing_letters(focus)
         self.knows_infinity = focus.mentions("isnan", "isinf", "isfinite", "inf", "nan")
 
     def _expanded(self, values: Iterable[object]) -> dict[type, list[Any]]:
@@ -49,12 +50,29 @@ class Hints:
             self._far[kind] += (each for each in found if each not in self._far[kind])
 
     def draw(self, kind: type, default: object) -> Any:
-        pools = [pool for pool in (self._near[kind], self._far[kind]) if pool]
+        pools = [pool[kind] for pool in (self._one_sided, self._near, self._far) if pool[kind]]
         return self._rng.choice(self._rng.choice(pools)) if pools else default
+
+    def of_the_change(self, kind: type) -> Any:
+        """None if the changed lines have no value of this kind."""
+        pools = [pool[kind] for pool in (self._one_sided, self._near) if pool[kind]]
+        return self._rng.choice(self._rng.choice(pools)) if pools else None
+
+    def is_known(self, word: str) -> bool:
+        """Whether the changed functions name it, or were seen to hold it."""
+        return any(each in self._far[str] for each in (word, word.upper(), word.lower()))
 
 
 def _constants(nodes: Iterable[ast.AST]) -> list[object]:
     return [node.value for node in nodes if isinstance(node, ast.Constant)]
+
+
+def _on_one_side_only(focus: Focus, prose: set[ast.expr]) -> list[object]:
+    found: list[object] = []
+    for subject in focus.comparable:
+        old, new = (_constants(n for n in ast.walk(e) if n not in prose) for e in subject.nodes)
+        found += (each for each in (*old, *new) if (each in old) != (each in new))
+    return found
 
 
 def _differing_letters(focus: Focus) -> list[str]:
@@ -77,6 +95,23 @@ def written(value: object) -> str:
 class Values:
     def __init__(self, hints: Hints, rng: random.Random) -> None:
         self._hints, self._rng = hints, rng
+
+    def aimed(self, value: Any) -> Any:
+        """Puts a value from the changed lines where the code is likeliest to look at it."""
+        rng, hints = self._rng, self._hints
+        if type(value) in (int, float) and (limit := hints.of_the_change(float)) is not None:
+            steps = (0, 1, -1) if isinstance(value, int) else (0, 0.1, -0.1, -0.01, 0.5, -0.5)
+            return type(value)(rng.choice((1, 1, 1, -1)) * limit + rng.choice(steps))
+        if isinstance(value, str) and (word := hints.of_the_change(str)):
+            tokens = _TOKEN.findall(value) or [""]
+            known = [
+                at for at, token in enumerate(tokens) if token.strip() and hints.is_known(token)
+            ]
+            at = rng.choice(known) if known and rng.random() < 0.6 else rng.randrange(len(tokens))
+            token, gap = tokens[at], " " if " " in value else ""
+            tokens[at] = rng.choice((word, word, token + gap + word, word + gap + token))
+            return "".join(tokens)[:_LONGEST]
+        return self.near(value)
 
     def near(self, value: Any) -> Any:
         match value:
