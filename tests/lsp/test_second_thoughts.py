@@ -69,6 +69,7 @@ async def test_the_state_follows_the_editors_own_undo_and_ours_finishes_it(edito
     assert (editor.text("ages.py"), editor.text("limits.py")) == (MOVED, LIMITS)
     editor.type("ages.py", MOVED, GOOD)
     editor.close("limits.py")
+    await detail(editor, "partly undone")
     (sample.root / "limits.py").unlink()
     await detail(editor, "undone")
 

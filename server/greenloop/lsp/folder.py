@@ -99,6 +99,8 @@ class Folder:
                 self.diagnostics.publish()  # The text that the marks belong to may be back.
             case events.BufferChanged() | events.UserEdited() | events.FilesSaved():
                 return  # These come with every keystroke, and change nothing that we show.
+            case events.DiskChanged():
+                return
             case events.TestIsSlow(test):
                 self._slow_test = test
             case events.RunRestored(run) | events.PartlyUndone(run):

@@ -1,6 +1,6 @@
 """Everything that can change a session's state. Front ends hear these after the state has moved."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Literal, NamedTuple
 
 from greenloop.config import Settings
@@ -48,6 +48,12 @@ class FilesSeen(NamedTuple):
     """The user's files have this digest now."""
 
     digest: str
+
+
+class DiskChanged(NamedTuple):
+    """Any program may have done it, the editor too."""
+
+    paths: Set[str]
 
 
 class UserEdited(NamedTuple):
@@ -192,6 +198,7 @@ SessionEvent = (
     | BufferChanged
     | FilesSaved
     | FilesSeen
+    | DiskChanged
     | UserEdited
     | CheckStarted
     | TestFailed

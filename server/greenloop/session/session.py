@@ -61,9 +61,11 @@ class Session:
             subscriber(event)
         if was_on and not self.state.checks_on_save:
             self._watcher.cancel()
-        if self._live and isinstance(event, events.BufferChanged | events.FilesSeen):
-            self._fates.changed(event.path if isinstance(event, events.BufferChanged) else None)
         match event:
+            case events.BufferChanged(path) if self._live:
+                self._fates.changed({path})
+            case events.DiskChanged(paths):
+                self._fates.changed(paths)
             case events.UserEdited() | events.ChecksSwitched():
                 self._watcher.typed(event.path if isinstance(event, events.UserEdited) else None)
                 self._typing.typed(self._watcher.setup)
@@ -264,6 +266,7 @@ class Session:
             raise
         recorder.emit(run_events.Settled(fate=fate, patch=patch, left=left or Patch()))
         self._emit(events.PatchDelivered())
+        self._watcher.watch_the_disk()  # The editor's undo may remove a file, with checks off too.
         if self._live:
             self._check_again(patch.paths)
         return recorder.state

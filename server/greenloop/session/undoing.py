@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from typing import NamedTuple
 
 from greenloop.core import events
@@ -68,10 +68,9 @@ class FateFollower:
         self._runs, self._delivering = runs, delivering
         self._task: asyncio.Task[None] | None = None
 
-    def changed(self, path: str | None) -> None:
-        """With None, any file may have."""
+    def changed(self, paths: Set[str]) -> None:
         run = self._state.delivered
-        if run and not run.left.changes and (path is None or path in run.patch.paths):
+        if run and not run.left.changes and not paths.isdisjoint(run.patch.paths):
             self.cancel()
             self._task = asyncio.create_task(self._look())
 

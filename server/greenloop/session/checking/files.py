@@ -7,7 +7,7 @@ import os
 from collections.abc import Awaitable, Callable, Iterable
 
 from greenloop.core.errors import GreenloopError
-from greenloop.session.events import Emit, FilesSaved
+from greenloop.session.events import DiskChanged, Emit, FilesSaved
 from greenloop.session.project import Project
 from greenloop.session.state import State
 from greenloop.workspace.snapshot import Snapshot
@@ -79,7 +79,9 @@ class Files:
                 rust_timeout=0,
                 ignore_permission_denied=True,
             ):
-                await on_change({relative(path) for _, path in batch})
+                paths = {relative(path) for _, path in batch}
+                self._emit(DiskChanged(paths))
+                await on_change(paths)
         except (OSError, RuntimeError) as error:
             log.warning("changes made outside the editor will be missed: %s", error)
 

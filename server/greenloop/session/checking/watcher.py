@@ -141,6 +141,9 @@ class Watcher:
             self._task.cancel()
         self._request = request
         self._task = asyncio.create_task(self._work(request, delay))
+        self.watch_the_disk()
+
+    def watch_the_disk(self) -> None:
         if self._live and self._watching is None:
             self._watching = asyncio.create_task(self._files.watch(self._disk_changed))
 
