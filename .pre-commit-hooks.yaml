@@ -1,7 +1,7 @@
 - id: greenloop
-  name: greenloop check
-  description: Runs the tests that your changes can affect, with the project's linter and type checkers.
-  entry: greenloop check --allow-unproven
+  name: greenloop
+  description: Proves what is staged, with the project's tests, linter and type checkers.
+  entry: greenloop verify --staged --allow-unproven --allow-empty --no-confine
   language: python
   pass_filenames: false
   always_run: true

@@ -6,6 +6,7 @@ import { Consent } from "./consent";
 import { Gutter } from "./coverage";
 import { Diffs, SCHEME } from "./diffs";
 import { currentKey } from "./key";
+import { AgentTools } from "./mcp";
 import { PANEL, Panel } from "./panel";
 import type { Delivered, Execute } from "./protocol";
 import { onInterpreterChange } from "./python";
@@ -32,7 +33,9 @@ export function activate(context: vscode.ExtensionContext): void {
   const [bar, runs, testing] = [new StatusBar(), new RunsView(execute), new Testing(execute)];
   const [diffs, gutter] = [new Diffs(), new Gutter(context.extensionUri)];
   const panel = new Panel(context.extensionUri, execute, diffs, (run) => server.watching(run));
+  const tools = new AgentTools();
   const server: Server = new Server(context, log, consent, {
+    found: (command) => tools.found(command),
     lifecycle: (stage) => {
       bar.lifecycle(stage);
       if (stage === "started") {
@@ -70,12 +73,14 @@ export function activate(context: vscode.ExtensionContext): void {
       vscode.commands.registerCommand(`greenloop.${name}`, handler),
     ),
     vscode.window.registerTreeDataProvider("greenloop.runs", runs),
+    vscode.lm.registerMcpServerDefinitionProvider("greenloop", tools),
     vscode.window.registerWebviewPanelSerializer(PANEL, panel),
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, diffs),
     vscode.window.onDidChangeActiveTextEditor(() => bar.render()),
     vscode.window.onDidChangeVisibleTextEditors((editors) => gutter.draw(editors)),
     vscode.workspace.onDidChangeTextDocument((change) => gutter.edited(change)),
     vscode.workspace.onDidChangeWorkspaceFolders(({ removed }) => bar.forget(removed)),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => tools.refresh()),
     vscode.extensions.onDidChange(() => server.reconfigure()),
     // This hears a save while the server is still starting, too.
     vscode.workspace.onDidSaveTextDocument(async ({ languageId, uri }) => {
@@ -100,7 +105,10 @@ export function activate(context: vscode.ExtensionContext): void {
       }
     }),
   );
-  void onInterpreterChange(() => void server.reconfigure()).then(
+  void onInterpreterChange(() => {
+    tools.refresh();
+    void server.reconfigure();
+  }).then(
     (watch) => watch && context.subscriptions.push(watch),
   );
   stop = () => server.stop();

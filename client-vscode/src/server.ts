@@ -13,7 +13,7 @@ import {
 } from "vscode-languageclient/node";
 import type { Consent } from "./consent";
 import { askForKey, keyEnvironment } from "./key";
-import { Locator } from "./locate";
+import { type Command, Locator } from "./locate";
 import type { Coverage, Delivered, Outline, RunName, Status, Tests } from "./protocol";
 import { inert } from "./protocol";
 import { activeInterpreter } from "./python";
@@ -24,6 +24,7 @@ const MOST_CRASHES = 4;
 const CRASH_WINDOW_MS = 3 * 60_000;
 
 export interface Listeners {
+  found(command: Command): void;
   lifecycle(stage: "starting" | "started" | "stopped"): void;
   status(status: Status): void;
   outline(outline: Outline): void;
@@ -108,6 +109,7 @@ export class Server {
     // The Python extension can be slow to wake, and the server will not wait long for settings.
     const [[command, ...args]] = await Promise.all([this.locator.find(), activeInterpreter()]);
     this.log.info(`The server is ${[command, ...args].join(" ")}`);
+    this.listeners.found([command, ...args]);
     const env = { ...process.env, ...(await keyEnvironment(this.context.secrets)) };
     const launch = { command, args: [...args, "serve"], options: { cwd: this.locator.home, env } };
     const client = new Client("greenloop", "greenloop", launch, this.options());

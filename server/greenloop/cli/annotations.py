@@ -1,12 +1,15 @@
-"""Findings as the workflow commands that GitHub Actions shows on a pull request's lines."""
+"""What GitHub Actions shows: findings on a pull request's lines, and the job's summary."""
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from greenloop.core.findings import Finding
-from greenloop.core.words import clip, printable
+from greenloop.core.findings import Finding, consents_in
+from greenloop.core.words import clip, plain, printable
+
+_MOST_IN_A_SUMMARY = 100
 
 
 class Annotations:
@@ -28,6 +31,28 @@ class Annotations:
         if outcome not in ("passed", "verified") and all(finding.old for finding in findings):
             level = "warning" if outcome == "unproven" else "error"
             yield _command(level, {"title": f"greenloop: {outcome}"}, str(summary["summary"]))
+
+
+def write_job_summary(
+    summary: Mapping[str, object], findings: Sequence[Finding], proof: Sequence[str]
+) -> None:
+    file = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not file:
+        return
+    new = [str(each) for each in findings if not each.old and not each.consent]
+    new += [
+        f"{item.path}:{item.line}: {item.message} (--allow {item.id}, or {item.kind})"
+        for item in consents_in(findings)
+    ]
+    if len(new) > _MOST_IN_A_SUMMARY:
+        new[_MOST_IN_A_SUMMARY:] = [f"… and {len(new) - _MOST_IN_A_SUMMARY:,} more."]
+    items = "\n".join(f"- {plain(clip(line, 2000))}" for line in (*new, *proof))
+    verdict = plain(clip(str(summary["summary"]), 4000))
+    try:
+        with open(file, "a", encoding="utf-8") as page:
+            page.write(f"## greenloop: {summary['outcome']}\n\n{verdict}\n\n{items}\n")
+    except OSError as error:  # The verdict and the exit status matter more.
+        print(f"The job's summary was not written: {error}.", file=sys.stderr)
 
 
 def defused(text: str) -> str:

@@ -131,6 +131,7 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         executor=getattr(arguments, "executor", None),
         against="HEAD" if staged else _text(getattr(arguments, "against", None) or ""),
         staged=staged,
+        may_be_empty=getattr(arguments, "allow_empty", False),
         allow=tuple(getattr(arguments, "allow", ())),
         require_green=getattr(arguments, "require_green", False),
         same_behaviour=getattr(arguments, "same_behaviour", False),
@@ -267,6 +268,12 @@ async def _doctor(session: Session, arguments: Namespace, screen: Screen) -> int
     return _status(outcome, arguments)
 
 
+async def _init(session: Session, arguments: Namespace, screen: Screen) -> int:
+    from greenloop.cli.init.command import init  # No other command needs what this imports.
+
+    return init(session.project.root, arguments, screen)
+
+
 _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "check": _check,
     **dict.fromkeys(("fix", "run", "plan", "ask", "verify"), _start),
@@ -278,4 +285,5 @@ _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "show": _show,
     "stats": _stats,
     "doctor": _doctor,
+    "init": _init,
 }

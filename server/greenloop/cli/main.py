@@ -18,6 +18,13 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--apply": ("write the result to your files if it holds", _SWITCH),
     "--commit": ("apply it, and make one git commit for each task", _SWITCH),
     "--allow-unproven": ("treat `unproven` as good enough", _SWITCH),
+    "--allow-empty": ("pass if nothing differs, as a hook or a CI job needs", _SWITCH),
+    "--remove": ("take greenloop out again", _SWITCH),
+    "--dry-run": ("show the change, and write nothing", _SWITCH),
+    "--text-only": (
+        "leave out the JSON, for agents that would read it in place of the text",
+        _SWITCH,
+    ),
     "--allow-test-changes": ("let it change what tests expect", _SWITCH),
     "--allow": ("consent to one item, or to a kind; repeatable", _REPEATABLE),
     "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
@@ -37,7 +44,9 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--answer": ("your answer to its question", {"default": "", "metavar": "TEXT"}),
     "run_id": ("a run's id; by default the latest", _OPTIONAL | {"metavar": "RUN"}),
 }
-_GITHUB = "also print each finding as an annotation of GitHub Actions"
+_JSON = "print one JSON object on stdout"
+_GITHUB = "for GitHub Actions: annotate each finding, and write the job's summary"
+_TOOLS = ("claude", "codex", "cursor", "vscode", "pre-commit", "github")
 _GOAL = "what should change, in words"
 _RESUMING = "--python --allow-test-changes --allow --no-confine --apply --commit --allow-unproven"
 _PROVING = f"{_RESUMING} --require-green --same-behaviour"
@@ -49,7 +58,8 @@ class _Parser(argparse.ArgumentParser):
         if "--json" in sys.argv:
             blank = {"version": 1, "kind": "usage", "run_id": None, "diff": "", "findings": []}
             print(json.dumps({**blank, "outcome": "error", "summary": text}))
-        self.exit(2, f"error: {text}\n")
+        # To an agent, the status 2 of a hook means that it must go on working.
+        self.exit(1 if sys.argv[1:2] == ["hook"] else 2, f"error: {text}\n")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -67,8 +77,9 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "-C", dest="folder", metavar="DIR", default=".", help="start in this folder"
         )
-        output = sub.add_mutually_exclusive_group()
-        output.add_argument("--json", action="store_true", help="print one JSON object on stdout")
+        if name != "mcp":
+            output = sub.add_mutually_exclusive_group()
+            output.add_argument("--json", action="store_true", help=_JSON)
         if name in ("check", "verify"):
             output.add_argument("--github", action="store_true", help=_GITHUB)
         for argument in arguments.split():
@@ -93,7 +104,8 @@ def parser() -> argparse.ArgumentParser:
     ask = command("ask", text, "--python --no-confine --after")
     ask.add_argument("goal", metavar="QUESTION", help="what you want to know")
     text = "prove a unified diff, or your uncommitted work, without touching the tree"
-    subject = command("verify", text, _PROVING).add_mutually_exclusive_group(required=True)
+    verify = command("verify", text, f"{_PROVING} --allow-empty")
+    subject = verify.add_mutually_exclusive_group(required=True)
     subject.add_argument("patch", nargs="?", metavar="PATCH", help="a file, or - for stdin")
     text = "prove the working tree against this commit, such as HEAD"
     subject.add_argument("--against", metavar="REF", help=text)
@@ -109,6 +121,13 @@ def parser() -> argparse.ArgumentParser:
     command("undo", "revert an applied run, keeping your later edits", "run_id")
     command("stats", "figures over this workspace's runs")
     command("doctor", "show what is set up and what is missing", "--python")
+    init = command(
+        "init", "add greenloop to a coding agent, to pre-commit or to GitHub", "--remove --dry-run"
+    )
+    init.add_argument("target", choices=_TOOLS, metavar="TARGET", help=", ".join(_TOOLS))
+    command("mcp", "run the MCP server for a coding agent, on stdio", "--python --text-only")
+    hook = commands.add_parser("hook", help="answer a coding agent's hook event, read from stdin")
+    hook.add_argument("--python", help=_ARGUMENTS["--python"][0], metavar="PATH")
     completion = commands.add_parser("completion", help="print a shell's completion script")
     completion.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh"), help="your shell")
     return top
@@ -122,6 +141,14 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
             from greenloop.lsp.server import serve
 
             serve()
+        if arguments.command == "mcp":
+            from greenloop.mcp.server import serve_tools
+
+            serve_tools(arguments.folder, {"python": arguments.python}, arguments.text_only)
+        if arguments.command == "hook":
+            from greenloop.cli.hook import answer_an_event
+
+            sys.exit(answer_an_event({"python": arguments.python}))
         if arguments.command == "completion":
             from greenloop.cli.completion import script
 

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from greenloop.cli.annotations import Annotations, defused
+from greenloop.cli.annotations import Annotations, defused, write_job_summary
 from greenloop.cli.wording import ADVICE, next_step
 from greenloop.core import events
 from greenloop.core.findings import TESTS, Finding, group_by_cause
@@ -125,18 +125,23 @@ class Screen:
             self._err.print(_text((outcome, "bold red"), printable(words)))
             self._annotate((), summary)
 
-    def _annotate(self, findings: Sequence[Finding], summary: Json) -> None:
+    def _annotate(
+        self, findings: Sequence[Finding], summary: Json, proof: Sequence[str] = ()
+    ) -> None:
         if self._github:
+            write_job_summary(summary, findings, proof)
             for line in self._github.lines(findings, summary):
                 print(line, flush=True)
 
-    def _outcome(self, summary: Json, findings: Sequence[Finding]) -> None:
+    def _outcome(
+        self, summary: Json, findings: Sequence[Finding], proof: Sequence[str] = ()
+    ) -> None:
         if summary["outcome"] in ("error", "cancelled"):
             self.stopped(summary)
         else:
             colour = _COLOURS.get(summary["outcome"], "red")
             self._print(f"{summary['outcome']}: {summary['summary']}", f"bold {colour}")
-            self._annotate(findings, summary)
+            self._annotate(findings, summary, proof)
 
     def _diff(self, diff: str) -> None:
         self._stop_spinner()
@@ -183,10 +188,12 @@ class Screen:
         if state.message:
             self._print("In the executor's own words:", "bold")
             self._print(textwrap.indent(state.message, "  │ ", lambda _: True))
-        self._outcome(summary, open_findings(state))
+        details = []
         if state.proof and (proven or state.request.kind == "verify"):
-            for line in proof_lines(state.proof, state)[1:]:
-                self._print(f"  {line}")
+            details = proof_lines(state.proof, state)[1:]
+        self._outcome(summary, open_findings(state), details)
+        for line in details:
+            self._print(f"  {line}")
         if state.usage.tokens:
             self._print(f"  Cost: {state.usage}.")
         behaviour = state.proof.behaviour if state.proof and proven else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from greenloop.core.edits import Edit
 from greenloop.core.value import Value
-from greenloop.core.words import count, headline, some
+from greenloop.core.words import count, headline, some, where_they_differ
 
 RAISES = "raises "
 _LONGEST = 200
@@ -37,7 +37,7 @@ class Difference(Function):
     raises: str = ""  # The exception with which the call ends on both sides, if any.
 
     def __str__(self) -> str:
-        before, after = _where_they_differ(self.before, self.after)
+        before, after = where_they_differ(self.before, self.after, _LONGEST)
         if before.startswith(RAISES) or after.startswith(RAISES):
             was = (
                 before.replace(RAISES, "raised ", 1)
@@ -50,7 +50,7 @@ class Difference(Function):
 
     def as_a_contrast(self, other: str) -> str:
         """For a difference from code that is only thought of, which `other` names."""
-        sides = _where_they_differ(self.before, self.after)
+        sides = where_they_differ(self.before, self.after, _LONGEST)
         first, second = (each if each.startswith(RAISES) else f"is {each}" for each in sides)
         return self._about(f"{first}, but {second} with {other}")
 
@@ -63,15 +63,6 @@ class Difference(Function):
         if any(steps):
             sentence += f" (after {headline('; '.join(steps).replace(':;', ':'), _LONGEST)})"
         return sentence
-
-
-def _where_they_differ(one: str, other: str) -> tuple[str, str]:
-    """Of two long values, the beginnings may well be the same."""
-    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    start = next(differing, min(len(one), len(other))) - _LONGEST // 5
-    if start > _LONGEST // 2:
-        one, other = f"…{one[start:]}", f"…{other[start:]}"
-    return headline(one, _LONGEST), headline(other, _LONGEST)
 
 
 class Survivor(Difference):

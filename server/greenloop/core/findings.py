@@ -58,6 +58,7 @@ class Finding(Value):
     printed: str = Field("", exclude=True, repr=False)
     old: bool = False  # it was there before the patch
     consent: Consent | None = None  # the user can overrule this objection
+    weakens: bool = False  # with that consent a check would check less, not just something else
 
     @property
     def is_a_remark(self) -> bool:

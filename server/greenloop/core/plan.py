@@ -132,6 +132,7 @@ class Request(Value):
     fixes: Literal["", "ruff", "diagnostics", "everything"] = ""  # by default, tests come first
     staged: bool = False  # for `verify`: the patch is git's index, set against `against`
     against: str = ""  # for `verify`: the patch is the working tree, set against this commit
+    may_be_empty: bool = False  # for `verify`: if nothing differs, that passes
     pins: tuple[Pin, ...] = ()  # for `verify`: the patch is a new test for each of these
     on_top_of: str = ""  # and it includes the patch of this run, which has not been applied
     part_of: str = ""  # for `verify`: the patch is a part of this run's,

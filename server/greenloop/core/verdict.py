@@ -36,6 +36,7 @@ class Proof(Value):
     scope: str = ""
     passed: int = 0
     evidence: Literal["red_to_green", "tests_ran_change"] | None = None
+    can_be_mended: bool = False  # It is unproven for what a test or an edit in Python can cure.
     fixed: tuple[str, ...] = ()
     lines_run: tuple[str, ...] = ()  # changed lines, as file:line, that a passing test ran
     lines_not_run: tuple[str, ...] = ()

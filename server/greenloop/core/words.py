@@ -35,6 +35,15 @@ def headline(text: str, limit: int = 160) -> str:
     return first if len(first) <= limit else first[: limit - 1] + "…"
 
 
+def where_they_differ(one: str, other: str, limit: int) -> tuple[str, str]:
+    """Of two long values, the beginnings may well be the same."""
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    start = next(differing, min(len(one), len(other))) - limit // 5
+    if start > limit // 2:
+        one, other = f"…{one[start:]}", f"…{other[start:]}"
+    return headline(one, limit), headline(other, limit)
+
+
 def fenced(text: str, language: str = "") -> str:
     """In a Markdown fence that the text cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

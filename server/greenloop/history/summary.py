@@ -10,6 +10,7 @@ from greenloop.core.verdict import CheckResult
 
 VERSION = 1
 Json = dict[str, Any]
+_NOT_IN_A_PROOF = {"findings", "behaviour", "can_be_mended"}
 
 
 def bare_summary(kind: str, outcome: str | None, summary: str, run_id: str | None = None) -> Json:
@@ -17,7 +18,7 @@ def bare_summary(kind: str, outcome: str | None, summary: str, run_id: str | Non
     return about | {"outcome": outcome, "summary": summary, "diff": "", "findings": []}
 
 
-def _findings(findings: Iterable[Finding]) -> list[Json]:
+def findings_as_json(findings: Iterable[Finding]) -> list[Json]:
     fields = {"source", "id", "path", "line", "message", "code", "old"}
     frames = {"__all__": {"path", "line", "function"}}
     wanted: Any = dict.fromkeys(fields, True) | {"frames": frames}
@@ -27,7 +28,7 @@ def _findings(findings: Iterable[Finding]) -> list[Json]:
 def check_summary(result: CheckResult, check_id: str, advice: Advice) -> Json:
     summary = with_advice(result.summary, result.remedies, advice)
     return bare_summary("check", result.outcome, summary, check_id) | {
-        "findings": _findings(result.findings),
+        "findings": findings_as_json(result.findings),
         "scope": result.scope,
         "tests_run": result.ran,
         "tests_total": result.total,
@@ -53,7 +54,7 @@ def run_summary(state: RunState, advice: Advice) -> Json:
     kind = "pin" if state.request.pins else state.request.kind
     return bare_summary(kind, state.outcome, summary, state.run_id) | {
         "diff": state.diff,
-        "findings": _findings(open_findings(state)),
+        "findings": findings_as_json(open_findings(state)),
         "files": state.patch.paths,
         "applied": state.fate == "applied",
         "commits": list(state.commits),
@@ -76,7 +77,7 @@ def run_summary(state: RunState, advice: Advice) -> Json:
             for attempt in state.attempts
         ],
         "reflection": reflection and reflection.model_dump(mode="json", exclude={"drop_tasks"}),
-        "proof": proof and proof.model_dump(mode="json", exclude={"findings", "behaviour"}),
+        "proof": proof and proof.model_dump(mode="json", exclude=_NOT_IN_A_PROOF),
         "behaviour": proof and proof.behaviour and proof.behaviour.model_dump(mode="json"),
         "consent": [item.model_dump() for item in state.consents],
         "usage": state.usage.model_dump(),

@@ -126,6 +126,16 @@ def _table(facts: Facts) -> list[Row]:
     ]
 
 
+def _can_be_mended(facts: Facts) -> bool:
+    """No test would help where the set-up is at fault, or where pytest cannot run the code."""
+    evidence, runs = facts.evidence, facts.comparison.runs
+    if runs.after.leaks or any(each.kind == "crash" for each in facts.comparison.tests.old):
+        return False
+    is_vacuous = any(each.severity == "vacuous" for each in facts.objections)
+    is_untested = any(each.path.endswith(".py") for each in evidence.untested)
+    return bool(is_vacuous or is_untested or evidence.still_used or evidence.not_run)
+
+
 def _limits(facts: Facts) -> str:
     """Where a proof is less than whole, its first line says so."""
     runs, ran, not_run = facts.comparison.runs, facts.evidence.ran, facts.evidence.not_run
@@ -182,6 +192,7 @@ def decide(facts: Facts) -> Proof:
     details = {
         "reason": row.reason + _about_behaviour(facts),
         "evidence": row.evidence,
+        "can_be_mended": row.outcome == "unproven" and _can_be_mended(facts),
         "fixed": tuple(facts.fixed),
         "lines_run": tuple(evidence.ran),
         "lines_not_run": tuple(evidence.not_run),

@@ -41,7 +41,8 @@ class Permissions:
             kind: ConsentKind = "test-change" if path in edited else "lost-test"
             message = loss.message.replace(loss.id, test) if "::" in test else loss.message
             item = self._item(kind if "::" in test else "settings", loss.path, loss.line, message)
-            found.append(loss.model_copy(update={"code": NEEDS_CONSENT, "consent": item}))
+            update = {"code": NEEDS_CONSENT, "consent": item, "weakens": True}
+            found.append(loss.model_copy(update=update))
         return found
 
     def _finding(self, objection: Objection) -> Finding:
@@ -56,6 +57,7 @@ class Permissions:
             line=objection.line,
             message=f"The patch {objection.what}.{asking}",
             consent=item,
+            weakens=objection.severity == "weakening" or objection.drops_a_test,
         )
 
     def _item_of(self, objection: Objection) -> Consent:

@@ -31,6 +31,13 @@ def find_root(start: Path) -> Path:
     return unmarked if unmarked and _is_part_of(start, unmarked) else start
 
 
+def is_a_project(root: Path) -> bool:
+    """An agent may be started anywhere. Unasked, we read no home folder and no heap of files."""
+    if root in (Path.home().resolve(), Path(root.anchor)):
+        return False
+    return any((root / name).exists() for name in (*_MARKS, ".git")) or _has_its_own_tests(root)
+
+
 def _may_be_a_root(folder: Path) -> bool:
     """Tests and docs often have settings and requirements of their own."""
     return is_project_folder(folder.name) and folder.name not in ("doc", "docs")

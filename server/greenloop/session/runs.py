@@ -28,6 +28,7 @@ from greenloop.session.events import (
     Warned,
 )
 from greenloop.session.follow_up import start_after
+from greenloop.session.moments import Moment
 from greenloop.session.offer import offer_title
 from greenloop.session.parts import request_for_a_part
 from greenloop.session.pins import request_to_pin
@@ -91,8 +92,8 @@ class Runs:
 
         return self._project.recorder(run, listen)
 
-    def start(self, request: Request, patch: bytes = b"") -> Run:
-        """`patch` is the diff that a `verify` request is about."""
+    def start(self, request: Request, subject: bytes | Moment = b"") -> Run:
+        """For `verify`, `subject` is the diff, or the moment to compare the files with."""
         if request.kind in ("run", "plan") and not request.goal.strip() and request.plan is None:
             raise GreenloopError("The goal is empty. Say what should change.", Action.FIX)
         if request.kind == "ask" and not request.goal.strip():
@@ -112,10 +113,10 @@ class Runs:
             if (
                 is_going
                 and run.state.request == started.request
-                and not (patch or request.background)
+                and not (subject or request.background)
             ):
                 return run
-        return self._launch(self.recorder(), started, patch)
+        return self._launch(self.recorder(), started, subject)
 
     def prove_a_part(self, run_id: str | None, only: Sequence[str]) -> Run:
         return self.start(request_for_a_part(self.find(run_id).state, only))
@@ -227,17 +228,19 @@ class Runs:
         self._emit(FilesSeen(snapshot.digest))
         return run, snapshot
 
-    def _launch(self, recorder: Recorder, first: events.Event, patch: bytes = b"") -> Run:
+    def _launch(
+        self, recorder: Recorder, first: events.Event, subject: bytes | Moment = b""
+    ) -> Run:
         settings = self._project.settings()
         self.cancel_repairs()
         recorder.emit(first)
-        task = asyncio.create_task(self._work(recorder, settings, patch))
+        task = asyncio.create_task(self._work(recorder, settings, subject))
         # A task that is cancelled before its first step never runs a `finally`.
         task.add_done_callback(lambda _: self._finish(recorder))
         run = self._active[recorder.state.run_id] = Run(recorder, task)
         return run
 
-    async def _work(self, recorder: Recorder, settings: Settings, patch: bytes) -> None:
+    async def _work(self, recorder: Recorder, settings: Settings, subject: bytes | Moment) -> None:
         from greenloop.session import work  # A check must not wait for the agents to be imported.
 
         try:
@@ -248,7 +251,7 @@ class Runs:
             elif recorder.state.request.part_of:
                 await work.prove_a_part(self._project, recorder, settings)
             elif recorder.state.request.kind == "verify":
-                await work.verify(self._project, recorder, settings, patch)
+                await work.verify(self._project, recorder, settings, subject)
             else:
                 await work.run_loop(self._project, recorder, settings)
         except Exception as error:

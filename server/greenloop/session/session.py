@@ -14,6 +14,7 @@ from greenloop.core.findings import Finding, checker_of
 from greenloop.core.plan import Request
 from greenloop.core.state import Listener, RunState
 from greenloop.session import delivery, events
+from greenloop.session.checking.tracing import Tested
 from greenloop.session.checking.watcher import CHECK_ID_PREFIX, Watcher
 from greenloop.session.checking.while_typing import TypingChecker
 from greenloop.session.debugging import Debugging, how_to_debug
@@ -186,9 +187,14 @@ class Session:
     async def debugging(self, tests: Sequence[str]) -> Debugging:
         return await how_to_debug(self.project, tests)
 
-    def check(self, everything: bool = False, names: Sequence[str] = ()) -> str:
+    def check(
+        self, everything: bool = False, names: Sequence[str] = (), is_hurried: bool = False
+    ) -> str:
         """Returns the check's id at once. Its verdict comes as an event."""
-        return self._watcher.check(everything, names)
+        return self._watcher.check(everything, names, is_hurried)
+
+    def borrow_tests(self) -> contextlib.AbstractAsyncContextManager[Tested | None]:
+        return self._watcher.borrow()
 
     async def wait_for_check(self) -> None:
         await self._watcher.wait()

@@ -17,6 +17,7 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
+from greenloop.session.moments import Moment, as_it_was
 from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
 from greenloop.session.project import Project
@@ -73,13 +74,17 @@ def _rebase_finished_tasks(recorder: Recorder, snapshot: Snapshot) -> None:
         recorder.emit(events.Resumed(checkpoints=tuple(moved)))
 
 
-async def verify(project: Project, recorder: Recorder, settings: Settings, diff: bytes) -> None:
-    """Proves a diff, or the working tree against a commit."""
+async def verify(
+    project: Project, recorder: Recorder, settings: Settings, subject: bytes | Moment
+) -> None:
+    """Proves a diff, or the working tree against a commit or an earlier moment."""
     request = recorder.state.request
     async with project.turn(recorder.emit):
         tree = await project.snapshot()
-        checkout = None
-        if request.staged:
+        checkout, diff = None, subject if isinstance(subject, bytes) else b""
+        if isinstance(subject, Moment):
+            checkout = await as_it_was(subject, project.tree, tree)
+        elif request.staged:
             checkout, tree = await head_and_index(tree, request.against)
         elif request.against:
             checkout = await at_commit(tree, request.against)
@@ -94,6 +99,10 @@ async def verify(project: Project, recorder: Recorder, settings: Settings, diff:
                 f"No file differs but {some(checkout.shared)}, which cannot be set side by side."
             )
             _end(recorder, Proof(outcome="unproven", reason=reason), patch)
+            return
+        if not patch.changes and request.may_be_empty:
+            reason = f"Nothing differs from {request.against or 'the files'}, so no check was run."
+            _end(recorder, Proof(outcome="passed", reason=reason), patch)
             return
         if not patch.changes and request.staged:
             raise GreenloopError("Nothing is staged. Stage the change with `git add`.")

@@ -4,11 +4,11 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from greenloop.core.errors import GreenloopError
-from greenloop.workspace.storage import write_atomically
+from greenloop.workspace.storage import UNUSED_SECONDS, write_atomically
 
 KEEP_SECONDS = 24 * 3600  # far longer than any run that may still hold an old snapshot
 
@@ -19,7 +19,7 @@ def digest_of(data: bytes) -> str:
 
 class Blobs:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._holds = folder, folder.with_name("holds")
         folder.mkdir(parents=True, exist_ok=True)
 
     def put(self, data: bytes) -> str:
@@ -58,8 +58,20 @@ class Blobs:
                 return data
         raise GreenloopError("A file in greenloop's cache was damaged. Run again to rebuild it.")
 
+    def hold(self, holder: str, digests: Iterable[str]) -> None:
+        """Keeps these for a week, in place of those that this holder has named before."""
+        self._holds.mkdir(exist_ok=True)
+        write_atomically(self._holds / holder, "\n".join(digests).encode())
+
     def prune(self, in_use: Container[str]) -> None:
-        for digest in self.digests():
+        held: set[str] = set()
+        for hold in self._holds.glob("*"):
+            with contextlib.suppress(FileNotFoundError):
+                if hold.stat().st_mtime < time.time() - UNUSED_SECONDS:
+                    hold.unlink()
+                else:
+                    held.update(hold.read_text("ascii", "replace").split())
+        for digest in self.digests() - held:
             path = self._folder / digest
             try:
                 if digest not in in_use and path.stat().st_mtime < time.time() - KEEP_SECONDS:

@@ -119,6 +119,32 @@ async def _checked_out(tree: Snapshot, revision: str, name: str) -> Checkout:
     return Checkout(tree.with_edits(edits), tuple(shared))
 
 
+async def head_of(root: Path) -> str:
+    """Empty if there is no commit, no repository or no git."""
+    try:
+        return await _git(root, "rev-parse", "--verify", "HEAD")
+    except (GreenloopError, OSError):
+        return ""
+
+
+async def brought_in(root: Path, old_head: str, since: float) -> tuple[str, list[str]]:
+    """What a pull or a change of branch has brought: a commit, and the files that it changed.
+
+    That is the newest commit of HEAD's that was made before this time.
+    """
+    if not old_head or await head_of(root) in ("", old_head):
+        return old_head, []
+    before = f"--before=@{int(since) - 1}"  # git counts whole seconds.
+    try:
+        commit = await _git(root, "rev-list", "--max-count=1", before, f"{old_head}..HEAD", "--")
+        commit = commit or await _git(root, "merge-base", old_head, "HEAD")
+        asked = ("diff", "--name-only", "--no-renames", "--relative", "-z", old_head, commit, "--")
+        names = os.fsdecode(await _git_bytes(root, *asked))
+    except GreenloopError:  # The two have no history in common.
+        return old_head, []
+    return commit, list(filter(None, names.split("\0")))
+
+
 async def require_clean(root: Path, paths: Sequence[str]) -> None:
     status = ("--no-optional-locks", "status", "--porcelain", "-z", "--ignored", "-uall")
     if dirty := await _git(root, *status, *_literal(paths)):

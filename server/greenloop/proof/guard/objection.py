@@ -25,6 +25,7 @@ class Objection:
     severity: Severity = "forbidden"
     kind: ConsentKind = "test-change"
     codes: frozenset[str] = frozenset()  # The rules that a suppression names, or the hook's name.
+    drops_a_test: bool = False
 
     @property
     def needs_consent(self) -> bool:

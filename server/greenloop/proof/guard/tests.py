@@ -129,7 +129,7 @@ class TestChanges:
         if new is None:
             if old.is_test:
                 what = f"deletes {old.title}, or renames it out of collection"
-                yield Objection(path, old.line, what, "expectation")
+                yield Objection(path, old.line, what, "expectation", drops_a_test=True)
             elif self._is_missed(old):
                 yield Objection(path, old.line, f"removes or rewrites {old.title}", "weakening")
         elif new.dump != old.dump and (found := difference(old.node, new.node, old.is_test)):

@@ -136,11 +136,11 @@ def _as_it_is_now(path: str, source: str, earlier: _File | None) -> _File:
             if (lines := moved(trace.lines)) is not None:
                 traces[test] = trace._replace(lines=lines)
     nodes = (node for _, node in function_nodes(parse(source)))
-    statements = {first_line(node): list(_statements_in(node)) for node in nodes}
+    statements = {first_line(node): list(statements_in(node)) for node in nodes}
     return _File(source, functions(source, path) or (), statements, traces)
 
 
-def _statements_in(node: ast.AST) -> Iterator[range]:
+def statements_in(node: ast.AST) -> Iterator[range]:
     """The lines of each that runs as code. A compound statement has those of its header."""
     for each in inner_statements(node):
         is_a_declaration = isinstance(each, ast.Global | ast.Nonlocal) or is_constant(each)
@@ -150,7 +150,7 @@ def _statements_in(node: ast.AST) -> Iterator[range]:
             last = first_line(body[0]) - 1 if body else each.end_lineno or 0
             last = each.lineno if isinstance(each, ast.Match) else max(last, each.lineno)
             yield range(each.lineno, last + 1)
-        yield from _statements_in(each)
+        yield from statements_in(each)
 
 
 def _current(file: _File, tested: Tested) -> dict[str, _Trace]:

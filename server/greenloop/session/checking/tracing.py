@@ -1,11 +1,11 @@
 """Runs tests again that a check has judged, only to watch them. No verdict comes of it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 
 from greenloop.impact.incremental import IncrementalResults
 from greenloop.runner.messages import Job
-from greenloop.runner.results import Strategy, TestResult
+from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.supervisor import Supervision
 from greenloop.workspace.snapshot import Snapshot
@@ -39,6 +39,26 @@ class Tested:
 
     def ends_as_known(self, result: TestResult) -> bool:
         return result.status == self.known.run.status(result.test)
+
+    async def run_on(self, snapshot: Snapshot, tests: Sequence[str]) -> TestRun:
+        """On other files than the check's."""
+        job = replace(self.job, terse=True).among_all(tests)
+        return await self.runner.run(snapshot, job, Strategy.WARM)
+
+    async def lines_run(
+        self, tests: Sequence[str], paths: tuple[str, ...] | None = None
+    ) -> dict[str, Mapping[str, Set[int]]]:
+        """By test, and then by file. A test that could not be traced is left out."""
+        lines: dict[str, Mapping[str, Set[int]]] = {}
+
+        def on_result(result: TestResult) -> None:
+            if result.touched:
+                lines[result.test] = sum(result.others.values(), result.touched).lines
+
+        if tests:
+            job = replace(self.job, record=True, trace=True, trace_files=paths, terse=True)
+            await self.run(job.among_all(tests), on_result)
+        return lines
 
     async def run(
         self, job: Job, on_result: Callable[[TestResult], None], strategy: Strategy = Strategy.WARM

@@ -35,7 +35,7 @@ class ValueTracer:
             known = filter(tested.can_trace, tested.known.map.tests if wanted.tests else ())
             named = (test for test in known if any(covers(name, test) for name in wanted.tests))
             tests = tested.telling_first(named)[:_MOST_TESTS]
-        calls = await _calls_of(tested, list(dict.fromkeys([*tests, *failing])), place)
+        calls = await calls_of(tested, list(dict.fromkeys([*tests, *failing])), place)
         if wanted == state.values_wanted:
             self._shown_for = inputs
             self._emit(ValuesSeen(tested.snapshot, calls))
@@ -58,15 +58,10 @@ class ValueTracer:
         if function and line < function.body:
             tests, line = tests[:1], 0
         reaching: list[str] = []
-
-        def on_result(result: TestResult) -> None:
-            if result.touched and (not line or line in result.touched.lines.get(path, ())):
-                reaching.append(result.test)
-
-        job = replace(tested.job, record=True, trace=True, trace_files=(path,), terse=True)
         batch = _MOST_TESTS
         while tests and not reaching:
-            await tested.run(job.among_all(tests[:batch]), on_result)
+            traced = await tested.lines_run(tests[:batch], (path,))
+            reaching = [t for t, ran in traced.items() if not line or line in ran.get(path, ())]
             tests, batch = tests[batch:], 4 * batch
         if not reaching:
             place = f"{path}:{line or (function and function.first)}"
@@ -81,7 +76,7 @@ def _place_now(wanted: ValuesWanted, tested: Tested) -> tuple[str, int] | None:
     return (wanted.path, line) if line else None
 
 
-async def _calls_of(
+async def calls_of(
     tested: Tested, tests: list[str], place: tuple[str, int] | None
 ) -> list[tuple[str, TracedCall]]:
     """A function that several of the tests run shows the values of the first."""

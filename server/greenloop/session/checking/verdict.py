@@ -18,6 +18,12 @@ def syntax_verdict(error: Finding) -> CheckResult:
     return CheckResult(outcome="failed", summary=summary, findings=(error,), syntax_error=True)
 
 
+def first_failure_verdict(failure: Finding) -> CheckResult:
+    summary = "A test fails. The others were not waited for, so more may."
+    pending = ("the other tests",)
+    return CheckResult(outcome="failed", summary=summary, findings=(failure,), pending=pending)
+
+
 def tests_verdict(
     quick: Scheduler, lints: Sequence[Finding], names: Sequence[str], disagreement: str
 ) -> CheckResult:

@@ -1,10 +1,11 @@
 """Decides when to check: turns saves and outside changes into as few checks as possible."""
 
 import asyncio
+import contextlib
 import logging
 import posixpath
 import secrets
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from greenloop.checkers.checker_set import CheckerSet
@@ -20,6 +21,7 @@ from greenloop.session.checking.files import Files
 from greenloop.session.checking.pauses import Pauses
 from greenloop.session.checking.scheduler import Audience
 from greenloop.session.checking.tester import IncrementalTester
+from greenloop.session.checking.tracing import Tested
 from greenloop.session.checking.verdict import due_checkers, resting_on, with_checkers
 from greenloop.session.events import (
     CheckFinished,
@@ -46,6 +48,7 @@ class _Request:
     everything: bool = False
     names: tuple[str, ...] = ()
     asked: bool = False  # It comes from a command, and not from a save.
+    is_hurried: bool = False  # The set-up is taken to stand, and a failure waits for no checker.
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,13 @@ class Watcher:
         self._files.expect(paths)
         self._start(self._request if self._request and self._request.asked else _Request(), delay)
 
-    def check(self, everything: bool, names: Sequence[str]) -> str:
+    def check(self, everything: bool, names: Sequence[str], is_hurried: bool = False) -> str:
         if self._request and self._request.asked:
             self.cancel()
         self._files.pending = None
-        request = _Request(everything=everything, names=tuple(names), asked=True)
+        request = _Request(
+            everything=everything, names=tuple(names), asked=True, is_hurried=is_hurried
+        )
         self._start(request)
         return request.id
 
@@ -135,6 +140,19 @@ class Watcher:
         if tester := self._testers.get(""):
             await tester.store_results()
 
+    @contextlib.asynccontextmanager
+    async def borrow(self) -> AsyncIterator[Tested | None]:
+        """What the last check has left, for tests to be run again. Other work stops meanwhile."""
+        self.cancel()
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
+        try:
+            async with self._turn:
+                await self._pauses.end()
+                yield self._tester.tested if self._tester else None
+        finally:
+            self._start(None)
+
     def _start(self, request: _Request | None, delay: float = 0) -> None:
         """With no request, it only gets ready for the next save."""
         if self._task and not self._task.cancelling():
@@ -158,7 +176,9 @@ class Watcher:
             if request:
                 try:
                     tested = await self._test(request)
-                    finished = await self._add_checkers(request, tested, run=request.asked)
+                    is_decided = request.is_hurried and bool(tested.result.findings)
+                    run = request.asked and not is_decided
+                    finished = await self._add_checkers(request, tested, run)
                 except Exception as error:
                     finished = self._failed(request, error)
                 self._request = None
@@ -180,9 +200,11 @@ class Watcher:
     async def _test(self, request: _Request) -> _Tested:
         if self.stopping:
             await self.stopping()
-        pending = self._files.pending
-        self._setup_is_stale |= pending is None or any(map(_is_setup_file, pending))
+        changed, earlier = self._files.pending, self._files.seen
         snapshot = await self._files.take_snapshot()
+        if request.is_hurried and earlier:
+            changed = snapshot.entries.differences(earlier.entries)
+        self._setup_is_stale |= changed is None or any(map(_is_setup_file, changed))
         self._emit(FilesSeen(snapshot.digest))
         if self._setup is None or self._setup_is_stale:
             self._setup = await self._set_up(snapshot)

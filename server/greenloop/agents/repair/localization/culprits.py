@@ -5,7 +5,6 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from greenloop.agents.repair.screening import Screener
 from greenloop.core.edits import Edit
 from greenloop.core.findings import Finding
 from greenloop.core.words import count, some
@@ -16,6 +15,8 @@ from greenloop.workspace.text import source_of
 
 SECONDS = 10
 _MOST_CAUSES = 4
+# Runs tests with some edits in place, and gives those that pass.
+Trial = Callable[[Sequence[str], Sequence[Edit]], Awaitable[frozenset[str]]]
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class RecentEdit:
             lines[hunk.new_start : hunk.new_end] = self._old[part.path][hunk.start : hunk.end]
         return [Edit(path=path, content=b"".join(lines)) for path, lines in files.items()]
 
-    async def culprits(self, screener: Screener, failing: Sequence[str]) -> list[Culprit]:
+    async def culprits(self, trial: Trial, failing: Sequence[str]) -> list[Culprit]:
         """Nothing is blamed for a test that fails without the whole edit too, as a new one does."""
         deadline = time.monotonic() + SECONDS
         found: list[Culprit] = []
@@ -82,7 +83,7 @@ class RecentEdit:
             for edit in edits:
                 if await asyncio.to_thread(parse, source_of(edit.content)) is None:
                     return frozenset()
-            return (await screener.screen(tests, edits)).passed
+            return await trial(tests, edits)
 
         for _ in range(_MOST_CAUSES):
             if not left or time.monotonic() > deadline:

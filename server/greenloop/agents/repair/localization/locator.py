@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from greenloop.agents.repair.localization.coverage import Coverage, record_coverage
 from greenloop.agents.repair.localization.culprits import RecentEdit
@@ -45,7 +45,7 @@ class FaultLocator:
         sources = {path: old for path, old in green.items() if files.is_source(path)}
         edit = RecentEdit(files.snapshot, sources)
         quickest_first = dict.fromkeys([*self._coverage.failing, *(each.id for each in failures)])
-        culprits = await edit.culprits(screener, list(quickest_first))
+        culprits = await edit.culprits(self._passing, list(quickest_first))
         self.reverts = edit.without([each.part for each in culprits])
 
         edited = {(part.path, line) for part in edit.parts for line in part.lines}
@@ -54,6 +54,9 @@ class FaultLocator:
         suspects = await asyncio.to_thread(rank, clues, read, files.is_source)
         found = {"suspects": tuple(suspects), "culprits": tuple(c.finding() for c in culprits)}
         return baseline.model_copy(update=found)
+
+    async def _passing(self, tests: Sequence[str], edits: Sequence[Edit]) -> frozenset[str]:
+        return (await self.screener.screen(tests, edits)).passed
 
     def related_tests(self, path: str, line: int) -> list[str]:
         """About a second's worth of passing tests that are likely to notice a change to a line."""

@@ -1,0 +1,1 @@
+"""`greenloop init`: adds greenloop to another tool's settings, or takes it out."""

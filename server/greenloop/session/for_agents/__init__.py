@@ -1,0 +1,1 @@
+"""What another coding agent asks of a session, through MCP or through a hook."""

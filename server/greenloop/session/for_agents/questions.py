@@ -1,0 +1,173 @@
+"""An agent's questions to a live session. Each is about the files as they are at that instant."""
+
+import asyncio
+import contextlib
+import difflib
+import os
+import time
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+
+from greenloop.config import Layer
+from greenloop.core.errors import Action, GreenloopError
+from greenloop.core.plan import Request
+from greenloop.core.state import RunState
+from greenloop.core.verdict import CheckResult
+from greenloop.runner.ids import covers, family
+from greenloop.runner.store import ResultStore
+from greenloop.session import events
+from greenloop.session.checking.tracing import Tested
+from greenloop.session.checking.verdict import first_failure_verdict
+from greenloop.session.for_agents.explanation import Explanation, explain
+from greenloop.session.for_agents.notes import earliest_start
+from greenloop.session.for_agents.reach import Reach, tests_that_run
+from greenloop.session.moments import Moment, as_it_was, moment_of_commit, this_moment
+from greenloop.session.root import is_a_project
+from greenloop.session.session import Session
+from greenloop.workspace import git
+
+# Nothing runs before the agent asks, and nothing is ever paid for.
+FLAGS: Layer = {
+    "check_on_save": False,
+    "repair_on_save": False,
+    "behaviour_hints": False,
+    "review": False,
+}
+_HOOK_LEAD_SECONDS = 60  # The agent's SessionStart hook may have run this long before we started.
+
+
+class Questions:
+    """A caller must hold `turn` for each, since agents ask several things at once."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._project = session, session.project
+        self.turn = asyncio.Lock()
+        self._started = time.time()
+        self._first_head = ""
+        self._first_files: Moment | None = None
+        self._heard: asyncio.Queue[events.SessionEvent] | None = None
+        self._is_complete = False  # The last check has run all that it had to.
+        session.subscribe(self._hear)
+
+    async def note_the_start(self) -> None:
+        root = self._project.root
+        self._session.configure({}, {})
+        self._first_head = await git.head_of(root)
+        if not self._first_head and is_a_project(root):
+            with contextlib.suppress(GreenloopError):  # The first question meets it too.
+                now = await self._project.snapshot()
+                self._first_files = await this_moment(self._project.tree, now)
+
+    async def _start(self) -> tuple[Moment, str] | None:
+        """Where the work began, and that in words."""
+        noted = earliest_start(self._project.root, self._started - _HOOK_LEAD_SECONDS)
+        if moment := noted or self._first_files:
+            return moment, "the start of the work"
+        if not self._first_head:
+            return None
+        tree, now = self._project.tree, await self._project.snapshot()
+        return await moment_of_commit(tree, now, self._first_head), self._first_head[:7]
+
+    def _hear(self, event: events.SessionEvent) -> None:
+        if isinstance(event, events.CheckFinished):
+            self._is_complete = event.snapshot is not None and not event.result.syntax_error
+        if self._heard:
+            self._heard.put_nowait(event)
+
+    async def check(self, exitfirst: bool = False) -> tuple[str, CheckResult]:
+        """The check's id and its verdict. With `exitfirst`, the rest of it goes on unwatched."""
+        check_id, has_begun = self._session.check(is_hurried=True), False
+        self._heard = asyncio.Queue()
+        try:
+            while True:
+                match await self._heard.get():
+                    case events.CheckStarted():
+                        has_begun = True
+                    case events.CheckFinished(finished_id, result) if finished_id == check_id:
+                        return check_id, result
+                    case events.TestFailed(finding) if exitfirst and has_begun:
+                        return check_id, first_failure_verdict(finding)
+        except asyncio.CancelledError:
+            self._session.cancel(check_id)
+            raise
+        finally:
+            self._heard = None
+
+    async def verify(self, against: str = "") -> RunState:
+        if against:
+            request = Request(kind="verify", against=against, may_be_empty=True)
+            return await self._session.runs.start(request).wait()
+        start = await self._start()
+        if start is None:
+            raise GreenloopError(f"{self._project.root} is no project. Name one with -C.")
+        request = Request(kind="verify", against=start[1], may_be_empty=True)
+        return await self._session.runs.start(request, start[0]).wait()
+
+    async def fix(self, test: str = "") -> RunState:
+        targets = (self._relative(test),) if test else ()
+        request = Request(kind="fix", targets=targets, executor="builtin")
+        return await self._session.runs.start(request).wait()
+
+    async def explain(self, test: str) -> Explanation:
+        async with self._tested() as tested:
+            run, name = tested.known.run, self._test_named(tested, self._relative(test))
+            failure = next((each for each in run.findings if each.id == name), None)
+            return await explain(tested, name, failure, await self._earlier_files(tested))
+
+    async def tests_for(self, target: str) -> Reach:
+        async with self._tested() as tested:
+            return await tests_that_run(tested, self._relative(target))
+
+    @contextlib.asynccontextmanager
+    async def _tested(self) -> AsyncIterator[Tested]:
+        state, now = self._session.state, await self._project.snapshot()
+        verdict = state.verdict
+        is_known = state.checked and state.checked.digest == now.digest and not state.is_checking
+        if not (is_known and verdict and self._is_complete):
+            _, verdict = await self.check()
+        if verdict.syntax_error:
+            raise GreenloopError(f"{verdict.findings[0]}. Correct that first.")
+        async with self._session.borrow_tests() as tested:
+            if tested is None or verdict.outcome in ("error", "cancelled"):
+                raise GreenloopError(verdict.summary, *verdict.remedies)
+            yield tested
+
+    def _relative(self, name: str) -> str:
+        """Agents mostly give absolute paths."""
+        if os.path.isabs(name):
+            drive, rest = os.path.splitdrive(name)
+            path, colon, within = rest.partition(":")
+            full = Path(drive + path).resolve()
+            if full.is_relative_to(self._project.root):
+                return full.relative_to(self._project.root).as_posix() + colon + within
+        return name.removeprefix("./")
+
+    def _test_named(self, tested: Tested, name: str) -> str:
+        """A file or a function stands for its first failure."""
+        failing = [each.id for each in tested.known.run.findings]
+        known = [*failing, *tested.known.map.tests]
+        if name in known:
+            return name
+        for test in known:
+            if (
+                covers(name, test)
+                or test.endswith(f"::{name}")
+                or family(test).endswith(f"::{name}")
+            ):
+                return test
+        if holder := next((each for each in failing if covers(each, name)), None):
+            return holder  # Its file cannot be collected.
+        if close := difflib.get_close_matches(name, known[:20_000], 1):
+            raise GreenloopError(f"{name} is not a test. Did you mean {close[0]}?")
+        raise GreenloopError(f"{name} is not a test. Give its id, as pytest does.", Action.CHECK)
+
+    async def _earlier_files(self, tested: Tested) -> list[Mapping[str, bytes]]:
+        """As they were when the tests last passed, and when the work began."""
+        tree, now = self._project.tree, tested.snapshot
+        versions = [ResultStore(tree.cache).changed_since_green(now)]
+        with contextlib.suppress(GreenloopError):
+            if start := await self._start():
+                then = (await as_it_was(start[0], tree, now)).snapshot
+                edited = tree.python_files(then.entries.differences(now.entries))
+                versions.append({p: old for p in edited if (old := then.read(p)) is not None})
+        return sorted((files for files in versions if files), key=len)

@@ -1,0 +1,114 @@
+"""Which tests run a file, a function or a line."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from greenloop.core.errors import GreenloopError
+from greenloop.core.words import count, headline, some
+from greenloop.history.summary import Json, bare_summary
+from greenloop.runner.ids import family, file_of
+from greenloop.session.checking.coverage import statements_in
+from greenloop.session.checking.tracing import Tested
+from greenloop.session.for_agents.briefing import fitted
+from greenloop.workspace.syntax import Function, function_nodes, functions, keys_of, parse
+from greenloop.workspace.text import lines_of, source_of
+
+_TARGET = re.compile(r"(?P<path>.*?)(?::(?P<line>\d{1,9})|::?(?P<name>[\w.:]+))?", re.DOTALL)
+_FORMS = "Give a file, FILE::FUNCTION or FILE:LINE."
+
+
+@dataclass(frozen=True)
+class Reach:
+    target: str
+    tests: Mapping[str, str]  # Each with how it ends now.
+    doubts: Sequence[str]
+
+    @property
+    def summary(self) -> str:
+        runs = "runs" if len(self.tests) == 1 else "run"
+        subject = (
+            f"{count(len(self.tests), 'test')} {runs}" if self.tests else "No test is seen to run"
+        )
+        return " ".join([f"{subject} {self.target}.", *self.doubts])
+
+    def as_json(self) -> Json:
+        failing = [test for test, status in self.tests.items() if status == "failed"]
+        found = {"tests": list(self.tests), "failing": failing}
+        return bare_summary("tests_for", "answered", self.summary) | found
+
+    def __str__(self) -> str:
+        cases: dict[str, list[str]] = {}
+        for test, status in self.tests.items():
+            cases.setdefault(family(test), []).append(status)
+        lines = []
+        for name, statuses in cases.items():
+            facts = [count(len(statuses), "case")] if len(statuses) > 1 else []
+            facts += [f"{statuses.count('failed'):,} failing"] if "failed" in statuses else []
+            lines.append(f"- {headline(name)}" + (f" ({', '.join(facts)})" if facts else ""))
+        return fitted([self.summary, *lines])
+
+
+async def tests_that_run(tested: Tested, target: str) -> Reach:
+    recorded, (path, function, line) = tested.known.map, _place(tested, target)
+    doubts = []
+    if function:
+        keys = list(keys_of(path, function.qualified))
+        tests = tested.users_of(path, function)
+    else:
+        keys = [key for key in {*recorded.names, *recorded.at_import} if file_of(key) == path]
+        tests = {test for key in keys for test in recorded.users_of(key)}
+    if function and line >= function.body:
+        traced = await tested.lines_run(sorted(filter(tested.can_trace, tests)), (path,))
+        if untraced := sorted(tests - traced.keys()):
+            doubts.append(f"These run its function, but could not be traced: {some(untraced)}.")
+        span = _statement_at(tested, path, line)
+        tests = {test for test, ran in traced.items() if not ran.get(path, set()).isdisjoint(span)}
+    elif line and not function:
+        doubts.append("That line is in no function, so these are the tests of the whole file.")
+    if not recorded.at_import.isdisjoint(keys):
+        doubts.append("Code there runs at import, so other tests may depend on it too.")
+    if unseen := recorded.opaque - tests:
+        doubts.append(f"{count(len(unseen), 'other test')} start programs, which may run it.")
+    if errors := list(tested.known.run.errors):
+        doubts.append(f"The tests of {some(errors)} cannot be collected, so they are not counted.")
+    run = tested.known.run
+    ordered = sorted(tests, key=lambda test: (test not in run.failures, test))
+    return Reach(target, {test: run.status(test) or "" for test in ordered}, doubts)
+
+
+def _place(tested: Tested, target: str) -> tuple[str, Function | None, int]:
+    snapshot, parts = tested.snapshot, _TARGET.fullmatch(target)
+    assert parts is not None
+    path = parts["path"]
+    if snapshot.read(path) is None:
+        close = difflib.get_close_matches(path, snapshot.files()[:20_000], 1)
+        advice = f"Did you mean {close[0]}?" if close else _FORMS
+        raise GreenloopError(f"{path} is not a file in the workspace. {advice}")
+    source = source_of(snapshot.read(path))
+    defined = functions(source, path) or () if path.endswith(".py") else ()
+    if parts["name"]:
+        name = parts["name"].replace("::", ".")
+        named = [each for each in defined if each.qualified == name]
+        named = named or [each for each in defined if each.name == name]
+        if len({each.qualified for each in named}) != 1:
+            known = some([each.qualified for each in named or defined], 20) or "none"
+            raise GreenloopError(f"{name} is not one function of {path}. Name one of: {known}.")
+        return path, named[-1], 0
+    line = int(parts["line"] or 0)
+    if parts["line"] and not 0 < line <= len(lines_of(source)):
+        raise GreenloopError(f"{path} has no line {line}. Its lines count from 1.")
+    return path, next((each for each in defined if each.first <= line <= each.last), None), line
+
+
+def _statement_at(tested: Tested, path: str, line: int) -> range:
+    """Python reports only some lines of a statement that spans several."""
+    spans = (
+        span
+        for _, node in function_nodes(parse(source_of(tested.snapshot.read(path))))
+        for span in statements_in(node)
+    )
+    if span := next((span for span in spans if line in span), None):
+        return span
+    raise GreenloopError(f"Line {line} of {path} is no statement. Name one that can run.")
