@@ -11,11 +11,11 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The LSP client is there.
 
 import sdists
-from save import everyday, faults, first_run, footprint, latency, release, report
+from save import agent, everyday, faults, first_run, footprint, latency, release, report
 from save.subjects import PYTHON, SUBJECTS, Subject
 
-PARTS = ("everyday", "latency", "release", "first", "faults", "scale", "memory")
-_FOR_EACH_PROJECT = ("everyday", "latency", "release", "first", "faults")
+PARTS = ("everyday", "latency", "agent", "release", "first", "faults", "scale", "memory")
+_FOR_EACH_PROJECT = ("everyday", "latency", "agent", "release", "first", "faults")
 _USUAL = [name for name in SUBJECTS if name != "trivial"]  # That one is for the first run alone.
 RELEASED = "721a1fe"
 
@@ -27,6 +27,8 @@ async def measure(part: str, subject: Subject, options: argparse.Namespace) -> l
             return await everyday.measure(subject, seed)
         case "latency":
             return await latency.measure(subject, options.slips, seed)
+        case "agent":
+            return await agent.measure(subject, options.slips, seed)
         case "release":
             return await release.measure(subject, options.against, options.slips, seed)
         case "first":

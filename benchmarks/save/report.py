@@ -64,7 +64,28 @@ def _everyday(rows: list[dict], column: str) -> Iterator[str]:
         yield f"| {name} | {len(group)} | {' | '.join(map(str, cells))} | {share:.1%} |"
 
 
+def _agent(rows: list[dict]) -> Iterator[str]:
+    """Each cell of a row holds seconds and bytes. A ratio is the median of those of each slip."""
+    columns = ("pytest -x", "testmon -x", "exitfirst", "testmon", "check")
+    pairs = (("pytest -x", "exitfirst"), ("testmon -x", "exitfirst"), ("testmon", "check"))
+    pairs += (("pytest -x", "check"),)
+    yield from _table("Project", "Slips", *columns, *(f"{a} / {b}" for a, b in pairs))
+    names = dict.fromkeys(row["project"] for row in rows)
+    groups = {name: [row for row in rows if row["project"] == name] for name in names}
+    for name, group in {**groups, "all": rows}.items():
+        cells = [f"{statistics.median(row[c][0] for row in group):.2f}" for c in columns]
+        for theirs, mine in pairs:
+            cells.append(f"{statistics.median(r[theirs][0] / r[mine][0] for r in group):.1f}×")
+        yield f"| {name} | {len(group)} | {' | '.join(cells)} |"
+    yield from _table("Answer", "Bytes, median", "The most")
+    for column in columns:
+        sizes = [row[column][1] for row in rows if row[column][1] is not None]
+        yield f"| {column} | {statistics.median(sizes):,.0f} | {max(sizes):,} |"
+
+
 def tables(results: dict) -> Iterator[str]:
+    if rows := results.get("agent"):
+        yield from _agent(rows)
     if rows := results.get("everyday"):
         yield from _everyday(rows, "kind")
         yield from _everyday(rows, "project")

@@ -108,9 +108,7 @@ export function activate(context: vscode.ExtensionContext): void {
   void onInterpreterChange(() => {
     tools.refresh();
     void server.reconfigure();
-  }).then(
-    (watch) => watch && context.subscriptions.push(watch),
-  );
+  }).then((watch) => watch && context.subscriptions.push(watch));
   stop = () => server.stop();
   void server.restart();
 }

@@ -166,6 +166,12 @@ def test_the_marks_follow_what_other_programs_do_to_open_files(workbench, sample
     assert not (sample.root / "ages.py").exists()
 
 
+def test_the_editors_own_agent_is_offered_the_tools(workbench, sample):
+    workbench.put_a_server_on_the_path()
+    workbench.configure("User", QUIET | {"chat.disableAIFeatures": False})
+    workbench.drive("agent", sample.ages().root)
+
+
 def test_the_testing_view_the_gutter_and_a_noisy_failure(workbench, sample, tmp_path):
     source = """
         import json
