@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from support import agreement
+from support.projects import GOOD
 
 TABLE = yaml.safe_load(Path(__file__).with_name("edits.yaml").read_bytes())
 PROJECT, EDITS = TABLE["project"], list(TABLE["edits"].items())
@@ -141,3 +142,17 @@ def test_a_module_that_never_ran_counts_only_if_it_was_tried(sample, condition, 
     verdict = sample.write({"native.py": "SIZE = 2\n"}).ask("check")
     assert agreement.verdict_in(verdict).failing == agreement.plain_pytest(sample.root).failing
     assert verdict["tests_run"] == len(verdict["findings"]) == failing
+
+
+def test_a_property_test_does_not_depend_on_every_module_that_hypothesis_scans(sample):
+    property_test = """
+        from hypothesis import given, strategies
+
+        @given(strategies.integers())
+        def test_doubling(number):
+            assert number + number == 2 * number
+    """
+    sample.ages(GOOD).write({"test_doubling.py": property_test})
+    assert sample.ask("check")["tests_run"] == 4
+    result = sample.ages(GOOD.replace(">= 18", "> 17")).ask("check")
+    assert (result["outcome"], result["tests_run"]) == ("passed", 3)

@@ -152,6 +152,8 @@ async def test_the_text_is_short_and_grouped_however_many_tests_fail(sample):
         assert "raised at ages.py:2, in is_adult" in checked["text"].split("\n- ")[1]
         assert "149 more like it" in checked["text"]
         assert "more causes" in checked["text"]
+        sample.write({"test_more.py": "def test_new():\n    assert 1 == 2\n"})
+        assert "test_new" in (await ask("check"))["text"].split("\n- ")[1]
         explained = (await ask("explain", test="test_3"))["text"]
         assert (len(explained.encode()) < 4500, chr(27) in explained) == (True, False)
 

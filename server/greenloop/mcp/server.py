@@ -31,7 +31,7 @@ async def _listen(root: Path, flags: Layer, text_only: bool) -> NoReturn:
     await questions.note_the_start()
     tools = Tools(questions, session.state, text_only)
     server: MCPServer[None] = MCPServer(
-        "greenloop", instructions=_INSTRUCTIONS, version=__version__
+        "greenloop", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
     # They write no file of the user's. But they run the project's code, so they are not read-only.
     hints = ToolAnnotations(read_only_hint=False, destructive_hint=False)

@@ -30,6 +30,7 @@ class Tools:
 
     def __init__(self, questions: Questions, state: State, text_only: bool) -> None:
         self._questions, self._state, self._text_only = questions, state, text_only
+        self._first_found: set[str] | None = None
 
     async def check(
         self,
@@ -42,7 +43,10 @@ class Tools:
 
         async def answer() -> Answer:
             check_id, result = await self._questions.check(exitfirst)
-            return check_summary(result, check_id, ADVICE), check_briefing(result)
+            text = check_briefing(result, self._first_found or set())
+            if self._first_found is None and result.total:
+                self._first_found = {finding.id for finding in result.findings}
+            return check_summary(result, check_id, ADVICE), text
 
         return await self._reply("check", call, answer)
 

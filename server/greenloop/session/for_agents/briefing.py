@@ -1,7 +1,7 @@
 """Verdicts as text for a model: the causes first, and short however many tests fail."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from greenloop.core.errors import Action, Advice, with_advice
 from greenloop.core.feedback import by_severity
@@ -41,7 +41,7 @@ def fitted(parts: Iterable[str], room: int = MOST_BYTES) -> str:
     return data[: room - len(notice.encode())].decode(errors="ignore") + notice
 
 
-def causes(findings: Sequence[Finding]) -> list[str]:
+def causes(findings: Sequence[Finding], room: int = _FOR_CAUSES) -> list[str]:
     ordered = by_severity(findings)
     groups = [[each] for each in ordered if each.is_an_objection]
     others = [each for each in ordered if not each.is_an_objection]
@@ -49,7 +49,6 @@ def causes(findings: Sequence[Finding]) -> list[str]:
     rank = {each.kind: number for number, each in reversed(list(enumerate(others)))}
     groups += sorted(by_cause, key=lambda group: rank[group[0].kind])
     entries: list[str] = []
-    room = _FOR_CAUSES
     for number, group in enumerate(groups):
         entry = fitted([_cause(group)], _FOR_CAUSES // 2)
         room -= len(entry.encode())
@@ -88,14 +87,19 @@ def comparison(finding: Finding, longest: int) -> list[str]:
     return [f"expected: {expected}", f"actual:   {actual}"]
 
 
-def check_briefing(result: CheckResult) -> str:
+def check_briefing(result: CheckResult, first: Set[str]) -> str:
+    """`first` has the ids of what the agent's first check found. That must not crowd out news."""
     verdict = f"{result.outcome}: {with_advice(result.summary, result.remedies, ADVICE)}"
+    found = causes([each for each in result.findings if each.id not in first])
+    if known := [each for each in result.findings if each.id in first]:
+        room = _FOR_CAUSES - len("".join(found).encode())
+        found += ["Found by your first check too:", *causes(known, room)]
     advice = ""
     if any(finding.source == TESTS for finding in result.findings):
         advice = "`explain` gives a test's values, and the part of the edit that broke it."
     elif result.outcome == "passed":
         advice = "That is no proof that tests run your change. Call `verify` before you finish."
-    return fitted([headline(verdict, 600), *causes(result.findings), result.disagreement, advice])
+    return fitted([headline(verdict, 600), *found, result.disagreement, advice])
 
 
 def run_briefing(run: RunState, with_diff: bool = False) -> str:

@@ -81,10 +81,28 @@ async def explain(
     culprit = ""
     if failure and failure.kind != "timeout":  # Each trial of a hang would take as long again.
         culprit = await _culprit(tested, failure, earlier)
-    edited = {path for files in earlier for path in files}
-    calls.sort(key=lambda call: (call.path not in edited, not test.startswith(call.path)))
+    calls = _telling_first(calls, failure, tested.snapshot, earlier)
     status = "failed" if failure else tested.known.run.status(test) or "did not run"
     return Explanation(test, status, failure, tested.snapshot, calls, lines, culprit)
+
+
+def _telling_first(
+    calls: Sequence[TracedCall],
+    failure: Finding | None,
+    now: Snapshot,
+    earlier: Sequence[Mapping[str, bytes]],
+) -> list[TracedCall]:
+    """Those that ran an edited line, and then the traceback's, from the innermost out."""
+    parts = (part for files in earlier for part in RecentEdit(now, files).parts)
+    edited = {(part.path, line) for part in parts for line in part.lines}
+    frames = failure.frames if failure else ()
+
+    def rank(call: TracedCall) -> tuple[bool, int]:
+        lines = {(call.path, line) for line in call.lines}
+        depths = (n for n, frame in enumerate(frames) if (frame.path, frame.line) in lines)
+        return not edited.isdisjoint(lines), max(depths, default=-1)
+
+    return sorted(calls, key=rank, reverse=True)
 
 
 async def _culprit(tested: Tested, failure: Finding, earlier: Sequence[Mapping[str, bytes]]) -> str:

@@ -70,7 +70,7 @@ async def tests_that_run(tested: Tested, target: str) -> Reach:
     if not recorded.at_import.isdisjoint(keys):
         doubts.append("Code there runs at import, so other tests may depend on it too.")
     if unseen := recorded.opaque - tests:
-        doubts.append(f"{count(len(unseen), 'other test')} start programs, which may run it.")
+        doubts.append(f"The programs started by {count(len(unseen), 'other test')} may run it.")
     if errors := list(tested.known.run.errors):
         doubts.append(f"The tests of {some(errors)} cannot be collected, so they are not counted.")
     run = tested.known.run

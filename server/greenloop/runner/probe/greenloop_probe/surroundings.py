@@ -83,6 +83,8 @@ class Surroundings:
 
     def _take(self, name: str, caller: FrameType | None) -> None:
         """Notes who took the input as well, since that is who may keep it for a later test."""
+        if _is_hypothesis_seeking_constants(caller):
+            return
         self._note(name)
         for taker in takers_of(caller):
             self._note(f"{name}::<by>::{taker}")
@@ -198,3 +200,14 @@ def _writes(event: str, file: str, arguments: tuple[Any, ...]) -> bool:
 
 def _is_the_import_system(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_filename.startswith("<frozen importlib")
+
+
+def _is_hypothesis_seeking_constants(frame: FrameType | None) -> bool:
+    """It reads every module of the project, only to season its random examples."""
+    for _ in range(8):
+        if frame is None:
+            return False
+        if frame.f_globals.get("__name__") == "hypothesis.internal.constants_ast":
+            return True
+        frame = frame.f_back
+    return False
