@@ -1,5 +1,7 @@
 """Each subproject runs as it would by hand: in its folder, with its environment and settings."""
 
+import pytest
+
 from support.projects import BAD, FAILING, GOOD, TESTS, Sample
 
 
@@ -75,6 +77,13 @@ def test_an_example_within_a_project_is_no_subproject(sample):
     sample.ages(GOOD).write(subproject("examples/one", BAD))
     sample.write({"pyproject.toml": "[tool.pytest.ini_options]\ntestpaths = ['test_ages.py']\n"})
     assert sample.ask("check")["summary"] == "No findings (all 3 tests)."
+
+
+@pytest.mark.parametrize("name", ["setup.py", "pyproject.toml", "pytest.ini"])
+def test_a_project_file_above_the_cache_is_not_the_projects(name, sample, home):
+    (home / name).write_text("[pytest]\naddopts = -k child\n" if name == "pytest.ini" else "")
+    (home / "conftest.py").write_text("raise SystemExit\n")
+    assert failing(sample.ages().ask("check")) == ["test_ages.py::test_eighteen"]
 
 
 def test_a_member_that_is_opened_alone_has_the_settings_above_it(sample):

@@ -119,9 +119,8 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
         arguments = [each.replace(str(origin), str(sandbox)) for each in settings.pytest_args]
         inner = (other for other in folders if other and owner(folders, other) == folder)
         arguments += [f"--ignore={sandbox / other}" for other in inner]
-        if above and not _has_own_config(snapshot, start, settings):
-            # Its `testpaths` hold only for a pytest that is started beside it.
-            arguments = ["-c", str(above), f"--rootdir={sandbox}", "-o", "testpaths=", *arguments]
+        if not _has_own_config(snapshot, start, settings):
+            arguments = [*_without_own_config(above, sandbox, start), *arguments]
         command = (str(python.path), str(PROBE / "greenloop_probe" / "__main__.py"), *arguments)
         return replace(bare.within(start, python), command=command, folder=folder)
 
@@ -139,6 +138,17 @@ def tested_folders(interpreter: Interpreter, settings: Settings, snapshot: Snaps
     own = any(holds_tests(path) and not owner(inner, path) for path in entries)
     asked = not inner and (settings.pytest_args or config_in(snapshot, "", TESTS))
     return ["", *inner] if own or asked else inner
+
+
+def _without_own_config(above: Path | None, sandbox: Path, start: str) -> list[str]:
+    """pytest looks upwards. It must find what lies above the workspace, and not above the cache."""
+    limit = f"--confcutdir={sandbox}"
+    if above:  # Its `testpaths` hold only for a pytest that is started beside it.
+        return ["-c", str(above), f"--rootdir={sandbox}", limit, "-o", "testpaths="]
+    if config_above(sandbox, TESTS):
+        return ["-c", os.devnull, f"--rootdir={sandbox / start}", limit]
+    marks = (folder / name for folder in sandbox.parents for name in ("setup.py", "pyproject.toml"))
+    return [f"--rootdir={sandbox / start}", limit] if any(map(os.path.exists, marks)) else []
 
 
 def _has_own_config(snapshot: Snapshot, start: str, settings: Settings) -> bool:

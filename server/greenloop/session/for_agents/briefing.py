@@ -71,7 +71,8 @@ def _cause(group: Sequence[Finding]) -> str:
     if first.frames and first.frames[-1].path != first.path:
         last = first.frames[-1]
         lines.append(f"raised at {last.path}:{last.line}, in {last.function}")
-    lines += comparison(first, 120)
+    more = [headline(line, 160) for line in first.message.strip().split("\n")[1:3] if line.strip()]
+    lines += comparison(first, 120) or more
     lines.append(f"in {headline(first.id)} (line {first.line})")
     if alike:
         names = [headline(each.id, 100) for each in alike]
