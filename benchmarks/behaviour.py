@@ -119,6 +119,7 @@ def main() -> None:
     parser.add_argument("part", choices=("regressions", "refactorings", "hazards"))
     parser.add_argument("--packages", nargs="+", default=TUNED_ON, choices=TUNED_ON + HELD_OUT)
     parser.add_argument("--only", default="", help="only the cases with this in their name")
+    parser.add_argument("--seconds", type=float, help="for each comparison")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     found, times, uncompared = 0, [], 0
@@ -128,6 +129,9 @@ def main() -> None:
         os.environ["GREENLOOP_HOME"] = str(scratch / "home")
         cases = patches(options.part, options.packages, options.only, scratch)
         for name, root in hazards(options.only, scratch) if options.part == "hazards" else cases:
+            if options.seconds:
+                (root / "greenloop.toml").write_text(f"behaviour_seconds = {options.seconds}")
+                (root / ".git" / "info" / "exclude").write_text("greenloop.toml")
             outcome, behaviour = verify(root)
             seconds = behaviour.seconds if behaviour else 0
             said = [*map(str, behaviour.differences), *behaviour.scope] if behaviour else []

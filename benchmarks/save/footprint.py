@@ -105,7 +105,8 @@ async def memory(subject: Subject, saves: int, seed: int) -> dict:
                 await asyncio.sleep(0.3)
                 row[moments[number]] = _memory(editor)
         await asyncio.sleep(10)  # past the confirmation in a fresh process
-        before = sum(sum(each.cpu_times()[:2]) for each in _family(editor))
+        # The times of ended children count too, or one that ends meanwhile would seem a saving.
+        before = sum(sum(each.cpu_times()[:4]) for each in _family(editor))
         await asyncio.sleep(20)
-        row["idle_cpu"] = (sum(sum(each.cpu_times()[:2]) for each in _family(editor)) - before) / 20
+        row["idle_cpu"] = (sum(sum(each.cpu_times()[:4]) for each in _family(editor)) - before) / 20
     return row
