@@ -1,16 +1,13 @@
 """`greenloop mcp`, through the official client."""
 
 import asyncio
-import contextlib
 import json
-import os
 import subprocess
 
 import psutil
-from mcp import StdioServerParameters
-from mcp.client.client import Client
 
-from support.projects import BAD, FAILING, GOOD, GREENLOOP, TESTS
+from support.mcp_client import tools
+from support.projects import BAD, FAILING, GOOD, TESTS
 
 WAITS = """
 import os, pathlib, time
@@ -19,26 +16,6 @@ def test_waits():
     pathlib.Path({!r}).write_text(str(os.getpid()))
     time.sleep(50)
 """
-
-
-@contextlib.asynccontextmanager
-async def tools(sample, *flags):
-    command, *arguments = *GREENLOOP, "mcp", *flags
-    server = StdioServerParameters(
-        command=command, args=arguments, cwd=sample.root, env=dict(os.environ)
-    )
-    async with Client(server) as client:
-
-        async def ask(tool, **arguments):
-            result = await client.call_tool(tool, arguments)
-            (content,) = result.content
-            return (result.structured_content or {}) | {
-                "text": content.text,
-                "bad": result.is_error,
-            }
-
-        ask.client = client
-        yield ask
 
 
 async def test_from_a_slip_through_its_explanation_and_its_fix_to_a_proof(sample):

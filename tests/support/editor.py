@@ -39,6 +39,11 @@ PLAIN = {"workspace": {"applyEdit": True}}
 RICH = {"asksText": True, "showsReviews": True, "showsRuns": True}
 
 
+def uri_of(path):
+    """As VS Code spells it, which on Windows is `file:///c%3A/…`."""
+    return re.sub("^file:///([A-Z]):", lambda m: f"file:///{m[1].lower()}%3A", path.as_uri())
+
+
 def as_data(value):
     """pygls hands over the parameters of a method that it does not know as named tuples."""
     if hasattr(value, "_asdict"):
@@ -182,7 +187,7 @@ class Editor:
         )
 
     def uri(self, name):
-        return (self.root / name).as_uri()
+        return uri_of(self.root / name)
 
     def text(self, name):
         return self.buffers[self.uri(name)][1]
@@ -369,7 +374,7 @@ async def open_editor(
     await editor.client.initialize_session(
         types.InitializeParams(
             capabilities=default_converter().structure(wanted, types.ClientCapabilities),
-            workspace_folders=[types.WorkspaceFolder(f.as_uri(), f.name) for f in folders] or None,
+            workspace_folders=[types.WorkspaceFolder(uri_of(f), f.name) for f in folders] or None,
             initialization_options={**pushed, **(options or {})},
         )
     )

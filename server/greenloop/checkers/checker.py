@@ -2,11 +2,14 @@
 
 import functools
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from pathspec import GitIgnoreSpec
 
@@ -60,6 +63,10 @@ class Workdir:
 
     def files(self, is_wanted: Callable[[str], bool]) -> list[str]:
         return [p for p in self.snapshot.files() if is_wanted(p) and not self._tree.is_ignored(p)]
+
+    def path_of_uri(self, uri: str) -> str | None:
+        """Some programs escape a drive's colon, and `url2pathname` then misses the drive."""
+        return self.path(url2pathname(re.sub("(?i)%3A", ":", urlsplit(uri).path)))
 
     def path(self, spelled: str) -> str | None:
         """The workspace's name for a file that a checker names; None if it is none of ours."""

@@ -5,8 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 from xml.etree import ElementTree
 
 from greenloop.checkers.checker import Report, Workdir
@@ -94,7 +92,7 @@ def _result(result: dict[str, Any], run: dict[str, Any], workdir: Workdir, units
     file, region = place.get("artifactLocation", {}), place.get("region", {})
     if "uri" not in file and "index" in file:
         file = run["artifacts"][file["index"]]["location"]
-    path = workdir.path(url2pathname(urlsplit(file.get("uri", "")).path)) or ""
+    path = workdir.path_of_uri(file.get("uri", "")) or ""
     line, at = region.get("startLine", 1), region.get("startColumn")
     column = workdir.column(path, line, at - 1, units) if at else None
     message = result["message"].get("text") or result["message"].get("id", "")

@@ -6,8 +6,6 @@ import json
 import posixpath
 import time
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from greenloop.checkers.checker import Report, Workdir
 from greenloop.checkers.command import CommandChecker
@@ -139,7 +137,7 @@ class _Connection:
         message: Json = json.loads(await self._out.readexactly(length))
         method, params = message.get("method"), message.get("params") or {}
         if method == "textDocument/publishDiagnostics" and params.get("version") in (None, 1):
-            if path := self.workdir.path(url2pathname(urlsplit(params["uri"]).path)):
+            if path := self.workdir.path_of_uri(params["uri"]):
                 self.diagnostics[path] = params["diagnostics"] or []
                 if params["diagnostics"]:
                     self.last_diagnostic = time.monotonic()

@@ -38,7 +38,9 @@ class Screen:
     def __init__(self, as_json: bool, github: Annotations | None = None) -> None:
         self._as_json, self._github = as_json, github
         for stream in (sys.stdout, sys.stderr):
-            stream.reconfigure(errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
+            # Windows would give a pipe a code page, in which a diff may not apply.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
         self._is_silent = as_json and not sys.stderr.isatty()
         self._spinner: Status | None = None
         self._cost = ""

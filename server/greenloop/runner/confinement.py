@@ -107,6 +107,9 @@ def confine(
     needed = [*_needed(launch), *origin_of_history]
     enclosure = Enclosure(launch.sandbox, needed, opened, hidden, settings.allow_network)
     prefix, temporary = enclosure.wrapper()
+    if system.tool == "Seatbelt":  # macOS keeps these from its own programs, and so from ours.
+        loader = [f"{name}={value}" for name, value in env.items() if name.startswith("DYLD_")]
+        prefix += ["/usr/bin/env", *loader] if loader else []
     allowed = [n for n in ("allow_network", "allow_paths", "allow_env") if getattr(settings, n)]
     but = f", but for {' and '.join(allowed)}" if allowed else ""
     return replace(

@@ -11,6 +11,7 @@ from greenloop.checkers import ruff
 from greenloop.checkers.discovery import discover
 from greenloop.config import Settings, trace_settings
 from greenloop.core.errors import GreenloopError
+from greenloop.proof.behaviour.worlds import obstacle
 from greenloop.runner.confinement import confinement
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.launch import tested_folders
@@ -19,6 +20,10 @@ from greenloop.workspace import process
 from greenloop.workspace.storage import config_file, data_folder
 
 _PRIVATE = ("env", "executors", "base_url")  # their values may hold secrets
+_UNCONFINED = (
+    "Without it, a patch's tests run in the private copy, but with your rights: code that a model "
+    "wrote can read and change your files, and use the network."
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ async def examine(project: Project) -> list[Row]:
     except GreenloopError as error:
         return [Row("problem", "settings", str(error))]
     rows = [row async for row in _checks(project, settings)]
-    rows += [*_executors(settings), _confinement(settings)]
+    rows += [*_executors(settings), _confinement(settings), _behaviour(settings)]
     chosen, warnings = trace_settings(project.root, flags=project.flags)
     for name, (value, where) in chosen.items():
         shown = "…" if name in _PRIVATE else value
@@ -88,11 +93,18 @@ async def _pytest(python: Interpreter, where: str, project: Project) -> Row:
 
 def _confinement(settings: Settings) -> Row:
     if not settings.confine:
-        return Row("note", "confinement", "Off. Set `confine = true` in your config file.")
+        advice = "Set `confine = true` in your config file."
+        return Row("note", "confinement", f"Off. {advice} {_UNCONFINED}")
     system = confinement()
     if system.tool:
         return Row("ok", "confinement", system.tool)
-    return Row("note", "confinement", system.why_not)
+    return Row("note", "confinement", f"{system.why_not} {_UNCONFINED}")
+
+
+def _behaviour(settings: Settings) -> Row:
+    if why_not := obstacle(settings):
+        return Row("note", "behaviour", f"Old and new code are not compared. {why_not}")
+    return Row("ok", "behaviour", f"compared for up to {settings.behaviour_seconds:g} s")
 
 
 def _executors(settings: Settings) -> Iterator[Row]:

@@ -17,6 +17,9 @@ import psutil
 
 from greenloop.core.errors import GreenloopError
 
+if sys.platform == "win32":
+    from greenloop.workspace import windows
+
 MARKER = "GREENLOOP_JOB"  # inherited by descendants, so that one that detaches is still found
 _NICE = 10
 _LINE_LIMIT = 256 * 2**20
@@ -73,26 +76,34 @@ async def started(
     command: Sequence[str | Path], cwd: Path, env: Mapping[str, str] | None = None
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """A process in a group of its own, with a pipe on each standard stream."""
-    job = secrets.token_hex(8)
+    job, flags = secrets.token_hex(8), 0
+    env = {**(os.environ if env is None else env), MARKER: job}
     try:
+        if sys.platform == "win32":
+            command, flags = windows.resolved(command, cwd, env), windows.CREATION_FLAGS
         process = await asyncio.create_subprocess_exec(
             *command,
             cwd=cwd,
-            env={**(os.environ if env is None else env), MARKER: job},
+            env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
+            creationflags=flags,
             limit=_LINE_LIMIT,
         )
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise GreenloopError(f"Could not start {command[0]}: {cause}. Check its path.") from None
+    if sys.platform == "win32":
+        kill = windows.Job(process.pid).end
+    else:
+        kill = functools.partial(_kill_tree, process, job)
     _tell_reaper(f"+{process.pid}")
     try:
         yield process
     finally:
-        killing = _scanner().submit(_kill_tree, process, job)
+        killing = _scanner().submit(kill)
         try:
             await asyncio.shield(asyncio.wrap_future(killing))
         finally:
@@ -108,11 +119,9 @@ def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
     doomed = []
     if process.returncode is None:
         with contextlib.suppress(psutil.Error):
-            parent = psutil.Process(process.pid)
-            doomed = [*parent.children(recursive=True), *([parent] if os.name == "nt" else [])]
-    if os.name != "nt":
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+            doomed = psutil.Process(process.pid).children(recursive=True)
+    with contextlib.suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL)
     born = psutil.Process().create_time()
     for other in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):

@@ -5,7 +5,6 @@ import glob
 import itertools
 import os
 import posixpath
-import shutil
 import stat
 import threading
 import time
@@ -17,10 +16,17 @@ from filelock import FileLock, Timeout
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.links import is_a_link, is_a_real_folder, make_link
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.storage import load_json, save_json
+from greenloop.workspace.storage import load_json, remove, save_json
 from greenloop.workspace.tree import stamp_of
-from greenloop.workspace.walk import LASTING, MAX_FILE_BYTES, SCRATCH, is_left_out
+from greenloop.workspace.walk import (
+    LASTING,
+    MAX_FILE_BYTES,
+    SCRATCH,
+    is_an_environment,
+    is_left_out,
+)
 
 
 class Sandbox:
@@ -78,9 +84,13 @@ class Sandbox:
                     self._entries.pop(path, None)  # creating it replaces what is there
                 else:
                     self._remove(path)
-            for path in changed:
-                if path in snapshot.entries:
-                    self._create(path, snapshot)
+            wanted = [path for path in changed if path in snapshot.entries]
+            links = [path for path in wanted if snapshot.entries[path].kind == "link"]
+            if os.name == "nt" and changed:  # There a link to a file is a copy, which may be stale.
+                links += (path for path, entry in self._entries.items() if entry.kind == "link")
+            # A junction needs its target, so the links come last.
+            for path in (*(path for path in wanted if path not in links), *links):
+                self._create(path, snapshot)
             self._holds = snapshot.entries
 
     def share_dependencies(self, snapshot: Snapshot) -> None:
@@ -105,44 +115,48 @@ class Sandbox:
     def collect_edits(self, snapshot: Snapshot) -> list[Edit]:
         """What a program has changed since the sandbox was synchronised to this snapshot."""
         found = self._scan("", is_left_out)
-        present = {path: item for path, item in found if not item.is_dir()}
+        present = {path: status for path, status in found if not (self.root / path).is_dir()}
         edits = [Edit(path=path, content=None) for path in snapshot.files() if path not in present]
-        for path, item in present.items():
-            status = item.stat(follow_symlinks=False)
+        for path, status in present.items():
             if self._stamps.get(path) == stamp_of(status):
                 continue
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
                 raise Refused(f"{path} was made a link or a very large file, which is not taken.")
             executable = os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
-            content = Path(item.path).read_bytes()
+            content = (self.root / path).read_bytes()
             if (content, executable) != (snapshot.read(path), snapshot.is_executable(path)):
                 edits.append(Edit(path=path, content=content, executable=executable))
         return edits
 
     def _scan(
         self, folder: str, is_skipped: Callable[[Path, str], bool]
-    ) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    ) -> Iterator[tuple[str, os.stat_result]]:
         """Everything below a folder, children before their parent."""
         place = self.root / folder
-        with os.scandir(place) as listing:
-            items = [item for item in listing if not is_skipped(place, item.name)]
-        for item in items:
-            path = posixpath.join(folder, item.name)
-            if item.is_dir(follow_symlinks=False):
-                if not os.access(item, os.R_OK | os.W_OK | os.X_OK):
-                    os.chmod(item, 0o755)
+        for name in os.listdir(place):
+            if is_skipped(place, name):
+                continue
+            # Not the listing's own status: on Windows that lacks the file's number.
+            path, full = posixpath.join(folder, name), os.path.join(place, name)
+            try:
+                status = os.lstat(full)
+            except FileNotFoundError:  # A test that is still ending has removed it.
+                continue
+            if is_a_real_folder(status):
+                if not os.access(full, os.R_OK | os.W_OK | os.X_OK):
+                    os.chmod(full, 0o755)
                 yield from self._scan(path, is_skipped)
-            yield path, item
+            yield path, status
 
     def _undo_strays(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         intact, occupied = set(), set()
-        for path, item in self._scan("", lambda _, name: name in LASTING):
+        for path, status in self._scan("", lambda _, name: name in LASTING):
             entry = self._entries.get(path)
-            if item.is_dir(follow_symlinks=False):
+            if is_a_real_folder(status):
                 keep = path in occupied or (entry is not None and entry.kind == "folder")
             else:
-                keep = self._stamps.get(path) == stamp_of(item.stat(follow_symlinks=False))
+                keep = self._stamps.get(path) == stamp_of(status)
             if keep:
                 intact.add(path)
                 occupied.add(posixpath.dirname(path))
@@ -162,10 +176,7 @@ class Sandbox:
             self._erase(self.root / path)
 
     def _erase(self, target: Path) -> None:
-        if target.is_dir() and not target.is_symlink():
-            shutil.rmtree(target, ignore_errors=True)
-        else:
-            target.unlink(missing_ok=True)
+        remove(target)
         if (target.parent / "__pycache__").is_symlink():
             (target.parent / "__pycache__").unlink()
         elif target.suffix == ".py":
@@ -192,12 +203,13 @@ class Sandbox:
             to = self._mirror_of(path, entry) or to
             relative = os.path.relpath(to, target.parent) if entry.kind == "link" else to
             try:
-                target.symlink_to(relative, target_is_directory=(snapshot.root / path).is_dir())
+                make_link(target, relative, (snapshot.root / path).is_dir())
             except OSError as error:
-                if os.name != "nt":
-                    raise
-                message = f"The sandbox needs a link to {path}. Turn on Windows' Developer Mode."
-                raise GreenloopError(message) from error
+                if not is_an_environment(_listing(snapshot.root / path)):
+                    advice = "Set GREENLOOP_HOME to a folder on a drive that has links."
+                    message = f"The sandbox needs a link to {path}: {error.strerror}. {advice}"
+                    raise GreenloopError(message) from error
+                target.mkdir(exist_ok=True)  # Its Python is started from where it really is.
         self._entries[path], self._stamps[path] = entry, stamp_of(target.lstat())
 
 
@@ -222,13 +234,13 @@ def mirror(theirs: Path, mine: Path, origin: Path, sandbox: Path) -> None:
     mine.mkdir(parents=True, exist_ok=True)
     for name in _packages(mine):
         link = mine / name
-        if link.is_symlink() and link.readlink() != wanted.get(name):
+        if is_a_link(link.lstat()) and Path(os.path.realpath(link)) != wanted.get(name):
             link.unlink()
     for name, target in wanted.items():
         link = mine / name
         if not os.path.lexists(link) and link.parent.resolve().is_relative_to(sandbox):
             link.parent.mkdir(exist_ok=True)
-            link.symlink_to(target, target_is_directory=True)
+            make_link(link, target, is_a_folder=True)
 
 
 def _packages(folder: Path) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """A snapshot: the workspace's files at one moment, which later edits cannot change."""
 
+import contextlib
 import os
 import posixpath
 import re
@@ -85,9 +86,22 @@ class Snapshot:
             return real
         if entry or real == "." or any(path.startswith(real + "/") for path in self.entries):
             raise Refused(f"{given} is a folder. Name a file.")
+        if twin := self._namesake_of(real):
+            raise Refused(f"{given} is {twin} on this file system. Spell it so.")
         if not real.isprintable() or max(map(len, real.encode().split(b"/"))) > 255:
             raise Refused(f"{given!r} is not a usable file name.")
         return real
+
+    def _namesake_of(self, path: str) -> str | None:
+        """Where case is ignored, a patch could otherwise rewrite a test as a new file."""
+        if not os.path.lexists(self.root / path):
+            return None
+        for other in self.entries:
+            if other.casefold() == path.casefold():
+                with contextlib.suppress(OSError):
+                    if os.path.samefile(self.root / other, self.root / path):
+                        return other
+        return None
 
     def with_edits(self, edits: Iterable[Edit]) -> "Snapshot":
         """The edits' paths must be resolved already."""

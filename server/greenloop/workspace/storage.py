@@ -6,13 +6,18 @@ import json
 import os
 import secrets
 import shutil
+import stat
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 from filelock import FileLock
 
+from greenloop.workspace.links import is_a_link, is_a_real_folder
+
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1)
 ORIGIN = "origin"  # a file in each workspace's cache, with the workspace's path
 
 
@@ -51,11 +56,40 @@ def workspace_cache(root: Path) -> Path:
     return folder
 
 
+def patiently(action: Callable[[], object]) -> None:
+    """Windows moves no file that is open, and a virus scanner opens each new one for a moment."""
+    for pause in _PAUSES if os.name == "nt" else ():
+        try:
+            action()
+            return
+        except PermissionError:
+            time.sleep(pause)
+    action()
+
+
+def remove(path: Path) -> None:
+    """A file, a link or a whole folder, if it is there. No link is followed."""
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if is_a_real_folder(status):
+        shutil.rmtree(path, ignore_errors=True)
+        if os.name == "nt" and path.exists():  # It holds read-only files, as git's objects are.
+            for name in os.listdir(path):
+                remove(path / name)
+            patiently(path.rmdir)
+        return
+    if os.name == "nt" and not is_a_link(status):
+        path.chmod(stat.S_IWRITE)
+    patiently(lambda: path.unlink(missing_ok=True))
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         temporary.write_bytes(data)
-        temporary.replace(path)
+        patiently(lambda: temporary.replace(path))
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise

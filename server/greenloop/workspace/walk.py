@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from greenloop.workspace.entries import Entry
+from greenloop.workspace.links import is_a_link, is_a_real_folder
 from greenloop.workspace.storage import cache_folder, data_folder
 
 MAX_FILE_BYTES = 50 * 2**20
@@ -39,6 +40,11 @@ def is_left_out(folder: str | Path, name: str) -> bool:
     return name in _OF_TOOLS
 
 
+def is_an_environment(names: list[str]) -> bool:
+    """Whether a folder with these names in it holds a Python."""
+    return "pyvenv.cfg" in names or "conda-meta" in names
+
+
 class Walker:
     def __init__(self, root: Path, is_ignored: Callable[[str], bool]) -> None:
         self.root, self._is_ignored = root, is_ignored
@@ -49,10 +55,10 @@ class Walker:
         full = os.path.join(self.root, path) if path else str(self.root)
         try:
             status = os.lstat(full)
-            names = sorted(os.listdir(full)) if stat.S_ISDIR(status.st_mode) else []
+            names = sorted(os.listdir(full)) if is_a_real_folder(status) else []
         except OSError:
             return
-        if stat.S_ISLNK(status.st_mode):
+        if is_a_link(status):
             target = Path(os.path.realpath(full))
             if target.is_relative_to(self.root):
                 inside = "/".join(target.relative_to(self.root).parts)
@@ -76,7 +82,7 @@ class Walker:
                     yield from self.walk(f"{path}/{name}" if path else name)
 
     def stays_in_place(self, folder: str, names: list[str]) -> bool:
-        if "pyvenv.cfg" in names or "conda-meta" in names:
+        if is_an_environment(names):
             return True
         if posixpath.basename(folder) == "node_modules":
             return True

@@ -47,10 +47,18 @@ class FileRoles:
 
     def runs_at_start_up(self, path: str) -> bool:
         """Python or pytest would load it unasked, or in place of its source or of themselves."""
-        return _START_UP.fullmatch(path) is not None or self.poses_as_other_code(path)
+        lowered = path.lower()
+        name = posixpath.basename(lowered)
+        # Windows and macOS load `Conftest.py` too, which we would not read as one.
+        is_in_disguise = name != posixpath.basename(path) and (
+            is_conftest(name) or is_settings_file(name) or name in _SETTINGS
+        )
+        return (
+            is_in_disguise or bool(_START_UP.fullmatch(lowered)) or self.poses_as_other_code(path)
+        )
 
     def poses_as_other_code(self, path: str) -> bool:
-        return _POSES.fullmatch(path) is not None
+        return _POSES.fullmatch(path.lower()) is not None
 
     def is_test_module(self, path: str) -> bool:
         """A module of the project's can be named like one, as `ab_test.py` is."""
