@@ -70,7 +70,7 @@ REWRITES: tuple[Callable[[FunctionNode], None], ...] = (
 
 def refactorings(source: str, line: int) -> Iterator[tuple[str, str]]:
     """Of the function nearest to the line. Each has a name and the new source."""
-    functions = (node for _, node in function_nodes(ast.parse(source)))
+    functions = [node for _, node in function_nodes(ast.parse(source))]
     if not functions:
         return
     function = min(functions, key=lambda each: max(each.lineno - line, line - each.end_lineno))

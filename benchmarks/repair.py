@@ -141,6 +141,7 @@ async def attempt(case: Case, options: argparse.Namespace) -> Row | None:
         *settings.get("pytest_args", ()),
         *(f"--deselect={t}" for t in hidden),
     ]
+    settings |= {"fork": False} if options.no_fork else {}
     settings |= {"max_retries": 0} if options.no_feedback else {}
     settings |= {"max_replans": 0} if options.no_reflection else {}
     settings |= {"review": False} if options.no_review else {}
@@ -295,6 +296,7 @@ def main() -> None:
     add("--folder", type=Path, default=Path("QuixBugs"), help="your copy of QuixBugs")
     add("--executor", default="builtin")
     add("--seconds", type=float, default=90, help="the search's budget for each bug")
+    add("--no-fork", action="store_true", help="as on Windows and macOS")
     add("--count", type=int, help="stop after so many bugs (seeded: 40)")
     add("--seed", type=int, default=1)
     add("--unseen", action="store_true", help="seed slips in projects that nothing was tuned on")

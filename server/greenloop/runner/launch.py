@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -126,6 +127,11 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
 
     parts = [for_folder(folder) for folder in folders]
     return [parts[0] if len(parts) == 1 else for_folder(""), *parts]
+
+
+def may_fork(settings: Settings) -> bool:
+    """On macOS, the system's own libraries crash in a forked child."""
+    return settings.fork and hasattr(os, "fork") and sys.platform != "darwin"
 
 
 def tested_folders(interpreter: Interpreter, settings: Settings, snapshot: Snapshot) -> list[str]:

@@ -83,6 +83,7 @@ class Job:
     spread: bool = False  # Let pytest-xdist work, if the project's options ask for it.
     hold: bool = False  # Stop after collection, and wait for a later job.
     fork: bool = False  # If that is safe, fork for each later job, so as to take more than one.
+    takes_turns: bool = False  # If it cannot fork, it does them all itself, less exactly.
     exact: bool = False  # Do not fork if a fork could end otherwise than a new process.
     stop_before: str = ""  # Stop just before this file is loaded, and fork for each later job.
     swaps: tuple[Swap, ...] = ()

@@ -24,7 +24,7 @@ class Swapping:
 
 
 class WarmProcess:
-    """One that cannot fork safely does a single job itself."""
+    """One that cannot fork safely does a single job itself, unless it is to take turns."""
 
     def __init__(
         self, connection: Connection, snapshot: Snapshot, collected: Collected, job: Job
@@ -32,7 +32,8 @@ class WarmProcess:
         self._snapshot = snapshot
         self.collection = TestRun()
         self.collection.add_collection(collected)
-        self._connection, self._forks, self._used_up = connection, collected.forkable, False
+        self._connection, self._used_up = connection, False
+        self._takes_many = collected.forkable or job.takes_turns
         self._only_tests = None if job.files is None else set(collected.tests)
         self._at_import = {*collected.imports.functions, *collected.imports.reads}
         # A child that an import has started may have run any function.
@@ -82,12 +83,13 @@ class WarmProcess:
 
         @contextlib.asynccontextmanager
         async def start(job: Job) -> AsyncIterator[Stream]:
-            if self._used_up:  # This is the rest of a job, after a hang or a crash.
+            if self._used_up or not self._connection.alive:
+                # This is the rest of a job, after a hang or a crash.
                 async with fresh(self._connection.launch)(job) as stream:
                     yield stream
                 return
-            self._used_up = not self._forks
-            async with self._connection.job(replace(job, swaps=swaps), self._forks) as stream:
+            self._used_up = not self._takes_many
+            async with self._connection.job(replace(job, swaps=swaps), self._takes_many) as stream:
                 yield stream
 
         return start

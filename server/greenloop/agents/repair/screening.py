@@ -1,4 +1,4 @@
-"""Tries edits against a few tests, many times a second where forking allows."""
+"""Tries edits against a few tests, many times a second."""
 
 import asyncio
 import contextlib
@@ -16,6 +16,7 @@ from greenloop.impact.dependency_map import DependencyMap
 from greenloop.runner.confinement import confinement
 from greenloop.runner.ids import Tests, covers, family, needs_whole_suite
 from greenloop.runner.inputs import is_a_variable
+from greenloop.runner.launch import may_fork
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
@@ -57,6 +58,7 @@ class Screener:
         self._runner, self._base, self._before = files.runner, files.snapshot, files.tests
         self._settings = files.runner.environment.launch.settings
         self._imports = Touched()  # What the warm process ran while it collected.
+        self._warming: Job | None = None  # What it was started with.
         self._recent_seconds: dict[str, float] = {}  # What a test has taken here, with set-up.
         self._in_memory: set[str] = set()  # Tests that open no file and start no process.
         self._shortened: dict[str, Edit] = {}
@@ -68,9 +70,20 @@ class Screener:
         """Collects these tests' files, once. In a monorepo, only the first one's subproject is."""
         launch_for = self._runner.environment.launch_for
         own = [test for test in tests if launch_for(test) is launch_for(tests[0])]
+        await self._warm_up(Job(takes_turns=True).only(own))
+
+    async def _warm_up(self, job: Job) -> None:
         await self._runner.sync(self._base, clean=True)
-        if collection := await self._runner.warm_up(self._base, Job().only(own)):
+        if collection := await self._runner.warm_up(self._base, job):
             self._imports = collection.imports
+        self._warming = job if self._runner.is_warm_for(self._base, job) else None
+
+    async def _stay_warm(self) -> None:
+        """With no fork to take the blow, a candidate that crashes ends the warm process."""
+        if self._warming and not self._runner.is_warm_for(self._base, self._warming):
+            async with self._alone():
+                if self._warming:
+                    await self._warm_up(self._warming)
 
     def keep_in_company(self, tests: Tests) -> None:
         """From now on, these and their siblings run after the passing tests that precede them."""
@@ -140,6 +153,7 @@ class Screener:
         return Screening(passed, cut_off=any(each.kind == "timeout" for each in run.findings))
 
     async def _run(self, edits: Sequence[Edit], job: Job, hasty: bool) -> TestRun:
+        await self._stay_warm()
         snapshot = self._base.with_edits(edits)
         if hasty and self._needs_no_files(job, edits):
             async with self._slots:
@@ -224,7 +238,7 @@ def _passes(name: str, run: TestRun) -> bool:
 def _width(settings: Settings) -> int:
     """Tests run side by side only where they cannot reach a database, or anything else shared."""
     is_open = settings.allow_network or settings.allow_paths
-    if settings.confine and not is_open and confinement().available:
+    if settings.confine and not is_open and confinement().available and may_fork(settings):
         return min(os.cpu_count() or 1, _MOST_AT_ONCE)
     return 1
 

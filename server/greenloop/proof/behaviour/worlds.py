@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import os
-import sys
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -18,7 +16,7 @@ from greenloop.proof.checker_comparison import Sides
 from greenloop.runner.confinement import confinement
 from greenloop.runner.environment import Environment
 from greenloop.runner.evaluator import Batch, Evaluator, Observation, evaluator
-from greenloop.runner.launch import Setup
+from greenloop.runner.launch import Setup, may_fork
 from greenloop.workspace.snapshot import Snapshot
 
 # Invented inputs may reach nothing, whatever the user lets the tests reach.
@@ -57,7 +55,7 @@ class Worlds:
 
 def obstacle(settings: Settings) -> str:
     """Why no world can be built, if none can."""
-    if not hasattr(os, "fork") or sys.platform == "darwin" or not settings.fork:
+    if not may_fork(settings):
         return "It needs to fork, which is unsafe or turned off here."
     if not confinement().available and not settings.compare_unconfined:
         return f"{_UNCONFINED} {confinement().why_not}"

@@ -28,6 +28,9 @@ class Interrupts:
         self.cause: BaseException | None = None  # What was raised in a test of unittest's.
         self._is_pending = False
 
+    def reset(self) -> None:
+        self.cause, self._is_pending = None, False
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Any:
         with self._handling(item, is_a_fixture=True):

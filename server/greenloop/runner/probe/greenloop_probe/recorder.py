@@ -103,6 +103,9 @@ class Recorder:
         if for_evidence:
             self._child_log = ChildLog()
 
+    def trace_no_lines(self) -> None:
+        self._line_files = None
+
     def switch(self, to: Touched) -> Touched:
         """Records into `to` from now on, and returns what was recorded into before."""
         self._stop()

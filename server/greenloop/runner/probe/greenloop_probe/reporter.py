@@ -89,6 +89,8 @@ class Reporter:
         channel.send("uncollectable", test="", failure={"message": clip(str(excrepr))})
 
     def finish(self, status: int, imports: dict[str, Any] | None, seek_leaks: bool = True) -> None:
+        self._running.clear()  # An interrupted test may run again in this process.
+        self._parts.clear()
         found = sorted(self._leaks.union(leaks() if seek_leaks else ()))
         channel.send(
             "done",

@@ -105,6 +105,12 @@ class Worker:
         if hooks.project_implements(config, hooks.SESSION):
             self._pid = os.getpid()  # That hook has come after a head start, so it is ours to run.
         forkable = self._announce(config, catalogue)
+        if self._reporter and job["takes_turns"] and not forkable:
+            from greenloop_probe.turns import Turns  # A save must not wait for this import.
+
+            turns = Turns(catalogue, self._begin_turn, self._end_turn)
+            config.pluginmanager.register(turns, "greenloop-turns")
+            return
         if self._reporter and job["hold"]:
             self._hold(config, forkable)
             job = self._job
@@ -164,6 +170,23 @@ class Worker:
             os._exit(0)
         if self._recording and self._job["trace"]:
             self._recording.trace_lines(self._job["trace_files"], self._job["for_evidence"])
+
+    def _begin_turn(self, job: dict[str, Any], made: list[Any]) -> None:
+        self._job, self._comparisons.is_wanted = job, not job["terse"]
+        self._interrupts.reset()
+        if self._recorder:
+            self._recorder.trace_no_lines()
+        if self._recording:
+            self._recording.arm(made)
+            if job["trace"]:
+                self._recording.trace_lines(job["trace_files"], for_evidence=False)
+
+    def _end_turn(self, status: int, interruption: dict[str, Any] | None) -> None:
+        assert self._reporter is not None
+        imports = self.new_imports()
+        if interruption:
+            channel.send("interrupted", failure=interruption, touched=self._touched.as_json())
+        self._reporter.finish(status, imports, seek_leaks=False)
 
     def _record_between_tests(self) -> None:
         """What the project's hooks run outside a test can affect any test, as an import can."""

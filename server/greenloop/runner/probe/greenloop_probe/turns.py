@@ -1,0 +1,156 @@
+"""Where a process cannot be forked, it does job after job itself, and tidies up between them.
+
+That is far quicker than a new process for each, but a job may leave state that we do not see. So
+it serves only to sift a repair's candidates, and never for a verdict.
+"""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import functools
+import gc
+import os
+import queue
+import sys
+import threading
+from typing import Any, Callable
+
+import pytest
+
+from greenloop_probe import channel, swap
+from greenloop_probe.failures import describe
+from greenloop_probe.redirect import module_files, relative
+from greenloop_probe.selection import Catalogue, Names
+
+Job = dict[str, Any]
+_GRACE = 0.05  # A job that is told to stop has this long to end its test, before Ctrl-C.
+_CACHE = type(functools.lru_cache(len))
+
+
+def _project_modules() -> set[str]:
+    return {name for name, file in module_files().items() if relative(file)}
+
+
+class _Memory:
+    """What the project holds after collection: its code, its globals, and its tables' contents."""
+
+    def __init__(self) -> None:
+        self.live, self._modules = swap.LiveCode(), _project_modules()
+        self._all_modules = len(sys.modules)
+        self._code = [(f, f.__code__) for each in self.live.functions.values() for f in each]
+        self._globals = [(v := vars(sys.modules[name]), dict(v)) for name in self._modules]
+        values = [value for _, names in self._globals for value in names.values()]
+        classes = [v for v in values if type(v) is type and v.__module__ in self._modules]
+        values += [value for each in classes for value in vars(each).values()]
+        tables = {id(v): v for v in values if type(v) in (dict, list, set)}
+        tables.pop(id(vars(sys.modules["builtins"])), None)
+        self._tables = [(table, table.copy()) for table in tables.values()]
+        caches = (each for each in gc.get_objects() if type(each) is _CACHE)
+        self._caches = [each for each in caches if each.__module__ in self._modules]
+        self.paths = {relative(file) for file in module_files().values()}
+
+    def restore(self) -> None:
+        for function, code in self._code:
+            if function.__code__ is not code:
+                function.__code__ = code
+        if len(sys.modules) != self._all_modules:  # A test has imported late, maybe an edited file.
+            for name in _project_modules() - self._modules:
+                del sys.modules[name]
+            self._all_modules = len(sys.modules)
+        for names, saved in self._globals:
+            for name in names.keys() - saved.keys():
+                del names[name]
+            names.update(saved)
+        for table, contents in self._tables:
+            if len(table) != len(contents):
+                table.clear()
+                (table.extend if type(table) is list else table.update)(contents)
+        for cache in self._caches:
+            cache.cache_clear()
+
+
+class Turns:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        begin: Callable[[Job, list[Any]], None],
+        end: Callable[[int, dict[str, Any] | None], None],
+    ) -> None:
+        """`begin` gets each job and its new code. `end` gets a status, and any interruption."""
+        self._catalogue, self._begin, self._end = catalogue, begin, end
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._stopped: set[int] = set()
+        self._changed = threading.Condition()
+        self._running = 0  # The job whose tests may be interrupted.
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        memory = _Memory()
+        threading.Thread(target=self._listen, daemon=True).start()
+        while (job := self._jobs.get()) is not None:
+            channel.speak_on(channel.outbox, job["id"])
+            try:
+                edits = (edit for edit in job["swaps"] if edit["path"] in memory.paths)
+                made = [code for e in edits for code in swap.swap(e, memory.live, session.config)]
+            except swap.CannotSwap as reason:
+                channel.send("unswappable", reason=str(reason))
+            else:
+                self._begin(job, made)
+                self._do(job, session)
+            memory.restore()
+        return True
+
+    def _listen(self) -> None:
+        """A thread, since Windows can neither signal a process nor poll a pipe."""
+        while (message := channel.receive()) is not None:
+            if "stop" not in message:
+                self._jobs.put(message)
+            elif message["kill"]:
+                os._exit(1)
+            else:
+                self._stop(message["stop"])
+        self._jobs.put(None)
+
+    def _stop(self, job: int) -> None:
+        self._stopped.add(job)
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._running != job, _GRACE):
+                _thread.interrupt_main()
+
+    def _set_running(self, job: int) -> None:
+        with self._changed:
+            self._running = job
+            self._changed.notify()
+
+    def _do(self, job: Job, session: Any) -> None:
+        items: list[Any] = self._catalogue.choose(job["tests"], job["skip"], job["first"])
+        names, interruption = Names(session.config.rootpath), None
+        channel.send("chosen", tests=[names(item.nodeid) for item in items])
+        session.testsfailed = 0
+        try:
+            try:
+                self._set_running(job["id"])
+                for item, following in zip(items, [*items[1:], None]):
+                    if job["id"] in self._stopped:
+                        break
+                    _make_new(item)
+                    session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            finally:
+                self._set_running(0)
+        except BaseException as error:  # pytest lets through only what would end its session.
+            interruption = describe(error)
+        with contextlib.suppress(Exception):
+            session._setupstate.teardown_exact(None)
+        self._end(2 if interruption else int(bool(session.testsfailed)), interruption)
+
+
+def _make_new(item: Any) -> None:
+    """pytest means to run a test once, and keeps its fixtures, its output and its instance."""
+    item._report_sections.clear()
+    if vars(item).pop("_instance", None) is not None:
+        item._obj = None
+    if hasattr(item, "_initrequest"):
+        item._initrequest()
+    if hasattr(item, "dtest"):  # A doctest's globals are emptied as it ends.
+        item.dtest.globs.update(vars(item).setdefault("_greenloop_globs", dict(item.dtest.globs)))
