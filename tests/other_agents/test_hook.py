@@ -85,6 +85,11 @@ def test_a_weakened_check_is_sent_back_once_and_then_left_to_the_human(weakened,
     assert {run["status"] for run in sample.ask("history")["runs"]} == {"rejected"}
 
 
+def test_settings_that_turn_the_tests_off_do_not_make_it_a_project_without_any(sample):
+    begun(sample).ages(BAD).write({"greenloop.toml": "skip_checks = ['pytest']\n"})
+    assert "greenloop.toml" in send(sample, "Stop")["reason"]
+
+
 def test_a_changed_expectation_goes_to_the_human_but_hides_no_break(sample):
     begun(sample).write({"test_ages.py": TESTS.replace("(18)", "(21)")})
     sample.write({"ages.py": GOOD.replace(">= 18", "== 21")})

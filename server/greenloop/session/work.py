@@ -101,7 +101,8 @@ async def verify(
             _end(recorder, Proof(outcome="unproven", reason=reason), patch)
             return
         if not patch.changes and request.may_be_empty:
-            reason = f"Nothing differs from {request.against or 'the files'}, so no check was run."
+            differs = f"differs from {request.against or 'the files'}"
+            reason = f"Nothing {'is staged' if request.staged else differs}, so no check was run."
             _end(recorder, Proof(outcome="passed", reason=reason), patch)
             return
         if not patch.changes and request.staged:

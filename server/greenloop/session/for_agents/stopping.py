@@ -36,7 +36,7 @@ def rule(run: RunState, with_consent: RunState | None, note: Note) -> Ruling:
     proof, judged = run.proof, with_consent or run
     if proof is None:
         return Ruling(for_human=_not_proven(run, run.summary), is_a_warning=True)
-    if not _has_tests(run):
+    if run.outcome != "rejected" and not _has_tests(run):  # Its own settings may hide the tests.
         return Ruling()
 
     weakenings = [each for each in proof.findings if each.weakens and each.consent]
