@@ -72,13 +72,13 @@ def _unseen() -> list[dict[str, Any]]:
     """Projects for measuring only: tune nothing on them. Once you have, replace them."""
     return [
         {"package": package, "fixed_version": version, "file": file, "import_root": root}
-        | {"pytest_args": [tests], "test_dependencies": []}
+        | {"pytest_args": ["-o", "addopts=", tests], "test_dependencies": []}
         for package, version, root, file, tests in (
             ("semver", "3.0.4", "src", "src/semver/__init__.py", "tests"),
-            ("schema", "0.7.7", ".", "schema/__init__.py", "test_schema.py"),
+            ("schema", "0.7.7", ".", "schema.py", "test_schema.py"),
             ("h11", "0.16.0", ".", "h11/__init__.py", "h11/tests"),
-            ("mergedeep", "1.3.4", ".", "mergedeep/__init__.py", "mergedeep"),
-            ("intervaltree", "3.1.0", ".", "intervaltree/__init__.py", "test"),
+            ("tinydb", "4.8.2", ".", "tinydb/__init__.py", "tests"),
+            ("pyjwt", "2.10.1", ".", "jwt/__init__.py", "tests"),
         )
     ]
 
