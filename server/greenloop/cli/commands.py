@@ -28,6 +28,7 @@ from greenloop.session.root import find_root, home_of_runs
 from greenloop.session.runs import Run
 from greenloop.session.session import Session
 from greenloop.workspace.patchfile import MAX_PATCH_BYTES
+from greenloop.workspace.spelling import real_path
 
 _STATUS = dict.fromkeys(FULFILLED, 0) | {"error": 2, "cancelled": 130}
 
@@ -100,7 +101,7 @@ def _targets(session: Session, arguments: Namespace) -> tuple[str, ...]:
 def _from_the_root(session: Session, arguments: Namespace, path: str) -> str:
     """A path as the workspace spells it, whether given from here or from its root."""
     for base in (Path(arguments.folder), session.project.root, Path.cwd()):
-        full = (base / path).resolve()
+        full = real_path(base / path)
         if os.path.exists(full) and full.is_relative_to(session.project.root):
             return _text(full.relative_to(session.project.root).as_posix())
     return _text(path)

@@ -20,6 +20,7 @@ from greenloop.core import events
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.state import RunState
 from greenloop.workspace.secrets import Redactor
+from greenloop.workspace.spelling import folded, real_path
 
 FORMAT = 1  # `PRAGMA user_version`. A later format must come with a migration from this one.
 APPLYING = "applying"  # A list shows this as the fate of a run whose write may not have finished.
@@ -148,11 +149,24 @@ class Journal:
                     f"{self._path} is in format {found}, from a newer greenloop. Upgrade this one."
                 )
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA checkpoint_fullfsync = ON")  # Only macOS needs it.
             connection.execute("SELECT (SELECT max(id) FROM runs), max(number) FROM events")
+            self._adopt_other_spellings(connection)
         except BaseException:
             connection.close()
             raise
         return connection
+
+    def _adopt_other_spellings(self, connection: sqlite3.Connection) -> None:
+        """On macOS, the first release kept a workspace's path in whatever case it was typed."""
+        own = os.fsdecode(self._workspace)
+        query = "SELECT DISTINCT workspace FROM runs WHERE workspace != ?"
+        for (stored,) in connection.execute(query, (self._workspace,)).fetchall():
+            other = os.fsdecode(stored)
+            if folded(other) == folded(own) and real_path(other) == Path(own):
+                with connection:
+                    update = "UPDATE runs SET workspace = ? WHERE workspace = ?"
+                    connection.execute(update, (self._workspace, stored))
 
     def listen(self, event: events.Event, state: RunState) -> None:
         if isinstance(event, events.Progress):

@@ -9,13 +9,14 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from greenloop.workspace.spelling import real_path
 from greenloop.workspace.text import lines_of, offset_at
 
 
 def path_of(uri: str) -> Path | None:
     """The real path: an editor may know a file by the name of a link to it."""
     path = to_fs_path(uri) if uri.startswith("file:") else None
-    return Path(path).resolve() if path else None
+    return real_path(path) if path else None
 
 
 @dataclass(frozen=True)

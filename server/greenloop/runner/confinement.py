@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Literal
 
 from greenloop.runner.launch import PROBE, Launch
 from greenloop.workspace.secrets import without_secrets
-from greenloop.workspace.storage import cache_folder, config_file, data_folder
+from greenloop.workspace.storage import cache_folder, config_file, data_folder, workspace_key
 
 _SEATBELT = "/usr/bin/sandbox-exec"
 _CREDENTIALS = (
@@ -81,10 +82,13 @@ class Enclosure:
     def wrapper(self) -> tuple[list[str], dict[str, str]]:
         """What to put before a command, and the variables that name its temporary folder."""
         if confinement().tool == "Seatbelt":
-            temporary = self.sandbox.with_name(f"{self.sandbox.name}.tmp")
+            # A socket's path may have 103 bytes on macOS, and `multiprocessing` puts one here.
+            # A folder beside the sandbox would be too deep. The system's is the user's own.
+            temporary = Path(tempfile.gettempdir(), workspace_key(self.sandbox))
             shutil.rmtree(temporary, ignore_errors=True)
-            temporary.mkdir(exist_ok=True)
-            writable = [self.sandbox, temporary, *self.opened]
+            temporary.mkdir(mode=0o700, exist_ok=True)
+            # Seatbelt goes by real paths, and /var is a link.
+            writable = [self.sandbox, temporary.resolve(), *self.opened]
             prefix = [_SEATBELT, "-p", seatbelt_profile(writable, self.network, self.hidden)]
             folder = str(temporary)
         else:
@@ -118,6 +122,7 @@ def confine(
         wrapper=tuple(prefix),
         env=env | temporary,
         confined=True,
+        has_own_network=system.tool == "bubblewrap" and not settings.allow_network,
         confinement=f"The tests ran confined by {system.tool}{but}.",
     )
 

@@ -15,6 +15,7 @@ from greenloop.runner.subprojects import holds_tests, owner
 from greenloop.workspace.git import without_git_variables
 from greenloop.workspace.secrets import Redactor, env_files, read_env_file, without_model_keys
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.spelling import real_path
 from greenloop.workspace.tool_config import config_above, config_in
 from greenloop.workspace.tree import Tree
 
@@ -45,6 +46,7 @@ class Launch:
     low_priority: bool = False
     wrapper: tuple[str, ...] = ()  # put before a command, it confines it
     confined: bool = False  # something is kept from the tests that the user's own run would have
+    has_own_network: bool = False  # Seatbelt lets tests reach this machine's own servers.
     confinement: str = ""  # how, as a sentence for the proof
     folder: str = ""  # the subproject whose tests it runs
 
@@ -55,7 +57,7 @@ class Launch:
     @property
     def is_isolated(self) -> bool:
         """Whether nothing that the tests leave behind can outlast their sandbox."""
-        return bool(self.wrapper) and not (self.settings.allow_network or self.settings.allow_paths)
+        return self.has_own_network and not self.settings.allow_paths
 
     def presentable(self, text: str) -> str:
         """A test's words, without secrets and without the sandbox's path."""
@@ -80,10 +82,11 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
     own = {**read_env_setting(setup), **settings.env}
     env = without_model_keys(without_git_variables({**os.environ, **own}))
     in_place = [entry.ref for entry in snapshot.entries.values() if entry.kind == "outside"]
+    in_place += [str(real_path(folder)) for folder in interpreter.packages]
     env |= {
         "GREENLOOP_ORIGIN": str(origin),
         "GREENLOOP_SANDBOX": str(sandbox),
-        "GREENLOOP_IN_PLACE": os.pathsep.join([*in_place, *map(str, interpreter.packages)]),
+        "GREENLOOP_IN_PLACE": os.pathsep.join(in_place),
         "PYTHONPATH": os.pathsep.join(filter(None, (str(PROBE), env.get("PYTHONPATH")))),
     }
     # The sandbox removes stale bytecode where it expects it, and needs the rest for speed.

@@ -20,6 +20,7 @@ from greenloop.runner.interpreter import find_interpreter
 from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import find_subprojects
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import data_folder
 from greenloop.workspace.tree import Tree
 from greenloop.workspace.write import recover
@@ -43,7 +44,7 @@ class Project:
         extensions: Extensions | None = None,
     ) -> None:
         """`buffers` is a live view of the text that an editor has open, by relative path."""
-        self.root = Path(root).expanduser().resolve()
+        self.root = real_path(Path(root).expanduser())
         if not self.root.is_dir():
             raise GreenloopError(f"{root} is not a folder. Give the project's folder.")
         try:

@@ -6,6 +6,7 @@ from pathlib import Path
 from greenloop.history.journal import Journal
 from greenloop.runner.ids import is_test_module
 from greenloop.runner.subprojects import PROJECT_FILES, is_project_folder
+from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import data_folder
 
 _MARKS = (*PROJECT_FILES, "greenloop.toml", ".pytest.ini", "requirements.txt", "manage.py")
@@ -13,7 +14,7 @@ _MARKS = (*PROJECT_FILES, "greenloop.toml", ".pytest.ini", "requirements.txt", "
 
 def find_root(start: Path) -> Path:
     """The nearest folder with a project's own files, or else the top of the repository."""
-    start = start.expanduser().resolve()
+    start = real_path(start.expanduser())
     if not start.is_dir():
         return start
     unmarked: Path | None = None
@@ -58,7 +59,7 @@ def _is_part_of(start: Path, folder: Path) -> bool:
 
 def home_of_runs(start: Path, root: Path, run_id: str | None) -> Path:
     """A subfolder can have runs of its own, from an editor or from an earlier release."""
-    start = start.expanduser().resolve()
+    start = real_path(start.expanduser())
 
     def latest(folder: Path) -> float:
         with contextlib.closing(Journal(data_folder() / "journal.sqlite3", folder)) as journal:

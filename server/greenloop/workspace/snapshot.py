@@ -13,6 +13,7 @@ from greenloop.core.errors import Refused
 from greenloop.workspace.blobs import Blobs, digest_of
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.entries import Entries, Entry
+from greenloop.workspace.spelling import folded
 from greenloop.workspace.text import read_text
 from greenloop.workspace.walk import MAX_FILE_BYTES
 
@@ -97,7 +98,7 @@ class Snapshot:
         if not os.path.lexists(self.root / path):
             return None
         for other in self.entries:
-            if other.casefold() == path.casefold():
+            if folded(other) == folded(path):
                 with contextlib.suppress(OSError):
                     if os.path.samefile(self.root / other, self.root / path):
                         return other

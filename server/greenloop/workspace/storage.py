@@ -16,6 +16,7 @@ import platformdirs
 from filelock import FileLock
 
 from greenloop.workspace.links import is_a_link, is_a_real_folder
+from greenloop.workspace.spelling import real_path
 
 _PAUSES = (0.01, 0.05, 0.2, 0.5, 1)
 ORIGIN = "origin"  # a file in each workspace's cache, with the workspace's path
@@ -23,7 +24,7 @@ ORIGIN = "origin"  # a file in each workspace's cache, with the workspace's path
 
 def _home() -> Path | None:
     home = os.environ.get("GREENLOOP_HOME")
-    return Path(home).expanduser().resolve() if home else None
+    return real_path(Path(home).expanduser()) if home else None
 
 
 def _private(folder: Path) -> Path:

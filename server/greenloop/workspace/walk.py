@@ -9,6 +9,7 @@ from pathlib import Path
 
 from greenloop.workspace.entries import Entry
 from greenloop.workspace.links import is_a_link, is_a_real_folder
+from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import cache_folder, data_folder
 
 MAX_FILE_BYTES = 50 * 2**20
@@ -59,7 +60,7 @@ class Walker:
         except OSError:
             return
         if is_a_link(status):
-            target = Path(os.path.realpath(full))
+            target = real_path(full)
             if target.is_relative_to(self.root):
                 inside = "/".join(target.relative_to(self.root).parts)
                 yield path, Entry("link", inside), status

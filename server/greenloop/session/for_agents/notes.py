@@ -12,6 +12,7 @@ from greenloop.core.value import Value
 from greenloop.session.moments import Moment
 from greenloop.session.root import find_root
 from greenloop.workspace.blobs import Blobs
+from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import (
     UNUSED_SECONDS,
     cache_folder,
@@ -39,7 +40,7 @@ def note_file(root: Path, conversation: str) -> Path:
 
 def workspace_of(folder: Path, conversation: str) -> Path:
     """An agent that has changed to a subproject's folder still works where it began."""
-    folder = folder.resolve()
+    folder = real_path(folder)
     for each in (folder, *folder.parents):
         if note_file(each, conversation).exists():
             return each

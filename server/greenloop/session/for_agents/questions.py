@@ -6,7 +6,6 @@ import difflib
 import os
 import time
 from collections.abc import AsyncIterator, Mapping
-from pathlib import Path
 
 from greenloop.config import Layer
 from greenloop.core.errors import Action, GreenloopError
@@ -25,6 +24,7 @@ from greenloop.session.moments import Moment, as_it_was, moment_of_commit, this_
 from greenloop.session.root import is_a_project
 from greenloop.session.session import Session
 from greenloop.workspace import git
+from greenloop.workspace.spelling import real_path
 
 # Nothing runs before the agent asks, and nothing is ever paid for.
 FLAGS: Layer = {
@@ -137,7 +137,7 @@ class Questions:
         if os.path.isabs(name):
             drive, rest = os.path.splitdrive(name)
             path, colon, within = rest.partition(":")
-            full = Path(drive + path).resolve()
+            full = real_path(drive + path)
             if full.is_relative_to(self._project.root):
                 return full.relative_to(self._project.root).as_posix() + colon + within
         return name.removeprefix("./")

@@ -7,6 +7,8 @@ import os
 import sys
 from importlib.machinery import ModuleSpec
 
+from greenloop_probe.spelling import real_path
+
 TYPE_CHECKING = False  # `typing` is slow to import, and this runs in every child process
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -27,7 +29,7 @@ def _below(path: str, folder: str) -> bool:
 def twin(folder: str) -> str:
     """A folder's copy in the sandbox; itself if it is not one that was copied."""
     if folder not in _twins:
-        real = os.path.realpath(folder)
+        real = real_path(folder)
         copied = _below(real, ORIGIN) and not any(_below(real, p) for p in (SANDBOX, *_in_place))
         _twins[folder] = SANDBOX + real[len(ORIGIN) :] if copied else folder
     return _twins[folder]
@@ -42,7 +44,7 @@ def relative(file: str) -> str | None:
     """The workspace's name for a file in the sandbox; None for any other file."""
     if file not in _relative:
         inside = os.path.isabs(file) and _below(os.path.normpath(file), SANDBOX)
-        real = os.path.realpath(file) if inside else ""
+        real = real_path(file) if inside else ""
         found = real[len(SANDBOX) + 1 :].replace(os.sep, "/") if _below(real, SANDBOX) else None
         _relative[file] = found
     return _relative[file]

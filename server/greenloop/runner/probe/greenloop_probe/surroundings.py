@@ -10,6 +10,7 @@ import sys
 from types import FrameType
 from typing import Any, Callable
 
+from greenloop_probe import spelling
 from greenloop_probe.redirect import relative
 from greenloop_probe.touched import TEMPLATES, is_for_the_project, takers_of
 
@@ -69,8 +70,10 @@ class Surroundings:
         file = _absolute(arguments[0]) if self._is_listening() else None
         if file is None or any(name in file for name in _TOOLS_FILES):
             return
-        caller, path = sys._getframe(1).f_back, relative(file)
-        written = self._written
+        caller = sys._getframe(1).f_back
+        if caller and caller.f_globals is vars(spelling):
+            return
+        path, written = relative(file), self._written
         if written is not None and _writes(event, file, arguments) and is_for_the_project(caller):
             written.add(file)
         if path is None or event == "os.mkdir":
