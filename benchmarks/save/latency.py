@@ -7,6 +7,7 @@ from save.slips import KINDS, TRIES_PER_SLIP, Slip, slips
 from save.subjects import PEERS, Copy, Subject, install
 
 _HOT_SLIPS = 1
+_PAUSE = 3  # The seconds from one verdict to the next save, for a programmer in a hurry.
 
 
 async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
@@ -32,14 +33,18 @@ async def measure(subject: Subject, counts: list[int], seed: int) -> list[dict]:
 
     mine = install(subject, "greenloop")
     ours.get_ready(mine)
-    await _time_ours(mine, rows, fork=True)
-    await _time_ours(mine, rows, fork=False)
+    await _time_ours(mine, rows, "greenloop", fork=True)
+    await _time_ours(mine, rows, "no fork", fork=False)
+    await _time_ours(mine, rows, "hurried", fork=False, pause=_PAUSE)
     return [
         {"project": subject.name, "at": f"{slip.path}:{slip.line}", **row} for slip, row in rows
     ]
 
 
-async def _time_ours(mine: Copy, rows: list[tuple[Slip, dict]], fork: bool) -> None:
-    timed = await ours.time_saves(mine, [(row["kind"], slip) for slip, row in rows], fork=fork)
+async def _time_ours(
+    mine: Copy, rows: list[tuple[Slip, dict]], column: str, fork: bool, pause: float | None = None
+) -> None:
+    saves = [(row["kind"], slip) for slip, row in rows]
+    timed = await ours.time_saves(mine, saves, fork=fork, pause=pause)
     for (_, row), seconds in zip(rows, timed, strict=True):
-        row["greenloop" if fork else "no fork"] = seconds
+        row[column] = seconds

@@ -131,8 +131,11 @@ async def complete_verdict(editor: Editor, slip: Slip) -> tuple[float, int]:
     return seconds, verdict["tests_run"]
 
 
-async def take_back(editor: Editor, path: str, text: str) -> bool:
-    """Saves the text that was there. False if its check is slow, and so was left unfinished."""
+async def take_back(editor: Editor, path: str, text: str, pause: float | None = None) -> bool:
+    """Saves the text that was there. False if its check is slow, and so was left unfinished.
+
+    Then it waits until the server is warm, or else for the pause.
+    """
     await type_in(editor, path, text)
     since = len(editor.heard["verdict"])
     editor.save(path)
@@ -140,8 +143,9 @@ async def take_back(editor: Editor, path: str, text: str) -> bool:
         await editor.next_check(since, CAP)
     except AssertionError:
         return False
-    await editor.warm()
-    await asyncio.sleep(0.3)
+    if pause is None:
+        await editor.warm()
+    await asyncio.sleep(pause or 0.3)
     return True
 
 
@@ -150,6 +154,7 @@ async def time_saves(
     saves: Sequence[tuple[str, Slip]],
     program: Sequence[str] = GREENLOOP,
     fork: bool = True,
+    pause: float | None = None,
 ) -> list[float | None]:
     """Each slip meets a server with no tests left over: if need be, a new one on the old map."""
     timed: list[float | None] = []
@@ -164,6 +169,6 @@ async def time_saves(
                     timed.append(seconds)
                 else:
                     timed.append(await first_failure(editor, slip))
-                if not await take_back(editor, slip.path, text):
+                if not await take_back(editor, slip.path, text, pause):
                     break
     return timed

@@ -90,7 +90,7 @@ def tables(results: dict) -> Iterator[str]:
         yield from _everyday(rows, "kind")
         yield from _everyday(rows, "project")
     if rows := results.get("latency"):
-        columns = ("pytest", "testmon", "greenloop", "no fork")
+        columns = ("pytest", "testmon", "greenloop", "no fork", "hurried")
         yield from _table(
             "Edit",
             "Project",
@@ -99,8 +99,10 @@ def tables(results: dict) -> Iterator[str]:
             "testmon",
             "greenloop",
             "No fork",
+            "No fork, 3 s apart",
             "Against testmon",
             "No fork, against testmon",
+            "3 s apart, against testmon",
         )
         for kind, project, group in _groups(rows, KINDS):
             cells = [_cell(_times(group, column)) for column in columns]
