@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from greenloop.core.errors import Action
+from greenloop.core.plan import Request
 from greenloop.session import events
 from greenloop.session.next_actions import next_actions
 from greenloop.session.session import Session
@@ -69,3 +70,14 @@ async def test_the_status_and_the_marks_agree_after_every_event(session, sample)
     settled = {(kind, marked) for _, kind, marked in seen if kind not in ("idle", "checking")}
     assert settled == {("failing", True), ("green", False), ("off", False)}
     assert (events.TestFailed, "checking", True) in seen
+
+
+async def test_a_goal_that_waits_for_a_key_is_shown_until_the_next_save(session, sample):
+    await session.runs.start(Request(kind="run", goal="Rename it")).wait()
+    session.trusted()
+    await status(session, "checking")
+    await status(session, "waiting")
+    assert session.state.verdict.outcome == "passed"
+
+    save(session, sample, f"{GOOD}# More.\n")
+    await status(session, "green")

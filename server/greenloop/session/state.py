@@ -64,6 +64,7 @@ class State:
     offer_title: str = ""
     seen_since: dict[str, str] = field(default_factory=dict)  # By run: the files' latest digest.
     latest_is_outdated: bool = False  # It is a goal that the user has left, and saved since.
+    has_saved_since_latest: bool = False
     delivered: RunState | None = None  # The last that was applied or undone.
     is_partly_undone: bool = False
 
@@ -126,6 +127,7 @@ class State:
                 if is_saved:
                     del self.unsaved[path]
             case events.FilesSaved(paths):
+                self.has_saved_since_latest |= bool(paths)
                 for path in paths:
                     self.unsaved.pop(path, None)
             case events.FilesSeen(digest):
@@ -222,7 +224,10 @@ class State:
         run = self.waiting
         if run and run.request.goal:
             would_hide = result.outcome != "passed" or run.plan is None
-            self.latest_is_outdated = would_hide and run.snapshot != snapshot.digest
+            if run.snapshot:
+                self.latest_is_outdated = would_hide and run.snapshot != snapshot.digest
+            else:  # It stopped before it had read any file, as for want of a key.
+                self.latest_is_outdated = result.outcome != "passed" or self.has_saved_since_latest
 
     def _note_broken_tests(self, snapshot: Snapshot) -> None:
         failures = [finding for finding, _ in self.findings.values() if finding.source == TESTS]
@@ -257,5 +262,6 @@ class State:
             return
         if run.outcome == "verified" or not run.request.background:
             self.latest, self.offer_title, self.latest_is_outdated = run, title, False
+            self.has_saved_since_latest = False
         elif run.outcome != "cancelled":
             self.given_up = set(run.request.targets)
