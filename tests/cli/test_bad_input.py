@@ -66,7 +66,7 @@ def test_no_pytest_in_the_projects_own_environment(sample, command):
     message = refused(sample.ages(), command)
     assert "pytest cannot be imported" in message
     assert "(from .venv in the workspace)" in message
-    assert "-m pip install -U pytest" in message
+    assert f"uv pip install --python {sample.root}/.venv/bin/python -U pytest" in message
 
 
 @pytest.mark.parametrize("command", ["check", "fix"])
@@ -137,3 +137,8 @@ def test_a_plans_version_in_quotes_is_named_as_the_fault(sample):
 def test_a_coloured_diff_is_named_as_the_fault(sample):
     sample.ages(GOOD).commit_all().ages()
     assert "colour" in refused(sample, "verify", "-", stdin=sample.git("diff", "--color=always"))
+
+
+def test_a_django_project_that_pytest_is_not_set_up_for(sample):
+    sample.write({"test_site.py": "from django.contrib.auth.models import User as User\n"})
+    assert "install pytest-django" in sample.ask("check")["summary"]

@@ -58,4 +58,4 @@ def test_doctor_names_the_fix_and_where_each_setting_came_from(sample, home):
     environment(sample.root / ".venv")
     ailing = sample.cli("doctor")
     assert ailing.status == 1
-    assert "-m pip install -U pytest" in ailing.out
+    assert "/.venv/bin/python -U pytest" in ailing.out  # It has no pip, and uv is at hand.

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +43,8 @@ class Interpreter:
 
     def installer(self, requirement: str) -> str:
         """The command that installs it here. An environment that uv made has no pip."""
-        python = shlex.quote(str(self.path))
+        path = str(self.path)
+        python = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
         has_pip = any((folder / "pip").is_dir() for folder in self.packages)
         if not has_pip and shutil.which("uv"):
             return f"uv pip install --python {python} -U {requirement}"

@@ -12,6 +12,11 @@ from greenloop.runner.results import NO_TESTS
 from greenloop.session.checking.scheduler import Scheduler
 from greenloop.workspace.snapshot import Snapshot
 
+_SET_UP_DJANGO = (
+    "To run Django's tests, install pytest-django, and name your settings as "
+    "DJANGO_SETTINGS_MODULE in pytest.ini."
+)
+
 
 def syntax_verdict(error: Finding) -> CheckResult:
     summary = f"Syntax error at {error.path}:{error.line}, so no test was run."
@@ -64,11 +69,18 @@ def tests_verdict(
 def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
     if result.findings:
         outcome, summary = "failed", f"{tally(result.findings)} ({result.scope})."
+        if any(map(_lacks_djangos_settings, result.findings)):
+            summary += f" {_SET_UP_DJANGO}"
     elif is_shown_to_work:
         outcome, summary = "passed", f"No findings ({result.scope})."
     else:
         return result
     return result.model_copy(update={"outcome": outcome, "summary": summary})
+
+
+def _lacks_djangos_settings(finding: Finding) -> bool:
+    """A project that is tested with `manage.py test` fails so, in every file, under pytest."""
+    return finding.code == "ImproperlyConfigured" and "DJANGO_SETTINGS_MODULE" in finding.message
 
 
 def without_failures(result: CheckResult, confined: set[str]) -> CheckResult:
