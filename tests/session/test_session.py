@@ -81,3 +81,9 @@ async def test_a_goal_that_waits_for_a_key_is_shown_until_the_next_save(session,
 
     save(session, sample, f"{GOOD}# More.\n")
     await status(session, "green")
+
+
+async def test_a_diagnostic_does_not_hide_that_the_tests_pass(session, sample):
+    save(session, sample, f"{GOOD}\n\ndef unused():\n    return missing\n")
+    label = (await status(session, "failing")).label
+    assert label.replace(" so far", "") == "3 passed · 1 diagnostic"

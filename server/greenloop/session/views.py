@@ -69,11 +69,12 @@ def _status_of_checks(state: State) -> Status:
     unsaved = ", unsaved" if verdict.unsaved else ""
     if tests := sum(finding.source == TESTS or finding.kind == "test" for finding in findings):
         return Status("failing", f"{tests:,} failed{unsaved}", detail, (), verdict.settled)
-    if findings:
+    passed = f"{verdict.passed:,} passed{'' if verdict.settled else ' so far'}"
+    if findings:  # Many a project has one for months, and its owner still asks about the tests.
         label = count(len(findings), "diagnostic") + unsaved
+        label = f"{passed} · {label}" if verdict.passed else label
         return Status("failing", label, detail, (), verdict.settled)
-    label = f"{verdict.passed:,} passed{'' if verdict.settled else ' so far'}"
-    return Status("green", label + unsaved, detail, (), verdict.settled)
+    return Status("green", passed + unsaved, detail, (), verdict.settled)
 
 
 @dataclass(frozen=True)
