@@ -8,7 +8,7 @@ import secrets
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +81,7 @@ async def started(
     try:
         if sys.platform == "win32":
             command, flags = windows.resolved(command, cwd, env), windows.CREATION_FLAGS
-        process = await asyncio.create_subprocess_exec(
+        spawn = asyncio.create_subprocess_exec(
             *command,
             cwd=cwd,
             env=env,
@@ -92,6 +92,7 @@ async def started(
             creationflags=flags,
             limit=_LINE_LIMIT,
         )
+        process, was_cancelled = await _uninterrupted(spawn)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise GreenloopError(f"Could not start {command[0]}: {cause}. Check its path.") from None
@@ -101,6 +102,8 @@ async def started(
         kill = functools.partial(_kill_tree, process, job)
     _tell_reaper(f"+{process.pid}")
     try:
+        if was_cancelled:
+            raise asyncio.CancelledError
         yield process
     finally:
         killing = _scanner().submit(kill)
@@ -113,6 +116,25 @@ async def started(
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
                 await process.wait()
+
+
+async def _uninterrupted(
+    spawn: Awaitable[asyncio.subprocess.Process],
+) -> tuple[asyncio.subprocess.Process, bool]:
+    """The process, and whether we were cancelled meanwhile.
+
+    If asyncio is cancelled as it starts a process, it kills that one alone. It then waits for the
+    pipes to close, which is never if a grandchild holds them.
+    """
+    spawning, was_cancelled = asyncio.ensure_future(spawn), False
+    while not spawning.done():
+        try:
+            await asyncio.wait([spawning])
+        except asyncio.CancelledError:
+            was_cancelled = True
+    if was_cancelled and spawning.exception():
+        raise asyncio.CancelledError
+    return spawning.result(), was_cancelled
 
 
 def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
