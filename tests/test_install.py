@@ -1,4 +1,7 @@
-"""greenloop works when it is installed away from this checkout."""
+"""greenloop works when it is installed away from this checkout.
+
+`benchmarks/installs.py` tries the other sources, installers and Pythons.
+"""
 
 import json
 import os
@@ -6,8 +9,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-import pytest
 
 from support.projects import Sample
 
@@ -18,19 +19,15 @@ def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", "-q", *map(str, arguments)], check=True)
 
 
-@pytest.mark.parametrize("way", ["wheel", "git+file"])
-def test_fix_works_from_an_installed_copy(way, tmp_path, model, monkeypatch):
+def test_fix_works_from_an_installed_wheel(tmp_path, model, monkeypatch):
     source = Sample(tmp_path / "source")
     shutil.copytree(
         REPOSITORY / "server", source.root / "server", ignore=shutil.ignore_patterns("__pycache__")
     )
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(REPOSITORY / name, source.root)
-    if way == "wheel":
-        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source.root)
-        (wanted,) = tmp_path.glob("*.whl")
-    else:
-        wanted = f"git+{source.commit_all().root.as_uri()}"
+    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source.root)
+    (wanted,) = tmp_path.glob("*.whl")
     environment = tmp_path / "environment"
     programs = environment / ("Scripts" if os.name == "nt" else "bin")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)

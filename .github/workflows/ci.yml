@@ -1,3 +1,4 @@
+# This workflow has passed actionlint, and has never run. See docs/platforms.md.
 name: CI
 
 on:
@@ -15,33 +16,36 @@ defaults:
 jobs:
   linux:
     runs-on: ubuntu-22.04
-    timeout-minutes: 40
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run
+      # As .ci/run, but for Wine: the next job has Windows itself.
+      - run: scripts/install-programs && scripts/test
 
-  # Without CI set, a test whose program is missing is skipped aloud: here, those of the editors.
+  # The other tests take Linux for granted: its shell, its signals, fork and bubblewrap.
   elsewhere:
     strategy:
       fail-fast: false
       matrix:
         os: [macos-latest, windows-latest]
+        python: ["3.11", "3.14"]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 60
+    timeout-minutes: 30
     steps:
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: ${{ matrix.python }}
       - uses: actions/setup-node@v4
         with:
           node-version: 22
-      - run: env -u CI scripts/test
+      - run: python scripts/demo
+      - run: python scripts/test tests/platforms
 
   packages:
     runs-on: ubuntu-latest

@@ -246,7 +246,9 @@ def _described(findings: Sequence[Finding], detail: bool) -> list[str]:
     for finding, *alike in groups[:_MOST_FINDINGS]:
         lines.append(f"{finding} (and {len(alike):,} more like it)" if alike else str(finding))
         if detail:
-            lines += [f"    {line}" for line in clip(finding.message, 1200).split("\n")[1:12]]
+            lines += [
+                f"    {line}" for line in clip(finding.message, 1200).rstrip().split("\n")[1:12]
+            ]
             beyond = [frame for frame in finding.frames if frame.path != finding.path][-3:]
             lines += [f"    at {frame.path}:{frame.line} {frame.function}" for frame in beyond]
     more = sum(map(len, groups[_MOST_FINDINGS:]))
