@@ -15,6 +15,8 @@ from pygls.lsp.server import LanguageServer
 from greenloop.core.words import headline, printable
 from greenloop.lsp.wording import Choice
 
+_REFRESH_AGAIN = 2  # seconds
+
 log = logging.getLogger(__name__)
 Level = types.MessageType
 
@@ -60,6 +62,7 @@ class Client:
         self.shows_tests = options.get("showsTests") is True
         self.shows_coverage = options.get("showsCoverage") is True
         self.watched_run: str | None = None  # The user is looking at it, so it needs no pop-up.
+        self._second_refresh: asyncio.TimerHandle | None = None
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         task = asyncio.create_task(work)
@@ -123,8 +126,14 @@ class Client:
             self.server.workspace_code_lens_refresh(None)
 
     def refresh_hints(self) -> None:
-        if self.refreshes_hints:
-            self.server.workspace_inlay_hint_refresh(None)
+        """VS Code does not hear this while it is fetching hints, so it is said again later."""
+        if not self.refreshes_hints:
+            return
+        refresh = self.server.workspace_inlay_hint_refresh
+        refresh(None)
+        if self._second_refresh:
+            self._second_refresh.cancel()
+        self._second_refresh = asyncio.get_running_loop().call_later(_REFRESH_AGAIN, refresh, None)
 
 
 class Progress:
