@@ -110,7 +110,10 @@ class CoverageTracer:
                 self._report(tested, paths)
 
         job = replace(tested.job, record=True, trace=True, trace_files=tuple(paths), terse=True)
-        job = replace(job.among_all(sorted(tests)), for_evidence=in_children)
+        # The failing ones go first, or their lines would stay green while the rest are traced.
+        failing = {test for test in tests if results[test].status == "failed"}
+        job = job.among_all([*sorted(failing), *sorted(tests - failing)])
+        job = replace(job, first=len(failing), for_evidence=in_children)
         await tested.run(job, on_result, Strategy.FRESH if in_children else Strategy.WARM)
         for path in paths:
             self._files[path].traces |= {t: _Trace(results[t], 0, False) for t in unanswered}
