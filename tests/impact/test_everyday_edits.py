@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from support import agreement
+from support.processes import status
 from support.projects import GOOD
 
 TABLE = yaml.safe_load(Path(__file__).with_name("edits.yaml").read_bytes())
@@ -70,7 +71,7 @@ async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(
     before, processes = log.read_text(), len(editor.children())
     editor.type(path, "LIMIT = 1", "LIMIT = 2")
     await editor.polled(lambda: log.read_text() != before and len(editor.children()) > processes)
-    await editor.polled(lambda: all(each.status() == "sleeping" for each in editor.children()))
+    await editor.polled(lambda: all(status(each.pid) == "sleeping" for each in editor.children()))
 
     before = log.read_text()
     assert len((await editor.save_and_check(path))["findings"]) == 1

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from support.mcp_client import tools
+from support.processes import status
 from support.projects import BAD, FAILING, GOOD, TESTS, Sample
 from support.standin import DONE, edit, plan
 
@@ -83,11 +84,7 @@ async def test_no_process_outlives_a_cancel_or_the_server(ending, project, edito
     else:
         editor.process.kill()
         await editor.process.wait()
-
-    def are_gone():
-        return not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in doomed)
-
-    await editor.polled(are_gone, 30)
+    await editor.polled(lambda: not any(p.is_running() and status(p.pid) for p in doomed), 30)
 
 
 async def test_an_agent_checks_and_is_sent_back(project):

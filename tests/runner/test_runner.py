@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from support.processes import status
 from support.projects import BAD, FAILING, GOOD, GREENLOOP
 
 
@@ -137,7 +138,7 @@ def test_watch_gives_one_verdict_for_a_burst_of_changes(sample, tmp_path):
         finally:
             watch.kill()
     alive = psutil.wait_procs(children, timeout=10)[1]
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert [each for each in alive if status(each.pid)] == []
 
 
 def test_tests_that_misbehave_are_named_and_nothing_is_left_running(sample, tmp_path):
@@ -190,7 +191,7 @@ def test_tests_that_misbehave_are_named_and_nothing_is_left_running(sample, tmp_
     assert ran.json["tests_run"] == 7
     assert len(ran.out) < 20_000
     pid = int((tmp_path / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    assert status(pid) is None
 
 
 def test_tests_never_see_the_key_and_get_the_env_file(sample, monkeypatch):
