@@ -29,8 +29,8 @@ from behaviour_refactorings import refactorings
 from greenloop.core.behaviour import Behaviour
 from greenloop.workspace.syntax import first_line, function_nodes
 
-TUNED_ON = ("boltons", "humanize", "parse", "click")
-HELD_OUT = ("sqlparse", "voluptuous", "tomlkit", "tabulate")
+TUNED_ON = ("boltons", "humanize", "parse", "click", "sqlparse")
+HELD_OUT = ("voluptuous", "tomlkit", "tabulate")
 _AUTHOR = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
 
 

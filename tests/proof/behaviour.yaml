@@ -9,6 +9,18 @@ differences:
     test: assert shipping(500) == 495
     edit: ["weight == 0", "weight is None"]
     shown: {function: shipping, path: shop.py, line: 1, call: shipping(0), before: "0", after: "495"}
+  a pattern that refers to its own group:
+    source: |
+      import re
+
+      QUOTED = re.compile(r"(<[a-z]{4}>)[0-9]{3}\1")
+
+
+      def is_quoted(text):
+          return QUOTED.fullmatch(text) is not None
+    test: assert not is_quoted("plain")
+    edit: ["[0-9]{3}", "[0-9]{4}"]
+    shown: {function: QUOTED}
   an option that nothing annotates:
     source: |
       def words(text, most=None):

@@ -5,6 +5,7 @@ import re
 import socket
 import sys
 import textwrap
+import zlib
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,39 @@ def test_a_difference_is_shown_and_its_pin_passes_on_its_own_side_alone(sample, 
     assert "no test pins" not in report["summary"]
     assert not plain_pytest(sample.root).is_red
     assert plain_pytest(sample.write({"shop.py": case["source"]}).root).is_red
+
+
+def test_an_address_in_capitals_does_not_pass_for_behaviour_that_varies(sample):
+    source = """\
+        class Box:
+            def __repr__(self):
+                return f"<Box at 0x{id(self):X}>"
+
+        def pack():
+            return Box()
+    """
+    case = {"source": textwrap.dedent(source), "test": "assert pack()"}
+    case["edit"] = "return Box()", "box = Box()\n    return box"
+    behaviour = sample.verify(patch_for(sample, case))["behaviour"]
+    assert (len(behaviour["compared"]), behaviour["not_compared"]) == (1, [])
+
+
+def test_of_many_test_files_that_with_the_words_of_the_change_is_chosen(sample):
+    # No search can guess a text with this checksum, so the call must come from the last file.
+    text = "refund for order 7731"
+    checksum = zlib.crc32(text.encode())
+    source = f"""\
+import zlib
+
+def fee(text):
+    return int(text.startswith("refund") and zlib.crc32(text.encode()) == {checksum})
+"""
+    for name, given in zip("abcdef", [*5 * ["sale"], text], strict=True):
+        test = f"from shop import fee\n\ndef test_it():\n    assert fee({given!r}) < 9\n"
+        sample.write({f"test_{name}.py": test})
+    sample.write({"shop.py": source})
+    behaviour = sample.verify({"shop.py": source.replace("return", "return 2 *")})["behaviour"]
+    assert [each["call"] for each in behaviour["differences"]] == [f"fee({text!r})"]
 
 
 @pytest.mark.parametrize("name", CASES["refactorings"])

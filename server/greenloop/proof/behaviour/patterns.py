@@ -13,19 +13,19 @@ _OTHERS = "aZ5 .-"
 
 
 def texts_for(pattern: str, rng: random.Random, number: int) -> list[str]:
-    """Nothing if it is no pattern. Anchors, lookarounds and references are passed over."""
+    """Nothing if it is no pattern. Anchors and lookarounds are passed over."""
     warnings.filterwarnings("ignore", module=__name__)  # A string that is none can look odd.
     with contextlib.suppress(re.error, RecursionError, OverflowError, ValueError):
         parsed = _PARSER.parse(pattern)
-        return list(dict.fromkeys(_text(parsed, rng)[:200] for _ in range(number)))
+        return list(dict.fromkeys(_text(parsed, rng, {})[:200] for _ in range(number)))
     return []
 
 
-def _text(parsed: Any, rng: random.Random) -> str:
-    return "".join(_piece(str(operator), value, rng) for operator, value in parsed)
+def _text(parsed: Any, rng: random.Random, groups: dict[int, str]) -> str:
+    return "".join(_piece(str(operator), value, rng, groups) for operator, value in parsed)
 
 
-def _piece(operator: str, value: Any, rng: random.Random) -> str:
+def _piece(operator: str, value: Any, rng: random.Random, groups: dict[int, str]) -> str:
     match operator:
         case "LITERAL":
             return chr(value)
@@ -34,15 +34,18 @@ def _piece(operator: str, value: Any, rng: random.Random) -> str:
         case "CATEGORY":
             return rng.choice(_CATEGORIES.get(str(value).removeprefix("CATEGORY_"), _OTHERS))
         case "IN" if str(value[0][0]) != "NEGATE":
-            return _text([rng.choice(value)], rng)
+            return _text([rng.choice(value)], rng, groups)
         case "IN" | "ANY" | "NOT_LITERAL":
             return rng.choice(_OTHERS)
         case "BRANCH":
-            return _text(rng.choice(value[1]), rng)
+            return _text(rng.choice(value[1]), rng, groups)
         case "SUBPATTERN":
-            return _text(value[3], rng)
+            groups[value[0]] = _text(value[3], rng, groups)
+            return groups[value[0]]
+        case "GROUPREF":
+            return groups.get(value, "")
         case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
             least, most, inner = value
             times = rng.randint(least, min(most, least + rng.choice((1, 2, 6))))
-            return "".join(_text(inner, rng) for _ in range(min(times, 40)))
+            return "".join(_text(inner, rng, groups) for _ in range(min(times, 40)))
     return ""

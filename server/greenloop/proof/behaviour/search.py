@@ -25,9 +25,11 @@ from greenloop.workspace.text import source_of
 _BATCH = 60
 _FIRST_TESTS = 6  # So many that reach the change are taken before any input is invented.
 _MOST_KINDS = 12
+_MOST_ALIKE = 4
 _MOST_MADE_UP = 8  # Objects on which a method is called, though no test does so.
 _AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds.
 _FAIR_SECONDS = 0.1  # A test that has had this long is half as likely to be explored again.
+_SLOW_CALL = 0.01  # A call that takes this many seconds is half as likely to be varied.
 _BARREN_BATCHES = 60  # So many in a row that bring nothing new end the search.
 
 
@@ -88,6 +90,7 @@ class Search:
         self._visits: Counter[int] = Counter()
         self._tried: set[str] = set()
         self._spent: dict[str, float] = defaultdict(float)  # Seconds of exploring, by test.
+        self._scouted = 0.0  # Seconds on the tests' own examples, after the first few.
         self._made_up: Counter[Subject] = Counter()
         self._unsteady: set[tuple[str, str]] = set()  # A test, and a place that varies by itself.
         self._fails_without = dict.fromkeys(fixed or (), True) | {"": False}
@@ -124,14 +127,17 @@ class Search:
         scouting_until = time.monotonic() + (deadline - time.monotonic()) / 3
         while time.monotonic() < deadline:
             is_early = reaching < _FIRST_TESTS and time.monotonic() < scouting_until
-            known, turn = len(self._parents), turn + 1
+            known, turn, began = len(self._parents), turn + 1, time.monotonic()
+            # Slow tests would otherwise leave no time for invented inputs.
+            is_due = turn % 2 and self._scouted <= sum(self._spent.values())
             if has_signatures and not (has_seeds and is_early):
                 has_signatures = False
                 await self._sow(worlds, self._function_calls(), "")
-            elif has_seeds and (is_early or not self._parents or turn % 2):
+            elif has_seeds and (is_early or not self._parents or is_due):
                 examples = next(seeds, None)
                 has_seeds = examples is not None
                 reaching += bool(examples) and await self._scout(worlds, examples or [])
+                self._scouted += 0 if is_early else time.monotonic() - began
             elif self._parents and barren < _BARREN_BATCHES:
                 has_tried = await self._explore(worlds)
                 barren = 0 if len(self._parents) > known else barren + (1 if has_tried else 10)
@@ -144,9 +150,15 @@ class Search:
         """Runs a test's own examples. Returns whether any reaches the change."""
         test = examples[0].test
         seeds: dict[Example, None] = {}
+        alike: Counter[object] = Counter()
         for trial in await worlds.try_out(examples, Batch(test, (), explains=True)):
             seeds |= dict.fromkeys(self._method_calls(trial))
             if not self.judge.reached(trial):
+                continue
+            # A test may look at one result in a dozen ways, and each would have to be made again.
+            way = trial.example.setup, trial.new.path
+            alike[way] += bool(trial.example.setup)
+            if alike[way] > _MOST_ALIKE and not self.judge.differing_places(trial):
                 continue
             self._hints.learn((*trial.old.values, *trial.new.values))
             source = with_values(trial.example.source, trial.new.literals)
@@ -210,8 +222,10 @@ class Search:
         best: dict[str, float] = defaultdict(float)
         for parent, weight in zip(self._parents, weights, strict=True):
             best[parent.example.test] = max(best[parent.example.test], weight)
+        # They are in the order in which they were scouted, which has the most relevant first.
         chances = [
-            weight / (1 + self._spent[test] / _FAIR_SECONDS) for test, weight in best.items()
+            weight / (1 + self._spent[test] / _FAIR_SECONDS) / (_FIRST_TESTS + rank)
+            for rank, (test, weight) in enumerate(best.items())
         ]
         (test,), began = self._rng.choices(list(best), chances), time.monotonic()
         kin = [i for i, each in enumerate(self._parents) if each.example.test == test]
@@ -281,9 +295,9 @@ class Search:
             weight = (4 if has_changes else 1) * (1 if lines else 0.1)
             weight *= 1 if old.status == new.status == "returned" else 0.3
             weight *= 2 if trial.example.is_as_tested else 1  # Its offspring are mostly valid.
-            self._parents.append(
-                _Parent(trial.example, lines, weight, max(old.seconds, new.seconds))
-            )
+            seconds = max(old.seconds, new.seconds)
+            weight /= 1 + seconds / _SLOW_CALL
+            self._parents.append(_Parent(trial.example, lines, weight, seconds))
         return bool(reached)
 
 

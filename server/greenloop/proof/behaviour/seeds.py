@@ -3,16 +3,15 @@
 import ast
 import contextlib
 import doctest
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from greenloop.impact.dependency_map import DependencyMap
-from greenloop.impact.index import module_name
 from greenloop.proof.behaviour.examples import Example, carve
 from greenloop.proof.behaviour.focus import Focus
+from greenloop.proof.behaviour.relevance import relevance
 from greenloop.runner.ids import family, file_of
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import (
@@ -44,17 +43,14 @@ class KnownTests:
         return [test for test in dict.fromkeys(known) if test in passing]
 
 
-def choose_files(
-    focus: Focus, snapshot: Snapshot, passed: Sequence[str], reaching: Sequence[str]
-) -> list[str]:
-    """Those with a test that is known to reach the change, and then those that name most of it."""
-    words = {*focus.words, *map(module_name, focus.trees)}
-    pattern = re.compile(rf"\b({'|'.join(map(re.escape, words))})\b".encode())
-    files = dict.fromkeys(file_of(test) for test in passed if file_of(test).endswith(".py"))
-    named = {path: len(set(pattern.findall(snapshot.read(path) or b""))) for path in files}
-    known = [path for path in map(file_of, reaching) if path in files]
-    likely = sorted(filter(named.get, files), key=lambda path: -named[path])
-    return list(dict.fromkeys([*known, *likely] or files))[:_MOST_FILES]
+def choose_files(focus: Focus, snapshot: Snapshot, tests: KnownTests) -> list[str]:
+    """Those that may pin the change, those known to reach it, and then the most relevant."""
+    paths = dict.fromkeys(file_of(test) for test in tests.passed if file_of(test).endswith(".py"))
+    scores = relevance(focus, {path: snapshot.text(path) for path in paths})
+    fixed, known = set(map(file_of, tests.fixed)), set(map(file_of, tests.known_to_reach(focus)))
+    likely = [path for path in paths if scores[path] or path in known] or list(paths)
+    likely.sort(key=lambda path: (path not in fixed, path not in known, -scores[path]))
+    return likely[:_MOST_FILES]
 
 
 class Seeds:
@@ -71,23 +67,27 @@ class Seeds:
                 self.functions[name] = self._inherited[path, node.name] = node
                 self._texts[name] = "\n".join(lines[node.lineno - 1 : node.end_lineno])
 
-    def in_order(self, passed: Sequence[str], reaching: Sequence[str]) -> Iterator[list[Example]]:
+    def in_order(
+        self, passed: Sequence[str], reaching: Sequence[str], fixed: Sequence[str] = ()
+    ) -> Iterator[list[Example]]:
         """The examples of one test at a time, with the likeliest to reach the change first."""
         known = set(reaching)
         families: dict[str, list[str]] = defaultdict(list)
-        for test in dict.fromkeys([*reaching, *passed]):
+        for test in dict.fromkeys([*reaching, *_spread(list(passed))]):
             if self._function(test):
                 families[family(test)].append(test)
-        likely: list[list[str]] = []
-        others: list[list[str]] = []
-        for name, tests in families.items():
-            names_it = self._focus.words & set(re.findall(r"\w+", self._texts.get(name, "")))
-            ordered = [
-                *(t for t in tests if t in known),
-                *_spread([t for t in tests if t not in known]),
-            ]
-            (likely if names_it or tests[0] in known else others).append(ordered)
-        tests = [*_in_turns(likely), *_in_turns(others)]
+        texts = {
+            test: self._texts.get(name, "") for name, cases in families.items() for test in cases
+        }
+        scores = relevance(self._focus, texts)
+        for cases in families.values():
+            for test in cases:
+                scores[test] = (scores[test] + 2) * (3 if test in known else 1)
+            # The cases of one test are alike, so each is worth less than the one before it.
+            for rank, test in enumerate(sorted(cases, key=lambda each: -scores[each])):
+                scores[test] /= 1 + rank
+        first = [test for test in (*fixed, *reaching[:1]) if test in scores]
+        tests = list(dict.fromkeys([*first, *sorted(scores, key=lambda each: -scores[each])]))
         yield from map(self._of_test, tests[:2])
         yield list(self._of_docstrings())
         yield from map(self._of_test, tests[2:])
@@ -133,7 +133,3 @@ def _defined_in(tree: ast.Module) -> set[str]:
 def _spread(items: list[str]) -> list[str]:
     """Neighbouring cases are alike, so this takes them far apart first."""
     return [items[i] for i in sorted(range(len(items)), key=lambda i: f"{i:020b}"[::-1])]
-
-
-def _in_turns(groups: Sequence[Sequence[str]]) -> Iterator[str]:
-    return (test for turn in itertools.zip_longest(*groups) for test in turn if test)

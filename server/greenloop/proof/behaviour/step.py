@@ -90,7 +90,7 @@ class _Comparison:
 
     async def run(self, tests: KnownTests, deadline: float) -> None:
         patched, reaching = self.sides.patched, tests.known_to_reach(self.focus)
-        files = await asyncio.to_thread(choose_files, self.focus, patched, tests.passed, reaching)
+        files = await asyncio.to_thread(choose_files, self.focus, patched, tests)
 
         async def try_slips(evaluator: Evaluator) -> None:
             if self.survival.slips:
@@ -109,7 +109,7 @@ class _Comparison:
             async with builder.build(hash_seed=1) as worlds:
                 # The second start is quicker, as it finds the bytecode of the first.
                 until = deadline - 0.8 * (time.monotonic() - began) - _TO_CONFIRM
-                seeds = (await reading).in_order(tests.passed, reaching)
+                seeds = (await reading).in_order(tests.passed, reaching, tests.fixed)
                 candidates = await self._find(worlds, seeds, until)
                 if not candidates:
                     await try_slips(worlds.new)
@@ -129,7 +129,7 @@ class _Comparison:
         seconds *= _SHARE_BEFORE_SLIPS if self.survival.slips else 1
         await self.search.run(worlds, seeds, time.monotonic() + max(seconds, 0.3))
         self.has_tried_every_test = next(seeds, None) is None
-        candidates, until = [], time.monotonic() + _TO_SHRINK
+        candidates, until = [], min(until, time.monotonic() + _TO_SHRINK)
         for each in self.search.found[:_MOST_SHOWN]:
             trial, place = await shrunk(worlds, self.search.judge, each.trial, each.place, until)
             candidates.append(Found(trial, place, each.kind))

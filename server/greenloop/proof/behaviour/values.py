@@ -174,6 +174,9 @@ class Values:
             before + rng.choice((token * 2, token.swapcase(), token[:-1])) + after,
             value[:cut] + rng.choice((word, odd)) + value[cut + rng.randint(0, 1) :],
         ]
+        if gaps := list(re.finditer(r"\s+", value)):
+            gap, other = rng.choice(gaps), rng.choice(("", "\n", "\t", "  "))
+            choices.append(value[: gap.start()] + other + value[gap.end() :])
         if numbers := list(re.finditer(r"\d{1,30}", value)):
             found = rng.choice(numbers)
             others = (

@@ -8,8 +8,10 @@ import gc
 import os
 import random
 import select
+import shutil
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from json import JSONEncoder
@@ -18,7 +20,7 @@ from typing import Any, Callable
 import pytest
 from _pytest.runner import call_and_report
 
-from greenloop_probe import channel, swap
+from greenloop_probe import channel, patterns, swap
 from greenloop_probe.evaluation import REACHING_OUT, Evaluation, Surroundings, limit_resources
 from greenloop_probe.selection import Names
 
@@ -51,7 +53,8 @@ class Evaluator:
                 self._live = swap.LiveCode()
                 gc.freeze()
             work = functools.partial(self._work, request, session.config)
-            channel.send("answer", lines=_in_a_fork(work, seconds))
+            with _keeping_patterns(request):
+                channel.send("answer", lines=_in_a_fork(work, seconds))
         return True
 
     def _work(self, request: dict[str, Any], config: pytest.Config) -> Iterator[str]:
@@ -95,7 +98,9 @@ class Evaluator:
         for source, seed in request["examples"]:
             yield _encode(Evaluation(source, request).run(surroundings, seed))
             if _clock() > deadline:
-                return
+                break
+        if "scratch" in request:
+            patterns.leave(request["scratch"])
 
     def _surroundings(self, test: str) -> Surroundings:
         """A test that only the other side has still gets the names of its module."""
@@ -107,6 +112,18 @@ class Evaluator:
             return Surroundings(names, {}, None)
         instance = getattr(item, "_testcase", None) or getattr(item, "instance", None)
         return Surroundings(names, dict(getattr(item, "funcargs", {})), instance)
+
+
+@contextlib.contextmanager
+def _keeping_patterns(request: dict[str, Any]) -> Iterator[None]:
+    """Later forks need not compile the regular expressions that the tests' own inputs use."""
+    if not request.get("explains"):
+        yield
+        return
+    request["scratch"] = scratch = tempfile.mkdtemp()
+    yield
+    patterns.take(scratch)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _in_a_fork(work: Callable[[], Iterator[str]], seconds: float) -> list[str]:

@@ -27,7 +27,7 @@ UNCHANGED = object()  # It stands for a variable that a call has left alone, wha
 _MOST_PLACES, _MOST_ITEMS, _LONGEST, _DEEPEST = 60, 40, 400, 4
 _LIBRARY = os.path.dirname(os.__file__)
 _ACCIDENTS = re.compile(
-    r"(?<= at )0x[0-9a-f]+|(?<= id=')\d+|(?<=\.py\", line )\d+|(?<=\.py:)\d+"
+    r"(?<= at )0x[0-9a-fA-F]+|(?<= id=')\d+|(?<=\.py\", line )\d+|(?<=\.py:)\d+"
     r"|/[^\s'\"]*pytest-of-[^/]*/pytest-\d+(/[^/\s'\"]+)?"
     r"|(?<=Traceback \(most recent call last\):)(\\n  (?:(?!\\n).)*)+"
 )
@@ -80,23 +80,26 @@ def public_name(kind: type) -> str:
 def plain(value: object) -> str | None:
     """As `repr`, for data that is built in all the way down. Sets and keys are sorted."""
     try:
-        return _plain(value, iter(range(500)))
+        return _plain(value, iter(range(500)), ())
     except (ValueError, RecursionError):
         return None
 
 
-def _plain(value: Any, allowance: Iterator[int]) -> str:
+def _plain(value: Any, allowance: Iterator[int], within: tuple[int, ...]) -> str:
     kind = type(value)
     if value is None or kind in (bool, int, float, complex, str, bytes, bytearray, range):
         return repr(value)
     if next(allowance, None) is None or not (_is_standard(kind) or hasattr(kind, "_fields")):
         raise ValueError
+    if id(value) in within:  # It holds itself, as the nodes of a linked list do.
+        raise ValueError
+    part = functools.partial(_plain, allowance=allowance, within=(*within, id(value)))
     if isinstance(value, dict):
-        pairs = (f"{_plain(k, allowance)}: {_plain(v, allowance)}" for k, v in value.items())
+        pairs = (f"{part(key)}: {part(item)}" for key, item in value.items())
         return "{" + ", ".join(sorted(pairs)) + "}"
     if not isinstance(value, (list, tuple, set, frozenset)):
         raise ValueError
-    items = [_plain(each, allowance) for each in value]
+    items = [part(each) for each in value]
     if isinstance(value, list):
         return f"[{', '.join(items)}]"
     if isinstance(value, tuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from greenloop_probe.literals import call_in, is_a_local_path
@@ -30,6 +30,7 @@ class PathTracer:
         self._globals: dict[str, tuple[dict[str, Any], str, str | None]] = {}
         self._frames: dict[int, FrameType] = {}
         self._entered: set[int] = set()
+        self._outside: dict[int, CodeType] = {}  # The code keeps its id taken.
         self._calls: list[tuple[str, str, str]] = []
         self._values: set[str] = set()
         self._explained = 0
@@ -38,15 +39,17 @@ class PathTracer:
         self._awaits_the_call = True
 
     def on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        code = frame.f_code
-        path = relative(code.co_filename)
-        if path is None:
-            return None
-        if self._awaits_the_call and frame.f_back and frame.f_back.f_code.co_filename == EXAMPLE:
+        """This runs for every call, so it is quick to pass over those that are of no interest."""
+        code, caller = frame.f_code, frame.f_back
+        if caller and caller.f_code.co_filename == EXAMPLE:
             self._note_arguments(frame)
+        if id(code) in self._outside:
+            return None
+        path = relative(code.co_filename) or ""
         if not any(
             first <= code.co_firstlineno <= last for first, last in self._focus.get(path, ())
         ):
+            self._outside[id(code)] = code
             return None
         if self._awaits_the_call and id(code) not in self._entered:
             self._entered.add(id(code))
@@ -75,6 +78,8 @@ class PathTracer:
 
     def _note_arguments(self, frame: FrameType) -> None:
         """A list that is written out in the call has no name by which to look at it afterwards."""
+        if not self._awaits_the_call or not relative(frame.f_code.co_filename):
+            return
         if id(frame) in self._frames:  # A generator is resumed, and may have bound them anew.
             return
         self._frames[id(frame)] = frame
