@@ -91,6 +91,7 @@ class Connection:
         self._printed = bytearray()
         self._unusable = ""
         self.has_ended_its_session = False
+        self.needs_no_teardown = False  # It is then killed at the end, with no time to tidy up.
         self._exit: Exit | None = None
 
     @property
@@ -125,7 +126,7 @@ class Connection:
             yield stream
         finally:
             try:
-                if not job.waits:
+                if not job.waits and not self.needs_no_teardown:
                     await stream.stop()
             finally:
                 self.has_ended_its_session |= not forked and not job.waits
@@ -190,5 +191,6 @@ async def connect(
             listener.cancel()
             if child.stdin:
                 child.stdin.close()
-            if connection.alive:  # it may have forks to end, and their temporary folders to remove
+            # It may have forks to end, and their temporary folders to remove.
+            if connection.alive and not connection.needs_no_teardown:
                 await process.wind_down(child, finished=connection.has_ended_its_session)

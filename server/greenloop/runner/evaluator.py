@@ -93,6 +93,8 @@ async def evaluator(launch: Launch, files: Sequence[str]) -> AsyncIterator[Evalu
     """It has collected these files."""
     job = Job(files=tuple(files), evaluates=True)
     async with connect(launch) as connection, connection.job(job, forked=False) as stream:
+        # Waiting for pytest to stop could take the comparison seconds past its limit.
+        connection.needs_no_teardown = launch.is_isolated
         started = Evaluator(stream)
         await started.next_answer()
         yield started
