@@ -38,6 +38,8 @@ await drive(async (bench) => {
   await bench.tab("shipping.py");
   await bench.line("import").click();
   await page.keyboard.press("Control+z");
+  // VS Code removes the new file before it changes the text, and a save could come in between.
+  await bench.line("import").waitFor({ state: "detached" });
   await page.keyboard.press("Control+s");
   await bench.tab(/^Take /);
   await bench.button("Apply again").click();
