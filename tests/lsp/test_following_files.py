@@ -5,6 +5,7 @@ import itertools
 import random
 
 import pytest
+from lsprotocol import types
 
 from support.agreement import plain_pytest, verdict_in
 from support.projects import BAD, FAILING, GOOD, Sample
@@ -141,6 +142,21 @@ async def test_a_verdict_on_unsaved_text_says_so_and_ends_with_that_text(sample,
     editor.close("ages.py")
     red = await editor.next_check(since)
     assert (verdict_in(red).failing, red["unsaved"]) == ({FAILING}, [])
+
+
+async def test_what_is_typed_during_a_save_still_counts_as_unsaved(sample, editors):
+    editor = await editors(sample.ages(GOOD).root)
+    editor.open("ages.py")
+    assert (await editor.save_and_check("ages.py"))["outcome"] == "passed"
+
+    document = types.TextDocumentIdentifier(editor.uri("ages.py"))
+    manual = types.TextDocumentSaveReason.Manual
+    editor.client.text_document_will_save(types.WillSaveTextDocumentParams(document, manual))
+    editor.type("ages.py", GOOD, BAD)
+    since = len(editor.heard["verdict"])
+    editor.client.text_document_did_save(types.DidSaveTextDocumentParams(document))
+    verdict = await editor.next_check(since)
+    assert (verdict["outcome"], verdict["unsaved"]) == ("failed", ["ages.py"])
 
 
 OTHER = {

@@ -36,6 +36,7 @@ class Workspace:
         self._folders: dict[str, Folder] = {}
         self._recent = ""  # The URI of the folder in which the user last worked.
         self._auto_saved: set[str] = set()
+        self._being_saved: dict[str, str] = {}  # Each document's text as its save began.
         opened = server.workspace
         uris = [each.uri for each in opened.folders.values()] or [opened.root_uri]
         for uri in filter(None, uris):
@@ -127,6 +128,8 @@ class Workspace:
                 folder.session.edited(path)
 
     def will_save(self, params: types.WillSaveTextDocumentParams) -> None:
+        if document := self._documents.get(params.text_document.uri):
+            self._being_saved[params.text_document.uri] = document.text
         if params.reason == types.TextDocumentSaveReason.Manual:
             self._auto_saved.discard(params.text_document.uri)
         else:
@@ -140,6 +143,9 @@ class Workspace:
             self._recent = folder.uri
             folder.session.edited(path)
             folder.saved(path, delay)
+        document, began_with = self._documents.get(uri), self._being_saved.pop(uri, None)
+        if document and began_with not in (None, document.text):
+            self._share_text(document.path)  # What was typed during the save may not be in it.
 
     def _about(self, uri: str) -> tuple[Folder, Document, str] | None:
         document = self._documents.get(uri)
