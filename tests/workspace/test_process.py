@@ -1,13 +1,13 @@
 """A cancellation always gets through, whenever it comes."""
 
 import asyncio
-import contextlib
 import sys
 import time
 
 import psutil
 
 from greenloop.workspace import process
+from support.processes import status
 
 
 async def test_a_cancellation_is_not_lost_as_a_process_ends(tmp_path, monkeypatch):
@@ -47,6 +47,5 @@ async def test_a_cancel_that_comes_as_a_process_starts_ends_its_children_too(tmp
     task.cancel()
     await asyncio.wait([task], timeout=20)
     assert task.cancelled()
-    with contextlib.suppress(psutil.NoSuchProcess):
-        while grandchild.status() != psutil.STATUS_ZOMBIE:
-            assert grandchild.create_time() > time.time() - 60
+    while status(grandchild.pid):
+        assert grandchild.create_time() > time.time() - 60
