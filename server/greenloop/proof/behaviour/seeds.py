@@ -43,11 +43,13 @@ class KnownTests:
         return [test for test in dict.fromkeys(known) if test in passing]
 
 
-def choose_files(focus: Focus, snapshot: Snapshot, tests: KnownTests) -> list[str]:
+def choose_files(
+    focus: Focus, snapshot: Snapshot, tests: KnownTests, reaching: Sequence[str]
+) -> list[str]:
     """Those that may pin the change, those known to reach it, and then the most relevant."""
     paths = dict.fromkeys(file_of(test) for test in tests.passed if file_of(test).endswith(".py"))
     scores = relevance(focus, {path: snapshot.text(path) for path in paths})
-    fixed, known = set(map(file_of, tests.fixed)), set(map(file_of, tests.known_to_reach(focus)))
+    fixed, known = set(map(file_of, tests.fixed)), set(map(file_of, reaching))
     likely = [path for path in paths if scores[path] or path in known] or list(paths)
     likely.sort(key=lambda path: (path not in fixed, path not in known, -scores[path]))
     return likely[:_MOST_FILES]

@@ -90,7 +90,7 @@ class _Comparison:
 
     async def run(self, tests: KnownTests, deadline: float) -> None:
         patched, reaching = self.sides.patched, tests.known_to_reach(self.focus)
-        files = await asyncio.to_thread(choose_files, self.focus, patched, tests)
+        files = await asyncio.to_thread(choose_files, self.focus, patched, tests, reaching)
 
         async def try_slips(evaluator: Evaluator) -> None:
             if self.survival.slips:
