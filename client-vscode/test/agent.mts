@@ -1,15 +1,14 @@
 // The editor's own agent is offered the MCP server, which starts and lists its tools.
 
-import { drive } from "./workbench.mts";
+import { readFileSync } from "node:fs";
+import { drive, until, variable } from "./workbench.mts";
 
 await drive(async (bench) => {
-  const { page } = bench;
-  const pick = (text: string) =>
-    page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first().click();
   await bench.open("ages.py");
   await bench.status("off").waitFor();
   await bench.command("MCP: List Servers");
-  await pick("greenloop");
-  await pick("Start Server");
-  await page.locator(".view-line", { hasText: /Discovered\s5\stools/ }).waitFor();
+  await bench.pick("Select an MCP Server", "greenloop");
+  await bench.pick("Select action for 'greenloop'", "Start Server");
+  // VS Code does not always open its log of the server, so this waits for the answer itself.
+  await until(() => /"inputSchema".*\n/.test(readFileSync(variable("ANSWERS"), "utf8")));
 });

@@ -49,6 +49,15 @@ export class Workbench {
       .click();
   }
 
+  /** One widget shows every list in turn, so its placeholder tells which list is up. */
+  async pick(placeholder: string, item: string): Promise<void> {
+    await this.page.locator(".quick-input-widget").getByPlaceholder(placeholder).waitFor();
+    await this.page
+      .locator(".quick-input-list .monaco-list-row", { hasText: item })
+      .first()
+      .click();
+  }
+
   async answer(prompt: string, text: string): Promise<void> {
     const box = this.page.locator(".quick-input-widget", { hasText: prompt });
     await box.waitFor();

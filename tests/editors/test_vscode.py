@@ -166,10 +166,18 @@ def test_the_marks_follow_what_other_programs_do_to_open_files(workbench, sample
     assert not (sample.root / "ages.py").exists()
 
 
-def test_the_editors_own_agent_is_offered_the_tools(workbench, sample):
-    workbench.put_a_server_on_the_path()
+def test_the_editors_own_agent_is_offered_the_tools(workbench, sample, tmp_path):
+    answers, errors = tmp_path / "answers", workbench.data / "logs" / "greenloop-mcp.log"
+    answers.touch()
+    server = f'"{sys.executable}" -m greenloop "$@"'
+    overheard = f'{server} 2>> "{errors}" | tee -a "{answers}"'
+    workbench.script("greenloop", f'[ "$1" = mcp ] || exec {server}; {overheard}')
     workbench.configure("User", QUIET | {"chat.disableAIFeatures": False})
-    workbench.drive("agent", sample.ages().root)
+    workbench.drive("agent", sample.ages().root, ANSWERS=answers)
+
+    results = [json.loads(line).get("result", {}) for line in answers.read_text().splitlines()]
+    listed = {tool["name"] for result in results for tool in result.get("tools", ())}
+    assert listed == {"check", "verify", "fix", "explain", "tests_for"}
 
 
 def test_the_testing_view_the_gutter_and_a_noisy_failure(workbench, sample, tmp_path):
