@@ -1,5 +1,6 @@
 """Opens the channel, then runs pytest as `python -m pytest` would, with our plugin."""
 
+import gc
 import os
 import runpy
 import signal
@@ -8,6 +9,8 @@ import sys
 
 def main() -> None:
     del sys.path[0]  # this folder
+    collects = gc.isenabled()
+    gc.disable()  # pytest's imports make many objects and no garbage.
     from greenloop_probe import channel
 
     channel.connect()
@@ -22,6 +25,11 @@ def main() -> None:
     if int(pytest.__version__.split(".")[0]) < 7:
         channel.send("unusable", reason=f"pytest {pytest.__version__} is older than pytest 7")
         return
+    # No collection need look at pytest again, and pytest asks for several as it ends. Nothing of
+    # the project exists yet, so all of that is collected as under plain pytest.
+    gc.freeze()
+    if collects:
+        gc.enable()
     sys.path.insert(0, os.getcwd())
     sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
     status = 1
