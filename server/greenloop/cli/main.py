@@ -134,7 +134,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    gc.set_threshold(250_000)  # imports make many objects and no garbage
     arguments = parser().parse_args(argv)
     try:
         if arguments.command == "serve":

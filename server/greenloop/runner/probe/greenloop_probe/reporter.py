@@ -82,8 +82,11 @@ class Reporter:
             name = f"the subtest {clip(described)}".strip()
         parts[f"{name} (number {len(parts) + 1})" if name in parts else name] = not report.failed
 
-    def pytest_keyboard_interrupt(self) -> None:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
         channel.send("stopping", waits=False)
+        # pytest would parse the file of every frame, for a report that nobody reads.
+        excinfo.traceback = excinfo.traceback[-1:]
 
     def pytest_internalerror(self, excrepr: object) -> None:
         channel.send("uncollectable", test="", failure={"message": clip(str(excrepr))})
