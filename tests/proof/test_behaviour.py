@@ -100,6 +100,24 @@ def fee(text):
     assert [each["call"] for each in behaviour["differences"]] == [f"fee({text!r})"]
 
 
+def test_a_test_that_runs_the_changed_line_goes_before_those_that_only_come_near(sample):
+    text = "order 7731"  # It shares no word with the change, and no search can guess it.
+    source = f"""\
+import zlib
+
+def fee(text):
+    if zlib.crc32(text.encode()) == {zlib.crc32(text.encode())}:
+        return 1
+    return 0
+"""
+    for name, given in zip("abcdef", [*5 * ["sale"], text], strict=True):
+        test = f"from shop import fee\n\ndef test_it():\n    assert fee({given!r}) < 9\n"
+        sample.write({f"test_{name}.py": test})
+    sample.write({"shop.py": source})
+    behaviour = sample.verify({"shop.py": source.replace("return 1", "return 2")})["behaviour"]
+    assert [each["call"] for each in behaviour["differences"]] == [f"fee({text!r})"]
+
+
 @pytest.mark.parametrize("name", CASES["refactorings"])
 def test_a_refactoring_raises_no_alarm(sample, name):
     report = sample.verify(patch_for(sample, CASES["refactorings"][name]), "--same-behaviour")

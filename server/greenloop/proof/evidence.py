@@ -44,7 +44,7 @@ class Evidence:
     still_used: Sequence[str] = ()  # Names that are gone.
     public_names_gone: Sequence[str] = ()
     not_covered: Sequence[str] = ()  # Files that no test and no checker has looked at.
-    reaching: Sequence[str] = ()  # Some of the tests that ran a change.
+    reaching: Sequence[str] = ()  # Some tests that ran a change, and then some that came near one.
     special_cases: Sequence[Objection] = ()  # New branches that fit a fixed test too well.
 
     @property
@@ -171,8 +171,11 @@ async def _trace(
         nonlocal has_passed
         if result.status == "passed" and result.touched:
             has_passed = True
+            waiting = len(coverage.not_run)
             coverage.add(result.touched)
-            if coverage.is_entered_by(result.touched):
+            if len(coverage.not_run) < waiting:  # It ran the change itself, so it is the best lead.
+                reaching.insert(0, result.test)
+            elif coverage.is_entered_by(result.touched):
                 reaching.append(result.test)
 
     def has_seen_enough(run: TestRun) -> bool:

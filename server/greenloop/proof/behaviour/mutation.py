@@ -37,6 +37,10 @@ class _Parsed:
     def _lines(self) -> list[str]:
         return split_lines(self.source)
 
+    @functools.cached_property
+    def names(self) -> set[str]:
+        return {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
+
     def span(self, node: Any) -> tuple[int, int]:
         start = offset_at(self._lines, node.lineno - 1, node.col_offset, "utf-8")
         return start, offset_at(self._lines, node.end_lineno - 1, node.end_col_offset, "utf-8")
@@ -66,17 +70,20 @@ class Mutator:
         self._method_calls: dict[str, list[str]] = defaultdict(list)  # By the object's name.
 
     def learn(self, example: Example) -> None:
-        tree = _parsed(example.source).tree
-        self._parameters.learn_calls(tree)
+        parsed = _parsed(example.source)
+        self._parameters.learn_calls(parsed.tree)
+        self._values.learn(value for _, value in parsed.nodes())
         owner, dot, _ = example.call.partition(".")
         if dot and owner != "self" and f"{owner} = " in example.setup:
             self._method_calls[owner].append(example.call)
 
-    def mutate(self, example: Example) -> Example:
+    def mutate(self, example: Example, only_the_setup: bool) -> Example:
         rng, source = self._rng, example.source
         if source not in self._holes:
             self._holes[source] = list(self._find_holes(source))
         holes = self._holes[source]
+        if only_the_setup:
+            holes = [each for each in holes if each.start < len(example.setup)] or holes
         if not holes:
             return example
         chosen = rng.choices(
@@ -121,21 +128,22 @@ class Mutator:
         callee, guesses = last_name(call.func), self._parameters.guesses
         for name, argument in self._parameters.arguments(call):
             span, text = parsed.span(argument), ast.unparse(argument)
-            yield _Hole(*span, 2, functools.partial(self._argument, callee, name, text))
+            yield _Hole(*span, 2, functools.partial(self._argument, parsed, callee, name, text))
             if guesses:
                 yield _Hole(*span, 0.5, functools.partial(self._guess, text), is_guessed=True)
         options = self._parameters.unused_options(call)
+        in_the_change = [each for each in options if each in self._parameters.changed_names]
         end, comma = parsed.span(call)[1] - 1, ", " if call.args or call.keywords else ""
 
         def add_an_option() -> str:
-            name = self._rng.choice(options)
-            return f"{comma}{name}={self._argument(callee, name, 'None')}"
+            name = self._rng.choice(self._rng.choice((options, in_the_change or options)))
+            return f"{comma}{name}={self._argument(parsed, callee, name, 'None')}"
 
         if options:
-            yield _Hole(end, end, min(2 * len(options), 6), add_an_option)
+            yield _Hole(end, end, 10 if in_the_change else min(2 * len(options), 6), add_an_option)
 
-    def _argument(self, callee: str, name: str, present: str) -> str:
-        choices = self._parameters.choices(callee, name) or [[present]]
+    def _argument(self, parsed: _Parsed, callee: str, name: str, present: str) -> str:
+        choices = self._parameters.choices(callee, name, parsed.names) or [[present]]
         text = self._rng.choice(self._rng.choice(choices)).replace("({})", f"({present})")
         value = value_of(text) if self._rng.random() < 0.5 else NotImplemented
         return text if value is NotImplemented else self._varied(value)

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
 from greenloop.proof.behaviour.focus import Focus
@@ -41,7 +41,8 @@ class Parameters:
 
     def __init__(self, focus: Focus) -> None:
         self._signatures: dict[str, list[Parameter]] = {}
-        self._passed: dict[tuple[str, str], list[str]] = defaultdict(list)
+        # The arguments for each parameter, each with the names of its own test that it needs.
+        self._passed: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(dict)
         self._keywords: dict[str, dict[str, None]] = defaultdict(dict)
         self._only_new: set[tuple[str, str]] = set()
         self.read: set[str] = set()
@@ -52,6 +53,7 @@ class Parameters:
         for node in focus.changed_nodes:
             if isinstance(node, ast.Call) and last_name(node.func) in ("isinstance", "fspath"):
                 named += map(last_name, ast.walk(node))
+        self.changed_names = set(map(last_name, focus.changed_nodes))
         self._compared = _compared_with(focus.all_nodes)
         self.guesses = [text for name in dict.fromkeys(named) for text in _BY_TYPE.get(name, ())]
 
@@ -66,13 +68,15 @@ class Parameters:
             self._signatures.setdefault(callee, signature)
 
     def learn_calls(self, tree: ast.AST) -> None:
+        own = _own_names(tree)
         for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
             callee = last_name(call.func)
             self._keywords[callee].update((each.arg, None) for each in call.keywords if each.arg)
             for name, argument in self.arguments(call):
                 passed = self._passed[callee, name]
-                if len(passed) < 200 and (text := ast.unparse(argument)) not in passed:
-                    passed.append(text)
+                if len(passed) < 200:
+                    used = {each.id for each in ast.walk(argument) if isinstance(each, ast.Name)}
+                    passed.setdefault(ast.unparse(argument), used & own)
 
     def arguments(self, call: ast.Call) -> Iterator[tuple[str, ast.expr]]:
         """Each under its parameter's name, or else its position."""
@@ -90,11 +94,12 @@ class Parameters:
             n for n in names if n not in given and n[0] != "_" and (callee, n) not in self._only_new
         ]
 
-    def choices(self, callee: str, name: str) -> list[list[str]]:
+    def choices(self, callee: str, name: str, at_hand: Set[str]) -> list[list[str]]:
         """What tests pass, what the signature allows, and what the code compares it with."""
+        passed = [text for text, needs in self._passed[callee, name].items() if needs <= at_hand]
         own = (each for each in self._signatures.get(callee, ()) if each.name == name)
         allowed = [t for each in own for t in (each.default, *each.by_annotation) if t is not None]
-        known = self._passed.get((callee, name)), allowed, self._compared.get(name)
+        known = passed, allowed, self._compared.get(name)
         return [each for each in known if each]
 
     def first_arguments(self, function: FunctionNode) -> list[str]:
@@ -108,6 +113,18 @@ class Parameters:
             columns.append([t if each.is_positional else f"{each.name}={t}" for t in texts])
         rows = (", ".join(texts[turn % len(texts)] for texts in columns) for turn in range(3))
         return list(dict.fromkeys(rows))
+
+
+def _own_names(tree: ast.AST) -> set[str]:
+    """Those that a test binds, or takes as parameters. Another test does not have them."""
+    names = {"self"}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name):
+                names.add(name)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                names.add(name)
+    return names
 
 
 def _compared_with(nodes: Iterable[ast.AST]) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from greenloop.core.behaviour import RAISES, Difference
 from greenloop.proof.behaviour.confirmation import steady_place
+from greenloop.proof.behaviour.corpus import Corpus
 from greenloop.proof.behaviour.differences import Judge, Kind
 from greenloop.proof.behaviour.examples import Example, imports_for, with_values
 from greenloop.proof.behaviour.focus import Focus, Subject
@@ -28,8 +29,7 @@ _MOST_KINDS = 12
 _MOST_ALIKE = 4
 _MOST_MADE_UP = 8  # Objects on which a method is called, though no test does so.
 _AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds.
-_FAIR_SECONDS = 0.1  # A test that has had this long is half as likely to be explored again.
-_SLOW_CALL = 0.01  # A call that takes this many seconds is half as likely to be varied.
+_SCOUTING_WITH_A_LEAD = 0.4  # Seconds on further tests, for each second on invented inputs.
 _BARREN_BATCHES = 60  # So many in a row that bring nothing new end the search.
 
 
@@ -60,14 +60,6 @@ class Found:
         )
 
 
-@dataclass(frozen=True)
-class _Parent:
-    example: Example
-    lines: frozenset[int]  # Those of the old side are negative.
-    weight: float
-    seconds: float
-
-
 class Search:
     def __init__(
         self,
@@ -85,11 +77,8 @@ class Search:
         self.judge = Judge(focus, is_source)
         self._hints, self._parameters = Hints(focus, self._rng), Parameters(focus)
         self._mutator = Mutator(Values(self._hints, self._rng), self._parameters, self._rng)
-        self._parents: list[_Parent] = []
-        self._paths: set[object] = set()
-        self._visits: Counter[int] = Counter()
+        self._corpus = Corpus(focus, self._rng)
         self._tried: set[str] = set()
-        self._spent: dict[str, float] = defaultdict(float)  # Seconds of exploring, by test.
         self._scouted = 0.0  # Seconds on the tests' own examples, after the first few.
         self._made_up: Counter[Subject] = Counter()
         self._unsteady: set[tuple[str, str]] = set()  # A test, and a place that varies by itself.
@@ -127,20 +116,21 @@ class Search:
         scouting_until = time.monotonic() + (deadline - time.monotonic()) / 3
         while time.monotonic() < deadline:
             is_early = reaching < _FIRST_TESTS and time.monotonic() < scouting_until
-            known, turn, began = len(self._parents), turn + 1, time.monotonic()
+            known, turn, began = len(self._corpus), turn + 1, time.monotonic()
             # Slow tests would otherwise leave no time for invented inputs.
-            is_due = turn % 2 and self._scouted <= sum(self._spent.values())
+            share = _SCOUTING_WITH_A_LEAD if self._corpus.has_a_lead else 1
+            is_due = turn % 2 and self._scouted <= share * self._corpus.seconds_spent
             if has_signatures and not (has_seeds and is_early):
                 has_signatures = False
                 await self._sow(worlds, self._function_calls(), "")
-            elif has_seeds and (is_early or not self._parents or is_due):
+            elif has_seeds and (is_early or not self._corpus or is_due):
                 examples = next(seeds, None)
                 has_seeds = examples is not None
                 reaching += bool(examples) and await self._scout(worlds, examples or [])
                 self._scouted += 0 if is_early else time.monotonic() - began
-            elif self._parents and barren < _BARREN_BATCHES:
+            elif self._corpus and barren < _BARREN_BATCHES:
                 has_tried = await self._explore(worlds)
-                barren = 0 if len(self._parents) > known else barren + (1 if has_tried else 10)
+                barren = 0 if len(self._corpus) > known else barren + (1 if has_tried else 10)
             elif not has_seeds:
                 return
             if not is_early and not all(map(self.is_pinned, self._found)):
@@ -214,35 +204,21 @@ class Search:
 
     async def _explore(self, worlds: Worlds) -> bool:
         """Tries one batch of invented examples. Returns whether there were any left to try."""
-        weights = [
-            each.weight / min(map(self._visits.__getitem__, each.lines), default=100) ** 0.5
-            for each in self._parents
-        ]
-        # Each test has its turn. By the sum of their weights, one with many offspring takes all.
-        best: dict[str, float] = defaultdict(float)
-        for parent, weight in zip(self._parents, weights, strict=True):
-            best[parent.example.test] = max(best[parent.example.test], weight)
-        # They are in the order in which they were scouted, which has the most relevant first.
-        chances = [
-            weight / (1 + self._spent[test] / _FAIR_SECONDS) / (_FIRST_TESTS + rank)
-            for rank, (test, weight) in enumerate(best.items())
-        ]
-        (test,), began = self._rng.choices(list(best), chances), time.monotonic()
-        kin = [i for i, each in enumerate(self._parents) if each.example.test == test]
-        chosen = self._rng.choices(kin, [weights[i] for i in kin], k=2 * _BATCH)
+        began, parents = time.monotonic(), self._corpus.choose(2 * _BATCH)
+        test = parents[0].example.test
         examples: list[Example] = []
-        for parent in (self._parents[index] for index in chosen):
-            example = self._mutator.mutate(parent.example)
+        for parent in parents:
+            example = self._mutator.mutate(parent.example, parent.only_looks)
             if example.source not in self._tried:
                 self._tried.add(example.source)
                 examples.append(example)
             if len(examples) == _BATCH:
                 break
         if examples:
-            each = min(0.01 + 10 * self._parents[chosen[0]].seconds, 0.25)
+            each = min(0.01 + 10 * parents[0].seconds, 0.25)
             batch = Batch(test, (), seconds=0.1, seconds_each=each)
             await self._judge_all(worlds, await worlds.try_out(examples, batch))
-        self._spent[test] += time.monotonic() - began
+        self._corpus.charge(test, time.monotonic() - began)
         return bool(examples)
 
     async def _judge_all(self, worlds: Worlds, trials: Sequence[Trial]) -> None:
@@ -279,25 +255,15 @@ class Search:
         return self._fails_without.get(test, False)
 
     def _note(self, trial: Trial) -> bool:
-        """Counts it, and keeps it as a parent if it takes a new path. Returns whether it counts."""
+        """Counts it, and offers it to the corpus. Returns whether it counts."""
         old, new, reached = trial.old, trial.new, self.judge.reached(trial)
         if not self.judge.is_valid(trial):
             for subject in reached:
                 self.setbacks[subject].update({old.status, new.status})
             return False
         self.calls.update(reached)
-        lines = frozenset((*new.path, *new.later, *(-step for step in (*old.path, *old.later))))
-        self._visits.update(lines)
-        path = lines, new.instructions, old.status, new.status
-        if reached and (path not in self._paths or trial.example.is_as_tested):
-            self._paths.add(path)
-            has_changes = self._focus.old.changed_in(old) or self._focus.new.changed_in(new)
-            weight = (4 if has_changes else 1) * (1 if lines else 0.1)
-            weight *= 1 if old.status == new.status == "returned" else 0.3
-            weight *= 2 if trial.example.is_as_tested else 1  # Its offspring are mostly valid.
-            seconds = max(old.seconds, new.seconds)
-            weight /= 1 + seconds / _SLOW_CALL
-            self._parents.append(_Parent(trial.example, lines, weight, seconds))
+        if reached:
+            self._corpus.consider(trial)
         return bool(reached)
 
 

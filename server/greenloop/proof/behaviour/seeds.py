@@ -32,7 +32,7 @@ _MOST_PER_TEST = 16
 class KnownTests:
     passed: Sequence[str]  # With the patch.
     fixed: Sequence[str] = ()  # Only with the patch.
-    reaching: Sequence[str] = ()  # Some that were seen to run a change.
+    reaching: Sequence[str] = ()  # Some that were seen to run a change, with the best lead first.
     recorded: DependencyMap | None = None  # By the checks on save.
 
     def known_to_reach(self, focus: Focus) -> list[str]:
@@ -51,7 +51,8 @@ def choose_files(
     scores = relevance(focus, {path: snapshot.text(path) for path in paths})
     fixed, known = set(map(file_of, tests.fixed)), set(map(file_of, reaching))
     likely = [path for path in paths if scores[path] or path in known] or list(paths)
-    likely.sort(key=lambda path: (path not in fixed, path not in known, -scores[path]))
+    lead = set(map(file_of, reaching[:1]))
+    likely.sort(key=lambda p: (p not in fixed, p not in lead, p not in known, -scores[p]))
     return likely[:_MOST_FILES]
 
 
@@ -73,7 +74,7 @@ class Seeds:
         self, passed: Sequence[str], reaching: Sequence[str], fixed: Sequence[str] = ()
     ) -> Iterator[list[Example]]:
         """The examples of one test at a time, with the likeliest to reach the change first."""
-        known = set(reaching)
+        known = set(map(family, reaching))
         families: dict[str, list[str]] = defaultdict(list)
         for test in dict.fromkeys([*reaching, *_spread(list(passed))]):
             if self._function(test):
@@ -82,9 +83,9 @@ class Seeds:
             test: self._texts.get(name, "") for name, cases in families.items() for test in cases
         }
         scores = relevance(self._focus, texts)
-        for cases in families.values():
+        for name, cases in families.items():
             for test in cases:
-                scores[test] = (scores[test] + 2) * (3 if test in known else 1)
+                scores[test] = (scores[test] + 2) * (3 if name in known else 1)
             # The cases of one test are alike, so each is worth less than the one before it.
             for rank, test in enumerate(sorted(cases, key=lambda each: -scores[each])):
                 scores[test] /= 1 + rank

@@ -95,6 +95,12 @@ def written(value: object) -> str:
 class Values:
     def __init__(self, hints: Hints, rng: random.Random) -> None:
         self._hints, self._rng = hints, rng
+        self._texts: dict[str, None] = {}
+
+    def learn(self, values: Iterable[object]) -> None:
+        """The tests' own texts have words in combinations that the code accepts."""
+        texts = (each for each in values if isinstance(each, str))
+        self._texts.update(dict.fromkeys(text for text in texts if len(_TOKEN.findall(text)) > 2))
 
     def aimed(self, value: Any) -> Any:
         """Puts a value from the changed lines where the code is likeliest to look at it."""
@@ -174,6 +180,10 @@ class Values:
             before + rng.choice((token * 2, token.swapcase(), token[:-1])) + after,
             value[:cut] + rng.choice((word, odd)) + value[cut + rng.randint(0, 1) :],
         ]
+        if len(tokens) > 2:
+            for source in (value, rng.choice(list(self._texts) or [value])):
+                choices.append(before + self._phrase_of(source) + token + after)
+            choices.append(before + "".join(tokens[at + rng.randint(2, 8) :]))
         if gaps := list(re.finditer(r"\s+", value)):
             gap, other = rng.choice(gaps), rng.choice(("", "\n", "\t", "  "))
             choices.append(value[: gap.start()] + other + value[gap.end() :])
@@ -186,6 +196,14 @@ class Values:
             )
             choices += (value[: found.start()] + each + value[found.end() :] for each in others)
         return rng.choice(choices)
+
+    def _phrase_of(self, text: str) -> str:
+        """One of its lines, or a few of its tokens in a row."""
+        rng, lines, tokens = self._rng, text.splitlines(keepends=True), _TOKEN.findall(text)
+        if len(lines) > 1 and rng.random() < 0.3:
+            return rng.choice(lines)
+        at = rng.randrange(len(tokens))
+        return "".join(tokens[at : at + rng.choice((2, 4, 8, 16, 32))])
 
     def _items(self, items: list[Any]) -> list[Any]:
         rng = self._rng

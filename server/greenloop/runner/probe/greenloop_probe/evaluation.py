@@ -70,7 +70,7 @@ class Evaluation:
     def __init__(self, source: str, request: dict[str, Any]) -> None:
         self._source, self._request = source, request
         self._tracer = PathTracer(request["focus"], request["branching"], request["explains"])
-        self._namespace: dict[str, Any] = {}
+        self._namespace = self._tracer.namespace
         self._used: set[str] = set()
         self._output = io.StringIO()
         self._written: list[str] = []
@@ -123,7 +123,7 @@ class Evaluation:
             if surroundings.instance is not None:
                 fixtures["self"] = _set_up(surroundings.instance, cleanups)
             hooks = {"__begin__": self._begin, "__see__": self._see}
-            self._namespace = {**surroundings.names, **fixtures, **hooks}
+            self._namespace.update({**surroundings.names, **fixtures, **hooks})
             del warned[:]
             self._execute(code)
             own = (n for n in sorted(self._used) if n not in surroundings.names and n not in hooks)

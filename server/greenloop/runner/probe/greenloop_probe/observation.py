@@ -194,15 +194,20 @@ def _computed_attributes(kind: type) -> list[str]:
     return [name for base in bases for name, v in vars(base).items() if isinstance(v, computed)]
 
 
-def _file_of(kind: type) -> str:
-    module = sys.modules.get(kind.__module__)
+def _file_of(module_name: str) -> str:
+    module = sys.modules.get(module_name)
     return "" if module is None else getattr(module, "__file__", None) or _LIBRARY
 
 
 def _is_standard(kind: type) -> bool:
-    file = _file_of(kind)
+    return _is_of_the_library(kind.__module__)
+
+
+@functools.cache
+def _is_of_the_library(module_name: str) -> bool:
+    file = _file_of(module_name)
     return file.startswith(_LIBRARY) and "-packages" not in file
 
 
 def is_the_projects(kind: type) -> bool:
-    return relative(_file_of(kind)) is not None
+    return relative(_file_of(kind.__module__)) is not None

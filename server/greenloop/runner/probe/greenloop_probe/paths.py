@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from types import CodeType, FrameType
 from typing import Any
 
@@ -13,6 +14,9 @@ EXAMPLE = "<example>"
 _LINES_PER_FILE = 1_000_000  # A step is a file's number and a line in one. The server knows this.
 _LONGEST_PATH = 300
 _MOST_EXPLAINED = 3
+_MOST_RETURNS = 200
+_SCALARS = (bool, int, float, str, bytes)
+_CONTAINERS = (list, tuple, dict, set)
 _MUTABLE = (list, dict, set, bytearray)
 
 
@@ -22,6 +26,9 @@ class PathTracer:
     ) -> None:
         """`focus` has the first and last lines of the functions, by file."""
         self._focus, self._branching, self._explains = focus, branching, explains
+        self.namespace: dict[str, Any] = {}  # The example's globals.
+        ranges = (each for in_a_file in focus.values() for each in in_a_file)
+        self._lines = {line for first, last in ranges for line in range(first, last + 1)}
         self._instructions: set[int] = set()
         self._path: list[int] = []
         self._later: set[int] = set()
@@ -34,15 +41,23 @@ class PathTracer:
         self._calls: list[tuple[str, str, str]] = []
         self._values: set[str] = set()
         self._explained = 0
+        self._locals: dict[str, int] = {}
+        self._returns = 0
 
     def begin(self) -> None:
         self._awaits_the_call = True
 
     def on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        """This runs for every call, so it is quick to pass over those that are of no interest."""
-        code, caller = frame.f_code, frame.f_back
-        if caller and caller.f_code.co_filename == EXAMPLE:
+        """This runs for every call, so it is quick to pass over those that are of no interest.
+
+        `f_code` and `id` are put off, since each use of them calls every audit hook.
+        """
+        caller = frame.f_back
+        if caller is not None and caller.f_globals is self.namespace:
             self._note_arguments(frame)
+        if frame.f_lineno not in self._lines:
+            return None
+        code = frame.f_code
         if id(code) in self._outside:
             return None
         path = relative(code.co_filename) or ""
@@ -70,11 +85,24 @@ class PathTracer:
                     self._path.append(step)
                 else:
                     self._later.add(step)
-            elif event == "return" and explains:
-                self._note_values(frame)
+            elif event == "return":
+                self._note_locals(frame, argument)
+                if explains:
+                    self._note_values(frame)
             return on_event
 
         return on_event
+
+    def _note_locals(self, frame: FrameType, result: object) -> None:
+        """These only steer the search. Both sides have the same seed for `hash`."""
+        self._returns += 1
+        if self._returns > _MOST_RETURNS:
+            return
+        found, function = self._locals, frame.f_code.co_name
+        held = {**_attributes(frame), **frame.f_locals, "return": result}
+        for name, value in held.items():
+            key = f"{function}.{name}"
+            found[key] = hash((found.get(key, 0), _gist(value)))
 
     def _note_arguments(self, frame: FrameType) -> None:
         """A list that is written out in the call has no name by which to look at it afterwards."""
@@ -104,9 +132,8 @@ class PathTracer:
     def _note_values(self, frame: FrameType) -> None:
         """A limit that the code compares with need not be written in it."""
         named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
-        own = getattr(frame.f_locals.get("self"), "__dict__", {})
-        for value in (*frame.f_locals.values(), *named, *own.values()):
-            if value is not None and type(value) in (list, tuple, dict, set):
+        for value in (*frame.f_locals.values(), *named, *_attributes(frame).values()):
+            if value is not None and type(value) in _CONTAINERS:
                 self._values.add(repr(len(value)))
             elif type(value) in (int, float, str) and not is_a_local_path(value):
                 text = plain(value) or ""
@@ -121,8 +148,28 @@ class PathTracer:
         return found
 
     def report(self) -> dict[str, Any]:
-        found = {"path": self._path, "later": list(self._later)}
-        found["instructions"] = list(self._instructions)
+        found = {
+            "path": self._path,
+            "later": list(self._later),
+            "instructions": list(self._instructions),
+            "call_enters": bool(self._entered),
+            "locals": self._locals,
+        }
         if self._explains:
             return {**found, "calls": self._calls, "values": sorted(self._values)}
         return found
+
+
+def _gist(value: Any) -> object:
+    """As much of a value as can be had at once, and without running the project's code."""
+    kind = type(value)
+    if kind in _CONTAINERS:
+        return len(value)
+    return value if kind in _SCALARS else kind.__name__
+
+
+def _attributes(frame: FrameType) -> dict[str, Any]:
+    """Those of a method's `self`, read so that no `__getattr__` of the project's runs."""
+    with contextlib.suppress(Exception):
+        return dict(object.__getattribute__(frame.f_locals["self"], "__dict__"))
+    return {}
