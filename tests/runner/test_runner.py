@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from support.agreement import plain_pytest
 from support.processes import status
 from support.projects import BAD, FAILING, GOOD, GREENLOOP
 
@@ -250,3 +251,19 @@ async def test_a_pattern_is_compiled_once_for_all_forks_unless_it_warns(sample, 
     editor.type("ages.py", ">= 18", "> 17")
     second = await editor.save_and_check("ages.py")
     assert (second["tests_run"], second["findings"]) == (2, [])
+
+
+def test_a_test_that_looks_for_leaks_sees_what_it_would_under_plain_pytest(sample):
+    test = """
+        import gc
+        import logging
+
+
+        def test_the_handler_is_held_by_no_list():
+            handler = logging.NullHandler()
+            logging.root.addHandler(handler)
+            assert not [each for each in gc.get_referrers(handler) if type(each) is list]
+    """
+    sample.write({"test_leaks.py": test})
+    assert plain_pytest(sample.root).is_red
+    assert sample.ask("check", "--all")["outcome"] == "failed"

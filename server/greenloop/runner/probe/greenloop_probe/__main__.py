@@ -25,9 +25,10 @@ def main() -> None:
     if int(pytest.__version__.split(".")[0]) < 7:
         channel.send("unusable", reason=f"pytest {pytest.__version__} is older than pytest 7")
         return
-    # No collection need look at pytest again, and pytest asks for several as it ends. Nothing of
-    # the project exists yet, so all of that is collected as under plain pytest.
+    # This pair moves pytest's objects to the oldest generation at no cost. They must not stay
+    # frozen: the recorder, and a test that looks for leaks, would then not see them.
     gc.freeze()
+    gc.unfreeze()
     if collects:
         gc.enable()
     sys.path.insert(0, os.getcwd())
