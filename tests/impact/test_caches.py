@@ -231,3 +231,82 @@ def test_a_file_that_cannot_be_collected_does_not_stop_the_walk(sample):
     sample.write({"test_broken.py": "import nothing\n"}).ask("check")
     sample.replace("m.py", "return 1", "return 2")
     assert len(sample.ask("check")["findings"]) == 4
+
+
+def test_a_file_reaches_only_the_caches_that_were_filled_from_it(sample):
+    source = """
+        import functools
+        from pathlib import Path
+
+        def read(name):
+            return Path(name).read_text()
+
+        @functools.cache
+        def title():
+            return read("title.txt")
+
+        @functools.cache
+        def motto():
+            return read("motto.txt")
+    """
+    test = "import texts\n\ndef test_it():\n    assert texts.{}() == 'old'\n"
+    sample.write({"texts.py": source, "title.txt": "old", "motto.txt": "old"})
+    for number, name in enumerate(["title", "motto", "title", "motto"]):
+        sample.write({f"test_{number}_{name}.py": test.format(name)})
+    assert sample.ask("check")["outcome"] == "passed"
+
+    result = sample.write({"title.txt": "new"}).ask("check")
+    failing = {finding["id"] for finding in result["findings"]}
+    assert failing == {"test_0_title.py::test_it", "test_2_title.py::test_it"}
+    assert result["tests_run"] == 2
+
+
+def test_a_traceback_in_a_log_ties_only_its_own_tests_to_the_source(sample):
+    source = """
+        import traceback
+
+        def divide():
+            return 1 / 0  # old
+
+        def log():
+            try:
+                divide()
+            except ZeroDivisionError:
+                return traceback.format_exc()
+    """
+    test = "import jobs\n\ndef test_it():\n    assert '# old' in jobs.log()\n"
+    sample.write({"jobs.py": source, "test_a.py": test, "test_b.py": test})
+    sample.write({"test_c.py": "def test_it():\n    pass\n"})
+    assert sample.ask("check")["outcome"] == "passed"
+
+    sample.replace("jobs.py", "# old", "# new")
+    result = sample.ask("check")
+    failing = {finding["id"] for finding in result["findings"]}
+    assert failing == {"test_a.py::test_it", "test_b.py::test_it"}
+    assert result["tests_run"] == 2
+
+
+def test_a_source_that_a_warning_has_read_first_is_still_an_input(sample):
+    source = "def price():\n    return 1  # old\n"
+    warns = """
+        import warnings
+
+        import shop
+
+        def test_it():
+            warnings.formatwarning("Old.", UserWarning, shop.__file__, 2)
+    """
+    reads = """
+        import inspect
+
+        from shop import price
+
+        def test_it():
+            assert "# old" in inspect.getsource(price)
+    """
+    sample.write({"shop.py": source, "test_a.py": warns, "test_b.py": reads})
+    assert sample.ask("check")["outcome"] == "passed"
+
+    sample.replace("shop.py", "# old", "# new")
+    result = sample.ask("check")
+    assert [finding["id"] for finding in result["findings"]] == ["test_b.py::test_it"]

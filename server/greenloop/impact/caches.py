@@ -11,6 +11,7 @@ from typing import Any
 from greenloop.impact.dependency_map import DependencyMap
 from greenloop.impact.references import CACHING, INNER, Facts, compact, read_facts, spellings
 from greenloop.runner.ids import file_of
+from greenloop.runner.inputs import input_and_taker
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
 from greenloop.workspace.text import source_of
@@ -86,7 +87,12 @@ class CacheGraph:
 
         tests: set[str] = set()
         reached: dict[str, set[str]] = defaultdict(set)
-        pending = {key: runners([key]) for key in changed}
+        pending: dict[str, set[str]] = {}
+        origins = set()
+        for origin, function in map(input_and_taker, changed):
+            # A function that reads files has changed only in the tests where it read this one.
+            pending.setdefault(function, set()).update(ran(origin) & ran(function))
+            origins.add(origin)
 
         def reach(keys: Iterable[str], witnesses: set[str] | None) -> None:
             for key in keys:
@@ -114,7 +120,7 @@ class CacheGraph:
             tests |= runners(served)
             reach(served, None)
         known = tests & recorded.tests
-        return {test for test in known if recorded[test].came_after(changed)}
+        return {test for test in known if recorded[test].came_after(origins)}
 
     def _facts_of(self, key: str) -> Facts:
         return self._facts.get(file_of(key), {}).get(key) or Facts()

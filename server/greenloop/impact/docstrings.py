@@ -63,7 +63,8 @@ def _affect_tests_that_read(
             return
     impact.affect(tests, 1)
     # Any function that ran with them may have put what they read into a cache.
-    impact.functions.update(name for test in tests for name in recorded[test].touched)
+    takers = {name for test in tests for name in recorded[test].touched}
+    impact.functions.update(inputs.taken_by(inputs.DOCSTRINGS, each) for each in takers)
 
 
 def _only_binds(path: str, definition: Definition, readers: Readers) -> bool:

@@ -16,7 +16,8 @@ class Impact:
     collection: bool = False  # The project must be imported anew, and may have other tests then.
     tests: set[str] = field(default_factory=set)
     files: set[str] = field(default_factory=set)  # All the tests that these hold now.
-    functions: set[str] = field(default_factory=set)  # Their results may lie in caches.
+    # Their results may lie in caches. One that took a changed input is named by `inputs.taken_by`.
+    functions: set[str] = field(default_factory=set)
     line_edits: dict[str, LineEdit | None] = field(default_factory=dict)  # None if too unclear.
     likelihood: Counter[str] = field(default_factory=Counter)  # More is likelier to fail.
     unparsable: list[str] = field(default_factory=list)
@@ -47,6 +48,4 @@ class Impact:
             self.everything = True  # We cannot see where either keeps it.
             return
         prefix = inputs.taken_by(name, "")
-        self.functions.update(
-            n.removeprefix(prefix) for n in recorded.names if n.startswith(prefix)
-        )
+        self.functions.update(each for each in recorded.names if each.startswith(prefix))

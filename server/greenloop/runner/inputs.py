@@ -29,6 +29,12 @@ def taken_by(name: str, taker: str) -> str:
     return f"{name}::<by>::{taker}"
 
 
+def input_and_taker(key: str) -> tuple[str, str]:
+    """The two parts of a name that `taken_by` has made. A plain function is both."""
+    name, _, taker = key.partition("::<by>::")
+    return name, taker or name
+
+
 def taken_by_the_project(name: str) -> str:
     return f"{name}::<by the project>"
 

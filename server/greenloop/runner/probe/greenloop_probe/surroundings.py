@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import linecache
 import os
 import stat
 import sys
@@ -51,6 +52,7 @@ class Surroundings:
         self._notice_looks()
         self._notice_variables()
         self._notice_imports_by_name()
+        self._notice_source_lines()
         self._engines = dict(_TEMPLATE_ENGINES)  # Those that have yet to be imported.
 
     def end_collection(self) -> bool:
@@ -72,6 +74,8 @@ class Surroundings:
             return
         caller = sys._getframe(1).f_back
         if caller and caller.f_globals is vars(spelling):
+            return
+        if _is_noted_as_source_lines(caller):
             return
         path, written = relative(file), self._written
         if written is not None and _writes(event, file, arguments) and is_for_the_project(caller):
@@ -113,6 +117,21 @@ class Surroundings:
             return template
 
         return noticing
+
+    def _notice_source_lines(self) -> None:
+        """`inspect` and `traceback` get lines from a cache, which opens each file only once."""
+        getlines = linecache.getlines
+
+        @functools.wraps(getlines)
+        def noticing_getlines(filename: str, *arguments: Any, **options: Any) -> list[str]:
+            is_a_file = not str(filename).startswith("<")  # Code from a string has such a name.
+            file = _absolute(filename) if is_a_file and self._is_listening() else None
+            path = file and relative(file)
+            if path and is_for_the_project(sys._getframe()):
+                self._take(path, _caller_of_linecache(sys._getframe(1)))
+            return getlines(filename, *arguments, **options)
+
+        linecache.getlines = noticing_getlines
 
     def _notice_imports_by_name(self) -> None:
         """`import_module` calls this check first. To wrap more would show in warnings' places."""
@@ -199,6 +218,17 @@ def _writes(event: str, file: str, arguments: tuple[Any, ...]) -> bool:
     if event == "os.mkdir":
         return not os.path.lexists(file)
     return event == "sqlite3.connect"
+
+
+def _caller_of_linecache(frame: FrameType | None) -> FrameType | None:
+    while frame is not None and frame.f_globals.get("__name__") in ("linecache", "tokenize"):
+        frame = frame.f_back
+    return frame
+
+
+def _is_noted_as_source_lines(opener: FrameType | None) -> bool:
+    caller = _caller_of_linecache(opener)
+    return caller is not None and caller.f_code.co_name == "noticing_getlines"
 
 
 def _is_the_import_system(frame: FrameType | None) -> bool:

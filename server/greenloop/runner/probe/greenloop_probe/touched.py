@@ -67,7 +67,7 @@ def is_for_the_project(frame: FrameType | None) -> bool:
 
 def takers_of(frame: FrameType | None) -> set[str]:
     """Who may keep what this frame reads: the project's innermost function, and any library."""
-    takers = set()
+    takers, is_for_a_traceback = set(), False
     while frame is not None:
         code, module = frame.f_code, frame.f_globals.get("__name__", "")
         if path := relative(code.co_filename):
@@ -78,7 +78,9 @@ def takers_of(frame: FrameType | None) -> set[str]:
             break
         if module.startswith(_ENGINES):
             takers.add(TEMPLATES)
-        elif _may_keep_it(module, code.co_filename):
+        elif module == "traceback":  # A library that logs an error words each one anew.
+            is_for_a_traceback = True
+        elif not is_for_a_traceback and _may_keep_it(module, code.co_filename):
             takers.add(A_LIBRARY)
         frame = frame.f_back
     # We see each use of a template, so the libraries around its engine hide nothing.
