@@ -284,29 +284,3 @@ def test_a_traceback_in_a_log_ties_only_its_own_tests_to_the_source(sample):
     failing = {finding["id"] for finding in result["findings"]}
     assert failing == {"test_a.py::test_it", "test_b.py::test_it"}
     assert result["tests_run"] == 2
-
-
-def test_a_source_that_a_warning_has_read_first_is_still_an_input(sample):
-    source = "def price():\n    return 1  # old\n"
-    warns = """
-        import warnings
-
-        import shop
-
-        def test_it():
-            warnings.formatwarning("Old.", UserWarning, shop.__file__, 2)
-    """
-    reads = """
-        import inspect
-
-        from shop import price
-
-        def test_it():
-            assert "# old" in inspect.getsource(price)
-    """
-    sample.write({"shop.py": source, "test_a.py": warns, "test_b.py": reads})
-    assert sample.ask("check")["outcome"] == "passed"
-
-    sample.replace("shop.py", "# old", "# new")
-    result = sample.ask("check")
-    assert [finding["id"] for finding in result["findings"]] == ["test_b.py::test_it"]

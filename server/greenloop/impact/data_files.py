@@ -1,5 +1,6 @@
 """The impact of a change to a file that is not Python, and of any file's coming or going."""
 
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -11,12 +12,14 @@ from greenloop.impact.index import Index
 from greenloop.impact.readers import Readers
 from greenloop.runner import inputs
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.syntax import keys_of
 from greenloop.workspace.tool_config import read_table
 
 # Python or pytest reads these before anything is recorded, or in C.
 _READ_UNSEEN = re.compile(
     r"(.*/)?(\.?pytest\.(ini|toml)|\.coveragerc|entry_points\.txt|[^/]*\.(so|pyd|dll|dylib|pth|pyc|zip|egg))"
 )
+_OF_A_SIZE = (".st_size", ".getsize", "getsize")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _NOT_FOR_TESTS = re.compile(
     r"ruff|mypy|(based)?pyright|ty|pyrefly|pylint|flake8|black|isort|codespell|towncrier|bump.*|tox"
@@ -38,6 +41,7 @@ def assess_data(path: str, old: Snapshot, index: Index, impact: Impact) -> None:
         impact.files.add(path)
         return
     impact.affect_takers_of(path, 4)
+    _affect_those_that_measure(path, index, impact)
     entries = (side.entries.get(path) for side in (old, new))
     if _READ_UNSEEN.fullmatch(path) or any(
         each and each.kind in ("link", "outside") for each in entries
@@ -50,6 +54,28 @@ def assess_data(path: str, old: Snapshot, index: Index, impact: Impact) -> None:
             readers.of_mentions(f"'{posixpath.basename(path)}")
             readers.follow()
             impact.collection |= readers.is_used_at_import
+
+
+def _affect_those_that_measure(path: str, index: Index, impact: Impact) -> None:
+    """To ask for a file's size is recorded as no more than a look for it, or at its folder."""
+    recorded = impact.recorded
+    looks = inputs.existence_of(path), inputs.listing_of(posixpath.dirname(path))
+    if not any(map(recorded.is_used, looks)):
+        return
+    for source, outline in index.holding("st_size", "getsize"):
+        keys = [
+            key
+            for function in outline.functions
+            if not function.code.mentions.isdisjoint(_OF_A_SIZE)
+            for key in keys_of(source, function.qualified)
+        ]
+        if any(not each.code.mentions.isdisjoint(_OF_A_SIZE) for each in outline.definitions):
+            keys.append(inputs.top_level_of(source))
+        for look, key in itertools.product(looks, keys):
+            impact.everything |= look in recorded.at_import and key in recorded.at_import
+            if tests := recorded.users_of(look) & recorded.users_of(key):
+                impact.affect(tests, 2)
+                impact.functions.add(inputs.taken_by(look, key))
 
 
 def _settings_for_tests(data: bytes | None, path: str) -> Mapping[str, object] | None:
@@ -65,6 +91,11 @@ def _settings_for_tests(data: bytes | None, path: str) -> Mapping[str, object] |
 
 def comes_or_goes(path: str, old: Snapshot, new: Snapshot) -> bool:
     return (path in old.entries) != (path in new.entries)
+
+
+def folders_taken_whole(recorded: DependencyMap, path: str) -> list[str]:
+    """A test that has opened a folder, or made a link to it, can read what is in it unseen."""
+    return list(filter(recorded.is_used, map(str, PurePosixPath(path).parents)))
 
 
 def looks_for(recorded: DependencyMap, path: str, old: Snapshot, new: Snapshot) -> Iterator[str]:

@@ -20,11 +20,16 @@ from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
 
 # Code can also reach a name that it has computed, or by listing all names.
 ANY_GLOBAL, ANY_OF_SELF, ANY_ATTRIBUTE = "?globals", "?self", "?"
-_LOOK_UP = frozenset(("getattr", "hasattr", "dir", "vars", "getmembers", "attrgetter"))
+_LOOK_UP = frozenset(
+    ("getattr", "hasattr", "dir", "vars", "getmembers", "attrgetter", "methodcaller")
+)
+_LIST_ANNOTATIONS = frozenset(("get_type_hints", "get_annotations"))
+WORDS_OF_LOOKUPS = (*_LOOK_UP, *_LIST_ANNOTATIONS, "__dict__", "__annotations__")
 _BUILTIN_TYPES = frozenset(("str", "bytes", "int", "float", "list", "tuple", "dict", "set"))
 _OF_DESCRIPTORS = ("__set__", "__delete__")
 _SEE_GLOBALS = frozenset(("globals", "eval", "exec"))
 _NAME_IN_A_STRING = re.compile(r"[\w.:/-]{1,200}")
+_TYPE_IN_A_STRING = re.compile(r"[\w.]+(\[| ?\|)[\w.\[\], |]{1,200}")  # As in "list[Item] | None".
 _FIELD = re.compile(r"\{[^{}]*\}")
 
 
@@ -59,6 +64,8 @@ def read_code(nodes: Iterable[ast.AST], function: FunctionNode | None = None) ->
             calls.add(_callee(node.func, own, given))
         elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             writes |= _root(node) not in own
+        elif isinstance(node, ast.NamedExpr) and not function:  # It binds a name on the side.
+            writes = True
     mentions = _mentions(everything, own | given, function.name if function else "")
     return Code(frozenset(map(sys.intern, mentions)), frozenset(calls - {""}), writes)
 
@@ -148,6 +155,8 @@ def _of_attribute(node: ast.Attribute, is_whole: bool) -> Iterator[str]:
         yield f"*{node.attr}"
     if node.attr == "__dict__" and owner != "self":  # An instance's holds no member of its class.
         yield from (f"*{owner}", ANY_OF_SELF if owner == "cls" else ANY_ATTRIBUTE)
+    elif node.attr == "__annotations__":
+        yield ANY_OF_SELF if owner in ("self", "cls") else ANY_ATTRIBUTE
     elif (owner, node.attr) == ("sys", "modules"):
         yield ANY_GLOBAL
 
@@ -157,7 +166,7 @@ def _of_call(node: ast.Call, local: set[str]) -> Iterator[str]:
     names_it = any(isinstance(each, ast.Constant) for each in node.args[:2])
     if name in _SEE_GLOBALS or (name in ("vars", "dir", "locals") and not node.args):
         yield ANY_GLOBAL
-    elif name in _LOOK_UP and node.args and not names_it:
+    elif (name in _LOOK_UP or name in _LIST_ANNOTATIONS) and node.args and not names_it:
         target = node.args[0]
         if last_name(target) in ("self", "cls"):
             yield ANY_OF_SELF
@@ -178,4 +187,6 @@ def _of_import(node: ast.Import | ast.ImportFrom, is_local: bool) -> Iterator[st
 def _words(text: str) -> list[str]:
     if _NAME_IN_A_STRING.fullmatch(text):
         return [*re.findall(r"\w+", text), text.rpartition("/")[2]]
+    if _TYPE_IN_A_STRING.fullmatch(text):
+        return re.findall(r"\w+", text)
     return re.findall(r"\w+", " ".join(_FIELD.findall(text))) if "{" in text else []

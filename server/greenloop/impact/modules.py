@@ -115,6 +115,8 @@ class ModuleEdit:
         if is_special or (is_loaded and path not in self._recorded.test_files):
             self._impact.everything = True
         self._readers.of_mentions(f"import {name}", f"'{name}")
+        for search in (*inputs.ways_to_load_by_name(path), *inputs.ways_to_seek(path)):
+            self._impact.affect_takers_of(search, 2)
 
     def _compare(self, old: Outline, new: Outline) -> Swap | None:
         edit = TopLevelEdit(self._path, old, new)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from greenloop.impact.effects import MEMBERS_OF_BUILT_INS, Effects, Lineage
 from greenloop.impact.impact import Impact
 from greenloop.impact.index import Index, module_name
-from greenloop.impact.mentions import ANY_ATTRIBUTE, ANY_GLOBAL, ANY_OF_SELF
+from greenloop.impact.mentions import ANY_ATTRIBUTE, ANY_GLOBAL, ANY_OF_SELF, WORDS_OF_LOOKUPS
 from greenloop.impact.outline import Classes, Definition, FunctionBody, Outline
 from greenloop.runner import inputs
 from greenloop.runner.ids import family, file_of, is_a_doctest, is_conftest, is_test_module
@@ -125,6 +125,8 @@ class Readers:
                 mentions |= {f"{alias}.{name}", f"*{alias}"}
             if other == path:
                 mentions |= {name, ANY_GLOBAL}
+            elif ANY_GLOBAL in outline.mentions:  # It may take the module from `sys.modules`.
+                mentions.add(f".{name}")
             self._affect(other, _without_definitions_of(changed, other, outline), mentions)
             self._follow_imports(changed, other, outline)
         self._of_text(name)
@@ -190,9 +192,14 @@ class Readers:
         self._affect(path, Outline(members, mentions=own.mentions), {name})
         if not (name.startswith("__") and name.endswith("__")):
             self.of_mentions(f".{name}", f"'{name}")
+            if name.startswith("__"):  # Outside its class, a private name is spelled so.
+                mangled = f"_{classes[-1].lstrip('_')}{name}"
+                self.of_mentions(f".{mangled}", f"'{mangled}")
             self._affect_methods(kin, ANY_OF_SELF)
             self._affect_lookups()
             self._of_text(name)
+        if changed not in self.redefined:
+            self._affect_protocols_with(name)
 
     def _may_be_read_unnamed(self, changed: Name, kin: list[tuple[str, Definition]]) -> bool:
         name = changed.name
@@ -208,6 +215,18 @@ class Readers:
             return name in _SIGN_THEIR_CLASS  # Of any other, the map knows all the users.
         is_usual = lineage is Lineage.BUILT_IN and name in MEMBERS_OF_BUILT_INS
         return is_usual or _PROTOCOLS.fullmatch(name) is not None
+
+    def _affect_protocols_with(self, member: str) -> None:
+        """`isinstance` looks for each member of such a protocol, in a class of any lineage."""
+        for path, outline in self._index.holding("runtime_checkable"):
+            if outline.mentions.isdisjoint(("runtime_checkable", ".runtime_checkable")):
+                continue
+            for each in outline.definitions:
+                if "runtime_checkable" not in _last_names(each.decorators):
+                    continue
+                for home, base in self.effects.ancestors(path, each):
+                    if self._index.outline(home).binding(member, (*base.classes, *base.binds)):
+                        self.name_changes(Name(path, each.classes, each.binds[0]))
 
     def _kin_of(self, owner: Name) -> list[tuple[str, Definition]]:
         """The class, its subclasses, and the ancestors of all of them."""
@@ -232,7 +251,7 @@ class Readers:
 
     def _affect_lookups(self) -> None:
         """These may look at any object. Where they run at import, it is hardly ever this one."""
-        for path, outline in self._index.holding("attr", "dir(", "vars(", "__dict__", "getmembers"):
+        for path, outline in self._index.holding(*WORDS_OF_LOOKUPS):
             if ANY_ATTRIBUTE in outline.mentions:
                 lookups = (
                     each for each in outline.functions if ANY_ATTRIBUTE in each.code.mentions

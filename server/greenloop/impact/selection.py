@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from greenloop.core.errors import GreenloopError
-from greenloop.impact.data_files import assess_data, comes_or_goes, looks_for
+from greenloop.impact.data_files import assess_data, comes_or_goes, folders_taken_whole, looks_for
 from greenloop.impact.dependency_map import UNSEEN, DependencyMap
 from greenloop.impact.impact import Impact
 from greenloop.impact.index import Index, Outlines
@@ -55,6 +55,8 @@ class Selector:
                 impact.affect_takers_of(name, 2)
             # A template engine also remembers which file it has found for a name.
             impact.everything |= recorded.is_used(inputs.taken_by(path, inputs.TEMPLATES))
+        for folder in folders_taken_whole(recorded, path):
+            impact.affect_takers_of(folder)
         if not path.endswith(".py"):
             assess_data(path, old, index, impact)
             return Swap(path, (), ())

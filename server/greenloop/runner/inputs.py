@@ -41,8 +41,17 @@ def taken_by_the_project(name: str) -> str:
 
 def ways_to_load_by_name(path: str) -> list[str]:
     """Whoever gives `import_module` one of these gets the module as a whole."""
+    return [f"<loaded>::{name}" for name in _dotted_names(path)]
+
+
+def ways_to_seek(path: str) -> list[str]:
+    """Whoever gives `find_spec` one of these learns whether the module is there."""
+    return [f"<sought>::{name}" for name in _dotted_names(path)]
+
+
+def _dotted_names(path: str) -> list[str]:
     parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
-    return [f"<loaded>::{'.'.join(parts[start:])}" for start in range(len(parts))]
+    return [".".join(parts[start:]) for start in range(len(parts))]
 
 
 def variable(name: str) -> str:

@@ -11,7 +11,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
 from greenloop.core.words import some
-from greenloop.impact.data_files import comes_or_goes, looks_for
+from greenloop.impact.data_files import comes_or_goes, folders_taken_whole, looks_for
 from greenloop.impact.incremental import IncrementalResults
 from greenloop.runner.ids import covers, file_of, is_conftest
 from greenloop.runner.inputs import top_level_of
@@ -200,6 +200,8 @@ class IncrementalTester:
             return False
         env_file = self._setup.settings.env_file
         if recorded.is_used(path) or (env_file and tree.root / env_file == tree.root / path):
+            return False
+        if folders_taken_whole(recorded, path):
             return False
         return not (comes_or_goes(path, old, new) and any(looks_for(recorded, path, old, new)))
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib.util
 import linecache
 import os
 import stat
 import sys
-from types import FrameType
+from types import BuiltinFunctionType, FrameType
 from typing import Any, Callable
 
 from greenloop_probe import spelling
@@ -17,9 +18,12 @@ from greenloop_probe.touched import TEMPLATES, is_for_the_project, takers_of
 
 # These are recorded as if they were files. The server's `runner/inputs.py` spells them alike.
 _EXISTS, _LISTING, _ENVIRONMENT = "{}::<exists>", "{}::<listing>", "<environment>::{}"
-_AUDITED = frozenset(("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir"))
+_LINKS = ("os.symlink", "os.link")
+_AUDITED = frozenset(("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir", *_LINKS))
 _WRITING = os.O_WRONLY | os.O_RDWR
 _TOOLS_FILES = ("__pycache__", ".hypothesis", os.devnull)
+# These look at each folder on the way only to see whether it is a link. We call them ourselves.
+_RESOLVERS = ("realpath", "_joinrealpath", "islink")
 _IMPORTLIB = ("importlib", "importlib._bootstrap")
 _NAME_WHAT_THEY_TAKE = ("_pytest.", "pkgutil", "unittest.mock", "mock", "importlib.", "pickle")
 _TEMPLATE_ENGINES: dict[str, tuple[str, str, Callable[[Any], object]]] = {
@@ -52,6 +56,7 @@ class Surroundings:
         self._notice_looks()
         self._notice_variables()
         self._notice_imports_by_name()
+        self._notice_searches_for_modules()
         self._notice_source_lines()
         self._engines = dict(_TEMPLATE_ENGINES)  # Those that have yet to be imported.
 
@@ -69,6 +74,9 @@ class Surroundings:
         return has_locks or not _open_files() <= self._open_at_first
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _LINKS:
+            self._linked_to(event, arguments[0], arguments[1], sys._getframe(1).f_back)
+            return
         file = _absolute(arguments[0]) if self._is_listening() else None
         if file is None or any(name in file for name in _TOOLS_FILES):
             return
@@ -87,6 +95,16 @@ class Surroundings:
                 self._take(_LISTING.format(path), caller)
         elif path and (not path.endswith(".py") or is_for_the_project(caller)):
             self._take(path, caller)
+
+    def _linked_to(self, event: str, target: Any, link: Any, caller: FrameType | None) -> None:
+        """What is read through a link has another name, so all that it leads to counts as read."""
+        place = _absolute(link) if self._is_listening() else None
+        if place and event == "os.symlink":
+            target = os.path.join(os.path.dirname(place), os.fsdecode(target))
+        file = place and _absolute(target)
+        path = relative(file) if file else None
+        if path is not None and is_for_the_project(caller):
+            self._take(path or os.curdir, caller)
 
     def _take(self, name: str, caller: FrameType | None) -> None:
         """Notes who took the input as well, since that is who may keep it for a later test."""
@@ -150,9 +168,21 @@ class Surroundings:
 
         machinery._sanity_check = noticing_check
 
+    def _notice_searches_for_modules(self) -> None:
+        """The import system lists each folder once, so later searches touch no file."""
+        util: Any = importlib.util
+        find_spec = util._find_spec
+
+        def noticing_find_spec(name: str, *arguments: Any) -> Any:
+            if self._is_listening():
+                self._take(f"<sought>::{name}", sys._getframe(1))
+            return find_spec(name, *arguments)
+
+        util._find_spec = noticing_find_spec
+
     def _notice_looks(self) -> None:
         """Asking whether a file exists raises no audit event, and every way to ask ends here."""
-        for name in ("stat", "access"):
+        for name in ("stat", "lstat", "access"):
             original = getattr(os, name)
             spy = _Spy(original, self._looked_for)
             setattr(os, name, spy)
@@ -160,16 +190,23 @@ class Surroundings:
                 supporters = getattr(os, f"supports_{feature}")
                 if original in supporters:
                     supporters.add(spy)
+        for name in ("exists", "lexists", "isfile", "isdir"):
+            original = getattr(os.path, name)
+            if isinstance(original, BuiltinFunctionType):  # So it is on Windows, from Python 3.12.
+                setattr(os.path, name, _Spy(original, self._looked_for))
         # Before Python 3.11, pathlib keeps a reference of its own.
         accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
         if accessor:
             accessor.stat = os.stat
 
     def _looked_for(self, given: object) -> None:
+        caller = sys._getframe(1).f_back
+        if caller and caller.f_code.co_name in _RESOLVERS:
+            return
         file = _absolute(given) if self._is_listening() else None
         path = file and relative(file)
         if path and is_for_the_project(sys._getframe()):
-            self._take(_EXISTS.format(path), sys._getframe(2))
+            self._take(_EXISTS.format(path), caller)
 
     def _notice_variables(self) -> None:
         mapping: Any = type(os.environ)

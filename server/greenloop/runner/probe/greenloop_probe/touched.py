@@ -10,11 +10,20 @@ from greenloop_probe.redirect import relative
 
 MODULE = "<module>"
 # Reading a source file to import it, or to word a warning, makes nothing depend on its text.
-_LOADERS = frozenset(("get_data", "_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg"))
+_LOADERS = frozenset(("_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg"))
+_IMPORTERS = ("get_code", "exec_module")  # Whoever else calls a loader's `get_data` wants the text.
 A_LIBRARY, TEMPLATES = "<a library>", "<templates>"
 _ENGINES = ("jinja2.", "django.template.")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_CACHING = ("gettext", "linecache", "mimetypes", "zoneinfo", "pkgutil", "unittest.loader")
+_CACHING = (
+    "filecmp",
+    "gettext",
+    "linecache",
+    "mimetypes",
+    "zoneinfo",
+    "pkgutil",
+    "unittest.loader",
+)
 
 
 class Touched:
@@ -61,6 +70,9 @@ def is_for_the_project(frame: FrameType | None) -> bool:
             return False
         if relative(code.co_filename):
             return True
+        caller = frame.f_back
+        if code.co_name == "get_data" and caller and caller.f_code.co_name in _IMPORTERS:
+            return False
         frame = frame.f_back
     return True
 
