@@ -90,6 +90,80 @@ a protocol that is checked at run time:
   test: assert isinstance(code.Boat(), Vessel)
   edit: [code.py, sail, drift]
 
+a name that a comprehension also binds:
+  files: {code.py: "depth = 1\n\ndef dive():\n    return [depth for depth in (5,)] and depth\n"}
+  test: assert code.dive() == 1
+  edit: [code.py, "= 1", "= 2"]
+
+a name that an inner function and a class also bind:
+  files:
+    code.py: |
+      height = 1
+
+      def climb():
+          def rest():
+              height = 0
+
+          class Peak:
+              height = 9
+
+              def above(self):
+                  return height
+
+          return Peak().above()
+  test: assert code.climb() == 1
+  edit: [code.py, "= 1", "= 2"]
+
+a module that another exports under a new name:
+  files: {settings.py: "PORT = 1\n", front.py: "from . import settings as conf\n"}
+  head: from HERE.front import conf
+  test: assert conf.PORT == 1
+  edit: [settings.py, "1", "2"]
+
+a module from __import__:
+  files: {code.py: "WIDTH = 1\n"}
+  test: assert __import__("HERE." + "co" + "de", fromlist=["x"]).WIDTH == 1
+  edit: [code.py, "1", "2"]
+
+a member that a lambda looks up:
+  files: {code.py: "class Box:\n    size = 1\n\nlook = lambda name: getattr(Box, name)\n"}
+  test: assert code.look("si" + "ze") == 1
+  edit: [code.py, "1", "2"]
+  alone: true
+
+a member whose name __getattr__ computes:
+  files:
+    code.py: |
+      class Box:
+          size = 1
+
+      class Loud:
+          def __getattr__(self, name):
+              return getattr(Box, name.lower())
+  test: assert code.Loud().SIZE == 1
+  edit: [code.py, "1", "2"]
+  alone: true
+
+a table that an import fills through a second name:
+  files:
+    code.py: |
+      TABLES = {"vat": {}}
+
+      def fill():
+          table = TABLES["vat"]
+          table["rate"] = 1
+
+      FILLED = fill()
+  test: assert code.TABLES["vat"]["rate"] == 1
+  edit: [code.py, "= 1", "= 2"]
+  alone: true
+
+a list that an import extends in place:
+  files: {code.py: "def fill(rows):\n    rows += [1]\n\nROWS = []\nFILLED = fill(ROWS)\n"}
+  test: assert code.ROWS == [1]
+  edit: [code.py, "[1]", "[2]"]
+  alone: true
+
 a method that is called by a computed name:
   files: {code.py: "class Old:\n    def row(self):\n        return 1\n\nclass New(Old):\n    oars = 2\n"}
   test: assert operator.methodcaller("r" + "ow")(code.New()) == 1

@@ -12,10 +12,11 @@ A mention is spelled in one of these ways:
 import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import TypeGuard
 
+from greenloop.impact.scopes import Scope, scope_of
 from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
 
 # Code can also reach a name that it has computed, or by listing all names.
@@ -27,7 +28,7 @@ _LIST_ANNOTATIONS = frozenset(("get_type_hints", "get_annotations"))
 WORDS_OF_LOOKUPS = (*_LOOK_UP, *_LIST_ANNOTATIONS, "__dict__", "__annotations__")
 _BUILTIN_TYPES = frozenset(("str", "bytes", "int", "float", "list", "tuple", "dict", "set"))
 _OF_DESCRIPTORS = ("__set__", "__delete__")
-_SEE_GLOBALS = frozenset(("globals", "eval", "exec"))
+_SEE_GLOBALS = frozenset(("globals", "eval", "exec", "__import__"))
 _NAME_IN_A_STRING = re.compile(r"[\w.:/-]{1,200}")
 _TYPE_IN_A_STRING = re.compile(r"[\w.]+(\[| ?\|)[\w.\[\], |]{1,200}")  # As in "list[Item] | None".
 _FIELD = re.compile(r"\{[^{}]*\}")
@@ -45,28 +46,21 @@ def read_code(nodes: Iterable[ast.AST], function: FunctionNode | None = None) ->
     """`function` is the one whose body the nodes are."""
     roots = list(nodes)
     everything = [each for root in roots for each in ast.walk(root)]
-    given = (
-        {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
-        if function
-        else set()
-    )
     declared = {name for n in everything if isinstance(n, ast.Global) for name in n.names}
-    own = set()
-    if function:
-        stored = (n for n in everything if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-        own = {each.id for each in stored} - given - declared
-    if function and function.name in ("__init__", "__post_init__"):
-        own.add("self")
+    scope = scope_of(function, everything, declared) if function else Scope()
 
     calls, writes = set(), bool(declared)
     for node in _evaluated(roots):
         if isinstance(node, ast.Call):
-            calls.add(_callee(node.func, own, given))
+            calls.add(_callee(node.func, scope))
         elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            writes |= _root(node) not in own
+            writes |= _root(node) not in scope.made
+        elif isinstance(node, ast.AugAssign) and _root(node.target) in scope.borrowed:
+            # `+=` changes a list in place. With a plain number or a text it cannot be one.
+            writes |= not isinstance(node.value, ast.Constant | ast.JoinedStr)
         elif isinstance(node, ast.NamedExpr) and not function:  # It binds a name on the side.
             writes = True
-    mentions = _mentions(everything, own | given, function.name if function else "")
+    mentions = _mentions(everything, scope.local, function.name if function else "")
     return Code(frozenset(map(sys.intern, mentions)), frozenset(calls - {""}), writes)
 
 
@@ -81,17 +75,18 @@ def _evaluated(roots: list[ast.AST]) -> Iterator[ast.AST]:
             pending += ast.iter_child_nodes(node)
 
 
-def _callee(node: ast.expr, own: set[str], given: set[str]) -> str:
+def _callee(node: ast.expr, scope: Scope) -> str:
     """Empty for a method of a value that the function has made itself."""
     while isinstance(node, ast.Call):  # A decorator with arguments is judged by its name.
         node = node.func
     root, dotted = _root(node), ast.unparse(node)
+    is_a_variable = root in scope.made or root in scope.borrowed
     if isinstance(node, ast.Attribute):
-        if root in own and dotted != f"self.{node.attr}":
+        if root in scope.made and dotted != f"self.{node.attr}":
             return ""
-        if root in own | given or not re.fullmatch(r"[\w.]+", dotted):
+        if is_a_variable or not re.fullmatch(r"[\w.]+", dotted):
             return f".{node.attr}"
-    return "<a value>" if root in own | given else dotted
+    return "<a value>" if is_a_variable else dotted
 
 
 def _root(node: ast.expr) -> str:
@@ -100,7 +95,7 @@ def _root(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[str]:
+def _mentions(nodes: list[ast.AST], local: Set[str], function: str) -> Iterator[str]:
     not_whole = {node.value for node in nodes if isinstance(node, ast.Attribute)}
     not_whole |= {node.func for node in nodes if isinstance(node, ast.Call)}
     not_whole |= {node.value for node in nodes if _is_for_doctests(node)}
@@ -121,12 +116,17 @@ def _mentions(nodes: list[ast.AST], local: set[str], function: str) -> Iterator[
             yield from _of_attribute(node, may_be_a_module and node not in not_whole)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in prose:
             yield from (f"'{word}" for word in _words(node.value))
-        elif isinstance(node, ast.Call) and function != "__getattr__":  # That one only passes on.
+        elif isinstance(node, ast.Call) and not _only_passes_a_name_on(node, function):
             yield from _of_call(node, local)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             yield from _of_import(node, is_local=bool(function))
         elif isinstance(node, ast.MatchClass):
             yield from (f".{name}" for name in node.kwd_attrs)
+
+
+def _only_passes_a_name_on(call: ast.Call, function: str) -> bool:
+    """Whoever asks `__getattr__` for a name has mentioned it, unless another is made from it."""
+    return function == "__getattr__" and all(isinstance(each, ast.Name) for each in call.args[1:2])
 
 
 def _is_for_doctests(node: ast.AST) -> TypeGuard[ast.Assign]:
@@ -161,7 +161,7 @@ def _of_attribute(node: ast.Attribute, is_whole: bool) -> Iterator[str]:
         yield ANY_GLOBAL
 
 
-def _of_call(node: ast.Call, local: set[str]) -> Iterator[str]:
+def _of_call(node: ast.Call, local: Set[str]) -> Iterator[str]:
     name = last_name(node.func)
     names_it = any(isinstance(each, ast.Constant) for each in node.args[:2])
     if name in _SEE_GLOBALS or (name in ("vars", "dir", "locals") and not node.args):

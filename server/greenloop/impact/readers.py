@@ -44,6 +44,7 @@ class Readers:
         self.redefined: set[Name] = set()  # Methods of which only the signature or body changes.
         self._seen: set[Name] = set()
         self._pending: list[Name] = []
+        self._module_aliases: dict[str, set[str]] = {}
 
     def follow(self) -> None:
         """Goes on from the changes that it has been told of."""
@@ -119,9 +120,13 @@ class Readers:
         if self._is_read_unnamed(changed):
             return
         module = module_name(path)
-        for other, outline in self._index.holding(name, module):
-            mentions = {f"'{name}"}
-            for alias in _names_for(module, outline):
+        exported = self._other_names_of(module)
+        for other, outline in self._index.holding(name, module, *exported):
+            mentions, aliases = {f"'{name}"}, _names_for(module, outline)
+            for each in exported:
+                if not outline.mentions.isdisjoint((f"import {each}", f".{each}")):
+                    aliases |= _names_for(each, outline)
+            for alias in aliases:
                 mentions |= {f"{alias}.{name}", f"*{alias}"}
             if other == path:
                 mentions |= {name, ANY_GLOBAL}
@@ -130,6 +135,17 @@ class Readers:
             self._affect(other, _without_definitions_of(changed, other, outline), mentions)
             self._follow_imports(changed, other, outline)
         self._of_text(name)
+
+    def _other_names_of(self, module: str) -> set[str]:
+        """After `import settings as conf`, a third file can take `conf` from that importer."""
+        if module not in self._module_aliases:
+            self._module_aliases[module] = {
+                alias
+                for _, outline in self._index.holding(module)
+                for alias in _names_for(module, outline) - {module}
+                if not outline.origins[alias].startswith(f"{alias}.")  # As `import a.b` binds `a`.
+            }
+        return self._module_aliases[module]
 
     def _is_read_unnamed(self, changed: Name) -> bool:
         """Returns True if nothing is left to follow."""
@@ -252,11 +268,15 @@ class Readers:
     def _affect_lookups(self) -> None:
         """These may look at any object. Where they run at import, it is hardly ever this one."""
         for path, outline in self._index.holding(*WORDS_OF_LOOKUPS):
-            if ANY_ATTRIBUTE in outline.mentions:
-                lookups = (
-                    each for each in outline.functions if ANY_ATTRIBUTE in each.code.mentions
-                )
-                self.impact.affect_functions(k for f in lookups for k in keys_of(path, f.qualified))
+            if ANY_ATTRIBUTE not in outline.mentions:
+                continue
+            for function in outline.functions:
+                if ANY_ATTRIBUTE in function.code.mentions:
+                    self.impact.affect_functions(keys_of(path, function.qualified))
+            for each in outline.definitions:
+                if ANY_ATTRIBUTE in each.code.mentions:
+                    a_lambda = ".".join((*each.classes, "<lambda>"))
+                    self.impact.affect_functions(keys_of(path, a_lambda))
 
     def _of_text(self, name: str) -> None:
         """Doctests and templates name things too."""
