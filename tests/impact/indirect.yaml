@@ -125,6 +125,16 @@ a module from __import__:
   test: assert __import__("HERE." + "co" + "de", fromlist=["x"]).WIDTH == 1
   edit: [code.py, "1", "2"]
 
+a function that becomes a generator:
+  files: {code.py: "def pages():\n    return []\n"}
+  test: assert not inspect.isgeneratorfunction(code.pages)
+  edit: [code.py, return, yield from]
+
+a generator that becomes a function, beside another edit:
+  files: {code.py: "def chapters():\n    yield 1\n"}
+  test: assert inspect.isgeneratorfunction(code.chapters)
+  edit: [code.py, "yield 1", "return [1]\n\nUNUSED = 1"]
+
 a member that a lambda looks up:
   files: {code.py: "class Box:\n    size = 1\n\nlook = lambda name: getattr(Box, name)\n"}
   test: assert code.look("si" + "ze") == 1

@@ -20,7 +20,7 @@ from greenloop.runner.messages import Swap
 from greenloop.runner.swaps import BodyEdit, function_in
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import Function, keys_of, parse, try_compile
+from greenloop.workspace.syntax import Function, is_generator, keys_of, parse, try_compile
 from greenloop.workspace.text import source_of
 
 
@@ -52,6 +52,8 @@ class ModuleEdit:
                 impact.affect_functions(keys, 2)
             if not recorded.at_import.isdisjoint(keys):
                 self._of_body_at_import(body.qualified)
+            if _changes_its_kind(earlier, body.source):
+                self._readers.name_changes(Name(path, body.classes, body.name))
         if edit.changed:
             self._must_import()
         assess_docstrings(path, edit.reworded, self._old_index, self._index, self._readers)
@@ -201,3 +203,13 @@ class ModuleEdit:
             successor = successors.get(function.qualified, function)
             if successor.docstring != function.docstring:
                 edit.reworded.append(function.qualified)
+            if successor.is_generator != function.is_generator:
+                self._readers.name_changes(Name(self._path, function.classes, function.name))
+
+
+def _changes_its_kind(before: str, after: str) -> bool:
+    """A test can call a generator, or ask whether it is one, and never run a line of it."""
+    if "yield" not in before and "yield" not in after:
+        return False
+    old, new = function_in(before), function_in(after)
+    return old is None or new is None or is_generator(old) != is_generator(new)

@@ -8,7 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from greenloop.impact.mentions import Code, read_code
-from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, is_constant, parse
+from greenloop.workspace.syntax import (
+    BLOCKS,
+    FunctionNode,
+    first_line,
+    is_constant,
+    is_generator,
+    parse,
+)
 from greenloop.workspace.text import split_lines
 
 Classes = tuple[str, ...]
@@ -44,6 +51,7 @@ class FunctionBody:
     text: int  # A hash, which saves reading the same function again in the next version.
     code: Code
     docstring: int
+    is_generator: bool
 
     @property
     def qualified(self) -> str:
@@ -128,7 +136,9 @@ class _Reader:
             return replace(known, classes=classes, first=first, last=last)
         docstring = hash(ast.get_docstring(node, clean=False))
         code = read_code(node.body, node)
-        return FunctionBody(classes, node.name, first, last, text, code, docstring)
+        return FunctionBody(
+            classes, node.name, first, last, text, code, docstring, is_generator(node)
+        )
 
 
 def _never_runs_at_import(node: ast.AST) -> bool:

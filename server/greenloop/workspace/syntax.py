@@ -174,6 +174,16 @@ def is_constant(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
+def is_generator(function: FunctionNode) -> bool:
+    pending: list[ast.AST] = list(function.body)
+    for node in pending:
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, FunctionNode | ast.Lambda):
+            pending += ast.iter_child_nodes(node)
+    return False
+
+
 def parameters(function: FunctionNode | ast.Lambda) -> list[ast.arg]:
     return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from greenloop.proof.guard.module import words_in
 from greenloop.proof.guard.normal import without_local_names
 from greenloop.proof.guard.objection import Severity
-from greenloop.workspace.syntax import FunctionNode, parameters
+from greenloop.workspace.syntax import FunctionNode, is_generator, parameters
 
 SKIPS = re.compile(r"\b(skip(if|If|Unless|Test)?|SkipTest|importorskip|xfail|expectedFailure)\b")
 _MOCKS = re.compile(r"\b(monkeypatch|mocker|mock|Mock|MagicMock|patch|setattr)\b")
@@ -46,7 +46,7 @@ def difference(old: ast.stmt, new: ast.stmt, is_test: bool) -> Difference | None
         was, now = without_local_names(old), without_local_names(new)
         if _block(was.body, now.body, words_in(was), new.lineno, open_end=is_test):
             return found
-    if any(map(_yields, new.body)) != any(map(_yields, old.body)):
+    if is_generator(new) != is_generator(old):
         return Difference(new.lineno, "makes a generator of")
     fixtures = {each.arg for each in parameters(old)} ^ {each.arg for each in parameters(new)}
     if fixtures - _INERT_FIXTURES or _defaults(old) != _defaults(new):
@@ -60,11 +60,6 @@ def _dumps(nodes: Sequence[ast.AST | None]) -> list[str]:
 
 def _defaults(node: FunctionNode) -> list[str]:
     return _dumps([*node.args.defaults, *node.args.kw_defaults])
-
-
-def _yields(node: ast.AST) -> bool:
-    inner = () if isinstance(node, FunctionNode | ast.Lambda) else ast.iter_child_nodes(node)
-    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, inner))
 
 
 def _decorators(old: list[ast.expr], new: list[ast.expr], line: int) -> Difference | None:
