@@ -22,10 +22,19 @@ from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
 # Code can also reach a name that it has computed, or by listing all names.
 ANY_GLOBAL, ANY_OF_SELF, ANY_ATTRIBUTE = "?globals", "?self", "?"
 _LOOK_UP = frozenset(
-    ("getattr", "hasattr", "dir", "vars", "getmembers", "attrgetter", "methodcaller")
+    (
+        "getattr",
+        "hasattr",
+        "dir",
+        "vars",
+        "getmembers",
+        "attrgetter",
+        "methodcaller",
+        "get_type_hints",
+        "get_annotations",
+    )
 )
-_LIST_ANNOTATIONS = frozenset(("get_type_hints", "get_annotations"))
-WORDS_OF_LOOKUPS = (*_LOOK_UP, *_LIST_ANNOTATIONS, "__dict__", "__annotations__")
+WORDS_OF_LOOKUPS = (*_LOOK_UP, "__dict__", "__annotations__")
 _BUILTIN_TYPES = frozenset(("str", "bytes", "int", "float", "list", "tuple", "dict", "set"))
 _OF_DESCRIPTORS = ("__set__", "__delete__")
 _SEE_GLOBALS = frozenset(("globals", "eval", "exec", "__import__"))
@@ -166,7 +175,7 @@ def _of_call(node: ast.Call, local: Set[str]) -> Iterator[str]:
     names_it = any(isinstance(each, ast.Constant) for each in node.args[:2])
     if name in _SEE_GLOBALS or (name in ("vars", "dir", "locals") and not node.args):
         yield ANY_GLOBAL
-    elif (name in _LOOK_UP or name in _LIST_ANNOTATIONS) and node.args and not names_it:
+    elif name in _LOOK_UP and node.args and not names_it:
         target = node.args[0]
         if last_name(target) in ("self", "cls"):
             yield ANY_OF_SELF

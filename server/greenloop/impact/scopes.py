@@ -61,12 +61,11 @@ def _free_in_class(node: ast.ClassDef) -> set[str]:
     """A member hides a name only from the statements after it, and never from a method."""
     free, members = set[str](), set[str]()
     for statement in node.body:
-        names = [each for each in ast.walk(statement) if isinstance(each, ast.Name)]
-        read = {each.id for each in names if not _is_bound(each)}
         if isinstance(statement, FunctionNode):
             free |= _free_names([statement])
-        else:
-            free |= read - members
+            continue
+        names = [each for each in ast.walk(statement) if isinstance(each, ast.Name)]
+        free |= {each.id for each in names if not _is_bound(each)} - members
         if isinstance(statement, ast.Assign):
             members.update(each.id for each in statement.targets if _is_bound(each))
     return free

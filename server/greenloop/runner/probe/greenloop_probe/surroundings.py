@@ -83,12 +83,10 @@ class Surroundings:
         caller = sys._getframe(1).f_back
         if caller and caller.f_globals is vars(spelling):
             return
-        if _is_noted_as_source_lines(caller):
-            return
         path, written = relative(file), self._written
         if written is not None and _writes(event, file, arguments) and is_for_the_project(caller):
             written.add(file)
-        if path is None or event == "os.mkdir":
+        if path is None or event == "os.mkdir" or _is_noted_as_source_lines(caller):
             return
         if event in ("os.listdir", "os.scandir"):
             if not _is_the_import_system(caller) and is_for_the_project(caller):
