@@ -11,7 +11,9 @@ STUCK = """
     import subprocess, sys, time
 
     def test_stuck():
-        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)", "left-behind"])
+        for detaches in (False, True):
+            command = [sys.executable, "-c", "import time; time.sleep(300)", "left-behind"]
+            subprocess.Popen(command, start_new_session=detaches)
         time.sleep(300)
 """
 
@@ -25,16 +27,25 @@ def living(processes):
     return found
 
 
-@pytest.mark.parametrize("how", ["cancel", "close the pipe", "terminate", "kill"])
-async def test_every_process_ends_within_two_seconds(sample, editors, how):
+@pytest.mark.parametrize(
+    ("command", "how"),
+    [
+        ("fix", "cancel"),
+        ("fix", "close the pipe"),
+        ("fix", "terminate"),
+        ("fix", "kill"),
+        ("check", "kill"),  # A check is not confined, so no namespace takes its processes along.
+    ],
+)
+async def test_every_process_ends_within_two_seconds(sample, editors, command, how):
     editor = await editors(sample.write({"test_stuck.py": STUCK}).root)
-    await editor.command("fix")
-    await editor.polled(lambda: any("left-behind" in line for line in living(editor.children())))
+    await editor.command(command)
+    await editor.polled(lambda: str(living(editor.children())).count("left-behind") == 2)
     doomed = editor.children()
 
     if how == "cancel":
-        # The watchdog, which ends the others if the server is killed, lives as long as the server.
-        doomed = [each for each in doomed if "os.killpg" not in str(living([each]))]
+        # The reaper, which ends the others if the server is killed, lives as long as the server.
+        doomed = [each for each in doomed if "reaper.py" not in str(living([each]))]
         button = types.WorkDoneProgressCancelParams(editor.bars[0])
         editor.client.window_work_done_progress_cancel(button)
     else:

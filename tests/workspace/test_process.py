@@ -1,12 +1,15 @@
-"""A cancellation always gets through, whenever it comes."""
+"""A cancellation always gets through, whenever it comes, and nothing is left waiting."""
 
 import asyncio
+import os
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
-from greenloop.workspace import process
+from greenloop.workspace import process, reaper
 from support.processes import status
 
 
@@ -49,3 +52,12 @@ async def test_a_cancel_that_comes_as_a_process_starts_ends_its_children_too(tmp
     assert task.cancelled()
     while status(grandchild.pid):
         assert grandchild.create_time() > time.time() - 60
+
+
+def test_the_reaper_does_not_wait_for_a_process_that_nobody_collects():
+    with subprocess.Popen(["true"], start_new_session=True) as zombie:
+        os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+        command = [sys.executable, "-I", "-S", reaper.__file__, Path(psutil.__file__).parents[1]]
+        # A reaper that took the zombie for a running process would give it eleven seconds.
+        ended = subprocess.run(command, input=f"+{zombie.pid} job\n", text=True, timeout=10)
+        assert ended.returncode == 0

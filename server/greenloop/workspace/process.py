@@ -16,33 +16,13 @@ from pathlib import Path
 import psutil
 
 from greenloop.core.errors import GreenloopError
+from greenloop.workspace import reaper
 
 if sys.platform == "win32":
     from greenloop.workspace import windows
 
-MARKER = "GREENLOOP_JOB"  # inherited by descendants, so that one that detaches is still found
 _NICE = 10
 _LINE_LIMIT = 256 * 2**20
-
-# Runs beside us and ends our process groups when our end of its pipe closes, even by kill -9.
-_REAPER = """
-import os, signal, sys, time
-groups = set()
-for line in sys.stdin:
-    (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
-def send(number):
-    for group in list(groups):
-        try:
-            os.killpg(group, number)
-        except OSError:
-            groups.discard(group)
-send(signal.SIGINT)
-deadline = time.monotonic() + 11  # Fixtures are being torn down.
-while groups and time.monotonic() < deadline:
-    time.sleep(0.05)
-    send(0)
-send(signal.SIGKILL)
-"""
 
 
 @functools.cache
@@ -53,7 +33,7 @@ def _reaper() -> int:
         (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
         (os.POSIX_SPAWN_DUP2, 1, 2),
     ]
-    command = [sys.executable, "-I", "-S", "-c", _REAPER]
+    command = [sys.executable, "-I", "-S", reaper.__file__, str(Path(psutil.__file__).parents[1])]
     os.posix_spawn(sys.executable, command, {}, file_actions=streams, setpgroup=0)
     os.close(read)
     return write
@@ -77,7 +57,7 @@ async def started(
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """A process in a group of its own, with a pipe on each standard stream."""
     job, flags = secrets.token_hex(8), 0
-    env = {**(os.environ if env is None else env), MARKER: job}
+    env = {**(os.environ if env is None else env), reaper.MARKER: job}
     try:
         if sys.platform == "win32":
             command, flags = windows.resolved(command, cwd, env), windows.CREATION_FLAGS
@@ -100,7 +80,7 @@ async def started(
         kill = windows.Job(process.pid).end
     else:
         kill = functools.partial(_kill_tree, process, job)
-    _tell_reaper(f"+{process.pid}")
+    _tell_reaper(f"+{process.pid} {job}")
     try:
         if was_cancelled:
             raise asyncio.CancelledError
@@ -144,11 +124,7 @@ def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
             doomed = psutil.Process(process.pid).children(recursive=True)
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
-    born = psutil.Process().create_time()
-    for other in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if other.create_time() >= born and other.environ().get(MARKER) == job:
-                doomed.append(other)
+    reaper.kill_marked([job], born_after=psutil.Process().create_time())
     for each in doomed:
         with contextlib.suppress(psutil.Error):
             each.kill()
