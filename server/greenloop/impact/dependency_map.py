@@ -120,6 +120,8 @@ class DependencyMap:
             self._opaque.add(test)
         else:
             self._opaque.discard(test)
+        # The test that is blamed may pass alone, and any of these may have left the fixture spoilt.
+        self._opaque.update(each for each in result.suspects if each in self._tests)
         if result.imports:
             self.record_imports(result.imports)
         for other in result.others.keys() & self.tests:

@@ -228,6 +228,7 @@ class Result(_Message):
     note: str = ""
     printed: str = ""
     values: tuple[TracedCall, ...] = ()
+    suspects: tuple[str, ...] = ()
 
 
 class SkippedFile(_Message):

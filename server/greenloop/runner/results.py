@@ -36,6 +36,7 @@ class TestResult(NamedTuple):
     note: str = ""  # Why it was skipped; or what it printed, if the job keeps that.
     printed: str = ""  # All of its output, if the job asks for that.
     values: tuple[TracedCall, ...] = ()
+    suspects: tuple[str, ...] = ()  # The users of a shared fixture whose teardown failed after it.
 
 
 @dataclass

@@ -233,7 +233,22 @@ class Scheduler:
         if job.files is None:
             self.ended_badly |= run.ended_badly or run.session_failure is not None
             self.newly_skipped += run.newly_skipped
+        for result in run.results.values():
+            if result.suspects and self.only is None:
+                self._blame_as_pytest_does(result)
         return run
+
+    def _blame_as_pytest_does(self, blamed: TestResult) -> None:
+        """A failed teardown of a file's own fixture falls on its last test, so order matters."""
+        path, recorded = file_of(blamed.test), self.known.map
+        if self._is_ordered(blamed.test) or _files_of(blamed.suspects) != [path]:
+            return
+        recorded.keep_in_order([path])
+        tests = recorded.tests_in([path])
+        if tests[-1:] != [blamed.test]:
+            self.known.invalidate(tests=tests)
+            for test in tests:
+                self.ran.pop(test, None)
 
     def _defer_after(self, test: str) -> float:
         if test not in self.known.run.results or self._is_ordered(test):

@@ -254,6 +254,8 @@ class Worker:
         report = (yield).get_result()
         if recorder and self._project_words_reports:
             touched = recorder.pause()
+        if self._shared and call.excinfo:
+            self._shared.note_failure(call.excinfo.value)
         if self._job["keeps_output"]:
             report.greenloop_keeps_output = True
         if self._job["in_full"]:
