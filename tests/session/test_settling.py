@@ -160,3 +160,50 @@ async def test_a_failure_of_the_session_shows_once_no_failing_test_hides_it(samp
     editor.type("ages.py", BAD, GOOD)
     (failure,) = (await editor.save_and_check("ages.py"))["findings"]
     assert "though no test fails" in failure["message"]
+
+
+HAUNTED = {
+    "test_attic.py": "import os\n\ndef test_attic():\n    os.environ['GHOST'] = '1'\n",
+    "test_cellar.py": "import os\n\ndef test_cellar():\n    assert 'GHOST' not in os.environ\n",
+}
+
+
+def test_a_failure_that_another_file_causes_lasts_until_that_is_mended(sample):
+    sample.ages(GOOD).write(HAUNTED)
+    for text in (GOOD, SAME, GOOD):
+        (failure,) = sample.ages(text).ask("check")["findings"]
+        assert failure["id"] == "test_cellar.py::test_cellar"
+
+    sample.replace("test_attic.py", "os.environ['GHOST'] = '1'", "assert os")
+    assert sample.ask("check")["findings"] == []
+
+
+async def test_nor_does_a_save_clear_such_a_failure(sample, editors):
+    editor = await editors(sample.ages(GOOD).write(HAUNTED).root)
+    editor.open("ages.py")
+    await editor.finish("check", all=True)
+    for old, new in ((GOOD, SAME), (SAME, GOOD)):
+        editor.type("ages.py", old, new)
+        (failure,) = (await editor.save_and_check("ages.py"))["findings"]
+        assert failure["id"] == "test_cellar.py::test_cellar"
+
+
+def test_a_failure_that_is_mended_in_its_own_file_calls_for_no_whole_run(sample):
+    test = (
+        "import pytest\n\n@pytest.fixture\ndef n():\n    return 1\n\ndef test_n(n):\n    assert n\n"
+    )
+    sample.ages(GOOD).write({"test_n.py": test.replace("def n()", "def m()")}).ask("check")
+    mended = sample.write({"test_n.py": test}).ask("check")
+    assert (mended["outcome"], mended["settled"]) == ("passed", False)
+
+
+async def test_nor_one_that_only_a_settling_run_has_found(sample, editors):
+    sample.ages(GOOD).write(HAUNTED).replace("test_attic.py", "GHOST", "BAT")
+    editor = await settled_editor(editors, sample, "ages.py")
+    editor.open("test_attic.py")
+    editor.type("test_attic.py", "BAT", "GHOST")
+    quick = await editor.save_and_check("test_attic.py")
+    assert (await editor.settled(quick))["outcome"] == "failed"
+
+    editor.type("ages.py", GOOD, SAME)
+    assert (await editor.save_and_check("ages.py"))["outcome"] == "failed"

@@ -37,11 +37,19 @@ def _may_orphan_snapshots(known: IncrementalResults) -> bool:
     return bool(snapshots) and any(path.startswith(snapshots) for path in known.map.sources)
 
 
-def files_to_run_in_order(quick: Scheduler, unaffected: set[str]) -> list[str]:
-    """All the tests of the files in which a result may be due to a missing neighbour, if cheap.
+def unaffected_failures(known: IncrementalResults) -> set[str]:
+    """The earlier failures that the edit is not known to reach, and so should still be there."""
+    reached = {*known.stale_tests, *known.map.tests_in(known.stale_files)}
+    # One that only a plain run has found is stale after any edit, as nothing was recorded of it.
+    return {
+        test
+        for test in known.run.failures
+        if test not in reached or known.map[test].history is None
+    }
 
-    `unaffected` are the earlier failures that the edit cannot have mended.
-    """
+
+def files_to_run_in_order(quick: Scheduler, unaffected: set[str]) -> list[str]:
+    """All the tests of the files in which a result may be due to a missing neighbour, if cheap."""
     recorded = quick.known.map
     suspect = [test for test in unaffected if quick.ran.get(test) == "passed"]
     if not quick.warm:  # No settling run will follow.
@@ -49,3 +57,13 @@ def files_to_run_in_order(quick: Scheduler, unaffected: set[str]) -> list[str]:
     tests = recorded.tests_in(dict.fromkeys(map(file_of, suspect)))
     is_cheap = sum(recorded[test].seconds for test in tests) < SHORT_SECONDS
     return tests if is_cheap and any(test not in quick.ran for test in tests) else []
+
+
+def has_lost_a_failure(quick: Scheduler, unaffected: set[str], settles_later: bool) -> bool:
+    """Whether a failure has gone for no reason, and a plain run must tell if it really has.
+
+    Its cause may be a test in another file, which has not run this time.
+    """
+    known = quick.known
+    is_lost = any(test in quick.ran and test not in known.run.failures for test in unaffected)
+    return is_lost and (not settles_later or is_short(known))

@@ -75,7 +75,8 @@ class Settler:
     async def confirm(self, tests: list[str]) -> None:
         """Runs only these, for a check that has no time to run the whole suite."""
         _, wrong = await self._run(self.job.among_all(tests), [])
-        await self._explain([test for test in wrong if test in self.known.settling.ran_quickly])
+        ran_quickly = self.known.settling.ran_quickly
+        await self._explain([test for test in wrong if test in ran_quickly], ran_by_file=True)
 
     async def _run_all_but(self, files: list[str]) -> None:
         skip = tuple(self.known.map.tests_in(files))
@@ -158,20 +159,29 @@ class Settler:
             names = sorted(name or "pytest itself" for name in differing)
             self._disagree(f"A fresh run disagreed with the quick one about {some(names)}.")
 
-    async def _explain(self, wrong: list[str]) -> None:
+    async def _explain(self, wrong: list[str], ran_by_file: bool = False) -> None:
         """These did run in the quick check, so one of its shortcuts misled it."""
         known, recorded = self.known, self.known.map
         if not wrong:
             return
-        alone = await self.runner.run(self.snapshot, self.job.among_all(wrong))
-        if all((test in alone.failures) == (test in known.run.failures) for test in wrong):
+
+        async def is_right_among(tests: list[str]) -> bool:
+            run = await self.runner.run(self.snapshot, self.job.among_all(tests))
+            return all((test in run.failures) == (test in known.run.failures) for test in wrong)
+
+        files = sorted(set(map(file_of, wrong)))
+        may_need_order = any(path not in recorded.ordered_files for path in files)
+        if await is_right_among(wrong):
             lesson = self.drop_shortcut()
-        elif recorded.ordered_files >= set(map(file_of, wrong)):
-            recorded.distrust_selections_of(wrong)
-            lesson = "It depends on other files' tests, so it now runs with the whole suite only."
-        else:
-            recorded.keep_in_order(map(file_of, wrong))
+        elif may_need_order and (ran_by_file or await is_right_among(recorded.tests_in(files))):
+            recorded.keep_in_order(files)
             lesson = "It depends on other tests, so its file now runs whole and in order."
+        else:
+            recorded.distrust_selections_of(wrong)
+            lesson = (
+                "It is flaky, or depends on other files' tests, "
+                "so it now runs with the whole suite only."
+            )
         self._disagree(lesson)
 
     def _disagree(self, sentence: str) -> None:

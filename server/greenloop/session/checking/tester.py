@@ -112,7 +112,7 @@ class IncrementalTester:
         warm = self._keeps_warm(runner) and not everything
         job = Job(record=True, markers=self._markers, in_full=self._wants_warm)
         failing = set(known.run.failures)
-        unaffected, was_failing = failing - known.stale_tests, bool(known.run.findings)
+        unaffected, was_failing = doubts.unaffected_failures(known), bool(known.run.findings)
         likelihood, may_fork = impact.likelihood, paths.isdisjoint(runner.swapping.barred)
         scheduler = Scheduler(
             runner, known, snapshot, job, warm, likelihood, only, audience, may_fork
@@ -152,6 +152,9 @@ class IncrementalTester:
         if neighbours := doubts.files_to_run_in_order(quick, unaffected):
             self._unstored = True
             await settler.confirm(neighbours)
+        if doubts.has_lost_a_failure(quick, unaffected, self._settles_later):
+            self._unstored = True
+            await settler.run_whole()
         return settler.disagreement
 
     async def _open_runner(self, snapshot: Snapshot) -> Runner:
