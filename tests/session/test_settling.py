@@ -95,6 +95,7 @@ async def test_a_long_suite_goes_on_from_where_typing_stopped_it(sample, editors
     editor.type("notes.md", "Notes", "More notes")
     quick = await editor.save_and_check("notes.md")
     await editor.polled(lambda: "test_second" in log.read_text())
+    await editor.actions("notes.md", 0)  # By its answer, the server has read the first result.
     editor.type("notes.md", "More", "Still more")
     await editor.polled(lambda: log.read_text().count("test_second") == 2)
     gate.unlink()
