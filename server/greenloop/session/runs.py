@@ -18,6 +18,7 @@ from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
 from greenloop.history.plans import read_plan, save_plan, saved_goal
 from greenloop.runner.confinement import confinement
+from greenloop.session.cancelling import cancel_once, was_cancelled
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import (
     Emit,
@@ -57,12 +58,12 @@ class Run:
         return self._recorder.state
 
     def cancel(self) -> None:
-        if not self._task.cancelling() and self.state.outcome is None:
-            self._task.cancel()
+        if self.state.outcome is None:
+            cancel_once(self._task)
 
     @property
     def is_cancelled(self) -> bool:
-        return bool(self._task.cancelling())
+        return was_cancelled(self._task)
 
     async def wait(self) -> RunState:
         """Returns once every process of the run has ended. Cancelling the wait cancels the run."""

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from greenloop.session.cancelling import cancel_once
 from greenloop.session.state import State
 
 T = TypeVar("T")
@@ -45,8 +46,7 @@ class Pauses:
 
     def disturb(self) -> None:
         self._is_disturbed = True
-        if self._work and not self._work.cancelling():
-            self._work.cancel()
+        cancel_once(self._work)
 
     async def end(self) -> None:
         """Returns once the work has stopped, and its tests have been torn down."""

@@ -16,6 +16,7 @@ from greenloop.core.verdict import CheckResult
 from greenloop.runner.interpreter import ENVIRONMENTS
 from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import PROJECT_FILES
+from greenloop.session.cancelling import cancel_once
 from greenloop.session.checking.chores import Chores
 from greenloop.session.checking.files import Files
 from greenloop.session.checking.pauses import Pauses
@@ -144,8 +145,7 @@ class Watcher:
     async def borrow(self) -> AsyncIterator[Tested | None]:
         """What the last check has left, for tests to be run again. Other work stops meanwhile."""
         self.cancel()
-        if self._task and not self._task.cancelling():
-            self._task.cancel()
+        cancel_once(self._task)
         try:
             async with self._turn:
                 await self._pauses.end()
@@ -155,8 +155,7 @@ class Watcher:
 
     def _start(self, request: _Request | None, delay: float = 0) -> None:
         """With no request, it only gets ready for the next save."""
-        if self._task and not self._task.cancelling():
-            self._task.cancel()
+        cancel_once(self._task)
         self._request = request
         self._task = asyncio.create_task(self._work(request, delay))
         self.watch_the_disk()
@@ -323,8 +322,7 @@ class Watcher:
 
     async def close(self) -> None:
         self._files.close()
-        if self._task and not self._task.cancelling():
-            self._task.cancel()
+        cancel_once(self._task)
         await asyncio.gather(*filter(None, (self._task, self._watching)), return_exceptions=True)
         await self._pauses.end()
         async with self._turn:

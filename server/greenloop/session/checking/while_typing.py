@@ -8,6 +8,7 @@ from greenloop.core.errors import GreenloopError, Problem
 from greenloop.core.verdict import CheckResult
 from greenloop.runner.confinement import confinement
 from greenloop.runner.launch import Setup
+from greenloop.session.cancelling import cancel_once
 from greenloop.session.checking.chores import STOP_AFTER
 from greenloop.session.checking.scheduler import Audience
 from greenloop.session.checking.tester import IncrementalTester
@@ -41,8 +42,7 @@ class TypingChecker:
             self._task = asyncio.create_task(self._work(setup))
 
     def cancel(self) -> None:
-        if self._task and not self._task.cancelling():
-            self._task.cancel()
+        cancel_once(self._task)
 
     async def _work(self, setup: Setup) -> None:
         await asyncio.sleep(PAUSE_SECONDS)
