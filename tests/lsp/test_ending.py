@@ -37,8 +37,10 @@ def living(processes):
         ("check", "kill"),  # A check is not confined, so no namespace takes its processes along.
     ],
 )
-async def test_every_process_ends_within_two_seconds(sample, editors, command, how):
-    editor = await editors(sample.write({"test_stuck.py": STUCK}).root)
+async def test_every_process_ends(sample, editors, command, how):
+    # A time limit must not end the test for us. benchmarks/stopping.py says how soon all this is.
+    sample.write({"test_stuck.py": STUCK, "greenloop.toml": "test_timeout = 300"})
+    editor = await editors(sample.root)
     await editor.command(command)
     await editor.polled(lambda: str(living(editor.children())).count("left-behind") == 2)
     doomed = editor.children()
@@ -52,7 +54,7 @@ async def test_every_process_ends_within_two_seconds(sample, editors, command, h
         doomed.append(psutil.Process(editor.process.pid))
         editor.process.stdin.close() if how == "close the pipe" else getattr(editor.process, how)()
     with contextlib.suppress(TimeoutError):
-        await editor.polled(lambda: not living(doomed), 2)
+        await editor.polled(lambda: not living(doomed))
     assert living(doomed) == []
     if how != "cancel":
         await asyncio.wait_for(editor.process.wait(), 20)
