@@ -18,6 +18,15 @@ DOORS = """
     def test_out(door):
         assert True
 """
+# The cheapest tests run first, and these times put the hall's between the two of the doors.
+SECONDS = """
+    import pytest
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(report):
+        times = {"test_closed": 0.03, "test_in": 0.1}
+        report.duration = times.get(report.nodeid.partition("::")[2], 0)
+"""
 LAMPS = "import lamps\n\ndef test_lamp():\n    assert lamps.light()\n"
 AJAR, STUCK, CLOSED = (f"def close():\n    return '{how}'\n" for how in ("ajar", "stuck", "closed"))
 
@@ -38,6 +47,19 @@ async def test_that_of_a_module_is_blamed_on_the_test_that_plain_pytest_blames(s
             edited = await agreement.compare(editor, "doors.py", text)
             assert edited.plain.is_red == (text != CLOSED)
             assert edited.quick == edited.settled == edited.plain, text
+    finally:
+        await editor.quit()
+
+
+async def test_it_is_blamed_once_though_another_files_test_runs_in_between(sample):
+    house(sample, "module").replace("test_doors.py", "def test_out", "def test_close")
+    sample.write({"test_doors.py": sample.read("test_doors.py").replace("True", "doors.close()")})
+    between = "import doors\n\ndef test_closed():\n    assert doors.close()\n"
+    sample.write({"test_hall.py": between, "conftest.py": SECONDS})
+    editor = await agreement.open_for_agreement(sample)
+    try:
+        edited = await agreement.compare(editor, "doors.py", AJAR)
+        assert edited.quick == edited.plain == (True, {"test_doors.py::test_close"})
     finally:
         await editor.quit()
 

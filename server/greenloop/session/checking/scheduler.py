@@ -132,7 +132,8 @@ class Scheduler:
     async def _collect_and_run(self, strategy: Strategy, records_imports: bool) -> None:
         """Runs the due tests, and any that the map does not know, in one process."""
         known, tests = self.known, self._due_tests()
-        first = [test for test in tests[:FIRST_TESTS] if self.warm and self.likelihood[test]]
+        movable = (test for test in tests[:FIRST_TESTS] if not self._is_ordered(test))
+        first = [test for test in movable if self.warm and self.likelihood[test]]
         skip = tuple(known.map.tests - set(tests))
         spread = not known.map.tests or (known.run.uses_xdist and self._is_long(tests))
         job = replace(self.job, skip=skip, spread=spread, skips_imports=not records_imports)
@@ -233,22 +234,24 @@ class Scheduler:
         if job.files is None:
             self.ended_badly |= run.ended_badly or run.session_failure is not None
             self.newly_skipped += run.newly_skipped
-        for result in run.results.values():
-            if result.suspects and self.only is None:
-                self._blame_as_pytest_does(result)
+        if self.only is None:
+            self._blame_as_pytest_does(run)
         return run
 
-    def _blame_as_pytest_does(self, blamed: TestResult) -> None:
+    def _blame_as_pytest_does(self, run: TestRun) -> None:
         """A failed teardown of a file's own fixture falls on its last test, so order matters."""
-        path, recorded = file_of(blamed.test), self.known.map
-        if self._is_ordered(blamed.test) or _files_of(blamed.suspects) != [path]:
-            return
-        recorded.keep_in_order([path])
-        tests = recorded.tests_in([path])
-        if tests[-1:] != [blamed.test]:
-            self.known.invalidate(tests=tests)
-            for test in tests:
-                self.ran.pop(test, None)
+        recorded = self.known.map
+        blamed = [
+            result.test
+            for result in run.results.values()
+            if _files_of(result.suspects) == [file_of(result.test)]
+            and not self._is_ordered(result.test)
+        ]
+        recorded.keep_in_order(_files_of(blamed))
+        misplaced = [test for test in blamed if recorded.tests_in([file_of(test)])[-1] != test]
+        for test in recorded.tests_in(_files_of(misplaced)):
+            self.known.invalidate(tests=[test])
+            self.ran.pop(test, None)
 
     def _defer_after(self, test: str) -> float:
         if test not in self.known.run.results or self._is_ordered(test):
