@@ -244,13 +244,15 @@ class Scheduler:
         blamed = [
             result.test
             for result in run.results.values()
-            if _files_of(result.suspects) == [file_of(result.test)]
+            if result.suspects
+            and _files_of(result.suspects) == [file_of(result.test)]
             and not self._is_ordered(result.test)
         ]
         recorded.keep_in_order(_files_of(blamed))
         misplaced = [test for test in blamed if recorded.tests_in([file_of(test)])[-1] != test]
-        for test in recorded.tests_in(_files_of(misplaced)):
-            self.known.invalidate(tests=[test])
+        again = recorded.tests_in(_files_of(misplaced))
+        self.known.invalidate(tests=again)
+        for test in again:
             self.ran.pop(test, None)
 
     def _defer_after(self, test: str) -> float:

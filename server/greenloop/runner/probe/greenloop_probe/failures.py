@@ -60,6 +60,11 @@ def describe(error: BaseException, values: bool = True) -> dict[str, Any]:
     return {**described, "frames": frames, "missing": missing or ""}
 
 
+def grouped_in(error: BaseException) -> tuple[BaseException, ...]:
+    """The members of an exception group. Before Python 3.11 its class is a library's."""
+    return getattr(error, "exceptions", ()) if "Group" in type(error).__name__ else ()
+
+
 def _message(error: BaseException) -> str:
     try:
         text = str(error)
@@ -67,9 +72,8 @@ def _message(error: BaseException) -> str:
         text = saferepr(error)
     if not (isinstance(error, AssertionError) and text.startswith("assert")):
         text = f"{type(error).__name__}: {text}" if text else type(error).__name__
-    inner = getattr(error, "exceptions", ()) if "Group" in type(error).__name__ else ()
     notes = getattr(error, "__notes__", ())
-    return "\n".join([text, *map(_message, inner[:5]), *map(str, notes)])
+    return "\n".join([text, *map(_message, grouped_in(error)[:5]), *map(str, notes)])
 
 
 def _values(frame: FrameType) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 from _pytest.fixtures import FixtureDef
 
+from greenloop_probe.failures import grouped_in
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.touched import Touched
 
@@ -81,6 +82,5 @@ def _fixtures_that_raised(error: BaseException) -> Iterator[str]:
         owner = frame.f_locals.get("self") if frame.f_code.co_name == "finish" else None
         if isinstance(owner, FixtureDef):
             yield owner.argname
-    if type(error).__name__.endswith("ExceptionGroup"):
-        for inner in getattr(error, "exceptions", ()):
-            yield from _fixtures_that_raised(inner)
+    for inner in grouped_in(error):
+        yield from _fixtures_that_raised(inner)
