@@ -13,7 +13,7 @@ from greenloop.runner.inputs import digests_of, is_read_unseen
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.subprojects import holds_tests, owner
 from greenloop.workspace.git import without_git_variables
-from greenloop.workspace.secrets import Redactor, env_files, read_env_file, without_model_keys
+from greenloop.workspace.secrets import Redactor, read_env_file, redactor_for, without_model_keys
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import real_path
 from greenloop.workspace.tool_config import config_above, config_in
@@ -112,7 +112,7 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
         cwd=sandbox,
         command=(),
         env=env,
-        redact=Redactor([os.environ, own, *env_files(snapshot)]),
+        redact=redactor_for(setup.tree, snapshot, own),
         fingerprint=hashlib.sha256(repr(described).encode()).hexdigest()[:16],
         low_priority=setup.low_priority,
     )

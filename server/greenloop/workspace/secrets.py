@@ -13,6 +13,7 @@ from dotenv import dotenv_values
 from greenloop.core.errors import Refused
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import read_text
+from greenloop.workspace.tree import Tree
 
 REDACTED = "[redacted]"
 
@@ -108,3 +109,8 @@ def env_files(snapshot: Snapshot) -> list[dict[str, str]]:
         p for p in snapshot.entries if ".env" in p and _ENV_FILE.fullmatch(posixpath.basename(p))
     )
     return [read_env_file(snapshot.read(path) or b"") for path in paths]
+
+
+def redactor_for(tree: Tree, snapshot: Snapshot, variables: Mapping[str, str]) -> Redactor:
+    """`variables` are those that the settings add to the user's."""
+    return Redactor([os.environ, variables, *env_files(snapshot)])
