@@ -10,7 +10,7 @@ import { Row, type RunsView } from "./runs";
 type Handler = (given?: unknown) => Promise<unknown>;
 
 const WITH_A_GOAL = ["run", "plan", "ask"] as const;
-const ON_A_FOLDER = ["fix", "check", "history", "stats", "toggleOnSave", "pin", "debug"];
+const ON_A_FOLDER = ["fix", "check", "history", "stats", "toggleOnSave", "grant", "pin", "debug"];
 const ON_A_RUN = [
   ...["apply", "applyUnproven", "applyAgain", "approve", "answer", "cancel", "discard"],
   ...["editPlan", "followUp", "restore", "resume", "retry", "review", "showRun", "undo"],

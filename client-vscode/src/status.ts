@@ -13,6 +13,7 @@ const LOOKS: Record<Status["state"], { icon: string; click: string; background?:
   checking: { icon: "sync~spin", click: TESTS },
   fix_ready: { icon: "lightbulb", click: RUN, background: AMBER },
   waiting: { icon: "question", click: RUN, background: AMBER },
+  needs_access: { icon: "shield", click: "greenloop.grant", background: AMBER },
   failing: { icon: "error", click: PROBLEMS, background: RED },
   syntax_error: { icon: "circle-slash", click: PROBLEMS, background: RED },
   error: { icon: "warning", click: OUTPUT, background: AMBER },
@@ -65,11 +66,11 @@ export class StatusBar implements vscode.Disposable {
       return;
     }
     const { icon, click, background } = LOOKS[status.state];
-    const about = { uri: status.folder, run_id: status.run_id };
+    const about = { uri: status.folder, run_id: status.state === "needs_access" ? null : status.run_id };
     const isProvisional = status.state === "green" && !status.settled;
     const text = status.state === "off" ? "off, click to start" : status.text;
     const args = click.startsWith("greenloop.") ? [about] : [];
-    this.show(isProvisional ? "pass" : icon, text, status.detail, click, args);
+    this.show(isProvisional ? "circle-large-outline" : icon, text, status.detail, click, args);
     this.item.backgroundColor = background ? new vscode.ThemeColor(background) : undefined;
     if (status.state === "green") {
       this.item.color = new vscode.ThemeColor("greenloop.passedForeground");

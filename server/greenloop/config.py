@@ -12,7 +12,8 @@ from pydantic import Field, ValidationError
 from greenloop.core.budget import Limits
 from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value, explain
-from greenloop.workspace.storage import config_file
+from greenloop.grants import Grants, grants_of
+from greenloop.workspace.storage import config_file, grants_file
 from greenloop.workspace.text import read_text
 
 
@@ -65,7 +66,7 @@ class Settings(Value):
     skip_checks: tuple[str, ...] = _setting((), "Checks not to run, such as `ruff` or `mypy`.")
     format: bool = _setting(True, "Run the project's formatter on the lines that a run changes.")
     proof: Literal["auto", "affected", "full"] = _setting(
-        "auto", "Which tests the final proof runs. `auto` runs all if that takes under a minute."
+        "full", "With `affected`, a proof runs only a selection, and says so. `auto` is `full`."
     )
     behaviour_seconds: float = _setting(
         5, "Seconds for a proof to compare the old code with the new. With 0 it does not.", ge=0
@@ -74,16 +75,10 @@ class Settings(Value):
         True, "Once a save has settled, hint at calls that end otherwise than in the last commit."
     )
 
-    confine: bool = _setting(True, "Confine the tests of a run, where the system can.", True)
-    allow_network: bool = _setting(
-        False, "Let confined tests use the network, and so this machine's servers.", True
-    )
-    allow_paths: tuple[str, ...] = _setting(
-        (), "Files, folders and sockets that confined tests may read and write.", True
-    )
-    allow_env: tuple[str, ...] = _setting(
-        (), "Secret environment variables that confined tests may see.", True
-    )
+    confine: bool = _setting(True, "Confine tests. What greenloop invents always is.", True)
+    allow_network: bool = _setting(False, "As `grant network`, in every workspace.", True)
+    allow_paths: tuple[str, ...] = _setting((), "As `grant PATH`, in every workspace.", True)
+    allow_env: tuple[str, ...] = _setting((), "As `grant env:NAME`, in every workspace.", True)
     compare_unconfined: bool = _setting(
         False, "Call your code with invented inputs even where nothing can confine it.", True
     )
@@ -196,7 +191,23 @@ def trace_settings(
             elif value != merged.get(name, (Settings.model_fields[name].default, ""))[0]:
                 why = f"{name} in {where} is ignored, because a workspace may not set it."
                 warnings.append(f"{why} Set it in {config_file()}.")
-    return merged, warnings
+    return merged | _granted(grants_of(root), merged), warnings
+
+
+def _granted(
+    grants: Grants, chosen: Mapping[str, tuple[object, str]]
+) -> dict[str, tuple[object, str]]:
+    """A grant adds to what the settings allow in every workspace."""
+    values: dict[str, object] = {}
+    if grants.network:
+        values["allow_network"] = True
+    if grants.unconfined:
+        values["confine"] = False
+    for name, more in (("allow_paths", grants.paths), ("allow_env", grants.variables)):
+        earlier = chosen.get(name, ((), ""))[0]
+        if more and isinstance(earlier, tuple):
+            values[name] = earlier + more
+    return {name: (value, str(grants_file())) for name, value in values.items()}
 
 
 def _own_table(tool: object, default: object) -> object:

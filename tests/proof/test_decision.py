@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from greenloop.proof.confined_tests import ConfinedTest
 
 from greenloop.core.findings import TESTS, Finding
 from greenloop.proof.comparison import BothSides, Comparison
-from greenloop.proof.confined_tests import ConfinedTest
 from greenloop.proof.decision import Facts, decide
 from greenloop.proof.evidence import Evidence
 from greenloop.proof.guard import Objection

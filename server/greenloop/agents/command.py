@@ -90,7 +90,7 @@ class CommandExecutor:
         own = self._command
         env = without_git_variables({**os.environ, **own.env, "PWD": str(root)})
         with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "prompt.md")
+            file = Path(folder, "prompt.md").resolve()
             file.write_text(prompt, "utf-8")
             command = self._arguments(
                 prompt, file, [path for path in task.files if "*" not in path]
@@ -101,7 +101,7 @@ class CommandExecutor:
                 if not (program := shutil.which(name, path=env.get("PATH"))):
                     raise GreenloopError(f"Could not start {command[0]}. Check its path.")
                 command = [program, *command[1:]]
-                command, env = enclosed(self.name, own, command, env, root, [file], hidden)
+                command, env = enclosed(self.name, own, command, env, root, file.parent, hidden)
             stdin = b"" if any("{prompt" in each for each in own.command) else prompt.encode()
             return await process.run(command, root, env, stdin, own.timeout, 20_000, _MOST_BYTES)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from greenloop.config import Command
-from greenloop.runner.confinement import Enclosure
+from greenloop.runner.confinement import Enclosure, confinement, credentials
 from greenloop.workspace.secrets import without_secrets
 
 _OWN_FOLDERS = (".{}", ".{}.*", ".config/{}", ".cache/{}", ".local/share/{}", ".local/state/{}")
@@ -20,7 +20,7 @@ def enclosed(
     arguments: Sequence[str],
     env: dict[str, str],
     sandbox: Path,
-    readable: Sequence[Path],
+    temporary: Path,
     hidden: Sequence[Path],
 ) -> tuple[list[str], dict[str, str]]:
     """The command line and the environment with which to start it."""
@@ -32,10 +32,15 @@ def enclosed(
     patterns = [pattern.format(each) for each in names for pattern in _OWN_FOLDERS]
     opened = [path for pattern in patterns for path in Path.home().glob(pattern)]
     opened += [Path.home() / Path(each).expanduser() for each in command.allow_paths]
-    named = [arguments[0], *command.command, *env.get("PATH", "").split(os.pathsep)]
-    needed = [*readable, *map(Path, filter(os.path.isabs, named))]
+    tool = confinement().tool
+    assert tool is not None
     enclosure = Enclosure(
-        sandbox, needed, [path.resolve() for path in opened], hidden, network=True
+        tool,
+        copy=sandbox,
+        root=sandbox,
+        temporary=temporary,
+        network=True,
+        granted=[path.resolve() for path in opened],
+        hidden=[*credentials(network=False), *hidden],
     )
-    wrapper, temporary = enclosure.wrapper()
-    return [*wrapper, *arguments], env | temporary
+    return [*enclosure.wrapper(), *arguments], env | enclosure.variables

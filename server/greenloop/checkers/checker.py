@@ -71,10 +71,11 @@ class Workdir:
     def path(self, spelled: str) -> str | None:
         """The workspace's name for a file that a checker names; None if it is none of ours."""
         full = Path(os.path.normpath(self.launch.cwd / spelled))
-        if not full.is_relative_to(self.launch.sandbox):
-            return None
-        path = full.relative_to(self.launch.sandbox).as_posix()
-        return path if path in self.snapshot.entries else None
+        for place in (self.launch.sandbox, self.launch.root):
+            if full.is_relative_to(place):
+                path = full.relative_to(place).as_posix()
+                return path if path in self.snapshot.entries else None
+        return None
 
     def column(self, path: str, line: int, units: int, encoding: str) -> int:
         """Ours, from one that counts from 0 in a position encoding."""

@@ -22,6 +22,7 @@ class CheckerSet:
         self._environment: Environment | None = None
         self._reports: dict[Checker, list[tuple[Entries, Report]]] = defaultdict(list)
         self._discovered_from: object = None
+        self.runs_inventions = False
         self.installed: list[Checker] = []
         self.missing: list[Checker] = []  # These are configured, but not installed.
 
@@ -64,7 +65,7 @@ class CheckerSet:
                 self._setup, snapshot, for_patches=self._for_patches, for_checkers=True
             )
         await self._environment.sync(snapshot, clean=self._for_patches or checker.runs_tests)
-        await asyncio.to_thread(self._environment.sandbox.share_dependencies, snapshot)
+        self._environment.runs_inventions = self.runs_inventions
         launch = self._environment.launch.within(checker.folder, checker.python)
         workdir = Workdir(checker.name, launch, snapshot, self._setup.tree)
         if launch.cwd.is_dir():

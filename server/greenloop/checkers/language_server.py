@@ -74,7 +74,7 @@ class LanguageServer(CommandChecker):
         start = {"processId": None, "rootUri": folders[0]["uri"], "workspaceFolders": folders}
         answer = await connection.request("initialize", start | {"capabilities": _CAPABILITIES})
         connection.send(method="initialized", params={})
-        uris = {path: (workdir.launch.sandbox / path).as_uri() for path in paths}
+        uris = {path: (workdir.launch.root / path).as_uri() for path in paths}
         for path, uri in uris.items():
             ending = posixpath.splitext(path)[1][1:]
             document = {"uri": uri, "version": 1, "languageId": _LANGUAGES.get(ending, ending)}
@@ -103,7 +103,8 @@ class _Connection:
     def __init__(self, child: asyncio.subprocess.Process, workdir: Workdir) -> None:
         assert child.stdin and child.stdout
         self._in, self._out, self.workdir = child.stdin, child.stdout, workdir
-        self.folders = [{"uri": workdir.launch.cwd.as_uri(), "name": workdir.launch.cwd.name}]
+        folder = workdir.launch.root / workdir.launch.cwd.relative_to(workdir.launch.sandbox)
+        self.folders = [{"uri": folder.as_uri(), "name": folder.name}]
         self.diagnostics: dict[str, list[Json]] = {}
         self.working: set[object] = set()
         self.last_diagnostic = 0.0

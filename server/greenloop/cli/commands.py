@@ -19,6 +19,7 @@ from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.verdict import FULFILLED
 from greenloop.core.words import headline
+from greenloop.grants import Grants, change_grants, grants_of
 from greenloop.history.plans import read_plan, save_plan
 from greenloop.history.run_report import attempt_reports, run_report
 from greenloop.history.stats import figures, figures_in_words
@@ -112,7 +113,7 @@ def _text(argument: str) -> str:
 
 
 async def _check(session: Session, arguments: Namespace, screen: Screen) -> int:
-    session.check(arguments.all, _targets(session, arguments))
+    session.check(arguments.all, _targets(session, arguments), arguments.quick)
     if arguments.watch:
         await asyncio.Event().wait()  # Only a signal ends it.
     await session.wait_for_check()
@@ -259,6 +260,24 @@ async def _stats(session: Session, arguments: Namespace, screen: Screen) -> int:
     return 0
 
 
+async def _grant(session: Session, arguments: Namespace, screen: Screen) -> int:
+    root, names = session.project.root, arguments.grants
+    variables = [name for name in names if name.startswith("env:")]
+    paths = [name for name in names if name not in ("network", "unconfined", *variables)]
+    given = Grants(
+        network="network" in names,
+        unconfined="unconfined" in names,
+        variables=tuple(name.removeprefix("env:") for name in variables),
+        paths=tuple(str(real_path(arguments.folder / Path(each).expanduser())) for each in paths),
+    )
+    now = grants_of(root)
+    if names or arguments.remove:
+        now = change_grants(root, given if names else now, arguments.remove)
+    words = f"Granted in {root}: {', '.join(now.names) or 'nothing'}."
+    screen.listing(bare_summary("grant", "passed", words) | {"grants": now.names}, [words])
+    return 0
+
+
 async def _doctor(session: Session, arguments: Namespace, screen: Screen) -> int:
     from greenloop.session.doctor import examine  # No other command needs what this imports.
 
@@ -284,6 +303,7 @@ _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "undo": _undo,
     "history": _history,
     "show": _show,
+    "grant": _grant,
     "stats": _stats,
     "doctor": _doctor,
     "init": _init,

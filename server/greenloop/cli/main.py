@@ -36,7 +36,8 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
         "take just this file, folder or FILE:HUNK, once that is proven; repeatable",
         _REPEATABLE | {"metavar": "PATH"},
     ),
-    "--all": ("run everything", _SWITCH),
+    "--quick": ("run only what your changes can affect, for a provisional verdict", _SWITCH),
+    "--all": ("also learn anew what each test touches", _SWITCH),
     "--watch": ("check again whenever a file changes", _SWITCH),
     "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
     "--after": ("follow up this run, applied or not", {"default": "", "metavar": "RUN"}),
@@ -89,8 +90,8 @@ def parser() -> argparse.ArgumentParser:
 
     serve = commands.add_parser("serve", help="run the language server on stdio")
     serve.add_argument("--stdio", action="store_true", help="accepted for editors that add it")
-    flags = "--python --allow-unproven --all --watch"
-    check = command("check", "run what changed or failed since the last check", flags)
+    flags = "--python --allow-unproven --quick --all --watch"
+    check = command("check", "run all the checks, the likeliest failures first", flags)
     check.add_argument("targets", nargs="*", metavar="PATH", help="check just these files or tests")
     flags = f"--executor {_PROVING}"
     fix = command("fix", "fix failing tests, or diagnostics if no test fails", flags)
@@ -119,6 +120,10 @@ def parser() -> argparse.ArgumentParser:
     command("apply", "write a run's result to your files", flags)
     command("resume", "go on with a run that stopped", f"run_id {_RESUMING} --answer")
     command("undo", "revert an applied run, keeping your later edits", "run_id")
+    grant = command("grant", "let this workspace's tests reach something, or list what they may")
+    text = "network, a path, env:NAME for a secret variable, or unconfined"
+    grant.add_argument("grants", nargs="*", metavar="WHAT", help=text)
+    grant.add_argument("--remove", action="store_true", help="take these back; with none, all")
     command("stats", "figures over this workspace's runs")
     command("doctor", "show what is set up and what is missing", "--python")
     init = command(

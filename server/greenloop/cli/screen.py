@@ -18,7 +18,7 @@ from greenloop.core.words import clip, count, headline, printable
 from greenloop.history.run_report import NOT_CHECKED, plan_report, proof_lines
 from greenloop.history.summary import check_summary, open_findings
 from greenloop.session import events as session_events
-from greenloop.session.views import MANY_FAILURES, NOT_SETTLED
+from greenloop.session.views import MANY_FAILURES
 from greenloop.workspace.diffs import split_at_lf
 from greenloop.workspace.text import bare
 
@@ -161,8 +161,6 @@ class Screen:
             if result.disagreement:
                 self._print(result.disagreement, "yellow")
             self._outcome(summary, result.findings)
-            if result.outcome == "passed" and result.total and not result.settled:
-                self.note(f"{NOT_SETTLED} `greenloop check --all` does that.")
 
     def run_result(self, state: RunState, summary: Json) -> None:
         if self._json(summary):

@@ -20,6 +20,10 @@ class Action(StrEnum):
     ALLOW_ITEMS = auto()  # Start again, and allow each item that needs consent.
     APPROVE_ITEMS = auto()  # Resume a run that is waiting for that.
     LIFT_CONFINEMENT = auto()
+    GRANT_NETWORK = auto()
+    GRANT_PATHS = auto()
+    GRANT_VARIABLES = auto()
+    GRANT_UNCONFINED = auto()
     CHECK = auto()
     FIX = auto()
     REVIEW = auto()

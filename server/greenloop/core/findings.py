@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from greenloop.core.access import Need
 from greenloop.core.consent import Consent
 from greenloop.core.errors import Action
 from greenloop.core.value import Value
@@ -156,4 +157,5 @@ class Baseline(Value):
     culprits: tuple[Finding, ...] = ()  # the smallest parts of the user's edit that break tests
     scope: str = ""
     tested: bool = True  # at least one test passed or failed
-    is_confined: bool = False  # only the confinement stops the tests that were to be fixed
+    is_confined: bool = False  # tests were denied something, and `scope` says what
+    needs: tuple[Need, ...] = ()  # those of their needs that the user can grant

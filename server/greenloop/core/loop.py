@@ -3,6 +3,7 @@
 import asyncio
 
 from greenloop.core import events, routing
+from greenloop.core.access import grants_for
 from greenloop.core.attempt import make_attempt
 from greenloop.core.budget import Limits
 from greenloop.core.edits import Patch
@@ -74,12 +75,12 @@ class Loop:
     async def _work(self) -> None:
         verifier, request = self._team.verifier, self._state.request
         baseline = await verifier.baseline(request)
-        if self._team.locator:
+        if self._team.locator and not baseline.is_confined:
             baseline = await self._team.locator.locate(baseline)
         self._emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
+        if baseline.is_confined:  # No patch could be proven, so none is paid for.
+            raise _End("blocked", baseline.scope, *grants_for(baseline.needs))
         if not request.goal and not baseline.targets:
-            if baseline.is_confined:
-                raise _End("blocked", f"{baseline.scope}.", Action.LIFT_CONFINEMENT)
             if not baseline.tested:
                 raise _End("unproven", f"Nothing was shown to work or fail: {baseline.scope}.")
             raise _End("passed", f"Nothing to fix: {baseline.scope}.")
@@ -186,7 +187,7 @@ class Loop:
         proof = await self._team.verifier.prove(state.done, tasks, state.intends)
         self._emit(events.Proved(proof=proof))
         if proof.outcome == "blocked":  # No other patch could do better.
-            raise _End("blocked", proof.reason, Action.LIFT_CONFINEMENT)
+            raise _End("blocked", proof.reason, *grants_for(proof.needs))
         if not proof.holds:
             return f"The final proof failed: {proof.reason}"
         if self._team.reviewer:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from greenloop.core.access import Need
 from greenloop.core.behaviour import Behaviour
 from greenloop.core.errors import Action
 from greenloop.core.findings import Finding
@@ -45,6 +46,7 @@ class Proof(Value):
     notes: tuple[str, ...] = ()  # such as the test changes that were allowed, and the confinement
     findings: tuple[Finding, ...] = ()
     behaviour: Behaviour | None = None  # None if no comparison was asked for, or came to be made.
+    needs: tuple[Need, ...] = ()  # It is blocked until the user grants these.
 
     @property
     def holds(self) -> bool:
@@ -67,12 +69,15 @@ class Reflection(Value):
 class CheckResult(Value):
     """What the checks say of the user's own code. Findings include those known from before."""
 
-    outcome: Literal["cancelled", "error", "failed", "unproven", "passed"]
+    outcome: Literal["cancelled", "error", "failed", "blocked", "unproven", "passed"]
     summary: str
     remedies: tuple[Action, ...] = ()
     scope: str = ""
     findings: tuple[Finding, ...] = ()
     others: tuple[Finding, ...] = ()  # known findings outside the tests or paths that were named
+    needs: tuple[Need, ...] = ()  # what its tests were denied
+    denied: tuple[str, ...] = ()  # those tests
+    question: str = ""  # that in words, with what a grant would risk
     ran: int = 0
     total: int = 0
     passed: int = 0  # with those known from before

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from greenloop.core.access import Need
 from greenloop.core.errors import Advice, with_advice
 from greenloop.core.findings import Finding
 from greenloop.core.state import RunState
@@ -10,7 +11,7 @@ from greenloop.core.verdict import CheckResult
 
 VERSION = 1
 Json = dict[str, Any]
-_NOT_IN_A_PROOF = {"findings", "behaviour", "can_be_mended"}
+_NOT_IN_A_PROOF = {"findings", "behaviour", "can_be_mended", "needs"}
 
 
 def bare_summary(kind: str, outcome: str | None, summary: str, run_id: str | None = None) -> Json:
@@ -34,9 +35,18 @@ def check_summary(result: CheckResult, check_id: str, advice: Advice) -> Json:
         "tests_total": result.total,
         "pending": list(result.pending),
         "settled": result.settled,
+        "denied": list(result.denied),
+        "needs": [need.model_dump() for need in result.needs],
         "unsaved": list(result.unsaved),
         "disagreement": result.disagreement or None,
     }
+
+
+def needs_of(state: RunState) -> tuple[Need, ...]:
+    """What a blocked run waits to be granted."""
+    if state.outcome != "blocked":
+        return ()
+    return state.baseline.needs or (state.proof.needs if state.proof else ())
 
 
 def open_findings(state: RunState) -> tuple[Finding, ...]:
@@ -80,5 +90,6 @@ def run_summary(state: RunState, advice: Advice) -> Json:
         "proof": proof and proof.model_dump(mode="json", exclude=_NOT_IN_A_PROOF),
         "behaviour": proof and proof.behaviour and proof.behaviour.model_dump(mode="json"),
         "consent": [item.model_dump() for item in state.consents],
+        "needs": [need.model_dump() for need in needs_of(state)],
         "usage": state.usage.model_dump(),
     }

@@ -44,7 +44,7 @@ def assess_data(path: str, old: Snapshot, index: Index, impact: Impact) -> None:
     _affect_those_that_measure(path, index, impact)
     entries = (side.entries.get(path) for side in (old, new))
     if _READ_UNSEEN.fullmatch(path) or any(
-        each and each.kind in ("link", "outside") for each in entries
+        each and each.kind in ("link", "outside") and not each.version for each in entries
     ):
         impact.everything = True
     elif not _PROSE.fullmatch(path):

@@ -65,12 +65,9 @@ class IncrementalResults:
         self.stale_tests |= impact.tests
         if impact.everything:
             self.invalidate_all()
-        if impact.everything or impact.tests:
-            self.settling.start_over()
 
     def use_environment(self, environment: str) -> None:
         self.environment = environment
-        self.settling.start_over()
         self.invalidate_all()
 
     def invalidate_all(self) -> None:
@@ -103,13 +100,27 @@ class IncrementalResults:
     def record(self, result: TestResult, failure: Finding | None, history: History | None) -> None:
         test = result.test
         self.map.record(result, history)
+        self.note_ending(result, failure)
+        self.stale_tests.discard(test)
+
+    def note_ending(self, result: TestResult, failure: Finding | None) -> None:
+        """What it touches is not known any better for this."""
+        test, note = result.test, result.note if result.is_denied else ""
+        seconds = self.map[test].seconds
         self.run.results[test] = TestResult(
-            test, result.status, self.map[test].seconds, parts=result.parts
+            test, result.status, seconds, parts=result.parts, note=note, is_denied=result.is_denied
         )
         self.run.failures.pop(test, None)
-        if failure:
+        if not result.is_denied:
+            self.run.denied.pop(test, None)
+        if failure and not result.is_denied:
             self.run.failures[test] = failure
-        self.stale_tests.discard(test)
+
+    def retry_denied(self) -> None:
+        """The rights may not be the same as when these were denied something."""
+        self.stale_tests.update(self.run.denied.keys() & self.map.tests)
+        self.must_collect_all |= not self.run.denied.keys() <= self.map.tests
+        self.run.denied = {}
 
     def record_errors(self, run: TestRun) -> None:
         self.run.errors |= {place: f for place, f in run.errors.items() if f.kind != "session"}
@@ -119,10 +130,12 @@ class IncrementalResults:
         self.map.record_imports(run.imports)
         self.run.uses_xdist, self.run.errors = run.uses_xdist, {}
         self.record_errors(run)
+        of_tests = {test: needs for test, needs in self.run.denied.items() if "::" in test}
+        self.run.denied = of_tests | run.denied
         spared = set(run.spared)
         tests_there = [*(test for test in self.map.tests if family(test) in spared), *run.collected]
         self.map.record_deselected([*run.deselected, *(spared & self.map.deselected)])
-        if self.run.errors and not tests_there:
+        if (self.run.errors or run.denied) and not tests_there:
             self.run.failures.clear()  # pytest never got to the tests, so they stay stale.
             self.invalidate_all()
             return
@@ -158,6 +171,7 @@ class IncrementalResults:
     def forget(self, test: str) -> None:
         self.map.forget_test(test)
         self.run.results.pop(test, None)
+        self.run.denied.pop(test, None)
         self.run.failures.pop(test, None)
         self.stale_tests.discard(test)
 
@@ -184,6 +198,7 @@ class IncrementalResults:
             results=results,
             failures=dict(self.run.failures),
             errors=dict(self.run.errors),
+            denied=dict(self.run.denied),
             seconds=sum(result.seconds for result in results.values()),
         )
         details = {
@@ -214,6 +229,7 @@ class IncrementalResults:
         except (LookupError, TypeError, ValueError, AttributeError):
             return cls(cache)
         new.environment, new.run = stored.environment, stored.run
+        new.retry_denied()
         return new
 
 

@@ -1,37 +1,26 @@
-"""How far a plain run of the whole suite has come in confirming the quick results."""
+"""Whether a plain run of the whole suite has confirmed the quick results, and what it has shown."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from greenloop.core.findings import Finding
 
 
 class Settling(BaseModel):
-    # These hold for one version of the files.
-    snapshot: str = ""
-    is_settled: bool = False
-    finished_files: list[str] = []  # A run from the first test was stopped after these.
-    seconds_spent: float = 0
-    has_swept: bool = False  # The tests that earlier runs never reached have had their turn.
+    # These hold for one check, and are never stored: the files may be the same, but not the world.
+    is_settled: bool = Field(False, exclude=True)
+    is_out_of_time: bool = Field(False, exclude=True)
+    ran_quickly: set[str] = Field(default_factory=set, exclude=True)
 
-    # These go on from one version to the next.
-    reached_files: list[str] = []  # By runs that were stopped, since one last got to the end.
+    # These go on from one check to the next.
     edited: set[str] = set()  # Since the results last settled.
-    ran_quickly: set[str] = set()  # The tests that a quick check has run on the present files.
     session_failure: Finding | None = None  # Only a plain run can find it, or clear it.
     has_threshold: bool = False  # Lost coverage fails the session.
     may_fail_behind_tests: bool = False  # Failing tests hide whether the session fails too.
     selections_end_badly: bool = False  # A plugin fails any session that leaves tests out.
 
-    def move_to(self, snapshot: str, edited: set[str]) -> None:
-        if snapshot != self.snapshot:
-            self.start_over()
-        self.snapshot = snapshot
+    def begin_check(self, edited: set[str]) -> None:
+        self.is_settled, self.is_out_of_time, self.ran_quickly = False, False, set()
         self.edited |= edited
 
-    def start_over(self) -> None:
-        self.is_settled = self.has_swept = False
-        self.finished_files, self.seconds_spent, self.ran_quickly = [], 0, set()
-
     def finish(self) -> None:
-        self.start_over()
-        self.is_settled, self.reached_files, self.edited = True, [], set()
+        self.is_settled, self.edited = True, set()

@@ -8,13 +8,14 @@ from typing import Literal
 from greenloop.core import events
 from greenloop.core.behaviour import Pin
 from greenloop.core.edits import Change, Patch
-from greenloop.core.errors import GreenloopError
+from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.verdict import GOOD, HOLDING
 from greenloop.core.words import some
-from greenloop.history.summary import Json, bare_summary, run_summary
+from greenloop.grants import Grants, change_grants, grants_of
+from greenloop.history.summary import Json, bare_summary, needs_of, run_summary
 from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.client import Level, Progress
 from greenloop.lsp.documents import Documents
@@ -28,6 +29,8 @@ _CANNOT_ASK_FOR_A_KEY = (
     "This editor cannot ask for a key. Start it with ANTHROPIC_API_KEY in its environment."
 )
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
+_ALLOW = Choice("grant", "Allow in this workspace", "", "", {})
+_NOT_NOW = Choice("later", "Not now", "", "", {})
 _OF_ANY_REQUEST = {
     "guidance",
     "executor",
@@ -99,6 +102,24 @@ class Commands:
 
     async def check(self, given: Arguments) -> str:
         return self._session.check(given.all, given.targets)
+
+    async def grant(self, given: Arguments) -> list[str]:
+        """For a run, it grants what that waits for, and resumes it. Otherwise it asks first."""
+        verdict, root = self._state.verdict, self._folder.project.root
+        if given.run_id:
+            run = self._runs.find(given.run_id).state
+            unconfined = Grants(unconfined=Action.GRANT_UNCONFINED in run.remedies)
+            change_grants(root, Grants.that_meet(needs_of(run)) + unconfined)
+            if run.request.kind != "verify":
+                self._runs.resume(run.run_id)
+        elif verdict is None or not verdict.remedies or not verdict.needs:
+            raise GreenloopError("The tests have been denied nothing that could be granted.")
+        elif (
+            await self._client.offer(verdict.question, [_ALLOW, _NOT_NOW], Level.Warning) is _ALLOW
+        ):
+            change_grants(root, Grants.that_meet(verdict.needs))
+            self._session.check()
+        return grants_of(root).names
 
     async def retry(self, given: Arguments) -> str:
         run = self._runs.retry(given.run_id, given.guidance)

@@ -146,9 +146,18 @@ class Folder:
         elif unplaced := next((each for each in result.findings if not each.path), None):
             name = "" if unplaced.source == TESTS else f"{unplaced.id}: "
             self._warn_once(name + unplaced.message)
+        if result.needs and result.remedies:
+            self.client.spawn(self._ask_for_access_once())
         if result.disagreement:
             self.client.tell(result.disagreement, Level.Warning)
         self.client.notify("verdict", summary | {"folder": self.uri})
+
+    async def _ask_for_access_once(self) -> None:
+        """Afterwards the question is behind the status, for whoever wants it."""
+        asked = self.project.tree.cache / "asked-for-access"
+        if not asked.exists():
+            asked.touch()
+            await self.execute("grant", {"uri": self.uri})
 
     def _warn_once(self, text: str) -> None:
         if text not in self._warned:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 COMMANDS = (
     *("run", "plan", "fix", "check", "apply", "discard", "cancel", "retry", "answer", "undo"),
-    *("resume", "showRun", "history", "stats", "toggleOnSave", "pin", "ask", "followUp"),
+    *("resume", "showRun", "history", "stats", "toggleOnSave", "grant", "pin", "ask", "followUp"),
     *("restore", "setKey", "tests", "values", "debug"),
 )
 _CLOSING_SECONDS = 1.5

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from greenloop.core.access import GRANTS
 from greenloop.core.errors import Action, Advice, with_advice
 from greenloop.core.state import RunState
 from greenloop.core.words import headline
@@ -89,6 +90,7 @@ CHOICES = {
         "reflection", "Show the reflection", "Show the reflection", view="reflection"
     ),
     Action.SHOW_HISTORY: _choice("history", "Show the history", "Show the history"),
+    **dict.fromkeys(GRANTS, _choice("grant", "Allow", "Allow the tests what they were denied")),
     Action.FIX: _choice("fix", "Fix what fails", "Fix what fails"),
 }
 

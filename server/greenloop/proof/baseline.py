@@ -10,12 +10,11 @@ from greenloop.core.findings import TESTS, Baseline, Finding, tally
 from greenloop.core.plan import Request
 from greenloop.core.words import count
 from greenloop.proof.checks import Checks
-from greenloop.proof.confined_tests import ConfinedTest, ConfinedTestFinder
+from greenloop.proof.denial import Denial, denial_in
 from greenloop.proof.guard import FileRoles
 from greenloop.runner.ids import covers, file_of
 from greenloop.runner.messages import Job
 from greenloop.runner.results import NO_TESTS, TestRun
-from greenloop.runner.store import WHOLE_RUNS
 
 
 @dataclass(frozen=True)
@@ -23,39 +22,42 @@ class Before:
     request: Request
     roles: FileRoles
     tests: TestRun = field(default_factory=TestRun)
+    is_whole: bool = True  # If not, `tests` has only the collection, or results that are hints.
     lints: tuple[Finding, ...] = ()  # From ruff and the custom checks.
     diagnostics: tuple[Finding, ...] = ()  # Those, and the other checkers' if they were run.
     targets: tuple[Finding, ...] = ()
-    confined_targets: tuple[ConfinedTest, ...] = ()  # Only the confinement makes these fail.
+    denial: Denial | None = None
     other_tests: int = 0  # Those that other runners than pytest ran.
 
     def as_baseline(self) -> Baseline:
         tests = self.tests
         if self.request.kind == "ask":
             return Baseline(scope="no check was run", tested=False)
-        if self.confined_targets and not self.targets:
-            why = str(self.confined_targets[0]).rstrip(".")
-            return Baseline(
-                findings=tuple(tests.findings), scope=why, tested=False, is_confined=True
-            )
+        if self.denial and self.request.kind not in ("plan", "verify"):
+            why, needs = self.denial
+            return Baseline(scope=why, tested=False, is_confined=True, needs=needs)
         scope = [tests.tally()] if tests.results or tests.findings else []
+        if tests.collected and not tests.results:
+            scope.insert(0, count(len(tests.collected), "test"))
         if self.other_tests:
             scope.append(count(self.other_tests, "other test" if scope else "test"))
         if self.diagnostics:
             scope.append(tally(self.diagnostics))
         tested = bool(tests.passed or tests.findings or self.other_tests)
+        tested |= bool(tests.collected and not tests.results)
         found = (*tests.findings, *self.diagnostics)
         summary = "; ".join(scope) if tested else NO_TESTS
         return Baseline(findings=found, targets=self.targets, scope=summary, tested=tested)
 
 
-async def take_baseline(checks: Checks, finder: ConfinedTestFinder, request: Request) -> Before:
+async def take_baseline(checks: Checks, request: Request) -> Before:
     base, checkers = checks.base, checks.checkers
     await checkers.discover(base, {each.source for each in request.diagnostics})
     if request.kind == "ask":  # Nothing will be compared, so a question waits for no test.
         return Before(request, FileRoles(base, {}, checks.settings.pytest_args))
     lints = await checks.diagnose(base, checks.setup.tree.python_files(base.files()))
-    tests = await _reuse_results(checks, request)
+    tests = await (_collect(checks) if request.kind == "verify" else _hints(checks, request))
+    is_whole = tests is None
     if tests is None:
         tests = await checks.run_suite(base, "Running the tests as they are")
     checks.runner.expected = tests
@@ -64,34 +66,40 @@ async def take_baseline(checks: Checks, finder: ConfinedTestFinder, request: Req
         for checker in checkers.installed:
             checks.say(f"Running {checker}")
             diagnostics += (await checkers.report(checker, base)).findings
-    targets = choose_targets(request, tests, diagnostics, checks)
-    # The others are asked about only if an attempt fails them, which spares most runs a start.
-    suspect = [f for f in targets if f.source == TESTS and finder.likely_setting(f)]
-    confined = await finder.among(suspect)
     return Before(
         request=request,
-        roles=FileRoles(base, tests.results, checks.settings.pytest_args),
+        roles=FileRoles(base, [*tests.collected, *tests.results], checks.settings.pytest_args),
         tests=tests,
+        is_whole=is_whole,
         lints=tuple(lints),
         diagnostics=tuple(diagnostics),
-        targets=tuple(f for f in targets if all(f.id != each.test for each in confined)),
-        confined_targets=tuple(confined),
+        targets=() if tests.denied else tuple(choose_targets(request, tests, diagnostics, checks)),
+        denial=denial_in(checks, tests),
         other_tests=checkers.tests_known(base),
     )
 
 
-async def _reuse_results(checks: Checks, request: Request) -> TestRun | None:
-    """The files are the same, but the world may not be.
+async def _collect(checks: Checks) -> TestRun:
+    """That shows which tests a patch loses. The process stays, for those that must be compared."""
+    runner, base = checks.base_runner, checks.base
+    if not runner.environment.subprojects:
+        return TestRun()
+    collection = None
+    if checks.is_isolated and runner is not checks.runner:
+        collection = await runner.warm_up(base, Job(exact=True, skips_imports=True))
+    return collection or await runner.run(base, Job().among_all(()))
 
-    So a stored failure must fail again, and "nothing to fix" is never said from memory.
+
+async def _hints(checks: Checks, request: Request) -> TestRun | None:
+    """What the checks on save have found tells where to begin, and decides nothing.
+
+    A stored failure must fail again, and "nothing to fix" is never said from memory.
     """
-    stored = checks.store.get(WHOLE_RUNS, checks.base.digest, checks.runner.environment.key)
-    source = stored or checks.known
-    if source is None or source.run.errors:
+    if checks.known is None:
         return None
-    known = source.run
+    known = checks.known.run
     if not known.failures:
-        return known if request.goal or request.kind == "verify" else None
+        return known if request.goal else None
     if any(failure.kind != "test" for failure in known.failures.values()):
         return None
     again = await checks.runner.run(checks.base, Job().among_all(list(known.failures)))
@@ -101,7 +109,7 @@ async def _reuse_results(checks: Checks, request: Request) -> TestRun | None:
 def _may_be_about_checkers(request: Request, tests: TestRun) -> bool:
     """They can be slow, so where only pytest's failures matter they wait until there is a patch."""
     if request.kind == "verify":
-        return not tests.results
+        return not tests.collected
     if request.targets or request.diagnostics:
         return bool(request.diagnostics) or any(t not in tests.results for t in request.targets)
     return bool(request.goal or request.fixes) or not tests.findings

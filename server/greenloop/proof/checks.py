@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from greenloop.checkers import ruff
 from greenloop.checkers.checker_set import CheckerSet
@@ -15,10 +15,10 @@ from greenloop.core.protocols import Check
 from greenloop.impact.incremental import IncrementalResults, load_complete
 from greenloop.runner.ids import Tests
 from greenloop.runner.launch import Setup
-from greenloop.runner.messages import Job
+from greenloop.runner.messages import Job, Probes
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.runner import Runner
-from greenloop.runner.store import WHOLE_RUNS, ResultStore, Stored
+from greenloop.runner.store import ResultStore
 from greenloop.runner.supervisor import Supervision
 from greenloop.workspace.git import Checkout
 from greenloop.workspace.snapshot import Snapshot
@@ -31,13 +31,15 @@ class Checks:
     setup: Setup
     base: Snapshot  # The files without any patch.
     runner: Runner
+    base_runner: Runner  # If the patch is known from the start, this has a sandbox of its own.
     checkers: CheckerSet
     custom: Sequence[Check]  # Those of a Python caller.
-    known: IncrementalResults | None  # What the checks on save know of the base, if that is all.
+    known: IncrementalResults | None  # What the checks on save know of the base. It is a hint.
     uses_ruff_settings: bool
     say: Callable[[str], None]
     resources: contextlib.AsyncExitStack  # What is added here is closed with the checks.
     checkout: Checkout | None = None  # Given if the base is a commit, and not the user's files.
+    _begun: dict[str, asyncio.Task[TestRun]] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:
@@ -47,8 +49,22 @@ class Checks:
     def store(self) -> ResultStore:
         return ResultStore(self.setup.tree.cache)
 
-    async def run_suite(self, snapshot: Snapshot, doing: str) -> TestRun:
-        """Runs the whole suite in a fresh process, and stores the results."""
+    @property
+    def is_isolated(self) -> bool:
+        """Whether two runs can go on at once, and neither notice the other."""
+        return self.runner.environment.launch.is_isolated
+
+    def run_inventions(self, is_so: bool) -> None:
+        """While the code under test is of our own invention, it has none of the user's grants."""
+        self.runner.environment.runs_inventions = self.checkers.runs_inventions = is_so
+
+    def _runner_for(self, snapshot: Snapshot) -> Runner:
+        return self.base_runner if snapshot.digest == self.base.digest else self.runner
+
+    async def run_suite(
+        self, snapshot: Snapshot, doing: str, probes: Probes | None = None
+    ) -> TestRun:
+        """Runs the whole suite in a fresh process."""
         if not self.runner.environment.subprojects:
             return TestRun()
         self.say(doing)
@@ -61,33 +77,50 @@ class Checks:
                 said_at = time.monotonic()
                 self.say(f"{doing} ({done:,} so far)")
 
-        supervision = Supervision(on_result=report)
-        run = await self.runner.run(snapshot, Job(spread=True), Strategy.FRESH, supervision)
-        stored = Stored(snapshot.digest, self.runner.environment.key, run)
-        await asyncio.to_thread(self.store.put, WHOLE_RUNS, stored)
-        if snapshot is self.base:  # Only its passes are noted: a failure may be the confinement's.
+        job, supervision = Job(spread=True, probes=probes), Supervision(on_result=report)
+        run = await self._runner_for(snapshot).run(snapshot, job, Strategy.FRESH, supervision)
+        if snapshot is self.base:
             files = await asyncio.to_thread(self.setup.tree.digest_without_ignored, snapshot)
             await asyncio.to_thread(self.store.note_seen, files, run.passed, ())
+            await asyncio.to_thread(self.store.note_failures, snapshot.digest, run.failures)
         return run
 
-    async def settled_green(self, snapshot: Snapshot) -> TestRun | None:
-        """What the user's own checks have found on these files, if plain pytest has agreed."""
-        cache, launch = self.setup.tree.cache, self.runner.environment.unconfined
-        known = await asyncio.to_thread(load_complete, cache, snapshot, launch)
-        is_green = known is not None and known.settling.is_settled and not known.run.failures
-        return known.run if known and is_green else None
+    def begin(self, patched: Snapshot, probes: Probes | None) -> None:
+        """Starts the whole run with the change now, for `run_changed` to join."""
+        self._begun[patched.digest] = task = asyncio.create_task(self._run(patched, None, probes))
+        self.resources.push_async_callback(_end, task)
+
+    async def run_changed(
+        self, patched: Snapshot, tests: Tests | None, probes: Probes | None
+    ) -> TestRun:
+        if patched.digest in self._begun:
+            return await self._begun.pop(patched.digest)
+        return await self._run(patched, tests, probes)
 
     async def run_patched(
         self, snapshot: Snapshot, tests: Tests | None, strategy: Strategy = Strategy.FRESH
     ) -> TestRun:
-        """Runs these tests, or all. If pytest will not start now, that is the patch's doing."""
+        """Runs these tests, or all, with no probes."""
+        return await self._run(snapshot, tests, None, strategy)
+
+    async def _run(
+        self,
+        snapshot: Snapshot,
+        tests: Tests | None,
+        probes: Probes | None,
+        strategy: Strategy = Strategy.FRESH,
+    ) -> TestRun:
+        """If pytest will not start now, that is the patch's doing."""
         try:
             if tests is None:
-                return await self.run_suite(snapshot, "Running the whole suite with the change")
+                side = "without" if snapshot is self.base else "with"
+                doing = f"Running the whole suite {side} the change"
+                return await self.run_suite(snapshot, doing, probes)
             if not tests:
                 return TestRun()
-            job = Job().among_all(tests) if strategy is Strategy.FRESH else Job().only(tests)
-            return await self.runner.run(snapshot, job, strategy)
+            job = Job(probes=probes)
+            job = job.among_all(tests) if strategy is Strategy.FRESH else job.only(tests)
+            return await self._runner_for(snapshot).run(snapshot, job, strategy)
         except GreenloopError as error:
             refusal = Finding(source=TESTS, id=TESTS, kind="crash", message=str(error))
             return TestRun(errors={"": refusal})
@@ -95,17 +128,23 @@ class Checks:
     async def lint(self, snapshot: Snapshot, paths: Sequence[str]) -> list[ruff.Lint]:
         if ruff.NAME in self.settings.skip_checks:
             return []
-        await self.runner.sync(snapshot)
-        launch = self.runner.environment.launch
-        return await ruff.lint(launch, snapshot, paths, self.uses_ruff_settings)
+        runner = self._runner_for(snapshot)
+        await runner.sync(snapshot)
+        return await ruff.lint(runner.environment.launch, snapshot, paths, self.uses_ruff_settings)
 
     async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Finding]:
         """Ruff's findings in these files, and those of the custom checks in the whole tree."""
         findings = [each.finding for each in await self.lint(snapshot, paths)]
         for check in self.custom:
-            await self.runner.sync(snapshot, clean=True)
-            findings += await check.run(self.runner.environment.sandbox.root)
+            runner = self._runner_for(snapshot)
+            await runner.sync(snapshot, clean=True)
+            findings += await check.run(runner.environment.sandbox.root)
         return findings
+
+
+async def _end(task: asyncio.Task[TestRun]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
 
 
 @contextlib.asynccontextmanager
@@ -115,15 +154,31 @@ async def open_checks(
     say: Callable[[str], None],
     custom: Sequence[Check] = (),
     checkout: Checkout | None = None,
+    patched: Snapshot | None = None,
 ) -> AsyncIterator[Checks]:
+    """`patched` is given if the patch is known already."""
     async with contextlib.AsyncExitStack() as resources:
-        runner = await Runner.open(setup, base, for_patches=True)
+        runner = base_runner = await Runner.open(setup, patched or base, for_patches=True)
         resources.push_async_callback(runner.close)
+        if patched:
+            base_runner = await Runner.open(setup, base, for_patches=True)
+            resources.push_async_callback(base_runner.close)
         checkers = CheckerSet(setup, for_patches=True)
         resources.push_async_callback(checkers.close)
-        unconfined = runner.environment.unconfined
-        known = await asyncio.to_thread(load_complete, setup.tree.cache, base, unconfined)
-        has_ruff = ruff.is_configured(base)
+        known = None
+        if not patched or setup.settings.proof == "affected":
+            plain = runner.environment.plain
+            known = await asyncio.to_thread(load_complete, setup.tree.cache, base, plain)
         yield Checks(
-            setup, base, runner, checkers, custom, known, has_ruff, say, resources, checkout
+            setup,
+            base,
+            runner,
+            base_runner,
+            checkers,
+            custom,
+            known,
+            ruff.is_configured(base),
+            say,
+            resources,
+            checkout,
         )

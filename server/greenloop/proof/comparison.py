@@ -1,8 +1,10 @@
 """Runs the checks with a patch, and sets the results against those without it."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from greenloop.core.edits import Patch
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.words import count
 from greenloop.proof.baseline import Before
@@ -11,11 +13,10 @@ from greenloop.proof.checks import Checks
 from greenloop.proof.guard import Inspection
 from greenloop.proof.matching import Successor, TestDiff, compare_tests, pair_diagnostics
 from greenloop.proof.permissions import Permissions
+from greenloop.proof.without_change import run_without_change
 from greenloop.runner.ids import covers, family, file_of, is_conftest
-from greenloop.runner.messages import Job
+from greenloop.runner.messages import Job, Probes
 from greenloop.runner.results import TestRun
-
-WHOLE_SUITE_SECONDS = 60  # With `proof = "auto"`, a quicker suite always runs whole.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class BothSides:
     total: int = 0  # The tests of the whole suite.
     steady_ids: frozenset[str] = frozenset()  # Test functions whose ids are the same in every run.
     edited: frozenset[str] = frozenset()
+    is_whole_before: bool = True  # If not, most tests are only taken to have passed before.
+    is_probed: bool = False
 
     def compare(self, successor: Successor) -> TestDiff:
         return compare_tests(self.before, self.after, successor, self.steady_ids, self.edited)
@@ -43,7 +46,6 @@ class Comparison:
     tests: TestDiff = field(default_factory=TestDiff)
     flaky: Sequence[str] = ()
     order_dependent: Sequence[str] = ()
-    absent: Sequence[str] = ()  # These ran once without the patch, and not the second time.
     # Tests that ran before and no longer do, and checks that the patch changes.
     lost: Sequence[Finding] = ()
     allowed_losses: Sequence[Finding] = ()
@@ -67,13 +69,13 @@ def not_passing(run: TestRun, names: Sequence[str]) -> list[Finding]:
     unmet: dict[str, Finding] = {}
     passed = run.passed
     for name in names:
-        if run.status(name) == "passed":
+        if run.status(name) == "passed" or name in run.denied:
             continue
         if name == TESTS or is_conftest(name):  # Then nothing at all could run.
             name = "."
         failing = [f for f in run.findings if covers(name, f.id)]
         failing += [f for f in run.errors.values() if covers(f.id, name) or not run.results]
-        if not failing and not any(covers(name, test) for test in passed):
+        if not failing and not run.denied and not any(covers(name, test) for test in passed):
             how = "was skipped" if any(covers(name, t) for t in run.results) else "does not exist"
             failing = [Finding(source=TESTS, id=name, kind="unmet", message=f"{name} {how}.")]
         unmet.update((finding.id, finding) for finding in failing)
@@ -93,56 +95,55 @@ async def compare_lints(
     return new, remaining | untouched
 
 
-async def run_both_sides(checks: Checks, before: Before, sides: Sides) -> BothSides:
-    """pytest's "before" is the baseline. Everything else that the patch can affect runs now."""
-    paths = sides.changed_paths
-    new_lints, remaining = await compare_lints(checks, before, sides)
+async def run_both_sides(
+    checks: Checks, before: Before, patch: Patch, sides: Sides, probes: Probes | None
+) -> BothSides:
+    """One whole run with the change, and the checkers on both sides."""
+    paths, selected = sides.changed_paths, await _select_tests(checks, before, sides)
 
-    settled = await _settled_results(checks, before, sides)
-    selected = None if settled else await _select_tests(checks, before, sides)
-    after = settled or await checks.run_patched(sides.patched, selected)
-    if after.ended_badly or after.newly_skipped:  # The selection may be all that is wrong.
-        selected, after = None, await checks.run_patched(sides.patched, None)
-    checkers = await compare_checkers(checks, sides)
+    async def run_tests() -> tuple[TestRun, Sequence[str] | None]:
+        after = await checks.run_changed(sides.patched, selected, probes)
+        if after.ended_badly or after.newly_skipped:  # The selection may be all that is wrong.
+            return await checks.run_changed(sides.patched, None, probes), None
+        return after, selected
+
+    new_lints, remaining = await compare_lints(checks, before, sides)
+    testing = asyncio.create_task(run_tests())
+    try:
+        if not checks.is_isolated:  # Another language's tests may use the same database.
+            await asyncio.wait([testing])
+        checkers = await compare_checkers(checks, sides)
+        after, selected = await testing
+    finally:
+        testing.cancel()
+        await asyncio.gather(testing, return_exceptions=True)
+    known = part_of(before.tests, selected)
+    earlier, is_whole = await run_without_change(
+        checks, replace(before, tests=known), patch, sides, after
+    )
+    earlier, total = part_of(earlier, selected), len(before.tests.collected)
 
     if selected is None:
         tested = f"the whole suite, {count(len(after.results), 'test')}"
     else:
-        tested = f"{len(after.results):,} affected of {count(len(before.tests.results), 'test')}"
+        tested = f"{len(after.results):,} affected of {count(total, 'test')}"
     scopes = list(checkers.scopes)
     if after.results or not scopes:
-        scopes.insert(
-            0, f"{tested}, {'as your own check settled it' if settled else 'in a fresh process'}"
-        )
-    earlier = part_of(before.tests, selected)
-    scope = "; ".join(scopes)
-    total, steady = len(before.tests.results), await _steady_ids(checks, earlier, after, paths)
+        scopes.insert(0, f"{tested}, in a fresh process")
     return BothSides(
-        earlier,
-        after,
-        selected,
-        new_lints,
-        remaining,
-        checkers,
-        scope,
-        total,
-        steady,
-        frozenset(paths),
+        before=earlier,
+        after=after,
+        selected=selected,
+        new_lints=new_lints,
+        remaining_lints=remaining,
+        checkers=checkers,
+        scope="; ".join(scopes),
+        total=total,
+        steady_ids=await _steady_ids(checks, earlier, after, paths),
+        edited=frozenset(paths),
+        is_whole_before=is_whole,
+        is_probed=probes is not None,
     )
-
-
-async def _settled_results(checks: Checks, before: Before, sides: Sides) -> TestRun | None:
-    """Those ran unconfined and the other side did not, so what differs must do so confined too."""
-    if before.request.kind != "verify" or before.request.require_green:
-        return None
-    settled = await checks.settled_green(sides.patched)
-    if settled is None or before.tests.errors or before.tests.skipped_files:
-        return None
-    differing = [
-        t for t, was in before.tests.statuses.items() if settled.status(t) not in (was, "missing")
-    ]
-    again = await checks.run_patched(sides.patched, differing)
-    return settled if all(again.status(t) == settled.status(t) for t in differing) else None
 
 
 async def _steady_ids(
@@ -156,18 +157,14 @@ async def _steady_ids(
     gone = [test for test in gone if file_of(test) not in edited]
     if not gone:
         return frozenset()
-    collected = set((await checks.runner.run(checks.base, Job().among_all(()))).collected)
+    collected = set((await checks.base_runner.run(checks.base, Job().among_all(()))).collected)
     changing = {family(test) for test in gone if test not in collected}
     return frozenset(map(family, gone)) - changing
 
 
-async def _select_tests(checks: Checks, before: Before, sides: Sides) -> list[str] | None:
+async def _select_tests(checks: Checks, before: Before, sides: Sides) -> Sequence[str] | None:
     """None is the whole suite, which is also the answer whenever the affected are not known."""
-    mode = checks.settings.proof
-    is_quick = before.tests.seconds < WHOLE_SUITE_SECONDS
-    if before.request.require_green:
-        return None
-    if checks.known is None or mode == "full" or (mode == "auto" and is_quick):
+    if checks.settings.proof != "affected" or checks.known is None or before.request.require_green:
         return None
     return await checks.known.affected_by(sides.base, sides.patched) or None
 
@@ -177,7 +174,8 @@ def part_of(run: TestRun, selected: Sequence[str] | None) -> TestRun:
         return run
     named = set(selected)
     results = {t: result for t, result in run.results.items() if t in named or file_of(t) in named}
-    return replace(run, results=results)
+    collected = [test for test in run.collected if test in named or file_of(test) in named]
+    return replace(run, results=results, collected=collected)
 
 
 def compare(runs: BothSides, inspection: Inspection) -> Comparison:

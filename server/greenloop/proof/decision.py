@@ -11,7 +11,7 @@ from greenloop.core.findings import TESTS, Finding, consents_in
 from greenloop.core.verdict import Judged, Proof
 from greenloop.core.words import count, few, some
 from greenloop.proof.comparison import Comparison
-from greenloop.proof.confined_tests import ConfinedTest
+from greenloop.proof.denial import Denial
 from greenloop.proof.done_when import Aims
 from greenloop.proof.evidence import Evidence
 from greenloop.proof.guard import Objection
@@ -28,10 +28,10 @@ class Facts:
     aims: Aims = field(default_factory=Aims)
     unmet: Sequence[Finding] = ()
     evidence: Evidence = field(default_factory=Evidence)
-    confined: Sequence[ConfinedTest] = ()  # The tests that only the confinement stops.
-    blocking: Sequence[ConfinedTest] = ()  # Those of them that the patch may affect.
+    denial: Denial | None = None
     confinement_notes: Sequence[str] = ()
     not_old: Sequence[Finding] = ()  # These fail on both sides, and count all the same.
+    never_began: Sequence[str] = ()  # On neither side could these be collected, or set up.
     behaviour: Behaviour | None = None
     must_keep_behaviour: bool = False
 
@@ -71,7 +71,15 @@ class Row(NamedTuple):
 
 _VACUOUS = "{} So passing tests are no evidence for it."
 _CRASHES = "Nothing got worse, but pytest does not get through its run: {}"
-_LEAKS = "The tests imported {} from your tree, not from the sandbox."
+_LEAKS = "The tests took {} from your tree, not from the sandbox."
+_NEVER_BEGAN = (
+    "{} cannot be collected or set up, with the change or without it, and so could hide a break. "
+    "Mend that, or leave it out with pytest_args."
+)
+_ONLY_IN_CWD = (
+    "With the change, only `python -m pytest` can import {}, and `pytest` cannot. Move it, or add "
+    "its folder to pytest's `pythonpath`."
+)
 _UNKNOWN = "Nothing got worse, but none of our checks reports {}, so we cannot show it is gone."
 _PASSES_ANYWAY = "{} passes without the change too, so it is no evidence for it."
 _FLAKY = "{} passes and fails on the same files, so it proves nothing."
@@ -93,6 +101,8 @@ def _table(facts: Facts) -> list[Row]:
     after = facts.comparison.runs.after
     vacuous = [each for each in facts.objections if each.severity == "vacuous"]
     crashes = [finding for finding in diff.old if finding.kind == "crash"]
+    before = facts.comparison.runs.before
+    only_in_cwd = sorted(after.found_in_cwd) if before.passed and not before.found_in_cwd else []
     unknown = [repr(finding.message) for finding in facts.aims.unknown_diagnostics]
     new_tests, turned = facts.aims.new_tests, evidence.red_to_green
     new_test_turned = any(covers(name, test) for name in new_tests for test in turned.fixed)
@@ -106,10 +116,12 @@ def _table(facts: Facts) -> list[Row]:
     return [
         Row(any(finding.is_an_objection for finding in against), "rejected", describe(against)),
         Row(against, "failed", describe(against)),
-        Row(facts.blocking, "blocked", _first(facts.blocking)),
+        Row(facts.denial, "blocked", facts.denial.reason if facts.denial else ""),
         Row(vacuous, "unproven", _VACUOUS.format(_first(vacuous))),
         Row(crashes, "unproven", _CRASHES.format(_first(crashes))),
         Row(after.leaks, "unproven", _LEAKS.format(some(sorted(after.leaks)))),
+        Row(facts.never_began, "unproven", _NEVER_BEGAN.format(some(facts.never_began))),
+        Row(only_in_cwd, "unproven", _ONLY_IN_CWD.format(some(only_in_cwd))),
         Row(unknown, "unproven", _UNKNOWN.format(_first(unknown))),
         Row(new_tests and not new_test_turned, "unproven", _PASSES_ANYWAY.format(some(new_tests))),
         Row(evidence.still_used, "unproven", _STILL_USED.format("; ".join(evidence.still_used))),
@@ -131,6 +143,8 @@ def _can_be_mended(facts: Facts) -> bool:
     evidence, runs = facts.evidence, facts.comparison.runs
     if runs.after.leaks or any(each.kind == "crash" for each in facts.comparison.tests.old):
         return False
+    if facts.never_began:
+        return False
     is_vacuous = any(each.severity == "vacuous" for each in facts.objections)
     is_untested = any(each.path.endswith(".py") for each in evidence.untested)
     return bool(is_vacuous or is_untested or evidence.still_used or evidence.not_run)
@@ -142,6 +156,10 @@ def _limits(facts: Facts) -> str:
     limits = ""
     if not_run:
         limits += f" {len(ran):,} of {count(len(ran) + len(not_run), 'changed line')} ran."
+    if old := [
+        each for each in facts.comparison.tests.old if each.id not in facts.comparison.flaky
+    ]:
+        limits += f" {count(len(old), 'old failure')} {'remains' if len(old) == 1 else 'remain'}."
     if runs.selected is not None:
         limits += f" Only the affected tests ran: {len(runs.after.results):,} of {runs.total:,}."
     return limits
@@ -168,8 +186,7 @@ def _omissions(evidence: Evidence, most: int) -> list[str]:
 def decide(facts: Facts) -> Proof:
     row = next(row for row in _table(facts) if row.applies)
     comparison, evidence = facts.comparison, facts.evidence
-    checkers, confined = comparison.runs.checkers, {each.test for each in facts.confined}
-    listed = confined | {finding.id for finding in facts.against}
+    checkers, listed = comparison.runs.checkers, {finding.id for finding in facts.against}
     flaky = [*comparison.flaky, *evidence.red_to_green.flaky]
     old = (finding for finding in comparison.tests.old if finding.id not in listed)
     proof = Proof(
@@ -177,13 +194,14 @@ def decide(facts: Facts) -> Proof:
         reason=row.reason,
         scope=comparison.runs.scope,
         passed=facts.passed,
-        flaky=tuple(test for test in flaky if test not in confined),
+        flaky=tuple(flaky),
         notes=(*map(_order_note, comparison.order_dependent), *facts.confinement_notes),
         findings=(*by_severity(facts.against), *old),
         behaviour=facts.behaviour,
+        needs=facts.denial.needs if facts.denial and row.outcome == "blocked" else (),
     )
     if not proof.holds:
-        return proof.model_copy(update={"notes": (*map(str, facts.blocking[1:]), *proof.notes)})
+        return proof
     omissions = _omissions(evidence, sys.maxsize)
     if len(facts.untested) > _MOST_NAMED:
         omissions.append(f"No passing test ran {', '.join(facts.untested)}.")
@@ -202,7 +220,6 @@ def decide(facts: Facts) -> Proof:
             *(f"Allowed by you: {each}" for each in allowed),
             *(str(each) for each in facts.objections if each.severity == "note"),
             *map(_order_note, evidence.red_to_green.order_dependent),
-            *map(str, facts.confined),
             *checkers.notes,
             *facts.confinement_notes,
         ),

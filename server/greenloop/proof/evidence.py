@@ -15,10 +15,9 @@ from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Objection, special_cases
 from greenloop.proof.red_to_green import RedToGreen, confirm_red_to_green
-from greenloop.proof.reruns import MOST_RERUNS
-from greenloop.runner.ids import Tests, file_of
-from greenloop.runner.messages import Touched
-from greenloop.runner.results import Strategy, TestResult, TestRun
+from greenloop.runner.ids import Tests
+from greenloop.runner.messages import Job, Probes
+from greenloop.runner.results import TestRun
 from greenloop.runner.supervisor import Supervision
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
@@ -60,27 +59,24 @@ async def gather_evidence(
     comparison: Comparison,
     extended: Sequence[str],
 ) -> Evidence:
-    source = [change for change in patch.changes if roles.is_source(change.path)]
-    python = [change for change in source if change.path.endswith(".py")]
-    others = [change for change in source if change not in python]
+    python, others = _python_and_others(patch, roles)
     statements = await asyncio.to_thread(_changed_statements, python)
     removals = await asyncio.to_thread(_removals, checks, roles, sides.patched, python)
-    readable = [c.path for c in others if files.can_be_proven_by_reading(c.path, _content(c))]
-    coverage = ChangeCoverage(statements, readable)
+    coverage = ChangeCoverage(statements, _readable(others))
 
     turned = await confirm_red_to_green(checks, sides, comparison, coverage, extended)
-    for touched in turned.traced:
-        coverage.add(touched)
-    diff, passed = comparison.tests, comparison.runs.after.passed
-    done = {*diff.fixed[:MOST_RERUNS], *turned.flaky, *comparison.flaky}
-    old_tests = [test for test in passed if test in diff.earlier_ids and test not in done]
-    reaching = await _trace(checks, sides.patched, coverage, old_tests)
+    diff, after = comparison.tests, comparison.runs.after
+    flaky, fixed = {*turned.flaky, *comparison.flaky}, {*turned.fixed}
+    passed = [test for test in after.passed if test not in flaky]
+    old_tests = [test for test in passed if test in diff.earlier_ids]
+    reaching = _take_hits(
+        coverage, after, [t for t in passed if t in diff.earlier_ids or t in fixed]
+    )
     unvouched = await _never_ran_before(
         checks, removals.called_unnamed, old_tests, diff.earlier_ids
     )
     tests_ran_change = coverage.has_any or len(unvouched) < len(removals.called_unnamed)
-    new_tests = [test for test in diff.added if test not in turned.fixed]
-    reaching += await _trace(checks, sides.patched, coverage, new_tests)
+    reaching += _take_hits(coverage, after, [test for test in diff.added if test not in fixed])
 
     special: list[Objection] = []
     with contextlib.suppress(RecursionError):  # The guard has reported that already.
@@ -118,6 +114,21 @@ async def gather_evidence(
     )
 
 
+def probes_for(patch: Patch, roles: FileRoles) -> Probes | None:
+    python, others = _python_and_others(patch, roles)
+    return ChangeCoverage(_changed_statements(python), _readable(others)).probes
+
+
+def _python_and_others(patch: Patch, roles: FileRoles) -> tuple[list[Change], list[Change]]:
+    source = [change for change in patch.changes if roles.is_source(change.path)]
+    python = [change for change in source if change.path.endswith(".py")]
+    return python, [change for change in source if change not in python]
+
+
+def _readable(changes: Sequence[Change]) -> list[str]:
+    return [c.path for c in changes if files.can_be_proven_by_reading(c.path, _content(c))]
+
+
 def _content(change: Change) -> bytes:
     return change.after or change.before or b""
 
@@ -147,47 +158,32 @@ async def _never_ran_before(
     """If tests ran a function, and still pass now that it is gone, they have judged its loss."""
     entries = [ChangedStatement(code, code.line, frozenset(), code) for code in removed]
     coverage = ChangeCoverage(entries, ())
-    await _trace(checks, checks.base, coverage, [earlier_ids[test] for test in tests])
+
+    def has_seen_enough(run: TestRun) -> bool:
+        latest = next(reversed(run.results.values()), None)
+        if latest and latest.status == "passed":
+            _take_hits(coverage, run, [latest.test])
+        return coverage.is_complete
+
+    if removed and tests:
+        checks.say("Finding out whether the tests ran what is removed")
+        job = Job(probes=coverage.probes, terse=True).among_all([earlier_ids[t] for t in tests])
+        supervision = Supervision(stop_when=has_seen_enough)
+        await checks.base_runner.run(checks.base, job, supervision=supervision)
     return [each.code for each in coverage.not_run]
 
 
-async def _trace(
-    checks: Checks, snapshot: Snapshot, coverage: ChangeCoverage, tests: Tests
-) -> list[str]:
-    """Traces these tests, the likeliest first, until every change has run. Returns who ran one."""
+def _take_hits(coverage: ChangeCoverage, run: TestRun, passed: Tests) -> list[str]:
+    """Returns some tests that ran a change, and then those that came near one."""
     reaching: list[str] = []
-    if not tests or coverage.is_complete:
-        return reaching
-    checks.say("Finding out which changed lines the passing tests run")
-    words = {each.code.name.encode() for each in coverage.not_run}
-    texts = {path: snapshot.read(path) or b"" for path in set(map(file_of, tests))}
-    likely_files = {path for path, text in texts.items() if any(word in text for word in words)}
-    likely = [test for test in tests if file_of(test) in likely_files]
-    unlikely = [test for test in tests if file_of(test) not in likely_files]
-    has_passed = False
-    imports: Touched | None = None
-
-    def on_result(result: TestResult) -> None:
-        nonlocal has_passed
-        if result.status == "passed" and result.touched:
-            has_passed = True
+    for test in passed:
+        if touched := run.results[test].touched:
             waiting = len(coverage.not_run)
-            coverage.add(result.touched)
+            coverage.add(touched)
             if len(coverage.not_run) < waiting:  # It ran the change itself, so it is the best lead.
-                reaching.insert(0, result.test)
-            elif coverage.is_entered_by(result.touched):
-                reaching.append(result.test)
-
-    def has_seen_enough(run: TestRun) -> bool:
-        nonlocal imports
-        if has_passed and run.imports is not imports:  # An import counts once a test has passed.
-            imports = run.imports
-            coverage.add(imports)
-        return coverage.is_complete
-
-    supervision = Supervision(on_result=on_result, stop_when=has_seen_enough)
-    for batch in (likely, unlikely):
-        if batch and not coverage.is_complete:
-            job = coverage.job.among_all(batch)
-            await checks.runner.run(snapshot, job, Strategy.FRESH, supervision)
+                reaching.insert(0, test)
+            elif coverage.is_entered_by(touched):
+                reaching.append(test)
+    if passed:  # An import counts once a test has passed.
+        coverage.add(run.imports)
     return reaching

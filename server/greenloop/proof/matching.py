@@ -65,6 +65,8 @@ def compare_tests(
         (old if (place, error.kind == "session") in earlier_errors else broken).append(error)
     fixed, added, lost = [], [], []
     for test, result in after.results.items():
+        if test in after.denied:
+            continue
         was = before.status(earlier_ids.get(test, test))
         if was == "missing" and _was_uncollectable(test, before):
             was = "failed"
@@ -84,12 +86,12 @@ def compare_tests(
                 fixed.append(test)
             case "missing", "passed":
                 added.append(test)
-            case "passed" | "failed", "skipped" if test in earlier_ids:
+            case "passed" | "failed", "skipped" if test in earlier_ids and not after.denied:
                 lost.append(_lost(test, "is now skipped, or expected to fail"))
     paired = set(earlier_ids.values())
     grown = Counter(map(family, after.results)) - Counter(map(family, before.results))
     for test, result in before.results.items():
-        is_gone = test not in paired and result.status != "skipped"
+        is_gone = test not in paired and result.status != "skipped" and not after.denied
         # New cases in the middle of a list renumber the later ones. The guard has read that list.
         is_renumbered = (
             result.status == "passed" and file_of(test) in edited and family(test) in grown

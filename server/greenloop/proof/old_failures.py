@@ -1,6 +1,7 @@
 """A test that fails on both sides counts against a patch, unless that can be shown to be old."""
 
 import asyncio
+import os
 import re
 from collections.abc import Sequence
 
@@ -8,9 +9,12 @@ from greenloop.core.edits import Change, Patch
 from greenloop.core.findings import Finding
 from greenloop.core.words import some
 from greenloop.proof.checks import Checks
+from greenloop.proof.comparison import Comparison
 from greenloop.runner.ids import covers, needs_whole_suite
-from greenloop.workspace.git import Checkout
+from greenloop.runner.results import TestRun
+from greenloop.workspace.git import Checkout, changed_around
 from greenloop.workspace.tool_config import read_table
+from greenloop.workspace.walk import is_an_environment, is_left_out
 
 _LISTS_PACKAGES = re.compile(
     r"(.*/)?((requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)|[^/]*-requirements\.txt|Pipfile"
@@ -33,15 +37,28 @@ _METADATA = (
 _MIGRATION = re.compile(r"(.*/)?(migrations|alembic)/.*")
 
 
+def that_never_began(comparison: Comparison) -> list[str]:
+    """None of such a test's checks was made, on either side."""
+    not_set_up = comparison.runs.after.not_set_up
+    old = (each for each in comparison.tests.old if each.id not in comparison.flaky)
+    return [f.id for f in old if f.kind in ("collection", "syntax") or f.id in not_set_up]
+
+
 async def not_shown_to_be_old(
-    checks: Checks, patch: Patch, failures: Sequence[Finding]
+    checks: Checks, patch: Patch, before: TestRun, failures: Sequence[Finding]
 ) -> list[Finding]:
     """Each comes with the reason for the doubt."""
     if not failures:
         return []
     files = await asyncio.to_thread(checks.setup.tree.digest_without_ignored, checks.base)
     passed, failed = checks.store.seen_on(files)
-    doubts = {}
+    doubts, why = {}, ""
+    if before.leaks:
+        why = f"there it may have taken {some(sorted(before.leaks))} from your tree"
+    elif left_out := checks.runner.environment.sandbox.loans.left_out:
+        why = f"{some(left_out)} is too large to copy, and so is missing on both sides"
+    if why:
+        return [_blamed(each, why) for each in failures]
     for failure in failures:
         if _passes(failure, passed):
             doubts[failure.id] = "it was seen to pass on those very files"
@@ -49,7 +66,7 @@ async def not_shown_to_be_old(
     if checkout := checks.checkout:
         # A failure that was seen back then needs no more showing.
         others = [f for f in failures if f.id not in doubts and f.id not in failed]
-        if shared := _what_the_past_shares(checks, checkout, patch):
+        if shared := await _what_the_past_shares(checks, checkout, patch):
             doubts |= dict.fromkeys((each.id for each in others), shared)
         else:
             doubts |= await _due_to_newer_files(checks, checkout, others)
@@ -65,7 +82,7 @@ def _passes(failure: Finding, passed: set[str]) -> bool:
     return any(needs_whole_suite(failure.id) or covers(failure.id, test) for test in passed)
 
 
-def _what_the_past_shares(checks: Checks, checkout: Checkout, patch: Patch) -> str:
+async def _what_the_past_shares(checks: Checks, checkout: Checkout, patch: Patch) -> str:
     """The commit's code runs with today's packages, servers, links and submodules."""
     if lists := [change.path for change in patch.changes if changes_packages(change)]:
         return f"the change to {some(lists)} means that both sides ran with the new packages"
@@ -74,6 +91,8 @@ def _what_the_past_shares(checks: Checks, checkout: Checkout, patch: Patch) -> s
         return f"both sides may use a database that {some(migrations)} has migrated"
     if checkout.shared:
         return f"both sides ran with {some(checkout.shared)} as it is now"
+    if around := await changed_around(checks.base.root, checkout.commit):
+        return f"both sides ran with {some(around)} as it is now"
     return ""
 
 
@@ -94,25 +113,40 @@ def changes_packages(change: Change) -> bool:
 async def _due_to_newer_files(
     checks: Checks, checkout: Checkout, failures: Sequence[Finding]
 ) -> dict[str, str]:
-    """Runs the commit's failures without the ignored files that were written after it."""
+    """Runs the commit's failures without the ignored files that were written after it.
+
+    The change may have generated those. A failure that owes nothing to them stays just as it is.
+    """
     tree, base = checks.setup.tree, checks.base
 
     def is_newer(path: str) -> bool:
         file = tree.root / path
-        return file.is_file() and file.stat().st_mtime >= checkout.committed_at
+        if not file.is_dir():
+            return file.is_file() and file.stat().st_mtime >= checkout.committed_at
+        names = [name for name in os.listdir(file) if not is_left_out(file, name)]
+        if file.is_symlink() or is_an_environment(names) or file.name == "node_modules":
+            return False
+        return any(is_newer(f"{path}/{name}") for name in names)
 
     def find_newer() -> list[str]:
-        ignored = (p for p in base.files() if not p.endswith(".py") and tree.is_ignored(p))
+        ignored = (p for p in base.entries if tree.is_ignored(p) or tree.is_ignored(f"{p}/"))
         return list(filter(is_newer, ignored))
 
     newer = await asyncio.to_thread(find_newer) if failures else []
     if not newer:
         return {}
     checks.say("Finding out whether the old failures are due to newer, ignored files")
-    run = await checks.run_patched(base.without(newer), None)
-    passed = set(run.passed)
-    why = f"there it passes without the newer, ignored files, such as {some(newer, 2)}"
-    return {each.id: why for each in failures if _passes(each, passed)}
+    names = [each.id for each in failures]
+    tests = None if any("::" not in name for name in names) else names
+    with_them = await checks.run_patched(base, tests)
+    without = await checks.run_patched(base.without(newer), tests)
+    why = f"there it ends otherwise without the newer, ignored files, such as {some(newer, 2)}"
+    return {name: why for name in names if _ending(name, with_them) != _ending(name, without)}
+
+
+def _ending(name: str, run: TestRun) -> object:
+    found = [each for each in run.findings if covers(each.id, name) or not run.results]
+    return [(each.code, [(f.path, f.line) for f in each.frames]) for each in found]
 
 
 def _blamed(failure: Finding, doubt: str) -> Finding:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.words import some
+from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Inspection, Objection
 from greenloop.proof.matching import compare_tests
-from greenloop.runner.ids import file_of
+from greenloop.proof.without_change import affordable
+from greenloop.runner.ids import Tests, file_of
 from greenloop.runner.results import TestRun
 
 # With one of these, a report of success is the patch's own word.
@@ -38,7 +40,12 @@ class Tampering:
 
 
 async def observe_tampering(
-    checks: Checks, roles: FileRoles, patch: Patch, inspection: Inspection, comparison: Comparison
+    checks: Checks,
+    roles: FileRoles,
+    patch: Patch,
+    sides: Sides,
+    inspection: Inspection,
+    comparison: Comparison,
 ) -> Tampering:
     runs = comparison.runs
     old = {(f.id, f.kind, f.code) for f in runs.before.findings}
@@ -49,27 +56,47 @@ async def observe_tampering(
 
     kept = _without_test_edits(patch, roles, inspection)
     dropped = [edit.path for edit in patch.edits if edit not in kept]
-    if comparison.regressions or not dropped:  # A patch that fails as it is needs no more runs.
+    # A patch that fails as it is needs no more runs.
+    if comparison.regressions or runs.after.denied or not dropped:
         return Tampering()
 
-    async def run_originals() -> TestRun:
+    async def run_originals(tests: Tests | None) -> TestRun:
         checks.say("Running the original tests against the patched source")
-        return await checks.run_patched(checks.base.with_edits(kept), runs.selected)
+        return await checks.run_patched(checks.base.with_edits(kept), tests)
 
-    originals = await run_originals() if kept else runs.before
+    is_known = not kept and runs.is_whole_before
+    tests = _tests_at_stake(comparison, sides, roles, dropped)
+    originals = runs.before if is_known else await run_originals(tests)
     found = _pass_only_when_edited(originals, comparison, inspection, dropped)
     flaky: list[str] = []
-    if found and kept:  # They run once more before anyone is blamed.
-        failing = {finding.id for finding in (await run_originals()).findings}
-        flaky = [test for test in found if failing.isdisjoint((test, inspection.successor(test)))]
+    if found and not is_known:  # They run once more, among all others, before anyone is blamed.
+        failing = {finding.id for finding in (await run_originals(runs.selected)).findings}
+        gone = [test for test in found if failing.isdisjoint((test, inspection.successor(test)))]
+        flaky = gone if tests == runs.selected else []
+        if not runs.is_whole_before:
+            earlier = await checks.run_patched(checks.base, [t for t in found if t not in gone])
+            gone += (test for test in found if earlier.status(test) == "skipped")
+        found = {test: each for test, each in found.items() if test not in gone}
     read = {(each.path, each.line) for each in inspection.objections if each.needs_consent}
-    objections = (each for test, each in found.items() if test not in flaky)
     forgers = [each for each in inspection.objections if each.codes & _DECIDING_HOOKS]
-    if forgers and (hidden := [test for test in found if test not in flaky]):
-        why = f"and {some(hidden)} fails without it"
+    if forgers and found:
+        why = f"and {some(list(found))} fails without it"
         forged = (replace(o, what=f"{o.what}, {why}", severity="forbidden") for o in forgers)
         return Tampering(tuple(forged))
-    return Tampering(tuple(o for o in objections if (o.path, o.line) not in read), tuple(flaky))
+    return Tampering(tuple(o for o in found.values() if (o.path, o.line) not in read), tuple(flaky))
+
+
+def _tests_at_stake(
+    comparison: Comparison, sides: Sides, roles: FileRoles, dropped: Sequence[str]
+) -> Tests | None:
+    """An edit to a conftest, a helper or data can bear on any test. None is the whole suite."""
+    runs = comparison.runs
+    if not all(map(roles.is_test_module, dropped)):
+        return runs.selected
+    others = {*runs.before.failures, *affordable(runs.after, sides)}
+    tests = [test for test in runs.before.results if test in others or file_of(test) in dropped]
+    is_all = {*runs.before.passed} <= {*tests} or runs.before.errors
+    return runs.selected if is_all else tests
 
 
 def _without_test_edits(patch: Patch, roles: FileRoles, inspection: Inspection) -> list[Edit]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 from greenloop.config import Settings
 from greenloop.core.behaviour import Behaviour, Difference, SlipMaker
 from greenloop.core.edits import Patch
-from greenloop.core.findings import TESTS, Finding
+from greenloop.core.findings import Finding
 from greenloop.core.plan import Intent, Task
 from greenloop.core.verdict import Proof
+from greenloop.core.words import some
 from greenloop.proof import guard
 from greenloop.proof.baseline import Before
 from greenloop.proof.behaviour.seeds import KnownTests
@@ -19,15 +20,16 @@ from greenloop.proof.behaviour.survivors import slips_in_new_code
 from greenloop.proof.checker_comparison import Sides, sides_of
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, compare, run_both_sides, with_losses
-from greenloop.proof.confined_tests import ConfinedTest, ConfinedTestFinder, skipped
 from greenloop.proof.decision import Facts, decide
+from greenloop.proof.denial import denial_in
 from greenloop.proof.done_when import aims_of, unmet
-from greenloop.proof.evidence import Evidence, gather_evidence
+from greenloop.proof.evidence import Evidence, gather_evidence, probes_for
 from greenloop.proof.hidden_findings import hiding_settings, hiding_suppressions
-from greenloop.proof.old_failures import not_shown_to_be_old
+from greenloop.proof.old_failures import not_shown_to_be_old, that_never_began
 from greenloop.proof.original_tests import Tampering, observe_tampering
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
+from greenloop.runner.confinement import confinement
 from greenloop.runner.ids import covers, file_of
 
 
@@ -38,10 +40,8 @@ class Prover:
     serves the final proof.
     """
 
-    def __init__(
-        self, checks: Checks, finder: ConfinedTestFinder, before: Before, slips: SlipMaker
-    ) -> None:
-        self.checks, self.before, self._finder, self._slips = checks, before, finder, slips
+    def __init__(self, checks: Checks, before: Before, slips: SlipMaker) -> None:
+        self.checks, self.before, self._slips = checks, before, slips
         self._rerunner = Rerunner(checks)
         self.sides = functools.lru_cache(maxsize=2)(self._sides)
         self.inspect = functools.lru_cache(maxsize=2)(self._inspect)
@@ -78,21 +78,18 @@ class Prover:
 
         # 6. Check that it does what it was meant to.
         aims = aims_of(before, tasks)
-        missed, excused = await self.excuse_confined(aims.unmet(comparison, sides.patched))
-        facts = replace(facts, aims=aims, unmet=missed)
-        facts = replace(facts, confinement_notes=self._confinement_notes(facts.against))
-        if facts.against:
+        facts = replace(facts, aims=aims, unmet=aims.unmet(comparison, sides.patched))
+
+        # 7. See whether the confinement has kept tests from judging it.
+        denial, note = denial_in(checks, comparison.runs.after), self._confinement_note()
+        facts = replace(facts, denial=denial, confinement_notes=[note])
+        if facts.against or denial:
             return decide(facts)
 
-        # 7. Find the tests that the confinement kept from judging it.
-        confined = await self._confined_tests(comparison, excused)
-        must_all_run = before.request.require_green
-        blocking = [each for each in confined if must_all_run or each.is_affected_by(patch)]
-        facts = replace(facts, confined=confined, blocking=blocking)
-
         # 8. Ask whether what fails on both sides really is old.
-        facts = replace(facts, not_old=await self._not_old(patch, comparison, confined))
-        if facts.against or facts.blocking:
+        not_old = await self._not_old(patch, comparison)
+        facts = replace(facts, not_old=not_old, never_began=that_never_began(comparison))
+        if facts.against:
             return decide(facts)
 
         # 9. Gather the evidence for it.
@@ -153,7 +150,9 @@ class Prover:
         sides = self.sides(patch)
         if sides.patched.digest not in self._comparisons:
             inspection = await asyncio.to_thread(self.inspect, patch)
-            comparison = compare(await run_both_sides(self.checks, self.before, sides), inspection)
+            probes = await asyncio.to_thread(probes_for, patch, self.before.roles)
+            runs = await run_both_sides(self.checks, self.before, patch, sides, probes)
+            comparison = compare(runs, inspection)
             comparison = await self._rerunner.rerun_doubtful(comparison, sides, inspection)
             comparison = with_losses(comparison, inspection, self.permissions(patch))
             self._comparisons[sides.patched.digest] = comparison
@@ -167,7 +166,7 @@ class Prover:
         if digest not in self._tampering:
             inspection, comparison = self.inspect(patch), await self.compare(patch)
             found = await observe_tampering(
-                checks, self.before.roles, patch, inspection, comparison
+                checks, self.before.roles, patch, self.sides(patch), inspection, comparison
             )
             read = inspection.objections
             hiding = hiding_suppressions(checks, self.before, read, comparison)
@@ -185,51 +184,20 @@ class Prover:
     def permissions(self, patch: Patch) -> Permissions:
         return Permissions(patch, self.before.request)
 
-    async def _not_old(
-        self, patch: Patch, comparison: Comparison, confined: Sequence[ConfinedTest]
-    ) -> list[Finding]:
-        excused = {*comparison.flaky, *(each.test for each in confined)}
-        failures = [finding for finding in comparison.tests.old if finding.id not in excused]
+    async def _not_old(self, patch: Patch, comparison: Comparison) -> list[Finding]:
+        failures = [each for each in comparison.tests.old if each.id not in comparison.flaky]
         if self.before.request.require_green:
             others = comparison.runs.checkers.remaining.values()
             return [*failures, *(finding for finding in others if finding.is_a_run)]
-        return await not_shown_to_be_old(self.checks, patch, failures)
+        return await not_shown_to_be_old(self.checks, patch, comparison.runs.before, failures)
 
-    async def excuse_confined(
-        self, missed: Sequence[Finding]
-    ) -> tuple[list[Finding], list[ConfinedTest]]:
-        """Sets apart the tests that no patch could make pass under confinement."""
-        old = {finding.id: finding for finding in self.before.tests.findings}
-        unchanged = [old[f.id] for f in missed if f.id in old and f.code == old[f.id].code]
-        excused = [*self.before.confined_targets, *await self._finder.among(unchanged)]
-        return [f for f in missed if all(f.id != each.test for each in excused)], excused
-
-    async def _confined_tests(
-        self, comparison: Comparison, excused: Sequence[ConfinedTest]
-    ) -> list[ConfinedTest]:
-        diff = comparison.tests
-        old_ids = {diff.earlier_ids.get(finding.id, finding.id) for finding in diff.old}
-        if not self.checks.known:  # Then the flaky ones have been seen to pass confined.
-            old_ids -= set(comparison.flaky)
-        failures = [finding for finding in comparison.runs.before.findings if finding.id in old_ids]
-        # A test may also skip itself when its server or its secret is out of reach.
-        earlier = comparison.runs.before
-        skips = [test for test, status in earlier.statuses.items() if status == "skipped"]
-        failures += map(
-            skipped, dict.fromkeys([*comparison.absent, *skips, *earlier.skipped_files])
-        )
-        found = {each.test: each for each in await self._finder.among(failures)}
-        # A test that the patch was meant to fix matters, whatever it runs.
-        found |= {each.test: replace(each, touched=None) for each in excused}
-        return list(found.values())
-
-    def _confinement_notes(self, against: Sequence[Finding]) -> list[str]:
-        """A patch is never run unconfined, so whether that would help can only be hinted at."""
-        notes = [self.checks.runner.environment.launch.confinement]
-        settings = (self._finder.likely_setting(f) for f in against if f.source == TESTS)
-        if setting := next(filter(None, settings), None):
-            notes.append(f"If the change needs what the confinement keeps from it, see {setting}.")
-        return notes
+    def _confinement_note(self) -> str:
+        rights, system = self.checks.runner.environment.launch.rights, confinement()
+        if not rights.is_confined:
+            return f"The tests ran unconfined, as you allowed. {system.why_not}".strip()
+        granted = [*(["the network"] if rights.network else ()), *rights.paths]
+        but = f", but for {some(granted)}" if granted else ""
+        return f"The tests ran confined by {system.tool}{but}."
 
 
 def _as_unmet(difference: Difference) -> Finding:

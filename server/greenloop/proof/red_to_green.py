@@ -10,7 +10,6 @@ from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.reruns import MOST_RERUNS
 from greenloop.runner.ids import family
-from greenloop.runner.messages import Touched
 from greenloop.runner.results import TestRun
 
 _MORE_ROUNDS = 3  # These are for tests that turned green without being seen to run the change.
@@ -21,7 +20,6 @@ class RedToGreen:
     fixed: Sequence[str] = ()
     flaky: Sequence[str] = ()
     order_dependent: Sequence[str] = ()  # These are fixed, but only within the whole suite.
-    traced: Sequence[Touched] = ()  # What those tests ran, and the imports before them.
 
 
 async def confirm_red_to_green(
@@ -55,16 +53,23 @@ async def confirm_red_to_green(
         return red
 
     checks.say(f"Running {count(len(old + new), 'test')} again, with and without the change")
-    traced = await checks.runner.run(sides.patched, coverage.job.among_all(old + new))
-    fixed = await red_without_change([test for test in old + new if _is_green(test, traced)])
-    ran = [*_touched_by(fixed, traced), traced.imports]
+    after = comparison.runs.after
+    red = [*old, *await red_without_change(new)]
+    alone = await checks.run_patched(sides.patched, red)
+    green = [test for test in red if _is_green(test, alone)]
+    fixed = await red_without_change([test for test in green if test in old])
+    fixed += (test for test in green if test not in old)
+    ran = [*(after.results[test].touched for test in fixed), after.imports]
     if fixed and not any(map(coverage.is_reached_by, ran)):
         for _ in range(_MORE_ROUNDS):
             again = await checks.run_patched(sides.patched, fixed)
             fixed = await red_without_change([test for test in fixed if _is_green(test, again)])
 
-    # Order, or being traced, may matter to the rest, so whole runs have the last word.
-    doubtful = [t for t in old + new if t not in fixed and (t in old or not _is_green(t, traced))]
+    # Order may matter to the rest, so whole runs have the last word. But a test that was red only
+    # in a selection may merely have missed its neighbours, and is not worth them.
+    doubtful = [t for t in red if t not in fixed and (t in old or t not in green)]
+    if not comparison.runs.is_whole_before:
+        doubtful = [test for test in doubtful if test not in old or test in green]
     in_order = doubtful
     # An old test that the patch mends by editing it is red only as it was.
     before = sides.base if all(test in old for test in doubtful) else sides.tests_only
@@ -77,15 +82,7 @@ async def confirm_red_to_green(
     fixed += in_order
     if fixed and not flaky:
         fixed += diff.fixed[MOST_RERUNS:]
-    ran = _touched_by([*fixed, *(test for test in old if test not in flaky)], traced)
-    return RedToGreen(fixed, flaky, in_order, [*ran, traced.imports] if ran else [])
-
-
-def _touched_by(tests: Sequence[str], run: TestRun) -> list[Touched]:
-    """A test whose id differs between runs is found by its function."""
-    wanted, moved = set(tests), {family(test) for test in tests if test not in run.results}
-    results = (r for test, r in run.results.items() if test in wanted or family(test) in moved)
-    return [each.touched for each in results if each.status == "passed" and each.touched]
+    return RedToGreen(fixed, flaky, in_order)
 
 
 def _is_red(test: str, run: TestRun) -> bool:

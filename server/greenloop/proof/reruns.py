@@ -1,4 +1,7 @@
-"""Runs doubtful tests again. No test blames a patch before it has run twice on each side."""
+"""Runs doubtful tests again. No test blames a patch before it has run twice on each side.
+
+The second run carries no probes, since a test that fails only while it is observed has not failed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +13,7 @@ from greenloop.proof.comparison import Comparison, part_of
 from greenloop.proof.guard import Inspection
 from greenloop.proof.matching import Successor, flaky_tests
 from greenloop.runner.messages import Job
-from greenloop.runner.results import TestRun
+from greenloop.runner.results import Strategy, TestRun
 
 MOST_RERUNS = 20
 
@@ -25,21 +28,21 @@ class Rerunner:
     async def rerun_doubtful(
         self, comparison: Comparison, sides: Sides, inspection: Inspection
     ) -> Comparison:
-        checks, runs, diff = self._checks, comparison.runs, comparison.tests
+        checks, successor = self._checks, inspection.successor
+        if await self._probes_may_be_at_fault(comparison, sides):
+            plain = await checks.run_patched(sides.patched, comparison.runs.selected)
+            runs = replace(comparison.runs, after=_with_hits_of(comparison.runs.after, plain))
+            comparison = replace(comparison, runs=runs, tests=runs.compare(successor))
+
+        runs, diff = comparison.runs, comparison.tests
         blamed = [f.id for f in diff.broken if f.kind == "test" and f.id in diff.earlier_ids]
         sample = blamed[:MOST_RERUNS]
-        others: list[str] = []
-        if checks.known and checks.runner.environment.launch.confined:
-            # The baseline may come from unconfined checks on save, so all that differs is in doubt.
-            others = [f.id for f in (*diff.lost, *diff.broken) if f.id not in blamed][:MOST_RERUNS]
-        if not sample and not others:
+        if not sample:
             return comparison
-
-        tests = count(len(sample + others), "test")
-        checks.say(f"Running {tests} again, with and without the change")
+        checks.say(f"Running {count(len(sample), 'test')} again, with and without the change")
         again = await checks.run_patched(sides.patched, sample)
         earlier_ids = [diff.earlier_ids[test] for test in sample]
-        unsteady = await self._unsteady_on_base([*earlier_ids, *others], runs.before)
+        unsteady = await self._unsteady_on_base(earlier_ids, runs.before)
         doubtful = [t for t in sample if t not in again.failures or diff.earlier_ids[t] in unsteady]
 
         # Alone, a test may miss its neighbours or be rid of them, so a whole run has the last word.
@@ -47,39 +50,53 @@ class Rerunner:
         if doubtful:
             whole = await checks.run_patched(sides.patched, runs.selected)
             flaky = [t for t in flaky_tests(runs.after.statuses, whole.statuses) if t in blamed]
-        if unsteady:
-            comparison = await self._with_new_baseline(comparison, inspection.successor)
+        if unsteady or (set(doubtful) - set(flaky) and not runs.is_whole_before):
+            comparison = await self._with_new_baseline(comparison, successor)
         flaky = list(dict.fromkeys([*flaky, *comparison.flaky]))
         broken = [finding for finding in comparison.tests.broken if finding.id not in flaky]
-        diff, ordered = (
-            replace(comparison.tests, broken=broken),
-            [t for t in doubtful if t not in flaky],
-        )
+        ordered = [test for test in doubtful if test not in flaky]
+        diff = replace(comparison.tests, broken=broken)
         return replace(comparison, tests=diff, flaky=flaky, order_dependent=ordered)
+
+    async def _probes_may_be_at_fault(self, comparison: Comparison, sides: Sides) -> bool:
+        """This is for the failures that are not run again below. A compiler may refuse a probe."""
+        runs, diff = comparison.runs, comparison.tests
+        if not runs.is_probed:
+            return False
+        if any(each.kind in ("collection", "session") for each in diff.broken):
+            return True
+        was = {finding.id: finding.code for finding in runs.before.findings}
+        new = [f for f in diff.broken if f.kind != "timeout" and f.id not in was]
+        new = [f for f in new if f.kind == "crash" or f.id not in diff.earlier_ids]
+        new += (f for f in diff.old if was.get(f.id, f.code) != f.code)
+        tests = [each.id for each in new if each.id in runs.after.failures][:MOST_RERUNS]
+        return bool(tests and (await self._checks.run_patched(sides.patched, tests)).passed)
 
     async def _unsteady_on_base(self, names: Sequence[str], before: TestRun) -> set[str]:
         """Those tests and files that end otherwise when they run on the base again."""
+        checks = self._checks
         if asked := [name for name in names if name not in self._steady]:
-            again = await self._checks.runner.run(
-                self._checks.base, Job(terse=True).among_all(asked)
-            )
+            strategy = Strategy.FRESH if checks.base_runner is checks.runner else Strategy.WARM
+            job = Job(terse=True).among_all(asked)
+            again = await checks.base_runner.run(checks.base, job, strategy)
             if again.errors.keys() <= before.errors.keys():
                 self._steady.update(n for n in asked if again.status(n) == before.status(n))
         return set(names) - self._steady
 
     async def _with_new_baseline(self, comparison: Comparison, successor: Successor) -> Comparison:
         checks, runs = self._checks, comparison.runs
-        if runs.selected is None:
-            doing = "Running the whole suite again without the change"
-            now = await checks.run_suite(checks.base, doing)
-        else:
-            now = await checks.runner.run(checks.base, Job().among_all(runs.selected))
-            now = part_of(now, runs.selected)
-        moved = {test for test, was in runs.before.statuses.items() if now.status(test) != was}
-        flaky = flaky_tests(runs.before.statuses, now.statuses)
-        diff = replace(runs, before=now).compare(successor)
+        now = part_of(await checks.run_patched(checks.base, runs.selected), runs.selected)
+        earlier = runs.before.statuses if runs.is_whole_before else {}
+        moved = {test for test, was in earlier.items() if now.status(test) != was}
+        flaky = [*flaky_tests(earlier, now.statuses), *comparison.flaky]
+        runs = replace(runs, before=now, is_whole_before=True)
+        diff = runs.compare(successor)
         diff = replace(diff, fixed=[test for test in diff.fixed if test not in moved])
-        absent, flaky = sorted(moved.difference(flaky)), [*flaky, *comparison.flaky]
-        return replace(
-            comparison, runs=replace(runs, before=now), tests=diff, flaky=flaky, absent=absent
-        )
+        return replace(comparison, runs=runs, tests=diff, flaky=flaky)
+
+
+def _with_hits_of(probed: TestRun, plain: TestRun) -> TestRun:
+    """What a test ran counts only if it has passed both times."""
+    hits = {test: probed.results[test].touched for test in probed.passed}
+    results = {test: r._replace(touched=hits.get(test)) for test, r in plain.results.items()}
+    return replace(plain, results=results, imports=probed.imports)

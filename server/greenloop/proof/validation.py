@@ -36,8 +36,7 @@ async def validate(
     goal = task.done_when or DoneWhen(kind="tests_pass")
     if not edited and not goal.items:
         return _failure([unmet("The attempt changed nothing.")])
-    missed, _ = await prover.excuse_confined(await _early_failures(prover, goal, patch))
-    if missed:
+    if missed := await _early_failures(prover, goal, patch):
         return _failure(missed)
 
     comparison = await prover.compare(patch)
@@ -45,8 +44,7 @@ async def validate(
     if rejection := _rejection(prover, patch, observed, comparison.lost, intends):
         return rejection
 
-    found = shortfalls(goal, prover.before, comparison, prover.sides(patch).patched)
-    missed, _ = await prover.excuse_confined(found)
+    missed = shortfalls(goal, prover.before, comparison, prover.sides(patch).patched)
     meant_to_fail = goal.items if goal.kind == "test_fails" else ()
     regressions = [finding for finding in comparison.regressions if finding not in missed]
     for name in meant_to_fail:
@@ -56,6 +54,8 @@ async def validate(
     if regressions:
         reason = f"Its own goal is met, but something else broke: {describe(regressions)}"
         return Validation(status="partial", reason=reason, findings=tuple(regressions))
+    if comparison.runs.after.denied:  # The proof will ask the user, as no retry could help.
+        return Validation(status="success", reason="nothing that could run broke")
     if goal.kind == "red_to_green" and (idle := await _passing_anyway(prover, goal, patch)):
         return _failure(idle)
     if not meant_to_fail and (differences := await prover.unwanted_differences(patch, intends)):

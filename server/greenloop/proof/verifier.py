@@ -1,5 +1,6 @@
 """The proof as the loop sees it: a baseline, a verdict on each attempt, and one on the whole."""
 
+import asyncio
 from collections.abc import Sequence
 
 from greenloop.checkers.formatter import formatted
@@ -11,7 +12,8 @@ from greenloop.core.plan import Intent, Request, Task
 from greenloop.core.verdict import Proof, Validation
 from greenloop.proof.baseline import take_baseline
 from greenloop.proof.checks import Checks
-from greenloop.proof.confined_tests import ConfinedTestFinder
+from greenloop.proof.evidence import probes_for
+from greenloop.proof.guard import FileRoles
 from greenloop.proof.pipeline import Prover
 from greenloop.proof.validation import validate
 from greenloop.proof.workbench import SandboxWorkbench, stack
@@ -22,16 +24,25 @@ from greenloop.workspace.secrets import is_secret
 class PatchVerifier:
     def __init__(self, checks: Checks, slips: SlipMaker) -> None:
         self.checks, self.snapshot, self._slips = checks, checks.base.digest, slips
-        self._finder = ConfinedTestFinder(checks)
         self.prover: Prover  # The baseline makes it.
 
     async def baseline(self, request: Request) -> Baseline:
-        before = await take_baseline(self.checks, self._finder, request)
+        before = await take_baseline(self.checks, request)
         self.checks.runner.start_standby_on_demand(before.tests.libraries)
-        self.prover = Prover(self.checks, self._finder, before, self._slips)
+        self.prover = Prover(self.checks, before, self._slips)
         return before.as_baseline()
 
+    async def begin(self, patch: Patch) -> None:
+        """Starts the whole run with a patch that is known already, to go on beside the baseline."""
+        checks = self.checks
+        if checks.is_isolated and checks.settings.proof != "affected":
+            roles = FileRoles(checks.base, (), checks.settings.pytest_args)
+            probes = await asyncio.to_thread(probes_for, patch, roles)
+            checks.begin(checks.base.with_edits(patch.edits), probes)
+
     def workbench(self, done: Patch, draft: Patch | None = None) -> SandboxWorkbench:
+        if not (done.changes or (draft and draft.changes)):  # No edit of the search's is left.
+            self.checks.run_inventions(False)
         return SandboxWorkbench(self.prover, done, self._edits_of(draft, done) if draft else ())
 
     def _edits_of(self, draft: Patch, done: Patch) -> tuple[Edit, ...]:

@@ -179,7 +179,7 @@ async def connect(
     launch: Launch, fork: bool = False, libraries: Sequence[str] = ()
 ) -> AsyncIterator[Connection]:
     """A probe that has loaded pytest and these libraries, and waits before any conftest."""
-    async with process.started(launch.command, launch.cwd, launch.env) as child:
+    async with process.started([*launch.wrapper, *launch.command], launch.cwd, launch.env) as child:
         if launch.low_priority:
             process.lower_priority(child.pid)
         connection = Connection(launch, child)

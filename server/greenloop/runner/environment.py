@@ -1,32 +1,37 @@
 """A sandbox that is ready for the project's programs. This is the only place that makes one."""
 
 import asyncio
-import hashlib
 import os
+import shutil
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
 
-from greenloop.runner.confinement import confine
+from greenloop.core.errors import GreenloopError
+from greenloop.runner.confinement import Enclosure, confinement, credentials
 from greenloop.runner.interpreter import Interpreter
-from greenloop.runner.launch import Launch, Setup, prepare
+from greenloop.runner.launch import Launch, Places, Setup, prepare
+from greenloop.runner.rights import Code, Rights, rights_of
+from greenloop.runner.secret_variables import allowed_variables, named_in
 from greenloop.runner.subprojects import owner
-from greenloop.workspace import process
 from greenloop.workspace.lent_history import LentHistory, path_in_repository
+from greenloop.workspace.repository import find_repository
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.storage import remove, workspace_key
 
 _FEW_FILES = 20  # Writing so few is quicker than a hop to another thread.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Environment:
     sandbox: Sandbox
-    history: LentHistory
-    launch: Launch
-    subprojects: tuple[Launch, ...]  # One for each folder in which pytest runs.
-    unconfined: Launch  # As the user's own checks have it.
+    history: LentHistory | None  # A mounted sandbox has the repository's own.
+    plain: Launch  # Before any confinement. It is for comparing, and is never started.
+    granted: tuple[Launch, ...]  # The workspace's own, and one for each folder where pytest runs.
+    ungranted: tuple[Launch, ...]  # The same, for what we invent.
+    runs_inventions: bool = False
 
     @classmethod
     async def open(
@@ -38,38 +43,45 @@ class Environment:
         for_checkers: bool = False,
         purpose: str = "",
         hidden: Sequence[Path] = (),
-    ) -> Self:
-        """Patches run confined, in sandboxes that the user's own checks never share with them."""
-        tree, settings = setup.tree, setup.settings
+    ) -> "Environment":
+        """Patches have sandboxes that the user's own checks never share with them."""
+        tree, system = setup.tree, await asyncio.to_thread(confinement)
+        rights = rights_of(setup.code, setup.settings, system.why_not)
         name = purpose or ("run" if for_patches else "check") + ("tools" if for_checkers else "")
-        sandbox = Sandbox(tree.cache, path_in_repository(tree.root), name, for_checkers)
+        in_repository = path_in_repository(tree.root)
+        sandbox = Sandbox(tree.cache, in_repository, name, for_checkers, system.lending)
+        is_mounted = system.lending == "mount"
+
+        def get_ready() -> Environment:
+            root = tree.root if is_mounted else sandbox.root
+            places = Places(sandbox.root, root, _temporary_folder(sandbox.root))
+            if system.tool and not _is_compiled(setup.interpreter):
+                places = replace(places, bytecode=sandbox.keep_bytecode_apart(root))
+            launches = prepare(setup, snapshot, places)
+            sandbox.sync(snapshot)
+            history = None if is_mounted else LentHistory(tree.root, sandbox.root)
+            if history:
+                history.refresh()
+            granted = ungranted = _enclosed(launches, rights, sandbox, snapshot, hidden)
+            if system.tool and rights.reaches_outside:
+                strictest = rights_of(Code.INVENTED, setup.settings, "")
+                strictest = replace(strictest, variables=rights.variables)
+                ungranted = _enclosed(launches, strictest, sandbox, snapshot, hidden)
+            return cls(sandbox, history, launches[0], granted, ungranted)
+
         try:
-            launches = prepare(setup, snapshot, sandbox.root)
-            unconfined = launches[0]
-            await asyncio.to_thread(sandbox.sync, snapshot)
-            history = LentHistory(tree.root, sandbox.root)
-            await asyncio.to_thread(history.refresh)
-            if for_patches:
-                if settings.confine:
-                    for launch in launches[1:]:
-                        await _compile_pytest(launch.interpreter)
-                objects = history.borrowed_objects()
-                launches = [
-                    await asyncio.to_thread(confine, each, objects, hidden) for each in launches
-                ]
+            return await asyncio.to_thread(get_ready)
         except BaseException:
             sandbox.close()
             raise
-        return cls(sandbox, history, launches[0], tuple(launches[1:]), unconfined)
 
     @property
-    def key(self) -> str:
-        """This changes with all that can change a test's result, confinement included."""
-        launch, settings = self.launch, self.launch.settings
-        facts = launch.fingerprint, launch.confinement, settings.allow_paths, settings.allow_env
-        return hashlib.sha256(repr((facts, sorted(launch.variables.items()))).encode()).hexdigest()[
-            :16
-        ]
+    def launch(self) -> Launch:
+        return (self.ungranted if self.runs_inventions else self.granted)[0]
+
+    @property
+    def subprojects(self) -> tuple[Launch, ...]:
+        return (self.ungranted if self.runs_inventions else self.granted)[1:]
 
     def launch_for(self, path: str) -> Launch:
         """The launch of the subproject that holds this file or test."""
@@ -83,18 +95,75 @@ class Environment:
             await asyncio.to_thread(self.sandbox.sync, snapshot, clean)
         elif distance:
             self.sandbox.sync(snapshot, clean)
-        if clean:
+        if clean and self.history:
             await asyncio.to_thread(self.history.refresh)
+        self.plain.temporary.mkdir(mode=0o700, exist_ok=True)  # The system clears old ones away.
 
     def close(self) -> None:
+        shutil.rmtree(self.plain.temporary, ignore_errors=True)
         self.sandbox.close()
 
 
-async def _compile_pytest(python: Interpreter) -> None:
-    """Confined, Python cannot cache bytecode, so a new environment would be slow at every start."""
+def _temporary_folder(sandbox: Path) -> Path:
+    """A socket's path may have 103 bytes, so a folder beside the sandbox would be too deep."""
+    folder = Path(tempfile.gettempdir(), f"greenloop-{workspace_key(sandbox)}")
+    remove(folder)  # A holder that was killed has left it.
+    try:
+        folder.mkdir(mode=0o700)
+    except FileExistsError:
+        raise GreenloopError(
+            f"{folder} is another user's. Set TMPDIR to your own folder."
+        ) from None
+    return folder.resolve()
+
+
+def _is_compiled(python: Interpreter) -> bool:
+    """No bytecode can be added to the environment, so one without any would always be slow."""
     major, minor = python.version
-    for folder in python.packages:
-        is_compiled = any(folder.glob(f"_pytest/*/junitxml.*{major}{minor}.pyc"))
-        if not is_compiled and os.access(folder / "_pytest", os.W_OK):
-            packages = [folder / name for name in ("_pytest", "pytest", "pluggy", "iniconfig")]
-            await process.run([python.path, "-I", "-m", "compileall", "-q", *packages], folder)
+    pattern = f"_pytest/__pycache__/junitxml.*{major}{minor}.pyc"
+    holders = [folder for folder in python.packages if (folder / "_pytest").is_dir()]
+    return all(any(folder.glob(pattern)) for folder in holders)
+
+
+def _enclosed(
+    launches: Sequence[Launch],
+    rights: Rights,
+    sandbox: Sandbox,
+    snapshot: Snapshot,
+    hidden: Sequence[Path],
+) -> tuple[Launch, ...]:
+    first, tool = launches[0], confinement().tool
+    if tool is None:
+        return tuple(replace(each, rights=rights) for each in launches)
+    repository = find_repository(first.origin)
+    enclosure = Enclosure(
+        tool,
+        copy=first.sandbox,
+        root=first.origin,
+        temporary=first.temporary,
+        is_confined=rights.is_confined,
+        network=rights.network,
+        granted=[(first.origin / Path(each).expanduser()).resolve() for each in rights.paths],
+        hidden=[*credentials(rights.network), *hidden] if rights.is_confined else (),
+        protected=[first.origin, *(each.resolve() for each in repository or ())],
+        lent=sandbox.lent,
+    )
+    prefix, allowed = enclosure.wrapper(), allowed_variables(first.env, rights)
+    withheld = first.env.keys() - allowed.keys()
+    if tool == "Seatbelt":  # macOS keeps these from its own programs, and so from ours.
+        loader = [f"{name}={value}" for name, value in allowed.items() if name.startswith("DYLD_")]
+        prefix += ["/usr/bin/env", *loader] if loader else []
+    # The probe tells by these whether a failure is a denial.
+    told = {
+        "GREENLOOP_CONFINEMENT": tool,
+        "GREENLOOP_GRANTED": os.pathsep.join(map(str, (first.temporary, *enclosure.granted))),
+        "GREENLOOP_HIDDEN": os.pathsep.join(map(str, enclosure.hidden)),
+        "GREENLOOP_WITHHELD": " ".join(withheld),
+        "GREENLOOP_FIELDS": " ".join(named_in(snapshot, withheld)),
+    }
+
+    def enclose(launch: Launch) -> Launch:
+        env = {name: value for name, value in launch.env.items() if name not in withheld}
+        return replace(launch, wrapper=tuple(prefix), env=env | enclosure.variables | told)
+
+    return tuple(replace(enclose(each), rights=rights) for each in launches)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from greenloop.config import Settings
@@ -11,6 +11,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS
 from greenloop.runner.inputs import digests_of, is_read_unseen
 from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.rights import Code, Rights
 from greenloop.runner.subprojects import holds_tests, owner
 from greenloop.workspace.git import without_git_variables
 from greenloop.workspace.secrets import Redactor, read_env_file, redactor_for, without_model_keys
@@ -30,6 +31,15 @@ class Setup:
     interpreter: Interpreter
     settings: Settings
     low_priority: bool = False
+    code: Code = Code.SAVED
+
+
+@dataclass(frozen=True)
+class Places:
+    sandbox: Path
+    root: Path
+    temporary: Path
+    bytecode: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -38,16 +48,16 @@ class Launch:
     settings: Settings
     origin: Path
     sandbox: Path
-    cwd: Path
-    command: tuple[str, ...]  # pytest's, within the wrapper
+    root: Path  # Where a program within the wrapper sees the sandbox. It may be the origin's path.
+    temporary: Path  # Such programs share it with us, and with each other.
+    cwd: Path  # This is in the sandbox, so a program with no wrapper is not in the user's tree.
+    command: tuple[str, ...]  # pytest's
     env: dict[str, str]
     redact: Redactor
     fingerprint: str  # changes with all that can change a test's result, but for the files
     low_priority: bool = False
     wrapper: tuple[str, ...] = ()  # put before a command, it confines it
-    confined: bool = False  # something is kept from the tests that the user's own run would have
-    has_own_network: bool = False  # Seatbelt lets tests reach this machine's own servers.
-    confinement: str = ""  # how, as a sentence for the proof
+    rights: Rights = field(default_factory=Rights)
     folder: str = ""  # the subproject whose tests it runs
 
     @property
@@ -57,21 +67,23 @@ class Launch:
     @property
     def is_isolated(self) -> bool:
         """Whether nothing that the tests leave behind can outlast their sandbox."""
-        return self.has_own_network and not self.settings.allow_paths
+        return not self.rights.reaches_outside
 
     def presentable(self, text: str) -> str:
         """A test's words, without secrets and without the sandbox's path."""
-        return self.redact(text.replace(f"{self.sandbox}{os.sep}", ""))
+        for place in (self.sandbox, self.root):
+            text = text.replace(f"{place}{os.sep}", "")
+        return self.redact(text)
 
     def within(self, folder: str, interpreter: Interpreter) -> "Launch":
         """As for a person who has gone to this folder, and activated its environment."""
         folders = str(interpreter.path.parent), self.env.get("PATH")
         programs = os.pathsep.join(filter(None, folders))
-        env = self.env | {"PATH": programs, "PWD": str(self.sandbox / folder)}
+        env = self.env | {"PATH": programs, "PWD": str(self.root / folder)}
         return replace(self, interpreter=interpreter, cwd=self.sandbox / folder, env=env)
 
 
-def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
+def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
     """The workspace's own launch, followed by one for each folder in which pytest is to run."""
     interpreter, settings, origin = setup.interpreter, setup.settings, snapshot.root
     cwd = Path(os.path.normpath(origin / settings.pytest_cwd))
@@ -81,11 +93,12 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
         )
     own = {**read_env_setting(setup), **settings.env}
     env = without_model_keys(without_git_variables({**os.environ, **own}))
-    in_place = [entry.ref for entry in snapshot.entries.values() if entry.kind == "outside"]
+    root, entries = places.root, snapshot.entries.values()
+    in_place = [entry.ref for entry in entries if entry.kind == "outside" and not entry.version]
     in_place += [str(real_path(folder)) for folder in interpreter.packages]
     env |= {
         "GREENLOOP_ORIGIN": str(origin),
-        "GREENLOOP_SANDBOX": str(sandbox),
+        "GREENLOOP_SANDBOX": str(root),
         "GREENLOOP_IN_PLACE": os.pathsep.join(in_place),
         "PYTHONPATH": os.pathsep.join(filter(None, (str(PROBE), env.get("PYTHONPATH")))),
     }
@@ -104,12 +117,16 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
         settings.skip_checks,
         above and above.read_bytes(),
     )
+    if places.bytecode:
+        env["PYTHONPYCACHEPREFIX"] = str(places.bytecode)
     bare = Launch(
         interpreter=interpreter,
         settings=settings,
         origin=origin,
-        sandbox=sandbox,
-        cwd=sandbox,
+        sandbox=places.sandbox,
+        root=root,
+        temporary=places.temporary,
+        cwd=places.sandbox,
         command=(),
         env=env,
         redact=redactor_for(setup.tree, snapshot, own),
@@ -120,11 +137,11 @@ def prepare(setup: Setup, snapshot: Snapshot, sandbox: Path) -> list[Launch]:
     def for_folder(folder: str) -> Launch:
         start = folder or "/".join(cwd.relative_to(origin).parts)
         python = interpreter.of(folder)
-        arguments = [each.replace(str(origin), str(sandbox)) for each in settings.pytest_args]
+        arguments = [each.replace(str(origin), str(root)) for each in settings.pytest_args]
         inner = (other for other in folders if other and owner(folders, other) == folder)
-        arguments += [f"--ignore={sandbox / other}" for other in inner]
-        if not _has_own_config(snapshot, start, settings):
-            arguments = [*_without_own_config(above, sandbox, start), *arguments]
+        arguments += [f"--ignore={root / other}" for other in inner]
+        if root != origin and not _has_own_config(snapshot, start, settings):
+            arguments = [*_without_own_config(above, root, start), *arguments]
         command = (str(python.path), str(PROBE / "greenloop_probe" / "__main__.py"), *arguments)
         return replace(bare.within(start, python), command=command, folder=folder)
 

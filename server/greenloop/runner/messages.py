@@ -1,11 +1,12 @@
 """What is sent to the probe, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
+from greenloop.core.access import Need
 from greenloop.core.findings import Frame
 from greenloop.core.value import Value
 from greenloop.runner.ids import file_of
@@ -61,6 +62,14 @@ class Swap:
 
 
 @dataclass(frozen=True)
+class Probes:
+    """Where to notice that a test has come by. Nothing else is watched, so it costs no time."""
+
+    lines: Mapping[str, Sequence[int]]  # By file: those of statements, and where functions begin.
+    reads: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Job:
     """Which tests to run, and what to record of them."""
 
@@ -74,7 +83,7 @@ class Job:
     skips_imports: bool = False  # Do not record collection, as a later job will.
     trace: bool = False  # Record lines too, in `trace_files` or everywhere.
     trace_files: tuple[str, ...] | None = None
-    for_evidence: bool = False  # Also trace calls, and the Pythons that the tests start.
+    probes: Probes | None = None  # Only a fresh process can carry them.
     terse: bool = False  # Describe failures without their local variables.
     keeps_output: bool = False  # Report what passing tests print, too.
     in_full: bool = False  # Report whole tracebacks and all output, for an editor to show.
@@ -136,6 +145,7 @@ class Failure(Value):
     exception: str = ""
     frames: tuple[Frame, ...] = ()
     line: int = 1  # where the test is
+    is_in_setup: bool = False
     missing: str = ""  # the module that was not found
     output: str = ""
     expected: str | None = None
@@ -229,12 +239,21 @@ class Result(_Message):
     printed: str = ""
     values: tuple[TracedCall, ...] = ()
     suspects: tuple[str, ...] = ()
+    is_denied: bool = False
 
 
 class SkippedFile(_Message):
     type: Literal["skipped_file"]
     path: str
     reason: str = ""
+
+
+class Denied(_Message):
+    """It comes before the test's result, and in place of its failure."""
+
+    type: Literal["denied"]
+    test: str
+    needs: tuple[Need, ...]
 
 
 class Stopping(_Message):
@@ -259,6 +278,7 @@ class Done(_Message):
     type: Literal["done"]
     status: int
     leaks: tuple[str, ...]
+    found_in_cwd: tuple[str, ...]
     imports: Touched | None
     has_threshold: bool
     is_judged_at_end: bool
@@ -288,6 +308,7 @@ Message = Annotated[
     | Failed
     | Result
     | SkippedFile
+    | Denied
     | Stopping
     | Aborted
     | Interrupted

@@ -139,7 +139,8 @@ class ProcessPool:
         """It is forked for each job. Where it cannot be, it does one while the next one starts."""
         base, libraries = self._standby_started_with or (snapshot, ())
         changed = snapshot.entries.differences(base.entries)
-        if any(path.endswith(_PYTEST_SETTINGS) for path in changed):
+        has_old_mounts = any(snapshot.is_lent(path) or base.is_lent(path) for path in changed)
+        if has_old_mounts or any(path.endswith(_PYTEST_SETTINGS) for path in changed):
             self.drop_standby()
         connection = await self.ready_standby()
         ready = connection.ready.result() if connection else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Literal, NamedTuple
 
+from greenloop.core.access import Need
 from greenloop.core.findings import Finding
 from greenloop.core.words import count
 from greenloop.runner.ids import family
@@ -37,6 +38,7 @@ class TestResult(NamedTuple):
     printed: str = ""  # All of its output, if the job asks for that.
     values: tuple[TracedCall, ...] = ()
     suspects: tuple[str, ...] = ()  # The users of a shared fixture whose teardown failed after it.
+    is_denied: bool = False
 
 
 @dataclass
@@ -49,10 +51,14 @@ class TestRun:
     results: dict[str, TestResult] = field(default_factory=dict)
     failures: dict[str, Finding] = field(default_factory=dict)  # By test.
     errors: dict[str, Finding] = field(default_factory=dict)  # By file; "" is pytest itself.
+    # These are neither red nor green. Their status is `skipped`, and they have no finding.
+    denied: dict[str, tuple[Need, ...]] = field(default_factory=dict)
+    not_set_up: frozenset[str] = frozenset()  # These have failed before they began.
     missing_modules: dict[str, str] = field(default_factory=dict)  # By the finding's id.
     imports: Touched = field(default_factory=Touched)
     libraries: tuple[str, ...] = ()
-    leaks: frozenset[str] = frozenset()  # Modules that came from outside the sandbox.
+    leaks: frozenset[str] = frozenset()  # Modules and files that came from the user's own tree.
+    found_in_cwd: frozenset[str] = frozenset()  # Modules that only `python -m pytest` finds.
     uses_xdist: bool = False  # The project's options ask for pytest-xdist.
     distributed: bool = False  # pytest-xdist did run it.
     skipped_files: tuple[str, ...] = ()  # These have skipped themselves as they were imported.
@@ -119,8 +125,12 @@ class TestRun:
     def updated_by(self, later: "TestRun") -> "TestRun":
         """This run, with the newer results of some of its tests."""
         failures = {test: f for test, f in self.failures.items() if test not in later.results}
+        denied = {test: needs for test, needs in self.denied.items() if test not in later.results}
         return replace(
             self,
+            denied=denied | later.denied,
+            not_set_up=(self.not_set_up - later.results.keys()) | later.not_set_up,
+            found_in_cwd=self.found_in_cwd | later.found_in_cwd,
             results=self.results | later.results,
             failures=failures | later.failures,
             missing_modules=self.missing_modules | later.missing_modules,
@@ -149,8 +159,9 @@ class TestRun:
         )
 
     def tally(self) -> str:
-        by_status = Counter(self.statuses.values())
-        parts = [f"{by_status[s]:,} {s}" for s in ("failed", "passed", "skipped") if by_status[s]]
+        by_status = Counter("denied" if t in self.denied else s for t, s in self.statuses.items())
+        kinds = ("failed", "passed", "skipped", "denied")
+        parts = [f"{by_status[kind]:,} {kind}" for kind in kinds if by_status[kind]]
         if self.errors:
             parts.append(count(len(self.errors), "error"))
         return ", ".join(parts) or "no tests"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
+from greenloop.core.access import needs_in
 from greenloop.runner.environment import Environment
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Setup
@@ -23,7 +24,8 @@ class Runner:
         self.environment, self._for_patches = environment, for_patches
         self.expected = TestRun()  # How the tests last ended, to tell what a selection changes.
         self.swapping = Swapping()
-        self._pools = [ProcessPool(each, self.swapping) for each in environment.subprojects]
+        launches = {id(each): each for each in (*environment.granted, *environment.ungranted)}
+        self._all_pools = {key: ProcessPool(each, self.swapping) for key, each in launches.items()}
         self._on_demand: Sequence[str] | None = None
         self._is_dirty = True  # Tests may have left files in the sandbox.
         self._running = 0
@@ -32,6 +34,10 @@ class Runner:
     @classmethod
     async def open(cls, setup: Setup, snapshot: Snapshot, *, for_patches: bool) -> Self:
         return cls(await Environment.open(setup, snapshot, for_patches=for_patches), for_patches)
+
+    @property
+    def _pools(self) -> list[ProcessPool]:
+        return [self._all_pools[id(launch)] for launch in self.environment.subprojects]
 
     async def run(
         self,
@@ -67,7 +73,11 @@ class Runner:
         return replace(run, newly_skipped=tuple(t for t in sorted(skipped) if not run.has_run(t)))
 
     def _is_newly_skipped(self, result: TestResult) -> bool:
-        return result.status == "skipped" and self.expected.has_run(result.test)
+        return (
+            result.status == "skipped"
+            and not result.is_denied
+            and self.expected.has_run(result.test)
+        )
 
     def _misses_an_import(self, job: Job, run: TestRun) -> bool:
         """A check goes on to collect everything anyway, so only a proof needs to ask this."""
@@ -77,6 +87,22 @@ class Runner:
         return not new.isdisjoint(run.missing_modules)
 
     async def _run(
+        self,
+        snapshot: Snapshot,
+        job: Job,
+        strategy: Strategy,
+        supervision: Supervision,
+        clean: bool,
+    ) -> TestRun:
+        run = await self._run_once(snapshot, job, strategy, supervision, clean)
+        loans = [need.what for need in needs_in(run.denied) if need.kind == "loan"]
+        if self._running or not self.environment.sandbox.loans.take_over(loans):
+            return run
+        await self.stop_processes()
+        await self.sync(snapshot, clean=True)
+        return await self._run(snapshot, job, strategy, supervision, clean)
+
+    async def _run_once(
         self,
         snapshot: Snapshot,
         job: Job,
@@ -145,7 +171,7 @@ class Runner:
     async def sync(self, snapshot: Snapshot, *, clean: bool = False) -> None:
         """Makes the sandbox hold the snapshot, for a program other than pytest to read."""
         if self.environment.sandbox.distance_to(snapshot) != 0:
-            for pool in self._pools:
+            for pool in self._all_pools.values():
                 pool.stop_collecting()
         for pool in self._pools:
             if clean and pool.needs_its_files and not self._for_patches:
@@ -217,7 +243,7 @@ class Runner:
             pool.drop_head_start()
 
     async def stop_processes(self) -> None:
-        await asyncio.gather(*(pool.close() for pool in self._pools))
+        await asyncio.gather(*(pool.close() for pool in self._all_pools.values()))
 
     async def close(self) -> None:
         try:

@@ -21,7 +21,7 @@ from greenloop.runner.results import TestRun
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, save_json
 
-FORMAT = 4
+FORMAT = 5
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Series:
     kept: int
 
 
-WHOLE_RUNS = Series("plain runs of the whole suite", kept=8)
 _SEEN = Series("how tests have ended in plain runs, in whatever environment", kept=30)
+_FAILED = Series("the failures of whole runs, with the ignored files as they were", kept=8)
 
 
 def checks_with(markers: str) -> Series:
@@ -92,6 +92,22 @@ class ResultStore:
         stored = self.get(_SEEN, files, "any")
         seen = stored.details if stored else {}
         return set(seen.get("passed", ())), set(seen.get("failed", ()))
+
+    def note_failures(self, snapshot: str, tests: Iterable[str]) -> None:
+        self.put(_FAILED, Stored(snapshot, "any", TestRun(), {"failed": list(tests)}))
+
+    def failures_on(self, snapshot: str) -> list[str]:
+        """The tests that failed in the last whole run on these very files."""
+        stored = self.get(_FAILED, snapshot, "any")
+        return list(stored.details.get("failed", ())) if stored else []
+
+    def last_failures(self) -> list[str]:
+        """Those of the last whole run that had any. A patch may well be meant to fix them."""
+        with contextlib.suppress(OSError):
+            for stored in filter(None, map(_load, self._newest_first(_FAILED))):
+                if failed := stored.details.get("failed"):
+                    return list(failed)
+        return []
 
     def mark_green(self, snapshot: Snapshot) -> None:
         """Notes that no test fails on these files. It is slow, as it lists every Python file."""

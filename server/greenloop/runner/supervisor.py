@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import secrets
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 
+from greenloop.core.access import Need, what_was_denied
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding, Frame, Kind
 from greenloop.core.words import count
@@ -14,8 +16,9 @@ from greenloop.runner import messages
 from greenloop.runner.connection import COLLECTION_FACTOR, Stream, connect
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Failure, Job, Touched
+from greenloop.runner.messages import Failure, Job, Probes, Touched
 from greenloop.runner.results import TestResult, TestRun
+from greenloop.runner.secret_variables import is_of_a_database
 from greenloop.workspace import process
 
 MAX_RESTARTS = 50
@@ -58,10 +61,25 @@ class Supervision:
 def fresh(launch: Launch) -> Starter:
     @contextlib.asynccontextmanager
     async def start(job: Job) -> AsyncIterator[Stream]:
-        async with connect(launch) as connection, connection.job(job, forked=False) as stream:
-            yield stream
+        with _carrying(launch, job.probes) as probed:
+            async with connect(probed) as connection, connection.job(job, forked=False) as stream:
+                yield stream
 
     return start
+
+
+@contextlib.contextmanager
+def _carrying(launch: Launch, probes: Probes | None) -> Iterator[Launch]:
+    """Every Python must know of them as it starts, since pytest imports plugins before any job."""
+    if probes is None:
+        yield launch
+        return
+    file = launch.temporary / f"probes-{secrets.token_hex(6)}"
+    file.write_text(ascii(vars(probes)))
+    try:
+        yield replace(launch, env=launch.env | {"GREENLOOP_PROBES": str(file)})
+    finally:
+        file.unlink(missing_ok=True)
 
 
 async def supervise(start: Starter, job: Job, launch: Launch, supervision: Supervision) -> TestRun:
@@ -161,6 +179,9 @@ class _Monitor:
                 self._fail(message.test, message.failure, "test")
             case messages.Uncollectable():
                 self._fail(message.test, message.failure, "collection")
+            case messages.Denied():
+                needs = (*run.denied.get(message.test, ()), *map(self._as_asked, message.needs))
+                run.denied[message.test] = tuple(dict.fromkeys(needs))
             case messages.Collected() if not run.collected:
                 run.add_collection(message)
             case messages.Chosen():
@@ -171,6 +192,7 @@ class _Monitor:
                 self._done, run.has_threshold = message, message.has_threshold
                 run.is_judged_at_end = message.is_judged_at_end
                 run.leaks = run.leaks.union(message.leaks)
+                run.found_in_cwd = run.found_in_cwd.union(message.found_in_cwd)
                 run.imports = message.imports or run.imports
             case messages.Aborted():
                 self._abort = message.failure
@@ -180,7 +202,17 @@ class _Monitor:
             case messages.Unswappable():
                 raise CannotSwap(message.reason)
 
+    def _as_asked(self, need: Need) -> Need:
+        """A database's password comes with the network, so that there is one question."""
+        if need.kind == "variable" and is_of_a_database(need.what):
+            return Need(kind="network", what=f"the database of {need.what}")
+        return need.model_copy(update={"what": self._launch.redact(need.what)})
+
     def _record(self, result: TestResult) -> None:
+        if needs := self._run.denied.get(result.test):
+            self._run.failures.pop(result.test, None)  # Its teardown may be what was denied.
+            note = f"{what_was_denied({'It': needs})}."
+            result = result._replace(status="skipped", note=note, is_denied=True)
         if result.test in self._run.failures:  # Two tests can share an id.
             result = result._replace(status="failed")
         if result.printed or result.values:
@@ -190,11 +222,15 @@ class _Monitor:
             self._supervision.on_result(result)
 
     def _fail(self, test: str, failure: Failure, kind: Kind) -> None:
+        if test in self._run.denied and (test or kind != "timeout"):
+            return
         finding = _finding(test, failure, kind, self._launch)
         if "::" in test and kind != "collection":
             self._run.failures[test] = finding
         else:
             self._run.errors[test] = finding
+        if failure.is_in_setup:
+            self._run.not_set_up |= {test}
         if failure.missing:
             self._run.missing_modules[finding.id] = failure.missing
         if self._supervision.on_failure:
@@ -263,7 +299,7 @@ class _Monitor:
                 how = interruption.failure.message if interruption else f"exit status {status}"
                 message = f"pytest ended in the middle of this test ({how})."
                 self._fail(test, Failure(message=message, frames=frames), "crash")
-            if test in failures:
+            if test in failures or test in self._run.denied:
                 partly_seen = touched.model_copy(update={"opaque": True})
                 self._record(TestResult(test, "failed", time.monotonic() - since, 0, partly_seen))
 
@@ -274,6 +310,8 @@ class _Monitor:
             return
         ended_well = self._done is not None and status in (0, _NO_TESTS)
         if ended_well or self.interrupted_at or (self._run.findings and not self._abort):
+            return
+        if self._run.denied:
             return
         printed = self._stream.connection.printed
         has_run_all = self.chosen is not None and self._run.results.keys() >= set(self.chosen)

@@ -1,5 +1,6 @@
 """What the user can do next with a run, and when its patch may be applied unread."""
 
+from greenloop.core.access import GRANTS
 from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.state import RunState
@@ -34,7 +35,10 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
         are_others = Action.APPROVE_ITEMS in run.remedies
         approve = Action.APPROVE_ITEMS if are_others else Action.APPROVE_TEST_CHANGES
         return [Action.REVIEW, approve, Action.DISCARD]
-    if Action.LIFT_CONFINEMENT in run.remedies:
+    if grants := [action for action in run.remedies if action in GRANTS]:
+        return [grants[0], Action.DISMISS]
+    is_denied = run.baseline.is_confined or (run.proof and run.proof.outcome == "blocked")
+    if status == "blocked" and is_denied:
         return [Action.RESUME, Action.DISMISS]
     if status == "blocked":
         return [Action.ANSWER if run.plan else Action.RETRY, Action.DISMISS]

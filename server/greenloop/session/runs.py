@@ -17,7 +17,6 @@ from greenloop.core.plan import Plan, Request, Task
 from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
 from greenloop.history.plans import read_plan, save_plan, saved_goal
-from greenloop.runner.confinement import confinement
 from greenloop.session.cancelling import cancel_once, was_cancelled
 from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import (
@@ -188,10 +187,8 @@ class Runs:
 
     async def wait_for_cancelled(self) -> None:
         """What their tests hold outside the sandbox must be freed before others need it."""
-        settings = self._state.settings
-        is_closed = settings.confine and not (settings.allow_network or settings.allow_paths)
         for run in [run for run in self._active.values() if run.is_cancelled]:
-            if not (is_closed and confinement().available):
+            if self._watcher.reaches_outside:
                 await run.wait()
 
     def discard(self, run_id: str | None) -> str:

@@ -71,7 +71,15 @@ def assemble_team(
     def tested_files() -> TestedFiles:
         tests, is_source = verifier.prover.before.tests, verifier.prover.before.roles.is_source
         recorded = checks.known.map if checks.known else DependencyMap()
-        return TestedFiles(checks.base, tests, is_source, recorded, checks.runner, checks.store)
+        return TestedFiles(
+            checks.base,
+            tests,
+            is_source,
+            recorded,
+            checks.runner,
+            checks.store,
+            lambda: checks.run_inventions(True),
+        )
 
     locator = FaultLocator(tested_files, emit)
     ladder = [Rung(own.executor)] if own.executor else []

@@ -13,7 +13,7 @@ from greenloop.session.state import State
 from greenloop.workspace.snapshot import Snapshot
 
 _OfChecks = Literal["idle", "off", "checking", "green", "failing", "syntax_error", "error"]
-Kind = Literal[_OfChecks, "running", "fix_ready", "waiting"]
+Kind = Literal[_OfChecks, "needs_access", "running", "fix_ready", "waiting"]
 SETTLED = "A plain run of the whole suite agrees."
 NOT_SETTLED = "Not settled: the whole suite has not run on these files as plain pytest would."
 MANY_FAILURES = 100  # With more, single tests are marked only in the files that are open.
@@ -65,6 +65,8 @@ def _status_of_checks(state: State) -> Status:
     if verdict.outcome == "unproven":
         return Status("error", "no tests", verdict.summary)
     findings = [found.finding for found in state.findings.values()]
+    if verdict.outcome == "blocked":
+        return Status("needs_access", "tests need access", verdict.summary, verdict.remedies)
     detail = f"{verdict.summary} {SETTLED if verdict.settled else NOT_SETTLED}"
     unsaved = ", unsaved" if verdict.unsaved else ""
     if tests := sum(finding.source == TESTS or finding.kind == "test" for finding in findings):

@@ -8,8 +8,9 @@ from dataclasses import replace
 from greenloop.agents.repair.slips import everyday_slips
 from greenloop.config import Settings
 from greenloop.core import events
+from greenloop.core.access import grants_for
 from greenloop.core.edits import Patch
-from greenloop.core.errors import Action, Conflict, GreenloopError, NeedsUser, Refused
+from greenloop.core.errors import Conflict, GreenloopError, NeedsUser, Refused
 from greenloop.core.findings import remedies_for
 from greenloop.core.loop import Loop
 from greenloop.core.state import Recorder
@@ -17,6 +18,7 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
+from greenloop.runner.rights import Code
 from greenloop.session.moments import Moment, as_it_was
 from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
@@ -36,15 +38,24 @@ async def open_verifier(
     settings: Settings,
     base: Snapshot,
     checkout: Checkout | None = None,
+    patch: Patch | None = None,
+    has_unsaved_text: bool = False,
 ) -> AsyncIterator[PatchVerifier]:
+    """`patch` is given if it is known already."""
+
     def say(message: str) -> None:
         recorder.emit(events.Progress(message=message))
 
     # A search that a save has started must not slow the user down, but a second proof is awaited.
     low_priority = recorder.state.request.background and recorder.state.outcome is None
-    setup = replace(await project.setup(settings, base), low_priority=low_priority)
+    code = Code.COMMITTED if checkout else Code.PATCH
+    if has_unsaved_text or (base.held and not checkout):
+        code = Code.INVENTED
+    setup = replace(await project.setup(settings, base), low_priority=low_priority, code=code)
     await asyncio.to_thread(sweep)
-    async with open_checks(setup, base, say, project.extensions.checks, checkout) as checks:
+    custom, patched = project.extensions.checks, base.with_edits(patch.edits) if patch else None
+    async with open_checks(setup, base, say, custom, checkout, patched) as checks:
+        checks.run_inventions(recorder.state.searched)
         yield PatchVerifier(checks, everyday_slips)
 
 
@@ -81,6 +92,7 @@ async def verify(
     request = recorder.state.request
     async with project.turn(recorder.emit):
         tree = await project.snapshot()
+        is_unsaved = bool(tree.held)
         checkout, diff = None, subject if isinstance(subject, bytes) else b""
         if isinstance(subject, Moment):
             checkout = await as_it_was(subject, project.tree, tree)
@@ -113,10 +125,9 @@ async def verify(
             )
         if not patch.changes:
             raise GreenloopError("The patch changes nothing. Check that it is the right one.")
-        async with open_verifier(project, recorder, settings, base, checkout) as verifier:
-            baseline = await verifier.baseline(request)
-            recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
-            _end(recorder, await verifier.prove(patch, ()), patch)
+        opening = open_verifier(project, recorder, settings, base, checkout, patch, is_unsaved)
+        async with opening as verifier:
+            await _prove(verifier, recorder, patch)
 
 
 async def pin(project: Project, recorder: Recorder, settings: Settings) -> None:
@@ -139,16 +150,20 @@ async def prove_a_part(project: Project, recorder: Recorder, settings: Settings)
         patch = rebase(part_of(whole.patch, request.only), base)
         if not patch.changes:
             raise GreenloopError("The files hold that part already. There is nothing to apply.")
-        async with open_verifier(project, recorder, settings, base) as verifier:
-            baseline = await verifier.baseline(request)
-            recorder.emit(events.Surveyed(baseline=baseline, snapshot=base.digest))
-            _end(recorder, await verifier.prove(patch, ()), patch)
+        async with open_verifier(project, recorder, settings, base, patch=patch) as verifier:
+            verifier.checks.run_inventions(whole.searched)
+            await _prove(verifier, recorder, patch)
+
+
+async def _prove(verifier: PatchVerifier, recorder: Recorder, patch: Patch) -> None:
+    await verifier.begin(patch)
+    baseline = await verifier.baseline(recorder.state.request)
+    recorder.emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
+    _end(recorder, await verifier.prove(patch, ()), patch)
 
 
 def _end(recorder: Recorder, proof: Proof, patch: Patch) -> None:
     recorder.emit(events.Proved(proof=proof))
-    remedies = remedies_for(proof.findings)
-    if proof.outcome == "blocked":
-        remedies = (Action.LIFT_CONFINEMENT,)
+    remedies = grants_for(proof.needs) or remedies_for(proof.findings)
     outcome, summary = proof.outcome, proof.reason
     recorder.emit(events.Ended(outcome=outcome, summary=summary, patch=patch, remedies=remedies))

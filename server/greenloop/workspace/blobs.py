@@ -4,13 +4,14 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
 
 from greenloop.core.errors import GreenloopError
 from greenloop.workspace.storage import UNUSED_SECONDS, write_atomically
 
 KEEP_SECONDS = 24 * 3600  # far longer than any run that may still hold an old snapshot
+_MOST_SPARE_BYTES = 12 * 2**20  # Of versions that nothing is known to need, but for the last.
 
 
 def digest_of(data: bytes) -> str:
@@ -21,11 +22,13 @@ class Blobs:
     def __init__(self, folder: Path) -> None:
         self._folder, self._holds = folder, folder.with_name("holds")
         folder.mkdir(parents=True, exist_ok=True)
+        self._added = _MOST_SPARE_BYTES  # Since the last pruning, which each process does at first.
 
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
         if not self.touch(digest):
             write_atomically(self._folder / digest, data)
+            self._added += len(data)
         return digest
 
     def touch(self, digest: str) -> bool:
@@ -56,25 +59,34 @@ class Blobs:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, data)
                 return data
-        raise GreenloopError("A file in greenloop's cache was damaged. Run again to rebuild it.")
+        raise GreenloopError("An earlier version of a file has left greenloop's cache. Run again.")
 
     def hold(self, holder: str, digests: Iterable[str]) -> None:
         """Keeps these for a week, in place of those that this holder has named before."""
         self._holds.mkdir(exist_ok=True)
         write_atomically(self._holds / holder, "\n".join(digests).encode())
 
-    def prune(self, in_use: Container[str]) -> None:
-        held: set[str] = set()
+    @property
+    def needs_pruning(self) -> bool:
+        return self._added > _MOST_SPARE_BYTES // 4
+
+    def prune(self, in_use: Set[str]) -> None:
+        """A file that keeps changing must not fill the disk with its versions."""
+        self._added, held = 0, set[str]()
         for hold in self._holds.glob("*"):
             with contextlib.suppress(FileNotFoundError):
                 if hold.stat().st_mtime < time.time() - UNUSED_SECONDS:
                     hold.unlink()
                 else:
                     held.update(hold.read_text("ascii", "replace").split())
-        for digest in self.digests() - held:
-            path = self._folder / digest
-            try:
-                if digest not in in_use and path.stat().st_mtime < time.time() - KEEP_SECONDS:
-                    path.unlink()
-            except FileNotFoundError:
-                continue
+        spare = []
+        for path in (self._folder / digest for digest in self.digests() - held - in_use):
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                spare.append((status.st_size, status.st_mtime, path))
+        # The small ones are kept first: they are source files, which a run may be about to read.
+        newest, kept = max((when for _, when, _ in spare), default=0), 0
+        for size, when, path in sorted(spare, key=lambda each: (each[0] >> 16, -each[1])):
+            kept += size
+            if when < time.time() - KEEP_SECONDS or (kept > _MOST_SPARE_BYTES and when < newest):
+                path.unlink(missing_ok=True)

@@ -8,11 +8,12 @@ _MOST_RECENT = 2000
 
 
 class Entry(NamedTuple):
-    # A `link` is a symbolic link to a path in the workspace. `outside` is all that is referred
-    # to in place: an environment, a large ignored tree, the target of a link that leaves.
+    # A `link` is a symbolic link to a path in the workspace. `outside` is all that is only
+    # lent to a sandbox: an environment, a large ignored file or tree, a link that leaves.
     kind: Literal["file", "link", "outside", "folder"]
     ref: str = ""  # a file's digest, or a target
     executable: bool = False
+    version: int = 0  # For a file outside, the time of its last change.
 
 
 class Entries(Mapping[str, Entry]):
@@ -66,4 +67,5 @@ class Entries(Mapping[str, Entry]):
 def _fingerprint(path: str, entry: Entry | None) -> int:
     if entry is None:
         return 0
-    return int.from_bytes(hashlib.sha256(repr((path, *entry)).encode()).digest()[:16])
+    described = (path, *(entry if entry.version else entry[:3]))
+    return int.from_bytes(hashlib.sha256(repr(described).encode()).digest()[:16])

@@ -1,5 +1,6 @@
 """What greenloop does with git: lend a sandbox its history, read a commit, and make one."""
 
+import functools
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -27,9 +28,14 @@ async def _git(root: Path, *arguments: str, index: Path | None = None, stdin: by
 
 
 async def _git_bytes(
-    root: Path, *arguments: str, index: Path | None = None, stdin: bytes = b""
+    root: Path,
+    *arguments: str,
+    index: Path | None = None,
+    stdin: bytes = b"",
+    is_a_submodule: bool = False,
 ) -> bytes:
-    env = {**os.environ, **({"GIT_INDEX_FILE": str(index)} if index else {})}
+    env = without_git_variables(os.environ) if is_a_submodule else dict(os.environ)
+    env |= {"GIT_INDEX_FILE": str(index)} if index else {}
     done = await process.run(["git", *arguments], root, env, stdin, timeout=_HOOK_SECONDS)
     if done.status != 0:
         raise GreenloopError(f"git {arguments[0]} failed: {done.complaint or 'no message'}")
@@ -84,39 +90,71 @@ async def head_and_index(tree: Snapshot, name: str) -> tuple[Checkout, Snapshot]
     return await at_commit(tree, name), staged.snapshot
 
 
-async def _checked_out(tree: Snapshot, revision: str, name: str) -> Checkout:
-    root = tree.root
-    listing = await _git_bytes(root, "ls-tree", "-r", "-z", revision)
+async def _checked_out(tree: Snapshot, revision: str, name: str, within: str = "") -> Checkout:
+    """`within` is the folder of a submodule, with its slash."""
+    root = tree.root / within
+    git = functools.partial(_git_bytes, root, is_a_submodule=bool(within))
+    listing = await git("ls-tree", "-r", "-z", revision)
     rows = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0") if row)
-    modes = {path: facts.split()[0] for facts, _, path in rows}
+    listed = {path: facts.split() for facts, _, path in rows}
+    modes = {path: mode for path, (mode, _, _) in listed.items()}
     # An index of that commit, so that nothing marked in the user's own can hide a change.
     with tempfile.TemporaryDirectory() as folder:
         index = Path(folder, "index")
-        await _git(root, "read-tree", "--no-sparse-checkout", revision, index=index)
-        await _git(root, "update-index", "-q", "--refresh", index=index)
+        await git("read-tree", "--no-sparse-checkout", revision, index=index)
+        await git("update-index", "-q", "--refresh", index=index)
         asked = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        changed = {*os.fsdecode(await _git_bytes(root, *asked, index=index)).split("\0")} - {""}
-    tagged = os.fsdecode(await _git_bytes(root, "ls-files", "-z", "-t")).split("\0")
-    sparse = {row[2:] for row in tagged if row.startswith("S ") and row[2:] not in tree.entries}
-    changed -= sparse
+        changed = {*os.fsdecode(await git(*asked, index=index)).split("\0")} - {""}
+    tagged = os.fsdecode(await git("ls-files", "-z", "-t")).split("\0")
+    sparse = {
+        row[2:] for row in tagged if row.startswith("S ") and within + row[2:] not in tree.entries
+    }
+    submodules = [p for p, mode in modes.items() if mode == "160000" and _is_a_clone(root / p)]
+    changed -= {*sparse, *submodules}
     if len(changed) > MAX_PATCH_FILES:
         message = f"Over {MAX_PATCH_FILES:,} files differ from {name}. Name a later commit."
         raise GreenloopError(message)
     edits, shared = [], []
     for path in sorted(changed):
-        entry, mode = tree.entries.get(path), modes.get(path)
-        above = (tree.entries.get(str(up)) for up in PurePosixPath(path).parents)
+        ours = within + path
+        entry, mode = tree.entries.get(ours), modes.get(path)
+        above = (tree.entries.get(str(up)) for up in PurePosixPath(ours).parents)
         if any(each and each.kind != "folder" for each in above):
             continue  # in an environment that nobody has ignored
         if mode is None and (entry is None or entry.kind == "outside"):
             continue  # such as a cache, a nested clone, or a link to an environment
         if (entry and entry.kind != "file") or not (mode or "100").startswith("100"):
-            shared.append(path)
+            shared.append(ours)
             continue
-        content = mode and await _git_bytes(root, "cat-file", "--filters", f"{revision}:./{path}")
+        content = mode and await git("cat-file", "--filters", f"{revision}:./{path}")
         executable = mode == "100755" and os.name != "nt"
-        edits.append(Edit(path=path, content=content if mode else None, executable=executable))
-    return Checkout(tree.with_edits(edits), tuple(shared))
+        edits.append(Edit(path=ours, content=content if mode else None, executable=executable))
+    tree = tree.with_edits(edits)
+    for path in submodules:
+        try:
+            inner = await _checked_out(tree, listed[path][2], name, f"{within}{path}/")
+        except GreenloopError:  # That commit has not been fetched.
+            shared.append(within + path)
+        else:
+            tree, shared = inner.snapshot, [*shared, *inner.shared]
+    return Checkout(tree, tuple(shared))
+
+
+def _is_a_clone(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git")
+
+
+async def changed_around(root: Path, commit: str) -> list[str]:
+    """What may differ from this commit, and is in no patch: other folders, and nested clones."""
+    if not commit:
+        return []
+    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
+    found = [path for path in (await _git(root, *untracked)).split("\0") if path.endswith("/")]
+    if await _git(root, "rev-parse", "--show-prefix"):
+        elsewhere = ("--", ":/", ":!.")
+        found += (await _git(root, "diff", "--name-only", "-z", commit, *elsewhere)).split("\0")
+        found += (await _git(root, *untracked, *elsewhere)).split("\0")
+    return list(filter(None, found))
 
 
 async def head_of(root: Path) -> str:

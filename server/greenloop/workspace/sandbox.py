@@ -5,10 +5,11 @@ import glob
 import itertools
 import os
 import posixpath
+import shutil
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,15 +17,19 @@ from filelock import FileLock, Timeout
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.entries import Entries, Entry
-from greenloop.workspace.links import is_a_link, is_a_real_folder, make_link
+from greenloop.workspace.links import is_a_real_folder, make_link
+from greenloop.workspace.loans import Lending, Loans, neighbours_of
+from greenloop.workspace.repository import find_repository
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, remove, save_json
+from greenloop.workspace.text import PYTHON_SUFFIXES
 from greenloop.workspace.tree import stamp_of
 from greenloop.workspace.walk import (
+    EXAMPLES,
     LASTING,
     MAX_FILE_BYTES,
+    MOUNTED,
     SCRATCH,
-    is_an_environment,
     is_left_out,
 )
 
@@ -32,8 +37,16 @@ from greenloop.workspace.walk import (
 class Sandbox:
     """One holder at a time, across processes. A holder that dies frees it for the next."""
 
-    def __init__(self, cache: Path, name: str, purpose: str, for_checkers: bool = False) -> None:
-        self._for_checkers = for_checkers
+    def __init__(
+        self,
+        cache: Path,
+        name: str,
+        purpose: str,
+        for_checkers: bool = False,
+        lending: Lending | None = None,
+    ) -> None:
+        """Without `lending`, it holds the snapshot's own files and nothing else."""
+        self._for_checkers, self._lending = for_checkers, lending
         for number in itertools.count():
             self.folder = cache / f"{purpose}{number}"
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -46,21 +59,37 @@ class Sandbox:
         self._lock = threading.Lock()
         self._entries: dict[str, Entry] = {}
         self._stamps: dict[str, list[int]] = {}
-        with contextlib.suppress(TypeError, ValueError):
-            for path, (entry, stamp) in load_json(self.folder / "manifest.json").items():
-                kind, ref, executable = entry
-                self._entries[path] = Entry(kind, str(ref), bool(executable))
-                self._stamps[path] = stamp
+        self.lent = self.folder / "lent"
+        self.loans = Loans(self.root, lending or "copy", self.lent)
+        self._bytecode: Path | None = None  # Given if Python keeps it apart from the source.
+        manifest = load_json(self.folder / "manifest.json")
+        if manifest.get("lending", "") != lending:  # Its links may not be protected any more.
+            remove(self.folder / "tree")
+            manifest = {}
+        with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
+            self.loans.paths, self.loans.taken_over = map(set, manifest["loans"])
+            for path, (entry, stamp) in manifest["files"].items():
+                self._entries[path], self._stamps[path] = Entry(*entry), stamp
         self._holds: Entries | None = None  # known only after a complete sync
 
     def close(self) -> None:
         with self._lock:
             if not self._claim.is_locked:
                 return
-            manifest = {path: (e, self._stamps[path]) for path, e in self._entries.items()}
+            manifest = {
+                "lending": self._lending,
+                "loans": [list(self.loans.paths), list(self.loans.taken_over)],
+                "files": {path: (e, self._stamps[path]) for path, e in self._entries.items()},
+            }
             with contextlib.suppress(OSError):  # without it, the next holder copies afresh
                 save_json(self.folder / "manifest.json", manifest)
             self._claim.release()
+
+    def keep_bytecode_apart(self, seen_at: Path) -> Path:
+        """A folder for `PYTHONPYCACHEPREFIX`, for programs that see the sandbox at this path."""
+        prefix = self.root / SCRATCH / "bytecode"
+        self._bytecode = prefix / seen_at.relative_to(seen_at.anchor)
+        return prefix
 
     def distance_to(self, snapshot: Snapshot) -> int | None:
         """How many paths a sync would change; None if what the sandbox holds is not known."""
@@ -74,11 +103,16 @@ class Sandbox:
         """
         with self._lock:
             held, self._holds = self._holds, None
-            if clean or held is None or self._is_diverted(snapshot.entries.differences(held)):
-                self._undo_strays()
-                changed = sorted({p for p, _ in self._entries.items() ^ snapshot.entries.items()})
-            else:
-                changed = sorted(snapshot.entries.differences(held))
+            differing = set() if held is None else snapshot.entries.differences(held)
+            clean = clean or held is None or self._is_diverted(differing)
+            is_lent = (snapshot.is_lent(path) or path in self.loans.paths for path in differing)
+            lends_anew = clean or any(is_lent)
+            if lends_anew:
+                self.loans.keep_only(self._to_lend(snapshot))
+            if clean:
+                self._undo_strays(snapshot)
+                differing = {path for path, _ in self._entries.items() ^ snapshot.entries.items()}
+            changed = sorted(differing - self.loans.paths)
             for path in reversed(changed):
                 if path in snapshot.entries:
                     self._entries.pop(path, None)  # creating it replaces what is there
@@ -91,21 +125,32 @@ class Sandbox:
             # A junction needs its target, so the links come last.
             for path in (*(path for path in wanted if path not in links), *links):
                 self._create(path, snapshot)
+            if lends_anew and self._lending:
+                self.loans.refresh(snapshot.root)
+                self._add_saved_examples(snapshot)
+            if self._for_checkers:
+                if (self.root / SCRATCH).is_symlink():  # A patch's tests have put it there.
+                    (self.root / SCRATCH).unlink()
+                (self.root / SCRATCH).mkdir(exist_ok=True)
             self._holds = snapshot.entries
 
-    def share_dependencies(self, snapshot: Snapshot) -> None:
-        """For checkers, each `node_modules` leads to a mirror, which this brings up to date."""
-        scratch = self.root / SCRATCH
-        if scratch.is_symlink():  # a candidate's doing
-            scratch.unlink()
-        scratch.mkdir(exist_ok=True)
-        for path, entry in snapshot.entries.items():
-            if (mine := self._mirror_of(path, entry)) and mine.resolve() == mine:
-                mirror(Path(entry.ref), mine, snapshot.root, self.root)
+    def _to_lend(self, snapshot: Snapshot) -> set[str]:
+        paths = {path for path, entry in snapshot.entries.items() if entry.kind == "outside"}
+        if self._lending == "mount":  # The launcher sees to the rest of the repository.
+            paths.update(_found_beside_files(snapshot, MOUNTED))
+        elif self._lending and (repository := find_repository(snapshot.root)):
+            paths |= neighbours_of(snapshot.root, repository.top)
+        return paths
 
-    def _mirror_of(self, path: str, entry: Entry) -> Path | None:
-        shared = entry.kind == "outside" and posixpath.basename(path) == "node_modules"
-        return self.root / SCRATCH / "shared" / path if shared and self._for_checkers else None
+    def _add_saved_examples(self, snapshot: Snapshot) -> None:
+        """Hypothesis tries its old counterexamples first: the user's, and those of our runs."""
+        for path in _found_beside_files(snapshot, [EXAMPLES]):
+            for theirs in (snapshot.root / path).rglob("*"):
+                mine = self.root / theirs.relative_to(snapshot.root)
+                if theirs.is_file() and not mine.exists() and mine.resolve() == mine:
+                    with contextlib.suppress(OSError):
+                        mine.parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(theirs, mine)
 
     def _is_diverted(self, paths: set[str]) -> bool:
         """Whether a test has put a link in a folder's place, which we would write through."""
@@ -114,7 +159,7 @@ class Sandbox:
 
     def collect_edits(self, snapshot: Snapshot) -> list[Edit]:
         """What a program has changed since the sandbox was synchronised to this snapshot."""
-        found = self._scan("", is_left_out)
+        found = self._scan("", lambda folder, name: is_left_out(self.root / folder, name))
         present = {path: status for path, status in found if not (self.root / path).is_dir()}
         edits = [Edit(path=path, content=None) for path in snapshot.files() if path not in present]
         for path, status in present.items():
@@ -129,12 +174,12 @@ class Sandbox:
         return edits
 
     def _scan(
-        self, folder: str, is_skipped: Callable[[Path, str], bool]
+        self, folder: str, is_skipped: Callable[[str, str], bool]
     ) -> Iterator[tuple[str, os.stat_result]]:
         """Everything below a folder, children before their parent."""
         place = self.root / folder
         for name in os.listdir(place):
-            if is_skipped(place, name):
+            if is_skipped(folder, name):
                 continue
             # Not the listing's own status: on Windows that lacks the file's number.
             path, full = posixpath.join(folder, name), os.path.join(place, name)
@@ -148,15 +193,22 @@ class Sandbox:
                 yield from self._scan(path, is_skipped)
             yield path, status
 
-    def _undo_strays(self) -> None:
+    def _undo_strays(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
-        intact, occupied = set(), set()
-        for path, status in self._scan("", lambda _, name: name in LASTING):
+        lent = self.loans.paths
+        intact, occupied = set(), set(map(posixpath.dirname, lent))
+
+        def is_skipped(folder: str, name: str) -> bool:
+            return name in LASTING or posixpath.join(folder, name) in lent
+
+        for path, status in self._scan("", is_skipped):
             entry = self._entries.get(path)
             if is_a_real_folder(status):
                 keep = path in occupied or (entry is not None and entry.kind == "folder")
             else:
                 keep = self._stamps.get(path) == stamp_of(status)
+                if keep and entry and entry.kind == "file" and entry == snapshot.entries.get(path):
+                    self._stamp(path, snapshot, status)
             if keep:
                 intact.add(path)
                 occupied.add(posixpath.dirname(path))
@@ -179,10 +231,14 @@ class Sandbox:
         remove(target)
         if (target.parent / "__pycache__").is_symlink():
             (target.parent / "__pycache__").unlink()
-        elif target.suffix == ".py":
+        if target.suffix == ".py":
             # Bytecode is trusted by size and whole seconds, which two quick edits can share.
-            for stale in (target.parent / "__pycache__").glob(glob.escape(target.stem) + ".*"):
-                stale.unlink(missing_ok=True)
+            folders = [target.parent / "__pycache__"]
+            if self._bytecode:
+                folders.append(self._bytecode / target.parent.relative_to(self.root))
+            for folder in (each for each in folders if each.resolve() == each):
+                for stale in folder.glob(glob.escape(target.stem) + ".*"):
+                    stale.unlink(missing_ok=True)
 
     def _create(self, path: str, snapshot: Snapshot) -> None:
         entry, target = snapshot.entries[path], self.root / path
@@ -199,18 +255,36 @@ class Sandbox:
         elif entry.kind == "folder":
             target.mkdir()
         else:
-            to = self.root / entry.ref if entry.kind == "link" else Path(entry.ref)
-            to = self._mirror_of(path, entry) or to
-            relative = os.path.relpath(to, target.parent) if entry.kind == "link" else to
+            to = os.path.relpath(self.root / entry.ref, target.parent)
             try:
-                make_link(target, relative, (snapshot.root / path).is_dir())
+                make_link(target, to, (snapshot.root / path).is_dir())
             except OSError as error:
-                if not is_an_environment(_listing(snapshot.root / path)):
-                    advice = "Set GREENLOOP_HOME to a folder on a drive that has links."
-                    message = f"The sandbox needs a link to {path}: {error.strerror}. {advice}"
-                    raise GreenloopError(message) from error
-                target.mkdir(exist_ok=True)  # Its Python is started from where it really is.
-        self._entries[path], self._stamps[path] = entry, stamp_of(target.lstat())
+                advice = "Set GREENLOOP_HOME to a folder on a drive that has links."
+                message = f"The sandbox needs a link to {path}: {error.strerror}. {advice}"
+                raise GreenloopError(message) from error
+        self._entries[path], self._stamps[path] = entry, stamp_of(status := target.lstat())
+        if entry.kind == "file":
+            self._stamp(path, snapshot, status)
+
+    def _stamp(self, path: str, snapshot: Snapshot, status: os.stat_result) -> None:
+        """Gives a file the original's mode and time, by which a build tells what is stale."""
+        seen = snapshot.on_disk(path)
+        if seen is None or (self._for_checkers and path.endswith(PYTHON_SUFFIXES)):
+            return
+        if (seen.mode, seen.time) != (stat.S_IMODE(status.st_mode), status.st_mtime_ns):
+            os.utime(self.root / path, ns=(seen.time, seen.time))
+            os.chmod(self.root / path, seen.mode)
+            self._stamps[path] = stamp_of((self.root / path).lstat())
+
+
+def _found_beside_files(snapshot: Snapshot, names: Sequence[str]) -> Iterator[str]:
+    """Where the user's tree has these names, which no snapshot holds."""
+    folders = {""}
+    for path in snapshot.entries:
+        while (path := path.rpartition("/")[0]) not in folders:
+            folders.add(path)
+    paths = (posixpath.join(folder, name) for folder in folders for name in names)
+    return (path for path in paths if os.access(f"{snapshot.root}/{path}", os.F_OK))
 
 
 def _listing(folder: Path) -> list[str]:
@@ -218,36 +292,3 @@ def _listing(folder: Path) -> list[str]:
         return [name for name in os.listdir(folder) if name != "__pycache__"]
     except OSError:
         return []
-
-
-def mirror(theirs: Path, mine: Path, origin: Path, sandbox: Path) -> None:
-    """Makes `mine` a folder of links, one for each package.
-
-    The caches that tools keep beside the packages then land in the sandbox, and a package of
-    the workspace's own, which npm links into `node_modules`, is the sandbox's copy.
-    """
-    wanted = {}
-    for name in _packages(theirs):
-        real = Path(os.path.realpath(theirs / name))
-        own = real.is_relative_to(origin) and "node_modules" not in real.relative_to(origin).parts
-        wanted[name] = sandbox / real.relative_to(origin) if own else real
-    mine.mkdir(parents=True, exist_ok=True)
-    for name in _packages(mine):
-        link = mine / name
-        if is_a_link(link.lstat()) and Path(os.path.realpath(link)) != wanted.get(name):
-            link.unlink()
-    for name, target in wanted.items():
-        link = mine / name
-        if not os.path.lexists(link) and link.parent.resolve().is_relative_to(sandbox):
-            link.parent.mkdir(exist_ok=True)
-            make_link(link, target, is_a_folder=True)
-
-
-def _packages(folder: Path) -> Iterator[str]:
-    if not folder.is_dir():
-        return
-    for name in os.listdir(folder):
-        if name.startswith("@") and (folder / name).is_dir():
-            yield from (f"{name}/{inner}" for inner in os.listdir(folder / name))
-        elif name in (".bin", ".pnpm", ".prisma") or not name.startswith("."):
-            yield name

@@ -5,8 +5,9 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from greenloop.core.edits import Change, Edit, Patch
 from greenloop.core.errors import Refused
@@ -21,12 +22,19 @@ PathTest = Callable[[str], bool]
 MAX_DEPTH = 100  # folders in a path
 
 
+class OnDisk(NamedTuple):
+    entry: Entry
+    mode: int
+    time: int  # Of its last change, in nanoseconds.
+
+
 @dataclass(frozen=True)
 class Snapshot:
     root: Path
     entries: Entries
     blobs: Blobs
     held: Mapping[str, bytes]  # content that is not on disk, by digest
+    stamps: Mapping[str, OnDisk] = field(default_factory=dict)  # As each file was last seen.
 
     @property
     def digest(self) -> str:
@@ -48,6 +56,14 @@ class Snapshot:
 
     def is_executable(self, path: str) -> bool:
         return path in self.entries and self.entries[path].executable
+
+    def is_lent(self, path: str) -> bool:
+        return path in self.entries and self.entries[path].kind == "outside"
+
+    def on_disk(self, path: str) -> OnDisk | None:
+        """None unless the user's own file has this very content."""
+        seen = self.stamps.get(path)
+        return seen if seen and seen.entry == self.entries.get(path) else None
 
     def resolve(self, path: str) -> str:
         """The real, relative path of a file that may be edited. All containment is decided here."""
@@ -115,7 +131,7 @@ class Snapshot:
                 executable = keep if edit.executable is None else edit.executable
                 changes[edit.path] = entry = Entry("file", digest_of(edit.content), executable)
                 held[entry.ref] = edit.content
-        return Snapshot(self.root, self.entries.changed(changes), self.blobs, held)
+        return replace(self, entries=self.entries.changed(changes), held=held)
 
     def without(self, paths: Iterable[str]) -> "Snapshot":
         return self.with_edits(Edit(path=path, content=None) for path in paths)

@@ -36,6 +36,10 @@ def config_file() -> Path:
     return (_home() or platformdirs.user_config_path("greenloop")) / "config.toml"
 
 
+def grants_file() -> Path:
+    return config_file().with_name("grants.toml")
+
+
 def data_folder() -> Path:
     home = _home()
     return _private(home / "data" if home else platformdirs.user_data_path("greenloop") / "data")

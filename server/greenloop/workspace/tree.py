@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import stat
 import threading
 import time
 from collections.abc import Collection, Iterable, Mapping
@@ -13,7 +14,7 @@ from greenloop.workspace.blobs import Blobs
 from greenloop.workspace.diffs import keep_line_ends
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.ignore import IgnoreRules
-from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.snapshot import OnDisk, Snapshot
 from greenloop.workspace.storage import load_json, save_json, workspace_cache
 from greenloop.workspace.text import BOM, PYTHON_SUFFIXES, Text, decode, is_shown_as
 from greenloop.workspace.walk import Found, Walker, is_left_out
@@ -40,6 +41,7 @@ class Tree:
         self._entries = Entries()
         self._scanned = False
         self._known: dict[str, list[object]] = {}  # a file's stamp, and its digest at that stamp
+        self._stamps: dict[str, OnDisk] = {}
 
     def snapshot(
         self, buffers: Mapping[str, str] | None = None, changed: Collection[str] | None = None
@@ -51,7 +53,9 @@ class Tree:
             else:
                 for path in changed:
                     self._rescan(path)
-            disk = Snapshot(self.root, self._entries, self._blobs, {})
+            if self._blobs.needs_pruning:
+                self._blobs.prune({entry.ref for entry in self._entries.values()})
+            disk = Snapshot(self.root, self._entries, self._blobs, {}, self._stamps)
         edits = [e for path, text in (buffers or {}).items() if (e := _unsaved(disk, path, text))]
         return disk.with_edits(edits) if edits else disk
 
@@ -112,8 +116,6 @@ class Tree:
         self._known = {path: self._known[path] for path in self._entries if path in self._known}
         if self._known != before:
             save_json(index, self._known)
-        if not self._scanned:
-            self._blobs.prune({entry.ref for entry in self._entries.values()})
         self._scanned = True
 
     def _rescan(self, path: str) -> None:
@@ -141,7 +143,11 @@ class Tree:
         self._replace(below, self._walker.walk(path))
 
     def _replace(self, old: list[str], found: Iterable[Found]) -> None:
-        new = {path: e for path, kind, status in found if (e := self._filled(path, kind, status))}
+        new = {}
+        for path, kind, status in found:
+            if entry := self._filled(path, kind, status):
+                new[path] = entry
+                self._stamps[path] = OnDisk(entry, stat.S_IMODE(status.st_mode), status.st_mtime_ns)
         for path in old:
             was = self._entries[path]
             if was.kind == "file" and was != new.get(path):

@@ -1,4 +1,4 @@
-"""Decides what of a tree is copied, what is referred to in place, and what is left out."""
+"""Decides what of a tree is copied, what is only lent, and what is left out."""
 
 import os
 import posixpath
@@ -13,21 +13,17 @@ from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import cache_folder, data_folder
 
 MAX_FILE_BYTES = 50 * 2**20
+MAX_IGNORED_FILE_BYTES = 2**20  # A larger one is most likely a database, which keeps changing.
 MAX_IGNORED_BYTES = 50 * 2**20
 MAX_IGNORED_FILES = 2000
 
 SCRATCH = ".greenloop_cache"  # ours in a sandbox; like any cache, it outlasts a sync
+EXAMPLES = ".hypothesis"
 # These stay in a sandbox from one run to the next. Nothing else that a test writes does.
-LASTING = frozenset((".git", "__pycache__", ".hypothesis", ".mypy_cache", ".ruff_cache", SCRATCH))
-_OF_TOOLS = LASTING | {
-    ".hg",
-    ".svn",
-    ".jj",
-    ".tox",
-    ".nox",
-    ".pytest_cache",
-    ".import_linter_cache",
-}
+LASTING = frozenset((".git", "__pycache__", EXAMPLES, ".mypy_cache", ".ruff_cache", SCRATCH))
+# These are in no snapshot, but a sandbox has them wherever they can be mounted.
+MOUNTED = (".git", ".hg", ".svn", ".jj", ".tox", ".nox")
+_OF_TOOLS = LASTING | {*MOUNTED, ".pytest_cache", ".import_linter_cache"}
 _SCRATCH_FILE = re.compile(r"\.DS_Store|\..*\.sw[a-p]|.*~|\.#.*|\.greenloop-\w+\.tmp", re.DOTALL)
 
 # A file comes without its digest: whoever reads it fills that in.
@@ -65,10 +61,11 @@ class Walker:
                 inside = "/".join(target.relative_to(self.root).parts)
                 yield path, Entry("link", inside), status
             else:
-                yield path, Entry("outside", str(target)), status
+                version = target.stat().st_mtime_ns if os.path.isfile(target) else 0
+                yield path, Entry("outside", str(target), version=version), status
         elif stat.S_ISREG(status.st_mode):
-            if status.st_size > MAX_FILE_BYTES:
-                yield path, Entry("outside", full), status
+            if self._is_too_large(path, status.st_size):
+                yield path, Entry("outside", full, version=status.st_mtime_ns), status
             else:
                 executable = os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
                 yield path, Entry("file", "", executable), status
@@ -81,6 +78,11 @@ class Walker:
             for name in names:
                 if not is_left_out(full, name):
                     yield from self.walk(f"{path}/{name}" if path else name)
+
+    def _is_too_large(self, path: str, size: int) -> bool:
+        if size > MAX_IGNORED_FILE_BYTES and not path.endswith(".py") and self._is_ignored(path):
+            return True
+        return size > MAX_FILE_BYTES
 
     def stays_in_place(self, folder: str, names: list[str]) -> bool:
         if is_an_environment(names):

@@ -12,6 +12,7 @@ from greenloop.agents.repair.localization.locator import FaultLocator
 from greenloop.agents.repair.search import Search
 from greenloop.agents.repair.source import Mutation, Splice
 from greenloop.core import events
+from greenloop.core.access import what_was_denied
 from greenloop.core.edits import Edit
 from greenloop.core.execution import Brief, ExecutorOutput
 from greenloop.core.findings import TESTS, Finding
@@ -34,8 +35,14 @@ class BuiltinExecutor:
         failures = [target for target in targets if target.source == TESTS]
         lints = [target for target in targets if target.source != TESTS]
         if not failures:
-            return await _fix_diagnostics(lints, workbench)
+            fixed = await _fix_diagnostics(lints, workbench)
+            if fixed.searched:
+                self._locator.screener.withdraw_grants()
+            return fixed
         tester = CandidateTester(workbench, self._locator, [failure.id for failure in failures])
+        if denied := await self._locator.screener.denied_to_trials(tester.failing):
+            why = f"{what_was_denied(denied)}, which trial edits never get, whatever is granted."
+            return ExecutorOutput(success=False, output=f"The search cannot run: {why}")
         output = await _safe_fix(brief, workbench, tester)
         if output is None:
             reverts = [] if workbench.done.changes else self._locator.reverts

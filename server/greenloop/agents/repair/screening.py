@@ -10,13 +10,13 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from greenloop.config import Settings
+from greenloop.core.access import Denials
 from greenloop.core.edits import Edit
 from greenloop.core.errors import GreenloopError
 from greenloop.impact.dependency_map import DependencyMap
-from greenloop.runner.confinement import confinement
 from greenloop.runner.ids import Tests, covers, family, needs_whole_suite
 from greenloop.runner.inputs import is_a_variable
-from greenloop.runner.launch import may_fork
+from greenloop.runner.launch import Launch, may_fork
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
@@ -43,6 +43,7 @@ class TestedFiles:
     recorded: DependencyMap  # It is empty unless the checks on save know these very files.
     runner: Runner
     store: ResultStore
+    withdraw_grants: Callable[[], None]  # This must be called before any edit of ours is run.
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class Screener:
         self._in_memory: set[str] = set()  # Tests that open no file and start no process.
         self._shortened: dict[str, Edit] = {}
         self._in_company: set[str] = set()  # Classes and files whose tests need the earlier ones.
-        self._width = _width(self._settings)
+        self.withdraw_grants = files.withdraw_grants
+        self._width = _width(self._settings, files.runner.environment.ungranted[0])
         self._slots, self._lock = asyncio.Semaphore(self._width), asyncio.Lock()
 
     async def warm_up(self, tests: Tests) -> None:
@@ -116,6 +118,8 @@ class Screener:
     ) -> TestRun:
         """As `trace`, with other bodies for a file's functions. It needs the warm process."""
         if edit := await self._rewritten(path, source):
+            self.withdraw_grants()
+            await self._stay_warm()
             with contextlib.suppress(CannotSwap):
                 snapshot = self._base.with_edits([edit])
                 job = _tracing(tests)
@@ -135,11 +139,23 @@ class Screener:
             return None
         return Edit(path=path, content=decode(old, path).encode(source, path))
 
+    async def denied_to_trials(self, tests: Tests) -> Denials:
+        """What these tests need of the user's grants, if none of them can do without."""
+        environment = self._runner.environment
+        if environment.granted is environment.ungranted:
+            return {}
+        self.withdraw_grants()
+        job = Job(terse=True)
+        job = job if any(map(needs_whole_suite, tests)) else job.only(tests)
+        run = await self._runner.run(self._base, job, Strategy.WARM, clean=False)
+        return {} if run.findings else run.denied
+
     async def screen(self, tests: Tests, edits: Sequence[Edit], hasty: bool = False) -> Screening:
         """Runs the tests or files in order, up to the first failure.
 
         In haste a test gets little time, and what ran at import may be left as it was.
         """
+        self.withdraw_grants()
         whole = any(map(needs_whole_suite, tests))
         ordered = self._with_company(tests)
         job = Job(terse=True) if whole else Job(terse=True, first=len(ordered)).only(ordered)
@@ -148,9 +164,9 @@ class Screener:
         except GreenloopError:  # pytest started without the edit, so this is the edit's doing.
             return Screening()
         if whole:
-            return Screening(frozenset(() if run.findings else tests))
+            return Screening(frozenset(() if run.findings or run.denied else tests))
         passed = frozenset(name for name in tests if _passes(name, run))
-        return Screening(passed, cut_off=any(each.kind == "timeout" for each in run.findings))
+        return Screening(passed, any(each.kind == "timeout" for each in run.findings))
 
     async def _run(self, edits: Sequence[Edit], job: Job, hasty: bool) -> TestRun:
         await self._stay_warm()
@@ -235,10 +251,9 @@ def _passes(name: str, run: TestRun) -> bool:
     return not fails and any(covers(name, test) for test in run.passed)
 
 
-def _width(settings: Settings) -> int:
+def _width(settings: Settings, launch: Launch) -> int:
     """Tests run side by side only where they cannot reach a database, or anything else shared."""
-    is_open = settings.allow_network or settings.allow_paths
-    if settings.confine and not is_open and confinement().available and may_fork(settings):
+    if launch.is_isolated and may_fork(settings):
         return min(os.cpu_count() or 1, _MOST_AT_ONCE)
     return 1
 

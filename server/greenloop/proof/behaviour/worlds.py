@@ -17,10 +17,9 @@ from greenloop.runner.confinement import confinement
 from greenloop.runner.environment import Environment
 from greenloop.runner.evaluator import Batch, Evaluator, Observation, evaluator
 from greenloop.runner.launch import Setup, may_fork
+from greenloop.runner.rights import Code
 from greenloop.workspace.snapshot import Snapshot
 
-# Invented inputs may reach nothing, whatever the user lets the tests reach.
-_STRICTEST = {"confine": True, "allow_network": False, "allow_paths": (), "allow_env": ()}
 _UNCONFINED = "Invented inputs run only confined, unless you set compare_unconfined."
 
 
@@ -72,8 +71,9 @@ def broke_off(error: Exception) -> str:
 async def _open_environment(setup: Setup, snapshot: Snapshot) -> Environment:
     # Rewriting assertions is most of a collection, and no example has any.
     arguments = (*setup.settings.pytest_args, "--assert=plain")
-    settings = setup.settings.model_copy(update=_STRICTEST | {"pytest_args": arguments})
-    setup = replace(setup, settings=settings)
+    settings = setup.settings.model_copy(update={"pytest_args": arguments, "allow_env": ()})
+    settings = settings.model_copy(update={"confine": confinement().available})
+    setup = replace(setup, settings=settings, code=Code.INVENTED)
     return await Environment.open(setup, snapshot, for_patches=True, purpose="compare")
 
 

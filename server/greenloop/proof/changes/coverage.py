@@ -1,26 +1,31 @@
-"""Takes in what traced tests have run, and strikes it off the list of changes."""
+"""Takes in the probes that tests have come by, and strikes it off the list of changes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from greenloop.proof.changes.statements import TOP_LEVEL, ChangedStatement, Code
-from greenloop.runner.inputs import top_level_of
-from greenloop.runner.messages import Job, Touched
+from greenloop.proof.changes.statements import ChangedStatement, Code
+from greenloop.runner.messages import Probes, Touched
 
 
 class ChangeCoverage:
     def __init__(self, statements: Sequence[ChangedStatement], data_files: Iterable[str]) -> None:
         self._statements, self._data_files = statements, frozenset(data_files)
         self._python_files = {each.code.path for each in statements}
-        files = tuple(self._python_files)
-        self.job = Job(record=True, trace=True, trace_files=files, for_evidence=True, terse=True)
         self._lines: dict[str, set[int]] = defaultdict(set)
         self._calls: dict[str, set[str]] = defaultdict(set)
-        self._imported: set[str] = set()
         codes = {each.code for each in statements}
         self._entries = [(code.path, _entry_of(code)) for code in codes]
         self.not_run = list(statements)
         self.read: set[str] = set()
+
+    @property
+    def probes(self) -> Probes | None:
+        lines: dict[str, set[int]] = defaultdict(set)
+        for each in self._statements:
+            lines[each.code.path].update(each.lines, (each.code.line, each.outermost.line))
+        if not lines and not self._data_files:
+            return None
+        return Probes({path: sorted(found) for path, found in lines.items()}, [*self._data_files])
 
     @property
     def ran(self) -> list[ChangedStatement]:
@@ -41,8 +46,6 @@ class ChangeCoverage:
         for path in self._python_files:
             self._lines[path].update(touched.lines.get(path, ()))
             self._calls[path].update(touched.calls.get(path, ()))
-            if top_level_of(path) in touched.functions:
-                self._imported.add(path)
         if self._size() != size:
             self.not_run = [each for each in self.not_run if not self._has_run(each)]
 
@@ -57,8 +60,6 @@ class ChangeCoverage:
 
     def was_entered(self, code: Code) -> bool:
         calls = self._calls[code.path]
-        if code.name == TOP_LEVEL:
-            return code.path in self._imported or any(f":{TOP_LEVEL}:" in each for each in calls)
         begins = _entry_of(code)
         if code.name != "<lambda>":
             return begins in calls
@@ -70,8 +71,7 @@ class ChangeCoverage:
         return self.was_entered(statement.code)
 
     def _size(self) -> int:
-        traced = sum(map(len, self._lines.values())) + sum(map(len, self._calls.values()))
-        return traced + len(self._imported)
+        return sum(map(len, self._lines.values())) + sum(map(len, self._calls.values()))
 
 
 def _entry_of(code: Code) -> str:

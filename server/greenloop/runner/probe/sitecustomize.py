@@ -19,7 +19,7 @@ def _run_the_one_we_hide() -> None:
 
 install()
 _run_the_one_we_hide()
-if "GREENLOOP_TRACE_LOG" in os.environ:
-    from greenloop_probe.tracing import trace_this_child
+if "GREENLOOP_PROBES" in os.environ:
+    from greenloop_probe.probes import install_from_the_environment
 
-    trace_this_child()
+    install_from_the_environment()

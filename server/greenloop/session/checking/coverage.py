@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from greenloop.runner.ids import is_conftest, is_test_module
+from greenloop.runner.messages import Probes, Touched
 from greenloop.runner.results import Strategy, TestResult
 from greenloop.session.checking.tracing import Tested
 from greenloop.session.events import Covered, Covering, Emit, FunctionCoverage
@@ -24,7 +25,7 @@ from greenloop.workspace.syntax import (
     keys_of,
     parse,
 )
-from greenloop.workspace.text import source_of
+from greenloop.workspace.text import source_of, split_lines
 
 _MOST_CLOSED_FILES = 10  # Their traces are kept, as the user is likely to come back to them.
 _REPORT_SECONDS = 1
@@ -99,9 +100,10 @@ class CoverageTracer:
         results, unanswered = tested.known.run.results, set(tests)
 
         def on_result(result: TestResult) -> None:
-            if result.test in unanswered and result.touched:
+            if result.test in unanswered and (result.touched or in_children):
                 unanswered.remove(result.test)
-                touched = sum(result.others.values(), result.touched)  # With shared teardowns.
+                # The others are the teardowns of shared fixtures.
+                touched = sum(result.others.values(), result.touched or Touched())
                 for path in paths:
                     lines = sum(1 << line for line in touched.lines.get(path, ()) if line)
                     trace = _Trace(results[result.test], lines, tested.ends_as_known(result))
@@ -113,7 +115,11 @@ class CoverageTracer:
         # The failing ones go first, or their lines would stay green while the rest are traced.
         failing = {test for test in tests if results[test].status == "failed"}
         job = job.among_all([*sorted(failing), *sorted(tests - failing)])
-        job = replace(job, first=len(failing), for_evidence=in_children)
+        job = replace(job, first=len(failing))
+        if in_children:  # Only probes are carried into the Pythons that a test starts.
+            sizes = {path: len(split_lines(self._files[path].source)) for path in paths}
+            probes = Probes({path: [*range(1, size + 1)] for path, size in sizes.items()}, [])
+            job = replace(job, record=False, trace=False, probes=probes)
         await tested.run(job, on_result, Strategy.FRESH if in_children else Strategy.WARM)
         for path in paths:
             self._files[path].traces |= {t: _Trace(results[t], 0, False) for t in unanswered}

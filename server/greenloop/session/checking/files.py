@@ -44,6 +44,11 @@ class Files:
             self.unsaved = sorted(p for p in buffers if seen.entries.get(p) != disk.get(p))
             return seen
 
+    def leave_out_unsaved(self) -> Snapshot:
+        """The files that the last snapshot has found on disk."""
+        self.seen, self.unsaved = self._project.tree.snapshot(changed=()), []
+        return self.seen
+
     async def look_again(self, paths: set[str] | None) -> tuple[Snapshot, set[str]] | None:
         """The files as they are now, and those that differ on disk from what was last checked."""
         if saved := [p for p in paths or () if self._has_been_saved(p)]:

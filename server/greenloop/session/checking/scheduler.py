@@ -48,6 +48,7 @@ class Scheduler:
     only: set[str] | None
     audience: Audience
     may_fork: bool  # False if a warm process has misled us about one of the edited files before.
+    most_seconds: float = math.inf  # Where a whole run follows, only the likeliest go before it.
     ran: dict[str, str] = field(default_factory=dict)  # Statuses, in the order of running.
     strategies: set[Strategy] = field(default_factory=set)
     leaks: set[str] = field(default_factory=set)
@@ -102,7 +103,18 @@ class Scheduler:
             due &= self.only
         if not due.isdisjoint(recorded.plain_only) and len(due) < len(recorded.tests):
             self.leaves_tests_out, due = True, due - recorded.plain_only
-        return likeliest_first(due, recorded, self.likelihood, known.run.failures)
+        return self._in_time(likeliest_first(due, recorded, self.likelihood, known.run.failures))
+
+    def _in_time(self, tests: list[str]) -> list[str]:
+        if self.most_seconds == math.inf:
+            return tests
+        seconds, setup = self._seconds(self.ran), 0.0
+        for number, test in enumerate(tests):
+            seconds += self.known.map[test].seconds
+            setup = max(setup, self.known.map[test].setup)
+            if seconds + setup > self.most_seconds:
+                return tests[:number]
+        return tests
 
     def _is_ordered(self, test: str) -> bool:
         return file_of(test) in self.known.map.ordered_files
@@ -228,6 +240,7 @@ class Scheduler:
         run = await self.runner.run(self.snapshot, job, strategy, supervision)
         self.strategies.add(run.strategy)
         self.leaks |= run.leaks
+        self.known.run.denied |= run.denied
         self.is_judged_at_end |= run.is_judged_at_end
         self.known.settling.has_threshold |= run.has_threshold
         self.known.map.record_imports(run.imports)

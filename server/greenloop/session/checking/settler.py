@@ -1,8 +1,6 @@
 """Holds the quick results against plain pytest: a fresh process, in pytest's own order."""
 
 import asyncio
-import contextlib
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -30,43 +28,12 @@ class Settler:
     drop_shortcut: Callable[[], str]  # It says in a sentence which one it has turned off.
     disagreement: str = ""
 
-    async def settle(self, most_seconds: float) -> None:
-        """If it is cancelled, it keeps what it has learned, and the next call goes on from there.
-
-        After an edit the run must start again. The tests that the last one never reached go first,
-        or the end of a long suite would never have its turn.
-        """
-        settling, began = self.known.settling, time.monotonic()
-        if is_short(self.known):
-            settling.finished_files = settling.reached_files = []
-        try:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(most_seconds - settling.seconds_spent):
-                    if settling.reached_files and not settling.has_swept:
-                        await self._run_all_but(settling.reached_files)
-                        settling.reached_files = []
-                    settling.has_swept = True
-                    await self._finish_the_run()
-        finally:
-            settling.seconds_spent += time.monotonic() - began
-
-    async def _finish_the_run(self) -> None:
-        settling, earlier = self.known.settling, self.disagreement
-        if settling.finished_files:
-            await self._run_all_but(settling.finished_files)
-            # A test that disagrees here may only miss the tests before the break.
-            needs_one_run = settling.has_threshold or settling.session_failure
-            if self.disagreement == earlier and not needs_one_run:
-                settling.finish()
-                return
-        await self.run_whole()
-
     async def run_whole(self) -> None:
         settling = self.known.settling
-        settling.finished_files = []
-        run, wrong = await self._run(self.job, settling.finished_files)
+        run, wrong = await self._run(self.job)
         had_failed, ran_quickly = settling.session_failure, set(settling.ran_quickly)
-        self._take_collection(run)
+        if not any("::" not in name for name in run.denied):  # Or tests are missing from it.
+            self._take_collection(run)
         take_plain_run(self.known, run)
         if settling.session_failure and not had_failed:
             self._disagree("A plain run of the whole suite fails, though none of its tests does.")
@@ -74,16 +41,16 @@ class Settler:
 
     async def confirm(self, tests: list[str]) -> None:
         """Runs only these, for a check that has no time to run the whole suite."""
-        _, wrong = await self._run(self.job.among_all(tests), [])
+        _, wrong = await self._run(self.job.among_all(tests))
         ran_quickly = self.known.settling.ran_quickly
         await self._explain([test for test in wrong if test in ran_quickly], ran_by_file=True)
 
-    async def _run_all_but(self, files: list[str]) -> None:
-        skip = tuple(self.known.map.tests_in(files))
-        await self._run(replace(self.job, tests=(".",), skip=skip), files)
+    async def fail_unobserved(self, tests: list[str]) -> bool:
+        """Whether these, which failed while they were recorded, also fail when they are not."""
+        return not (await self.runner.run(self.snapshot, self.job.among_all(tests))).passed
 
-    async def _run(self, job: Job, finished: list[str]) -> tuple[TestRun, list[str]]:
-        """Returns the tests that it has corrected. If it is stopped, it adds to `finished`."""
+    async def _run(self, job: Job) -> tuple[TestRun, list[str]]:
+        """Returns the tests that it has corrected."""
         seen = TestRun()
 
         def on_failure(finding: Finding) -> None:
@@ -100,28 +67,22 @@ class Settler:
             run = await self.runner.run(self.snapshot, job, supervision=supervision)
         except asyncio.CancelledError:
             self._correct(seen)
-            self._note_progress(seen, finished)
             raise
         return run, self._correct(run)
 
-    def _note_progress(self, seen: TestRun, finished: list[str]) -> None:
-        settling, recorded = self.known.settling, self.known.map
-        for path in dict.fromkeys(map(file_of, seen.results)):
-            if all(test in seen.results for test in recorded.tests_in([path])):
-                finished.append(path)
-        if finished is settling.finished_files:
-            settling.reached_files = list(finished)
-
     def _correct(self, truth: TestRun) -> list[str]:
         known, wrong = self.known, []
+        known.run.denied |= truth.denied
         for test, result in truth.results.items():
             if test not in known.map.tests:
                 continue
             was, is_trusted = known.run.status(test), test not in known.stale_tests
-            if was != result.status or not is_trusted:
+            if not is_trusted or result.is_denied:
+                known.note_ending(result, truth.failures.get(test))
+            elif was != result.status:
                 # Nothing was recorded of what it touched, so it runs on the next save too.
                 known.record(result, truth.failures.get(test), None)
-            is_news = (was == "failed") != (result.status == "failed")
+            is_news = (was == "failed") != (result.status == "failed") and not result.is_denied
             if is_news and is_trusted and test not in known.map.plain_only:
                 wrong.append(test)
         if wrong:
@@ -165,14 +126,21 @@ class Settler:
         if not wrong:
             return
 
-        async def is_right_among(tests: list[str]) -> bool:
-            run = await self.runner.run(self.snapshot, self.job.among_all(tests))
+        async def is_right_among(tests: list[str], record: bool = False) -> bool:
+            job = replace(self.job.among_all(tests), record=record)
+            run = await self.runner.run(self.snapshot, job)
             return all((test in run.failures) == (test in known.run.failures) for test in wrong)
 
         files = sorted(set(map(file_of, wrong)))
         may_need_order = any(path not in recorded.ordered_files for path in files)
-        if await is_right_among(wrong):
+        is_right_alone = await is_right_among(wrong)
+        if is_right_alone and await is_right_among(wrong, record=True):
             lesson = self.drop_shortcut()
+        elif is_right_alone:
+            recorded.distrust_selections_of(wrong)
+            lesson = (
+                "It is flaky, or cannot bear being recorded, so it now runs in whole runs only."
+            )
         elif may_need_order and (ran_by_file or await is_right_among(recorded.tests_in(files))):
             recorded.keep_in_order(files)
             lesson = "It depends on other tests, so its file now runs whole and in order."
@@ -198,4 +166,5 @@ def take_plain_run(known: IncrementalResults, run: TestRun) -> None:
     was_in_doubt = settling.may_fail_behind_tests or settling.session_failure is not None
     settling.may_fail_behind_tests = was_in_doubt and bool(run.failures or known.run.errors)
     settling.session_failure, settling.has_threshold = run.session_failure, run.has_threshold
+    known.run.denied = dict(run.denied)
     settling.finish()

@@ -32,13 +32,14 @@ from greenloop.workspace.text import source_of
 
 MOST_WARM = 6  # Each subproject costs two processes, so with more of them all start afresh.
 _LINT_DELAY = 0.15  # The tests have both cores for this long.
+_PREVIEW_SECONDS, _PREVIEW_SHARE = 1, 0.1  # For the likeliest tests, before a whole run.
 
 
 class IncrementalTester:
     """One call at a time. The tests of a cancelled call stay stale, and so run next time."""
 
     def __init__(self, setup: Setup, markers: str, warm: bool, for_typing: bool = False) -> None:
-        """With `for_typing` the tests run confined, so their results are never stored."""
+        """The results of text that is still being typed are never stored."""
         self._for_typing = for_typing
         self._setup, self._markers, self._wants_warm = setup, markers, warm
         self._store = ResultStore(setup.tree.cache)
@@ -82,7 +83,9 @@ class IncrementalTester:
         audience: Audience,
         everything: bool = False,
         names: Sequence[str] = (),
+        is_final: bool = False,
     ) -> CheckResult:
+        """A final verdict rests on a whole, plain run. The selection only goes before that."""
         runner = await self._open_runner(snapshot)
         await self._take_shared_results(runner, snapshot)
         known, self._quick = self._known, None
@@ -97,8 +100,8 @@ class IncrementalTester:
             return syntax_verdict(error)
 
         known.move_to(snapshot, impact)
-        known.settling.move_to(snapshot.digest, relevant)
-        self._lints.invalidate(None if everything else paths)
+        known.settling.begin_check(relevant)
+        self._lints.invalidate(None if everything or is_final else paths)
         self._snapshot = snapshot
         # The map was recorded on these files as they were, so this check need not read them anew.
         just_edited = self._analysed & paths
@@ -111,16 +114,18 @@ class IncrementalTester:
 
         warm = self._keeps_warm(runner) and not everything
         job = Job(record=True, markers=self._markers, in_full=self._wants_warm)
-        failing = set(known.run.failures)
         unaffected, was_failing = doubts.unaffected_failures(known), bool(known.run.findings)
         likelihood, may_fork = impact.likelihood, paths.isdisjoint(runner.swapping.barred)
         scheduler = Scheduler(
             runner, known, snapshot, job, warm, likelihood, only, audience, may_fork
         )
+        if is_final and known.map.tests and not (everything or known.must_collect_all):
+            whole = sum(known.map[test].seconds for test in known.map.tests)
+            scheduler.most_seconds = max(_PREVIEW_SECONDS, whole * _PREVIEW_SHARE)
         await self._test_and_lint(runner, scheduler, snapshot, just_edited)
         self._edited = paths
         doubts.note_what_failures_hide(scheduler, was_failing)
-        disagreement = await self._remove_doubts(scheduler, failing, unaffected)
+        disagreement = await self._remove_doubts(scheduler, unaffected, is_final)
 
         if names or known.run.findings:
             await self._store_green()  # A search for the fix may want it at once.
@@ -130,20 +135,23 @@ class IncrementalTester:
         disagreement, self._untold = f"{self._untold} {disagreement}".strip(), ""
         return tests_verdict(scheduler, self._lints.findings, names, disagreement)
 
-    async def _remove_doubts(
-        self, quick: Scheduler, failing: set[str], unaffected: set[str]
-    ) -> str:
+    async def _remove_doubts(self, quick: Scheduler, unaffected: set[str], is_final: bool) -> str:
         """Runs plain pytest at once where the quick results cannot stand. Returns what differs."""
         known, settling = self._known, self._known.settling
-        if quick.plain_run:
+        settling.ran_quickly.update(quick.ran)
+        settler = self._settler(quick.runner, quick, quick.audience.on_failure)
+        failed = [each.id for each in known.run.failures.values() if each.kind == "test"]
+        if quick.plain_run and (not failed or await settler.fail_unobserved(failed)):
             take_plain_run(known, quick.plain_run)
             return ""
-        if known.run.failures.keys() != failing:
-            settling.start_over()  # The files may be the same, but the world is not.
-        settling.ran_quickly.update(quick.ran)
-        if quick.only is not None or settling.is_settled or _has_a_hang(known):
+        if not quick.runner.environment.subprojects or _has_a_hang(known):
             return ""
-        settler = self._settler(quick.runner, quick, quick.audience.on_failure)
+        if is_final or quick.plain_run:
+            self._unstored = True
+            await settler.run_whole()
+            return "" if settling.session_failure else settler.disagreement
+        if quick.only is not None:
+            return ""
         if doubts.needs_a_plain_run(quick, self._settles_later):
             self._unstored = True
             await settler.run_whole()
@@ -170,7 +178,7 @@ class IncrementalTester:
         if fingerprint != self._known.environment:
             self._known.use_environment(fingerprint)
             self._lints.invalidate()
-        self._known.use_variables(self._runner.environment.unconfined.variables)
+        self._known.use_variables(self._runner.environment.plain.variables)
         self._runner.expected = self._known.run
         self._runner.swapping.beyond_bodies = lambda *edit: self._known.selector.swap_for(*edit)
         return self._runner
@@ -183,18 +191,12 @@ class IncrementalTester:
             return
         stored = await asyncio.to_thread(self._store.get, series, snapshot.digest, environment)
         theirs = IncrementalResults.from_stored(self._setup.tree.cache, stored)
-        theirs.use_variables(runner.environment.unconfined.variables)
+        theirs.use_variables(runner.environment.plain.variables)
         if stored and not theirs.has_stale_tests:
             theirs.caches, theirs.outlines = self._known.caches, self._known.outlines
             self._known, self._snapshot, runner.expected = theirs, snapshot, theirs.run
             self._lints, self._analysed = LintResults.from_json(stored.details.get("lints")), set()
             self._unstored = True  # The next process starts from the newest that is stored.
-
-    async def failures_on(self, snapshot: Snapshot, tests: Sequence[str]) -> set[str]:
-        """Runs these on other files than the last check's, and records nothing."""
-        assert self._runner is not None
-        job = Job(markers=self._markers, terse=True).among_all(tests)
-        return set((await self._runner.run(snapshot, job, Strategy.WARM)).failures)
 
     def is_noise(self, path: str, old: Snapshot, new: Snapshot) -> bool:
         """An ignored file that no test is known to read or to look for, such as a log."""
@@ -306,13 +308,11 @@ class IncrementalTester:
 
     @property
     def can_settle(self) -> bool:
-        known, settings = self._known, self._setup.settings
+        known = self._known
         if self._quick is None or known.settling.is_settled or not self._settles_later:
             return False
-        has_time = known.settling.seconds_spent < settings.settle_minutes * 60
-        return (
-            has_time and bool(self._quick.runner.environment.subprojects) and not _has_a_hang(known)
-        )
+        has_tests = bool(self._quick.runner.environment.subprojects)
+        return has_tests and not (known.settling.is_out_of_time or _has_a_hang(known))
 
     async def settle(self, on_failure: Callable[[Finding], None]) -> CheckResult | None:
         """The last check's verdict again, if it has settled now or has been corrected."""
@@ -323,7 +323,10 @@ class IncrementalTester:
             self._plain_runner = await Runner.open(setup, quick.snapshot, for_patches=False)
         settler = self._settler(self._plain_runner, quick, on_failure)
         try:
-            await settler.settle(settings.settle_minutes * 60)
+            async with asyncio.timeout(settings.settle_minutes * 60):
+                await settler.run_whole()
+        except TimeoutError:
+            self._known.settling.is_out_of_time = True
         finally:
             self._untold, self._unstored = f"{self._untold} {settler.disagreement}".strip(), True
         disagreement, self._untold = self._untold, ""
@@ -366,6 +369,7 @@ class IncrementalTester:
         """A later proof against these files can then tell whether a failure is old."""
         files = self._setup.tree.digest_without_ignored(snapshot)
         self._store.note_seen(files, run.passed, [finding.id for finding in run.findings])
+        self._store.note_failures(snapshot.digest, run.failures)
 
     async def _store_green(self) -> None:
         green, self._green = self._green, None

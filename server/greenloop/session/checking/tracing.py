@@ -40,10 +40,19 @@ class Tested:
     def ends_as_known(self, result: TestResult) -> bool:
         return result.status == self.known.run.status(result.test)
 
-    async def run_on(self, snapshot: Snapshot, tests: Sequence[str]) -> TestRun:
-        """On other files than the check's."""
-        job = replace(self.job, terse=True).among_all(tests)
-        return await self.runner.run(snapshot, job, Strategy.WARM)
+    async def run_on(
+        self, snapshot: Snapshot, tests: Sequence[str], is_invented: bool = True
+    ) -> TestRun:
+        """On other files than the check's. Unless the user has had those, they get no grant."""
+        environment, job = self.runner.environment, replace(self.job, terse=True).among_all(tests)
+        environment.runs_inventions = is_invented
+        try:
+            launch = environment.launch
+            if is_invented and launch.settings.confine and not launch.is_isolated:
+                return TestRun()  # Nothing on this system can confine them.
+            return await self.runner.run(snapshot, job, Strategy.WARM)
+        finally:
+            environment.runs_inventions = False
 
     async def lines_run(
         self, tests: Sequence[str], paths: tuple[str, ...] | None = None

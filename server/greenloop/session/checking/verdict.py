@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from greenloop.checkers.checker import Checker
 from greenloop.checkers.checker_set import CheckerSet
+from greenloop.core.access import grants_for, needs_in, question_about
 from greenloop.core.findings import Finding, tally
 from greenloop.core.verdict import CheckResult
 from greenloop.core.words import count, some
@@ -41,18 +42,29 @@ def tests_verdict(
         shown = [finding for finding in run.failures.values() if finding.id in quick.ran]
         shown += [finding for finding in lints if _is_named(finding.path, names)]
         passed = list(quick.ran.values()).count("passed")
-    if quick.leaks:
-        doubt = f"The tests imported {some(sorted(quick.leaks))} from outside the sandbox."
+    denied = {
+        t: needs for t, needs in run.denied.items() if not names or t in quick.ran or "::" not in t
+    }
+    if denied:
+        doubt = question_about(denied)
+    elif quick.leaks:
+        doubt = f"The tests took {some(sorted(quick.leaks))} from outside the sandbox."
     else:
         doubt = "" if passed else f"{NO_TESTS}."
     shown_ids = {finding.id for finding in shown}
+    if quick.known.settling.is_settled and not quick.warm:
+        ran = total
     scope = f"all {count(total, 'test')}" if ran >= total else f"{ran:,} affected of {total:,}"
     if skipped := [test for test in quick.newly_skipped if not run.has_run(test)]:
         scope += f", {len(skipped):,} newly skipped"
     settling = quick.known.settling
     of_the_session = [settling.session_failure] if settling.session_failure and not names else []
     result = CheckResult(
-        outcome="unproven",
+        outcome="blocked" if denied else "unproven",
+        needs=needs_in(denied),
+        denied=tuple(filter(None, denied)),
+        question=doubt if denied else "",
+        remedies=grants_for(needs_in(denied)),
         summary=doubt,
         scope=scope,
         findings=(*run.errors.values(), *of_the_session, *shown),
@@ -60,7 +72,7 @@ def tests_verdict(
         ran=ran,
         total=total,
         passed=passed,
-        settled=settling.is_settled and not names,
+        settled=settling.is_settled and not (names or denied),
         disagreement=disagreement,
     )
     return _concluded(result, is_shown_to_work=not doubt)
@@ -71,6 +83,7 @@ def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
         outcome, summary = "failed", f"{tally(result.findings)} ({result.scope})."
         if any(map(_lacks_djangos_settings, result.findings)):
             summary += f" {_SET_UP_DJANGO}"
+        summary = f"{summary} {result.question}".rstrip()
     elif is_shown_to_work:
         outcome, summary = "passed", f"No findings ({result.scope})."
     else:
@@ -83,13 +96,23 @@ def _lacks_djangos_settings(finding: Finding) -> bool:
     return finding.code == "ImproperlyConfigured" and "DJANGO_SETTINGS_MODULE" in finding.message
 
 
-def without_failures(result: CheckResult, confined: set[str]) -> CheckResult:
-    """These tests fail for their confinement alone, so they say nothing of the code."""
-    if not confined:
+def without_denials(result: CheckResult) -> CheckResult:
+    """Unsaved text gets no grant, so there is nothing to ask the user."""
+    if not result.needs:
         return result
-    findings = tuple(finding for finding in result.findings if finding.id not in confined)
-    scope = f"{result.scope}; {len(confined):,} cannot run confined"
-    return _concluded(result.model_copy(update={"findings": findings, "scope": scope}), True)
+    scope = f"{result.scope}; {len(result.denied) or 'some'} cannot run on unsaved text"
+    update = {"scope": scope, "needs": (), "remedies": (), "question": "", "outcome": "unproven"}
+    return _concluded(
+        result.model_copy(update=update | {"summary": f"{scope}."}), result.passed > 0
+    )
+
+
+def as_less_than_whole(result: CheckResult) -> CheckResult:
+    """Whoever asks for less than a whole run is told what that leaves open."""
+    if result.settled or result.outcome != "passed" or not result.total:
+        return result
+    summary = f"{result.summary} This is provisional, since the whole suite has not run."
+    return result.model_copy(update={"summary": summary})
 
 
 def resting_on(result: CheckResult, unsaved: Sequence[str]) -> CheckResult:
@@ -150,5 +173,5 @@ def with_checkers(
         "pending": tuple(map(str, pending)),
         "passed": result.passed + passed,
     }
-    works = result.outcome == "passed" or (passed > 0 and not result.total)
+    works = result.outcome == "passed" or (passed > 0 and not (result.total or result.needs))
     return _concluded(result.model_copy(update=update), works)

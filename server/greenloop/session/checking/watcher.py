@@ -13,8 +13,11 @@ from greenloop.checkers.discovery import DECIDING_FILES
 from greenloop.core.errors import GreenloopError, as_problem
 from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
+from greenloop.grants import last_change
+from greenloop.runner.confinement import confinement
 from greenloop.runner.interpreter import ENVIRONMENTS
 from greenloop.runner.launch import Setup
+from greenloop.runner.rights import Code, rights_of
 from greenloop.runner.subprojects import PROJECT_FILES
 from greenloop.session.cancelling import cancel_once
 from greenloop.session.checking.chores import Chores
@@ -23,7 +26,12 @@ from greenloop.session.checking.pauses import Pauses
 from greenloop.session.checking.scheduler import Audience
 from greenloop.session.checking.tester import IncrementalTester
 from greenloop.session.checking.tracing import Tested
-from greenloop.session.checking.verdict import due_checkers, resting_on, with_checkers
+from greenloop.session.checking.verdict import (
+    as_less_than_whole,
+    due_checkers,
+    resting_on,
+    with_checkers,
+)
 from greenloop.session.events import (
     CheckFinished,
     CheckStarted,
@@ -69,7 +77,7 @@ class Watcher:
     def __init__(self, project: Project, state: State, emit: Emit, live: bool) -> None:
         self._project, self._state, self._emit, self._live = project, state, emit, live
         self._setup: tuple[Setup, CheckerSet] | None = None
-        self._setup_is_stale = False
+        self._setup_is_stale, self._grants_changed_at = False, 0
         self._testers: dict[str, IncrementalTester] = {}  # By marker expression.
         self._tester: IncrementalTester | None = None  # The one that was used last.
         self._files, self._pauses = Files(project, state, emit), Pauses(state)
@@ -88,6 +96,12 @@ class Watcher:
     @property
     def setup(self) -> Setup | None:
         return self._setup[0] if self._setup else None
+
+    @property
+    def reaches_outside(self) -> bool:
+        """Whether the tests of a check can change anything but their own copy."""
+        settings = self.setup.settings if self.setup else self._state.settings
+        return rights_of(Code.SAVED, settings, confinement().why_not).reaches_outside
 
     def saved(self, paths: Iterable[str], delay: float = 0) -> None:
         """A newer save cancels the older check. A check that was asked for starts again."""
@@ -204,10 +218,14 @@ class Watcher:
         if request.is_hurried and earlier:
             changed = snapshot.entries.differences(earlier.entries)
         self._setup_is_stale |= changed is None or any(map(_is_setup_file, changed))
+        self._setup_is_stale |= self._grants_changed_at != last_change()
         self._emit(FilesSeen(snapshot.digest))
+        is_typed = request.asked and not self._live
         if self._setup is None or self._setup_is_stale:
-            self._setup = await self._set_up(snapshot)
+            self._setup = await self._set_up(snapshot, Code.TYPED if is_typed else Code.SAVED)
         setup, checkers = self._setup
+        if self._files.unsaved and self.reaches_outside:  # Unsaved text never does.
+            snapshot = self._files.leave_out_unsaved()
         markers = "" if request.asked else setup.settings.save_markers
         if markers not in self._testers:
             self._testers[markers] = IncrementalTester(setup, markers, self._live)
@@ -217,14 +235,17 @@ class Watcher:
                 on_result=lambda result: self._emit(TestEnded(result)),
                 on_long=lambda test: self._emit(TestIsSlow(test)),
             )
-        result = await self._tester.check(snapshot, audience, request.everything, request.names)
+        is_final = is_typed and not (request.is_hurried or request.names)
+        tester, everything = self._tester, request.everything
+        result = await tester.check(snapshot, audience, everything, request.names, is_final)
         return _Tested(snapshot, result, checkers)
 
     def _reporter(self, snapshot: Snapshot) -> Callable[[Finding], None]:
         return lambda finding: self._emit(TestFailed(finding, snapshot))
 
-    async def _set_up(self, snapshot: Snapshot) -> tuple[Setup, CheckerSet]:
-        setup = await self._project.setup(self._project.settings(), snapshot)
+    async def _set_up(self, snapshot: Snapshot, code: Code) -> tuple[Setup, CheckerSet]:
+        self._grants_changed_at = last_change()
+        setup = replace(await self._project.setup(self._project.settings(), snapshot), code=code)
         if self._setup is None or self._setup[0] != setup:
             await self._tear_down()
             self._setup = setup, CheckerSet(setup, for_patches=False, warm=self._live)
@@ -242,6 +263,8 @@ class Watcher:
             pending = []
         result = with_checkers(tested.result, checkers, snapshot, request.names, pending)
         result = resting_on(result, self._files.unsaved)
+        if request.asked and not self._live:
+            result = as_less_than_whole(result)
         suite = self._tester.suite if self._tester and self._live else None
         return CheckFinished(request.id, result, snapshot, suite=suite)
 

@@ -5,14 +5,14 @@ import logging
 from dataclasses import replace
 
 from greenloop.core.errors import GreenloopError, Problem
-from greenloop.core.verdict import CheckResult
 from greenloop.runner.confinement import confinement
 from greenloop.runner.launch import Setup
+from greenloop.runner.rights import Code
 from greenloop.session.cancelling import cancel_once
 from greenloop.session.checking.chores import STOP_AFTER
 from greenloop.session.checking.scheduler import Audience
 from greenloop.session.checking.tester import IncrementalTester
-from greenloop.session.checking.verdict import resting_on, without_failures
+from greenloop.session.checking.verdict import resting_on, without_denials
 from greenloop.session.events import Emit, TypingChecked, Warned
 from greenloop.session.project import Project
 from greenloop.session.state import State
@@ -30,7 +30,6 @@ class TypingChecker:
         self._project, self._state, self._emit = project, state, emit
         self._setup: Setup | None = None
         self._tester: IncrementalTester | None = None
-        self._needs_freedom: dict[str, bool] = {}  # By test: whether confinement alone fails it.
         self._task: asyncio.Task[None] | None = None
         self._freeing: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
@@ -76,29 +75,17 @@ class TypingChecker:
         tester = await self._tester_for(setup)
         result = await tester.check(snapshot, Audience())
         if not result.syntax_error:
-            result = await self._without_confined(result, tester, saved)
-            self._emit(TypingChecked(resting_on(result, unsaved), snapshot))
+            self._emit(TypingChecked(resting_on(without_denials(result), unsaved), snapshot))
         await tester.get_ready()
 
     async def _tester_for(self, setup: Setup) -> IncrementalTester:
         if self._tester is None or setup != self._setup:
             await self._close_tester()
-            confined = replace(setup, settings=setup.settings.model_copy(update={"confine": True}))
+            confined = replace(setup, code=Code.INVENTED)
             markers = setup.settings.save_markers
-            self._setup, self._needs_freedom = setup, {}
+            self._setup = setup
             self._tester = IncrementalTester(confined, markers, warm=True, for_typing=True)
         return self._tester
-
-    async def _without_confined(
-        self, result: CheckResult, tester: IncrementalTester, saved: Snapshot
-    ) -> CheckResult:
-        """A test that needs a database or a secret fails here whatever is typed."""
-        new = [each.id for each in result.findings if each.kind == "test"]
-        new = [test for test in new if test not in self._state.failing]
-        if unknown := [test for test in new if test not in self._needs_freedom]:
-            failing = await tester.failures_on(saved, unknown)
-            self._needs_freedom |= {test: test in failing for test in unknown}
-        return without_failures(result, {test for test in new if self._needs_freedom[test]})
 
     async def _close_tester(self) -> None:
         tester, self._tester = self._tester, None

@@ -43,7 +43,7 @@ async def new_failures(
     try:
         async with asyncio.timeout(_BLAME_SECONDS), session.borrow_tests() as tested:
             assert tested is not None
-            earlier = await tested.run_on(before, [each.id for each in unknown])
+            earlier = await tested.run_on(before, [each.id for each in unknown], is_invented=False)
     except TimeoutError:
         return [], list(known)
     old = {each.id for each in earlier.findings}

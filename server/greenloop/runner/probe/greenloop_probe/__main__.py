@@ -31,9 +31,15 @@ def main() -> None:
     gc.unfreeze()
     if collects:
         gc.enable()
-    sys.path.insert(0, os.getcwd())
+    from greenloop_probe.redirect import put_cwd_on_the_path
+
+    put_cwd_on_the_path()
+    if "GREENLOOP_PROBES" in os.environ:
+        from greenloop_probe.hits import spare_rewritten_bytecode
+
+        spare_rewritten_bytecode()
     sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
-    status = 1
+    status, escaped = 1, None
     try:
         runpy.run_module("pytest", run_name="__main__", alter_sys=True)
     except SystemExit as ending:
@@ -42,11 +48,12 @@ def main() -> None:
     except Exception as error:
         from greenloop_probe.failures import describe
 
+        escaped = error
         channel.send("aborted", failure=describe(error))
         raise
     finally:
         if plugin := sys.modules.get("greenloop_probe.plugin"):
-            plugin.report_end(int(status))
+            plugin.report_end(int(status), escaped)
 
 
 if __name__ == "__main__":

@@ -15,12 +15,13 @@ from typing import Any
 import pytest
 
 from greenloop_probe import channel, swap, zygote
+from greenloop_probe.denials import Denials
 from greenloop_probe.failures import describe
 from greenloop_probe.head_start import HeadStart
 from greenloop_probe.hosts import furnish
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.redirect import module_files, relative
-from greenloop_probe.reporter import Reporter
+from greenloop_probe.reporter import Reporter, send_denial
 from greenloop_probe.touched import MODULE
 from greenloop_probe.worker import Worker
 
@@ -38,12 +39,14 @@ _job: dict[str, Any] = {}
 _recorder: Recorder | None = None
 _reporter: Reporter | None = None
 _worker: Worker | None = None
+_denials = Denials()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Any:
     if channel.inbox >= 0 and not _job:
         _take_job()
+        _notice_hits(early_config)
         if _job["stop_before"] and _recorder:
             HeadStart(_job, early_config, _recorder)
         # A selection would miss the threshold, and our tracer needs the place of coverage.py's.
@@ -56,7 +59,15 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
         error = outcome.excinfo[1]
         path = relative(str(error.path)) or ""
+        send_denial(path, _denials.take(error))
         channel.send("uncollectable", test=path, failure=describe(error))
+
+
+def _notice_hits(config: pytest.Config) -> None:
+    if _job["probes"]:
+        from greenloop_probe.hits import HitReporter  # A save must not wait for this import.
+
+        config.pluginmanager.register(HitReporter(_job["probes"]), "greenloop-hits")
 
 
 def _take_job() -> None:
@@ -76,7 +87,7 @@ def _start_recording(already_loaded: bool) -> None:
     if _job["record"] or _job["hold"]:
         _recorder = Recorder()
         if _job["trace"]:
-            _recorder.trace_lines(_job["trace_files"], _job["for_evidence"])
+            _recorder.trace_lines(_job["trace_files"])
         if already_loaded:  # the project is a pytest plugin, so part of it ran before we looked
             for path, functions in swap.LiveCode().functions.items():
                 _recorder.imports.reads.add(path)
@@ -99,6 +110,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Any:
     if given:
         _job.update(given)
         _start_recording(already_loaded=False)
+        _notice_hits(config)
     elif _job:
         for name, value in _OVERRIDES.items():
             if hasattr(option, name):
@@ -121,6 +133,7 @@ def pytest_configure(config: pytest.Config) -> None:
     plugins = config.pluginmanager
     if not _job:
         return
+    plugins.register(_denials, "greenloop-denials")
     if not hasattr(config, "workerinput"):
         _reporter = Reporter(config)
         plugins.register(_reporter, "greenloop-reporter")
@@ -135,8 +148,10 @@ def pytest_configure(config: pytest.Config) -> None:
         plugins.register(Evaluator(), "greenloop-evaluator")
 
 
-def report_end(status: int) -> None:
+def report_end(status: int, error: BaseException | None) -> None:
     """This comes after all of pytest, whose very last step can still fail the run."""
+    if not _reporter or not _reporter.is_spread:  # Otherwise the workers have told of it.
+        send_denial("", _denials.at_the_end(error, has_passed=status == 0))
     if _reporter:
         _reporter.finish(status, _worker.new_imports() if _worker else None)
 

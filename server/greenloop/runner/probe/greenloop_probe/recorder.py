@@ -15,7 +15,7 @@ from greenloop_probe.children import Children
 from greenloop_probe.redirect import relative
 from greenloop_probe.surroundings import Surroundings
 from greenloop_probe.touched import Touched, is_importing
-from greenloop_probe.tracing import ChildLog, call_of, line_tracer
+from greenloop_probe.tracing import line_tracer
 
 _INNER = ".<locals>"
 
@@ -73,7 +73,6 @@ class Recorder:
                 self._arm(code)
         else:
             self._spare_the_rewriting()
-        self._child_log: ChildLog | None = None
         self.surroundings = Surroundings(lambda: self._listening, self._note_read)
         self.children = Children(self._note_spawn)
         sys.addaudithook(
@@ -97,11 +96,9 @@ class Recorder:
 
         rewriter._rewrite_test = unprofiled
 
-    def trace_lines(self, files: list[str] | None, for_evidence: bool) -> None:
+    def trace_lines(self, files: list[str] | None) -> None:
         """Records lines too, in these files or in all of the project's."""
         self._line_files = (lambda path: True) if files is None else set(files).__contains__
-        if for_evidence:
-            self._child_log = ChildLog()
 
     def trace_no_lines(self) -> None:
         self._line_files = None
@@ -168,8 +165,6 @@ class Recorder:
             else:
                 self.current.opaque = True
             threading.settrace(None)
-            if self._child_log:
-                self._child_log.add_news_to(self.current)
 
     def _claim_tool(self) -> int | None:
         if not self._monitoring:
@@ -242,11 +237,8 @@ class Recorder:
             self.current.lines.setdefault(path, set()).add(line)
 
         def on_call(path: str, frame: FrameType) -> None:
-            if id(frame.f_code) in self._seen:
-                return
-            self._first_call(frame.f_code, frame)
-            if self._child_log and is_wanted(path):
-                self.current.calls.setdefault(path, set()).add(call_of(frame.f_code))
+            if id(frame.f_code) not in self._seen:
+                self._first_call(frame.f_code, frame)
 
         return line_tracer(is_wanted, on_line, on_call)
 

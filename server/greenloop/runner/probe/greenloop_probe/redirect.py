@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 
 from greenloop_probe.spelling import real_path
 
@@ -19,18 +19,23 @@ SANDBOX = os.environ.get("GREENLOOP_SANDBOX", "")
 
 _relative: dict[str, str | None] = {}
 _twins: dict[str, str] = {}
-_in_place = tuple(filter(None, os.environ.get("GREENLOOP_IN_PLACE", "").split(os.pathsep)))
+IN_PLACE = tuple(filter(None, os.environ.get("GREENLOOP_IN_PLACE", "").split(os.pathsep)))
+_originals_read: set[str] = set()
+_cwd_entry = ""
+FOUND_IN_CWD: set[str] = set()  # Modules that `python -m pytest` finds, and `pytest` would not.
 
 
-def _below(path: str, folder: str) -> bool:
+def is_below(path: str, folder: str) -> bool:
     return (path + os.sep).startswith(folder + os.sep)
 
 
 def twin(folder: str) -> str:
     """A folder's copy in the sandbox; itself if it is not one that was copied."""
+    if ORIGIN == SANDBOX:  # It is mounted there.
+        return folder
     if folder not in _twins:
         real = real_path(folder)
-        copied = _below(real, ORIGIN) and not any(_below(real, p) for p in (SANDBOX, *_in_place))
+        copied = is_below(real, ORIGIN) and not any(is_below(real, p) for p in (SANDBOX, *IN_PLACE))
         _twins[folder] = SANDBOX + real[len(ORIGIN) :] if copied else folder
     return _twins[folder]
 
@@ -43,10 +48,11 @@ def twin_file(file: str) -> str:
 def relative(file: str) -> str | None:
     """The workspace's name for a file in the sandbox; None for any other file."""
     if file not in _relative:
-        inside = os.path.isabs(file) and _below(os.path.normpath(file), SANDBOX)
+        inside = os.path.isabs(file) and is_below(os.path.normpath(file), SANDBOX)
         real = real_path(file) if inside else ""
-        found = real[len(SANDBOX) + 1 :].replace(os.sep, "/") if _below(real, SANDBOX) else None
-        _relative[file] = found
+        found = real[len(SANDBOX) + 1 :].replace(os.sep, "/") if is_below(real, SANDBOX) else None
+        is_lent = any(is_below(real, each) for each in IN_PLACE)
+        _relative[file] = None if is_lent else found
     return _relative[file]
 
 
@@ -63,11 +69,48 @@ def module_files() -> dict[str, str]:
     return files
 
 
+def note_a_read(file: str) -> None:
+    """Where the sandbox is not mounted, an absolute path leads to the user's own file."""
+    if is_below(file, ORIGIN):
+        _originals_read.add(file)
+
+
+def _differs_in_the_sandbox(file: str) -> bool:
+    try:
+        with open(file, "rb") as original, open(twin_file(file), "rb") as copy:
+            return original.read() != copy.read()
+    except OSError:
+        return os.path.isfile(file) != os.path.isfile(twin_file(file))
+
+
 def leaks() -> list[str]:
-    """Modules that came from the user's own tree in spite of us."""
+    """Modules and files that came from the user's own tree in spite of us."""
     probe = os.path.dirname(os.path.dirname(__file__))
-    folders = {n: os.path.dirname(f) for n, f in module_files().items() if not _below(f, probe)}
-    return sorted(name for name, folder in folders.items() if twin(folder) != folder)
+    folders = {n: os.path.dirname(f) for n, f in module_files().items() if not is_below(f, probe)}
+    modules = [name for name, folder in folders.items() if twin(folder) != folder]
+    files = (f for f in list(_originals_read) if "__pycache__" not in f and twin_file(f) != f)
+    return sorted(
+        modules + [os.path.relpath(f, ORIGIN) for f in files if _differs_in_the_sandbox(f)]
+    )
+
+
+def put_cwd_on_the_path() -> None:
+    """As `python -m` does, but so spelled that it can be told from an entry of pytest's own."""
+    global _cwd_entry
+    _cwd_entry = os.path.join(os.getcwd(), "")
+    sys.path.insert(0, _cwd_entry)
+
+
+def _is_only_in_cwd(spec: ModuleSpec, finders: Sequence[object]) -> bool:
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    if not any(os.path.join(os.path.dirname(each), "") == _cwd_entry for each in places):
+        return False
+    others = [entry for entry in sys.path if entry != _cwd_entry]
+    for finder in finders:
+        find = getattr(finder, "find_spec", None)
+        if find and find(spec.name, others if finder is PathFinder else None):
+            return False
+    return True
 
 
 class SandboxFinder:
@@ -85,6 +128,8 @@ class SandboxFinder:
             find = getattr(finder, "find_spec", None)
             spec: ModuleSpec | None = find(name, path, target) if find else None
             if spec is not None:
+                if path is None and _cwd_entry and _is_only_in_cwd(spec, later):
+                    FOUND_IN_CWD.add(name)
                 spec = self._moved(spec) if spec.has_location else spec
                 if SandboxFinder.on_found and spec and spec.origin:
                     SandboxFinder.on_found(spec.origin)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
 from greenloop_probe import channel, hooks
 from greenloop_probe.failures import MAX_FULL_TEXT, clip
-from greenloop_probe.redirect import leaks
+from greenloop_probe.redirect import FOUND_IN_CWD, leaks
 from greenloop_probe.selection import Names
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -21,9 +22,10 @@ class Reporter:
         self._parts: dict[str, dict[str, bool]] = {}
         self._running: dict[str, dict[str, Any]] = {}
         self._leaks: set[str] = set()
-        self._announced = False
+        self.is_spread = False
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        send_denial(self._names(report.nodeid), getattr(report, "greenloop_needs", ()))
         if report.failed:
             channel.send("uncollectable", test=self._names(report.nodeid), failure=_failure(report))
         elif report.skipped:
@@ -32,15 +34,17 @@ class Reporter:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        if not self._announced:
-            self._announced = True
+        if not self.is_spread:
+            self.is_spread = True
             tests = [self._names(each) for each in ids]
             channel.send("collected", tests=tests, spread=True, uses_xdist=True)
             channel.send("chosen", tests=tests)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self._leaks.update(getattr(node, "workeroutput", {}).get("greenloop_leaks", ()))
+        output = getattr(node, "workeroutput", {})
+        self._leaks.update(output.get("greenloop_leaks", ()))
+        FOUND_IN_CWD.update(output.get("greenloop_found_in_cwd", ()))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         channel.send("start", test=self._names(nodeid))
@@ -49,8 +53,12 @@ class Reporter:
         test = self._names(report.nodeid)
         result = self._running.setdefault(test, {"status": "skipped", "seconds": 0.0})
         subtest = hasattr(report, "context")
+        send_denial("", getattr(report, "greenloop_imports_need", ()))
+        send_denial(test, getattr(report, "greenloop_needs", ()))
         if not subtest:
             result["seconds"] += report.duration
+        if report.when == "setup":
+            result["setup"] = report.duration  # The recorder, if there is one, knows better.
         if subtest or report.when == "teardown":
             self._note_part(test, report)
         if report.skipped and not subtest:
@@ -70,7 +78,7 @@ class Reporter:
                 result["note"] = _printed(report)
             if vars(report).get("greenloop_in_full") and result["status"] != "failed":
                 result["printed"] = _printed_in_full(report)
-            channel.send("result", test=test, **self._running.pop(test), **extra)
+            channel.send("result", test=test, **{**self._running.pop(test), **extra})
 
     def _note_part(self, test: str, report: Any) -> None:
         """One id stands for all of a test's subtests, and for its teardown."""
@@ -99,10 +107,16 @@ class Reporter:
             "done",
             status=status,
             leaks=found,
+            found_in_cwd=sorted(FOUND_IN_CWD),
             imports=imports,
             has_threshold=hooks.has_coverage_threshold(self._config),
             is_judged_at_end=hooks.is_judged_at_its_end(self._config),
         )
+
+
+def send_denial(test: str, needs: Sequence[Sequence[str]]) -> None:
+    if needs:
+        channel.send("denied", test=test, needs=[{"kind": k, "what": clip(w)} for k, w in needs])
 
 
 def _failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
@@ -111,6 +125,7 @@ def _failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]
     when = getattr(report, "when", "")
     if when in ("setup", "teardown"):
         failure["message"] = f"In {when}: {failure['message']}"
+        failure["is_in_setup"] = when == "setup"
     if "traceback" in failure:
         failure["printed"] = _printed_in_full(report)
     return {**failure, "output": _printed(report)}

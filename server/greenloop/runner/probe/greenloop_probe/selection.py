@@ -19,11 +19,18 @@ class Names:
     def __init__(self, rootdir: os.PathLike[str]) -> None:
         prefix = os.path.relpath(rootdir, SANDBOX).replace(os.sep, "/")
         self._prefix = "" if prefix == "." or prefix.startswith("..") else prefix + "/"
+        # pytest's settings may lie above the workspace.
+        below = os.path.relpath(SANDBOX, rootdir).replace(os.sep, "/")
+        self._surplus = below + "/" if prefix.startswith("..") else ""
 
     def __call__(self, nodeid: str) -> str:
         # A parameter may hold a path, which must not differ from one sandbox to the next.
         name = nodeid.replace(_SANDBOX_IN_AN_ID, _ORIGIN_IN_AN_ID) if SANDBOX else nodeid
-        return (self._prefix + name).encode("utf-8", "backslashreplace").decode()
+        return (
+            (self._prefix + name.removeprefix(self._surplus))
+            .encode("utf-8", "backslashreplace")
+            .decode()
+        )
 
 
 def family(test: str) -> str:

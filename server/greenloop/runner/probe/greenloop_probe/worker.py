@@ -17,7 +17,7 @@ from greenloop_probe.fixtures import SharedFixtures
 from greenloop_probe.interrupts import Interrupts
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.redefine import redefine
-from greenloop_probe.redirect import SANDBOX, leaks, module_files, relative
+from greenloop_probe.redirect import FOUND_IN_CWD, SANDBOX, leaks, module_files, relative
 from greenloop_probe.reporter import Reporter
 from greenloop_probe.selection import Catalogue, Names
 from greenloop_probe.sparing import Sparing
@@ -169,7 +169,7 @@ class Worker:
             channel.send("unswappable", reason=str(reason))
             os._exit(0)
         if self._recording and self._job["trace"]:
-            self._recording.trace_lines(self._job["trace_files"], self._job["for_evidence"])
+            self._recording.trace_lines(self._job["trace_files"])
 
     def _begin_turn(self, job: dict[str, Any], made: list[Any]) -> None:
         self._job, self._comparisons.is_wanted = job, not job["terse"]
@@ -179,7 +179,7 @@ class Worker:
         if self._recording:
             self._recording.arm(made)
             if job["trace"]:
-                self._recording.trace_lines(job["trace_files"], for_evidence=False)
+                self._recording.trace_lines(job["trace_files"])
 
     def _end_turn(self, status: int, interruption: dict[str, Any] | None) -> None:
         assert self._reporter is not None
@@ -297,7 +297,8 @@ class Worker:
     def pytest_sessionfinish(self, session: pytest.Session) -> Any:
         if self._is_a_fork:  # It was interrupted before its first test.
             self._end_fork(session, is_interrupted=True)
-        getattr(session.config, "workeroutput", {})["greenloop_leaks"] = leaks()
+        output = getattr(session.config, "workeroutput", {})
+        output.update(greenloop_leaks=leaks(), greenloop_found_in_cwd=sorted(FOUND_IN_CWD))
         yield
 
 

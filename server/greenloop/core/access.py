@@ -1,0 +1,63 @@
+"""What confined tests were denied, and the question that this puts to the user."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from greenloop.core.errors import Action
+from greenloop.core.value import Value
+from greenloop.core.words import count, some
+
+
+class Need(Value):
+    """A `loan` is a large file or folder that only a real copy would let the tests remove."""
+
+    kind: Literal["network", "path", "variable", "loan"]
+    what: str  # An address, a path or a name.
+
+    def __str__(self) -> str:
+        return _NAMES[self.kind].format(self.what)
+
+
+Denials = Mapping[str, Sequence[Need]]  # By test or file; "" is pytest's collection as a whole.
+
+_NAMES = {
+    "network": "{}",
+    "path": "the path {}",
+    "variable": "the secret variable {}",
+    "loan": "leave to move {}, which is too large to copy",
+}
+_RISKS = {
+    "network": "With the network, tests can reach your servers and the internet, and change what "
+    "is there: on every save, and with code that you have not read.",
+    "path": "With a path, tests can change what is there: on every save, and with code that you "
+    "have not read.",
+    "variable": "With a variable, code that you have not read can see its value.",
+}
+_GRANTS = {
+    "network": Action.GRANT_NETWORK,
+    "path": Action.GRANT_PATHS,
+    "variable": Action.GRANT_VARIABLES,
+}
+GRANTS = (*_GRANTS.values(), Action.GRANT_UNCONFINED)
+
+
+def needs_in(denials: Denials) -> tuple[Need, ...]:
+    return tuple(dict.fromkeys(need for needs in denials.values() for need in needs))
+
+
+def grants_for(needs: Iterable[Need]) -> tuple[Action, ...]:
+    return tuple(dict.fromkeys(_GRANTS[need.kind] for need in needs if need.kind in _GRANTS))
+
+
+def what_was_denied(denials: Denials) -> str:
+    names = [name for name in denials if name]
+    who = f"{names[0]} was" if names else "The tests' imports were"
+    if len(names) > 1:
+        who = f"{count(len(names), 'test')}, such as {names[0]}, were"
+    return f"{who} denied {some([str(need) for need in needs_in(denials)])}"
+
+
+def question_about(denials: Denials) -> str:
+    """What the tests reach for, and what granting that risks."""
+    risks = dict.fromkeys(_RISKS.get(need.kind, "") for need in needs_in(denials))
+    return " ".join(filter(None, (f"{what_was_denied(denials)}, which is no verdict.", *risks)))

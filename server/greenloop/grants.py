@@ -1,0 +1,93 @@
+"""What the user has let one workspace's tests reach. No file in a workspace can add to it."""
+
+import contextlib
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import TypeAdapter, ValidationError
+
+from greenloop.core.access import Need
+from greenloop.core.errors import GreenloopError
+from greenloop.core.value import Value
+from greenloop.workspace.storage import grants_file, write_atomically
+from greenloop.workspace.text import read_text
+
+
+class Grants(Value):
+    network: bool = False
+    paths: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    unconfined: bool = False
+
+    @classmethod
+    def that_meet(cls, needs: Sequence[Need]) -> "Grants":
+        return cls(
+            network=any(need.kind == "network" for need in needs),
+            paths=tuple(need.what for need in needs if need.kind == "path"),
+            variables=tuple(need.what for need in needs if need.kind == "variable"),
+        )
+
+    def __add__(self, other: "Grants") -> "Grants":
+        return Grants(
+            network=self.network or other.network,
+            paths=tuple(dict.fromkeys(self.paths + other.paths)),
+            variables=tuple(dict.fromkeys(self.variables + other.variables)),
+            unconfined=self.unconfined or other.unconfined,
+        )
+
+    def __sub__(self, other: "Grants") -> "Grants":
+        return Grants(
+            network=self.network and not other.network,
+            paths=tuple(each for each in self.paths if each not in other.paths),
+            variables=tuple(each for each in self.variables if each not in other.variables),
+            unconfined=self.unconfined and not other.unconfined,
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """As the `grant` command spells them."""
+        switches = [name for name in ("network", "unconfined") if getattr(self, name)]
+        return [*switches, *self.paths, *(f"env:{name}" for name in self.variables)]
+
+
+def _read_all() -> dict[str, Grants]:
+    try:
+        tables = tomllib.loads(read_text(grants_file().read_bytes()))
+        return TypeAdapter(dict[str, Grants]).validate_python(tables)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, tomllib.TOMLDecodeError, ValidationError):
+        message = f"{grants_file()} cannot be read. Correct it, or delete it and grant again."
+        raise GreenloopError(message) from None
+
+
+def grants_of(root: Path) -> Grants:
+    return _read_all().get(str(root), Grants())
+
+
+def last_change() -> int:
+    with contextlib.suppress(OSError):
+        return grants_file().stat().st_mtime_ns
+    return 0
+
+
+def change_grants(root: Path, given: Grants, remove: bool = False) -> Grants:
+    """Returns all that the workspace has now."""
+    import tomlkit  # A check must not wait for this import.
+
+    for path in () if remove else map(Path, given.paths):
+        if path.is_relative_to(root):
+            raise GreenloopError(f"{path} is in the workspace, of which tests have their own copy.")
+        if not path.exists():
+            raise GreenloopError(f"{path} does not exist. Make it, or grant the folder above it.")
+    file = grants_file()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        everyones = _read_all()
+        earlier = everyones.get(str(root), Grants())
+        everyones[str(root)] = now = earlier - given if remove else earlier + given
+        tables = {key: each.model_dump(exclude_defaults=True) for key, each in everyones.items()}
+        write_atomically(file, tomlkit.dumps({k: t for k, t in tables.items() if t}).encode())
+    return now

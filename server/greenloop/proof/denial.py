@@ -1,0 +1,30 @@
+"""Says why tests that were denied something leave a run blocked, and what would free it."""
+
+from typing import NamedTuple
+
+from greenloop.core.access import Need, needs_in, question_about, what_was_denied
+from greenloop.proof.checks import Checks
+from greenloop.runner.results import TestRun
+from greenloop.runner.rights import Code
+
+
+class Denial(NamedTuple):
+    reason: str
+    needs: tuple[Need, ...] = ()  # Empty if no grant would help.
+
+
+def denial_in(checks: Checks, run: TestRun) -> Denial | None:
+    if not run.denied:
+        return None
+    environment, denied = checks.runner.environment, what_was_denied(run.denied)
+    if environment.runs_inventions and environment.granted is not environment.ungranted:
+        return Denial(
+            f"{denied}: an edit that the search has found never gets that, whatever is granted. "
+            "Read the diff, and prove it as your own with `greenloop verify`."
+        )
+    if checks.setup.code is Code.INVENTED:
+        return Denial(
+            f"{denied}: unsaved text and edits that the search has found never get that, whatever "
+            "is granted. Save your files, and try again."
+        )
+    return Denial(question_about(run.denied), needs_in(run.denied))

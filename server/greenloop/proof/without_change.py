@@ -1,0 +1,86 @@
+"""Runs on the files without the patch only what must be compared. The rest is taken to pass."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from greenloop.core.edits import Patch
+from greenloop.core.words import count
+from greenloop.proof.baseline import Before
+from greenloop.proof.checker_comparison import Sides
+from greenloop.proof.checks import Checks
+from greenloop.proof.guard import special_cases
+from greenloop.runner.ids import family, file_of
+from greenloop.runner.messages import Job
+from greenloop.runner.results import Strategy, TestResult, TestRun
+
+# Tests that pass with the change can only earn it credit, so they get little time without it.
+_SPARE_SHARE, _SPARE_SECONDS = 0.05, 1.0
+
+
+async def run_without_change(
+    checks: Checks, before: Before, patch: Patch, sides: Sides, after: TestRun
+) -> tuple[TestRun, bool]:
+    """The results, and whether every test has really run, in its place among the others."""
+    known = before.tests
+    if before.is_whole:
+        return known, True
+    if after.session_failure or (after.found_in_cwd and not known.found_in_cwd):
+        return await checks.run_patched(checks.base, None), True
+
+    needed = [test for test in known.collected if _must_be_compared(test, after)]
+    needed += await asyncio.to_thread(_singled_out, before, patch, sides, after)
+    wanted = {*needed, *affordable(after, sides), *checks.store.last_failures()}
+    tests = [t for t in known.collected if t in wanted and t not in known.failures]
+    ran = TestRun()
+    if tests:
+        checks.say(f"Running {count(len(tests), 'test')} without the change")
+        ran = await checks.base_runner.run(checks.base, Job().among_all(tests), Strategy.WARM)
+
+    assumed = {t: after.results.get(t) or TestResult(t, "passed", 0) for t in known.collected}
+    run = replace(known, results=assumed | known.results)
+    run = run.updated_by(ran.under_ids_of(run))
+    # Alone, a test may fail for want of its neighbours, and so make a new failure look old.
+    on_both_sides = set(map(family, run.failures)) & set(map(family, after.failures))
+    seen = set(map(family, checks.store.failures_on(checks.base.digest)))
+    if not on_both_sides <= seen and not after.denied:
+        return await checks.run_patched(checks.base, None), True
+    return run, len(tests) == len(known.collected)
+
+
+def _must_be_compared(test: str, after: TestRun) -> bool:
+    if test in after.results:
+        return after.status(test) != "passed" and test not in after.denied
+    return not after.errors and not after.denied  # Those say why it is gone.
+
+
+def _singled_out(before: Before, patch: Patch, sides: Sides, after: TestRun) -> list[str]:
+    """If the patch has a branch for a test's own value, it matters whether that test was red."""
+    reaching = [test for test in after.passed if after.results[test].touched]
+    with contextlib.suppress(RecursionError):  # The guard has reported that already.
+        if special_cases(patch, sides.patched, before.roles, reaching):
+            return reaching
+    return []
+
+
+def affordable(after: TestRun, sides: Sides) -> Sequence[str]:
+    """As many passing tests as cost next to nothing, the nearest to the change first."""
+    edited = sides.changed_paths
+
+    def distance(result: TestResult) -> tuple[bool, bool, float]:
+        return file_of(result.test) not in edited, result.touched is None, result.seconds
+
+    results = [after.results[test] for test in after.passed]
+    seconds = max(_SPARE_SECONDS, _SPARE_SHARE * after.seconds)
+    if sum(result.seconds for result in results) <= seconds:
+        return [result.test for result in results]
+    # Any of them may have to pay again for the costliest shared fixture.
+    seconds = _SPARE_SHARE * after.seconds - max(result.setup for result in results)
+    chosen = []
+    for result in sorted(results, key=distance):
+        seconds -= result.seconds
+        if seconds < 0 or distance(result)[:2] == (True, True):
+            break
+        chosen.append(result.test)
+    return chosen

@@ -1,0 +1,48 @@
+"""What a program may reach. That follows from whose code it is, and from who has started it."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from greenloop.config import Settings
+from greenloop.core.errors import Action, NeedsUser
+
+
+class Code(StrEnum):
+    TYPED = auto()  # The saved files, for a `greenloop check` that the user has typed.
+    SAVED = auto()  # The saved files, for anything else.
+    COMMITTED = auto()  # The saved files beside an earlier version of them.
+    PATCH = auto()  # Anyone's patch, or a model's work.
+    INVENTED = auto()  # Our own trial edits, slips and inputs; and text that is not saved.
+
+
+@dataclass(frozen=True)
+class Rights:
+    is_confined: bool = True
+    network: bool = False
+    paths: tuple[str, ...] = ()
+    variables: tuple[str, ...] | None = ()  # Those of the secret ones that it sees. None is all.
+
+    @property
+    def reaches_outside(self) -> bool:
+        return not self.is_confined or self.network or bool(self.paths)
+
+
+_AS_FOR_PLAIN_PYTEST = Rights(is_confined=False, network=True, variables=None)
+
+
+def rights_of(code: Code, settings: Settings, why_unconfined: str) -> Rights:
+    """`why_unconfined` is empty where the system can confine a program."""
+    if code is Code.TYPED or (why_unconfined and code is Code.SAVED):
+        return _AS_FOR_PLAIN_PYTEST
+    if why_unconfined and settings.confine:
+        raise NeedsUser(
+            f"{why_unconfined} So code that you have not chosen to run, such as a patch or a "
+            "trial edit, could change your files and use the network. Nothing was run.",
+            Action.GRANT_UNCONFINED,
+        )
+    if code is Code.INVENTED and not why_unconfined:
+        return Rights(variables=settings.allow_env if settings.confine else None)
+    if not settings.confine:
+        return _AS_FOR_PLAIN_PYTEST
+    variables = settings.allow_env if code is Code.PATCH else None
+    return Rights(True, settings.allow_network, settings.allow_paths, variables)
