@@ -7,6 +7,7 @@ export interface Status {
     | "checking"
     | "fix_ready"
     | "waiting"
+    | "needs_access"
     | "failing"
     | "syntax_error"
     | "error"

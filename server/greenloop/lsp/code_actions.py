@@ -158,6 +158,8 @@ def _on_a_comment(waiting: RunState | None, uri: str, words: str, place: str) ->
 
 
 def _on_the_run(folder: Folder, uri: str) -> _Actions:
+    if (verdict := folder.state.verdict) and verdict.needs and verdict.remedies:
+        yield _action(command("Allow the tests what they were denied…", "grant", uri))
     run = next(iter(folder.state.requested_runs), folder.state.latest)
     if run and run is not folder.state.offer:
         for action, choice in choices_for(run).items():
