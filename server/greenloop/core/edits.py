@@ -27,6 +27,15 @@ class Change(Value):
     after: bytes | None
     was_executable: bool = False
     executable: bool = False
+    # A snapshot knows none of the rest. It is read from the disk just before the change is written.
+    was_mode: int | None = None
+    mode: int | None = None
+    # The folders that come and go with the file, each with its mode if it has ever had one.
+    folders: tuple[tuple[str, int | None], ...] | None = None
+
+    @property
+    def sets_mode(self) -> bool:
+        return self.after is not None and self.executable != self.was_executable
 
     def reverse(self) -> "Change":
         return Change(
@@ -35,6 +44,9 @@ class Change(Value):
             after=self.before,
             was_executable=self.executable,
             executable=self.was_executable,
+            was_mode=self.mode,
+            mode=self.was_mode,
+            folders=self.folders,
         )
 
 

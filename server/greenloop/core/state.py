@@ -44,10 +44,9 @@ class RunState(Value):
     patch: Patch = Field(default_factory=Patch)
     usage: Usage = Field(default_factory=Usage)
     fate: events.Fate | None = None
-    applied: Patch = Field(default_factory=Patch)
-    applying: Patch = Field(
-        default_factory=Patch
-    )  # A write of this was begun, and its end was never recorded.
+    applied: Patch = Field(default_factory=Patch)  # After an undo, this is the reversal.
+    last_applied: Patch = Field(default_factory=Patch)  # An undo leaves this as it is.
+    applying: Patch = Field(default_factory=Patch)  # Its write was begun, and has no recorded end.
     commits: tuple[str, ...] = ()
     left: Patch = Field(default_factory=Patch)  # An undo has left this, for the user's later edits.
     turn: int = 0  # It grows whenever what the user can do with the run changes.
@@ -219,6 +218,8 @@ class RunState(Value):
                 return {"fate": None}
             case events.Settled():
                 delivered = {"applied": event.patch, "commits": event.commits, "left": event.left}
+                if event.fate == "applied":
+                    delivered["last_applied"] = event.patch
                 return {"fate": event.fate, "applying": Patch(), **delivered}
             case events.Applying():
                 return {"applying": event.patch}

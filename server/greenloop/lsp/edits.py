@@ -16,8 +16,8 @@ from greenloop.lsp.documents import Documents
 from greenloop.lsp.folder import Folder
 from greenloop.workspace import text as texts
 from greenloop.workspace.diffs import common_ends, hunks
-from greenloop.workspace.text import BOM, Text, decode, read_text, split_lines, with_line_end
-from greenloop.workspace.write import confirm_unchanged, write_patch
+from greenloop.workspace.text import BOM, decode, read_text, split_lines, with_line_end
+from greenloop.workspace.write import confirm_unchanged, set_modes_and_folders, write_patch
 
 CONFIRM_SECONDS = 3
 _Operation = types.TextDocumentEdit | types.CreateFile | types.RenameFile | types.DeleteFile
@@ -32,7 +32,15 @@ class Delivered:
 def text_edits(old: str, new: str, encoding: str) -> list[types.TextEdit]:
     """The smallest edits from the editor's text to ours, in the editor's own line ends."""
     end, before = texts.usual_line_end(old or new), split_lines(old)
-    plain, after = split_lines(with_line_end(old)), split_lines(with_line_end(new))
+    old, new = with_line_end(old), with_line_end(new)
+    # Neovim keeps the last line end apart from its lines, and would add a blank line for ours.
+    # So no edit brings one, unless its range passes the line's end, which LSP allows.
+    if new and not old:
+        whole = types.Range(types.Position(0, 0), types.Position(0, 1))
+        return [types.TextEdit(whole, with_line_end(new, end))]
+    if old.endswith("\n") and new.endswith("\n"):
+        old, new = old[:-1], new[:-1]
+    plain, after = split_lines(old), split_lines(new)
     edits = []
     for hunk in hunks(plain, after):
         was = "".join(plain[hunk.start : hunk.end])
@@ -56,35 +64,43 @@ def _shows(text: str, data: bytes | None, path: str) -> bool:
     return texts.is_shown_as(read_text(data, path), text)
 
 
-def _decoded_sides(change: Change) -> list[Text]:
-    return [decode(side, change.path) for side in (change.before, change.after) if side]
-
-
-def _editor_keeps_its_bytes(change: Change) -> bool:
-    """An editor that opens a file by itself may misread its encoding, or even out line ends."""
-    if any(texts.is_binary(side or b"") for side in (change.before, change.after)):
-        return False
-    sides = _decoded_sides(change)
-    return all(s.encoding.startswith("utf-8") and len(texts.line_ends(s.text)) < 2 for s in sides)
-
-
 def _goes_through_the_editor(folder: Folder, change: Change) -> bool:
-    """Otherwise it is written to disk."""
-    if any(side.has_raw_bytes for side in _decoded_sides(change)):  # LSP cannot carry those.
+    """Otherwise it is written to disk, which is exact, but is no step of the editor's own undo."""
+    client, document = folder.client, folder.locations.document(change.path)
+    sides = [side for side in (change.before, change.after) if side is not None]
+    if change.before == change.after or (len(sides) == 1 and not client.file_operations):
         return False
-    client, creates_or_removes = folder.client, change.before is None or change.after is None
-    if folder.locations.document(change.path) and not creates_or_removes:
+    if any(decode(side, change.path).has_raw_bytes for side in sides):  # LSP cannot carry those.
+        return False
+    if document is None:
+        # Most editors show us Python files alone. An edit would land blindly in any other's buffer.
+        is_seen = change.path.endswith(".py") or client.syncs_all_files
+        if not (is_seen and client.applies_edits):
+            return False
+    elif not _shows(document.text, change.before, change.path):
+        # Either the editor has yet to reload the file, or the user has just typed.
+        return change.path in folder.state.unsaved and change.before is not None
+    elif change.path in folder.state.unsaved:
         return True
-    sets_mode = change.after is not None and change.executable != change.was_executable
-    if sets_mode or _may_be_open_unseen(folder, change) or not _editor_keeps_its_bytes(change):
+    return _editor_gives_its_bytes(change, is_open=document is not None)
+
+
+def _editor_gives_its_bytes(change: Change, is_open: bool) -> bool:
+    """An edit carries text alone. The editor chooses the encoding and the line ends."""
+    if change.after is None:
+        return True
+    old, new = (decode(side or b"", change.path) for side in (change.before, change.after))
+    ends = texts.line_ends(old.text) | texts.line_ends(new.text)
+    if old.encoding != new.encoding or texts.is_binary(change.after):
         return False
-    return client.applies_edits and (client.file_operations or not creates_or_removes)
-
-
-def _may_be_open_unseen(folder: Folder, change: Change) -> bool:
-    """Most editors show us Python files alone. An edit would land blindly in any other's buffer."""
-    unseen = not change.path.endswith(".py") and not folder.client.syncs_all_files
-    return unseen and change.before is not None
+    if change.before is None:
+        is_ended = new.text.endswith("\n") or not new.text
+        return change.mode is None and ends <= {"\n"} and is_ended
+    if len(ends) > 1 or (ends == {"\r\n"} and "\n" not in old.text) or ends == {"\r"}:
+        return False
+    if is_open:  # It has read the file rightly. Some editors keep a last line end, come what may.
+        return new.text.endswith("\n") == (old.text.endswith("\n") or not old.text)
+    return old.encoding.startswith("utf-8") and old.text[-1:] == new.text[-1:] == "\n"
 
 
 async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Delivered:
@@ -117,6 +133,10 @@ async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Deliver
     except (GreenloopError, asyncio.CancelledError):
         write_patch(root, Patch(changes=tuple(change.reverse() for change in direct)))
         raise
+    set_modes_and_folders(root, through_editor)
+    beneath = [c.path for c in direct if c.before != c.after and locations.document(c.path)]
+    if beneath and not folder.client.saves_clean_files:  # VS Code reloads by itself.
+        folder.client.tell(f"Changed on disk: {some(beneath)}. Reload it if your editor does not.")
     return Delivered([change.path for change in through_editor if change.after is not None], clean)
 
 
@@ -135,6 +155,8 @@ def _operations(folder: Folder, change: Change, encoding: str) -> list[_Operatio
     version = document.version if document else None
     identifier = types.OptionalVersionedTextDocumentIdentifier(uri, version)
     edit = types.TextDocumentEdit(identifier, text_edits(old, new, encoding))
+    if change.before is None and not new:
+        return [types.CreateFile(uri=uri)]
     return [types.CreateFile(uri=uri), edit] if change.before is None and not document else [edit]
 
 

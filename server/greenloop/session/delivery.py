@@ -13,7 +13,7 @@ from greenloop.session.project import Project
 from greenloop.workspace import git
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.write import write_patch
+from greenloop.workspace.write import measured, write_patch
 
 _MOST_PROOFS = 3  # This is for someone who keeps typing while we prove.
 
@@ -95,6 +95,7 @@ async def commit_tasks(recorder: Recorder, patch: Patch, snapshot: Snapshot) -> 
         on_disk = after
         return step
 
+    patch = measured(root, patch)
     recorder.emit(events.Applying(patch=patch))
     try:
         for name, whole in [*steps, (run.request.title, patch)]:
@@ -116,4 +117,5 @@ async def commit_tasks(recorder: Recorder, patch: Patch, snapshot: Snapshot) -> 
             recorder.emit(events.Applying(patch=Patch()))
         else:
             written = snapshot.patch_to(on_disk)
+            written = patch if written.diff == patch.diff else written
             recorder.emit(events.Settled(fate="applied", patch=written, commits=tuple(commits)))

@@ -21,9 +21,9 @@ from greenloop.session.debugging import Debugging, how_to_debug
 from greenloop.session.project import Extensions, Project
 from greenloop.session.runs import Runs
 from greenloop.session.state import State
-from greenloop.session.undoing import FateFollower, Undoing, undoing_of
+from greenloop.session.undoing import FateFollower, Undoing, finish_undoing, undoing_of
 from greenloop.workspace import git
-from greenloop.workspace.write import write_patch
+from greenloop.workspace.write import measured, write_patch
 
 Writer = Callable[[Patch], Awaitable[None]]  # It writes all of a patch, or raises.
 
@@ -248,6 +248,7 @@ class Session:
             undoing = undoing_of(run, await self.project.snapshot(), may_leave, overwrite)
             if undoing.patch.changes or not undoing.left.changes:
                 await self._deliver(run, undoing.patch, "undone", write, undoing.left)
+                finish_undoing(self.project.root, run, undoing)
             return run, undoing
 
     async def _deliver(
@@ -258,7 +259,7 @@ class Session:
         writer: Writer | None,
         left: Patch | None = None,
     ) -> RunState:
-        recorder = self.runs.recorder(run)
+        recorder, patch = self.runs.recorder(run), measured(self.project.root, patch)
         if fate == "applied":  # Whatever stops us after this, the write can be undone.
             recorder.emit(run_events.Applying(patch=patch))
         try:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Collection, Set
+from pathlib import Path
 from typing import NamedTuple
 
 from greenloop.core import events
@@ -14,8 +15,10 @@ from greenloop.session.project import Project
 from greenloop.session.runs import Runs
 from greenloop.session.state import State
 from greenloop.workspace.diffs import make_patch
-from greenloop.workspace.merge import rebase
+from greenloop.workspace.merge import overwriting, rebase
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import decode, is_shown_as, line_ends
+from greenloop.workspace.write import set_modes_and_folders
 
 _QUIET_SECONDS = 0.2  # An undo in the editor comes as several changes.
 
@@ -32,30 +35,69 @@ def undoing_of(
 
     A file in which the two clash is left as it is if `may_leave`, and is otherwise a `Conflict`.
     """
-    written = run.applied if run.fate == "applied" else run.applying
-    if not written.changes:
-        written = run.left
-    if not written.changes:
+    if not _written(run).changes:
         raise GreenloopError(f"Run {run.run_id} is not applied, so there is nothing to undo.")
     changes: list[Change] = []
     left: list[Change] = []
-    for change in written.changes:
-        reverse = Patch(changes=(change.reverse(),))
-        try:
-            changes += rebase(reverse, snapshot).changes
-        except Conflict:
-            if change.path in overwrite or _is_emptied(change, snapshot):
-                changes += snapshot.patch(reverse.edits).changes
-            elif may_leave:
-                left.append(change)
-            else:
-                raise
+    for change in _written(run).changes:
+        reverse, now = change.reverse(), snapshot.read(change.path)
+        if reverse.before is None and _has_arrived(reverse, snapshot):
+            is_on_disk = (snapshot.root / change.path).exists()  # Its tab may have stayed open.
+            changes.append(overwriting(reverse, snapshot) if is_on_disk else reverse)
+        elif _is_saved_from(now, change) or _is_emptied(change, snapshot):
+            changes.append(overwriting(reverse, snapshot))
+        else:
+            try:
+                changes += rebase(Patch(changes=(reverse,)), snapshot).changes
+            except Conflict:
+                if change.path in overwrite:
+                    changes.append(overwriting(reverse, snapshot))
+                elif may_leave:
+                    left.append(change)
+                else:
+                    raise
     return Undoing(make_patch(changes), make_patch(left))
+
+
+def finish_undoing(root: Path, run: RunState, undoing: Undoing) -> None:
+    """Sees to the files that needed no write, since the editor's undo had taken them back."""
+    written = {c.path for c in undoing.patch.changes if c.before != c.after}
+    done = written | {*undoing.left.paths}
+    set_modes_and_folders(root, (c.reverse() for c in _written(run).changes if c.path not in done))
+
+
+def _written(run: RunState) -> Patch:
+    written = run.applied if run.fate == "applied" else run.applying
+    return written if written.changes else run.left
+
+
+def _is_saved_from(now: bytes | None, change: Change) -> bool:
+    """Whether these are the change's bytes, but for what an editor does when it saves them.
+
+    It adds a last line end, evens out mixed ones, and gives a new file its own.
+    """
+    if now is None or change.after is None or now == change.after:
+        return now == change.after
+    ours, theirs = decode(change.after, change.path), decode(now, change.path)
+    if not is_shown_as(ours.text, theirs.text):
+        return False
+    ends = line_ends(ours.text)
+    is_converted = len(ends) == 1 and ends != line_ends(theirs.text)
+    return change.before is None or (ours.encoding == theirs.encoding and not is_converted)
+
+
+def _has_arrived(change: Change, snapshot: Snapshot) -> bool:
+    if change.before == change.after:
+        return snapshot.is_executable(change.path) == change.executable
+    now = snapshot.read(change.path)
+    return now != change.before and _is_saved_from(now, change)
 
 
 def _is_emptied(change: Change, snapshot: Snapshot) -> bool:
     """An editor's undo takes back the text of a new file, and may leave the file."""
-    return change.before is None and snapshot.read(change.path) == b""
+    blank = (b"", b"\n", b"\r\n")
+    is_new_text = change.before is None and change.after not in blank
+    return is_new_text and snapshot.read(change.path) in blank
 
 
 class FateFollower:
@@ -86,17 +128,18 @@ class FateFollower:
                     self._follow(run, await self._project.snapshot(run.patch.paths))
 
     def _follow(self, run: RunState, snapshot: Snapshot) -> None:
-        back = Patch(changes=tuple(change.reverse() for change in run.applied.changes))
-        if run.fate == "undone" and back.paths != run.patch.paths:  # We undid only the rest.
-            back = run.patch
-        are_back = [snapshot.read(change.path) == change.after for change in back.changes]
-        if all(are_back):
+        back = [change.reverse() for change in run.applied.changes]
+        whole = run.last_applied if run.last_applied.changes else run.patch
+        if run.fate == "undone" and run.applied.paths != whole.paths:  # We undid only the rest.
+            back = [*whole.changes]
+        arrived = [change for change in back if _has_arrived(change, snapshot)]
+        if arrived == back:
             if self._project.journal.find(run.run_id).state.turn == run.turn:
+                set_modes_and_folders(snapshot.root, arrived)
                 fate: events.Fate = "undone" if run.fate == "applied" else "applied"
-                self._runs.recorder(run).emit(
-                    events.Settled(fate=fate, patch=make_patch(back.changes))
-                )
+                self._runs.recorder(run).emit(events.Settled(fate=fate, patch=make_patch(back)))
         elif run.fate == "applied":
-            is_so = any(are_back) or any(_is_emptied(c, snapshot) for c in run.applied.changes)
+            is_so = bool(arrived) or any(_is_emptied(c, snapshot) for c in run.applied.changes)
             if is_so != self._state.is_partly_undone:
+                set_modes_and_folders(snapshot.root, arrived)
                 self._emit(PartlyUndone(run, is_so))

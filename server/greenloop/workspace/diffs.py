@@ -92,8 +92,7 @@ def digest_of_edit(change: Change) -> str:
 
 
 def _changes_something(change: Change) -> bool:
-    sets_mode = change.after is not None and change.executable != change.was_executable
-    return sets_mode or change.before != change.after
+    return change.sets_mode or change.before != change.after
 
 
 def make_patch(changes: Iterable[Change]) -> Patch:

@@ -16,7 +16,7 @@ def _carry(change: Change, snapshot: Snapshot) -> Change:
     path = change.path
     if snapshot.resolve(path) != path:
         raise Conflict(f"{path} has become a link since the run. Nothing was changed.")
-    now, executable = snapshot.read(path), snapshot.is_executable(path)
+    now = snapshot.read(path)
     if now in (change.before, change.after):
         after = change.after
     elif now is None:
@@ -26,14 +26,15 @@ def _carry(change: Change, snapshot: Snapshot) -> Change:
     else:
         base, ours, theirs = (decode(side, path) for side in (change.before, change.after, now))
         after = theirs.encode(merge(base.text, ours.text, theirs.text, path), path)
-    sets_mode = change.executable != change.was_executable
-    return Change(
-        path=path,
-        before=now,
-        after=after,
-        was_executable=executable,
-        executable=change.executable if sets_mode else executable,
-    )
+    return overwriting(change, snapshot).model_copy(update={"after": after})
+
+
+def overwriting(change: Change, snapshot: Snapshot) -> Change:
+    """The change that gives the same bytes, whatever this snapshot holds in their place."""
+    now, was = snapshot.read(change.path), snapshot.is_executable(change.path)
+    executable = change.executable if change.sets_mode or now is None else was
+    update = {"before": now, "was_executable": was, "executable": executable}
+    return change.model_copy(update=update)
 
 
 def merge(base: str, ours: str, theirs: str, path: str) -> str:
