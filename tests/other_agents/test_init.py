@@ -1,6 +1,9 @@
 """`greenloop init`: what it writes, that the rest stays, and that what it writes works."""
 
+import itertools
 import json
+import random
+import shutil
 import subprocess
 import tomllib
 
@@ -9,7 +12,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from greenloop.cli.commands import execute
 from greenloop.cli.init.settings_files import HooksFile
+from greenloop.cli.main import parser
+from support.layout import layout_of
 from support.programs import need
 from support.projects import BAD, FAILING, GOOD, Sample
 
@@ -66,6 +72,73 @@ def test_it_is_added_once_and_removed_without_a_trace(target, sample):
     assert (sample.ask("init", target)["files"], sample.contents()) == ([], after)
     sample.cli("init", target, "--remove")
     assert sample.contents() == before
+
+
+# By a file's suffix. The user edits `mine` while greenloop is set up.
+ORIGINALS = {
+    "json": [
+        *("", "\n", "{}", "{ }\n", "{\n}\n", "// mine\n{}\n", '{"mine":1}'),
+        '{\n\t"mine": 1,\n\t"hooks": {},\n\t"servers": {},\n\t"mcpServers": { }\n}\n',
+        '{"hooks": {"Stop": [], "stop": []}, "mine": 1}',
+        '{\n  "a": "mine",\n  "hooks": {\n  }, /* More. */\n}\n\n',
+    ],
+    "toml": ["", "\n", "# mine", "a = 'mine'", "a = 'mine'\n\n\n", "# mine\n[mcp_servers]\n"],
+    "yaml": [
+        *("", "# mine", "repos:\n", "repos: []\n", "# mine\nrepos: []\nfail_fast: true\n"),
+        *("a: mine\n", "repos:\n- repo: mine\n  hooks: []"),
+    ],
+    "yml": [""],
+}
+SPELLINGS = [
+    lambda text: text.encode(),
+    lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    lambda text: text.replace("\n", "\r\n", 1).encode(),
+]
+
+
+@pytest.mark.parametrize("target", EXISTING)
+def test_removal_gives_back_bytes_modes_and_folders_and_keeps_edits(target, sample):
+    def edit():
+        for name, data in sample.contents().items():
+            (sample.root / name).write_bytes(data.replace(b"mine", b"still_my_own"))
+
+    def run(*flags):
+        assert execute(parser().parse_args(["init", target, "-C", str(sample.root), *flags])) == 0
+
+    names, chance = sample.ask("init", target, "--dry-run")["files"], random.Random(1)
+    for turn, is_edited in itertools.product(range(12), (False, True)):
+        shutil.rmtree(sample.root)
+        sample.root.mkdir()
+        for name in names if turn else ():
+            file, texts = sample.root / name, ORIGINALS[name.rpartition(".")[2]]
+            file.parent.mkdir(0o750, parents=True, exist_ok=True)
+            if turn > 1:  # At first there is no folder, and then an empty one.
+                file.write_bytes(chance.choice(SPELLINGS)(texts[turn % len(texts)]))
+                file.chmod(chance.choice([0o600, 0o654, 0o750]))
+        expected = layout_of(sample.root)
+        run()
+        assert layout_of(sample.root) != expected
+        if is_edited:
+            edit()
+            for name, (mode, data) in expected.items():
+                expected[name] = mode, data and data.replace(b"mine", b"still_my_own")
+        run("--remove")
+        assert layout_of(sample.root) == expected
+
+
+def test_removal_keeps_what_was_added_beside_ours_and_needs_no_record(sample, home):
+    sample.cli("init", "cursor")
+    file = sample.root / ".cursor/hooks.json"
+    settings = json.loads(file.read_text())
+    settings["hooks"]["stop"].append({"command": "say done"})
+    file.write_text(json.dumps(settings))
+    shutil.rmtree(home / "data" / "init")  # It is so for whoever clones the project.
+    sample.cli("init", "cursor", "--remove")
+    assert [*sample.contents()] == [".cursor/hooks.json"]
+    assert json.loads(file.read_text()) == {
+        "version": 1,
+        "hooks": {"stop": [{"command": "say done"}]},
+    }
 
 
 @pytest.mark.parametrize("content", ['{"mcpServers": []}', '{"a": 1 "b": 2}', "[]", "{"])

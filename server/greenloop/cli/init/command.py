@@ -1,19 +1,21 @@
 """Shows the change to a tool's settings, and writes all of it or nothing."""
 
 import os
+import stat
 from argparse import Namespace
 from pathlib import Path
 
+from greenloop.cli.init import originals
 from greenloop.cli.init.settings_files import SettingsFile
-from greenloop.cli.init.targets import program, target_named
+from greenloop.cli.init.targets import Target, program, target_named
 from greenloop.cli.screen import Screen
-from greenloop.core.edits import Change
+from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import some
 from greenloop.history.summary import bare_summary
 from greenloop.workspace.diffs import keep_line_ends, make_patch
 from greenloop.workspace.text import decode, with_line_end
-from greenloop.workspace.write import write_patch
+from greenloop.workspace.write import measured, write_patch
 
 MOST_BYTES = 2**20
 
@@ -27,7 +29,7 @@ def init(root: Path, arguments: Namespace, screen: Screen) -> int:
     elif arguments.dry_run:
         words = "Nothing was written. Without --dry-run, that change is made."
     else:
-        write_patch(target.folder, patch)
+        _write(target, patch, arguments.remove)
         words = f"Changed {some(patch.paths)}."
         if not arguments.remove:
             words += (
@@ -40,6 +42,16 @@ def init(root: Path, arguments: Namespace, screen: Screen) -> int:
     return 0
 
 
+def _write(target: Target, patch: Patch, removes: bool) -> None:
+    if not removes:
+        for change in measured(target.folder, patch).changes:
+            originals.remember(target.folder, change)
+    write_patch(target.folder, patch)
+    if removes:
+        for path in patch.paths:
+            originals.forget(target.folder, path)
+
+
 def _change(folder: Path, file: SettingsFile, removes: bool) -> Change:
     real = (folder / file.path).resolve()
     try:
@@ -47,23 +59,48 @@ def _change(folder: Path, file: SettingsFile, removes: bool) -> Change:
             raise ValueError("it is a link out of the project")
         if real.exists() and real.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is over {MOST_BYTES >> 20} MB")
+        path = real.relative_to(folder).as_posix()
         before = real.read_bytes() if real.exists() else None
-        old = decode(before or b"", file.path)
-        text = with_line_end(old.text)
-        new = file.without_ours(text) if removes else file.with_ours(text)
+        added = originals.recall(folder, path) if removes else None
+        after = _without_ours(file, before, added) if removes else _with_ours(file, before)
     except (OSError, ValueError, RecursionError) as error:
         raise GreenloopError(
             f"{file.path} cannot be edited: {error}. Nothing was changed. See to that file by hand."
         ) from None
-    after = before
-    if new != text:
-        after = old.encode(keep_line_ends(old.text, new), file.path) if new else None
-    is_executable = os.name != "nt" and os.access(real, os.X_OK)
-    path = real.relative_to(folder).as_posix()
+    is_executable = os.name != "nt" and real.exists() and bool(real.stat().st_mode & stat.S_IXUSR)
     return Change(
         path=path,
         before=before,
         after=after,
         was_executable=is_executable,
         executable=is_executable,
+        folders=added.folders if added else None,
     )
+
+
+def _with_ours(file: SettingsFile, data: bytes | None) -> bytes | None:
+    return _rewritten(file, data, file.with_ours(_text(file, data)))
+
+
+def _without_ours(file: SettingsFile, data: bytes | None, added: Change | None) -> bytes | None:
+    """`added` is the change that put ours there, unless that was made on another machine."""
+    if added and data == added.after:
+        # What is still there of ours is older than that change, as when it only added one hook.
+        return _without_ours(file, added.before, None)
+    text = _text(file, data)
+    if added is None or added.before is None:
+        new = file.without_ours(text)
+        return _rewritten(file, data, new) if new or not text else None
+    original = _text(file, added.before)
+    return _rewritten(file, data, originals.as_it_was(file, text, original))
+
+
+def _text(file: SettingsFile, data: bytes | None) -> str:
+    return with_line_end(decode(data or b"", file.path).text)
+
+
+def _rewritten(file: SettingsFile, data: bytes | None, text: str) -> bytes | None:
+    if text == _text(file, data):
+        return data
+    old = decode(data or b"", file.path)
+    return old.encode(keep_line_ends(old.text, text), file.path)

@@ -23,8 +23,8 @@ class SettingsFile(Protocol):
     def with_ours(self, text: str) -> str:
         """An entry of ours that is there already stays, however the user has edited it."""
 
-    def without_ours(self, text: str) -> str:
-        """Empty if nothing else is left."""
+    def without_ours(self, text: str, original: str = "") -> str:
+        """Empty if nothing else is left. What the `original` had stays, even if it is empty."""
 
 
 def _find(text: str, *keys: str, kind: type = dict) -> Node | None:
@@ -50,16 +50,23 @@ def _with_member(text: str, *keys: str, value: object) -> str:
     return text if parent.child(key) else json_text.appended(text, parent, key, value)
 
 
-def _without_member(text: str, *keys: str) -> str:
-    """The objects that this leaves empty go too."""
+def _had(original: str, *keys: str) -> bool:
+    node = json_text.parse(original) if original.strip() else None
+    for key in keys:
+        node = node and node.child(key)
+    return node is not None
+
+
+def _without_member(text: str, original: str, *keys: str) -> str:
+    """The objects that this leaves empty go too, unless the original had them."""
     *above, key = keys
     parent = _find(text, *above)
     if parent is None or (child := parent.child(key)) is None:
         return text
-    if above and len(parent.children) == 1:
-        return _without_member(text, *above)
+    if above and len(parent.children) == 1 and not _had(original, *above):
+        return _without_member(text, original, *above)
     text = json_text.without(text, parent, child)
-    return "" if text.strip() == "{}" else text
+    return "" if text.strip() == "{}" and not _had(original) else text
 
 
 @dataclass(frozen=True)
@@ -71,8 +78,8 @@ class ServersFile:
     def with_ours(self, text: str) -> str:
         return _with_member(text if text.strip() else "{}\n", self.key, NAME, value=self.server)
 
-    def without_ours(self, text: str) -> str:
-        return _without_member(text, self.key, NAME) if text.strip() else text
+    def without_ours(self, text: str, original: str = "") -> str:
+        return _without_member(text, original, self.key, NAME) if text.strip() else text
 
 
 @dataclass(frozen=True)
@@ -93,19 +100,30 @@ class HooksFile:
                 text = json_text.appended(text, listed, None, hook)
         return text
 
-    def without_ours(self, text: str) -> str:
+    def without_ours(self, text: str, original: str = "") -> str:
         before = text
         for event in self.hooks:
             while text.strip() and (listed := _find(text, "hooks", event, kind=list)):
                 found = _our_hook(listed)
                 if found is None:
                     break
-                if found[0] is listed and len(listed.children) == 1:
-                    text = _without_member(text, "hooks", event)
+                is_the_last = found[0] is listed and len(listed.children) == 1
+                if is_the_last and not _had(original, "hooks", event):
+                    text = _without_member(text, original, "hooks", event)
                 else:
                     text = json_text.without(text, *found)
-        is_bare = text and text != before and json_text.parse(text).value == self.header != {}
-        return "" if is_bare else text
+        if text in ("", before) or _hooks_in(text) != _hooks_in(original):
+            return text  # Any hooks that the user has added since need the header.
+        if original or json_text.parse(text).value == self.header:
+            for key in self.header:
+                if text and not _had(original, key):
+                    text = _without_member(text, original, key)
+        return text
+
+
+def _hooks_in(text: str) -> object:
+    hooks = _find(text, "hooks") if text.strip() else None
+    return hooks and hooks.value
 
 
 def _our_hook(listed: Node) -> tuple[Node, Node] | None:
@@ -134,7 +152,7 @@ class CodexConfig:
         servers[NAME] = dict(self.server)
         return tomlkit.dumps(document)
 
-    def without_ours(self, text: str) -> str:
+    def without_ours(self, text: str, original: str = "") -> str:
         document = tomlkit.parse(text)
         servers = document.get("mcp_servers")
         if not isinstance(servers, dict) or NAME not in servers:
@@ -166,7 +184,7 @@ class PreCommitConfig:
         new = textwrap.indent(self.repository, " " * repos.start_mark.column)
         return text[:end] + new + text[end:]
 
-    def without_ours(self, text: str) -> str:
+    def without_ours(self, text: str, original: str = "") -> str:
         repos = _yaml_member(_yaml(text), "repos")
         if repos is None or (ours := _our_repository(repos)) is None:
             return text
@@ -175,6 +193,8 @@ class PreCommitConfig:
         if ours in repos.value and len(repos.value) == 1:
             if (before + after).strip() == "repos:":
                 return ""
+            if original and _yaml_member(_yaml(original), "repos") is None:
+                before = re.sub(r"(?m)^repos:\n", "", before)
             before = re.sub(r"(?m)^repos:", "repos: []", before)
         _yaml(before + after)
         return before + after
@@ -229,7 +249,7 @@ class OwnFile:
     def with_ours(self, text: str) -> str:
         return text or self.content
 
-    def without_ours(self, text: str) -> str:
+    def without_ours(self, text: str, original: str = "") -> str:
         if text and text != self.content:
             raise ValueError("it has been edited since it was written")
         return ""
