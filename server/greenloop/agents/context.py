@@ -17,7 +17,7 @@ from greenloop.core import conversation
 from greenloop.core.errors import Refused
 from greenloop.core.findings import Baseline, Finding, Suspect
 from greenloop.core.plan import Task
-from greenloop.core.protocols import AgentWorkbench, Workbench
+from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, fenced, headline, some
 from greenloop.runner.ids import is_test_module
 from greenloop.workspace.replace import numbered
@@ -43,12 +43,17 @@ class Context:
     documents: list[tuple[str, str, str]]  # what it is, its path, its text
 
 
-def read_file(workbench: Workbench, path: str) -> str | None:
+def read_file(workbench: AgentWorkbench, path: str) -> str | None:
+    """Its secrets are still in it. What is quoted from a file comes from `shown_lines`."""
     try:
-        data = workbench.read(path)
+        data = workbench.read(workbench.resolve(path))
     except Refused:
         return None
     return None if data is None or is_binary(data) else legible(read_text(data, path))
+
+
+def shown_lines(workbench: AgentWorkbench, path: str) -> list[str]:
+    return split_lines(workbench.redact(read_file(workbench, path) or ""))
 
 
 def place_named(name: str, workbench: AgentWorkbench) -> conversation.Place | None:
@@ -57,14 +62,14 @@ def place_named(name: str, workbench: AgentWorkbench) -> conversation.Place | No
     if not match:
         return None
     path, line = match[1], int(match[2])
-    lines = split_lines(workbench.redact(read_file(workbench, path) or ""))
+    lines = shown_lines(workbench, path)
     if not 0 < line <= len(lines):
         return None
     return conversation.Place(path=path, line=line, text=headline(lines[line - 1]))
 
 
 def choose(
-    workbench: Workbench,
+    workbench: AgentWorkbench,
     baseline: Baseline,
     task: Task | None,
     goal: str,
@@ -72,7 +77,8 @@ def choose(
     tokens: int,
 ) -> Context:
     room = tokens * CHARS_PER_TOKEN
-    shown = list(baseline.targets or baseline.findings)
+    shown = [workbench.as_shown(each) for each in baseline.targets or baseline.findings]
+    culprits = [each for each in baseline.culprits if not workbench.hides(each.path)][:5]
     suspects = [
         each
         for rank, each in enumerate(baseline.suspects)
@@ -92,14 +98,14 @@ def choose(
     return Context(
         failures=_failures(shown, baseline.suspects, room * 25 // 100),
         suspects=_ranking(workbench, suspects, room * 4 // 100),
-        culprits=[f"{c.path}:{c.line}: {headline(c.message)}" for c in baseline.culprits[:5]],
+        culprits=[f"{c.path}:{c.line}: {headline(workbench.redact(c.message))}" for c in culprits],
         code=_excerpts(workbench, places, room * 31 // 100),
         outline=_outline(workbench, near, goal, room * 20 // 100),
         documents=_documents(workbench, settings, near, room * 20 // 100),
     )
 
 
-def _named_by(goal: str, workbench: Workbench) -> list[Place]:
+def _named_by(goal: str, workbench: AgentWorkbench) -> list[Place]:
     """Where the goal's names are defined, and a test of each, which spares a planner the search."""
     words = identifiers_in(goal)
     if not words:
@@ -132,12 +138,14 @@ def describe_finding(finding: Finding, limit: int = 3000) -> str:
     return clip("\n".join(lines), limit)
 
 
-def _ranking(workbench: Workbench, suspects: Sequence[Suspect], room: int) -> str:
+def _ranking(workbench: AgentWorkbench, suspects: Sequence[Suspect], room: int) -> str:
     grouped = sum(bool(each.explains) for each in suspects) > 1
     rows: list[str] = []
+    texts = {path: shown_lines(workbench, path) for path in {each.path for each in suspects}}
     for each in suspects:
-        lines = split_lines(read_file(workbench, each.path) or "")
+        lines = texts[each.path]
         code = headline("".join(lines[each.line - 1 : each.line]), 90)
+        code = "(git ignores this file)" if workbench.hides(each.path) else code
         row = f"{each.score:.2f} {each.path}:{each.line}: {code}"
         if grouped and each.explains:
             row += f"\n     the likeliest for {some(each.explains)}"
@@ -166,12 +174,12 @@ def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: in
     return "\n\n".join(filter(None, (*full, rest)))
 
 
-def _excerpts(workbench: Workbench, places: list[Place], room: int) -> list[tuple[str, str]]:
+def _excerpts(workbench: AgentWorkbench, places: list[Place], room: int) -> list[tuple[str, str]]:
     texts: dict[str, list[str]] = {}
     chosen: dict[str, set[int]] = {}
     for path, line in places:
         if path not in texts:
-            texts[path] = split_lines(read_file(workbench, path) or "")
+            texts[path] = shown_lines(workbench, path)
         lines, have = texts[path], chosen.setdefault(path, set())
         start, end = (0, len(lines)) if len(lines) < 80 else (line - 1 - _AROUND, line + _AROUND)
         new = set(range(max(start, 0), min(end, len(lines)))) - have
@@ -189,7 +197,7 @@ def _excerpts(workbench: Workbench, places: list[Place], room: int) -> list[tupl
     return excerpts
 
 
-def _outline(workbench: Workbench, near: set[str], words: str, room: int) -> str:
+def _outline(workbench: AgentWorkbench, near: set[str], words: str, room: int) -> str:
     """The files nearest to the work with their definitions, then bare names, then folders."""
     terms = {word.lower() for word in re.findall(r"[A-Za-z]{4,}", words)}
     folders = {posixpath.dirname(path) for path in near}
@@ -227,7 +235,7 @@ def _definitions(source: str) -> str:
 
 
 def _documents(
-    workbench: Workbench, settings: Settings, near: set[str], room: int
+    workbench: AgentWorkbench, settings: Settings, near: set[str], room: int
 ) -> list[tuple[str, str, str]]:
     # Standards may also stand beside the code that they govern.
     folders = sorted({path[:n] for path in near for n, char in enumerate(path) if char == "/"})
@@ -241,7 +249,7 @@ def _documents(
     for kind, paths in kinds.items():
         for path in paths:
             if text := read_file(workbench, path):
-                found.setdefault(text, (kind, path))
+                found.setdefault(workbench.redact(text), (kind, path))
     return [(kind, path, clip(text, room // len(found))) for text, (kind, path) in found.items()]
 
 

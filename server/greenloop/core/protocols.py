@@ -50,9 +50,16 @@ class AgentWorkbench(Workbench, Protocol):
     def is_executable(self, path: str) -> bool: ...
 
     def secret_files(self) -> list[Path]:
-        """Where they lie in the user's own tree."""
+        """Where the files that it hides lie in the user's own tree."""
 
-    def redact(self, text: str) -> str: ...
+    def hides(self, path: str) -> bool:
+        """Whether a model is kept from this file: it is secret, or ignored and not named."""
+
+    def redact(self, text: str) -> str:
+        """The text as a model may see it. This comes before any cut."""
+
+    def as_shown(self, finding: Finding) -> Finding:
+        """A model may know that a failure passed through a hidden file, but not its locals."""
 
     def objections(self, edits: Sequence[Edit]) -> list[Finding]:
         """Why these edits would be rejected, if they would."""

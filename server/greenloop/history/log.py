@@ -1,5 +1,6 @@
 """The log file: each event under the name of the role that caused it."""
 
+import functools
 import logging
 import os
 from logging.handlers import RotatingFileHandler
@@ -15,9 +16,14 @@ from greenloop.workspace.storage import data_folder
 _log = logging.getLogger("greenloop")
 
 
+@functools.lru_cache(maxsize=1)
+def _redactor(environment: tuple[tuple[str, str], ...]) -> Redactor:
+    return Redactor([dict(environment)])
+
+
 class _Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return Redactor([os.environ])(super().format(record))
+        return _redactor(tuple(os.environ.items()))(super().format(record))
 
 
 def open_log() -> Path:

@@ -29,7 +29,7 @@ async def _listen(root: Path, flags: Layer, text_only: bool) -> NoReturn:
     session = Session(root, {**flags, **FLAGS}, live=True)
     questions = Questions(session)
     await questions.note_the_start()
-    tools = Tools(questions, session.state, text_only)
+    tools = Tools(questions, session, text_only)
     server: MCPServer[None] = MCPServer(
         "greenloop", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )

@@ -13,8 +13,9 @@ from greenloop.core.errors import as_problem, with_advice
 from greenloop.history.summary import Json, bare_summary, check_summary, run_summary
 from greenloop.session.for_agents.briefing import ADVICE, check_briefing, fitted, run_briefing
 from greenloop.session.for_agents.questions import Questions
-from greenloop.session.state import State
+from greenloop.session.session import Session
 from greenloop.session.views import status_of
+from greenloop.workspace.secrets import HiddenFiles, Redactor, redactor_for
 
 _PROGRESS_SECONDS = 0.5
 Call = Context[Any, Any]
@@ -25,11 +26,21 @@ def _about(text: str) -> Any:
     return Field(description=text, max_length=10_000)
 
 
+def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(each, mask) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, mask) for each in value]
+    return mask(value) if isinstance(value, str) else value
+
+
 class Tools:
     """A model reads these docstrings, to decide what to call."""
 
-    def __init__(self, questions: Questions, state: State, text_only: bool) -> None:
-        self._questions, self._state, self._text_only = questions, state, text_only
+    def __init__(self, questions: Questions, session: Session, text_only: bool) -> None:
+        self._questions, self._state, self._text_only = questions, session.state, text_only
+        self._project = session.project
+        self._redact: Redactor | None = None
         self._first_found: set[str] | None = None
 
     async def check(
@@ -87,6 +98,7 @@ class Tools:
 
         async def answer() -> Answer:
             explanation = await self._questions.explain(test)
+            explanation = explanation.without(HiddenFiles(self._project.tree, explanation.snapshot))
             return explanation.as_json(), str(explanation)
 
         return await self._reply("explain", call, answer)
@@ -124,10 +136,22 @@ class Tools:
             is_error=summary["outcome"] in ("error", "cancelled"),
         )
 
+    async def _as_shown(self, summary: Json, text: str) -> Answer:
+        """Failures come masked, but diffs, lines of source and the results of calls do not."""
+        tree, snapshot = self._project.tree, await self._project.snapshot(changed=())
+        hidden = HiddenFiles(tree, snapshot)
+        redact = self._redact = self._redact or redactor_for(tree, snapshot, {})
+
+        def mask(text: str) -> str:
+            return redact(hidden.unquoted(text))
+
+        about = {key: summary[key] for key in ("kind", "run_id", "outcome")}
+        return _masked(summary, mask) | about, mask(text)
+
     async def _in_turn(self, kind: str, answer: Callable[[], Awaitable[Answer]]) -> Answer:
         try:
             async with self._questions.turn:
-                return await answer()
+                return await self._as_shown(*await answer())
         except Exception as error:
             problem = as_problem(error)
             text = fitted([with_advice(str(problem), problem.remedies, ADVICE)])

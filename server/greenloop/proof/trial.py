@@ -16,15 +16,16 @@ from greenloop.runner.ids import covers, file_of, is_test_module
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.secrets import HiddenFiles
 from greenloop.workspace.syntax import functions, keys_of
 
 _TRACING_SECONDS = 45
 
 
 class PatchTrial:
-    def __init__(self, prover: Prover, patch: Patch) -> None:
+    def __init__(self, prover: Prover, patch: Patch, hidden: HiddenFiles) -> None:
         self._prover, self._checks, self._patch = prover, prover.checks, patch
-        self._sides = prover.sides(patch)
+        self._sides, self._hidden = prover.sides(patch), hidden
 
     async def run_tests(self, names: Sequence[str]) -> TestReport:
         names = [name.removeprefix("./").rstrip("/") or "." for name in names]
@@ -103,10 +104,11 @@ class PatchTrial:
         return LineUsers(tests, ran_it(run.imports), len(set(wanted) - run.results.keys()))
 
     async def run_python(self, code: str) -> str:
-        return await snippets.run_code(self._checks.setup, self._sides.patched, code)
+        return await snippets.run_code(self._checks.setup, self._sides.patched, self._hidden, code)
 
     async def library_definition(self, dotted_name: str) -> str:
-        return await snippets.find_definition(self._checks.setup, self._sides.patched, dotted_name)
+        setup, patched = self._checks.setup, self._sides.patched
+        return await snippets.find_definition(setup, patched, self._hidden, dotted_name)
 
     async def packages(self) -> str:
-        return await snippets.list_packages(self._checks.setup, self._sides.patched)
+        return await snippets.list_packages(self._checks.setup, self._sides.patched, self._hidden)

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,12 +19,7 @@ from greenloop.proof.trial import PatchTrial
 from greenloop.runner.ids import Tests
 from greenloop.runner.results import Strategy
 from greenloop.workspace.sandbox import Sandbox
-from greenloop.workspace.secrets import (
-    is_secret,
-    refuse_secrets,
-    secret_files,
-    without_secret_files,
-)
+from greenloop.workspace.secrets import HiddenFiles, refuse_secrets, secret_files
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import decode
 
@@ -36,11 +33,25 @@ def stack(base: Snapshot, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, st
     return base.patch([*done.edits, *own.edits]), own.diff
 
 
+def hidden_files(prover: Prover) -> HiddenFiles:
+    """Only the user's own words name a file. A plan is a model's."""
+    checks, request, settings = prover.checks, prover.before.request, prover.checks.settings
+    words = [request.goal, request.guidance, *(run.goal for run in request.earlier)]
+    words += [exchange.answer for run in request.earlier for exchange in run.exchanges]
+    paths = [target.partition(":")[0] for target in request.targets]
+    paths += [each.path for each in request.diagnostics]
+    paths += [*settings.standards, *settings.architecture, *settings.api_references]
+    paths += [p for p in checks.base.entries if posixpath.basename(p) in settings.standards]
+    return HiddenFiles(checks.setup.tree, checks.base, "\n".join(words), paths)
+
+
 class SandboxWorkbench:
     def __init__(self, prover: Prover, done: Patch, draft: tuple[Edit, ...] = ()) -> None:
         self.done, self.draft, self._prover, self._checks = done, draft, prover, prover.checks
         self._tree = self._checks.setup.tree
         self._snapshot = self._checks.base.with_edits(done.edits)
+        self._hidden = hidden_files(prover)
+        self._redact = self._checks.runner.environment.launch.redact.showing(self._hidden.is_public)
         self._lent: tuple[Sandbox, Snapshot] | None = None
 
     def with_draft(self) -> "SandboxWorkbench":
@@ -50,17 +61,20 @@ class SandboxWorkbench:
         return self._snapshot.patch(edits).diff
 
     def trial(self, edits: Sequence[Edit]) -> PatchTrial:
-        return PatchTrial(self._prover, self._patch(edits))
+        return PatchTrial(self._prover, self._patch(edits), self._hidden)
 
     def is_executable(self, path: str) -> bool:
         return self._snapshot.is_executable(path)
 
     def secret_files(self) -> list[Path]:
-        return secret_files(self._checks.base)
+        programs = map(Path, os.get_exec_path())
+        return [*secret_files(self._checks.base), *self._hidden.places(programs)]
+
+    def hides(self, path: str) -> bool:
+        return path in self._hidden
 
     def files(self) -> list[str]:
-        paths = self._snapshot.files()
-        return [path for path in paths if not is_secret(path) and not self._tree.is_ignored(path)]
+        return [path for path in self._snapshot.files() if path not in self._hidden]
 
     def sources(self) -> list[str]:
         is_source = self._prover.before.roles.is_source
@@ -68,14 +82,25 @@ class SandboxWorkbench:
 
     def resolve(self, path: str) -> str:
         real = self._snapshot.resolve(path)
-        refuse_secrets(path, real)
+        refuse_secrets(path)
+        self._hidden.refuse(real)
         return real
 
     def read(self, path: str) -> bytes | None:
-        return self._snapshot.read(self.resolve(path))
+        real = self._snapshot.resolve(path)
+        refuse_secrets(path, real)
+        return self._snapshot.read(real)
 
     def redact(self, text: str) -> str:
-        return self._checks.runner.environment.launch.redact(text)
+        return self._redact(self._hidden.unquoted(text))
+
+    def as_shown(self, finding: Finding) -> Finding:
+        frames = tuple(
+            frame.model_copy(update={"values": ""}) if self.hides(frame.path) else frame
+            for frame in finding.frames
+        )
+        texts = {"message": self.redact(finding.message), "output": self.redact(finding.output)}
+        return finding.model_copy(update={**texts, "frames": frames})
 
     def _patch(self, edits: Sequence[Edit]) -> Patch:
         return stack(self._checks.base, self.done, edits)[0]
@@ -126,10 +151,10 @@ class SandboxWorkbench:
         return list(result.values())
 
     async def directory(self) -> Path:
-        """A sandbox of its own: without secrets, history, or links into the user's tree."""
+        """A sandbox of its own: without hidden files, history, or links into the user's tree."""
         sandbox = Sandbox(self._tree.cache, self._tree.root.name, "agent")
         self._checks.resources.callback(sandbox.close)
-        view = without_secret_files(self._snapshot)
+        view = self._snapshot.without(filter(self.hides, self._snapshot.entries))
         view = view.without(path for path, entry in view.entries.items() if entry.kind == "outside")
         await asyncio.to_thread(sandbox.sync, view)
         self._lent = sandbox, view
@@ -141,4 +166,5 @@ class SandboxWorkbench:
         sandbox, view = self._lent
         with contextlib.closing(sandbox):
             edits = await asyncio.to_thread(sandbox.collect_edits, view)
+        edits = [e for e in edits if e.path not in self._hidden.behind_links]
         return [e for e in edits if e.path in view.entries or not self._tree.is_ignored(e.path)]

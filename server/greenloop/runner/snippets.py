@@ -1,13 +1,15 @@
 """Runs a model's few lines of Python, and questions about libraries, in the project's Python."""
 
 import contextlib
+import json
+import os
 
 from greenloop.core.errors import Refused
 from greenloop.runner.confinement import confinement
 from greenloop.runner.environment import Environment
 from greenloop.runner.launch import Setup
 from greenloop.workspace import process
-from greenloop.workspace.secrets import secret_files, without_secret_files
+from greenloop.workspace.secrets import HiddenFiles, is_secret, secret_files
 from greenloop.workspace.snapshot import Snapshot
 
 _SECONDS = 30
@@ -15,32 +17,43 @@ _KEPT_BYTES = 12_000
 _MOST_BYTES = 2**24
 
 
-async def run_code(setup: Setup, snapshot: Snapshot, code: str) -> str:
+async def run_code(setup: Setup, snapshot: Snapshot, hidden: HiddenFiles, code: str) -> str:
     if setup.settings.confine and not confinement().available:
         raise Refused("Nothing can confine a snippet on this machine. Write a test instead.")
-    return await _ask(setup, snapshot, "run", code)
+    return await _ask(setup, snapshot, hidden, "run", code)
 
 
-async def find_definition(setup: Setup, snapshot: Snapshot, dotted_name: str) -> str:
-    return await _ask(setup, snapshot, "define", dotted_name)
+async def find_definition(
+    setup: Setup, snapshot: Snapshot, hidden: HiddenFiles, dotted_name: str
+) -> str:
+    return await _ask(setup, snapshot, hidden, "define", dotted_name)
 
 
-async def list_packages(setup: Setup, snapshot: Snapshot) -> str:
-    return await _ask(setup, snapshot, "packages", "")
+async def list_packages(setup: Setup, snapshot: Snapshot, hidden: HiddenFiles) -> str:
+    return await _ask(setup, snapshot, hidden, "packages", "")
 
 
-async def _ask(setup: Setup, snapshot: Snapshot, question: str, text: str) -> str:
-    """What it prints goes to a model, so the workspace's secret files are out of its reach."""
-    view, hidden = without_secret_files(snapshot), secret_files(snapshot)
+async def _ask(
+    setup: Setup, snapshot: Snapshot, hidden: HiddenFiles, question: str, text: str
+) -> str:
+    """What it prints goes to a model, so the hidden files are out of its reach.
+
+    The project may not import without an ignored module, so those are handed over in memory.
+    """
+    needed = [setup.interpreter.path, *setup.interpreter.packages]
+    gone = hidden.not_needed(needed)
+    view, places = snapshot.without(gone), [*secret_files(snapshot), *hidden.places(needed)]
+    modules = {p: snapshot.text(p) for p in gone if p.endswith(".py") and not is_secret(p)}
     environment = await Environment.open(
-        setup, view, for_patches=True, purpose="snippet", hidden=hidden
+        setup, view, for_patches=True, purpose="snippet", hidden=places
     )
     with contextlib.closing(environment):
         launch, settings = environment.launch, setup.settings
         program = ["-u", "-m", "greenloop_probe.snippet", question, str(settings.test_memory)]
         command = [*launch.wrapper, str(launch.interpreter.path), *program]
         env = launch.env | {"PYTHONIOENCODING": "utf-8"}
-        seconds, stdin = min(_SECONDS, settings.test_timeout), text.encode("utf-8", "replace")
+        sources = {str(launch.sandbox / path): source for path, source in modules.items()}
+        seconds, stdin = min(_SECONDS, settings.test_timeout), json.dumps([text, sources]).encode()
         done = await process.run(command, launch.cwd, env, stdin, seconds, _KEPT_BYTES, _MOST_BYTES)
     parts = [each.decode("utf-8", "replace").rstrip() for each in (done.out, done.err)]
     if cut := done.printed - len(done.out) - len(done.err):
@@ -51,4 +64,5 @@ async def _ask(setup: Setup, snapshot: Snapshot, question: str, text: str) -> st
         parts.append(f"It was stopped after {seconds:g} s.")
     elif done.status:
         parts.append(f"It exited with {done.status}.")
-    return launch.presentable("\n".join(filter(None, parts))) or "It printed nothing."
+    said = "\n".join(filter(None, parts)).replace(f"{launch.sandbox}{os.sep}", "")
+    return launch.redact.showing(hidden.is_public)(said) or "It printed nothing."

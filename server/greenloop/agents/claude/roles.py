@@ -110,9 +110,10 @@ class ClaudeExecutor:
             # Each retry is shown more of the code.
             tokens = tokens * min(brief.attempt + 1, 4) // 4
             baseline, task = brief.baseline, brief.task
-            drafted, kept = workbench.with_draft(), workbench.diff(workbench.draft)
+            drafted = workbench.with_draft()
+            kept = clip(workbench.redact(workbench.diff(workbench.draft)), tokens)
             chosen = context.choose(drafted, baseline, task, brief.goal, settings, tokens)
-            return render("executor", brief=brief, context=chosen, kept=clip(kept, tokens))
+            return render("executor", brief=brief, context=chosen, kept=kept)
 
         tools = _toolbox(self._caller, workbench, brief.task)
         reply = await self._caller.converse(self.name, "executor", Report, opening, tools)
@@ -146,9 +147,8 @@ class Adviser:
 
     async def review(self, state: RunState, task: Task | None, diff: str) -> Review:
         self._caller.emit(events.Progress(message="Reviewing the diff against the goal"))
-        room = self._caller.settings.context_tokens * CHARS_PER_TOKEN * 2
         try:
-            return await self._ask(state, "reviewer", Review, task, diff=clip(diff, room))
+            return await self._ask(state, "reviewer", Review, task, diff=diff)
         except (BudgetSpent, GreenloopError) as error:
             # A fix that the free search found after a save is offered even with no model to pay.
             is_free = state.request.background and all(each.one_off for each in state.attempts)
@@ -182,7 +182,8 @@ class Adviser:
                 context=context.choose(workbench, state.baseline, task, goal, settings, tokens),
                 finished={checkpoint.task.id for checkpoint in state.checkpoints},
                 errors=feedback(failed, tokens // 8),
-                clip=clip,
+                clip=lambda text, limit: clip(workbench.redact(text), limit),
+                room=settings.context_tokens * CHARS_PER_TOKEN * 2,
                 earlier=state.request.earlier,
                 exchanges=state.exchanges,
                 **values,

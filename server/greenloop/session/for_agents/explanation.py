@@ -1,7 +1,7 @@
 """All that can be seen of one test: its comparison, its values, its lines, and what broke it."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenloop.agents.repair.localization.culprits import RecentEdit
 from greenloop.core.edits import Edit
@@ -12,6 +12,7 @@ from greenloop.runner.messages import TracedCall
 from greenloop.session.checking.tracing import Tested
 from greenloop.session.checking.values import calls_of
 from greenloop.session.for_agents.briefing import comparison, fitted
+from greenloop.workspace.secrets import HiddenFiles
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import bare, lines_of
 
@@ -25,6 +26,10 @@ class Explanation:
     calls: Sequence[TracedCall]
     lines: Mapping[str, Set[int]]
     culprit: str  # A diff: with this part of the edit taken back, the test passes.
+
+    def without(self, hidden: HiddenFiles) -> "Explanation":
+        calls = [call for call in self.calls if call.path not in hidden]
+        return replace(self, calls=calls, culprit=hidden.unquoted(self.culprit))
 
     def as_json(self) -> Json:
         failure, outcome = self.failure, "failed" if self.failure else "answered"

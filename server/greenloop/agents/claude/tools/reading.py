@@ -39,7 +39,7 @@ class ReadFile(Tool):
     async def run(self, draft: Draft) -> str:
         draft.say(f"Reading {self.path}")
         path = draft.workbench.resolve(self.path)
-        lines = split_lines(read_text(draft.textual(path), path))
+        lines = split_lines(draft.workbench.redact(read_text(draft.textual(path), path)))
         start = max(self.start, 1) - 1
         end = min(start + min(max(self.lines, 1), _MOST_LINES), len(lines))
         more = f"\n… the file has {len(lines)} lines." if end < len(lines) else ""

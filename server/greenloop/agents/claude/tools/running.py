@@ -25,14 +25,17 @@ class RunTests(Tool):
         parts = [f"{report.tally.capitalize()}."]
         if report.unknown:
             parts.append(f"No test is found for {some(report.unknown, 10)}.")
-        failures = sorted(report.failures, key=lambda finding: finding.old)
+        failures = sorted(map(draft.workbench.as_shown, report.failures), key=lambda f: f.old)
         parts += [_age(each) + describe_finding(each) for each in failures[:_IN_FULL]]
         parts.append(listed([f"{_age(each)}{each}" for each in failures[_IN_FULL:]], 20))
         by_reason = defaultdict(list)
         for test, reason in report.skips.items():
             by_reason[reason or "Skipped"].append(test)
         parts.append(listed([f"{why} ({some(tests)})" for why, tests in by_reason.items()], 10))
-        printed = [f"{test} printed:\n{clip(text, 1500)}" for test, text in report.printed.items()]
+        printed = [
+            f"{test} printed:\n{clip(draft.workbench.redact(text), 1500)}"
+            for test, text in report.printed.items()
+        ]
         return "\n\n".join(filter(None, [*parts, listed(printed, _IN_FULL)]))
 
 

@@ -4,16 +4,61 @@ from __future__ import annotations
 
 import contextlib
 import importlib.metadata
+import importlib.util
 import inspect
+import json
 import linecache
 import os
 import pkgutil
 import platform
 import sys
 import traceback
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from greenloop_probe.redirect import twin
 
 _MOST_LINES = 150
 _NAME = "<snippet>"
+
+
+class HiddenModules:
+    """Imports the modules that git ignores from memory, so that no file of theirs can be shown."""
+
+    def __init__(self, sources: dict[str, str]) -> None:
+        self._sources = {os.path.normpath(file): text for file, text in sources.items()}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        for folder in sys.path if path is None else path:
+            stem = os.path.join(twin(os.path.abspath(folder)), name.rpartition(".")[2])
+            inner = any(file.startswith(stem + os.sep) for file in self._sources)
+            for file in (os.path.join(stem, "__init__.py"), f"{stem}.py"):
+                if file in self._sources:
+                    loader: Any = self
+                    return importlib.util.spec_from_file_location(
+                        name,
+                        file,
+                        loader=loader,
+                        submodule_search_locations=None if file == f"{stem}.py" else [stem],
+                    )
+            if inner:  # This is a package without an `__init__.py`.
+                spec = ModuleSpec(name, None, is_package=True)
+                spec.submodule_search_locations = [stem]
+                return spec
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        file = module.__file__ or ""
+        exec(
+            compile(self._sources[file], file, "exec", dont_inherit=True, optimize=2), vars(module)
+        )
 
 
 def run(code: str) -> None:
@@ -31,6 +76,11 @@ def define(dotted_name: str) -> None:
         thing = inspect.unwrap(pkgutil.resolve_name(dotted_name))
     except Exception as error:
         print(f"{dotted_name} cannot be imported: {type(error).__name__}: {error}")
+        return
+    names = (dotted_name.rsplit(".", depth)[0] for depth in range(dotted_name.count(".") + 1))
+    modules = [*map(sys.modules.get, names), inspect.getmodule(thing)]
+    if any(isinstance(getattr(each, "__loader__", None), HiddenModules) for each in modules):
+        print(f"{dotted_name} is in a file that git ignores, so it is not shown.")
         return
     try:
         lines, first = inspect.getsourcelines(thing)
@@ -65,7 +115,9 @@ def main() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (int(megabytes) * 2**20,) * 2)
     # A project that is not installed leaves it to pytest's settings to put this on the path.
     sys.path.append(os.path.abspath("src"))
-    {"run": run, "define": define, "packages": packages}[question](sys.stdin.read())
+    text, sources = json.load(sys.stdin)
+    sys.meta_path.append(HiddenModules(sources))
+    {"run": run, "define": define, "packages": packages}[question](text)
 
 
 if __name__ == "__main__":
