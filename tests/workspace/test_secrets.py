@@ -117,15 +117,17 @@ def test_settings_and_what_the_project_says_openly_stay_readable(sample):
         DJANGO_SETTINGS_MODULE=shop.settings
         AUTH_USER_MODEL=accounts.Customer
         DB=postgres://shop:dummy-password-1@localhost:5432/shop
-        BUCKET=assets4shop9eu
+        BUCKET=a4s9eu2x7k
+        PASSWORD_HASHER=shop.PBKDF2PasswordHasher
         API_TOKEN={RANDOM}
     """
     source = (
-        "MODULE, USER, BUCKET = 'shop.settings', 'accounts.Customer', 'assets4shop9eu'\n"
+        "MODULE, USER, BUCKET = 'shop.settings', 'accounts.Customer', 'a4s9eu2x7k'\n"
         "HEADER = '-----BEGIN PRIVATE KEY-----'\n"
-        "def connect(passwordless): ...\n"
+        "def connect(passwordless, hasher='shop.PBKDF2PasswordHasher'): ...\n"
     )
     output = "true info development: bad password for postgres://localhost:5432, port 8000"
+    output += "\n12\t    PasswordHasher"
     sample.write({".gitignore": ".env\n", "a.py": source, "b.py": f"T = '{RANDOM}'"}).commit_all()
     redact = redactor(sample.write({".env": env, "a.log": "dummy-password-1"}).root)
     assert redact(source + output) == source + output

@@ -31,7 +31,7 @@ TOKEN = re.compile(
 URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{8,}")
-_READABLE = re.compile(r"(?:[A-Z]*[a-z]{2,}+)*+[A-Z]*+\d{0,4}")
+_PLAIN_NAME = re.compile(r"(?:[A-Z]*[a-z]{2,}+)*+[A-Z]*+\d{0,4}")
 _NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]{6}", re.IGNORECASE)
 
 
@@ -53,5 +53,13 @@ def refuse_secrets(*paths: str) -> None:
 
 def random_words(text: str) -> list[str]:
     """The long runs of letters and digits that read as neither a word nor a name in code."""
-    words = _LONG_WORD.findall(text)
-    return [word for word in words if not _READABLE.fullmatch(word) or _NO_VOWEL.search(word)]
+    return [word for word in _LONG_WORD.findall(text) if not _is_readable(word)]
+
+
+def _is_readable(word: str) -> bool:
+    if _PLAIN_NAME.fullmatch(word):
+        return not _NO_VOWEL.search(word)
+    # Such as `PBKDF2PasswordHasher`: most of it can be pronounced.
+    parts = re.findall(r"[A-Z]?[a-z]{4,}", word)
+    spoken = (part for part in parts if 4 * len(re.findall("(?i)[aeiouy]", part)) >= len(part))
+    return 2 * sum(map(len, spoken)) > len(word)

@@ -22,10 +22,12 @@ REDACTED = "[redacted]"
 _PIECE = 8
 _SHORTEST = 4
 _SHORTEST_WORD = 6  # Under a plain key, a value such as "info" or "admin" is only a setting.
-_LONGEST_WORD = 11  # A piece that is one word, such as "password", gives nothing away.
+_LONGEST_WORD = 11  # A piece that is a word or two, such as "password", gives nothing away.
 # What quoting, wrapping and a diff put into a value. Both sides are compared without it.
-_FILLER = re.compile(r"((?:\n(?:E )? *[-+] |\n[-+ ]*b'|\\[nrt]|[\s'\"\\])+)")
+_FILLER = re.compile(r"((?:\n(?:E )? *[-+] |\n[-+ ]*b'|\\[nrt]|%20|[\s'\"\\])+)")
 _CUT = re.compile(r"\n?\[?(?:…|\.\.\.)\]?\n?")
+# In numbered source, a piece may reach by chance into the number before or after it.
+_LINE_NUMBER = re.compile(r"^\d{1,5}\t|\n\d{1,5}\Z", re.MULTILINE)
 _EDGES = re.compile(r"^[\W_]+|[\W_]+$")
 _EVERYDAY = re.compile(
     r"(?:[\W_]|127\.0\.0\.1|0\.0\.0\.0|localhost|true|false|none|null|default|development|testing"
@@ -92,7 +94,8 @@ class Redactor:
             is_cut = bool(_CUT.match(text, end) or _CUT.search(text, max(start - 3, 0), start))
             whole = index.wholes.get(dense[first : last + 1])
             secrets = {whole} if whole else {pieces[dense[at : at + _PIECE]] for at in places}
-            if self._tells(text[start:end], secrets, is_whole=bool(whole), is_cut=is_cut):
+            found = text[start:end] if whole else _LINE_NUMBER.sub("", text[start:end])
+            if self._tells(found, secrets, is_whole=bool(whole), is_cut=is_cut):
                 yield start, end
 
     def _short(self, text: str, index: "_Index") -> Iterator[Span]:
@@ -113,13 +116,13 @@ class Redactor:
     ) -> bool:
         """Whether masking this would keep anything from the reader, and not only be in the way."""
         credentials = [each.value for each in secrets if each.is_credential]
-        core = _EDGES.sub("", found)
+        core = _EDGES.sub("", found).replace(" ", "")
         is_a_password = is_whole and bool(credentials)
         if everyday := _EVERYDAY.fullmatch(found):
             is_a_pin = everyday["number"] == found or not core
             if not (is_a_password and is_a_pin):
                 return False
-        if core.isalpha() and not is_a_password and not random_words(core):
+        if core.isalpha() and not is_a_password and not random_words(found):
             is_long = len(core) >= _SHORTEST_WORD if is_whole else len(core) >= _PIECE and is_cut
             if not is_long and len(core) <= _LONGEST_WORD:
                 return False
@@ -127,7 +130,8 @@ class Redactor:
         if not all(map(self._is_public, filter(str.strip, lines))):
             return True
         # A real key stays a secret, though someone has pasted it into the code.
-        return bool(random_words(found)) and any(map(self._is_public, credentials))
+        keys = [key for key in credentials if random_words(key) and random_words(found)]
+        return any(map(self._is_public, keys))
 
 
 class _Index:
