@@ -126,8 +126,9 @@ class Redactor:
             is_long = len(core) >= _SHORTEST_WORD if is_whole else len(core) >= _PIECE and is_cut
             if not is_long and len(core) <= _LONGEST_WORD:
                 return False
-        lines = [_EDGES.sub("", line) or line for line in found.split("\n")]
-        if not all(map(self._is_public, filter(str.strip, lines))):
+        lines = filter(None, map(str.strip, found.split("\n")))
+        spellings = ((line, _EDGES.sub("", line) or line) for line in lines)
+        if not all(any(map(self._is_public, each)) for each in spellings):
             return True
         # A real key stays a secret, though someone has pasted it into the code.
         keys = [key for key in credentials if random_words(key) and random_words(found)]
