@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from greenloop.impact.scopes import Scope, scope_of
-from greenloop.workspace.syntax import FunctionNode, is_constant, last_name
+from greenloop.workspace.syntax import FunctionNode, is_constant, last_name, unparse
 
 # Code can also reach a name that it has computed, or by listing all names.
 ANY_GLOBAL, ANY_OF_SELF, ANY_ATTRIBUTE = "?globals", "?self", "?"
@@ -88,7 +88,7 @@ def _callee(node: ast.expr, scope: Scope) -> str:
     """Empty for a method of a value that the function has made itself."""
     while isinstance(node, ast.Call):  # A decorator with arguments is judged by its name.
         node = node.func
-    root, dotted = _root(node), ast.unparse(node)
+    root, dotted = _root(node), unparse(node)
     is_a_variable = root in scope.made or root in scope.borrowed
     if isinstance(node, ast.Attribute):
         if root in scope.made and dotted != f"self.{node.attr}":

@@ -11,10 +11,12 @@ from greenloop.impact.mentions import Code, read_code
 from greenloop.workspace.syntax import (
     BLOCKS,
     FunctionNode,
+    alias_name,
     first_line,
     is_constant,
     is_generator,
     parse,
+    unparse,
 )
 from greenloop.workspace.text import split_lines
 
@@ -142,7 +144,7 @@ class _Reader:
 
 
 def _never_runs_at_import(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and bool(_NEVER_AT_IMPORT.fullmatch(ast.unparse(node.test)))
+    return isinstance(node, ast.If) and bool(_NEVER_AT_IMPORT.fullmatch(unparse(node.test)))
 
 
 def _deciding(definitions: list[Definition]) -> Definition:
@@ -168,7 +170,8 @@ def _definition(node: ast.stmt, classes: Classes, blocks: tuple[str, ...]) -> De
     kind, binds, imported = _what_it_binds(node)
     if any(not block.startswith(("If", "Try", "ExceptHandler")) for block in blocks):
         kind = "other"
-    shape = hash((classes, blocks, type(node), binds, imported, *map(ast.dump, header)))
+    flags = tuple(each for _, each in ast.iter_fields(node) if isinstance(each, int))  # As `lazy`.
+    shape = hash((classes, blocks, type(node), binds, imported, flags, *map(ast.dump, header)))
     first = first_line(node) if hasattr(node, "lineno") else 1
     last = getattr(node, "end_lineno", None) or first
     used = [each for each in header if not isinstance(getattr(each, "ctx", None), ast.Store)]
@@ -176,13 +179,13 @@ def _definition(node: ast.stmt, classes: Classes, blocks: tuple[str, ...]) -> De
     definition = Definition(kind, classes, binds, shape, code, first, last, bool(blocks))
     if isinstance(node, FunctionNode | ast.ClassDef):
         called = [each.func if isinstance(each, ast.Call) else each for each in node.decorator_list]
-        decorators = tuple(map(ast.unparse, called))
+        decorators = tuple(map(unparse, called))
         code = replace(code, calls=code.calls.union(decorators))
         definition = replace(definition, code=code, decorators=decorators)
     if isinstance(node, ast.ClassDef):
         bases = (each.value if isinstance(each, ast.Subscript) else each for each in node.bases)
         named = map(
-            ast.unparse,
+            unparse,
             (*bases, *(each.value for each in node.keywords if each.arg == "metaclass")),
         )
         return replace(definition, bases=tuple(named))
@@ -216,4 +219,6 @@ def _what_it_binds(node: ast.AST) -> tuple[Kind, tuple[str, ...], tuple[str, ...
                 )
         case ast.If() | ast.Try() | ast.ExceptHandler():
             return "condition", (), ()
+        case _ if name := alias_name(node):
+            return "assignment", (name,), ()
     return "other", (), ()

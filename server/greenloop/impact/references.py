@@ -7,7 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from greenloop.workspace.syntax import FunctionNode, defaults, function_nodes, keys_of, parse
+from greenloop.workspace.syntax import (
+    FunctionNode,
+    defaults,
+    function_nodes,
+    keys_of,
+    parse,
+    unparse,
+)
 
 Classes = tuple[str, ...]  # Those around a function.
 _Store = tuple[str, ast.expr | None]  # A place's name, and what is put there.
@@ -269,7 +276,7 @@ def _lasting_stores(
     returned = (n.value for n in function.body if isinstance(n, ast.Return) and n.value)
     wraps = any(inner & _names(list(ast.walk(value))) for value in returned)
     enclosed = {name for n in nodes if isinstance(n, ast.Nonlocal) for name in n.names}
-    tested = set() if function.name == "__init__" else set(map(ast.unparse, _looked_up(nodes)))
+    tested = set() if function.name == "__init__" else set(map(unparse, _looked_up(nodes)))
     tested -= {each.arg for each in (arguments.vararg, arguments.kwarg) if each}  # new in each call
     # What a context manager or a fixture sets, and sets back after its `yield`, is only lent.
     endings = (
@@ -279,20 +286,20 @@ def _lasting_stores(
         and any(isinstance(getattr(each, "value", None), ast.Yield) for each in ast.walk(n))
         for statement in n.finalbody
     )
-    lent = {ast.unparse(place) for ending in endings for place, _ in _stores(ending)}
+    lent = {unparse(place) for ending in endings for place, _ in _stores(ending)}
     for place, value in stores:
         root, name = _root(place), _last_name(place)
         is_bound = _is_bound(place)
         if is_bound and isinstance(place, ast.Name):
             keeps = root in lasting or (wraps and root in enclosed)
         elif root in local:
-            filled_once = (root == "self" or wraps) and ast.unparse(place) in tested
+            filled_once = (root == "self" or wraps) and unparse(place) in tested
             filled_once |= root == "self" and flags.is_set_by(function, place, value)
             keeps = filled_once or bool(_A_CACHE.search(name)) or "__class__" in ast.dump(place)
         else:
-            spelled = ast.unparse(place)
+            spelled = unparse(place)
             keeps = not _STREAMS.match(spelled) if root else "type(" in spelled
-        if keeps and not (lent and ast.unparse(place) in lent):
+        if keeps and not (lent and unparse(place) in lent):
             # A plain attribute of `self` is the state of one object, not a store for others.
             yield name, None if root == "self" and is_bound else value
 

@@ -118,7 +118,7 @@ def _code(source: str) -> list[str]:
 
 def _header(node: FunctionNode) -> list[object]:
     """All of a function that is evaluated when it is defined."""
-    parts = [node.args, node.returns, *node.decorator_list, *getattr(node, "type_params", ())]
+    parts = [node.args, node.returns, *node.decorator_list, *syntax.type_parameters(node)]
     return [type(node), node.name, *(part and ast.dump(part) for part in parts)]
 
 

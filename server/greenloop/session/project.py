@@ -19,6 +19,7 @@ from greenloop.history.log import log_event, open_log
 from greenloop.runner.interpreter import find_interpreter
 from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import find_subprojects
+from greenloop.workspace.newer_python import newer_python
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import data_folder
@@ -81,7 +82,10 @@ class Project:
     async def setup(self, settings: Settings, snapshot: Snapshot) -> Setup:
         tree = self.tree
         folders = await asyncio.to_thread(find_subprojects, snapshot, settings, tree.is_ignored)
-        return Setup(tree, await find_interpreter(self.root, settings.python, folders), settings)
+        interpreter = await find_interpreter(self.root, settings.python, folders)
+        pythons = interpreter, *dict(interpreter.subprojects).values()
+        newer_python.choose(self, ((each.version, each.path) for each in pythons))
+        return Setup(tree, interpreter, settings)
 
     def recorder(self, run: RunState | None, listener: Listener | None) -> Recorder:
         """An event reaches the journal before anyone else hears of it."""
@@ -119,4 +123,5 @@ class Project:
                 lock.release()
 
     def close(self) -> None:
+        newer_python.choose(self, ())
         self.journal.close()

@@ -9,9 +9,18 @@ import warnings
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar
 
-_NAME = "<parsed by greenloop>"
+from greenloop.workspace import parser
+from greenloop.workspace.newer_python import newer_python
+
+Answer = TypeVar("Answer")
+
+# Our Python may lack these classes.
+TypeAlias = parser.node_class("TypeAlias", "stmt")
+FORMATTED_STRINGS = ast.JoinedStr, parser.node_class("TemplateStr", "expr")
+FORMATTED_VALUES = ast.FormattedValue, parser.node_class("Interpolation", "expr")
+
 _PIECE = 1500  # characters
 _RETRIES = 3
 _CUT = re.compile(r"^(    )?(?:@|def |async def |class )", re.MULTILINE)
@@ -19,10 +28,50 @@ _LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
 def parse(source: str) -> ast.Module | None:
-    """The tree that `ast.parse` gives, positions included; None if there is none.
+    """The tree that the project's `ast.parse` gives, positions included; None if there is none.
 
-    `ast.parse` holds up the server's other threads, so a large module is parsed in pieces.
+    It may hold nodes that `ast.unparse` would pass over in silence, so use `unparse`.
     """
+    tree = _in_pieces(source)
+    if tree is None:
+        with contextlib.suppress(RecursionError):
+            tree = parser.rebuild(newer_python.ask(parser.flat_tree, source))
+    return tree
+
+
+def unparse(node: ast.AST) -> str:
+    if not (newer_python.path and any(map(parser.is_new, ast.walk(node)))):
+        # New syntax can also be made of old nodes, as with a backslash in an f-string's field.
+        with contextlib.suppress(ValueError, AttributeError):
+            return ast.unparse(node)
+    return newer_python.ask(parser.code_of, parser.flatten(node)) or ast.dump(node)
+
+
+def comments(source: str) -> list[tuple[int, int, str]] | None:
+    """Each after its line and column. None if the source does not parse."""
+    return _answer(parser.comments, source)
+
+
+def global_names(source: str) -> tuple[set[str], set[str]]:
+    """Those that a module binds, and those that it reads from anywhere within it."""
+    return _answer(parser.global_names, source) or (set(), set())
+
+
+def faulty_line(source: str) -> str | None:
+    """The line that shows a text to be no Python. None if it is Python, or if we cannot tell."""
+    number = _answer(parser.line_of_error, source)
+    if number and newer_python.path:
+        number = newer_python.ask(parser.line_of_error, source)
+    return "".join(source.split("\n")[number - 1 : number]) if number else None
+
+
+def _answer(question: Callable[[str], Answer], source: str) -> Answer | None:
+    ours = _ask_ours(question, source)
+    return newer_python.ask(question, source) if ours is None else ours
+
+
+def _in_pieces(source: str) -> ast.Module | None:
+    """`ast.parse` holds up the server's other threads, so a large module is parsed in pieces."""
     if len(source) < 2 * _PIECE or _LONE_RETURN.search(source):
         return _whole(source)
     plainly_indented = "\t" not in source and "\f" not in source
@@ -62,21 +111,26 @@ def _extend(begun: ast.stmt, rest: ast.stmt) -> None:
 
 
 def _whole(source: str) -> ast.Module | None:
-    warnings.filterwarnings("ignore", module=_NAME)  # `catch_warnings` is not safe in threads
+    return _ask_ours(parser.tree, source)
+
+
+def _ask_ours(question: Callable[[str], Answer], source: str) -> Answer | None:
+    warnings.filterwarnings("ignore", module=parser.NAME)  # `catch_warnings` is unsafe in threads
     try:
         # Some Pythons lose count of the depth when a finalizer lets another thread's parse in.
         for _ in range(_RETRIES):
             with contextlib.suppress(SystemError):
-                return ast.parse(source, _NAME)
-        return ast.parse(source, _NAME)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+                return question(source)
+        return question(source)
+    except parser.FAILURES:
         return None
 
 
 def try_compile(tree: ast.Module) -> CodeType | None:
+    """None also for syntax that our Python lacks. The code is to be looked at, never run."""
     try:
-        return compile(tree, _NAME, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError):
+        return compile(tree, parser.NAME, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, TypeError, RecursionError):
         return None
 
 
@@ -135,9 +189,14 @@ def line_for_an_import(tree: ast.Module, lines: Sequence[str], needed_at: int = 
     return line
 
 
-@functools.lru_cache(maxsize=512)
 def cached_per_file(work: Callable[..., Any], path: str) -> Callable[..., Any]:
     """Remembers a few versions of each file, so that saving one again and again costs no memory."""
+    return _cache(work, path, newer_python.path)
+
+
+@functools.lru_cache(maxsize=512)
+def _cache(work: Callable[..., Any], path: str, python: object) -> Callable[..., Any]:
+    """What did not parse before the project's Python was known may parse now."""
     return functools.lru_cache(maxsize=4 if path else 32)(work)
 
 
@@ -186,6 +245,15 @@ def is_generator(function: FunctionNode) -> bool:
 
 def parameters(function: FunctionNode | ast.Lambda) -> list[ast.arg]:
     return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+
+
+def type_parameters(node: ast.AST) -> list[Any]:
+    return getattr(node, "type_params", [])
+
+
+def alias_name(node: ast.AST) -> str:
+    """The `X` of `type X = int`; "" for any other node."""
+    return last_name(vars(node)["name"]) if isinstance(node, TypeAlias) else ""
 
 
 def defaults(function: FunctionNode) -> dict[str, ast.expr]:

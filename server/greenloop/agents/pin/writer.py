@@ -24,6 +24,7 @@ from greenloop.workspace.syntax import (
     line_for_an_import,
     parameters,
     parse,
+    unparse,
 )
 from greenloop.workspace.text import decode, split_lines, usual_indent, usual_line_end
 
@@ -67,7 +68,7 @@ class _Writer:
 
     def add(self, pin: Pin) -> str:
         difference, model = pin.difference, self._model(pin.difference.test)
-        is_unittest = model is not None and "self.assert" in ast.unparse(model)
+        is_unittest = model is not None and "self.assert" in unparse(model)
         assertions = Assertions(is_unittest, self._import_for)
         setup = difference.setup.split("\n") if difference.setup else []
         imports = list(itertools.takewhile(lambda line: line.startswith("from "), setup))
@@ -99,7 +100,7 @@ class _Writer:
     def _head(self, pin: Pin, model: FunctionNode | None, code: str, fixtures: list[str]) -> str:
         marks: list[str] = []
         if model:
-            decorators = list(map(ast.unparse, model.decorator_list))
+            decorators = list(map(unparse, model.decorator_list))
             marks = [
                 d for d in decorators if re.match(r"(pytest\.)?mark\.(?!parametrize|xfail)", d)
             ]
@@ -158,7 +159,7 @@ def _bindings(node: ast.Import | ast.ImportFrom) -> list[tuple[str, str]]:
         alone: ast.stmt = ast.Import([alias])
         if isinstance(node, ast.ImportFrom):
             alone = ast.ImportFrom(node.module, [alias], node.level)
-        pairs.append((alias.asname or alias.name, ast.unparse(alone)))
+        pairs.append((alias.asname or alias.name, unparse(alone)))
     return pairs
 
 
@@ -167,7 +168,7 @@ def _fixtures_needed(model: FunctionNode, decorators: Sequence[str], code: str) 
     used = {node.id for node in ast.walk(parse(code) or model) if isinstance(node, ast.Name)}
     by_the_model = {n.id for s in model.body for n in ast.walk(s) if isinstance(n, ast.Name)}
     tables = (each.args[:1] for each in model.decorator_list if isinstance(each, ast.Call))
-    columns = (ast.unparse(first) for table in tables for first in table)
+    columns = (unparse(first) for table in tables for first in table)
     has_rows = any("parametrize" in each for each in decorators)
     given = set(re.findall(r"\w+", " ".join(columns))) if has_rows else set()
     is_wrapped = not all("mark." in each for each in decorators)  # Then it may be given mocks.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from greenloop.agents.repair.familiarity import Familiarity
 from greenloop.agents.repair.source import Source, Splice, spliced
 from greenloop.core.edits import Edit
-from greenloop.workspace.syntax import FunctionNode
+from greenloop.workspace.syntax import FunctionNode, unparse
 from greenloop.workspace.text import decode
 
 _MOST_FILES = 40  # that are parsed to answer one question
@@ -67,7 +67,7 @@ class Codebase:
         source, found = self.source(path), dict[str, Counter[str]]()
         for node in source.nodes:
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name | ast.Attribute):
-                found.setdefault(ast.unparse(node.value), Counter())[node.attr] += 1
+                found.setdefault(unparse(node.value), Counter())[node.attr] += 1
         return found
 
     def _globals(self, path: str) -> dict[str, ast.stmt]:

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from greenloop.agents.repair.source import Source
-from greenloop.workspace.syntax import FunctionNode, last_name, parameters
+from greenloop.workspace.syntax import FunctionNode, last_name, parameters, unparse
 
 Kind = Literal["number", "text", "list", "set", "dict", "bool", "callable", ""]
 
@@ -104,7 +104,7 @@ class Scope:
         for node in self.nodes:
             match node:
                 case ast.arg(annotation=hint) | ast.AnnAssign(annotation=hint) if hint:
-                    word = re.split(r"[\[ ]", ast.unparse(hint))[0].rpartition(".")[2]
+                    word = re.split(r"[\[ ]", unparse(hint))[0].rpartition(".")[2]
                     note(getattr(node, "target", node), _BY_NAME.get(word, ""))
                 case ast.Assign(targets=[target]) | ast.AugAssign(target=target):
                     note(target, _kind(node.value, kinds))

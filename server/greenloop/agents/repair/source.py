@@ -9,7 +9,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from greenloop.core.words import headline
-from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, inner_statements, parse
+from greenloop.workspace.syntax import (
+    BLOCKS,
+    FORMATTED_STRINGS,
+    FORMATTED_VALUES,
+    FunctionNode,
+    first_line,
+    inner_statements,
+    parse,
+    unparse,
+)
 from greenloop.workspace.text import bare, from_units, split_lines, usual_indent, usual_line_end
 
 Statement = ast.stmt | ast.ExceptHandler
@@ -128,8 +137,8 @@ class Source:
         """A statement and the expressions that it evaluates, without its blocks."""
         if isinstance(node, ast.expr) and not self._is_placed(node):
             for inner in ast.iter_child_nodes(node):
-                if isinstance(inner, ast.FormattedValue):
-                    yield from self.head(inner.value)
+                if isinstance(inner, FORMATTED_VALUES):
+                    yield from self.head(vars(inner)["value"])
             return
         yield node
         for name, value in ast.iter_fields(node):
@@ -142,11 +151,11 @@ class Source:
 
     def _is_placed(self, node: ast.expr) -> bool:
         """Python 3.11 gives some wrong positions inside f-strings."""
-        if isinstance(node, ast.JoinedStr):
+        if isinstance(node, FORMATTED_STRINGS):
             return False
         if not any(isinstance(each, ast.JoinedStr) for each in self.ancestors(node)):
             return True
-        written, meant = (re.sub(r"[\s'\"]", "", t) for t in (self.code(node), ast.unparse(node)))
+        written, meant = (re.sub(r"[\s'\"]", "", t) for t in (self.code(node), unparse(node)))
         return written == meant
 
     def span(self, node: Located) -> tuple[int, int]:
@@ -189,13 +198,13 @@ class Source:
                 return binding(parent)
             case ast.Compare():
                 return COMPARISON + 1
-            case ast.IfExp() | ast.comprehension() | ast.FormattedValue():
+            case ast.IfExp() | ast.comprehension():
                 return OR
             case ast.Attribute() | ast.Await() | ast.Starred():
                 return ATOM
             case ast.Subscript(value=inner) | ast.Call(func=inner) if inner is node:
                 return ATOM
-        return TUPLE
+        return OR if isinstance(parent, FORMATTED_VALUES) else TUPLE
 
     def swap(self, first: ast.expr, second: ast.expr, cost: float, level: int = CHOICE) -> Mutation:
         (start, gap), (resume, end) = self.span(first), self.span(second)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from greenloop.workspace.syntax import last_name, parse
+from greenloop.workspace.syntax import last_name, parse, unparse
 
 _EXPECTS = re.compile(r"(assert)?(raises|warns|Raises|Warns|Logs)(Regex)?|deprecated_call|subTest")
 _OF_UNITTEST = re.compile(r"assert[A-Z]\w*")
@@ -64,14 +64,14 @@ def _carve(
     steps = list(outer)
     for node, may_raise in _flattened(body, False):
         if isinstance(node, ast.With | ast.AsyncWith):
-            header = ast.unparse(node).partition("\n")[0]
+            header = unparse(node).partition("\n")[0]
             opening = _Step(indent + header, _bound(*node.items), _used(*node.items), "", True)
             yield from _carve(node.body, [*steps, opening], indent + "    ", local)
         for call in _observed(node):
             needed = _needed(steps, call, local)
-            yield "\n".join([*(step.text for step in needed), indent + ast.unparse(call)])
+            yield "\n".join([*(step.text for step in needed), indent + unparse(call)])
         if not may_raise and not _is_an_assertion(node):
-            text = textwrap.indent(ast.unparse(node), indent)
+            text = textwrap.indent(unparse(node), indent)
             steps.append(_Step(text, _bound(node), _used(node), _callee(node)))
 
 
@@ -83,8 +83,9 @@ def _flattened(body: Sequence[ast.stmt], may_raise: bool) -> Iterator[tuple[ast.
                 yield from _flattened([*node.body, *node.orelse], may_raise)
             case ast.For():
                 for index in range(_ROUNDS_OF_A_LOOP):
-                    item = f"{ast.unparse(node.target)} = list({ast.unparse(node.iter)})[{index}]"
-                    yield from _flattened([*ast.parse(item).body, *node.body], may_raise)
+                    item = f"{unparse(node.target)} = list({unparse(node.iter)})[{index}]"
+                    taken = parse(item) or ast.Module([], [])
+                    yield from _flattened([*taken.body, *node.body], may_raise)
             case ast.With(items=[ast.withitem(ast.Call(func=name)), *_]) if _expects(name):
                 yield from _flattened(node.body, last_name(name) != "subTest" or may_raise)
             case ast.Break() | ast.Continue() | ast.Return() | ast.Raise() | ast.Pass():
@@ -168,7 +169,7 @@ def _needed(steps: Sequence[_Step], call: ast.AST, local: set[str]) -> list[_Ste
 
 def _callee(node: ast.AST) -> str:
     call = node.value if isinstance(node, ast.Expr) else node
-    return ast.unparse(call.func) if isinstance(call, ast.Call) else ""
+    return unparse(call.func) if isinstance(call, ast.Call) else ""
 
 
 def _bound(*nodes: ast.AST) -> frozenset[str]:
@@ -212,14 +213,16 @@ def with_values(source: str, literals: Mapping[str, str]) -> str:
         if is_shared and not stores[name]:
             declared.append(f"{name} = {text}")
         elif not is_shared and stores[name] <= 1 and loads[name] and text != name:
-            inlined[name] = ast.parse(text, mode="eval").body
+            match parse(f"({text})"):
+                case ast.Module([ast.Expr(value)]):
+                    inlined[name] = value
     _Inliner(inlined).visit(tree)
     for node in reversed(tree.body[:-1]):
         others = (each for each in tree.body if each is not node)
         if isinstance(node, ast.Assign) and _bound(node) and not _bound(node) & _used(*others):
             tree.body.remove(node)
     written = " ".join(literals[name] for name in inlined) + " ".join(declared)
-    return "\n".join([*imports_for(written), *declared, ast.unparse(tree)])
+    return "\n".join([*imports_for(written), *declared, unparse(tree)])
 
 
 def imports_for(text: str) -> list[str]:
@@ -234,6 +237,11 @@ class _Inliner(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return self.values.get(node.id, node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Interpolation(self, node: ast.expr) -> ast.expr:
+        self.generic_visit(node)
+        vars(node)["str"] = unparse(vars(node)["value"])  # This text is what is written out.
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)

@@ -16,6 +16,7 @@ from greenloop.workspace.syntax import (
     function_nodes,
     last_name,
     parse,
+    type_parameters,
     without_docstring,
 )
 from greenloop.workspace.text import source_of
@@ -173,7 +174,7 @@ def _definitions(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
 
 def _shape(node: ast.stmt | None) -> list[str]:
     if isinstance(node, FunctionNode):
-        parts = [node.args, *node.decorator_list, *without_docstring(node)]
+        parts = [node.args, *node.decorator_list, *type_parameters(node), *without_docstring(node)]
         return [type(node).__name__, *map(ast.dump, parts)]
     return [ast.dump(node)] if node else []
 

@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 from greenloop.proof.behaviour.examples import Example, imports_for
 from greenloop.proof.behaviour.parameters import Parameters
 from greenloop.proof.behaviour.values import Values, simpler, written
-from greenloop.workspace.syntax import first_line, last_name, parse, value_of
+from greenloop.workspace.syntax import (
+    FORMATTED_STRINGS,
+    first_line,
+    last_name,
+    parse,
+    unparse,
+    value_of,
+)
 from greenloop.workspace.text import offset_at, split_lines
 
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set)
@@ -55,7 +62,7 @@ class _Parsed:
         for node in pending:
             value = value_of(node) if isinstance(node, ast.expr) else NotImplemented
             yield node, value
-            if value is NotImplemented and not isinstance(node, ast.JoinedStr):
+            if value is NotImplemented and not isinstance(node, FORMATTED_STRINGS):
                 pending += ast.iter_child_nodes(node)
 
 
@@ -127,7 +134,7 @@ class Mutator:
     def _holes_in_call(self, parsed: _Parsed, call: ast.Call) -> Iterator[_Hole]:
         callee, guesses = last_name(call.func), self._parameters.guesses
         for name, argument in self._parameters.arguments(call):
-            span, text = parsed.span(argument), ast.unparse(argument)
+            span, text = parsed.span(argument), unparse(argument)
             yield _Hole(*span, 2, functools.partial(self._argument, parsed, callee, name, text))
             if guesses:
                 yield _Hole(*span, 0.5, functools.partial(self._guess, text), is_guessed=True)
@@ -166,12 +173,12 @@ def _with_other_items(node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> list[s
             ast.Dict(keys[:i] + keys[i + 1 :], values[:i] + values[i + 1 :])
             for i in range(len(keys))
         )
-        return list(map(ast.unparse, itertools.islice(fewer, 8)))
+        return list(map(unparse, itertools.islice(fewer, 8)))
     if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
         return []
     items = node.elts
     lists = [items[:at] + items[at + 1 :] for at in range(min(len(items), 8))]
-    return [ast.unparse(type(node)(each)) for each in (*lists, [], items + items[:1], items[::-1])]
+    return [unparse(type(node)(each)) for each in (*lists, [], items + items[:1], items[::-1])]
 
 
 def simplifications(example: Example) -> list[Example]:
@@ -185,7 +192,7 @@ def simplifications(example: Example) -> list[Example]:
             for left_out in node.keywords:
                 kept = [each for each in node.keywords if each is not left_out]
                 sources.append(
-                    parsed.replacing(node, ast.unparse(ast.Call(node.func, node.args, kept)))
+                    parsed.replacing(node, unparse(ast.Call(node.func, node.args, kept)))
                 )
     lines = example.source.split("\n")
     for node in parsed.tree.body[:-1]:

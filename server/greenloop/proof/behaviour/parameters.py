@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
 from greenloop.proof.behaviour.focus import Focus
-from greenloop.workspace.syntax import FunctionNode, defaults, function_nodes, last_name
+from greenloop.workspace.syntax import FunctionNode, defaults, function_nodes, last_name, unparse
 
 _BY_TYPE = {
     "None": ("None",),
@@ -49,7 +49,7 @@ class Parameters:
         for path, (old, new) in focus.trees.items():
             self.learn_signatures(path, new, old)
         # A change that tests for a type is about that type, whatever the tests have passed.
-        named = [ast.unparse(n) if isinstance(n, ast.Constant) else "" for n in focus.changed_nodes]
+        named = [unparse(n) if isinstance(n, ast.Constant) else "" for n in focus.changed_nodes]
         for node in focus.changed_nodes:
             if isinstance(node, ast.Call) and last_name(node.func) in ("isinstance", "fspath"):
                 named += map(last_name, ast.walk(node))
@@ -76,7 +76,7 @@ class Parameters:
                 passed = self._passed[callee, name]
                 if len(passed) < 200:
                     used = {each.id for each in ast.walk(argument) if isinstance(each, ast.Name)}
-                    passed.setdefault(ast.unparse(argument), used & own)
+                    passed.setdefault(unparse(argument), used & own)
 
     def arguments(self, call: ast.Call) -> Iterator[tuple[str, ast.expr]]:
         """Each under its parameter's name, or else its position."""
@@ -133,7 +133,7 @@ def _compared_with(nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
     for node in nodes:
         match node:
             case ast.Compare(ast.Name(name), [ast.In() | ast.NotIn()], [ast.Tuple(items)]):
-                found[name] += (ast.unparse(e) for e in items if isinstance(e, ast.Constant))
+                found[name] += (unparse(e) for e in items if isinstance(e, ast.Constant))
             case ast.Compare(
                 ast.Name(name), [op], [ast.Constant(int() | float() | str() as value)]
             ):
@@ -152,7 +152,7 @@ def _parameters(function: FunctionNode) -> Iterator[Parameter]:
     positional, optional = [*function.args.posonlyargs, *function.args.args], defaults(function)
     for each in (*positional, *function.args.kwonlyargs):
         if each.arg not in ("self", "cls"):
-            default = ast.unparse(optional[each.arg]) if each.arg in optional else None
+            default = unparse(optional[each.arg]) if each.arg in optional else None
             yield Parameter(each.arg, each in positional, default, tuple(_allowed(each.annotation)))
 
 
@@ -163,7 +163,7 @@ def _allowed(annotation: ast.expr | None) -> Iterator[str]:
         case ast.Subscript(generic, inner):
             parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
             if last_name(generic) == "Literal":
-                yield from map(ast.unparse, parts)
+                yield from map(unparse, parts)
             elif last_name(generic) in ("Union", "Optional"):
                 yield from (text for part in parts for text in _allowed(part))
                 yield from ["None"] if last_name(generic) == "Optional" else []

@@ -2,10 +2,8 @@
 
 import ast
 import builtins
-import contextlib
 import posixpath
 import re
-import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,7 +12,14 @@ from greenloop.proof.changes.statements import Code, code_of
 from greenloop.proof.guard import FileRoles
 from greenloop.proof.guard.module import Module, defined, module_of
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import FunctionNode, dotted_name, function_nodes, last_name
+from greenloop.workspace.syntax import (
+    FunctionNode,
+    dotted_name,
+    function_nodes,
+    global_names,
+    last_name,
+    unparse,
+)
 from greenloop.workspace.text import source_of
 
 _SETTINGS_SUFFIXES = (".toml", ".cfg", ".ini", ".yaml", ".yml", ".json")
@@ -47,18 +52,19 @@ class RemovalFinder:
         if change.after is None:
             self._module_is_gone(change.path)
             return
-        before, after = _top_level_names(change.before), _top_level_names(change.after)
+        was_bound, _ = global_names(source_of(change.before))
+        bound, read = global_names(source_of(change.after))
         # Either of these can go on providing a name.
-        is_open = "__getattr__" in after.bound or "*" in new.origins
-        for name in () if is_open else sorted(before.bound - after.bound):
-            self._name_is_gone(old, new, name, is_read=name in after.read)
+        is_open = "__getattr__" in bound or "*" in new.origins
+        for name in () if is_open else sorted(was_bound - bound):
+            self._name_is_gone(old, new, name, is_read=name in read)
         kept = {(classes, node.name) for classes, node in function_nodes(new.tree)}
         members = {(scope, defined(node)) for scope, node in new.members()}
         for classes, node in function_nodes(old.tree):
             is_gone = (classes, node.name) not in kept and (classes, node.name) not in members
             if is_gone and classes and (classes[:-1], classes[-1]) in members:
                 self._method_is_gone(old, classes, node)
-            elif is_gone and not classes and node.name not in after.bound and _is_registered(node):
+            elif is_gone and not classes and node.name not in bound and _is_registered(node):
                 self.found.called_unnamed.append(code_of(old.path, node, node.name))
 
     def _module_is_gone(self, path: str) -> None:
@@ -85,8 +91,8 @@ class RemovalFinder:
             return
         for user in (path for path in self._mentioning(name) if path != old.path):
             references = set(self._references(user))
-            names = _top_level_names(self._patched.read(user))
-            by_a_star = f"{module}.*" in references and name in names.read - names.bound
+            bound, read = global_names(source_of(self._patched.read(user)))
+            by_a_star = f"{module}.*" in references and name in read - bound
             if by_a_star or any(f"{each}.".startswith(f"{dotted}.") for each in references):
                 self.found.still_used.append(f"{dotted}, which {user} still uses")
                 return
@@ -153,7 +159,7 @@ class RemovalFinder:
                     yield origins[alias.asname or alias.name]
         for node in ast.walk(module.tree):
             if isinstance(node, ast.Attribute):
-                first, _, rest = ast.unparse(node).partition(".")
+                first, _, rest = unparse(node).partition(".")
                 if first in module.origins:
                     yield f"{origins.get(first, first)}.{rest}"
         names = (text for text in _strings(module.tree) if re.fullmatch(r"\w+([.:]\w+)+", text))
@@ -163,27 +169,6 @@ class RemovalFinder:
         for _ in range(level):
             path = posixpath.dirname(path)
         return self._dotted(f"{path}/__init__.py") if level and path else ""
-
-
-@dataclass
-class _Names:
-    bound: set[str] = field(default_factory=set)
-    read: set[str] = field(default_factory=set)  # From anywhere in the module.
-
-
-def _top_level_names(data: bytes | None) -> _Names:
-    names, tables = _Names(), []
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError, Warning):
-        tables = [symtable.symtable(source_of(data), "<parsed by greenloop>", "exec")]
-    for table in tables:
-        tables += table.get_children()
-        for symbol in table.get_symbols():
-            if table is tables[0] or symbol.is_global():
-                if symbol.is_assigned() or symbol.is_imported():
-                    names.bound.add(symbol.get_name())
-                if symbol.is_referenced():
-                    names.read.add(symbol.get_name())
-    return names
 
 
 def _is_registered(function: FunctionNode) -> bool:

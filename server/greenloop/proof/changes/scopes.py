@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, is_constant
+from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, is_constant, unparse
 
 _NO_MEANING = ("kind", "type_comment", "simple")  # Such as the `u` of `u"text"`.
 
@@ -67,7 +67,7 @@ def scopes_of(tree: ast.Module) -> dict[tuple[str, int], Scope]:
     for scope in scopes:
         # An overload that is added above a function must not take its number.
         decorators = scope.function.decorator_list if scope.function else []
-        is_an_overload = any(ast.unparse(each).endswith("overload") for each in decorators)
+        is_an_overload = any(unparse(each).endswith("overload") for each in decorators)
         name = f"{scope.qualified} overload" if is_an_overload else scope.qualified
         found[name, seen[name]] = scope
         seen[name] += 1
@@ -123,7 +123,7 @@ def _is_prose(node: object) -> bool:
 def _is_for_type_checkers(node: ast.AST) -> bool:
     if not isinstance(node, ast.If):
         return False
-    return ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING")
+    return unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING")
 
 
 def _lambdas_of_header(node: ast.AST) -> Iterator[ast.Lambda]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from greenloop.proof.changes.scopes import Scope, Statement, lambdas_in, scopes_of, shape_of
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.syntax import FunctionNode, first_line, is_constant, parse
+from greenloop.workspace.syntax import FunctionNode, first_line, is_constant, parse, unparse
 from greenloop.workspace.text import split_lines
 
 TOP_LEVEL = "<module>"
@@ -186,7 +186,7 @@ def _is_standard(module: str) -> bool:
 def _is_a_stub(function: FunctionNode | None) -> bool:
     def is_empty(node: ast.stmt) -> bool:
         if isinstance(node, ast.Raise) and node.exc:
-            return ast.unparse(node.exc).startswith("NotImplementedError")
+            return unparse(node.exc).startswith("NotImplementedError")
         return is_constant(node) or isinstance(node, ast.Pass)
 
     return function is not None and all(map(is_empty, function.body))

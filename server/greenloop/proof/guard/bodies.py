@@ -8,7 +8,14 @@ from typing import NamedTuple
 from greenloop.proof.guard.module import words_in
 from greenloop.proof.guard.normal import without_local_names
 from greenloop.proof.guard.objection import Severity
-from greenloop.workspace.syntax import FunctionNode, is_generator, parameters
+from greenloop.workspace.syntax import (
+    FunctionNode,
+    alias_name,
+    is_generator,
+    parameters,
+    type_parameters,
+    unparse,
+)
 
 SKIPS = re.compile(r"\b(skip(if|If|Unless|Test)?|SkipTest|importorskip|xfail|expectedFailure)\b")
 _MOCKS = re.compile(r"\b(monkeypatch|mocker|mock|Mock|MagicMock|patch|setattr)\b")
@@ -26,9 +33,11 @@ class Difference(NamedTuple):
 
 def difference(old: ast.stmt, new: ast.stmt, is_test: bool) -> Difference | None:
     """Both are in normal form. None if the new one only checks more."""
+    if _type_parameters_differ(old, new):
+        return Difference(new.lineno, "changes the type parameters of")
     if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
         if _dumps([*old.bases, *old.keywords]) != _dumps([*new.bases, *new.keywords]):
-            plain = {ast.unparse(each) for each in (*old.bases, *new.bases)}
+            plain = {unparse(each) for each in (*old.bases, *new.bases)}
             if old.keywords or new.keywords or plain - {"object", "unittest.TestCase"}:
                 return Difference(new.lineno, "changes the base classes of")
         return _decorators(old.decorator_list, new.decorator_list, new.lineno)
@@ -54,6 +63,14 @@ def difference(old: ast.stmt, new: ast.stmt, is_test: bool) -> Difference | None
     return None
 
 
+def _type_parameters_differ(old: ast.stmt, new: ast.stmt) -> bool:
+    """A definition may become generic, unless a parameter hides a name that it uses."""
+    if was := type_parameters(old):
+        return _dumps(was) != _dumps(type_parameters(new))
+    names = tuple(f"{each.name}." for each in type_parameters(new))
+    return bool(names) and any(f"{word}.".startswith(names) for word in words_in(old))
+
+
 def _dumps(nodes: Sequence[ast.AST | None]) -> list[str]:
     return [ast.dump(node) for node in nodes if node]
 
@@ -65,7 +82,7 @@ def _defaults(node: FunctionNode) -> list[str]:
 def _decorators(old: list[ast.expr], new: list[ast.expr], line: int) -> Difference | None:
     waiting = list(old)
     for node in new:
-        text = ast.unparse(node)
+        text = unparse(node)
         if twins := [was for was in waiting if _same_decorator(was, node)]:
             waiting.remove(twins[0])
         elif SKIPS.search(text):
@@ -76,7 +93,7 @@ def _decorators(old: list[ast.expr], new: list[ast.expr], line: int) -> Differen
             return Difference(node.lineno, "mocks code away in")
         elif not text.startswith("pytest.mark.") or _POTENT_MARKS.search(text):
             return Difference(node.lineno, "changes how pytest runs")
-    for text in map(ast.unparse, waiting):
+    for text in map(unparse, waiting):
         is_label = text.startswith("pytest.mark.") and not _POTENT_MARKS.search(text)
         if not is_label and not SKIPS.search(text.partition("(")[0]):
             return Difference(line, "removes a decorator of")
@@ -88,11 +105,11 @@ def _same_decorator(old: ast.expr, new: ast.expr) -> bool:
         return True
     if not (isinstance(old, ast.Call) and isinstance(new, ast.Call)):
         return False
-    if not ast.unparse(old.func).endswith(".parametrize") or min(len(old.args), len(new.args)) < 2:
+    if not unparse(old.func).endswith(".parametrize") or min(len(old.args), len(new.args)) < 2:
         return False
 
     def rest(call: ast.Call) -> list[object]:
-        names = re.findall(r"\w+", ast.unparse(call.args[0]))
+        names = re.findall(r"\w+", unparse(call.args[0]))
         return [names, _dumps([call.func, *(k for k in call.keywords if k.arg != "ids")])]
 
     same_cases = ast.dump(old.args[1]) == ast.dump(new.args[1])
@@ -125,20 +142,20 @@ def _block(
         if found := next(_insertions(inserted, used), None):
             return found
         at, line = at + place + 1, rest[place].lineno
-    ending = [node for node in new[at:] if not open_end or SKIPS.search(ast.unparse(node))]
+    ending = [node for node in new[at:] if not open_end or SKIPS.search(unparse(node))]
     return next(_insertions(ending, used), None)
 
 
 def _checking_helpers(block: list[ast.stmt]) -> set[str]:
     """To call one of these once more is to add an assertion."""
     helpers = (node for node in block if isinstance(node, ast.FunctionDef))
-    return {each.name for each in helpers if re.search("assert|raise|fail", ast.unparse(each))}
+    return {each.name for each in helpers if re.search("assert|raise|fail", unparse(each))}
 
 
 def _calls_one_of(names: set[str], node: ast.stmt) -> bool:
     match node:
         case ast.Expr(ast.Call(func=ast.Name(id=name))):
-            return name in names and not SKIPS.search(ast.unparse(node))
+            return name in names and not SKIPS.search(unparse(node))
     return False
 
 
@@ -163,7 +180,7 @@ def _inside(old: ast.stmt, new: ast.stmt, used: set[str]) -> Difference | None:
 
 def _insertions(nodes: Sequence[ast.stmt], used: set[str]) -> Iterator[Difference]:
     for node in nodes:
-        text = ast.unparse(node)
+        text = unparse(node)
         if SKIPS.search(text):
             yield Difference(node.lineno, "skips, or expects a failure of,")
         elif any(isinstance(e, ast.Return | ast.Continue | ast.Break) for e in ast.walk(node)):
@@ -179,18 +196,18 @@ def _only_checks(node: ast.stmt, used: set[str]) -> bool:
         is_written = isinstance(getattr(each, "ctx", None), ast.Store | ast.Del)
         if is_written and (not isinstance(each, ast.Name) or each.id in used or "." in each.id):
             return False
-        if isinstance(each, ast.Call) and _MOCKS.search(ast.unparse(each.func)):
-            return ".assert_" in ast.unparse(each.func)
+        if isinstance(each, ast.Call) and _MOCKS.search(unparse(each.func)):
+            return ".assert_" in unparse(each.func)
     match node:
         case ast.Assert() | ast.Assign():
             return True
         case ast.Expr(ast.Call(func=called)):
-            return bool(re.search(r"(^|\.)assert|^print$", ast.unparse(called)))
-        case ast.With() if "raises" in ast.unparse(node.items[0]).lower():
+            return bool(re.search(r"(^|\.)assert|^print$", unparse(called)))
+        case ast.With() if "raises" in unparse(node.items[0]).lower():
             return True
         case ast.For() | ast.If() | ast.With():
             return all(_only_checks(e, used) for e in (*node.body, *getattr(node, "orelse", ())))
-    return False
+    return bool(alias_name(node))
 
 
 def _lost(old: ast.stmt, fresh: list[ast.stmt], used: set[str], line: int) -> Difference:
@@ -203,7 +220,7 @@ def _lost(old: ast.stmt, fresh: list[ast.stmt], used: set[str], line: int) -> Di
             return Difference(node.lineno, what)
     if alike := [node for node in fresh if type(node) is type(old)] or fresh:
         return _changed(old, alike[0])
-    what = "an assertion" if re.search("assert|raises", ast.unparse(old)) else "a step"
+    what = "an assertion" if re.search("assert|raises", unparse(old)) else "a step"
     return Difference(line, f"removes {what} from")
 
 

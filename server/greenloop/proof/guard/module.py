@@ -6,7 +6,8 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from greenloop.workspace.syntax import FunctionNode, is_constant, parse
+from greenloop.workspace.newer_python import newer_python
+from greenloop.workspace.syntax import FunctionNode, alias_name, is_constant, parse, unparse
 from greenloop.workspace.text import source_of
 
 Import = ast.Import | ast.ImportFrom
@@ -66,8 +67,13 @@ def _members(body: list[ast.stmt], scope: Scope) -> Iterator[tuple[Scope, ast.st
             yield from _members(node.body, (*scope, node.name))
 
 
-@functools.lru_cache(maxsize=64)
 def module_of(path: str, data: bytes | None) -> Module:
+    return _module_of(path, data, newer_python.path)
+
+
+@functools.lru_cache(maxsize=64)
+def _module_of(path: str, data: bytes | None, python: object) -> Module:
+    """What parses depends on the project's Python, which the user may change."""
     tree = parse(source_of(data))
     return Module(path, tree or ast.Module([], []), tree is not None)
 
@@ -88,7 +94,7 @@ def defined(node: ast.stmt) -> str:
             return node.name
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
             return name
-    return ""
+    return alias_name(node)
 
 
 def words_in(node: ast.AST) -> set[str]:
@@ -118,7 +124,7 @@ def is_prose(node: ast.AST) -> bool:
 def is_main_guard(node: ast.AST) -> bool:
     if not isinstance(node, ast.If) or node.orelse:
         return False
-    return ast.unparse(node.test) == "__name__ == '__main__'"
+    return unparse(node.test) == "__name__ == '__main__'"
 
 
 def run_at_import(node: ast.AST) -> Iterator[ast.AST]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from greenloop.proof.guard.module import Import, Module, is_prose
 from greenloop.proof.guard.renames import Renames
-from greenloop.workspace.syntax import FunctionNode
+from greenloop.workspace.syntax import FunctionNode, type_parameters, unparse
 
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -46,7 +46,13 @@ class _Normaliser(ast.NodeTransformer):
             node.name = self._renames.settle(node.name)
         if isinstance(node, FunctionNode):
             node.returns = None
+        for each in type_parameters(node):  # It hides an import of the same name.
+            each.name = self._renames.settle(self._module.origins.get(each.name, each.name))
         return node
+
+    def visit_Interpolation(self, node: ast.AST) -> ast.AST:
+        vars(node)["str"] = None  # It spells the value again, with its layout and its names.
+        return self.generic_visit(node)
 
     def visit_arg(self, node: ast.arg) -> ast.AST:
         node.arg, node.annotation = self._renames.settle(node.arg), None
@@ -101,7 +107,7 @@ def _plain(node: ast.stmt) -> list[ast.stmt]:
         return [node]
     # A message is evaluated when the assertion fails, so a call in it could skip the test.
     calls = [each for each in ast.walk(node.msg or node.test) if isinstance(each, ast.Call)]
-    inert = all(re.search(r"^(repr|str|len|type)$|\.format$", ast.unparse(c.func)) for c in calls)
+    inert = all(re.search(r"^(repr|str|len|type)$|\.format$", unparse(c.func)) for c in calls)
     test = node.test
     parts = test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
     for part in parts:

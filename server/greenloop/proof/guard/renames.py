@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from greenloop.proof.guard.module import Module, Pairs, Scope, defined
-from greenloop.workspace.syntax import FunctionNode, parameters
+from greenloop.workspace.syntax import FunctionNode, parameters, unparse
 
 _LIKE = 0.6  # a renamed function may be mended at the same time
 _MOST_COMPARED = 40
@@ -39,7 +39,7 @@ class _Definition:
 
     @property
     def shape(self) -> list[str]:
-        return [w for w in re.findall(r"\w+|\S", ast.unparse(self.node)) if w != self.name]
+        return [w for w in re.findall(r"\w+|\S", unparse(self.node)) if w != self.name]
 
 
 def _definitions(module: Module) -> dict[tuple[Scope, str, type], _Definition]:

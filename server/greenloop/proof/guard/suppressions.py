@@ -1,13 +1,12 @@
 """Finds the comments by which a patch silences a checker."""
 
-import io
 import re
-import tokenize
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from greenloop.core.edits import Change
 from greenloop.proof.guard.objection import Objection, Objections
+from greenloop.workspace.syntax import comments
 from greenloop.workspace.text import source_of
 
 _SILENCER = re.compile(
@@ -71,12 +70,9 @@ def _silencers(path: str, data: bytes | None) -> Iterator[tuple[str, int, str, s
         return
     if not _SILENCER.search(text):
         return
-    try:
-        tokens = tokenize.generate_tokens(io.StringIO(text).readline)
-        comments = [(*t.start, t.string) for t in tokens if t.type == tokenize.COMMENT]
-    except (tokenize.TokenError, SyntaxError, ValueError):
-        comments = [(number, 0, line) for number, line in enumerate(text.split("\n"), 1)]
-    lines = text.split("\n")
-    for number, column, comment in comments:
+    lines, listed = text.split("\n"), comments(text)
+    if listed is None:  # In what does not parse, any `#` may begin a comment.
+        listed = [(number, line.find("#"), line) for number, line in enumerate(lines, 1)]
+    for number, column, comment in listed:
         for word in _SILENCER.findall(comment):
             yield path, number, "".join(word.split()), lines[number - 1][:column].strip()

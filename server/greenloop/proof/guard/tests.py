@@ -22,7 +22,7 @@ from greenloop.proof.guard.normal import normal
 from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.proof.guard.renames import Renames
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.workspace.syntax import FunctionNode, first_line
+from greenloop.workspace.syntax import FunctionNode, first_line, unparse
 
 # Names that pytest or unittest act on by themselves.
 _SPECIAL = re.compile(
@@ -58,7 +58,7 @@ class _Unit:
 
     @property
     def acts_by_itself(self) -> bool:
-        marks = "".join(map(ast.unparse, getattr(self.node, "decorator_list", ())))
+        marks = "".join(map(unparse, getattr(self.node, "decorator_list", ())))
         return not self.name or "autouse" in marks or bool(_SPECIAL.fullmatch(self.name))
 
     @functools.cached_property
@@ -82,7 +82,7 @@ def _units(module: Module, renames: Renames) -> list[_Unit]:
 
 
 def _only_imports(node: ast.stmt) -> bool:
-    if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+    if isinstance(node, ast.If) and unparse(node.test).endswith("TYPE_CHECKING"):
         return all(map(_only_imports, (*node.body, *node.orelse)))
     return isinstance(node, Import)
 
@@ -142,12 +142,12 @@ class TestChanges:
             homes = [u for u in self._new if u.id == new.id.rpartition("::")[0] and new.scope]
             for home in (each for each in homes if isinstance(each.node, ast.ClassDef)):
                 assert isinstance(home.node, ast.ClassDef)
-                if SKIPS.search("".join(map(ast.unparse, home.node.decorator_list))):
+                if SKIPS.search("".join(map(unparse, home.node.decorator_list))):
                     yield Objection(new.module.path, home.line, f"skips {old.title}", "weakening")
 
     def _is_missed(self, old: _Unit) -> bool:
         """Dead code may go, and so may a skip. The tests of a class are judged one by one."""
-        if old.name == "pytestmark" and SKIPS.search(ast.unparse(old.node)):
+        if old.name == "pytestmark" and SKIPS.search(unparse(old.node)):
             return False
         if old.acts_by_itself:
             return True
@@ -192,7 +192,7 @@ class TestChanges:
         has_a_namesake = any(kept.id == unit.id for kept in self._successors.values())
         if has_a_namesake and isinstance(unit.node, ast.ClassDef):
             return True
-        if path.endswith("conftest.py") and "fixture" in ast.unparse(unit.node):
+        if path.endswith("conftest.py") and "fixture" in unparse(unit.node):
             return self._roles.tests_define(unit.name)
         # A test that moves may take along a copy of what it used.
         copied_from = {u.module for u in self._old if u.dump == unit.dump and u.module.path != path}
@@ -231,12 +231,12 @@ def _hook(path: str, line: int, what: str, name: str) -> Objection:
 
 def _is_inert_hook(unit: _Unit) -> bool:
     if unit.name == "pytest_configure" and isinstance(unit.node, FunctionNode):
-        steps = map(ast.unparse, unit.node.body)
+        steps = map(unparse, unit.node.body)
         return all(re.match(r"\w+\.addinivalue_line\('markers', ", step) for step in steps)
     return unit.name in _INERT_HOOKS
 
 
 def _is_label(unit: _Unit) -> bool:
     label = r"pytestmark = pytest\.mark\.\w+"
-    text = ast.unparse(unit.node)
+    text = unparse(unit.node)
     return bool(re.fullmatch(label, text)) and not SKIPS.search(text)

@@ -19,7 +19,7 @@ from greenloop.proof.guard.module import (
 )
 from greenloop.proof.guard.objection import Objection, Objections, Severity
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.workspace.syntax import FunctionNode, parameters
+from greenloop.workspace.syntax import FunctionNode, parameters, unparse
 
 _DETECTS = "makes the code detect that it is being tested"
 _INSPECTS = "makes the code inspect its caller"
@@ -133,7 +133,7 @@ def _operands(node: ast.AST) -> Iterator[ast.AST]:
 
 def _is_command(node: ast.AST, text: str) -> bool:
     """`session.run("pytest")` starts the tests, which is not to notice them."""
-    called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+    called = unparse(node.func) if isinstance(node, ast.Call) else ""
     return text.islower() and bool(re.search(r"(run|install|call|print|which|getLogger)$", called))
 
 

@@ -8,6 +8,7 @@ from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.families.operators import boundary
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import ATOM, SIGN, Mutation, Mutations
+from greenloop.workspace.syntax import FORMATTED_STRINGS
 
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _FIELD = re.compile(r"\{[^{}]*\}")
@@ -82,7 +83,7 @@ def _text(node: ast.Constant, value: str, scope: Scope) -> Mutations:
         for each in scope.nodes
         if isinstance(each, ast.Constant) and isinstance(each.value, str)
         if each.value != value and len(each.value) < 30
-        if not isinstance(source.parents[each], ast.JoinedStr | ast.Expr)
+        if not isinstance(source.parents[each], (*FORMATTED_STRINGS, ast.Expr))
     }
     if len(value) < 30:
         for other in sorted(others, key=lambda other: -likeness(value, other))[:4]:

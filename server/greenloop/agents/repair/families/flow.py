@@ -5,6 +5,7 @@ import ast
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutation, Mutations, Source
+from greenloop.workspace.syntax import unparse
 from greenloop.workspace.text import bare
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
@@ -49,7 +50,7 @@ def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Mutations:
 
 def _places(node: ast.AST) -> set[str]:
     places = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
-    return set(map(ast.unparse, places)) - {"self", "cls"}
+    return set(map(unparse, places)) - {"self", "cls"}
 
 
 def _changes_what_it_tests(node: ast.If) -> bool:
@@ -57,7 +58,7 @@ def _changes_what_it_tests(node: ast.If) -> bool:
     for each in (inner for statement in node.body for inner in ast.walk(statement)):
         match each:
             case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
-                changed.add(ast.unparse(each))
+                changed.add(unparse(each))
             case ast.Call(func=ast.Attribute(value=holder, attr="pop" | "popleft" | "remove")):
-                changed.add(ast.unparse(holder))
+                changed.add(unparse(holder))
     return not isinstance(node.body[-1], _LEAVES) and bool(changed & _places(node.test))

@@ -7,7 +7,7 @@ import re
 from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import Mutations
-from greenloop.workspace.syntax import FunctionNode, last_name
+from greenloop.workspace.syntax import FunctionNode, last_name, unparse
 
 _CONFUSED = """
     min max, any all, int float round, floor ceil round, sorted reversed list, list tuple set,
@@ -160,7 +160,7 @@ def _confused(name: str) -> list[str]:
 def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Mutations:
     source, old = scope.source, node.attr
     costs = {name: 1.9 + 0.4 * rank for rank, name in enumerate(_confused(old))}
-    used = codebase.attributes(source.path).get(ast.unparse(node.value), ())
+    used = codebase.attributes(source.path).get(unparse(node.value), ())
     others = {*used, *codebase.fellows(old)} - {old}
     if scope.owner and last_name(node.value) in ("self", "cls"):
         methods = {each.name for each in scope.owner.body if isinstance(each, FunctionNode)}
@@ -185,10 +185,10 @@ def _is_membership(node: ast.expr, scope: Scope) -> bool:
 def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Mutations:
     """A list of cases that lacks one."""
     source = scope.source
-    present, extra = set(map(ast.unparse, items)), list[str]()
+    present, extra = set(map(unparse, items)), list[str]()
     for item in items:
         if isinstance(item, ast.Attribute):
-            receiver = ast.unparse(item.value)
+            receiver = unparse(item.value)
             files = codebase.matching(receiver, r"\b@\.", 12)
             for path in dict.fromkeys([source.path, *(each.path for each in files)]):
                 used = codebase.attributes(path).get(receiver)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.source import Mutations, Source
-from greenloop.workspace.syntax import line_for_an_import
+from greenloop.workspace.syntax import line_for_an_import, unparse
 
 # Only these are looked into, as importing them does nothing.
 COMMON_MODULES = (
@@ -37,9 +37,9 @@ def _imports(name: str, source: Source, codebase: Codebase) -> Iterator[str]:
         if isinstance(node, ast.Import | ast.ImportFrom):
             alias = next(a for a in node.names if (a.asname or a.name).partition(".")[0] == name)
             if isinstance(node, ast.Import):
-                yield ast.unparse(ast.Import([alias]))
+                yield unparse(ast.Import([alias]))
             elif not node.level or posixpath.dirname(other.path) == folder:
-                yield ast.unparse(ast.ImportFrom(node.module, [alias], node.level))
+                yield unparse(ast.ImportFrom(node.module, [alias], node.level))
         elif node and other is not source:
             defined.append(f"from {module_name(other.path, codebase)} import {name}")
     yield from defined

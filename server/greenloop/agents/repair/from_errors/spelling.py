@@ -12,7 +12,7 @@ from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.from_errors.imports import COMMON_MODULES, module_name
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import Mutation, Mutations, Source, Splice
-from greenloop.workspace.syntax import FunctionNode, parameters
+from greenloop.workspace.syntax import FunctionNode, parameters, unparse
 
 _MOST = 6
 
@@ -85,7 +85,7 @@ def _member_names(owner: str, codebase: Codebase) -> tuple[list[str], list[str]]
             for node in source.nodes:
                 if isinstance(node, ast.ClassDef) and node.name == name:
                     names += members(node)
-                    bases = [ast.unparse(base).rpartition(".")[2] for base in node.bases]
+                    bases = [unparse(base).rpartition(".")[2] for base in node.bases]
                     classes += [base for base in bases if base not in classes]
     holders = [builtins, *map(importlib.import_module, COMMON_MODULES)]
     types = [getattr(holder, name, None) for name in classes for holder in holders]

@@ -14,7 +14,13 @@ from greenloop.agents.repair.localization.statements import Statement, Variable,
 from greenloop.core.findings import Finding, Suspect
 from greenloop.runner.ids import family
 from greenloop.workspace.snapshot import PathTest
-from greenloop.workspace.syntax import FunctionNode, defaults, is_constant, without_docstring
+from greenloop.workspace.syntax import (
+    FunctionNode,
+    defaults,
+    is_constant,
+    unparse,
+    without_docstring,
+)
 
 MOST_SUSPECTS = 1500
 _MOST_MODULES = 30  # that are read for what they do at import
@@ -297,14 +303,14 @@ def weigh_lines(
 def _guards_a_cache(statement: Statement) -> bool:
     match statement.node:
         case ast.FunctionDef(decorator_list=decorators):
-            return any("cache" in ast.unparse(each) for each in decorators)
+            return any("cache" in unparse(each) for each in decorators)
         case ast.If(ast.Compare(kept, [ast.Is()]) | ast.Compare(_, [ast.NotIn()], [kept]), body):
             inside = (node for each in body for node in ast.walk(each))
             stored = (n for n in inside if isinstance(getattr(n, "ctx", None), ast.Store))
             places = (n.value if isinstance(n, ast.Subscript) else n for n in stored)
-            outlives_the_call = isinstance(kept, ast.Attribute) or ast.unparse(kept).isupper()
-            outlives_the_call |= ast.unparse(kept).startswith("_")
-            return outlives_the_call and ast.unparse(kept) in map(ast.unparse, places)
+            outlives_the_call = isinstance(kept, ast.Attribute) or unparse(kept).isupper()
+            outlives_the_call |= unparse(kept).startswith("_")
+            return outlives_the_call and unparse(kept) in map(unparse, places)
     return False
 
 

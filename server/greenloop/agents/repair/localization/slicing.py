@@ -8,7 +8,7 @@ import functools
 from collections.abc import Sequence
 
 from greenloop.workspace import syntax
-from greenloop.workspace.syntax import FunctionNode, first_line, parse
+from greenloop.workspace.syntax import FunctionNode, first_line, parse, unparse
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -42,7 +42,7 @@ def without_explanations(source: str, lines: Sequence[int]) -> str:
     """Plain checks in the functions at these lines: pytest explains an `assert` through `repr`."""
     tree = parse(source)
     plain: dict[ast.stmt, str] = {
-        node: f"if not ({ast.unparse(node.test)}): raise AssertionError"
+        node: f"if not ({unparse(node.test)}): raise AssertionError"
         for _, function in syntax.function_nodes(tree)
         if any(_holds(function, line) for line in lines)
         for node in ast.walk(function)
