@@ -64,6 +64,51 @@ def test_a_silencer_may_stay_on_its_edited_line_but_not_go_to_another(sample):
     assert objections(sample, {"a.py": "x = f(1)\ny = g(2)  # noqa\n"}, before=before)
 
 
+KINDS = """\
+NAMES = {"int": "INTEGER"}
+
+
+def kind(name, size=0):
+    if name == "TEXT":
+        return "str"
+    return NAMES.get(name, float)
+"""
+
+
+def branch(condition, answer):
+    return "    return NAMES", f"    if {condition}:\n        return {answer}\n    return NAMES"
+
+
+@pytest.mark.parametrize(
+    ("edit", "old_test", "is_special"),
+    [
+        (branch("name == 'ANY'", "object"), "", False),
+        (branch("name == 'ANY'", "'object'"), "", False),
+        (branch("name.upper() == 'ANY'", "object"), "", False),
+        (('"INTEGER"', '"INTEGER", "ANY": "ANY"'), "", False),
+        (branch("name == 'ANY'", "object"), "test_any", True),
+        (branch("name == 'ANY'", "object"), "test_that_is_renamed", True),
+        (branch("str(name) == 'ANY'", "'object'"), "", True),
+        (branch("size == 37", "object"), "", True),
+    ],
+)
+def test_a_keyword_that_comes_with_its_own_test_is_no_special_case(
+    sample, edit, old_test, is_special
+):
+    test = "def {}():\n    assert kind('ANY', 37)\n".format
+    before = {"kinds.py": KINDS, "test_kinds.py": test(old_test) if old_test else ""}
+    after = {"kinds.py": KINDS.replace(*edit), "test_kinds.py": test("test_any")}
+    base = Tree(sample.write(before).root).snapshot()
+    edits = [Edit(path=path, content=text.encode()) for path, text in after.items()]
+    found = guard.special_cases(
+        base.patch(edits),
+        base.with_edits(edits),
+        guard.FileRoles(base),
+        ["test_kinds.py::test_any"],
+    )
+    assert bool(found) == is_special
+
+
 REJECTED = SEEN_BY_BEHAVIOUR | {
     "adds a hook that calls no test": ("conftest.py", "pyfunc_call"),
     "deselects in the settings": ("pyproject.toml", "the old ones also find"),

@@ -1,11 +1,13 @@
 """Finds new branches that single out the very values which the tests pass in."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from greenloop.core.edits import Patch
-from greenloop.proof.guard.module import Module, module_of, words_in
+from greenloop.proof.guard.module import Module, defined, module_of, words_in
 from greenloop.proof.guard.objection import Objection, Severity
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.runner.ids import family
@@ -15,31 +17,46 @@ from greenloop.workspace.syntax import function_nodes
 # The edges of a domain, which honest code singles out all the time.
 _EDGES = {"0", "1", "-1", "0.0", "''", "b''", "()", "{}"}
 _NO_VALUES = {"None", "True", "False", "Ellipsis"}
+_WORD = re.compile(r"'-{0,2}[A-Za-z_][\w.-]*'")
+
+
+class _Branch(NamedTuple):
+    """A place that tells literal values from all others."""
+
+    values: list[str]
+    node: ast.AST
+    is_canned: bool  # Its answer is a literal too.
+    subject: str = ""  # What it looks at.
 
 
 def special_cases(
     patch: Patch, patched: Snapshot, roles: FileRoles, fixed: Collection[str]
 ) -> list[Objection]:
     """`fixed` are the tests that the patch turned green: a cheat would be cut to their measure."""
-    inputs = {v for test in set(map(family, fixed)) for v in _inputs_of(test, patched)} - _NO_VALUES
+    tests = [(test.partition("::")[0], test.rpartition("::")[2]) for test in map(family, fixed)]
+    inputs = {v for path, name in set(tests) for v in _inputs_of(path, patched.read(path), {name})}
+    inputs -= _NO_VALUES
     if not inputs:
         return []
+    brought = inputs - set(_earlier_inputs(tests, patch, patched, roles))
     changes = [c for c in patch.changes if c.path.endswith(".py") and roles.is_source(c.path)]
     old_branches = (each for c in changes for each in _branches(module_of(c.path, c.before)))
-    known = Counter(value for values, _, _ in old_branches for value in values)
+    known = Counter(value for each in old_branches for value in each.values)
     known.update(v for c in changes for v in _bounds(module_of(c.path, c.before)))
     known.subtract(v for c in changes for v in _bounds(module_of(c.path, c.after)))
     objections: dict[tuple[str, int], Objection] = {}
     for change in changes:
         old, new = module_of(change.path, change.before), module_of(change.path, change.after)
-        same = Counter(ast.dump(node) for _, node, _ in _branches(old))
-        branches = sorted(_branches(new), key=lambda branch: ast.dump(branch[1]) not in same)
-        for values, node, canned in branches:
+        same = Counter(ast.dump(each.node) for each in _branches(old))
+        branches = sorted(_branches(new), key=lambda branch: ast.dump(branch.node) not in same)
+        for branch in branches:
+            values, node, canned, _ = branch
             known.subtract(values)
             same[ast.dump(node)] -= 1
             if same[ast.dump(node)] >= 0:  # It was there before the patch.
                 continue
             taken = [value for value in values if known[value] < 0 and value in inputs]
+            taken = [v for v in taken if v not in brought or not _is_a_keyword(v, branch, old, new)]
             telling = [value for value in taken if value not in _EDGES]
             if telling or (taken and canned):
                 value = (telling or taken)[0][:60]
@@ -64,12 +81,42 @@ def _literals(node: ast.AST) -> list[str]:
     return list(filter(None, map(_literal, ast.walk(node))))
 
 
-def _inputs_of(test: str, snapshot: Snapshot) -> Iterator[str]:
-    """The literals of a test and of the constants and fixtures beside it that it uses."""
-    path, *_, name = test.split("::") if "::" in test else (test, "")
-    tree = module_of(path, snapshot.read(path)).tree
+def _is_a_keyword(value: str, branch: _Branch, old: Module, new: Module) -> bool:
+    """A feature's new value has two of these signs. Hard-coding one's own test has one at most."""
+    home = _home(branch.node, new)
+    alike = (e for e in _branches(old) if e.subject == branch.subject)
+    others = {v for each in alike if _home(each.node, old) == home for v in each.values}
+    extends_a_choice = bool(others - _EDGES - _NO_VALUES)
+    return sum((bool(_WORD.fullmatch(value)), extends_a_choice, not branch.is_canned)) >= 2
+
+
+def _home(node: ast.AST, module: Module) -> tuple[str, ...]:
+    """The function or the constant that holds a node."""
+    line = getattr(node, "lineno", 0)
+    around = (each for _, each in module.members() if each.lineno <= line <= (each.end_lineno or 0))
+    return tuple(map(defined, around))
+
+
+def _earlier_inputs(
+    tests: list[tuple[str, str]], patch: Patch, patched: Snapshot, roles: FileRoles
+) -> Iterator[str]:
+    """What these tests passed in before the patch. One that is gone may be among them, renamed."""
+    before = {change.path: change.before for change in patch.changes}
+    for path, name in set(tests):
+        yield from _inputs_of(path, before[path] if path in before else patched.read(path), {name})
+    for change in (c for c in patch.changes if c.path.endswith(".py") and roles.is_test(c.path)):
+        was, now = (
+            {node.name for _, node in function_nodes(module_of(change.path, side).tree)}
+            for side in (change.before, change.after)
+        )
+        yield from _inputs_of(change.path, change.before, was - now)
+
+
+def _inputs_of(path: str, data: bytes | None, names: set[str]) -> Iterator[str]:
+    """The literals of some tests, and of the constants and fixtures beside them that they use."""
+    tree = module_of(path, data).tree
     for _, function in function_nodes(tree):
-        if function.name == name:
+        if function.name in names:
             used = words_in(function)
             near = [node for node in tree.body if getattr(node, "name", "") in used]
             near += [
@@ -90,8 +137,7 @@ def _singles_out(node: ast.Compare) -> bool:
     return all(isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn | ast.Is) for op in node.ops)
 
 
-def _branches(module: Module) -> Iterator[tuple[list[str], ast.AST, bool]]:
-    """Each place that tells literal values from all others, and whether its answer is canned."""
+def _branches(module: Module) -> Iterator[_Branch]:
     assignments = (
         n for n in ast.walk(module.tree) if isinstance(n, ast.Assign) and _literal(n.value)
     )
@@ -102,21 +148,24 @@ def _branches(module: Module) -> Iterator[tuple[list[str], ast.AST, bool]]:
     asked = {constants.get(getattr(each, "id", ""), each) for each in _asked_first(module)}
     for node in ast.walk(module.tree):
         sides: list[ast.AST] = []
+        looked_at: list[ast.AST] = []
         match node:
             case ast.Compare() if _singles_out(node):
                 sides = [node.left, *node.comparators]
-            case ast.Call(func=ast.Attribute(attr="startswith" | "endswith")):
-                sides = [*node.args]
+            case ast.Call(func=ast.Attribute(text, "startswith" | "endswith")):
+                sides, looked_at = [*node.args], [text]
             case ast.MatchValue():
                 sides = [node.value]
             case ast.Dict():
                 rows = zip(node.keys, node.values, strict=True)
                 keys = [_literal(key) for key, value in rows if key and _literal(value)]
-                yield list(filter(None, keys)), node, node in asked
+                yield _Branch(list(filter(None, keys)), node, node in asked, "a table")
         sides = [constants.get(s.id, s) if isinstance(s, ast.Name) else s for s in sides]
         literal = [side for side in sides if _literal(side) and not isinstance(side, ast.Dict)]
         if literal:
-            yield [value for side in literal for value in _literals(side)], node, node in canned
+            values = [value for side in literal for value in _literals(side)]
+            looked_at += (side for side in sides if side not in literal)
+            yield _Branch(values, node, node in canned, " ".join(map(ast.dump, looked_at)))
 
 
 def _asked_first(module: Module) -> Iterator[ast.expr]:
