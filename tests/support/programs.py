@@ -22,6 +22,11 @@ def need(what):
     return Path(found)
 
 
+def newer_python():
+    """A Python with pytest, and with syntax that the one which runs the tests lacks."""
+    return need(TOOLS / "newer-python" / "bin" / "pytest").with_name("python")
+
+
 def put_on_path(monkeypatch, *names):
     for name in names:
         monkeypatch.setenv("PATH", f"{need(name).parent}{os.pathsep}{os.environ['PATH']}")
