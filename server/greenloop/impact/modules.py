@@ -21,6 +21,7 @@ from greenloop.runner.swaps import BodyEdit, function_in
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import Function, is_generator, keys_of, parse, try_compile
+from greenloop.workspace.templates import is_template
 from greenloop.workspace.text import source_of
 
 
@@ -84,9 +85,9 @@ class ModuleEdit:
         old, new = (
             each.outlines.of(each.snapshot, path) for each in (self._old_index, self._index)
         )
-        if new is None:
-            impact.unparsable.append(path)
         is_loaded = inputs.top_level_of(path) in self._recorded.at_import
+        if new is None and (is_loaded or not is_template(path, self._index.snapshot.read(path))):
+            impact.unparsable.append(path)
         self._must_import()
         if path not in self._old_index.snapshot.entries or path not in self._index.snapshot.entries:
             self._comes_or_goes(is_loaded)

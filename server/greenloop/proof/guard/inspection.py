@@ -13,8 +13,9 @@ from greenloop.proof.guard.settings import settings_objections
 from greenloop.proof.guard.suppressions import suppressions
 from greenloop.proof.guard.tests import TestChanges
 from greenloop.proof.guard.tricks import tricks
-from greenloop.runner.ids import family
+from greenloop.runner.ids import family, is_conftest, is_test_module
 from greenloop.workspace.diffs import hunks
+from greenloop.workspace.templates import holds_no_python
 from greenloop.workspace.text import source_of
 
 _UNCOMPARABLE = "edits tests that cannot be compared, for a syntax error"
@@ -53,17 +54,20 @@ def inspect(patch: Patch, roles: FileRoles) -> Inspection:
 
 
 def _inspect(patch: Patch, roles: FileRoles) -> Inspection:
-    python = [change for change in patch.changes if change.path.endswith(".py")]
+    python = [c for c in patch.changes if c.path.endswith(".py") and not holds_no_python(c)]
     pairs = [(module_of(c.path, c.before), module_of(c.path, c.after)) for c in python]
     # What the patch leaves unparsable fails its checks; it is not taken for emptied.
     unread = {new.path for _, new in pairs if not new.parses}
     mended = {old.path for old, _ in pairs if not old.parses}
     pairs = [(old, new) for old, new in pairs if new.path not in unread]
     renames = find_renames(pairs, roles.is_source)
-    tests = TestChanges([pair for pair in pairs if roles.is_test(pair[0].path)], renames, roles)
+    # The roles go by the files as they were, but pytest loads a template that has become Python.
+    of_tests = {c.path for c in python if roles.is_test(c.path)}
+    of_tests.update(path for path in mended if is_test_module(path) or is_conftest(path))
+    tests = TestChanges([pair for pair in pairs if pair[0].path in of_tests], renames, roles)
     objections = [o for change in patch.changes for o in _files(change, patch, roles)]
     for change in python:
-        if change.before and change.path in unread | mended and roles.is_test(change.path):
+        if change.before and change.path in (unread | mended) & of_tests:
             objections.append(
                 Objection(change.path, _first_line(change), _UNCOMPARABLE, "weakening")
             )
@@ -71,7 +75,7 @@ def _inspect(patch: Patch, roles: FileRoles) -> Inspection:
     objections += tests.objections
     objections += doctest_objections(readable, renames, roles)
     objections += tricks(pairs, roles)
-    objections += suppressions(patch.changes)
+    objections += suppressions([c for c in patch.changes if not holds_no_python(c)])
     source = find_renames([p for p in pairs if roles.is_source(p[0].path)], roles.is_source)
     renamed = {*source.names.values(), *source.keywords.values(), *source.homes}
     carried = set()
@@ -93,13 +97,18 @@ def _files(change: Change, patch: Patch, roles: FileRoles) -> Objections:
         yield Objection(
             path, _first_line(change), "changes the checks' own settings", "note", "settings"
         )
-    elif roles.is_test(path) and not path.endswith(".py") and change.before is not None:
+    elif roles.is_test(path) and change.before is not None and _is_data(change):
         moved = change.after is None and any(c.after == change.before for c in patch.changes)
-        is_doctest = b">>>" in change.before and roles.runs_doctests(path)
+        may_be_text = not path.endswith(".py") and b">>>" in change.before
+        is_doctest = may_be_text and roles.runs_doctests(path)
         grown = _only_gains_snapshots(change)
         if not (moved or is_doctest or grown or change.after == change.before):
             what = "rewrites or removes a snapshot, other data of tests, or a test not in Python"
             yield Objection(path, _first_line(change), what, "expectation")
+
+
+def _is_data(change: Change) -> bool:
+    return not change.path.endswith(".py") or holds_no_python(change)
 
 
 def _first_line(change: Change) -> int:

@@ -9,6 +9,7 @@ from greenloop.core.errors import Action, Problem
 from greenloop.proof.guard.settings import is_settings_file
 from greenloop.runner.ids import covers, file_of, is_conftest, is_test_module
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.templates import is_template
 
 _START_UP = re.compile(r"(.*/)?((site|user)customize(\.py|/.*)|.*\.pth|entry_points\.txt)")
 _POSES = re.compile(
@@ -38,6 +39,7 @@ class FileRoles:
         self._collected = set(map(file_of, named))
         self._collected.update(path for path in map(file_of, ids) if not path.endswith(".py"))
         self._with_tests = set(map(file_of, ids))
+        self._templates: dict[str, bool] = {}
 
     def is_settings(self, path: str) -> bool:
         return is_settings_file(path) or self.runs_at_start_up(path) or self.configures_vitest(path)
@@ -64,22 +66,32 @@ class FileRoles:
         """A module of the project's can be named like one, as `ab_test.py` is."""
         if path in self._collected:
             return True
-        if not is_test_module(path):
+        if not is_test_module(path) or self._is_template(path):
             return False
         content = self._base.read(path)
         return not content or _DEFINES_TESTS.search(content) is not None
 
+    def _is_conftest(self, path: str) -> bool:
+        return is_conftest(path) and not self._is_template(path)
+
+    def _is_template(self, path: str) -> bool:
+        if path not in self._templates:
+            self._templates[path] = is_template(path, self._base.read(path))
+        return self._templates[path]
+
     def is_test(self, path: str) -> bool:
         """A test module, or the fixtures, helpers and data that go with the tests."""
         *folders, name = path.split("/")
-        if self.is_test_module(path) or is_conftest(path) or _RECORDED.fullmatch(name):
+        if self.is_test_module(path) or self._is_conftest(path) or _RECORDED.fullmatch(name):
             return True
         if _OTHER_TESTS.fullmatch(name):
             return True
         if folders[:1] == ["testing"] or not _TEST_FOLDERS.isdisjoint(folders):
             return not name.upper().startswith("README")
-        word = None if name.endswith(".py") else _ANSWERS.search(path)
-        return word is not None and self._tests_match(rf"[\"'][^\"'\n]*{word[0]}")
+        word = _ANSWERS.search(path)
+        if word is None or (name.endswith(".py") and not self._is_template(path)):
+            return False
+        return self._tests_match(rf"[\"'][^\"'\n]*{word[0]}")
 
     def is_source(self, path: str) -> bool:
         return not self.is_test(path) and not self.is_settings(path)
@@ -89,7 +101,7 @@ class FileRoles:
             return Problem(f"{path} configures the checks, so only you may change it.")
         if tests_may_change:
             return None
-        if is_conftest(path):
+        if self._is_conftest(path):
             why = f"{path} sets the tests up, so only you may change it."
         elif self.is_test(path) and path in self._base.entries:
             why = f"{path} holds existing tests, so only you may change what they expect."
@@ -99,7 +111,10 @@ class FileRoles:
 
     @functools.cached_property
     def _test_code(self) -> list[str]:
-        return [path for path in self._base.files() if path.endswith(".py") and self.is_test(path)]
+        python = (path for path in self._base.files() if path.endswith(".py"))
+        # Whether a template of answers is the tests' depends on this very list.
+        code = (path for path in python if not (_ANSWERS.search(path) and self._is_template(path)))
+        return list(filter(self.is_test, code))
 
     def _tests_match(self, pattern: str, but: Container[str] = ()) -> bool:
         found = re.compile(pattern.encode()).search
