@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterator
 
 from greenloop.checkers.checker import Checker
 from greenloop.checkers.command import CommandChecker, GoTest, Vitest, uses_vitest
+from greenloop.checkers.invocations import COMMAND_FILES
 from greenloop.checkers.language_server import LanguageServer
 from greenloop.checkers.type_checkers import SETTINGS_FILES, Mypy, Pyright, Ty, TypeChecker
+from greenloop.checkers.versions import LOCK_FILES
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import checker_of
@@ -17,17 +19,31 @@ from greenloop.runner.subprojects import is_project_folder
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import config_in
 
-DECIDING_FILES = (*SETTINGS_FILES, "package.json", "go.mod", "node_modules")
+DECIDING_FILES = (
+    *(*SETTINGS_FILES, *COMMAND_FILES, *LOCK_FILES, ".sh"),
+    *("package.json", "go.mod", "node_modules"),
+)
 
 
 def discover(
-    setup: Setup, snapshot: Snapshot, sources: Collection[str] = (), warm: bool = False
+    setup: Setup,
+    snapshot: Snapshot,
+    sources: Collection[str] = (),
+    warm: bool = False,
+    for_patches: bool = False,
 ) -> list[Checker]:
-    """`sources` are those of the diagnostics to be fixed: their checkers need no settings."""
+    """`sources` are those of the diagnostics to be fixed: their checkers need no settings.
+
+    A proof compares two reports, so `for_patches` it can use a checker of the wrong version.
+    This may start programs, to ask for their versions.
+    """
     python, settings, asked = setup.interpreter, setup.settings, set(map(checker_of, sources))
     found: list[Checker] = [*_presets(setup, snapshot)]
     for folder in ("", *(folder for folder, _ in python.subprojects)):
-        found += _type_checkers(snapshot, folder, python.of(folder), asked, warm)
+        for checker in _type_checkers(snapshot, folder, python.of(folder), asked, warm):
+            if checker.name not in (*settings.skip_checks, *settings.checks):
+                checker.follow(snapshot, for_patches)
+                found.append(checker)
     names = [name for name in settings.checks if name not in settings.skip_checks]
     own = [_own(name, settings, snapshot, python) for name in names]
     checkers = [*(checker for checker in found if checker.name not in settings.checks), *own]
@@ -43,7 +59,7 @@ def _type_checkers(
     # Either reads pyright's settings, and can stand in for the other.
     for checker in (
         Mypy(folder, python, configs["mypy"], warm),
-        based if configs["basedpyright"] or (pyright.missing and not based.missing) else pyright,
+        based if configs["basedpyright"] or (based.program and not pyright.program) else pyright,
         Ty("ty", folder, python, configs["ty"]),
     ):
         checker.asked = checker_of(checker.name) in asked

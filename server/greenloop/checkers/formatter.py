@@ -1,10 +1,13 @@
 """Runs the project's formatter, ruff or black, on the lines that an edit changed."""
 
+import asyncio
 import posixpath
 import re
 from collections.abc import Sequence
 
 from greenloop.checkers import ruff
+from greenloop.checkers.invocations import HOOKS_FILE, invocations
+from greenloop.checkers.versions import find_copy
 from greenloop.core.edits import Edit
 from greenloop.runner.launch import Launch
 from greenloop.workspace import process
@@ -27,24 +30,31 @@ async def formatted(launch: Launch, before: Snapshot, edit: Edit) -> Edit:
     is_utf8 = saved.encoding.startswith("utf-8") and not saved.has_raw_bytes
     if not ranges or len(ranges) > _MOST_RANGES or not is_utf8:
         return edit
-    name = await _formatter(launch, before, edit.path, old)
-    text = new
+    name, is_named = _formatter(before, edit.path)
+    found = await asyncio.to_thread(_command, launch, before, name, edit.path) if name else None
+    if found is None:
+        return edit
+    command, is_projects = found
+    # A file that it would leave alone shows that it is in use, and that this version agrees.
+    is_in_doubt = not is_named or (old and not is_projects)
+    if is_in_doubt and not (old and await _run(launch, command, edit.path, old) == old):
+        return edit
     if name == "black":
-        options = [f"--line-ranges={first}-{last}" for first, last in ranges]
-        text = await _run(launch, before, name, edit.path, options, text) or text
-    elif name == "ruff":
-        for first, last in reversed(ranges):  # it takes one range at a time
-            options = [f"--range={first}-{last + 1}"]
-            text = await _run(launch, before, name, edit.path, options, text) or text
+        passes = [[f"--line-ranges={first}-{last}" for first, last in ranges]]
+    else:  # Ruff takes one range at a time.
+        passes = [[f"--range={first}-{last + 1}"] for first, last in reversed(ranges)]
+    text = new
+    for options in passes:
+        text = await _run(launch, [*command, *options], edit.path, text) or text
     if text == new:
         return edit
     content = saved.encode(keep_line_ends(saved.text, text), edit.path)
     return edit.model_copy(update={"content": content})
 
 
-async def _formatter(launch: Launch, snapshot: Snapshot, path: str, old: str) -> str | None:
-    hooks = snapshot.text(".pre-commit-config.yaml")
-    hooked = re.findall(r"id:\s*['\"]?(ruff-format|black)\b", hooks)
+def _formatter(snapshot: Snapshot, path: str) -> tuple[str, bool]:
+    """The likely one, and whether the project names it. Ruff's needs no settings of its own."""
+    hooked = re.findall(r"id:\s*['\"]?(ruff-format|black)\b", snapshot.text(HOOKS_FILE))
     has_ruff, folder = False, path
     while folder:
         folder = posixpath.dirname(folder)
@@ -52,29 +62,34 @@ async def _formatter(launch: Launch, snapshot: Snapshot, path: str, old: str) ->
         if config:
             above = ("tool", "ruff") if config.endswith("pyproject.toml") else ()
             if read_table(snapshot.read(config), config, *above, "format") is not None:
-                return "ruff"
+                return "ruff", True
         if config_in(snapshot, folder, "black") and "ruff-format" not in hooked:
-            return "black"
+            return "black", True
         has_ruff |= config is not None
     if hooked:
-        return "black" if hooked[0] == "black" else "ruff"
-    # Ruff's formatter needs no settings: a file that it would leave alone shows that it is in use.
-    has_ruff = has_ruff or bool(ruff.inherited(snapshot))
-    in_use = has_ruff and old and await _run(launch, snapshot, "ruff", path, [], old) == old
-    return "ruff" if in_use else None
+        return "black" if hooked[0] == "black" else "ruff", True
+    return "ruff" if has_ruff or ruff.inherited(snapshot) else "", False
 
 
-async def _run(
-    launch: Launch, snapshot: Snapshot, name: str, path: str, options: Sequence[str], text: str
-) -> str | None:
-    python = launch.interpreter
-    if name == "ruff":
-        command = [ruff.program(python), "format", "--no-cache", "--force-exclude"]
-        command += ruff.inherited(snapshot)
-    elif black := python.find("black"):
-        command = [*launch.wrapper, black, "--quiet"]  # a Python, with the sandbox on its path
-    else:
+def _command(
+    launch: Launch, snapshot: Snapshot, name: str, path: str
+) -> tuple[list[str], bool] | None:
+    """With whether it is of the project's version. None if the project would not format this."""
+    runs = [e for e in invocations(snapshot, name.replace("ruff", "ruff format")) if not e.folder]
+    if runs and not any(each.covers(path) for each in runs):
         return None
-    command += [*options, f"--stdin-filename={path}", "-"]
+    options = runs[0].options if runs else ()
+    if name == "ruff":
+        copy = ruff.copy_for(launch.interpreter, snapshot)
+        command = [copy.program, "format", "--no-cache", "--force-exclude"]
+        command += ruff.inherited(snapshot)
+    else:
+        copy = find_copy(name, launch.interpreter, snapshot)
+        command = [*launch.wrapper, copy.program, "--quiet"]  # Its Python sees the sandbox.
+    return ([*command, *options], copy.is_projects) if copy.program else None
+
+
+async def _run(launch: Launch, command: Sequence[str], path: str, text: str) -> str | None:
+    command = [*command, f"--stdin-filename={path}", "-"]
     done = await process.run(command, launch.sandbox, launch.env, text.encode(), timeout=30)
     return with_line_end(done.out.decode("utf-8", "replace")) if done.status == 0 else None

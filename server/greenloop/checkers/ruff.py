@@ -1,15 +1,22 @@
-"""Ruff as a check: the project's own copy and settings, or else ours and real errors only."""
+"""Ruff as a check: the project's version on the project's paths, or else real errors only."""
 
+import asyncio
+import contextlib
 import functools
 import json
 import logging
 import posixpath
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
+from packaging.version import Version
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
+from greenloop.checkers.invocations import Invocation, holds_commands, invocations
+from greenloop.checkers.templates import is_test_data, templates_among
+from greenloop.checkers.versions import Copy, find_copy, states_versions
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.runner.interpreter import Interpreter
@@ -22,10 +29,12 @@ from greenloop.workspace.tree import Tree
 
 NAME = "ruff"
 # Code that cannot do what it says: undefined names, broken formats, misplaced statements.
-REAL_ERRORS = "E9,F50,F521,F524,F525,F63,F7,F821,F822,F823,F901"
-_NOT_ERRORS = "F504"
+_REAL_ERRORS = (
+    *("E9", "F501", "F502", "F503", "F505", "F506", "F507", "F508", "F509", "F521", "F524"),
+    *("F525", "F63", "F7", "F821", "F822", "F823", "F901"),
+)
 # Ruff's own default grows from version to version, and ours may be newer than the project expects.
-_CLASSIC_RULES = '["E4", "E7", "E9", "F"]'
+_CLASSIC_RULES = ("E4", "E7", "E9", "F")
 _OPTIONS = ("--exit-zero", "--no-fix", "--no-fix-only", "--no-cache", "--force-exclude")
 _BATCH = 300  # files on one command line
 
@@ -34,10 +43,41 @@ _BATCH = 300  # files on one command line
 class Lint:
     finding: Finding
     fix: tuple[tuple[int, int, str], ...] = ()  # a safe fix: offsets in the text, and new text
+    # The project's own run may not find it, so it counts only against a patch that adds it.
+    advisory: bool = False
 
 
-def program(interpreter: Interpreter) -> str:
-    return interpreter.program(NAME) or str(find_ruff_bin())
+@dataclass(frozen=True)
+class Usage:
+    """How the project runs ruff."""
+
+    copy: Copy
+    invocations: tuple[Invocation, ...]
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return next((each.options for each in self.invocations if not each.folder), ())
+
+    def covers(self, path: str) -> bool:
+        around = self._around(path)
+        return not around or any(each.covers(path) for each in around)
+
+    def is_repeated_on(self, path: str) -> bool:
+        """Whether our run finds in this file just what the project's own would."""
+        around = self._around(path)
+        same = (each for each in around if each.is_understood and each.options == self.options)
+        return self.copy.is_projects and (not around or any(each.covers(path) for each in same))
+
+    def _around(self, path: str) -> list[Invocation]:
+        return [each for each in self.invocations if each.holds(path)]
+
+
+def copy_for(python: Interpreter, snapshot: Snapshot) -> Copy:
+    return find_copy(NAME, python, snapshot, ours=str(find_ruff_bin()))
+
+
+def usage_of(python: Interpreter, snapshot: Snapshot) -> Usage:
+    return Usage(copy_for(python, snapshot), tuple(invocations(snapshot, "ruff check")))
 
 
 def is_configured(snapshot: Snapshot) -> bool:
@@ -58,38 +98,128 @@ def inherited(snapshot: Snapshot) -> list[str]:
 async def lint(
     launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
 ) -> list[Lint]:
-    """The sandbox must hold the snapshot."""
-    try:
-        return await _lint_files(launch, snapshot, paths, configured)
-    except GreenloopError as error:
-        if not configured or launch.interpreter.program(NAME):
-            raise
-        # The settings are for a ruff that is not installed, and ours is of another version.
-        logging.getLogger(__name__).info("ruff looks for real errors only: %s", error)
-        return await _lint_files(launch, snapshot, paths, configured=False)
+    """The sandbox must hold the snapshot. Unless `configured`, no finding is advisory."""
+    usage = await asyncio.to_thread(usage_of, launch.interpreter, snapshot)
+    return await _lint_as(usage, launch, snapshot, paths, configured)
 
 
-def _selects_rules(snapshot: Snapshot) -> bool:
-    path = config_in(snapshot, "", NAME)
-    if path is None:
-        return True  # They lie elsewhere, and we leave them alone.
-    keys = ("tool", NAME) if path.endswith("pyproject.toml") else ()
-    table = read_table(snapshot.read(path), path, *keys) or {}
-    return "select" in table or "extend" in table or "select" in table.get("lint", {})
+async def _lint_as(
+    usage: Usage, launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
+) -> list[Lint]:
+    copy, real = usage.copy, ",".join(_REAL_ERRORS)
+    found: list[Lint] | None = None
+    if configured:
+        has_config = any(option.startswith("--config") for option in usage.options)
+        options = [*usage.options, *([] if has_config else inherited(snapshot))]
+        options += [] if copy.is_projects else [f"--extend-select={real}"]
+        try:
+            found = await _lint_files(copy.program, options, launch, snapshot, paths)
+        except GreenloopError as error:
+            if copy.is_projects and copy.program == launch.interpreter.program(NAME):
+                raise
+            # The settings are for a version of ruff that is not installed.
+            logging.getLogger(__name__).info("ruff looks for real errors only: %s", error)
+    has_settings = found is not None
+    if found is None:
+        target = "py3" + str(min(launch.interpreter.version[1], 14))
+        options = ["--isolated", f"--select={real}", f"--target-version={target}"]
+        found = await _lint_files(str(find_ruff_bin()), options, launch, snapshot, paths)
+    newer = await _newer_rules(copy, launch) if found and has_settings else set()
+    judged = await asyncio.to_thread(_judged, found, usage, snapshot, has_settings, newer)
+    return [each for each in judged if configured or not each.advisory]
+
+
+def _judged(
+    found: Sequence[Lint], usage: Usage, snapshot: Snapshot, has_settings: bool, newer: set[str]
+) -> list[Lint]:
+    """Without what the project has no quarrel with, and with the doubtful marked advisory."""
+    templates = templates_among(snapshot, {each.finding.path for each in found})
+    settings_for = functools.cache(functools.partial(_Settings.nearest, snapshot))
+    is_data = functools.cache(functools.partial(is_test_data, snapshot))
+    kept = []
+    for each in found:
+        path, code = each.finding.path, each.finding.code
+        if path in templates:
+            continue
+        if has_settings and usage.is_repeated_on(path):
+            kept.append(each)
+            continue
+        settings, is_covered = settings_for(posixpath.dirname(path)), usage.covers(path)
+        if code == "syntax" or code.startswith(_REAL_ERRORS):
+            if not (settings.waives(path, code) or is_data(path)):
+                kept.append(replace(each, advisory=not is_covered))
+        elif is_covered and code not in newer and (usage.options or settings.may_select(code)):
+            kept.append(replace(each, advisory=True))
+    return kept
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """The project's settings, as far as they must hold even where ruff does not read them."""
+
+    folder: str
+    table: Mapping[str, Any]
+
+    @classmethod
+    def nearest(cls, snapshot: Snapshot, folder: str) -> Self:
+        while not (path := config_in(snapshot, folder, NAME)) and folder:
+            folder = posixpath.dirname(folder)
+        if path is None:
+            return cls("", {"extend": "what lies above the workspace"})
+        keys, data = ("tool", NAME) if path.endswith("pyproject.toml") else (), snapshot.read(path)
+        top, inner = read_table(data, path, *keys), read_table(data, path, *keys, "lint")
+        return cls(folder, {**(top or {}), **(inner or {})})
+
+    def may_select(self, code: str) -> bool:
+        chosen = (*_CLASSIC_RULES, *self._list("select"))
+        return bool({"select", "extend"} & self.table.keys()) or _is_among(code, chosen)
+
+    def waives(self, path: str, code: str) -> bool:
+        ignored = self._list("ignore")
+        for key in ("per-file-ignores", "extend-per-file-ignores"):
+            with contextlib.suppress(AttributeError, TypeError):
+                for pattern, codes in self.table.get(key, {}).items():
+                    ignored += map(str, codes) if self._matches(path, pattern) else ()
+        is_excluded = any(self._matches(path, pattern) for pattern in self._list("exclude"))
+        return is_excluded or _is_among(code, ignored)
+
+    def _list(self, key: str) -> list[str]:
+        values = (self.table.get(name) for name in (key, f"extend-{key}"))
+        return [str(each) for value in values if isinstance(value, list) for each in value]
+
+    def _matches(self, path: str, pattern: str) -> bool:
+        """As in ruff, a pattern may match the file or a folder above it, by path or by name."""
+        parts, pattern = (
+            path.removeprefix(f"{self.folder}/").split("/"),
+            posixpath.normpath(pattern),
+        )
+        above = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
+        return any(fnmatchcase(each, pattern.removeprefix("**/")) for each in (*above, *parts))
+
+
+def _is_among(code: str, selectors: Iterable[str]) -> bool:
+    return code != "syntax" and any(each == "ALL" or code.startswith(each) for each in selectors)
+
+
+async def _newer_rules(copy: Copy, launch: Launch) -> set[str]:
+    """The rules of our ruff that the project's version does not have yet."""
+    if copy.is_projects or not (copy.stated and (pinned := copy.stated.exact)):
+        return set()
+    done = await process.run(
+        [copy.program, "rule", "--all", "--output-format=json"], launch.sandbox
+    )
+    newer = set()
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        for rule in json.loads(done.out):
+            if (stable := rule["status"].get("Stable")) and Version(stable["since"]) > pinned:
+                newer.add(rule["code"])
+    return newer
 
 
 async def _lint_files(
-    launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
+    program: str, options: Sequence[str], launch: Launch, snapshot: Snapshot, paths: Sequence[str]
 ) -> list[Lint]:
-    command = [program(launch.interpreter), "check", "--output-format=json", *_OPTIONS]
-    if not configured:
-        target = "py3" + str(min(launch.interpreter.version[1], 14))
-        command += ["--isolated", f"--select={REAL_ERRORS}", f"--ignore={_NOT_ERRORS}"]
-        command += [f"--target-version={target}"]
-    else:
-        command += inherited(snapshot)
-        if not launch.interpreter.program(NAME) and not _selects_rules(snapshot):
-            command.append(f"--config=lint.select={_CLASSIC_RULES}")
+    command = [program, "check", "--output-format=json", *_OPTIONS, *options]
     env = {name: value for name, value in launch.env.items() if not name.startswith("RUFF_")}
     paths = [path for path in paths if path.endswith(PYTHON_SUFFIXES) and path in snapshot.entries]
     rows: list[dict[str, Any]] = []
@@ -169,35 +299,46 @@ def apply_fixes(text: str, lints: Sequence[Lint]) -> str:
     return text
 
 
-_SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml", ".gitignore")
+def _decides_how(path: str) -> bool:
+    return path.endswith(".gitignore") or states_versions(path) or holds_commands(path)
 
 
 class LintResults:
+    """What a check reports, which is nothing advisory."""
+
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self._stale: set[str] | None = None  # None is every file.
-        self._uses_settings: bool | None = None
+        self._how: tuple[Usage, bool] | None = None  # The second is whether it has settings.
+        self._found_by = ""
 
     def invalidate(self, paths: set[str] | None = None) -> None:
-        if paths is None or any(posixpath.basename(path) in _SETTINGS_FILES for path in paths):
-            self._stale = self._uses_settings = None
+        if paths is None or any(map(_decides_how, paths)):
+            self._stale = self._how = None
         elif self._stale is not None:
             self._stale |= paths
 
     async def refresh(self, tree: Tree, launch: Launch, snapshot: Snapshot) -> None:
         """The launch's sandbox must hold the snapshot."""
-        stale, found = self._stale, list[Lint]()
+        if NAME in launch.settings.skip_checks:
+            self.findings, self._stale = [], None
+            return
+        if self._how is None:
+            usage = await asyncio.to_thread(usage_of, launch.interpreter, snapshot)
+            self._how = usage, is_configured(snapshot)
+        usage, configured = self._how
+        # Stored findings may be those of another copy, such as one that is no longer on PATH.
+        stale = self._stale if self._found_by == repr(usage.copy) else None
         paths = tree.python_files(snapshot.files() if stale is None else sorted(stale))
-        if paths and NAME not in launch.settings.skip_checks:
-            if self._uses_settings is None:
-                self._uses_settings = is_configured(snapshot)
-            found = await lint(launch, snapshot, paths, self._uses_settings)
+        found = await _lint_as(usage, launch, snapshot, paths, configured)
         kept = [] if stale is None else [f for f in self.findings if f.path not in stale]
-        self.findings, self._stale = [*kept, *(each.finding for each in found)], set()
+        self.findings = [*kept, *(each.finding for each in found if not each.advisory)]
+        self._stale, self._found_by = set(), repr(usage.copy)
 
     def to_json(self) -> dict[str, Any]:
         stale = None if self._stale is None else list(self._stale)
-        return {"stale": stale, "findings": [finding.model_dump() for finding in self.findings]}
+        findings = [finding.model_dump() for finding in self.findings]
+        return {"stale": stale, "findings": findings, "found_by": self._found_by}
 
     @classmethod
     def from_json(cls, data: Any) -> Self:
@@ -205,6 +346,7 @@ class LintResults:
         try:
             new.findings = [Finding.model_validate(each) for each in data["findings"]]
             new._stale = None if data["stale"] is None else set(data["stale"])
+            new._found_by = data["found_by"]
         except (LookupError, TypeError, ValueError):
             return cls()
         return new

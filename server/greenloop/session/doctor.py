@@ -1,5 +1,7 @@
 """What is set up and what is missing, with the fix for each problem."""
 
+import asyncio
+import shlex
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
@@ -11,12 +13,15 @@ from greenloop.checkers import ruff
 from greenloop.checkers.discovery import discover
 from greenloop.config import Settings, trace_settings
 from greenloop.core.errors import GreenloopError
+from greenloop.core.words import some
 from greenloop.proof.behaviour.worlds import obstacle
 from greenloop.runner.confinement import confinement
+from greenloop.runner.dependencies import lacking_dependencies
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.launch import tested_folders
 from greenloop.session.project import Project
 from greenloop.workspace import process
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import config_file, data_folder
 
 _PRIVATE = ("env", "executors", "base_url")  # their values may hold secrets
@@ -62,13 +67,17 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         version = ".".join(map(str, own.version))
         yield Row("ok", "interpreter", f"{where}{own.path}, Python {version}, from {own.why}")
         yield await _pytest(own, where, project)
+        if lacking := lacking_dependencies(own, snapshot, folder):
+            install = own.installer(" ".join(map(shlex.quote, lacking)))
+            advice = f"Run `{install}`, or name the project's own Python in the python setting."
+            yield Row(
+                "problem", "dependencies", f"{where}{own.path} lacks {some(lacking)}. {advice}"
+            )
 
     if ruff.NAME not in settings.skip_checks:
-        is_configured = ruff.is_configured(snapshot)
-        how = "with the project's settings" if is_configured else "for real errors only"
-        yield Row("ok", "ruff", f"{ruff.program(python)}, {how}")
+        yield await asyncio.to_thread(_ruff, python, snapshot)
     try:
-        checkers = discover(setup, snapshot)
+        checkers = await asyncio.to_thread(discover, setup, snapshot)
     except GreenloopError as error:
         yield Row("problem", "checks", str(error))
         return
@@ -89,6 +98,20 @@ async def _pytest(python: Interpreter, where: str, project: Project) -> Row:
         return Row("ok", "pytest", where + found)
     advice = f"{where}pytest 7 or later is needed. Run `{python.installer('pytest')}`."
     return Row("problem", "pytest", advice)
+
+
+def _ruff(python: Interpreter, snapshot: Snapshot) -> Row:
+    usage = ruff.usage_of(python, snapshot)
+    copy = usage.copy
+    if not ruff.is_configured(snapshot):
+        return Row("ok", "ruff", "greenloop's own, for real errors only")
+    if copy.is_projects:
+        how = f", as {usage.invocations[0].file} runs it" if usage.invocations else ""
+        return Row("ok", "ruff", f"{copy.program}, with the project's settings{how}")
+    wanted = f"ruff{copy.stated.versions}" if copy.stated else "ruff"
+    why = f"{copy.stated.file} asks for {wanted}, which" if copy.stated else "The project's ruff"
+    advice = f"Run `{python.installer(shlex.quote(wanted))}`."
+    return Row("note", "ruff", f"{why} is not installed, so checks show real errors only. {advice}")
 
 
 def _confinement(settings: Settings) -> Row:

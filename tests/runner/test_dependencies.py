@@ -1,0 +1,74 @@
+"""A package that the interpreter lacks is told from a mistake in the project."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from greenloop.config import Settings
+from greenloop.core.errors import Action, GreenloopError
+from greenloop.runner.dependencies import require_dependencies
+from greenloop.runner.interpreter import find_interpreter
+from greenloop.runner.launch import Setup
+from greenloop.runner.messages import Job
+from greenloop.runner.runner import Runner
+from greenloop.workspace.tree import Tree
+from support.projects import GOOD
+
+PROJECT = "[project]\nname = 'shop'\ndependencies = ['python-barcode']\n"
+IN_A_FIXTURE = "import pytest\n@pytest.fixture\ndef db():\n    import zodb\ndef test_it(db): ...\n"
+IN_A_TEST = "def test_it():\n    import zodb\ndef test_other():\n    assert False\n"
+
+
+async def complaint(sample):
+    tree = Tree(sample.root)
+    snapshot, python = tree.snapshot({}), await find_interpreter(sample.root, sys.executable)
+    runner = await Runner.open(Setup(tree, python, Settings()), snapshot, for_patches=False)
+    try:
+        run = await runner.run(snapshot, Job())
+    finally:
+        await runner.close()
+    assert run.missing_modules
+    try:
+        await require_dependencies(run, python, snapshot)
+    except GreenloopError as error:
+        assert error.remedies == (Action.CHOOSE_PYTHON,)
+        assert str(Path(sys.executable)) in str(error)
+        return str(error)
+    return None
+
+
+@pytest.mark.parametrize(
+    ("test", "advice"),
+    [
+        ("import barcode\n", "Install python-barcode, which the project declares"),
+        (IN_A_FIXTURE, "Install the package that provides it"),
+        ("import shop\n", "Install the project"),
+        (IN_A_TEST, None),
+        ("import agess\n", None),
+        ("import pytets\n", None),
+        ("import ages.limits\n", None),
+        ("import billing\n", None),
+    ],
+)
+async def test_only_a_missing_package_is_an_error(test, advice, sample):
+    sample.ages(GOOD).write({"pyproject.toml": PROJECT, "src/shop/__init__.py": ""})
+    sample.write({"billing.py": "", "test_more.py": test}).commit_all()
+    (sample.root / "billing.py").unlink()
+    said = await complaint(sample)
+    assert advice in said if advice else said is None
+
+
+def test_doctor_names_what_is_declared_and_absent_and_green_tests_stay_green(sample):
+    declared = """
+        [project]
+        name = "shop"
+        dependencies = ["PyYAML", "python-barcode", "tomli-w; python_version < '3.9'"]
+        [dependency-groups]
+        test = ["zodb", "freezegun"]
+        docs = ["sphinx"]
+        """
+    sample.ages(GOOD).write({"pyproject.toml": declared, "tool.py": "import zodb\nimport sphinx\n"})
+    (row,) = [row for row in sample.ask("doctor")["rows"] if row["state"] == "problem"]
+    assert "-U python-barcode zodb`" in row["detail"]
+    assert sample.ask("check")["outcome"] == "passed"
