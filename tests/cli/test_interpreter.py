@@ -1,5 +1,7 @@
 """The project's Python is found as editors find it. `doctor` says which, and why."""
 
+import base64
+import hashlib
 import os
 import subprocess
 import sys
@@ -59,3 +61,39 @@ def test_doctor_names_the_fix_and_where_each_setting_came_from(sample, home):
     ailing = sample.cli("doctor")
     assert ailing.status == 1
     assert "/.venv/bin/python -U pytest" in ailing.out  # It has no pip, and uv is at hand.
+
+
+def with_pytest(path):
+    (next(environment(path).glob("**/site-packages")) / "pytest").mkdir()
+    return path
+
+
+def short(digest):
+    return base64.urlsafe_b64encode(digest.digest()).decode()[:8]
+
+
+def test_of_pixis_environments_the_one_with_pytest_is_used(sample):
+    environment(sample.root / ".pixi/envs/default")
+    with_pytest(sample.root / ".pixi/envs/qa")
+    assert "from pixi's environment qa" in chosen(sample.ages())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Hatch folds the path's case")
+def test_hatch_and_pdm_keep_theirs_outside_the_project(sample, tmp_path, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(data := tmp_path / "data"))
+    sample.ages().write({"pyproject.toml": "[project]\nname = 'shop'\n"})
+    path = os.fsencode(sample.root)
+
+    with_pytest(data / f"pdm/venvs/project-{short(hashlib.md5(path))}-3.11")
+    with_pytest(data / "hatch/env/virtual/shop/another1/shop")
+    assert "from PDM's environment" in chosen(sample)
+
+    hatchs = data / "hatch/env/virtual/shop" / short(hashlib.sha256(path))
+    environment(hatchs / "shop")
+    with_pytest(hatchs / "hatch-test.py3.11")
+    assert "from Hatch's environment hatch-test.py3.11" in chosen(sample)
+
+    sample.write({".pdm-python": f"{with_pytest(tmp_path / 'picked')}/bin/python"})
+    assert "from .pdm-python" in chosen(sample)

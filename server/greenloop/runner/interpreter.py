@@ -1,6 +1,8 @@
 """Finds the project's own Python, in the order in which editors look for it."""
 
+import base64
 import contextlib
+import hashlib
 import json
 import os
 import re
@@ -8,13 +10,17 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import platformdirs
 
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.workspace import process
 from greenloop.workspace.text import read_text
+from greenloop.workspace.tool_config import read_table
 
 OLDEST = (3, 9)
 ENVIRONMENTS = (".venv", "venv", "env", ".conda")
@@ -22,6 +28,7 @@ _ASK = (
     "import json, site, sys; print(json.dumps([sys.version_info[:2], sys.executable, "
     "getattr(site, 'getsitepackages', list)() + [site.getusersitepackages()]]))"
 )
+_Found = tuple[Path, str]  # An environment, and how it was found.
 
 
 @dataclass(frozen=True)
@@ -73,9 +80,9 @@ async def find_interpreter(
     top = await _for_workspace(root, setting)
 
     async def own(folder: str) -> Interpreter:
-        for name in ENVIRONMENTS:
-            if found := _python_in(root / folder / name):
-                return await _inspected(found, f"{folder}/{name}", root)
+        for place, why in _with_pytest_first(environments_of(root / folder, folder)):
+            if found := _python_in(place):
+                return await _inspected(found, why, root)
         environment = await _poetry_environment(root / folder)
         if environment and (found := _python_in(environment)):
             return await _inspected(found, f"Poetry in {folder}", root)
@@ -108,8 +115,9 @@ async def _for_workspace(root: Path, setting: str | None) -> Interpreter:
 
 
 async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
-    for name in ENVIRONMENTS:
-        yield root / name, f"{name} in the workspace"
+    own = _with_pytest_first(environments_of(root))
+    if any(_inside(root)):
+        yield own[0]
     if (active := os.environ.get("VIRTUAL_ENV")) and not _is_hooks_own(Path(active)):
         yield Path(active), "VIRTUAL_ENV"
     conda = os.environ.get("CONDA_PREFIX")
@@ -123,8 +131,127 @@ async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
             break
     if poetry := await _poetry_environment(root):
         yield poetry, "Poetry"
+    for each in own or _with_pytest_first(await _pixis_further_off(root)):
+        yield each
     if conda:
         yield Path(conda), "conda's base environment"
+
+
+def environments_of(project: Path, folder: str = "") -> list[_Found]:
+    """Those that exist for this very folder. One that is kept elsewhere must have pytest.
+
+    Hatch and PDM are not asked where theirs are. That takes most of a second each time, and they
+    may install plugins or create an environment before they answer.
+    """
+    outside = (*_hatch_environments(project), *_pdm_environments(project))
+    found = [*_inside(project), *((place, why) for place, why in outside if _has_pytest(place))]
+    if not folder:
+        return found
+    return [
+        (place, why.removesuffix(" in the workspace") + f" in {folder}") for place, why in found
+    ]
+
+
+def _inside(project: Path) -> Iterator[_Found]:
+    """Those that lie in the project's folder, or that a file there points to."""
+    places = [(project / name, f"{name} in the workspace") for name in ENVIRONMENTS]
+    with contextlib.suppress(OSError, ValueError):
+        chosen = project / read_text((project / ".pdm-python").read_bytes()).strip()
+        for place in chosen.parents[:2]:
+            if (place / "pyvenv.cfg").is_file() or (place / "conda-meta").is_dir():
+                places.insert(0, (place, ".pdm-python in the workspace"))
+    places += _pixi_environments(project)
+    return ((place, why) for place, why in places if _python_in(place))
+
+
+def _with_pytest_first(found: Iterable[_Found]) -> list[_Found]:
+    """A project may have one environment for its tests, one for its linters, and so on."""
+    return sorted(found, key=lambda each: not _has_pytest(each[0]))
+
+
+def _has_pytest(environment: Path) -> bool:
+    layouts = ("lib/*/site-packages/pytest", "Lib/site-packages/pytest")
+    return any(any(environment.glob(layout)) for layout in layouts)
+
+
+def _by_name(places: Iterable[Path], tool: str, default: str = "default") -> list[_Found]:
+    active = {os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")}
+
+    def rank(place: Path) -> tuple[object, ...]:
+        name = place.name
+        return (
+            str(place) not in active,
+            name != default,
+            "test" not in name,
+            "dev" not in name,
+            name,
+        )
+
+    return [(place, f"{tool}'s environment {place.name}") for place in sorted(places, key=rank)]
+
+
+def _pixi_environments(project: Path) -> list[_Found]:
+    # With `detached-environments` the folder is a link, and an environment knows its real path.
+    return _by_name(Path(os.path.realpath(project / ".pixi" / "envs")).glob("*"), "pixi")
+
+
+async def _pixis_further_off(root: Path) -> list[_Found]:
+    """Those of a pixi workspace above, or detached ones where pixi could make no link to them."""
+    for folder in (root, *root.parents):
+        if found := _pixi_environments(folder) if folder != Path.home() else []:
+            return found  # In the home folder they are those of `pixi global`.
+    if (root / "pixi.lock").is_file() and (pixi := shutil.which("pixi")):
+        answer = await process.run([pixi, "info", "--json"], root, timeout=30)
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            listed = json.loads(answer.out)["environments_info"]
+            return _by_name((Path(each["prefix"]) for each in listed), "pixi")
+    return []
+
+
+def _hatch_environments(project: Path) -> list[_Found]:
+    pyproject = project / "pyproject.toml"
+    if not (pyproject.is_file() or (project / "hatch.toml").is_file()):
+        return []
+    usual = platformdirs.user_config_path("hatch", appauthor=False) / "config.toml"
+    config = Path(os.environ.get("HATCH_CONFIG") or usual)
+    data = os.environ.get("HATCH_DATA_DIR") or _table(config, "dirs").get("data")
+    data = _expanded(data or platformdirs.user_data_dir("hatch", appauthor=False))
+    home = project / _expanded(_table(config, "dirs", "env").get("virtual") or data / "env/virtual")
+    name = re.sub(r"[-_.]+", "-", str(_table(pyproject, "project").get("name", ""))).lower()
+    declared = _table(project / "hatch.toml", "envs") or _table(pyproject, "tool", "hatch", "envs")
+    if home == Path.home() / ".virtualenvs":  # Other projects' environments lie there too.
+        places = [home / each for each in (name, *declared) if each]
+    elif project in home.parents:
+        places = list(home.glob("*"))
+    else:
+        spelled = str(project).casefold() if sys.platform in ("win32", "darwin") else str(project)
+        places = list(home.glob(f"*/{_short(hashlib.sha256(os.fsencode(spelled)).digest())}/*"))
+    given = (each.get("path") for each in declared.values() if isinstance(each, dict))
+    places += [project / path for path in given if isinstance(path, str)]
+    return _by_name((each for each in places if not each.name.endswith("-build")), "Hatch", name)
+
+
+def _pdm_environments(project: Path) -> list[_Found]:
+    usual = platformdirs.user_config_path("pdm") / "config.toml"
+    location = _table(Path(os.environ.get("PDM_CONFIG_FILE") or usual), "venv").get("location")
+    home = _expanded(location or platformdirs.user_data_path("pdm") / "venvs")
+    digest = hashlib.md5(os.fsencode(project.as_posix()), usedforsecurity=False).digest()
+    return _by_name(home.glob(f"*-{_short(digest)}-*"), "PDM")
+
+
+def _short(digest: bytes) -> str:
+    return base64.urlsafe_b64encode(digest).decode()[:8]
+
+
+def _expanded(path: object) -> Path:
+    return Path(os.path.expanduser(os.path.expandvars(str(path))))
+
+
+def _table(file: Path, *keys: str) -> Mapping[str, Any]:
+    try:
+        return read_table(file.read_bytes(), ".toml", *keys) or {}
+    except OSError:
+        return {}
 
 
 def _is_hooks_own(environment: Path) -> bool:
@@ -153,7 +280,7 @@ def _named_conda_environments(root: Path) -> list[Path]:
 
 def _python_in(environment: Path) -> Path | None:
     places = (environment / each for each in ("bin/python", "Scripts/python.exe", "python.exe"))
-    return next((place for place in places if place.is_file()), None)
+    return next((place for place in places if os.path.isfile(place)), None)
 
 
 async def _inspected(path: Path, why: str, root: Path) -> Interpreter:

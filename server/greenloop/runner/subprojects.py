@@ -7,11 +7,14 @@ from fnmatch import fnmatchcase
 
 from greenloop.config import Settings
 from greenloop.runner.ids import is_conftest, is_test_module
-from greenloop.runner.interpreter import ENVIRONMENTS
+from greenloop.runner.interpreter import ENVIRONMENTS, environments_of
 from greenloop.workspace.snapshot import PathTest, Snapshot
 from greenloop.workspace.tool_config import config_in, read_table
 
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini")
+PROJECT_FILES = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "pixi.toml"),
+    *("pytest.ini", "pytest.toml", "tox.ini"),
+)
 _NOT_PROJECTS = re.compile(r"(^|/)(\.[^/]+|tests?|testing|test_?data|fixtures)(/|$)")
 
 
@@ -39,6 +42,8 @@ def find_subprojects(snapshot: Snapshot, settings: Settings, ignored: PathTest) 
 
     def stands_alone(folder: str) -> bool:
         if any(f"{folder}/{name}" in snapshot.entries for name in (*ENVIRONMENTS, "poetry.lock")):
+            return True
+        if environments_of(snapshot.root / folder):
             return True
         is_member = any(fnmatchcase(folder, pattern) for pattern in members)
         return not top_rules and (is_member or "" not in projects)
