@@ -86,7 +86,8 @@ def test_the_paths_are_read_from_the_projects_command(file, text, sample):
 def test_another_version_of_ruff_blames_only_real_errors_and_what_a_patch_adds(sample):
     source = GOOD + "\n\nprint()\n"
     settings = "lint.select = ['RUF022', 'T201']\nlint.ignore = ['F822']\n"
-    sample.ages(source).write({HOOKS: hook(), "ruff.toml": settings})
+    sample.ages(source).write({HOOKS: hook(), "ruff.toml": "target-version = 'py39'\n" + settings})
+    sample.write({"newer.py": "match 1:\n    case _: ...\n"})
     assert sample.ask("check")["outcome"] == "passed"
     assert "asks for ruff==0.4.10" in sample.cli("doctor").out
     # The rule that wants `__all__` sorted is newer than the project's ruff.

@@ -121,12 +121,32 @@ async def _lint_as(
             logging.getLogger(__name__).info("ruff looks for real errors only: %s", error)
     has_settings = found is not None
     if found is None:
-        target = "py3" + str(min(launch.interpreter.version[1], 14))
-        options = ["--isolated", f"--select={real}", f"--target-version={target}"]
-        found = await _lint_files(str(find_ruff_bin()), options, launch, snapshot, paths)
+        found = await _real_errors(launch, snapshot, paths)
+    elif not copy.is_projects:
+        found = await _confirmed(found, launch, snapshot)
     newer = await _newer_rules(copy, launch) if found and has_settings else set()
     judged = await asyncio.to_thread(_judged, found, usage, snapshot, has_settings, newer)
     return [each for each in judged if configured or not each.advisory]
+
+
+async def _real_errors(launch: Launch, snapshot: Snapshot, paths: Sequence[str]) -> list[Lint]:
+    """By our own ruff, which reads no settings, for the Python that runs the tests."""
+    target = "py3" + str(min(launch.interpreter.version[1], 14))
+    builtins = json.dumps(_Settings.nearest(snapshot, "").listed("builtins"))
+    options = ["--isolated", f"--select={','.join(_REAL_ERRORS)}", f"--target-version={target}"]
+    options.append(f"--config=builtins={builtins}")
+    return await _lint_files(str(find_ruff_bin()), options, launch, snapshot, paths)
+
+
+async def _confirmed(found: Sequence[Lint], launch: Launch, snapshot: Snapshot) -> list[Lint]:
+    """A newer ruff also objects to syntax that only the settings' oldest Python lacks."""
+    paths = sorted({each.finding.path for each in found if _is_real(each.finding)})
+    again = {each.finding.id for each in await _real_errors(launch, snapshot, paths)}
+    return [replace(each, advisory=each.finding.id not in again) for each in found]
+
+
+def _is_real(finding: Finding) -> bool:
+    return finding.kind == "syntax" or finding.code.startswith(_REAL_ERRORS)
 
 
 def _judged(
@@ -145,9 +165,9 @@ def _judged(
             kept.append(each)
             continue
         settings, is_covered = settings_for(posixpath.dirname(path)), usage.covers(path)
-        if code == "syntax" or code.startswith(_REAL_ERRORS):
+        if _is_real(each.finding):
             if not (settings.waives(path, code) or is_data(path)):
-                kept.append(replace(each, advisory=not is_covered))
+                kept.append(replace(each, advisory=each.advisory or not is_covered))
         elif is_covered and code not in newer and (usage.options or settings.may_select(code)):
             kept.append(replace(each, advisory=True))
     return kept
@@ -171,19 +191,19 @@ class _Settings:
         return cls(folder, {**(top or {}), **(inner or {})})
 
     def may_select(self, code: str) -> bool:
-        chosen = (*_CLASSIC_RULES, *self._list("select"))
+        chosen = (*_CLASSIC_RULES, *self.listed("select"))
         return bool({"select", "extend"} & self.table.keys()) or _is_among(code, chosen)
 
     def waives(self, path: str, code: str) -> bool:
-        ignored = self._list("ignore")
+        ignored = self.listed("ignore")
         for key in ("per-file-ignores", "extend-per-file-ignores"):
             with contextlib.suppress(AttributeError, TypeError):
                 for pattern, codes in self.table.get(key, {}).items():
                     ignored += map(str, codes) if self._matches(path, pattern) else ()
-        is_excluded = any(self._matches(path, pattern) for pattern in self._list("exclude"))
+        is_excluded = any(self._matches(path, pattern) for pattern in self.listed("exclude"))
         return is_excluded or _is_among(code, ignored)
 
-    def _list(self, key: str) -> list[str]:
+    def listed(self, key: str) -> list[str]:
         values = (self.table.get(name) for name in (key, f"extend-{key}"))
         return [str(each) for value in values if isinstance(value, list) for each in value]
 

@@ -120,7 +120,7 @@ def _stated(tool: str, snapshot: Snapshot, folder: str) -> Iterator[Stated]:
     for file, text in _texts(snapshot, folder):
         if tool not in text and not file.endswith(f"{tool}.toml"):
             continue
-        for spelled in _spelled_in(tool, file, text):
+        for spelled in dict.fromkeys(_spelled_in(tool, file, text)):
             with contextlib.suppress(InvalidSpecifier):
                 yield Stated(SpecifierSet(_as_specifier(spelled)), file)
 

@@ -100,6 +100,8 @@ async def _advice(
 
 def _provides(package: str, module: str) -> bool:
     """Only the package could say for sure. Most are named as `PyYAML` or `python-dotenv` are."""
+    if package.startswith("types-"):  # It holds only stubs.
+        return False
     if "." in module:  # A part of a namespace, such as `google.cloud`.
         return package.startswith(canonicalize_name(module))
     words = package.split("-")
