@@ -28,6 +28,7 @@ _ASK = (
     "import json, site, sys; print(json.dumps([sys.version_info[:2], sys.executable, "
     "getattr(site, 'getsitepackages', list)() + [site.getusersitepackages()]]))"
 )
+_HERE = " in the workspace"
 _Found = tuple[Path, str]  # An environment, and how it was found.
 
 
@@ -80,8 +81,10 @@ async def find_interpreter(
     top = await _for_workspace(root, setting)
 
     async def own(folder: str) -> Interpreter:
-        for place, why in _with_pytest_first(environments_of(root / folder, folder)):
+        for place, why in _with_pytest_first(environments_of(root / folder)):
             if found := _python_in(place):
+                inside = why.removesuffix(_HERE)
+                why = f"{why} in {folder}" if inside == why else f"{folder}/{inside}"
                 return await _inspected(found, why, root)
         environment = await _poetry_environment(root / folder)
         if environment and (found := _python_in(environment)):
@@ -137,29 +140,24 @@ async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
         yield Path(conda), "conda's base environment"
 
 
-def environments_of(project: Path, folder: str = "") -> list[_Found]:
+def environments_of(project: Path) -> list[_Found]:
     """Those that exist for this very folder. One that is kept elsewhere must have pytest.
 
     Hatch and PDM are not asked where theirs are. That takes most of a second each time, and they
     may install plugins or create an environment before they answer.
     """
     outside = (*_hatch_environments(project), *_pdm_environments(project))
-    found = [*_inside(project), *((place, why) for place, why in outside if _has_pytest(place))]
-    if not folder:
-        return found
-    return [
-        (place, why.removesuffix(" in the workspace") + f" in {folder}") for place, why in found
-    ]
+    return [*_inside(project), *((place, why) for place, why in outside if _has_pytest(place))]
 
 
 def _inside(project: Path) -> Iterator[_Found]:
     """Those that lie in the project's folder, or that a file there points to."""
-    places = [(project / name, f"{name} in the workspace") for name in ENVIRONMENTS]
+    places = [(project / name, name + _HERE) for name in ENVIRONMENTS]
     with contextlib.suppress(OSError, ValueError):
         chosen = project / read_text((project / ".pdm-python").read_bytes()).strip()
         for place in chosen.parents[:2]:
             if (place / "pyvenv.cfg").is_file() or (place / "conda-meta").is_dir():
-                places.insert(0, (place, ".pdm-python in the workspace"))
+                places.insert(0, (place, ".pdm-python" + _HERE))
     places += _pixi_environments(project)
     return ((place, why) for place, why in places if _python_in(place))
 
