@@ -60,7 +60,7 @@ async def test_a_follow_up_and_a_question_about_it_arrive_as_one_edit(sample, mo
     assert combined["after"] == answered["run_id"]
     assert all(each in model.openings("planner")[1] for each in ("Mend the bound", "Yes, from 18."))
     assert (await editor.command("apply"))["fate"] == "applied"
-    assert (editor.text("ages.py"), editor.text("README.md")) == (GOOD, "From 18.\n")
+    assert (editor.text("ages.py"), sample.read("README.md")) == (GOOD, "From 18.\n")
     assert len(editor.edits) == 1
 
 

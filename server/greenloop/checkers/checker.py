@@ -138,6 +138,7 @@ class Workdir:
 class Checker(ABC):
     runs_tests = False
     on_save = True
+    advisory = False  # Its findings count only against a patch that adds them.
 
     def __init__(self, name: str, folder: str, python: Interpreter, files: Sequence[str]) -> None:
         self.name, self.folder, self.python = name, folder, python

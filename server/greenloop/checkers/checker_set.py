@@ -31,7 +31,9 @@ class CheckerSet:
         basis = deciding, self._setup.interpreter.fingerprint()
         if basis == self._discovered_from and not self.missing:
             return  # This keeps mypy's daemon running.
-        found = await asyncio.to_thread(discover, self._setup, snapshot, sources, self._warm)
+        found = await asyncio.to_thread(
+            discover, self._setup, snapshot, sources, self._warm, self._for_patches
+        )
         await self.stop()
         self._reports.clear()
         self._discovered_from = basis

@@ -122,7 +122,7 @@ def _editable_folders(workdir: Workdir) -> list[str]:
     launch, folders = workdir.launch, []
     for real in map(Path.resolve, launch.interpreter.editable_folders()):
         if real.is_relative_to(launch.origin):
-            folders.append(launch.sandbox / real.relative_to(launch.origin))
+            folders.append(launch.root / real.relative_to(launch.origin))
     return [str(folder) for folder in folders if folder.is_dir()]
 
 
@@ -206,7 +206,9 @@ class Mypy(TypeChecker):
 
 
 async def _serve(command: list[str], workdir: Workdir) -> None:
-    async with process.started(command, workdir.launch.cwd, workdir.launch.env) as child:
+    launch = workdir.launch
+    env = launch.env | {"TMPDIR": str(launch.temporary)}  # Its clients must find its socket.
+    async with process.started([*launch.wrapper, *command], launch.cwd, env) as child:
         process.lower_priority(child.pid)  # the next save's tests come first
         try:
             streams = child.stdout, child.stderr

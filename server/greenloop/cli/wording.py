@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+from greenloop.core.access import HOW_TO_GRANT
 from greenloop.core.errors import Action, Advice
 from greenloop.core.state import RunState
 from greenloop.core.words import count, some
@@ -17,11 +18,7 @@ ADVICE: Advice = {
     Action.ALLOW_ITEMS: "To consent, add --allow with each item's id or kind.",
     Action.APPROVE_ITEMS: "To approve: `greenloop resume --allow`, with each item's id or kind.",
     Action.LIFT_CONFINEMENT: "Or, if you trust the change, add --no-confine.",
-    Action.GRANT_NETWORK: "To allow that in this workspace: `greenloop grant network`.",
-    Action.GRANT_PATHS: "To allow that in this workspace: `greenloop grant PATH`.",
-    Action.GRANT_VARIABLES: "To allow that in this workspace: `greenloop grant env:NAME`.",
-    Action.GRANT_UNCONFINED: "To allow that here: `greenloop grant unconfined`; or, for once, "
-    "add --no-confine.",
+    **HOW_TO_GRANT,
     Action.APPLY_UNPROVEN: "To take it all the same, add --allow-unproven.",
     Action.APPLY_WITHOUT_COMMIT: "--commit needs a git repository in good order; --apply does not.",
     Action.CHECK: "`greenloop check` lists what fails.",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from greenloop.core.errors import Action
+from greenloop.core.errors import Action, Advice
 from greenloop.core.value import Value
 from greenloop.core.words import count, some
 
@@ -39,6 +39,13 @@ _GRANTS = {
     "variable": Action.GRANT_VARIABLES,
 }
 GRANTS = (*_GRANTS.values(), Action.GRANT_UNCONFINED)
+HOW_TO_GRANT: Advice = {  # For a user who has a terminal.
+    Action.GRANT_NETWORK: "To allow that in this workspace: `greenloop grant network`.",
+    Action.GRANT_PATHS: "To allow that in this workspace: `greenloop grant PATH`.",
+    Action.GRANT_VARIABLES: "To allow that in this workspace: `greenloop grant env:NAME`.",
+    Action.GRANT_UNCONFINED: "To allow that in this workspace: `greenloop grant unconfined`. "
+    "For one command, add --no-confine.",
+}
 
 
 def needs_in(denials: Denials) -> tuple[Need, ...]:

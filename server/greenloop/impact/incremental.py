@@ -122,6 +122,13 @@ class IncrementalResults:
         self.must_collect_all |= not self.run.denied.keys() <= self.map.tests
         self.run.denied = {}
 
+    def note_causes(self, run: TestRun) -> None:
+        self.run.denied |= run.denied
+        self.run.missing_modules |= run.missing_modules
+        for finding in run.findings:
+            if finding.id not in run.missing_modules:
+                self.run.missing_modules.pop(finding.id, None)
+
     def record_errors(self, run: TestRun) -> None:
         self.run.errors |= {place: f for place, f in run.errors.items() if f.kind != "session"}
 
@@ -199,6 +206,7 @@ class IncrementalResults:
             failures=dict(self.run.failures),
             errors=dict(self.run.errors),
             denied=dict(self.run.denied),
+            missing_modules=dict(self.run.missing_modules),
             seconds=sum(result.seconds for result in results.values()),
         )
         details = {

@@ -1,18 +1,18 @@
 """What the checks find without any patch, and what is to be fixed."""
 
 import difflib
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from greenloop.core.errors import Action, GreenloopError
-from greenloop.core.findings import TESTS, Baseline, Finding, tally
+from greenloop.core.findings import Baseline, Finding, tally
 from greenloop.core.plan import Request
 from greenloop.core.words import count
 from greenloop.proof.checks import Checks
 from greenloop.proof.denial import Denial, denial_in
 from greenloop.proof.guard import FileRoles
-from greenloop.runner.ids import covers, file_of
+from greenloop.runner.dependencies import require_dependencies
+from greenloop.runner.ids import covers
 from greenloop.runner.messages import Job
 from greenloop.runner.results import NO_TESTS, TestRun
 
@@ -61,11 +61,16 @@ async def take_baseline(checks: Checks, request: Request) -> Before:
     if tests is None:
         tests = await checks.run_suite(base, "Running the tests as they are")
     checks.runner.expected = tests
-    diagnostics = list(lints)
+    # What the project's own tools may not find is compared, but is not there to be fixed.
+    linted = [] if request.diagnostics else await checks.lint(base, sorted({f.path for f in lints}))
+    advisory = {each.finding.id for each in linted if each.advisory}
+    diagnostics = [finding for finding in lints if finding.id not in advisory]
     if _may_be_about_checkers(request, tests):
-        for checker in checkers.installed:
+        for checker in (each for each in checkers.installed if not each.advisory):
             checks.say(f"Running {checker}")
             diagnostics += (await checkers.report(checker, base)).findings
+    targets = [] if tests.denied else choose_targets(request, tests, diagnostics, checks)
+    await require_dependencies(tests.about(targets), checks.setup.interpreter, base)
     return Before(
         request=request,
         roles=FileRoles(base, [*tests.collected, *tests.results], checks.settings.pytest_args),
@@ -73,7 +78,7 @@ async def take_baseline(checks: Checks, request: Request) -> Before:
         is_whole=is_whole,
         lints=tuple(lints),
         diagnostics=tuple(diagnostics),
-        targets=() if tests.denied else tuple(choose_targets(request, tests, diagnostics, checks)),
+        targets=tuple(targets),
         denial=denial_in(checks, tests),
         other_tests=checkers.tests_known(base),
     )
@@ -130,7 +135,6 @@ def choose_targets(
         targets = [f for f in diagnostics if request.fixes in ("diagnostics", f.source)]
     else:
         targets = [] if request.goal else run.findings or list(diagnostics)
-    _require_packages(targets, run, checks)
     return targets
 
 
@@ -166,20 +170,3 @@ def _reproduced(theirs: Finding, ours: Sequence[Finding]) -> Finding:
     alike = [f for f in ours if f.code == theirs.code and f.message == theirs.message]
     moved = [f for f in alike if f.path == theirs.path]
     return min(same or moved or [theirs], key=lambda finding: abs(finding.line - theirs.line))
-
-
-def _require_packages(targets: Sequence[Finding], run: TestRun, checks: Checks) -> None:
-    """If all that fails is for want of a package, no edit can help."""
-    missing = {run.missing_modules.get(f.id, "") if f.source == TESTS else "" for f in targets}
-    if not targets or "" in missing or any("." in name for name in missing):
-        return
-    name, python = min(missing), checks.runner.environment.launch_for(targets[0].id).interpreter
-    own = {part.removesuffix(".py") for path in checks.base.entries for part in path.split("/")}
-    if name in own:
-        advice = f"Install the project: `{python.installer('-e .')}`."
-    elif difflib.get_close_matches(name, [*own, *sys.stdlib_module_names], 1, 0.8):
-        return  # more likely a slip of the pen
-    else:
-        advice = f"Install the package that provides it into {python.path}."
-    message = f"{file_of(targets[0].id)} cannot import {name}. {advice}"
-    raise GreenloopError(message, Action.CHOOSE_PYTHON)

@@ -89,6 +89,7 @@ async def gather_evidence(
 
     unread = [change for change in others if change.path not in coverage.read]
     checked = {c.path for c in unread if any(k.reads(c.path) for k in checks.checkers.installed)}
+    checked = {path for path in checked if not path.endswith(".py")}  # These do not parse.
     programs = [c.path for c in unread if files.is_a_program(c.path, _content(c))]
     programs = [path for path in programs if not files.is_tooling(path)]
     untested += [Untested(path, path) for path in programs if path not in checked]
@@ -121,7 +122,7 @@ def probes_for(patch: Patch, roles: FileRoles) -> Probes | None:
 
 def _python_and_others(patch: Patch, roles: FileRoles) -> tuple[list[Change], list[Change]]:
     source = [change for change in patch.changes if roles.is_source(change.path)]
-    python = [change for change in source if change.path.endswith(".py")]
+    python = [change for change in source if files.is_python(change)]
     return python, [change for change in source if change not in python]
 
 

@@ -37,11 +37,11 @@ _METADATA = (
 _MIGRATION = re.compile(r"(.*/)?(migrations|alembic)/.*")
 
 
-def that_never_began(comparison: Comparison) -> list[str]:
+def that_never_began(comparison: Comparison) -> list[Finding]:
     """None of such a test's checks was made, on either side."""
     not_set_up = comparison.runs.after.not_set_up
     old = (each for each in comparison.tests.old if each.id not in comparison.flaky)
-    return [f.id for f in old if f.kind in ("collection", "syntax") or f.id in not_set_up]
+    return [f for f in old if f.kind in ("collection", "syntax") or f.id in not_set_up]
 
 
 async def not_shown_to_be_old(

@@ -30,6 +30,7 @@ from greenloop.proof.original_tests import Tampering, observe_tampering
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
 from greenloop.runner.confinement import confinement
+from greenloop.runner.dependencies import require_dependencies
 from greenloop.runner.ids import covers, file_of
 
 
@@ -87,8 +88,11 @@ class Prover:
             return decide(facts)
 
         # 8. Ask whether what fails on both sides really is old.
+        never_began = that_never_began(comparison)
+        blocked = comparison.runs.after.about(never_began)
+        await require_dependencies(blocked, checks.setup.interpreter, sides.patched)
         not_old = await self._not_old(patch, comparison)
-        facts = replace(facts, not_old=not_old, never_began=that_never_began(comparison))
+        facts = replace(facts, not_old=not_old, never_began=[each.id for each in never_began])
         if facts.against:
             return decide(facts)
 

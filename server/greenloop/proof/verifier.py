@@ -84,7 +84,9 @@ class PatchVerifier:
     async def validate(
         self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent]
     ) -> Validation:
-        return await validate(self.prover, task, done, patch, intends)
+        verdict = await validate(self.prover, task, done, patch, intends)
+        shown = map(SandboxWorkbench(self.prover, done).as_shown, verdict.findings)
+        return verdict.model_copy(update={"findings": tuple(shown)})
 
     async def prove(
         self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent] = ()

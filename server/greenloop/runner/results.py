@@ -98,6 +98,13 @@ class TestRun:
         failures = {test: finding for test, finding in self.failures.items() if test in tests}
         return replace(self, results=results, failures=failures)
 
+    def about(self, findings: Collection[Finding]) -> "TestRun":
+        """With no other failures and errors than these."""
+        ids = {finding.id for finding in findings}
+        failures = {test: each for test, each in self.failures.items() if each.id in ids}
+        errors = {place: each for place, each in self.errors.items() if each.id in ids}
+        return replace(self, failures=failures, errors=errors)
+
     def under_ids_of(self, earlier: "TestRun") -> "TestRun":
         """Ids that hold a time or an address differ between runs. These get their earlier ones."""
         unknown = [test for test in self.results if test not in earlier.results]

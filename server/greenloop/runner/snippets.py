@@ -3,11 +3,11 @@
 import contextlib
 import json
 import os
+from dataclasses import replace
 
-from greenloop.core.errors import Refused
-from greenloop.runner.confinement import confinement
 from greenloop.runner.environment import Environment
 from greenloop.runner.launch import Setup
+from greenloop.runner.rights import Code
 from greenloop.workspace import process
 from greenloop.workspace.secrets import HiddenFiles, is_secret, secret_files
 from greenloop.workspace.snapshot import Snapshot
@@ -18,8 +18,6 @@ _MOST_BYTES = 2**24
 
 
 async def run_code(setup: Setup, snapshot: Snapshot, hidden: HiddenFiles, code: str) -> str:
-    if setup.settings.confine and not confinement().available:
-        raise Refused("Nothing can confine a snippet on this machine. Write a test instead.")
     return await _ask(setup, snapshot, hidden, "run", code)
 
 
@@ -45,14 +43,14 @@ async def _ask(
     view, places = snapshot.without(gone), [*secret_files(snapshot), *hidden.places(needed)]
     modules = {p: snapshot.text(p) for p in gone if p.endswith(".py") and not is_secret(p)}
     environment = await Environment.open(
-        setup, view, for_patches=True, purpose="snippet", hidden=places
+        replace(setup, code=Code.INVENTED), view, for_patches=True, purpose="snippet", hidden=places
     )
     with contextlib.closing(environment):
         launch, settings = environment.launch, setup.settings
         program = ["-u", "-m", "greenloop_probe.snippet", question, str(settings.test_memory)]
         command = [*launch.wrapper, str(launch.interpreter.path), *program]
         env = launch.env | {"PYTHONIOENCODING": "utf-8"}
-        sources = {str(launch.sandbox / path): source for path, source in modules.items()}
+        sources = {str(launch.root / path): source for path, source in modules.items()}
         seconds, stdin = min(_SECONDS, settings.test_timeout), json.dumps([text, sources]).encode()
         done = await process.run(command, launch.cwd, env, stdin, seconds, _KEPT_BYTES, _MOST_BYTES)
     parts = [each.decode("utf-8", "replace").rstrip() for each in (done.out, done.err)]
@@ -64,5 +62,5 @@ async def _ask(
         parts.append(f"It was stopped after {seconds:g} s.")
     elif done.status:
         parts.append(f"It exited with {done.status}.")
-    said = "\n".join(filter(None, parts)).replace(f"{launch.sandbox}{os.sep}", "")
+    said = "\n".join(filter(None, parts)).replace(f"{launch.root}{os.sep}", "")
     return launch.redact.showing(hidden.is_public)(said) or "It printed nothing."

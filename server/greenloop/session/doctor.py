@@ -25,10 +25,7 @@ from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import config_file, data_folder
 
 _PRIVATE = ("env", "executors", "base_url")  # their values may hold secrets
-_UNCONFINED = (
-    "Without it, a patch's tests run in the private copy, but with your rights: code that a model "
-    "wrote can read and change your files, and use the network."
-)
+_UNCONFINED = "Code that you have not read can change your files, and use the network."
 
 
 @dataclass(frozen=True)
@@ -115,13 +112,13 @@ def _ruff(python: Interpreter, snapshot: Snapshot) -> Row:
 
 
 def _confinement(settings: Settings) -> Row:
-    if not settings.confine:
-        advice = "Set `confine = true` in your config file."
-        return Row("note", "confinement", f"Off. {advice} {_UNCONFINED}")
     system = confinement()
+    if not settings.confine:
+        return Row("note", "confinement", f"Off, as you allowed. {_UNCONFINED}")
     if system.tool:
         return Row("ok", "confinement", system.tool)
-    return Row("note", "confinement", f"{system.why_not} {_UNCONFINED}")
+    advice = "Only `check` and saves run, until you give `greenloop grant unconfined`."
+    return Row("note", "confinement", f"{system.why_not} {advice}")
 
 
 def _behaviour(settings: Settings) -> Row:

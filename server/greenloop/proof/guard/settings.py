@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
+from greenloop.checkers.invocations import holds_commands
+from greenloop.checkers.versions import states_versions
 from greenloop.core.edits import Change
 from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.workspace.text import source_of
@@ -31,6 +33,9 @@ def is_settings_file(path: str) -> bool:
 def settings_objections(change: Change) -> Objections:
     name = posixpath.basename(change.path)
     if name not in _SHARED and not is_settings_file(name):
+        is_read = holds_commands(change.path) or states_versions(change.path)
+        if is_read and b"ruff" in (change.before or b"") + (change.after or b""):
+            yield Objection(change.path, 1, "may change how ruff is run", "note", "settings")
         return
     text = source_of(change.after)
     old, new = _settings(name, source_of(change.before)), _settings(name, text)

@@ -240,7 +240,7 @@ class Scheduler:
         run = await self.runner.run(self.snapshot, job, strategy, supervision)
         self.strategies.add(run.strategy)
         self.leaks |= run.leaks
-        self.known.run.denied |= run.denied
+        self.known.note_causes(run)
         self.is_judged_at_end |= run.is_judged_at_end
         self.known.settling.has_threshold |= run.has_threshold
         self.known.map.record_imports(run.imports)

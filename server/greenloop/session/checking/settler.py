@@ -72,7 +72,7 @@ class Settler:
 
     def _correct(self, truth: TestRun) -> list[str]:
         known, wrong = self.known, []
-        known.run.denied |= truth.denied
+        known.note_causes(truth)
         for test, result in truth.results.items():
             if test not in known.map.tests:
                 continue

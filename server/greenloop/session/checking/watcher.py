@@ -15,6 +15,7 @@ from greenloop.core.findings import Finding
 from greenloop.core.verdict import CheckResult
 from greenloop.grants import last_change
 from greenloop.runner.confinement import confinement
+from greenloop.runner.dependencies import require_dependencies
 from greenloop.runner.interpreter import ENVIRONMENTS
 from greenloop.runner.launch import Setup
 from greenloop.runner.rights import Code, rights_of
@@ -262,6 +263,13 @@ class Watcher:
                 await checkers.report(checker, snapshot, anew=request.everything)
             pending = []
         result = with_checkers(tested.result, checkers, snapshot, request.names, pending)
+        if self._tester and self.setup and result.findings and not result.syntax_error:
+            failed = self._tester.known.run.about(result.findings)
+            try:
+                await require_dependencies(failed, self.setup.interpreter, snapshot)
+            except GreenloopError as error:  # The other findings stand.
+                update = {"outcome": "error", "summary": str(error), "remedies": error.remedies}
+                result = result.model_copy(update=update)
         result = resting_on(result, self._files.unsaved)
         if request.asked and not self._live:
             result = as_less_than_whole(result)

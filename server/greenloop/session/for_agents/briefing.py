@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence, Set
 
+from greenloop.core.access import GRANTS
 from greenloop.core.errors import Action, Advice, with_advice
 from greenloop.core.feedback import by_severity
 from greenloop.core.findings import TESTS, Finding, group_by_cause
@@ -27,7 +28,7 @@ ADVICE: Advice = {
     Action.ALLOW_TEST_CHANGES: _ASK_THE_USER,
     Action.ALLOW_ITEMS: _ASK_THE_USER,
     Action.CHOOSE_PYTHON: "Or the user can name another interpreter, with the setting `python`.",
-    Action.LIFT_CONFINEMENT: "Only the user can change that setting. Tell them.",
+    **dict.fromkeys(GRANTS, "Only the user can allow that, with `greenloop grant`. Tell them."),
     Action.CHECK: "The tool `check` lists what fails.",
 }
 

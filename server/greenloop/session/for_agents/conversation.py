@@ -18,6 +18,7 @@ from greenloop.session.for_agents.stopping import MOST_REFUSALS, Ruling, only_la
 from greenloop.session.moments import Moment, as_it_was, moment_of_commit, this_moment
 from greenloop.session.session import Session
 from greenloop.workspace import git
+from greenloop.workspace.secrets import HiddenFiles, redactor_for
 from greenloop.workspace.snapshot import Snapshot
 
 STOP_SECONDS = 840  # `init` gives the hook a minute more, so that the human hears of a timeout.
@@ -110,7 +111,9 @@ class Conversation:
         except TimeoutError:
             late = f"greenloop: the agent's work is NOT proven: that took over {STOP_SECONDS} s."
             return Ruling(for_human=late, is_a_warning=True)
-        return rule(run, with_consent, note)
+        ruling, redact = rule(run, with_consent, note), redactor_for(self._tree, self._now, {})
+        said = HiddenFiles(self._tree, self._now).unquoted(ruling.for_agent)
+        return ruling._replace(for_agent=redact(said))
 
     async def _prove(self, base: Moment, allow: tuple[str, ...] = ()) -> RunState:
         against = "the start of the agent's turn"

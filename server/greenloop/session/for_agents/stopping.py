@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from greenloop.core.access import HOW_TO_GRANT
+from greenloop.core.errors import with_advice
 from greenloop.core.findings import TESTS
 from greenloop.core.state import RunState
 from greenloop.core.words import headline, some
@@ -93,5 +95,5 @@ def _of_proven_work(run: RunState, note: Note) -> Ruling:
 
 
 def _not_proven(run: RunState, why: str) -> str:
-    story = f"See `greenloop show {run.run_id}`."
+    story = with_advice(f"See `greenloop show {run.run_id}`.", run.remedies, HOW_TO_GRANT)
     return fitted([f"greenloop: the agent's work is NOT proven. {headline(why, 1500)} {story}"])
