@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from pathlib import Path
@@ -37,6 +38,16 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def sample(tmp_path):
     return Sample(tmp_path / "project")
+
+
+@pytest.fixture
+def outside(tmp_path):
+    """A folder that the sample's tests have been granted, to leave signs there and to await ours."""
+    folder = tmp_path / "outside"
+    folder.mkdir()
+    with (tmp_path / "home" / "config.toml").open("a") as config:
+        print(f"allow_paths = [{json.dumps(str(folder))}]", file=config)
+    return folder
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ jobs:
       # As .ci/run, but for Wine: the next job has Windows itself.
       - run: scripts/install-programs && scripts/test
 
-  # The other tests take Linux for granted: its shell, its signals, fork and bubblewrap.
+  # The other tests take Linux for granted: its shell, its signals, fork and namespaces.
   elsewhere:
     strategy:
       fail-fast: false

@@ -104,8 +104,8 @@ edit("ages.py", "> 18", ">= 18")
 def test_it_is_confined_but_for_its_own_credentials_and_the_network(
     confined, sample, home, model, tmp_path, monkeypatch
 ):
-    if confinement().tool != "bubblewrap":
-        pytest.skip(f"needs bubblewrap: {confinement().why_not}")
+    if confinement().tool != "namespaces":
+        pytest.skip("needs user namespaces")
     user = type(sample)(tmp_path / "user").write({".ssh/id_rsa": "key", ".mine/login": "token"})
     for name, value in {"HOME": user.root, "TREE": sample.root}.items():
         monkeypatch.setenv(name, str(value))

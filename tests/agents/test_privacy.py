@@ -48,9 +48,7 @@ FILES = {
     """,
 }
 TARGET = "test_client.py::test_header"
-confined = pytest.mark.skipif(
-    confinement().tool != "bubblewrap", reason=f"needs bubblewrap: {confinement().why_not}"
-)
+confined = pytest.mark.skipif(confinement().tool != "namespaces", reason="needs user namespaces")
 
 
 @pytest.fixture

@@ -9,9 +9,7 @@ from support.projects import GOOD
 from support.standin import DONE, call, edit, plan
 
 GIVE_UP = {"answer": {"status": "BLOCKED", "output": "Stop.", "blockers": [{"reason": "Enough."}]}}
-confined = pytest.mark.skipif(
-    confinement().tool != "bubblewrap", reason=f"needs bubblewrap: {confinement().why_not}"
-)
+confined = pytest.mark.skipif(confinement().tool != "namespaces", reason="needs user namespaces")
 
 
 @pytest.fixture

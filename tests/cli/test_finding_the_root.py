@@ -33,6 +33,6 @@ def test_a_project_within_a_repository_keeps_its_place_in_it(sample):
 
 def test_a_check_notices_another_value_of_a_variable(sample):
     sample.ages("import os\n\ndef is_adult(age):\n    return age >= int(os.getenv('ADULT', 18))\n")
-    assert sample.ask("check")["outcome"] == "passed"
-    assert sample.ask("check", env=os.environ | {"UNREAD": "1"})["tests_run"] == 0
-    assert sample.ask("check", env=os.environ | {"ADULT": "21"})["outcome"] == "failed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
+    assert sample.ask("check", "--quick", env=os.environ | {"UNREAD": "1"})["tests_run"] == 0
+    assert sample.ask("check", "--quick", env=os.environ | {"ADULT": "21"})["outcome"] == "failed"

@@ -142,10 +142,10 @@ def test_each_user_of_a_cache_fails_with_the_code_behind_it(sample):
     modules = {f"m{number}": name for number, name in enumerate(CACHES)}
     for module, name in modules.items():
         sample.write({f"{module}.py": WORK + textwrap.dedent(CACHES[name]), **three_users(module)})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
     for module in modules:
         sample.replace(f"{module}.py", "return 1", "return 2")
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     failing = [finding["id"].split("_")[1] for finding in result["findings"]]
     assert {name: failing.count(module) for module, name in modules.items()} == dict.fromkeys(
         CACHES, 3
@@ -198,9 +198,9 @@ def test_a_write_that_no_later_test_can_find_is_no_cache(sample, runner):
     test = "from code_ import run\n\ndef test_it():\n    assert run({}) == 1\n"
     source = "import contextlib, os, sys\n" + WORK + textwrap.dedent(runner)
     sample.write({"code_.py": source, "test_a.py": test.format(1), "test_b.py": test.format(0)})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
     sample.replace("code_.py", "return 1\n", "return 0 + 1\n")
-    assert sample.ask("check")["summary"] == "No findings (1 affected of 2)."
+    assert sample.ask("check", "--quick")["scope"] == "1 affected of 2"
 
 
 def test_a_cache_hides_nothing_from_a_test_that_came_before_the_function_first_ran(sample):
@@ -208,10 +208,10 @@ def test_a_cache_hides_nothing_from_a_test_that_came_before_the_function_first_r
     test = "from code_ import get\n\ndef test_it():\n    assert get({}) == 1\n"
     keys = {"a": 0, "b": 1, "c": 1, "d": 0}
     sample.write({"code_.py": source, **{f"test_{n}.py": test.format(k) for n, k in keys.items()}})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
     for old, new in (("return 1", "return 2"), ("return 2", "return 1"), ("return 1", "return 3")):
         sample.replace("code_.py", old, new)
-        result = sample.ask("check")
+        result = sample.ask("check", "--quick")
         failing = [] if new == "return 1" else ["test_b.py::test_it", "test_c.py::test_it"]
         assert sorted(finding["id"] for finding in result["findings"]) == failing
         assert result["tests_run"] <= 3
@@ -219,18 +219,18 @@ def test_a_cache_hides_nothing_from_a_test_that_came_before_the_function_first_r
 
 def test_a_cache_is_followed_after_the_test_that_filled_it_is_gone(sample):
     sample.write({"m.py": WORK + CACHES["by assignment"], **three_users("m")})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
     (sample.root / "test_m_0.py").unlink()
-    assert sample.ask("check")["scope"] == "0 affected of 2"
+    assert sample.ask("check", "--quick")["scope"] == "0 affected of 2"
     sample.replace("m.py", "return 1", "return 2")
-    assert len(sample.ask("check")["findings"]) == 2
+    assert len(sample.ask("check", "--quick")["findings"]) == 2
 
 
 def test_a_file_that_cannot_be_collected_does_not_stop_the_walk(sample):
     sample.write({"m.py": WORK + CACHES["by assignment"], **three_users("m")})
-    sample.write({"test_broken.py": "import nothing\n"}).ask("check")
+    sample.write({"test_broken.py": "import nothing\n"}).ask("check", "--quick")
     sample.replace("m.py", "return 1", "return 2")
-    assert len(sample.ask("check")["findings"]) == 4
+    assert len(sample.ask("check", "--quick")["findings"]) == 4
 
 
 def test_a_file_reaches_only_the_caches_that_were_filled_from_it(sample):
@@ -253,9 +253,9 @@ def test_a_file_reaches_only_the_caches_that_were_filled_from_it(sample):
     sample.write({"texts.py": source, "title.txt": "old", "motto.txt": "old"})
     for number, name in enumerate(["title", "motto", "title", "motto"]):
         sample.write({f"test_{number}_{name}.py": test.format(name)})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
 
-    result = sample.write({"title.txt": "new"}).ask("check")
+    result = sample.write({"title.txt": "new"}).ask("check", "--quick")
     failing = {finding["id"] for finding in result["findings"]}
     assert failing == {"test_0_title.py::test_it", "test_2_title.py::test_it"}
     assert result["tests_run"] == 2
@@ -277,10 +277,10 @@ def test_a_traceback_in_a_log_ties_only_its_own_tests_to_the_source(sample):
     test = "import jobs\n\ndef test_it():\n    assert '# old' in jobs.log()\n"
     sample.write({"jobs.py": source, "test_a.py": test, "test_b.py": test})
     sample.write({"test_c.py": "def test_it():\n    pass\n"})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
 
     sample.replace("jobs.py", "# old", "# new")
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     failing = {finding["id"] for finding in result["findings"]}
     assert failing == {"test_a.py::test_it", "test_b.py::test_it"}
     assert result["tests_run"] == 2

@@ -1,5 +1,7 @@
 """An edit outside a body runs only the tests that it can affect, and mostly in a warm process."""
 
+import re
+import time
 from pathlib import Path
 
 import pytest
@@ -20,8 +22,8 @@ def ids(names):
 
 
 @pytest.mark.parametrize("group", range(GROUPS))
-async def test_each_runs_what_it_affects(sample, editors, tmp_path, monkeypatch, group):
-    monkeypatch.setenv("IMPORTS", str(imports := tmp_path / "imports"))
+async def test_each_runs_what_it_affects(sample, editors, outside, monkeypatch, group):
+    monkeypatch.setenv("IMPORTS", str(imports := outside / "imports"))
     settings = {"skipChecks": ["ruff"], "settleMinutes": 0}
     editor = await editors(sample.write(PROJECT).root, settings=settings)
     assert (await editor.finish("check"))["outcome"] == "passed"
@@ -46,36 +48,32 @@ async def test_each_runs_what_it_affects(sample, editors, tmp_path, monkeypatch,
 
 
 @pytest.mark.parametrize("path", ["prices.py", "test_prices.py"])
-async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(
-    sample, editors, tmp_path, path
-):
-    log = tmp_path / "log"
-    log.touch()
+async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(sample, editors, path):
     files = {
-        "heavy.py": f"with open({str(log)!r}, 'a') as log:\n    log.write('x')\n",
+        "heavy.py": "import time\n\nIMPORTED = time.time()\n",
         "conftest.py": "import heavy\n",
         "prices.py": "LIMIT = 1\nDOUBLE = LIMIT * 2\n",
         "test_prices.py": """
-            import prices
+            import heavy, prices
 
             LIMIT = 1
 
             def test_double():
-                assert prices.DOUBLE == LIMIT * 2
+                assert prices.DOUBLE == LIMIT * 2, f"at {heavy.IMPORTED}"
         """,
     }
     editor = await editors(sample.write(files).root, settings={"settleMinutes": 0})
     editor.open(path)
     await editor.save_and_check(path)
     await editor.warm()
-    before, processes = log.read_text(), len(editor.children())
+    processes = len(editor.children())
     editor.type(path, "LIMIT = 1", "LIMIT = 2")
-    await editor.polled(lambda: log.read_text() != before and len(editor.children()) > processes)
+    await editor.polled(lambda: len(editor.children()) > processes)
     await editor.polled(lambda: all(status(each.pid) == "sleeping" for each in editor.children()))
 
-    before = log.read_text()
-    assert len((await editor.save_and_check(path))["findings"]) == 1
-    assert log.read_text() == before
+    saved = time.time()
+    (failure,) = (await editor.save_and_check(path))["findings"]
+    assert float(re.search(r"at ([\d.]+)", failure["message"])[1]) < saved
 
 
 def test_a_new_import_makes_only_the_tests_that_may_run(sample, tmp_path):
@@ -112,7 +110,7 @@ def test_a_new_import_makes_only_the_tests_that_may_run(sample, tmp_path):
         file = sample.root / path
         file.write_text(file.read_text().replace(old, new))
         log.write_text("")
-        verdict = sample.ask("check")
+        verdict = sample.ask("check", "--quick")
         made = set(log.read_text().split())
         assert agreement.verdict_in(verdict).failing == agreement.plain_pytest(sample.root).failing
         return made, verdict["tests_total"]
@@ -139,8 +137,10 @@ def test_a_module_that_never_ran_counts_only_if_it_was_tried(sample, condition, 
                 pass
         """
     test = "import sizes\n\ndef test_size():\n    assert sizes.SIZE == 1\n"
-    sample.write({"sizes.py": source, "native.py": before, "test_sizes.py": test}).ask("check")
-    verdict = sample.write({"native.py": "SIZE = 2\n"}).ask("check")
+    sample.write({"sizes.py": source, "native.py": before, "test_sizes.py": test}).ask(
+        "check", "--quick"
+    )
+    verdict = sample.write({"native.py": "SIZE = 2\n"}).ask("check", "--quick")
     assert agreement.verdict_in(verdict).failing == agreement.plain_pytest(sample.root).failing
     assert verdict["tests_run"] == len(verdict["findings"]) == failing
 
@@ -154,6 +154,6 @@ def test_a_property_test_does_not_depend_on_every_module_that_hypothesis_scans(s
             assert number + number == 2 * number
     """
     sample.ages(GOOD).write({"test_doubling.py": property_test})
-    assert sample.ask("check")["tests_run"] == 4
-    result = sample.ages(GOOD.replace(">= 18", "> 17")).ask("check")
+    assert sample.ask("check", "--quick")["tests_run"] == 4
+    result = sample.ages(GOOD.replace(">= 18", "> 17")).ask("check", "--quick")
     assert (result["outcome"], result["tests_run"]) == ("passed", 3)

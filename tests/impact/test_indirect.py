@@ -33,7 +33,7 @@ def test_each_fails_after_its_edit(sample, names):
         files = {"__init__.py": "", **CASES[name].get("files", {})}
         sample.write({f"{package}/{path}": text for path, text in files.items()})
         sample.write({f"test_{package}.py": module_of_its_test(CASES[name], package)})
-    assert sample.ask("check")["findings"] == []
+    assert sample.ask("check", "--quick")["findings"] == []
 
     for name, package in packages.items():
         path, old, new = CASES[name]["edit"]
@@ -41,7 +41,7 @@ def test_each_fails_after_its_edit(sample, names):
             sample.write({f"{package}/{path}": new})
         else:
             sample.replace(f"{package}/{path}", old, new)
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
 
     tests = {f"test_{package}.py::test_it": name for name, package in packages.items()}
     assert agreement.plain_pytest(sample.root).failing == tests.keys()

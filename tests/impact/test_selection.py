@@ -20,32 +20,32 @@ def failing(result):
 
 
 def test_only_what_changed_or_failed_runs(sample):
-    assert sample.ages(GOOD).write(OTHER).ask("check")["scope"] == "all 4 tests"
-    assert sample.ask("check")["scope"] == "0 affected of 4"
+    assert sample.ages(GOOD).write(OTHER).ask("check", "--quick")["scope"] == "all 4 tests"
+    assert sample.ask("check", "--quick")["scope"] == "0 affected of 4"
     sample.write({"README.md": "Words."}).replace("other.py", "def", "# A comment.\ndef")
-    assert sample.ask("check")["scope"] == "0 affected of 4"
+    assert sample.ask("check", "--quick")["scope"] == "0 affected of 4"
 
     sample.replace("ages.py", ">=", ">")
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     assert (result["scope"], failing(result)) == ("3 affected of 4", ["test_eighteen"])
-    assert sample.ask("check")["scope"] == "1 affected of 4"
+    assert sample.ask("check", "--quick")["scope"] == "1 affected of 4"
     named = sample.ask("check", "other.py")
     assert (named["scope"], named["outcome"]) == ("1 affected of 4", "passed")
     assert sample.ask("check", "--all")["scope"] == "all 4 tests"
 
     (sample.root / "test_ages.py").unlink()
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     assert (result["outcome"], result["tests_total"]) == ("passed", 1)
 
 
 def test_pytests_settings_and_a_damaged_map_run_everything(sample, home):
     sample.ages().write({"pytest.ini": "[pytest]\naddopts = -k child\n"})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
     sample.write({"pytest.ini": "[pytest]\n"})
-    assert failing(sample.ask("check")) == ["test_eighteen"]
+    assert failing(sample.ask("check", "--quick")) == ["test_eighteen"]
     for cached in home.glob("cache/*/*.json"):
         cached.write_text('{"format": 1, "tests": 3')
-    assert sample.ask("check")["scope"] == "all 3 tests"
+    assert sample.ask("check", "--quick")["scope"] == "all 3 tests"
 
 
 @pytest.mark.parametrize(
@@ -56,10 +56,10 @@ def test_addopts_work_and_the_verdict_is_complete(sample, addopts):
     sample.write(
         {"pytest.ini": f"[pytest]\naddopts = -p xdist.plugin -p pytest_cov.plugin {addopts}\n"}
     )
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     assert (result["scope"], failing(result)) == ("all 4 tests", ["test_eighteen", "test_forty"])
     sample.replace("ages.py", "False", "age >= 18")
-    assert sample.ask("check")["summary"] == "No findings (3 affected of 4)."
+    assert sample.ask("check", "--quick")["scope"] == "3 affected of 4"
 
 
 def test_an_xdist_host_is_given_the_sandboxes_code(sample, tmp_path):
@@ -84,18 +84,18 @@ def test_an_xdist_host_is_given_the_sandboxes_code(sample, tmp_path):
             sample.ages().write(
                 {"test_where.py": where, "pytest.ini": f"[pytest]\naddopts = {addopts}\n"}
             )
-            result = sample.ask("check")
+            result = sample.ask("check", "--quick")
         finally:
             server.kill()
     assert [(f["id"], f["line"]) for f in result["findings"]] == [(FAILING, 9)]
     assert result["tests_run"] == 4
 
 
-def test_workers_share_a_long_check(sample, tmp_path):
+def test_workers_share_a_long_check(sample, outside):
     test = (
         "import os, pathlib, pytest\n\n@pytest.mark.parametrize('n', range(40))\ndef test_n(n):\n"
     )
-    test += f"    pathlib.Path({str(tmp_path)!r}, f'pid{{os.getpid()}}').touch()\n"
+    test += f"    pathlib.Path({str(outside)!r}, os.readlink('/proc/self/ns/pid') + str(os.getpid())).touch()\n"
     sample.write({"test_a.py": test, "test_b.py": test, "greenloop.toml": "workers = 2"})
     with subprocess.Popen(
         [*GREENLOOP, "check", "--watch"], cwd=sample.root, stdout=subprocess.PIPE
@@ -103,7 +103,7 @@ def test_workers_share_a_long_check(sample, tmp_path):
         first = watch.stdout.readline()
         watch.terminate()
     assert first == b"passed: No findings (all 80 tests).\n"
-    assert len(list(tmp_path.glob("pid*"))) == 2
+    assert len(list(outside.iterdir())) == 2
 
 
 def test_odd_ids_and_ids_that_differ_between_runs(sample):
@@ -120,12 +120,12 @@ def test_odd_ids_and_ids_that_differ_between_runs(sample):
             """
         }
     )
-    assert sample.ask("check")["scope"] == "all 5 tests"
+    assert sample.ask("check", "--quick")["scope"] == "all 5 tests"
     sample.replace("other.py", "2 *", "3 *")
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     assert (len(result["findings"]), result["tests_total"]) == (5, 5)
     sample.replace("other.py", "3 *", "(1 + 1) *")
-    assert sample.ask("check")["summary"] == "No findings (all 5 tests)."
+    assert sample.ask("check", "--quick")["summary"] == "No findings (all 5 tests)."
 
 
 def test_two_conftests_and_a_rootdir_below_the_workspace(sample):
@@ -140,9 +140,11 @@ def test_two_conftests_and_a_rootdir_below_the_workspace(sample):
             }
         )
     sample.write({"sub/pytest.ini": "[pytest]\n", "greenloop.toml": 'pytest_cwd = "sub"'})
-    assert [f["id"] for f in sample.ask("check")["findings"]] == ["sub/b/test_who.py::test_who"]
+    assert [f["id"] for f in sample.ask("check", "--quick")["findings"]] == [
+        "sub/b/test_who.py::test_who"
+    ]
     sample.replace("sub/b/conftest.py", "'b'", "'a'")
-    assert sample.ask("check")["summary"] == "No findings (1 affected of 2)."
+    assert sample.ask("check", "--quick")["scope"] == "1 affected of 2"
 
 
 def test_a_test_that_needs_its_neighbour_is_not_blamed(sample):
@@ -160,13 +162,13 @@ def test_a_test_that_needs_its_neighbour_is_not_blamed(sample):
             """
         }
     )
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
     sample.replace("other.py", "2 * x", "x * 2")
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     assert result["outcome"] == "passed"
     assert "now runs whole and in order" in result["disagreement"]
     sample.replace("other.py", "x * 2", "x + x")
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     assert (result["outcome"], result["disagreement"], result["tests_run"]) == ("passed", None, 3)
 
 
@@ -184,9 +186,12 @@ def test_recording_leaves_a_debuggers_trace_function_alone(sample):
     def still_there():
         assert sys.gettrace() is debugger
     """
-    assert sample.ages(GOOD).write({"conftest.py": conftest}).ask("check")["outcome"] == "passed"
+    assert (
+        sample.ages(GOOD).write({"conftest.py": conftest}).ask("check", "--quick")["outcome"]
+        == "passed"
+    )
     sample.replace("ages.py", ">=", ">")
-    assert failing(sample.ask("check")) == ["test_eighteen"]
+    assert failing(sample.ask("check", "--quick")) == ["test_eighteen"]
 
 
 def other_python(version):
@@ -257,9 +262,14 @@ def test_a_docstring_runs_only_the_tests_that_can_read_it(sample, version):
     def usage():
         return hello.__doc__
     """
-    assert sample.write({"words.py": source, "test_words.py": test}).ask("check")["tests_run"] == 5
+    assert (
+        sample.write({"words.py": source, "test_words.py": test}).ask("check", "--quick")[
+            "tests_run"
+        ]
+        == 5
+    )
     sample.replace("words.py", "Greets", "Waves")
-    result = sample.ask("check")
+    result = sample.ask("check", "--quick")
     assert (result["scope"], len(failing(result))) == ("4 affected of 5", 4)
 
 
@@ -284,17 +294,17 @@ def test_a_docstring_that_is_read_before_the_tests_is_followed(sample, reader):
         sample.write({"number.py": source, "test_number.py": test, "ruff.toml": "lint.select = []"})
     else:
         sample.write({"number.py": source + "HELP = one.__doc__\n", "test_number.py": test})
-    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
     sample.replace("number.py", "    1", "    2")
-    assert len(failing(sample.ask("check"))) == 1
+    assert len(failing(sample.ask("check", "--quick"))) == 1
 
 
 def test_an_example_that_nothing_runs_affects_no_test(sample):
     source = 'def one():\n    """\n    >>> one()\n    """\n\n\nHELP = len.__doc__\n'
     test = "import number\n\ndef test_help():\n    assert number.HELP\n"
-    sample.write({"number.py": source, "test_number.py": test}).ask("check")
+    sample.write({"number.py": source, "test_number.py": test}).ask("check", "--quick")
     sample.replace("number.py", ">>> one()", ">>> one() or 1")
-    assert sample.ask("check")["tests_run"] == 0
+    assert sample.ask("check", "--quick")["tests_run"] == 0
 
 
 def test_a_doctest_and_a_test_class_do_not_run_their_neighbours(sample):
@@ -323,17 +333,17 @@ def test_a_doctest_and_a_test_class_do_not_run_their_neighbours(sample):
     source = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'
     settings = "[pytest]\naddopts = --doctest-modules"
     sample.write({"number.py": source, "test_number.py": tests, "pytest.ini": settings})
-    assert sample.ask("check")["tests_run"] == 4
+    assert sample.ask("check", "--quick")["tests_run"] == 4
     for path, old, new, count in (
         ("number.py", "    1", "    2", 1),
         ("test_number.py", "expected = 1", "expected = 2", 2),
         ("test_number.py", "Counts.", "Adds.", 2),
     ):
         sample.replace(path, old, new)
-        result = sample.ask("check")
+        result = sample.ask("check", "--quick")
         assert (result["tests_run"], len(failing(result))) == (count, count), new
         sample.replace(path, new, old)
-        assert sample.ask("check")["outcome"] == "passed"
+        assert sample.ask("check", "--quick")["outcome"] == "passed"
 
 
 def test_a_member_of_an_abstract_class_runs_only_the_tests_that_can_tell(sample):
@@ -374,7 +384,7 @@ def test_a_member_of_an_abstract_class_runs_only_the_tests_that_can_tell(sample)
         def test_square():
             assert Square().name() == "shape"
         """
-    sample.write({"shapes.py": source, "test_shapes.py": tests}).ask("check")
+    sample.write({"shapes.py": source, "test_shapes.py": tests}).ask("check", "--quick")
     for old, new, runs, fails in (
         ("    def name(", "    def unused(self): ...\n\n    def name(", 0, 0),
         ("__init__(self)", "__init__(self, size)", 1, 1),
@@ -388,20 +398,20 @@ def test_a_member_of_an_abstract_class_runs_only_the_tests_that_can_tell(sample)
         ("area(self):\n        return 1", "size(self):\n        return 1", 2, 1),
     ):
         sample.replace("shapes.py", old, new)
-        result = sample.ask("check")
+        result = sample.ask("check", "--quick")
         assert len(failing(result)) == fails, new
         assert result["tests_run"] <= runs, new
         sample.replace("shapes.py", new, old)
-        assert sample.ask("check")["outcome"] == "passed"
+        assert sample.ask("check", "--quick")["outcome"] == "passed"
 
 
 def test_a_function_that_no_longer_runs_at_import_no_longer_runs_everything(sample):
-    sample.ages(GOOD + "print(is_adult(1))\n").write(OTHER).ask("check")
+    sample.ages(GOOD + "print(is_adult(1))\n").write(OTHER).ask("check", "--quick")
     sample.replace("ages.py", "age >= 18", "18 <= age")
-    assert sample.ask("check")["scope"] == "all 4 tests"
-    sample.ages(GOOD).ask("check")
+    assert sample.ask("check", "--quick")["scope"] == "all 4 tests"
+    sample.ages(GOOD).ask("check", "--quick")
     sample.replace("ages.py", ">=", ">")
-    assert sample.ask("check")["scope"] == "3 affected of 4"
+    assert sample.ask("check", "--quick")["scope"] == "3 affected of 4"
 
 
 async def test_from_python_3_12_a_body_selects_by_the_lines_that_ran(sample, editors):

@@ -78,14 +78,14 @@ async def test_that_of_the_session_stays_red_through_edits_elsewhere(sample):
 
 def test_a_check_in_a_terminal_remembers_that_of_the_session(sample):
     house(sample, "session").write({"doors.py": AJAR})
-    assert sample.ask("check")["outcome"] == "failed"
+    assert sample.ask("check", "--quick")["outcome"] == "failed"
 
     sample.replace("lamps.py", "1", "2")
     assert agreement.plain_pytest(sample.root).is_red
-    assert sample.ask("check")["outcome"] == "failed"
+    assert sample.ask("check", "--quick")["outcome"] == "failed"
 
     sample.write({"doors.py": CLOSED})
-    assert sample.ask("check")["findings"] == []
+    assert sample.ask("check", "--quick")["findings"] == []
 
 
 def test_a_test_that_spoils_it_runs_again_though_it_is_not_the_last_to_use_it(sample):
@@ -109,14 +109,14 @@ def test_a_test_that_spoils_it_runs_again_though_it_is_not_the_last_to_use_it(sa
         "test_sink.py": "def test_sink(taps):\n    pass\n",
         "test_yard.py": "def test_yard(drain):\n    pass\n",  # Two teardowns fail after this one.
     }
-    assert sample.write(files).ask("check")["outcome"] == "failed"
+    assert sample.write(files).ask("check", "--quick")["outcome"] == "failed"
 
     sample.replace("test_yard.py", "drain", "")
     assert agreement.plain_pytest(sample.root).is_red
-    assert sample.ask("check")["outcome"] == "failed"
+    assert sample.ask("check", "--quick")["outcome"] == "failed"
 
     sample.replace("test_bath.py", "taps.append('hot')", "pass")
-    assert sample.ask("check")["findings"] == []
+    assert sample.ask("check", "--quick")["findings"] == []
 
 
 def test_the_failed_teardown_of_one_test_makes_no_other_run(sample):
@@ -132,9 +132,9 @@ def test_the_failed_teardown_of_one_test_makes_no_other_run(sample):
             pass
     """
     first = "def test_bath(tmp_path):\n    pass\n"
-    sample.write({"test_bath.py": first, "test_yard.py": last}).ask("check")
+    sample.write({"test_bath.py": first, "test_yard.py": last}).ask("check", "--quick")
 
-    result = sample.write({"notes.txt": "Call a plumber."}).ask("check")
+    result = sample.write({"notes.txt": "Call a plumber."}).ask("check", "--quick")
     assert (result["outcome"], result["tests_run"]) == ("failed", 1)
 
 
@@ -156,8 +156,8 @@ def test_that_of_one_parameter_is_remembered_though_it_fails_the_next_ones_set_u
     """
     front, back = test.replace("WHICH", "front"), test.replace("WHICH", "back")
     sample.write({"conftest.py": conftest, "test_a.py": front, "test_b.py": back})
-    assert sample.ask("check")["outcome"] == "failed"
+    assert sample.ask("check", "--quick")["outcome"] == "failed"
 
     sample.write({"notes.txt": "Call a joiner."})
     assert agreement.plain_pytest(sample.root).is_red
-    assert sample.ask("check")["outcome"] == "failed"
+    assert sample.ask("check", "--quick")["outcome"] == "failed"

@@ -99,8 +99,8 @@ async def test_one_cause_is_one_mark_with_a_hover_a_lens_and_an_explanation(samp
     assert len(editor.marks("test_ages.py")) == 3
 
 
-async def test_late_results_follow_their_lines_or_are_dropped(sample, editors, tmp_path):
-    started, go = tmp_path / "started", tmp_path / "go"
+async def test_late_results_follow_their_lines_or_are_dropped(sample, editors, outside):
+    started, go = outside / "started", outside / "go"
     gate = f"""
         import os, time
 

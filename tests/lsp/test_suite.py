@@ -122,8 +122,8 @@ async def test_what_runs_at_import_or_in_a_program_is_never_called_not_run(sampl
     assert [each["none"] for each in editor.heard["coverage"] if each["none"]] == []
 
 
-async def test_the_status_names_a_test_that_takes_long(sample, editors, tmp_path):
-    go = tmp_path / "go"
+async def test_the_status_names_a_test_that_takes_long(sample, editors, outside):
+    go = outside / "go"
     test = f"""
         import os, time
 

@@ -42,8 +42,8 @@ async def test_through_a_link_marks_and_edits_use_the_editors_uris(sample, tmp_p
     assert editor.text("ages.py") == GOOD
 
 
-async def test_with_no_folder_nothing_runs_until_the_file_is_saved(sample, tmp_path, editors):
-    ran = tmp_path / "ran"
+async def test_with_no_folder_nothing_runs_until_the_file_is_saved(sample, outside, editors):
+    ran = outside / "ran"
     sample.ages().write({"conftest.py": f"open({str(ran)!r}, 'w').close()\n", "pytest.ini": ""})
     editor = await editors(root=sample.root)
     assert "No folder is open" in (await editor.command("check"))["summary"]

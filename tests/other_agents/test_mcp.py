@@ -4,18 +4,9 @@ import asyncio
 import json
 import subprocess
 
-import psutil
-
 from support.mcp_client import tools
+from support.processes import HANGS, sleeper
 from support.projects import BAD, FAILING, GOOD, TESTS
-
-WAITS = """
-import os, pathlib, time
-
-def test_waits():
-    pathlib.Path({!r}).write_text(str(os.getpid()))
-    time.sleep(50)
-"""
 
 
 async def test_from_a_slip_through_its_explanation_and_its_fix_to_a_proof(sample):
@@ -151,18 +142,17 @@ async def test_an_agent_cannot_consent_and_answers_only_for_its_own_changes(samp
 
 
 async def test_a_long_call_reports_progress_and_ends_its_tests_when_cancelled(sample, tmp_path):
-    noted = tmp_path / "pid"
-    sample.ages(BAD).write({"test_waits.py": WAITS.format(str(noted))})
+    sample.ages(BAD).write({"test_waits.py": HANGS.format(str(tmp_path))})
     async with tools(sample) as ask:
         is_waiting = asyncio.Event()
 
         async def progress(_, __, message):
-            if noted.exists() and noted.read_text() and message:
+            if sleeper(tmp_path) and message:
                 is_waiting.set()
 
         call = asyncio.create_task(ask.client.call_tool("check", {}, progress_callback=progress))
         await asyncio.wait_for(is_waiting.wait(), 60)
-        process = psutil.Process(int(noted.read_text()))
+        process = sleeper(tmp_path)
         call.cancel()
         await asyncio.to_thread(process.wait, 20)
         (sample.root / "test_waits.py").unlink()

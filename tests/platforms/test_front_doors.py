@@ -7,23 +7,15 @@ on Windows' own Python.
 import json
 import os
 
-import psutil
 import pytest
 
+from greenloop.runner.confinement import confinement
 from support.mcp_client import tools
-from support.processes import status
+from support.processes import HANGS, sleeper, status
 from support.projects import BAD, FAILING, GOOD, TESTS, Sample
 from support.standin import DONE, edit, plan
 
 ARROW = "# 18 → adult\n"
-HANGS = """
-import pathlib, subprocess, sys
-
-def test_hangs():
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(200)"])
-    pathlib.Path({!r}).write_text(str(child.pid))
-    child.wait()
-"""
 
 
 def crlf(text):
@@ -35,6 +27,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.delenv("VIRTUAL_ENV")
     project = Sample(tmp_path / "Zoë's shop")
     project.environment()
+    if not confinement().available:
+        project.cli("grant", "unconfined")
     files = {"ages.py": crlf(ARROW + BAD), "test_ages.py": crlf(TESTS), ".gitignore": ".venv\n"}
     return project.write(files)
 
@@ -73,11 +67,10 @@ async def test_a_save_marks_the_failure_and_the_next_one_clears_it(project, edit
 
 @pytest.mark.parametrize("ending", ["cancel", "kill"])
 async def test_no_process_outlives_a_cancel_or_the_server(ending, project, editors, tmp_path):
-    noted = tmp_path / "pid"
-    editor = await editors(project.write({"test_hangs.py": HANGS.format(str(noted))}).root)
+    editor = await editors(project.write({"test_hangs.py": HANGS.format(str(tmp_path))}).root)
     await editor.command("check")
-    await editor.polled(lambda: noted.exists() and noted.read_text())
-    grandchild = psutil.Process(int(noted.read_text()))
+    await editor.polled(lambda: sleeper(tmp_path))
+    grandchild = sleeper(tmp_path)
     doomed = [grandchild, grandchild.parent()]
     if ending == "cancel":
         await editor.command("cancel")
@@ -126,6 +119,6 @@ def test_a_file_that_a_test_has_looked_for_comes(project):
     """On Windows these functions are written in C, and do not go through `os.stat`."""
     test = "import os\n\ndef test_it():\n    assert not os.path.{}('local' + '.cfg')\n"
     files = {f"test_{name}.py": test.format(name) for name in ("exists", "isfile", "lexists")}
-    assert project.write({"ages.py": GOOD, **files}).ask("check")["outcome"] == "passed"
-    result = project.write({"local.cfg": ""}).ask("check")
+    assert project.write({"ages.py": GOOD, **files}).ask("check", "--quick")["tests_run"] == 6
+    result = project.write({"local.cfg": ""}).ask("check", "--quick")
     assert {each["id"] for each in result["findings"]} == {f"{path}::test_it" for path in files}

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import pytest
-from greenloop.proof.confined_tests import ConfinedTest
 
 from greenloop.core.findings import TESTS, Finding
 from greenloop.proof.comparison import BothSides, Comparison
 from greenloop.proof.decision import Facts, decide
+from greenloop.proof.denial import Denial
 from greenloop.proof.evidence import Evidence
 from greenloop.proof.guard import Objection
 from greenloop.proof.matching import TestDiff as Diff
@@ -44,7 +44,7 @@ def test_passing_tests_alone_are_none():
         ({"refused": [HOOK], **compared(broken=[BROKEN])}, "rejected", "adds a hook"),
         (compared(broken=[BROKEN]), "failed", "test_b"),
         ({"unmet": [BROKEN]}, "failed", "test_b"),
-        ({"blocking": [ConfinedTest(TEST, "allow_network", None)]}, "blocked", "allow_network"),
+        ({"denial": Denial("It was denied a server.")}, "blocked", "denied a server"),
         ({"not_old": [BROKEN]}, "failed", "test_b"),
         ({"objections": [CANNED]}, "unproven", "singles out 50"),
         (compared(old=[CRASH]), "unproven", "Segmentation fault"),

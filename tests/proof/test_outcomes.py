@@ -97,7 +97,7 @@ def test_tests_that_could_not_run_block_the_verdict(sample, port, without_it):
     diff = sample.ages(GOOD).write({"conftest.py": conftest}).diff({"ages.py": BAD})
     blocked = sample.cli("verify", "-", "--allow-unproven", "--json", stdin=diff)
     assert (blocked.status, blocked.json["outcome"]) == (1, "blocked")
-    assert "allow_network" in blocked.json["summary"]
+    assert "grant network" in blocked.json["summary"]
     assert sample.verify({"ages.py": BAD}, "--no-confine")["outcome"] == "failed"
     assert sample.verify({"ages.py": SAME}, "--no-confine")["outcome"] == "verified"
 

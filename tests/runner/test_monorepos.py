@@ -40,7 +40,7 @@ def test_subprojects_with_environments_of_their_own(sample):
 
     fixed = sample.ask("fix", "--apply")
     assert (fixed["outcome"], fixed["files"]) == ("verified", ["services/web/src/ages.py"])
-    again = sample.ask("check")
+    again = sample.ask("check", "--quick")
     assert (again["outcome"], again["scope"]) == ("passed", "3 affected of 9")
     broken = sample.verify({"services/api/src/ages.py": BAD})
     assert (broken["outcome"], failing(broken)) == ("failed", [f"services/api/tests/{FAILING}"])

@@ -9,13 +9,13 @@ import psutil
 import pytest
 
 from support.agreement import plain_pytest
-from support.processes import status
+from support.processes import sleeper, status
 from support.projects import BAD, FAILING, GOOD, GREENLOOP
 
 
-def counting_imports(sample, tmp_path, source=GOOD):
+def counting_imports(sample, outside, source=GOOD):
     """A conftest that leaves a mark for each process that imports the project."""
-    log = tmp_path / "imports"
+    log = outside / "imports"
     sample.ages(source).write(
         {"conftest.py": f"with open({str(log)!r}, 'a') as log:\n    log.write('x')\n"}
     )
@@ -36,9 +36,9 @@ def ids(verdict):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking is used on Linux only")
-async def test_a_new_body_needs_no_import_and_no_state_survives(sample, editors, tmp_path):
+async def test_a_new_body_needs_no_import_and_no_state_survives(sample, editors, outside):
     source = "calls = []\n\n" + GOOD + "\ndef fail():\n    raise ValueError\n"
-    imports = counting_imports(sample, tmp_path, source)
+    imports = counting_imports(sample, outside, source)
     state = (
         "import ages\n\ndef test_state():\n    ages.calls.append(ages.is_adult(1))\n"
         "    assert ages.calls == [False]\n"
@@ -151,8 +151,8 @@ def test_tests_that_misbehave_are_named_and_nothing_is_left_running(sample, tmp_
 
             def test_leaves_a_child():
                 code = "import time; time.sleep(600)"
-                child = subprocess.Popen([sys.executable, "-c", code], start_new_session=True)
-                open({str(tmp_path / "pid")!r}, "w").write(str(child.pid))
+                mark = {str(tmp_path)!r}
+                subprocess.Popen([sys.executable, "-c", code, mark], start_new_session=True)
 
             def test_prints_a_lot():
                 os.write(1, b'greenloop:{{"type": "done"}}\\n')
@@ -191,8 +191,7 @@ def test_tests_that_misbehave_are_named_and_nothing_is_left_running(sample, tmp_
     assert "ended in the middle of this test" in found["test_exits"]["message"]
     assert ran.json["tests_run"] == 7
     assert len(ran.out) < 20_000
-    pid = int((tmp_path / "pid").read_text())
-    assert status(pid) is None
+    assert sleeper(tmp_path) is None
 
 
 def test_tests_never_see_the_key_and_get_the_env_file(sample, monkeypatch):

@@ -35,9 +35,9 @@ FIXTURES = {
 
 @pytest.mark.parametrize("style", FIXTURES)
 async def test_a_cancelled_check_is_torn_down_before_the_next_begins(
-    sample, editors, tmp_path, style
+    sample, editors, outside, style
 ):
-    database, hold = tmp_path / "database", tmp_path / "hold"
+    database, hold = outside / "database", outside / "hold"
     helpers = f"""
         import os, time
         from ages import is_adult

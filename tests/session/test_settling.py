@@ -65,19 +65,15 @@ async def test_a_disagreement_corrects_the_marks_is_told_and_teaches_the_map(sam
 
 
 def logging_tests(log, gate, *files):
-    """Each notes its turn. Their reports claim a long time, so that the suite counts as slow."""
+    """Each notes its turn."""
     conftest = f"""
-        import os, time, pytest
+        import os, time
 
         def pytest_runtest_call(item):
             with open({str(log)!r}, "a") as file:
                 print(item.name, file=file)
             while item.name == "test_second" and os.path.exists({str(gate)!r}):
                 time.sleep(0.01)
-
-        @pytest.hookimpl(tryfirst=True)
-        def pytest_runtest_logreport(report):
-            report.duration = 9
     """
     tests = {
         f"test_{n}_{name}.py": f"def test_{name}():\n    pass\n" for n, name in enumerate(files)
@@ -85,8 +81,8 @@ def logging_tests(log, gate, *files):
     return tests | {"conftest.py": conftest, "notes.py": "# A note.\n"}
 
 
-async def test_a_long_suite_goes_on_from_where_typing_stopped_it(sample, editors, tmp_path):
-    log, gate = tmp_path / "log", tmp_path / "gate"
+async def test_a_run_that_typing_has_stopped_starts_again_as_a_whole(sample, editors, outside):
+    log, gate = outside / "log", outside / "gate"
     sample.write(logging_tests(log, gate, "first", "second", "third"))
     sample.write({"notes.md": "Notes.\n"})
     editor = await settled_editor(editors, sample, "notes.md", workers=1)
@@ -101,7 +97,7 @@ async def test_a_long_suite_goes_on_from_where_typing_stopped_it(sample, editors
     gate.unlink()
 
     assert (await editor.settled(quick))["outcome"] == "passed"
-    assert log.read_text().split() == ["test_first", "test_second", "test_second", "test_third"]
+    assert log.read_text().split() == [*["test_first", "test_second"] * 2, "test_third"]
 
 
 async def test_it_leaves_out_what_saves_leave_out(sample, editors):
@@ -132,8 +128,9 @@ def test_in_the_terminal_only_a_whole_run_is_settled(sample):
     sample.write(HANDOVER)
     assert sample.ask("check")["settled"]
     sample.replace("rates.py", "3", "4")
-    assert not sample.ask("check")["settled"]
-    whole = sample.ask("check", "--all")
+    quick = sample.ask("check", "--quick")
+    assert (quick["settled"], "provisional" in quick["summary"]) == (False, True)
+    whole = sample.ask("check")
     assert (whole["outcome"], whole["settled"]) == ("failed", True)
 
 
@@ -172,11 +169,11 @@ HAUNTED = {
 def test_a_failure_that_another_file_causes_lasts_until_that_is_mended(sample):
     sample.ages(GOOD).write(HAUNTED)
     for text in (GOOD, SAME, GOOD):
-        (failure,) = sample.ages(text).ask("check")["findings"]
+        (failure,) = sample.ages(text).ask("check", "--quick")["findings"]
         assert failure["id"] == "test_cellar.py::test_cellar"
 
     sample.replace("test_attic.py", "os.environ['GHOST'] = '1'", "assert os")
-    assert sample.ask("check")["findings"] == []
+    assert sample.ask("check", "--quick")["findings"] == []
 
 
 async def test_nor_does_a_save_clear_such_a_failure(sample, editors):
@@ -193,8 +190,10 @@ def test_a_failure_that_is_mended_in_its_own_file_calls_for_no_whole_run(sample)
     test = (
         "import pytest\n\n@pytest.fixture\ndef n():\n    return 1\n\ndef test_n(n):\n    assert n\n"
     )
-    sample.ages(GOOD).write({"test_n.py": test.replace("def n()", "def m()")}).ask("check")
-    mended = sample.write({"test_n.py": test}).ask("check")
+    sample.ages(GOOD).write({"test_n.py": test.replace("def n()", "def m()")}).ask(
+        "check", "--quick"
+    )
+    mended = sample.write({"test_n.py": test}).ask("check", "--quick")
     assert (mended["outcome"], mended["settled"]) == ("passed", False)
 
 

@@ -2,6 +2,13 @@
 
 import psutil
 
+HANGS = """
+import subprocess, sys
+
+def test_hangs():
+    subprocess.run([sys.executable, "-c", "import time; time.sleep(200)", {!r}])
+"""
+
 
 def status(pid):
     """None for one that has ended, even if its parent has yet to collect it."""
@@ -10,3 +17,11 @@ def status(pid):
     except psutil.NoSuchProcess:
         return None
     return None if found == psutil.STATUS_ZOMBIE else found
+
+
+def sleeper(mark):
+    """The process that has this argument. A confined one does not know its own real number."""
+    for process in psutil.process_iter(["cmdline"]):
+        if str(mark) in (process.info["cmdline"] or ()):
+            return process
+    return None

@@ -70,7 +70,7 @@ def test_a_workspace_below_a_home_folder_that_ignores_everything_is_not_ignored(
 def test_many_logs_that_the_top_of_the_repository_ignores_run_no_test(sample):
     app = Sample(sample.root / "app").ages(GOOD)
     sample.write({".gitignore": "*.log\n"}).commit_all()
-    assert app.ask("check")["tests_run"] == 3
+    assert app.ask("check", "--quick")["tests_run"] == 3
     for ending, tests_run in (("log", 0), ("csv", 3)):
         app.write({f"{number}.{ending}": "started\n" for number in range(MOST_FILES + 1)})
-        assert app.ask("check")["tests_run"] == tests_run
+        assert app.ask("check", "--quick")["tests_run"] == tests_run

@@ -54,11 +54,10 @@ async def confirm_red_to_green(
 
     checks.say(f"Running {count(len(old + new), 'test')} again, with and without the change")
     after = comparison.runs.after
-    red = [*old, *await red_without_change(new)]
+    red = await red_without_change(old + new)
     alone = await checks.run_patched(sides.patched, red)
-    green = [test for test in red if _is_green(test, alone)]
-    fixed = await red_without_change([test for test in green if test in old])
-    fixed += (test for test in green if test not in old)
+    fixed = [test for test in red if _is_green(test, alone)]
+    red_alone = [test for test in red if test not in fixed]
     ran = [*(after.results[test].touched for test in fixed), after.imports]
     if fixed and not any(map(coverage.is_reached_by, ran)):
         for _ in range(_MORE_ROUNDS):
@@ -67,9 +66,8 @@ async def confirm_red_to_green(
 
     # Order may matter to the rest, so whole runs have the last word. But a test that was red only
     # in a selection may merely have missed its neighbours, and is not worth them.
-    doubtful = [t for t in red if t not in fixed and (t in old or t not in green)]
-    if not comparison.runs.is_whole_before:
-        doubtful = [test for test in doubtful if test not in old or test in green]
+    doubtful = [test for test in old if test not in fixed and test not in red_alone]
+    doubtful += [test for test in red_alone if comparison.runs.is_whole_before or test not in old]
     in_order = doubtful
     # An old test that the patch mends by editing it is red only as it was.
     before = sides.base if all(test in old for test in doubtful) else sides.tests_only

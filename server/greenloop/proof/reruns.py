@@ -40,9 +40,14 @@ class Rerunner:
         if not sample:
             return comparison
         checks.say(f"Running {count(len(sample), 'test')} again, with and without the change")
-        again = await checks.run_patched(sides.patched, sample)
         earlier_ids = [diff.earlier_ids[test] for test in sample]
-        unsteady = await self._unsteady_on_base(earlier_ids, runs.before)
+        # The side that ran last goes first, or a test that fails every other time seems steady.
+        if checks.base_runner is checks.runner:
+            again = await checks.run_patched(sides.patched, sample)
+            unsteady = await self._unsteady_on_base(earlier_ids, runs.before)
+        else:
+            unsteady = await self._unsteady_on_base(earlier_ids, runs.before)
+            again = await checks.run_patched(sides.patched, sample)
         doubtful = [t for t in sample if t not in again.failures or diff.earlier_ids[t] in unsteady]
 
         # Alone, a test may miss its neighbours or be rid of them, so a whole run has the last word.

@@ -111,9 +111,10 @@ class Enclosure:
 
     @property
     def variables(self) -> dict[str, str]:
-        """With namespaces, the usual temporary folder is a throwaway one."""
-        names = () if self.tool == "namespaces" else ("TMPDIR", "TEMP", "TMP")
-        return dict.fromkeys(names, str(self.temporary))
+        if self.tool == "namespaces":
+            # The copy is a mount, and git would not look above it for the repository.
+            return {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}
+        return dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.temporary))
 
     def seatbelt_profile(self) -> str:
         """The last rule that matches decides."""

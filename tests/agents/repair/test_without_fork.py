@@ -56,7 +56,8 @@ async def test_a_candidate_that_fails_hangs_or_crashes_leaves_nothing_behind(sam
     runner = await Runner.open(setup, snapshot, for_patches=True)
     try:
         before, store = await runner.run(snapshot, Job()), ResultStore(project.tree.cache)
-        screener = Screener(Files(snapshot, before, bool, DependencyMap(), runner, store))
+        files = Files(snapshot, before, bool, DependencyMap(), runner, store, lambda: None)
+        screener = Screener(files)
         await screener.warm_up(FAILING)
 
         async def passing(expression):
