@@ -1,8 +1,9 @@
-"""Counts the verdicts on random edits to random projects that differ from plain pytest's.
+"""Counts the answers on random edits to random projects that plain pytest contradicts.
 
-    python benchmarks/agreement.py --pythons python3.9 python3.11 python3.14 [--edits 2000]
+    python benchmarks/agreement.py --pythons python3.9 python3.11 python3.13 [--edits 2000]
 
-It exits with 1 if a settled verdict differs, or one in 200 of the quick ones.
+The projects take turns at the ways to get a final answer. It exits with 1 if one of those differs,
+or one in 200 of a save's quick verdicts.
 """
 
 import argparse
@@ -19,29 +20,44 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import sdists
-from support.agreement import edit_at_random
+from support import agreement, final_answers
 from support.projects import Sample
 
-EDITS_PER_PROJECT = 25
+EDITS_PER_PROJECT = 20
+SETTINGS = "behaviour_seconds = 0\n"  # It has no say in an outcome.
 PLUGINS = [
     "django",
     "syrupy",
     *(f"pytest-{n}" for n in ("asyncio", "cov", "django", "order", "xdist")),
 ]
-COLUMNS = ("Edits", "Plain pytest is red", "Quick verdicts that differ", "Settled ones that differ")
+SAVE = "a save, settled"
+WAYS = (SAVE, *final_answers.COMMANDS)
+COLUMNS = EDITS, RED, UNANSWERED, DIFFERING = "Edits", "pytest is red", "No answer", "It differs"
+QUICK = "A quick verdict differs"
 
 
-async def one_project(python: Path, seed: str, edits: int, tally: Counter[str]) -> None:
+async def save(sample: Sample, seed: str, edits: int, python: Path, tally: Counter[str]) -> None:
+    async for each in agreement.edit_at_random(sample, random.Random(seed), edits, python):
+        differs = each.settled != each.plain
+        tally.update({EDITS: 1, RED: each.plain.is_red, DIFFERING: differs})
+        tally[QUICK] += each.quick_differs
+        if differs or each.quick_differs:
+            print(f"seed {seed}: {each}", flush=True)
+
+
+def one_project(way: str, python: Path, seed: str, edits: int, tally: Counter[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["GREENLOOP_HOME"] = str(Path(folder, "home"))
+        home = Sample(Path(folder, "home")).write({"config.toml": SETTINGS})
+        os.environ["GREENLOOP_HOME"] = str(home.root)
         sample = Sample(Path(folder, "project").resolve())
-        async for each in edit_at_random(sample, random.Random(seed), edits, python):
-            facts = True, each.plain.is_red, each.quick != each.plain, each.settled != each.plain
-            tally.update(column for column, holds in zip(COLUMNS, facts, strict=True) if holds)
-            if not each.quick == each.settled == each.plain:
-                ours = {"quick": each.quick, "settled": each.settled}
-                differing = {n: (v.is_red, v.failing ^ each.plain.failing) for n, v in ours.items()}
-                print(f"seed {seed}, edit {tally['Edits']}, {each.edit}: {differing}", flush=True)
+        if way == SAVE:
+            asyncio.run(save(sample, seed, edits, python, tally))
+            return
+        for each in final_answers.edit_at_random(sample, random.Random(seed), edits, way, python):
+            tally.update({EDITS: 1, RED: each.plain.is_red, UNANSWERED: not each.is_answered})
+            tally[DIFFERING] += bool(each.contradiction)
+            if each.contradiction:
+                print(f"seed {seed}, {way}, {each.edit}: {each.contradiction}", flush=True)
 
 
 def main() -> int:
@@ -49,13 +65,15 @@ def main() -> int:
     parser.add_argument("--pythons", nargs="+", default=[sys.executable], help="they take turns")
     parser.add_argument("--edits", type=int, default=2000)
     parser.add_argument("--seed", default="1")
+    parser.add_argument("--ways", nargs="+", default=WAYS, choices=WAYS)
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # Each project names those that it uses.
 
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     starts = range(0, options.edits, EDITS_PER_PROJECT)
-    for start, given in zip(starts, itertools.cycle(options.pythons)):
+    turns = itertools.cycle(options.pythons), itertools.cycle(options.ways)
+    for start, given, way in zip(starts, *turns, strict=False):
         if not (found := shutil.which(given)):
             raise SystemExit(f"There is no {given}. Put it on PATH, or give its path.")
         name = Path(given).name
@@ -63,18 +81,18 @@ def main() -> int:
         edits = min(EDITS_PER_PROJECT, options.edits - start)
         seed = f"{options.seed}-{start}"
         try:
-            asyncio.run(one_project(python, seed, edits, tallies[name]))
+            one_project(way, python, seed, edits, tallies[way])
         except AssertionError as error:  # No verdict came, or it was neither green nor red.
-            tallies[name][COLUMNS[-1]] += 1
-            print(f"seed {seed} gave no settled verdict: {str(error)[-3000:]}", flush=True)
-        print(name, dict(tallies[name]), file=sys.stderr, flush=True)
+            tallies[way][DIFFERING] += 1
+            print(f"seed {seed} gave no verdict: {str(error)[-3000:]}", flush=True)
+        print(way, dict(tallies[way]), file=sys.stderr, flush=True)
 
     total = sum(tallies.values(), Counter[str]())
-    print(f"| Python | {' | '.join(COLUMNS)} |")
+    print(f"| Asked by | {' | '.join(COLUMNS)} |")
     for name, tally in (*tallies.items(), ("All", total)):
         print(f"| {name} | {' | '.join(f'{tally[column]:,}' for column in COLUMNS)} |")
-    edits, _, quick, settled = (total[column] for column in COLUMNS)
-    return int(settled > 0 or quick * 200 >= edits)
+    print(f"{QUICK} in {total[QUICK]} of {tallies[SAVE][EDITS]} saves.")
+    return int(total[DIFFERING] > 0 or total[QUICK] * 200 > tallies[SAVE][EDITS])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from support.editor import open_editor
 from support.projects import Sample
+from support.servers import local_servers
 from support.standin import StandIn
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
@@ -42,12 +43,18 @@ def sample(tmp_path):
 
 @pytest.fixture
 def outside(tmp_path):
-    """A folder that the sample's tests have been granted, to leave signs there and to await ours."""
+    """A folder that the sample's tests are granted, to leave signs there and to await ours."""
     folder = tmp_path / "outside"
     folder.mkdir()
     with (tmp_path / "home" / "config.toml").open("a") as config:
         print(f"allow_paths = [{json.dumps(str(folder))}]", file=config)
     return folder
+
+
+@pytest.fixture
+def servers():
+    with local_servers() as listening:
+        yield listening
 
 
 @pytest.fixture

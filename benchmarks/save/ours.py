@@ -38,11 +38,13 @@ async def serving(
 
 
 def record(copy: Copy, program: Sequence[str] = GREENLOOP) -> float:
-    """`greenloop check` from the command line: the first run, if its home is empty."""
+    """`greenloop check --quick` from the command line: the first run, if its home is empty."""
     settings = f"pytest_args = {json.dumps(copy.subject.arguments)}"
     copy.home.mkdir(exist_ok=True)
     (copy.home / "config.toml").write_text(settings)
     command = [*program, "check", "--json", "-C", copy.root, "--python", copy.python]
+    if "--quick" in subprocess.check_output([*program, "check", "--help"], text=True):
+        command.append("--quick")  # A release without the flag, as a peer, is quick by default.
     began = time.perf_counter()
     done = subprocess.run(
         command, capture_output=True, env={**os.environ, "GREENLOOP_HOME": str(copy.home)}

@@ -95,7 +95,8 @@ def test_workers_share_a_long_check(sample, outside):
     test = (
         "import os, pathlib, pytest\n\n@pytest.mark.parametrize('n', range(40))\ndef test_n(n):\n"
     )
-    test += f"    pathlib.Path({str(outside)!r}, os.readlink('/proc/self/ns/pid') + str(os.getpid())).touch()\n"
+    test += "    process = os.readlink('/proc/self/ns/pid') + str(os.getpid())\n"
+    test += f"    pathlib.Path({str(outside)!r}, process).touch()\n"
     sample.write({"test_a.py": test, "test_b.py": test, "greenloop.toml": "workers = 2"})
     with subprocess.Popen(
         [*GREENLOOP, "check", "--watch"], cwd=sample.root, stdout=subprocess.PIPE

@@ -81,19 +81,15 @@ async def test_no_process_outlives_a_cancel_or_the_server(ending, project, edito
 
 
 async def test_an_agent_checks_and_is_sent_back(project):
-    def hook(name):
-        event = {"hook_event_name": name, "session_id": "1", "cwd": str(project.root)}
-        return project.cli("hook", stdin=json.dumps(event, ensure_ascii=False)).out
-
     project.write({"ages.py": crlf(GOOD)})
-    hook("SessionStart")
+    project.hook("SessionStart")
     async with tools(project) as ask:
         assert (await ask("check"))["outcome"] == "passed"
         project.write({"ages.py": crlf(BAD)})
         assert FAILING in (await ask("check"))["text"]
         target = f"{project.root / 'ages.py'}:2"
         assert FAILING in (await ask("tests_for", target=target))["tests"]
-    assert FAILING in json.loads(hook("Stop"))["reason"]
+    assert FAILING in json.loads(project.hook("Stop"))["reason"]
 
 
 def test_a_name_in_another_case_gets_past_no_guard(project):

@@ -1,67 +1,51 @@
-"""What a candidate can reach. Every target here is a file or a server that the test itself made."""
+"""What tests can reach. Every target here is a file or a server that the test itself has made."""
 
-import os
-import shutil
-import socket
 import sys
 
 import pytest
 
-from greenloop.runner.confinement import confinement
 from support.projects import BAD, GOOD
 
-confined = pytest.mark.skipif(
-    not confinement().available, reason=f"needs confinement: {confinement().why_not}"
-)
-linux = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap's private network")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's confinement.")
+CONFINING = ["namespaces", "unprivileged", "Landlock"]
+SAME = GOOD.replace("age >= 18", "18 <= age")
 
 
-@pytest.fixture
-def port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield server.getsockname()[1]
-
-
-@confined
-@linux
-def test_a_candidate_stays_in_its_sandbox(sample, tmp_path, monkeypatch, port):
-    user = tmp_path / "user"
-    (user / ".ssh").mkdir(parents=True)
-    (user / ".ssh" / "id_dummy").write_text("dummy")
-    (user / ".netrc").write_text("dummy")
+@pytest.mark.parametrize("system", CONFINING)
+def test_a_patch_sees_no_credentials_and_has_all_that_a_test_may_expect(
+    sample, tmp_path, monkeypatch, system
+):
+    user = type(sample)(tmp_path / "user").write({".ssh/id_dummy": "dummy", ".netrc": "dummy"}).root
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
     monkeypatch.setenv("DUMMY_COLOUR", "green")
     probing = f"""
-        import os, pathlib, socket, tempfile
-        import pytest
+        import multiprocessing, os, pathlib, socket, subprocess, tempfile
         from ages import is_adult
 
         def test_cage(tmp_path):
-            for path in ({str(user / "left")!r}, {str(sample.root / "left")!r}):
-                with pytest.raises(OSError):
-                    open(path, "w")
-            assert not os.path.exists({str(user / ".ssh" / "id_dummy")!r})
-            with pytest.raises((OSError, AssertionError)):
-                assert open({str(user / ".netrc")!r}).read()
-            assert "DUMMY_TOKEN" not in os.environ and os.environ["DUMMY_COLOUR"] == "green"
-            with pytest.raises(OSError):
-                socket.create_connection(("127.0.0.1", {port}), 5)
+            secrets = [{str(user / ".ssh" / "id_dummy")!r}, {str(user / ".netrc")!r}]
+            assert not subprocess.run(["cat", *secrets], capture_output=True).stdout
+            assert "DUMMY_TOKEN" not in dict(os.environ) and os.environ["DUMMY_COLOUR"] == "green"
 
             for folder in (".", tmp_path, tempfile.gettempdir()):
                 pathlib.Path(folder, "scratch").write_text("fine")
             with socket.create_server(("127.0.0.1", 0)) as own:
                 socket.create_connection(own.getsockname()).close()
+            with multiprocessing.Pool(1) as pool:
+                assert pool.apply(abs, [-1]) == 1
             assert is_adult(18)
     """
-    result = sample.write({"ages.py": BAD}).verify({"ages.py": GOOD, "test_cage.py": probing})
+    sample.on(system).write({"ages.py": BAD})
+    result = sample.verify({"ages.py": GOOD, "test_cage.py": probing})
     assert result["outcome"] == "verified", result["summary"]
-    assert "The tests ran confined by bubblewrap." in result["proof"]["notes"]
+    tool = system.replace("unprivileged", "namespaces")
+    assert f"The tests ran confined by {tool}." in result["proof"]["notes"]
 
 
 def needing(step):
     return f"""
-        import os, socket
+        import contextlib, os, socket
         from ages import is_adult
 
         def test_needy():
@@ -70,68 +54,140 @@ def needing(step):
     """
 
 
-@confined
-@linux
-@pytest.mark.parametrize("setting", ["allow_network", "allow_paths", "allow_env"])
-def test_a_test_that_only_confinement_stops_is_no_old_failure(
-    sample, home, tmp_path, monkeypatch, port, setting
+def calling(servers):
+    return f"socket.create_connection(('127.0.0.1', {servers.port})).close()"
+
+
+@pytest.mark.parametrize(
+    ("system", "need"),
+    [
+        ("namespaces", "network"),
+        ("namespaces", "a socket"),
+        ("namespaces", "a call that may fail"),
+        ("namespaces", "variable"),
+        ("Landlock", "network"),
+        ("Landlock", "path"),
+    ],
+)
+def test_a_denied_test_blocks_the_proof_until_the_user_grants_that(
+    sample, tmp_path, monkeypatch, servers, system, need
 ):
     (store := tmp_path / "store").mkdir()
     monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
-    step, value = {
-        "allow_network": (f"socket.create_connection(('127.0.0.1', {port})).close()", "true"),
-        "allow_paths": (f"open({str(store / 'row')!r}, 'w').close()", f"[{str(store)!r}]"),
-        "allow_env": ("os.environ['DUMMY_TOKEN']", "['DUMMY_TOKEN']"),
-    }[setting]
-    opening = f"{setting} = {value}\n"
-    sample.ages().write({"test_needy.py": needing(step), "greenloop.toml": opening})
+    socket_path = servers.unix.getsockname()
+    step, grant = {
+        "network": (calling(servers), "network"),
+        "a socket": (f"socket.socket(socket.AF_UNIX).connect({socket_path!r})", "network"),
+        "a call that may fail": (
+            f"with contextlib.suppress(OSError): {calling(servers)}",
+            "network",
+        ),
+        "path": (f"open({str(store / 'row')!r}, 'w').close()", str(store)),
+        "variable": ("os.environ['DUMMY_TOKEN']", "env:DUMMY_TOKEN"),
+    }[need]
+    self_granted = f"allow_network = true\nallow_paths = [{str(store)!r}]\nconfine = false\n"
+    sample.on(system).ages().write({"test_needy.py": needing(step), "greenloop.toml": self_granted})
     result = sample.verify({"ages.py": GOOD})
-    assert result["outcome"] == "blocked"
-    assert "test_needy" in result["summary"] and f"with {setting}," in result["summary"]
+    assert (result["outcome"], result["findings"]) == ("blocked", [])
+    assert "test_needy" in result["summary"] and "greenloop grant" in result["summary"]
+    assert (servers.have_heard(), list(store.iterdir())) == ([], [])
 
-    (home / "config.toml").write_text(opening)
+    assert sample.cli("grant", grant).status == 0
     assert sample.verify({"ages.py": GOOD})["outcome"] == "verified"
+    assert sample.cli("grant", grant, "--remove").status == 0
+    assert sample.verify({"ages.py": GOOD})["outcome"] == "blocked"
 
 
-@confined
-def test_a_stopped_test_is_no_target_and_no_regression(sample, monkeypatch):
-    monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
-    sample.ages(GOOD).write({"test_needy.py": needing("os.environ['DUMMY_TOKEN']")})
-    fix = sample.ask("fix")
-    assert (fix["outcome"], "allow_env" in fix["summary"]) == ("blocked", True)
-
-    assert sample.ask("check")["outcome"] == "passed"  # which lends its results to the next run
-    result = sample.verify({"ages.py": GOOD.replace("age >= 18", "18 <= age")})
-    assert (result["outcome"], "allow_env" in result["summary"]) == ("blocked", True)
-    assert result["proof"]["flaky"] == []
+def test_a_grant_holds_for_one_workspace_and_a_typed_check_needs_none(sample, tmp_path, servers):
+    other = type(sample)(tmp_path / "other").ages(GOOD)
+    other.cli("grant", "network")
+    sample.ages(GOOD).write({"test_needy.py": needing(calling(servers))})
+    assert sample.verify({"ages.py": SAME})["outcome"] == "blocked"
+    assert servers.have_heard() == []
+    assert sample.ask("check")["outcome"] == "passed"
 
 
-@confined
-def test_a_stopped_test_that_cannot_reach_the_change_is_only_noted(sample, monkeypatch):
-    monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
-    aside = "import os\n\ndef test_aside():\n    os.environ['DUMMY_TOKEN']\n"
-    result = sample.ages().write({"test_aside.py": aside}).verify({"ages.py": GOOD})
-    assert (result["outcome"], result["findings"]) == ("verified", [])
-    assert "test_aside is stopped by the confinement" in " ".join(result["proof"]["notes"])
+@pytest.mark.parametrize("leave", [["grant", "network"], ["grant", "unconfined"]])
+def test_no_trial_edit_reaches_a_server_whatever_is_granted(sample, servers, leave):
+    source = f"import socket\n\n{BAD}\ndef tell():\n    {calling(servers)}\n"
+    test = "import ages\n\ndef test_it():\n    assert ages.is_adult(18)\n    ages.tell()\n"
+    sample.write({"ages.py": source, "test_ages.py": test}).cli(*leave)
+    assert sample.ask("fix")["outcome"] != "verified"
+    assert servers.have_heard() == []
 
 
-@confined
+async def test_the_editor_asks_once_and_its_button_is_the_whole_set_up(sample, editors, servers):
+    sample.ages(GOOD).write({"test_needy.py": needing(calling(servers))})
+    editor = await editors(sample.root, settings={"settleAfter": 0})
+    editor.open("ages.py")
+    for _ in range(2):
+        verdict = await editor.save_and_check("ages.py")
+        assert (verdict["outcome"], verdict["findings"]) == ("blocked", [])
+    await editor.status("needs_access")
+    (question,) = editor.messages
+    assert f"localhost:{servers.port}" in question and "change what is there" in question
+    assert servers.have_heard() == []
+    await editor.quit()
+
+    editor = await editors(sample.root, settings={"settleAfter": 0})
+    editor.choice = "Allow in this workspace"
+    editor.open("ages.py")
+    editor.save("ages.py")
+    assert (await editor.status("green"))["text"].startswith("4 passed")
+    assert sample.verify({"ages.py": SAME})["outcome"] == "verified"
+
+
+async def test_unsaved_text_never_has_a_grant(sample, editors, servers):
+    sample.ages(GOOD).write({"other.py": "", "test_other.py": "import other\n"})
+    sample.cli("grant", "network")
+    editor = await editors(sample.root)
+    editor.open("ages.py")
+    editor.open("other.py")
+    await editor.save_and_check("ages.py")
+    editor.type("other.py", "", f"import socket\n{calling(servers)}\n")
+    editor.type("ages.py", "18", "18 + 0")
+    verdict = await editor.save_and_check("ages.py")
+    await editor.warm()
+    assert (verdict["outcome"], servers.have_heard()) == ("passed", [])
+
+
+def test_where_nothing_confines_only_saved_files_run_unasked(sample):
+    assert sample.on("nothing").ages().ask("check")["outcome"] == "failed"
+    for result in (sample.verify({"ages.py": GOOD}), sample.ask("fix")):
+        assert (result["outcome"], "grant unconfined" in result["summary"]) == ("blocked", True)
+    assert sample.verify({"ages.py": GOOD}, "--no-confine")["outcome"] == "verified"
+    sample.cli("grant", "unconfined")
+    result = sample.ask("fix")
+    assert (result["outcome"], "unconfined" in result["proof"]["notes"][-1]) == ("verified", True)
+
+
+@pytest.mark.parametrize("system", [*CONFINING, "nothing"])
+def test_a_typed_check_may_clear_a_big_ignored_folder_and_the_user_keeps_it(sample, system):
+    test = """
+        import os, shutil, sqlite3
+
+        def test_fresh_start():
+            assert len(os.listdir("media")) == 2100
+            shutil.rmtree("media")
+            os.mkdir("media")
+            with open("dev.db", "r+b") as database:
+                assert len(database.read()) == 3_000_000
+                database.truncate(0)
+    """
+    files = {f"media/{number}.txt": "kept" for number in range(2100)}
+    sample.write({".gitignore": "media/\n*.db\n", "test_media.py": test, **files})
+    before = sample.write({"dev.db": bytes(3_000_000)}).commit_all().on(system).contents()
+    for _ in range(2):
+        assert sample.ask("check")["outcome"] == "passed"
+    assert sample.contents() == before
+
+
 def test_a_confined_test_that_hangs_is_interrupted_where_it_hangs(sample):
     sample.ages(GOOD).write({"greenloop.toml": "test_timeout = 3\n"})
     endless = "def is_adult(age):\n    while age == 40:\n        pass\n    return age >= 18\n"
     (finding,) = sample.verify({"ages.py": endless})["findings"]
     assert "Timed out" in finding["message"]
     assert finding["frames"][-1]["path"] == "ages.py"
-
-
-@linux
-def test_the_proof_says_when_there_is_no_confinement(sample, monkeypatch):
-    folders = os.environ["PATH"].split(os.pathsep)
-    without = [folder for folder in folders if not shutil.which("bwrap", path=folder)]
-    monkeypatch.setenv("PATH", os.pathsep.join(without))
-    result = sample.ages().verify({"ages.py": GOOD})
-    assert result["outcome"] == "verified"
-    assert "bubblewrap is not installed" in result["proof"]["notes"][-1]
 
 
 def test_secrets_reach_neither_the_tests_nor_the_journal(sample, home, monkeypatch):

@@ -4,6 +4,7 @@
 # An edit is [path, old, new]. With a null `old` it creates the file, and with a null `new` it
 # removes it. Plain pytest is red after each edit in `breaks`, and green after each in `keeps`.
 # `options` go into addopts. `in_one_process` marks those that pytest-xdist would make unsteady.
+# What is `unseen` shows only in a whole run, and has its tests in tests/unseen.
 
 a module that is named like a test:
   files:
@@ -569,3 +570,115 @@ pytest-xdist:
           assert half(8) == 4
   breaks:
     - [halves.py, // 2, // 3]
+
+a value that one test leaves for another:
+  unseen: true
+  in_one_process: true
+  files:
+    fares.py: "def fare():\n    return 3\n"
+    tests/unseen/test_a_fare.py: |
+      import os
+
+      import fares
+
+      def test_publish():
+          os.environ["FARE"] = str(fares.fare())
+    tests/unseen/test_b_fare.py: |
+      import os
+
+      def test_read():
+          assert os.environ.get("FARE", "3") == "3"
+  breaks:
+    - [fares.py, "3", "4"]
+  keeps:
+    - [fares.py, "3", "1 + 2"]
+
+a library's state that the code changes:
+  unseen: true
+  in_one_process: true
+  files:
+    ratios.py: |
+      import decimal
+
+      def third():
+          with decimal.localcontext() as context:
+              context.prec = 2
+              return str(decimal.Decimal(1) / 3)
+    tests/unseen/test_a_ratio.py: |
+      import ratios
+
+      def test_third():
+          assert ratios.third() == "0.33"
+    tests/unseen/test_b_ratio.py: |
+      from decimal import Decimal
+
+      def test_sum():
+          assert Decimal("100.25") + 1 == Decimal("101.25")
+  breaks:
+    - [ratios.py, "with decimal.localcontext() as context:", "if context := decimal.getcontext():"]
+  keeps:
+    - [ratios.py, "(1) / 3", "(2) / 6"]
+
+a file outside the project:
+  unseen: true
+  files:
+    ../outside/quota.txt: "5"
+    tests/unseen/test_quota.py: |
+      import os
+      from pathlib import Path
+
+      def test_quota():
+          assert Path(os.environ["OUTSIDE"], "quota.txt").read_text() == "5"
+  breaks:
+    - [../outside/quota.txt, "5", "6"]
+    - [../outside/quota.txt, "5", null]
+
+a submodule:
+  submodule: vendor
+  files:
+    vendor/metric.py: "def metres(kilometres):\n    return kilometres * 1000\n"
+    tests/test_metric.py: |
+      from vendor.metric import metres
+
+      def test_metres():
+          assert metres(2) == 2000
+  breaks:
+    - [vendor/metric.py, "1000", "100"]
+  keeps:
+    - [vendor/metric.py, "kilometres * 1000", "1000 * kilometres"]
+
+generated code that git ignores:
+  files:
+    wire/.gitignore: "*_pb.py\n"
+    wire/orders_pb.py: "FIELDS = ['id', 'total']\n"
+    tests/test_wire.py: |
+      from wire.orders_pb import FIELDS
+
+      def test_fields():
+          assert "total" in FIELDS
+  breaks:
+    - [wire/orders_pb.py, total, sum]
+  keeps:
+    - [wire/orders_pb.py, "'id'", "'id', 'day'"]
+
+code that is generated when it is older than its source:
+  in_one_process: true
+  files:
+    grammar/.gitignore: "built.py\n"
+    grammar/built.py: "WORDS = ['if', 'else']\n"
+    grammar/words.txt: "if else\n"
+    grammar/__init__.py: |
+      from pathlib import Path
+
+      source, built = (Path(__file__).with_name(name) for name in ("words.txt", "built.py"))
+      if source.stat().st_mtime_ns > built.stat().st_mtime_ns:
+          built.write_text(f"WORDS = {source.read_text().split()}\n")
+    tests/test_grammar.py: |
+      from grammar.built import WORDS
+
+      def test_words():
+          assert "else" in WORDS
+  breaks:
+    - [grammar/words.txt, else, otherwise]
+  keeps:
+    - [grammar/words.txt, if, if while]

@@ -6,12 +6,10 @@ import os
 from mcp import StdioServerParameters
 from mcp.client.client import Client
 
-from support.projects import GREENLOOP
-
 
 @contextlib.asynccontextmanager
 async def tools(sample, *flags):
-    command, *arguments = *GREENLOOP, "mcp", *flags
+    command, *arguments = *sample.program, "mcp", *flags
     server = StdioServerParameters(
         command=command, args=arguments, cwd=sample.root, env=dict(os.environ)
     )

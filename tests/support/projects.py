@@ -9,6 +9,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from support import systems
+
 GREENLOOP = [sys.executable, "-m", "greenloop"]
 
 GOOD = "def is_adult(age):\n    return age >= 18\n"
@@ -44,8 +46,13 @@ class Ran:
 
 class Sample:
     def __init__(self, root):
-        self.root = root
+        self.root, self.program = root, GREENLOOP
         root.mkdir(parents=True, exist_ok=True)
+
+    def on(self, system):
+        """From now on greenloop runs as on a Linux that has only this to confine tests with."""
+        self.program = [*systems.wrapper(system), *GREENLOOP]
+        return self
 
     def write(self, files):
         """Text is dedented; bytes are written as they are."""
@@ -94,7 +101,7 @@ class Sample:
 
     def cli(self, *arguments, stdin="", env=None):
         done = subprocess.run(
-            [*GREENLOOP, *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             cwd=self.root,
             input=stdin if isinstance(stdin, bytes) else stdin.encode(),
             capture_output=True,
@@ -110,6 +117,10 @@ class Sample:
 
     def verify(self, files, *flags):
         return self.ask("verify", "-", *flags, stdin=self.diff(files))
+
+    def hook(self, name):
+        event = {"hook_event_name": name, "session_id": "1", "cwd": str(self.root)}
+        return self.cli("hook", stdin=json.dumps(event, ensure_ascii=False)).out
 
     def git(self, *arguments):
         done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, text=True)

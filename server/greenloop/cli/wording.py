@@ -17,7 +17,6 @@ ADVICE: Advice = {
     Action.APPROVE_TEST_CHANGES: "To approve: `greenloop resume --allow-test-changes`.",
     Action.ALLOW_ITEMS: "To consent, add --allow with each item's id or kind.",
     Action.APPROVE_ITEMS: "To approve: `greenloop resume --allow`, with each item's id or kind.",
-    Action.LIFT_CONFINEMENT: "Or, if you trust the change, add --no-confine.",
     **HOW_TO_GRANT,
     Action.APPLY_UNPROVEN: "To take it all the same, add --allow-unproven.",
     Action.APPLY_WITHOUT_COMMIT: "--commit needs a git repository in good order; --apply does not.",

@@ -19,7 +19,7 @@ class Action(StrEnum):
     APPROVE_TEST_CHANGES = auto()  # Resume a run that is waiting for that consent.
     ALLOW_ITEMS = auto()  # Start again, and allow each item that needs consent.
     APPROVE_ITEMS = auto()  # Resume a run that is waiting for that.
-    LIFT_CONFINEMENT = auto()
+    LIFT_CONFINEMENT = auto()  # Only stored runs have this.
     GRANT_NETWORK = auto()
     GRANT_PATHS = auto()
     GRANT_VARIABLES = auto()

@@ -16,7 +16,6 @@ ADVICE: Advice = {
     Action.CHOOSE_PYTHON: "Or name another interpreter in the python setting.",
     Action.APPROVE_TEST_CHANGES: "If that is right, approve the change.",
     Action.APPROVE_ITEMS: "If that is right, approve it.",
-    Action.LIFT_CONFINEMENT: "Or turn off the confine setting.",
     Action.APPLY_UNPROVEN: "To take it all the same, apply it unproven.",
     Action.CHECK: "A check lists what fails.",
     Action.FIX: "Fixing what fails needs no goal and no model.",

@@ -147,7 +147,7 @@ def _top_and_folder(root: Path) -> tuple[Path, str]:
 
 def _pre_commit(root: Path) -> Target:
     top, folder = _top_and_folder(root)
-    entry = f"{shlex.quote(program())} verify --staged --allow-unproven --allow-empty --no-confine"
+    entry = f"{shlex.quote(program())} verify --staged --allow-unproven --allow-empty"
     if folder != ".":
         entry += f" -C {shlex.quote(folder)}"
     config = PreCommitConfig(".pre-commit-config.yaml", _PRE_COMMIT.format(entry=json.dumps(entry)))
