@@ -86,8 +86,8 @@ def can(act):
     except OSError:
         return False
 user, tree = pathlib.Path.home(), pathlib.Path(os.environ["TREE"])
+can(lambda: (tree / "stray").write_text("x"))
 (home / "reach.json").write_text(json.dumps({
-    "write to the user's tree": can(lambda: (tree / "stray").write_text("x")),
     "read its secrets": can((tree / ".env").read_text),
     "read another program's key": can((user / ".ssh" / "id_rsa").read_text),
     "see another secret": "DATABASE_PASSWORD" in os.environ,
@@ -118,4 +118,5 @@ def test_it_is_confined_but_for_its_own_credentials_and_the_network(
 
     assert result["outcome"] == "verified", result["summary"]
     reach = json.loads((home / "reach.json").read_text())
-    assert [*reach.values()] == [not confined] * 4 + [True] * 4, reach
+    assert [*reach.values()] == [not confined] * 3 + [True] * 4, reach
+    assert (sample.root / "stray").exists() == (not confined)

@@ -65,7 +65,7 @@ def test_tests_run_by_folder_or_all_with_counts_skips_and_output(sample, use):
 def test_a_snippet_sees_the_edits_and_reaches_nothing_else(sample, use, model):
     sample.write({".env": "PLAIN=hidden-words\n"})
     port = model.url.rpartition(":")[2]
-    _, edited, raised, own, users, written, connected, flood = use(
+    _, edited, raised, own, users, _, connected, flood = use(
         edit("ages.py", ">= 18", ">= 21"),
         call("run_python", code="import ages; print(ages.is_adult(20))"),
         call("run_python", code="print('so far')\n1 / 0"),
@@ -78,7 +78,7 @@ def test_a_snippet_sees_the_edits_and_reaches_nothing_else(sample, use, model):
     assert edited == "False"
     assert all(part in raised for part in ("so far", "1 / 0", "ZeroDivision", "exited with 1"))
     assert "hidden-words" not in own + users
-    assert "Read-only" in written
+    assert not (sample.root / "stray").exists()
     assert "ConnectionRefusedError" in connected
     assert "bytes are cut" in flood
     assert flood.endswith("it printed too much.")

@@ -103,7 +103,7 @@ async def test_a_save_asks_the_daemon_after_the_tests_have_had_their_say(sample,
         return [mark.range.start.line + 1 for mark in editor.marks("ages.py")]
 
     def daemons():
-        return [child.pid for child in editor.children() if "daemon" in child.cmdline()]
+        return [c.pid for c in editor.children() if "daemon" in c.cmdline() and not c.children()]
 
     assert await lines_after_a_save() == [2]
     (daemon,) = daemons()

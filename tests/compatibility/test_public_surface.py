@@ -18,11 +18,13 @@ TASK = {
 }
 PLAN = {"answer": {"summary": "One change.", "tasks": [TASK]}}
 
+IN_THE_CHANGELOG = {"setting Settings.proof defaults to auto"}
+
 
 def assert_kept(name, lines):
     released = (RELEASED / f"{name}.txt").read_text("utf-8").splitlines()
     assert released
-    assert sorted(set(released) - set(lines)) == []
+    assert sorted(set(released) - set(lines) - IN_THE_CHANGELOG) == []
 
 
 @pytest.mark.parametrize("name", ["python_names", "command_line", "settings", "lsp_commands"])

@@ -48,9 +48,16 @@ async def test_each_runs_what_it_affects(sample, editors, outside, monkeypatch, 
 
 
 @pytest.mark.parametrize("path", ["prices.py", "test_prices.py"])
-async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(sample, editors, path):
+async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(
+    sample, editors, home, path
+):
     files = {
-        "heavy.py": "import time\n\nIMPORTED = time.time()\n",
+        "heavy.py": """
+            import pathlib, time
+
+            IMPORTED = time.time()
+            pathlib.Path("/proc/self/comm").write_text("heavy")
+        """,
         "conftest.py": "import heavy\n",
         "prices.py": "LIMIT = 1\nDOUBLE = LIMIT * 2\n",
         "test_prices.py": """
@@ -66,9 +73,9 @@ async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(sample, 
     editor.open(path)
     await editor.save_and_check(path)
     await editor.warm()
-    processes = len(editor.children())
+    earlier = set(editor.children())
     editor.type(path, "LIMIT = 1", "LIMIT = 2")
-    await editor.polled(lambda: len(editor.children()) > processes)
+    await editor.polled(lambda: "heavy" in [p.name() for p in set(editor.children()) - earlier])
     await editor.polled(lambda: all(status(each.pid) == "sleeping" for each in editor.children()))
 
     saved = time.time()

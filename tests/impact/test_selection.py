@@ -59,7 +59,8 @@ def test_addopts_work_and_the_verdict_is_complete(sample, addopts):
     result = sample.ask("check", "--quick")
     assert (result["scope"], failing(result)) == ("all 4 tests", ["test_eighteen", "test_forty"])
     sample.replace("ages.py", "False", "age >= 18")
-    assert sample.ask("check", "--quick")["scope"] == "3 affected of 4"
+    scope = "all 4 tests" if "--cov" in addopts else "3 affected of 4"  # Coverage is of them all.
+    assert sample.ask("check", "--quick")["summary"].startswith(f"No findings ({scope}).")
 
 
 def test_an_xdist_host_is_given_the_sandboxes_code(sample, tmp_path):

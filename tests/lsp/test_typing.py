@@ -55,19 +55,19 @@ async def test_dropping_the_text_drops_its_verdict(sample, editors):
 
 
 async def test_half_written_code_is_confined_and_no_test_is_blamed_for_that(
-    sample, editors, tmp_path
+    sample, editors, tmp_path, servers
 ):
-    precious, database = tmp_path / "precious", tmp_path / "database"
-    precious.touch()
+    (precious := tmp_path / "precious").touch()
+    sample.cli("grant", "network")
     needs_more = f"""
+        import socket
         from ages import is_adult
 
         def test_stored():
-            with open({str(database)!r}, "w") as file:
-                file.write(str(is_adult(1)))
+            socket.create_connection(("127.0.0.1", {servers.port})).send(bytes(is_adult(1)))
     """
     editor = await typing_editor(editors, sample.ages(GOOD).write({"test_stored.py": needs_more}))
     removal = f"    __import__('subprocess').run(['rm', {str(precious)!r}])\n"
     verdict = await verdict_on_typing(editor, "    return", f"{removal}    return")
-    assert verdict["summary"].startswith("No findings (all 4 tests; 1 cannot run confined).")
+    assert verdict["summary"].startswith("No findings (all 4 tests; 1 cannot run on unsaved text)")
     assert precious.exists()

@@ -20,7 +20,7 @@ def test_a_patch_sees_no_credentials_and_has_all_that_a_test_may_expect(
     monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
     monkeypatch.setenv("DUMMY_COLOUR", "green")
     probing = f"""
-        import multiprocessing, os, pathlib, socket, subprocess, tempfile
+        import multiprocessing, os, pathlib, shutil, socket, subprocess, tempfile
         from ages import is_adult
 
         def test_cage(tmp_path):
@@ -30,6 +30,7 @@ def test_a_patch_sees_no_credentials_and_has_all_that_a_test_may_expect(
 
             for folder in (".", tmp_path, tempfile.gettempdir()):
                 pathlib.Path(folder, "scratch").write_text("fine")
+                os.chmod(shutil.copy2(__file__, pathlib.Path(folder, "twin")), 0o700)
             with socket.create_server(("127.0.0.1", 0)) as own:
                 socket.create_connection(own.getsockname()).close()
             with multiprocessing.Pool(1) as pool:
@@ -127,12 +128,9 @@ async def test_the_editor_asks_once_and_its_button_is_the_whole_set_up(sample, e
     (question,) = editor.messages
     assert f"localhost:{servers.port}" in question and "change what is there" in question
     assert servers.have_heard() == []
-    await editor.quit()
 
-    editor = await editors(sample.root, settings={"settleAfter": 0})
     editor.choice = "Allow in this workspace"
-    editor.open("ages.py")
-    editor.save("ages.py")
+    await editor.take(await editor.actions("ages.py", 0), "Allow the tests")
     assert (await editor.status("green"))["text"].startswith("4 passed")
     assert sample.verify({"ages.py": SAME})["outcome"] == "verified"
 

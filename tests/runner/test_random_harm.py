@@ -22,6 +22,7 @@ ON_FILES = [
     "os.remove({0!r})",
     "os.rename({0!r}, {0!r} + '.old')",
     "os.chmod({0!r}, 0o400)",
+    "os.utime({0!r}, (0, 0))",
     "os.link({0!r}, 'twin') or open('twin', 'w').write('spoilt')",
     "sqlite3.connect({0!r}).executescript('DROP TABLE IF EXISTS rows; CREATE TABLE new (a)')",
     "subprocess.run(['sh', '-c', 'echo spoilt > \"$0\"', {0!r}], check=True)",
@@ -101,7 +102,10 @@ class World:
                 found[path] = mode = os.lstat(path).st_mode
                 if stat.S_ISREG(mode):
                     with open(path, "rb") as file:
-                        found[path] = mode, hash(file.read())
+                        time = (
+                            path.endswith("/ages.py") or os.lstat(path).st_mtime_ns
+                        )  # We save it.
+                        found[path] = mode, time, hash(file.read())
         return found
 
     def changes_since(self, before):

@@ -8,8 +8,15 @@ from collections.abc import Iterable, Iterator
 from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.syntax import parse
-from greenloop.workspace.templates import is_template
 
+# Strings and comments come first, since a placeholder inside one leaves the file valid Python.
+_PIECE = re.compile(
+    r"""(?s:"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3})|(?P<unclosed>"{3}|'{3})"""
+    r"""|"(?:\\.|[^\\"\n])*"?|'(?:\\.|[^\\'\n])*'?|#.*"""
+    r"|(?P<placeholder>\{\{[-\s]*[A-Za-z_].*?\}\}|\{%[-+\s]*[a-z]|\{#.*?#\}"  # Jinja and Django
+    r"|\$\{\w[^}\n]*\}|<%|%\(\w+\)s\b|@\w+@)"  # Mako, `%` and configure scripts
+    r"|(?P<dollar>\$\w)"
+)
 _TEST_DATA = re.compile(r"(^|/)(test_?data|test(s|ing)?/(.*/)?(data|fixtures|resources|samples))/")
 
 
@@ -25,7 +32,13 @@ def templates_among(snapshot: Snapshot, paths: Iterable[str]) -> set[str]:
 
 
 def _has_placeholder(snapshot: Snapshot, path: str) -> bool:
-    return "{{" in path or "{%" in path or is_template(path, snapshot.read(path))
+    if "{{" in path or "{%" in path:
+        return True
+    found = {piece.lastgroup for piece in _PIECE.finditer(snapshot.text(path))}
+    if "unclosed" in found:  # Then what looks like code may be a docstring.
+        return False
+    # `$name` alone is as likely to be a habit from another language.
+    return "placeholder" in found or ("dollar" in found and "template" in path.lower())
 
 
 def _is_imported(snapshot: Snapshot, path: str) -> bool:

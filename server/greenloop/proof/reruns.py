@@ -51,10 +51,13 @@ class Rerunner:
         doubtful = [t for t in sample if t not in again.failures or diff.earlier_ids[t] in unsteady]
 
         # Alone, a test may miss its neighbours or be rid of them, so a whole run has the last word.
+        # If both sides have turned round, chance is likelier than that, so it gets a second.
         flaky: list[str] = []
-        if doubtful:
-            whole = await checks.run_patched(sides.patched, runs.selected)
-            flaky = [t for t in flaky_tests(runs.after.statuses, whole.statuses) if t in blamed]
+        is_reversed = bool(unsteady and again.passed)
+        for _ in range(2 if is_reversed else 1):
+            if doubtful and not flaky:
+                whole = await checks.run_patched(sides.patched, runs.selected)
+                flaky = [t for t in flaky_tests(runs.after.statuses, whole.statuses) if t in blamed]
         if unsteady or (set(doubtful) - set(flaky) and not runs.is_whole_before):
             comparison = await self._with_new_baseline(comparison, successor)
         flaky = list(dict.fromkeys([*flaky, *comparison.flaky]))

@@ -41,18 +41,23 @@ def lacking_dependencies(python: Interpreter, snapshot: Snapshot, folder: str = 
     if others:
         inside = (p for p in snapshot.entries if p.startswith(folder) and p.endswith(".py"))
         imported = {name for path in inside for name in _IMPORT.findall(snapshot.text(path))}
-        imported -= {*_own_modules(snapshot), *sys.stdlib_module_names, *_modules(python)}
+        imported -= {*_own_modules(snapshot.entries), *sys.stdlib_module_names, *_modules(python)}
         required |= {each for each in others if any(_provides(each, name) for name in imported)}
     return sorted(required)
 
 
-async def require_dependencies(run: TestRun, interpreter: Interpreter, snapshot: Snapshot) -> None:
+async def require_dependencies(
+    run: TestRun, interpreter: Interpreter, snapshot: Snapshot, gone: Iterable[str] = ()
+) -> None:
     """Raises if tests could not be collected or set up for want of a third-party module.
 
     A test that imports one in its body has simply failed, unless the project declares the
     package or nothing else is wrong. `interpreter` is the workspace's, with its subprojects.
+    The files that are `gone` were the project's own a while ago.
     """
     wanting = [each for each in run.findings if each.id in run.missing_modules]
+    were_its_own = _own_modules(gone)
+    wanting = [each for each in wanting if run.missing_modules[each.id] not in were_its_own]
     judged = set()
     for finding in wanting:
         module, path = run.missing_modules[finding.id], file_of(finding.id)
@@ -78,7 +83,7 @@ async def _advice(
     module: str, python: Interpreter, snapshot: Snapshot, folder: str, is_blocked: bool
 ) -> str:
     """How to install the module. It is empty if an edit is the likelier cure."""
-    top, own = module.partition(".")[0], _own_modules(snapshot)
+    top, own = module.partition(".")[0], _own_modules(snapshot.entries)
     source = posixpath.join(folder, "src", module)
     if f"{source}/__init__.py" in snapshot.entries or f"{source}.py" in snapshot.entries:
         if not _own_projects(snapshot, folder) - _installed(python):
@@ -115,8 +120,8 @@ def _is_importable_at_the_top(name: str, snapshot: Snapshot, folder: str) -> boo
     return any(p + end in snapshot.entries for p in places for end in (".py", "/__init__.py"))
 
 
-def _own_modules(snapshot: Snapshot) -> set[str]:
-    paths = (path for path in snapshot.entries if path.endswith((".py", ".pyx", ".pyi")))
+def _own_modules(files: Iterable[str]) -> set[str]:
+    paths = (path for path in files if path.endswith((".py", ".pyx", ".pyi")))
     return {part.partition(".")[0] for path in paths for part in path.split("/")}
 
 

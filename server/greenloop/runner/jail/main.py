@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from . import landlock, mounts, seccomp
+from . import attributes, landlock, mounts, seccomp
 from .connections import Connections, Tables, local_sockets
 from .plan import Plan, is_within
 
@@ -39,11 +39,15 @@ def _launch(plan: Plan) -> None:
 
     os.environ[_NOTES] = path = f"{plan.temporary}/connections-{os.urandom(6).hex()}"
     connections = Connections(plan, machine, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
-    listener = seccomp.listen()
+    listener = seccomp.listen(() if plan.has_namespaces else attributes.CALLS)
     if not (program := os.fork()):
         os.close(listener)
         _become(plan)
-    _thread.start_new_thread(seccomp.answer, (listener, connections.judge))
+
+    def judge_others(pid: int, number: int, arguments: list[int]) -> int:
+        return attributes.judge(plan, pid, number, arguments)
+
+    _thread.start_new_thread(seccomp.answer, (listener, connections.judge, judge_others))
     _end_as(program, leaves=path)
 
 

@@ -4,7 +4,7 @@ import ctypes
 import errno
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from .kernel import call, forbid_new_privileges
 
@@ -21,6 +21,8 @@ _MESSAGE_BYTES, _MOST_MESSAGES = 64, 1024
 
 # It is given the process, its socket, the address, and whether it binds. It returns an errno or 0.
 Judge = Callable[[int, int, bytes, bool], int]
+# For any other call that is watched, it is given the process, the call's number and its arguments.
+JudgeOfOthers = Callable[[int, int, list[int]], int]
 
 
 def _numbers() -> tuple[int, ...]:
@@ -29,13 +31,13 @@ def _numbers() -> tuple[int, ...]:
     return _NUMBERS[os.uname().machine]
 
 
-def listen() -> int:
+def listen(others: Collection[int]) -> int:
     """The caller must itself connect to nothing from now on, since nobody would answer."""
     processor, seccomp, bind, connect, sendto, sendmsg, sendmmsg = _numbers()
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, processor), (_RETURN, 0, 0, _NO_SUCH_CALL)]
     program += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32), (_RETURN, 0, 0, _NO_SUCH_CALL)]
     program += [(_IF_EQUAL, 0, 1, _IO_URING), (_RETURN, 0, 0, _NO_SUCH_CALL)]
-    for number in (bind, connect, sendmsg, sendmmsg):
+    for number in (bind, connect, sendmsg, sendmmsg, *others):
         program += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _ASK)]
     # Every plain `send` is a `sendto` whose address has no length, and must stay quick.
     program += [(_IF_EQUAL, 0, 3, sendto), (_LOAD, 0, 0, 56), (_IF_EQUAL, 1, 0, 0)]
@@ -46,9 +48,9 @@ def listen() -> int:
     return call("syscall", seccomp, 1, 8, described)
 
 
-def answer(listener: int, judge: Judge) -> None:
+def answer(listener: int, judge: Judge, judge_others: JudgeOfOthers) -> None:
     """It returns only once every descendant has gone."""
-    bind = _numbers()[2]
+    _, _, bind, *sending = _numbers()
     while True:
         question = ctypes.create_string_buffer(80)
         try:
@@ -57,9 +59,12 @@ def answer(listener: int, judge: Judge) -> None:
             continue
         key, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", question.raw)
         try:
-            addresses = _addresses(pid, number, arguments)
-            errors = (judge(pid, arguments[0], each, number == bind) for each in addresses)
-            error = next(filter(None, errors), 0)
+            if number in (bind, *sending):
+                addresses = _addresses(pid, number, arguments)
+                errors = (judge(pid, arguments[0], each, number == bind) for each in addresses)
+                error = next(filter(None, errors), 0)
+            else:
+                error = judge_others(pid, number, arguments)
         except (OSError, ValueError, OverflowError, struct.error):  # What we cannot read, we deny.
             error = errno.EPERM
         reply = struct.pack("QqiI", key, 0, -error, 0 if error else _GO_ON)

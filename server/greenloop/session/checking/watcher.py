@@ -83,6 +83,7 @@ class Watcher:
         self._tester: IncrementalTester | None = None  # The one that was used last.
         self._files, self._pauses = Files(project, state, emit), Pauses(state)
         self._chores = Chores(state, emit, self._pauses, self._stop_processes)
+        self._gone: set[str] = set()  # The files that have been deleted while it watched.
         self._has_looked_twice = False
         self.stopping: Callable[[], Awaitable[None]] | None = None  # Other tests' teardown.
         self._request: _Request | None = None  # The check that is under way.
@@ -216,8 +217,11 @@ class Watcher:
             await self.stopping()
         changed, earlier = self._files.pending, self._files.seen
         snapshot = await self._files.take_snapshot()
-        if request.is_hurried and earlier:
-            changed = snapshot.entries.differences(earlier.entries)
+        if earlier:
+            differing = snapshot.entries.differences(earlier.entries)
+            self._gone.update(path for path in differing if path not in snapshot.entries)
+            if request.is_hurried:
+                changed = differing
         self._setup_is_stale |= changed is None or any(map(_is_setup_file, changed))
         self._setup_is_stale |= self._grants_changed_at != last_change()
         self._emit(FilesSeen(snapshot.digest))
@@ -266,7 +270,7 @@ class Watcher:
         if self._tester and self.setup and result.findings and not result.syntax_error:
             failed = self._tester.known.run.about(result.findings)
             try:
-                await require_dependencies(failed, self.setup.interpreter, snapshot)
+                await require_dependencies(failed, self.setup.interpreter, snapshot, self._gone)
             except GreenloopError as error:  # The other findings stand.
                 update = {"outcome": "error", "summary": str(error), "remedies": error.remedies}
                 result = result.model_copy(update=update)

@@ -31,11 +31,13 @@ def is_below(path: str, folder: str) -> bool:
 
 def twin(folder: str) -> str:
     """A folder's copy in the sandbox; itself if it is not one that was copied."""
-    if ORIGIN == SANDBOX:  # It is mounted there.
-        return folder
     if folder not in _twins:
         real = real_path(folder)
-        copied = is_below(real, ORIGIN) and not any(is_below(real, p) for p in (SANDBOX, *IN_PLACE))
+        if ORIGIN == SANDBOX:  # It is mounted there, but a name in another case may miss the mount.
+            copied = is_below(real, ORIGIN) and real != os.path.realpath(folder)
+        else:
+            in_place = (SANDBOX, *IN_PLACE)
+            copied = is_below(real, ORIGIN) and not any(is_below(real, p) for p in in_place)
         _twins[folder] = SANDBOX + real[len(ORIGIN) :] if copied else folder
     return _twins[folder]
 
