@@ -60,19 +60,22 @@ async def final_answer(editor: Editor, since: int) -> dict:
     return (await editor.until(settled, _LONG))[0]
 
 
-async def open_and_save(app: Application, server: postgres.Server | None) -> set[str]:
-    """Leaves the slip in the files, and returns the tests that it breaks."""
+async def open_and_save(
+    app: Application, server: postgres.Server | None, old: set[str]
+) -> set[str]:
+    """Leaves the slip in the files, and returns the tests that fail with it."""
     heard = server and server.connections()
     editor = await open_editor(app.root, options={"trusted": True}, program=app.program)
     try:
         opened = await editor.next_check(0, _LONG)
         print(f"  Opened: {opened['outcome']}: {opened['summary']}")
+        since = len(editor.heard["verdict"]) if server else 0
         if server:
             assert (opened["outcome"], server.connections()) == ("blocked", heard)
             editor.choice = "Allow in this workspace"
             await editor.command("grant")
             print(f"  It asks: {editor.messages[0]}")
-        assert (await final_answer(editor, 0))["outcome"] == "passed"
+        assert verdict_in(await final_answer(editor, since)).failing == old
         path, old, new = app.listed["slip"]
         editor.open(path)
         await editor.warm()
@@ -111,14 +114,15 @@ def time_proofs(app: Application, rounds: int) -> None:
 
 
 def use(app: Application, server: postgres.Server | None, rounds: int) -> None:
-    assert app.pytest() == set()
-    broken = asyncio.run(open_and_save(app, server))
-    assert broken and broken == app.pytest(), broken
+    old = app.pytest()  # Some fail for want of the internet.
+    failing = asyncio.run(open_and_save(app, server, old))
+    broken = failing - old
+    assert broken and failing == app.pytest(), failing
 
-    fix = app.ask("fix")
+    fix = app.ask("fix", *sorted(broken))
     print(f"  fix: {fix['outcome']}: {fix['summary']}")
     if fix["outcome"] == "verified":
-        assert app.ask("apply")["applied"] and app.pytest() == set()
+        assert app.ask("apply")["applied"] and app.pytest() == old
     app.git("checkout", "--", ".")
     for name, expected in (("slip", broken), ("tidy", set())):
         result = app.verify(app.with_edit(name))

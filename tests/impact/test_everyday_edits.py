@@ -1,5 +1,6 @@
 """An edit outside a body runs only the tests that it can affect, and mostly in a warm process."""
 
+import os
 import re
 import time
 from pathlib import Path
@@ -48,15 +49,13 @@ async def test_each_runs_what_it_affects(sample, editors, outside, monkeypatch, 
 
 
 @pytest.mark.parametrize("path", ["prices.py", "test_prices.py"])
-async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(
-    sample, editors, home, path
-):
+async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(sample, editors, path):
     files = {
         "heavy.py": """
-            import pathlib, time
+            import os, time
 
             IMPORTED = time.time()
-            pathlib.Path("/proc/self/comm").write_text("heavy")
+            os.nice(1)  # By this, one can see from outside that it has been imported.
         """,
         "conftest.py": "import heavy\n",
         "prices.py": "LIMIT = 1\nDOUBLE = LIMIT * 2\n",
@@ -75,7 +74,9 @@ async def test_a_new_import_keeps_all_that_comes_before_the_edited_file(
     await editor.warm()
     earlier = set(editor.children())
     editor.type(path, "LIMIT = 1", "LIMIT = 2")
-    await editor.polled(lambda: "heavy" in [p.name() for p in set(editor.children()) - earlier])
+    await editor.polled(
+        lambda: any(p.nice() > os.nice(0) for p in set(editor.children()) - earlier)
+    )
     await editor.polled(lambda: all(status(each.pid) == "sleeping" for each in editor.children()))
 
     saved = time.time()
