@@ -56,6 +56,22 @@ def test_junit_tests_are_credited_blamed_and_counted(sample):
     assert sample.verify({"ages.py": BAD.replace("age > 18", "18 < age")})["outcome"] == "unproven"
 
 
+async def test_a_check_that_is_denied_a_server_is_neither_red_nor_old(sample, servers, editors):
+    stored = f"""
+def test_stored():
+    __import__("socket").create_connection(("127.0.0.1", {servers.port}))
+    assert not is_adult(17.5)
+"""
+    junit(sample, BAD).write({"test_ages.py": TESTS + stored})
+    patch = {"ages.py": BAD.replace("18", "17")}
+    result = sample.verify(patch)
+    assert (result["outcome"], "grant network" in result["summary"]) == ("blocked", True)
+    verdict = await (await editors(sample.root)).finish("check")
+    assert (verdict["outcome"], verdict["findings"], servers.have_heard()) == ("blocked", [], [])
+    sample.cli("grant", "network")
+    assert sample.verify(patch)["outcome"] == "failed"
+
+
 def test_a_target_that_is_skipped_or_never_reached_is_not_fixed(sample, home):
     junit(sample, BAD)
     sample.replace("test_ages.py", "def test_e", "@mark.skipif('ages.OFF')\ndef test_e")

@@ -13,6 +13,7 @@ from urllib.request import url2pathname
 
 from pathspec import GitIgnoreSpec
 
+from greenloop.core.access import Need
 from greenloop.core.findings import Finding, Kind
 from greenloop.core.words import clip, count
 from greenloop.runner.interpreter import Interpreter
@@ -31,6 +32,7 @@ class Report:
     findings: tuple[Finding, ...] = ()
     passed: frozenset[str] = frozenset()  # tests, by id
     complete: bool = True  # if not, what it leaves unsaid may be wrong all the same
+    needs: tuple[Need, ...] = ()  # With these, it was denied something, and is no verdict.
 
     @functools.cached_property
     def failed(self) -> dict[str, Finding]:

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import ParseError
 from greenloop.checkers.checker import Checker, Report, Workdir
 from greenloop.checkers.formats import places_in, read_junit, read_lines, read_sarif
 from greenloop.config import CheckCommand
+from greenloop.core.access import Need
 from greenloop.core.errors import GreenloopError
 from greenloop.runner.interpreter import Interpreter
 from greenloop.workspace.snapshot import Snapshot
@@ -63,10 +64,23 @@ class CommandChecker(Checker):
     async def check(self, workdir: Workdir) -> Report:
         if "{files}" in self.spec.command and not self.own_files(workdir):
             return Report()
+        notes = workdir.launch.temporary / "connections-of-a-check"
+        notes.write_bytes(b"")
+        report = await self._run(workdir, {"GREENLOOP_KEEP_CONNECTIONS": str(notes)})
+        rows = (row.partition(" ") for row in notes.read_text("utf-8", "replace").splitlines())
+        # A host that may not answer anyone explains nothing, unless something has failed.
+        has_failed = any(finding.kind != "diagnostic" for finding in report.findings)
+        denied = dict.fromkeys(what for kind, _, what in rows if kind == "server" or has_failed)
+        if denied:  # Which of its tests that has touched is not known.
+            needs = tuple(Need(kind="network", what=what) for what in denied)
+            return Report(complete=False, needs=needs)
+        return report
+
+    async def _run(self, workdir: Workdir, env: Mapping[str, str]) -> Report:
         file = workdir.scratch / "report"
         file.unlink(missing_ok=True)
         command = self.command(workdir, str(file))
-        done = await workdir.run(command, self.spec.timeout, self.environment(workdir))
+        done = await workdir.run(command, self.spec.timeout, {**env, **self.environment(workdir)})
         is_written = file.is_file() and not file.is_symlink()
         printed = done.out + b"\n" + done.err if self.spec.output == "lines" else done.out
         try:

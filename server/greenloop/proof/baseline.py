@@ -79,7 +79,7 @@ async def take_baseline(checks: Checks, request: Request) -> Before:
         lints=tuple(lints),
         diagnostics=tuple(diagnostics),
         targets=tuple(targets),
-        denial=denial_in(checks, tests),
+        denial=denial_in(checks, tests.denied),
         other_tests=checkers.tests_known(base),
     )
 

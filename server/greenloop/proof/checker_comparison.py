@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from greenloop.checkers.checker import Checker, Report
+from greenloop.core.access import Need
 from greenloop.core.edits import Patch
 from greenloop.core.findings import Finding
 from greenloop.core.words import headline
@@ -40,6 +41,7 @@ class CheckerComparison:
     passed: int = 0
     scopes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    denied: tuple[tuple[str, tuple[Need, ...]], ...] = ()  # By the checker's name.
 
     def __add__(self, other: "CheckerComparison") -> "CheckerComparison":
         sums = {k: value + vars(other)[k] for k, value in vars(self).items() if k != "remaining"}
@@ -61,6 +63,9 @@ async def compare_checkers(checks: Checks, sides: Sides) -> CheckerComparison:
         checks.say(f"Running {checker}, with and without the change")
         before = await checkers.report(checker, sides.base)
         after = await checkers.report(checker, sides.patched)
+        if needs := after.needs or before.needs:
+            total += CheckerComparison(denied=((f"The check {checker}", needs),))
+            continue
         diagnostics = _compare_diagnostics(checker, before, after, sides)
         total += diagnostics
         total += await _compare_tests(checks, checker, before, after, sides)

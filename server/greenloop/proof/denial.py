@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from greenloop.core.access import Need, needs_in, question_about, what_was_denied
+from greenloop.core.access import Denials, Need, needs_in, question_about, what_was_denied
 from greenloop.proof.checks import Checks
-from greenloop.runner.results import TestRun
 from greenloop.runner.rights import Code
 
 
@@ -13,10 +12,10 @@ class Denial(NamedTuple):
     needs: tuple[Need, ...] = ()  # Empty if no grant would help.
 
 
-def denial_in(checks: Checks, run: TestRun) -> Denial | None:
-    if not run.denied:
+def denial_in(checks: Checks, denials: Denials) -> Denial | None:
+    if not denials:
         return None
-    environment, denied = checks.runner.environment, what_was_denied(run.denied)
+    environment, denied = checks.runner.environment, what_was_denied(denials)
     if environment.runs_inventions and environment.granted is not environment.ungranted:
         return Denial(
             f"{denied}: an edit that the search has found never gets that, whatever is granted. "
@@ -27,4 +26,4 @@ def denial_in(checks: Checks, run: TestRun) -> Denial | None:
             f"{denied}: unsaved text and edits that the search has found never get that, whatever "
             "is granted. Save your files, and try again."
         )
-    return Denial(question_about(run.denied), needs_in(run.denied))
+    return Denial(question_about(denials), needs_in(denials))

@@ -82,7 +82,8 @@ class Prover:
         facts = replace(facts, aims=aims, unmet=aims.unmet(comparison, sides.patched))
 
         # 7. See whether the confinement has kept tests from judging it.
-        denial, note = denial_in(checks, comparison.runs.after), self._confinement_note()
+        denials = {**comparison.runs.after.denied, **dict(comparison.runs.checkers.denied)}
+        denial, note = denial_in(checks, denials), self._confinement_note()
         facts = replace(facts, denial=denial, confinement_notes=[note])
         if facts.against or denial:
             return decide(facts)

@@ -10,6 +10,7 @@ from .connections import Connections, Tables, local_sockets
 from .plan import Plan, is_within
 
 _NOTES = "GREENLOOP_CONNECTIONS"  # It names the file in which the probe finds what was denied.
+_KEPT_NOTES = "GREENLOOP_KEEP_CONNECTIONS"  # Whoever starts us may name it, to read it later.
 _FAILED = 125
 
 
@@ -37,7 +38,8 @@ def _launch(plan: Plan) -> None:
     if not plan.is_confined:
         _become(plan)
 
-    os.environ[_NOTES] = path = f"{plan.temporary}/connections-{os.urandom(6).hex()}"
+    kept = os.environ.pop(_KEPT_NOTES, "")
+    os.environ[_NOTES] = path = kept or f"{plan.temporary}/connections-{os.urandom(6).hex()}"
     connections = Connections(plan, machine, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
     listener = seccomp.listen(() if plan.has_namespaces else attributes.CALLS)
     if not (program := os.fork()):
@@ -48,7 +50,7 @@ def _launch(plan: Plan) -> None:
         return attributes.judge(plan, pid, number, arguments)
 
     _thread.start_new_thread(seccomp.answer, (listener, connections.judge, judge_others))
-    _end_as(program, leaves=path)
+    _end_as(program, leaves="" if kept else path)
 
 
 def _become(plan: Plan) -> None:

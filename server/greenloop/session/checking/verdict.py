@@ -151,11 +151,13 @@ def with_checkers(
     if result.syntax_error or not (checkers.installed or checkers.missing):
         return result
     found: list[Finding] = []
-    scopes, passed = [], 0
+    scopes, passed, denied = [], 0, {}
     for checker in checkers.installed:
         if report := checkers.known(checker, snapshot):
             found += report.findings
             passed += len(report.passed)
+            if report.needs:
+                denied[f"The check {checker}"] = report.needs
             scopes.append(checker.scope(report))
         elif latest := checkers.latest(checker):
             entries, report = latest
@@ -173,5 +175,11 @@ def with_checkers(
         "pending": tuple(map(str, pending)),
         "passed": result.passed + passed,
     }
+    if denied:
+        needs = (*result.needs, *needs_in(denied))
+        question = result.question or question_about(denied)
+        update |= {"outcome": "blocked", "summary": question, "question": question, "needs": needs}
+        update |= {"remedies": grants_for(needs), "settled": False}
+        return _concluded(result.model_copy(update=update), is_shown_to_work=False)
     works = result.outcome == "passed" or (passed > 0 and not (result.total or result.needs))
     return _concluded(result.model_copy(update=update), works)

@@ -100,7 +100,9 @@ def check_briefing(result: CheckResult, first: Set[str]) -> str:
     if any(finding.source == TESTS for finding in result.findings):
         advice = "`explain` gives a test's values, and the part of the edit that broke it."
     elif result.outcome == "passed":
-        advice = "That is no proof that tests run your change. Call `verify` before you finish."
+        advice = (
+            "That is provisional, and no proof of your change. Call `verify` before you finish."
+        )
     return fitted([headline(verdict, 600), *found, result.disagreement, advice])
 
 
