@@ -51,6 +51,15 @@ def test_the_agent_answers_for_its_own_changes_even_if_it_commits_them(sample):
     assert send(sample, "Stop") == {}
 
 
+def test_it_answers_for_an_ignored_file_that_breaks_a_test_and_not_for_a_log(sample):
+    test = "import os\n\ndef test_local():\n    assert not os.path.exists('local.cfg')\n"
+    begun(sample.write({".gitignore": "*.cfg\n*.log\n", "test_local.py": test}))
+    assert send(sample.write({"server.log": "Started.\n"}), "Stop") == {}
+    send(sample, "UserPromptSubmit")
+    answer = send(sample.write({"local.cfg": ""}), "Stop")
+    assert (answer["decision"], "test_local" in answer["reason"]) == ("block", True)
+
+
 def test_after_three_refusals_it_lets_go_and_tells_the_human(sample):
     sample.ages(GOOD).commit_all().ages(UNTESTED)  # No start was noted, so HEAD stands for it.
     for is_active in (False, True, False):

@@ -18,10 +18,11 @@ class Moment(Value):
     files: dict[str, tuple[str, bool]]  # Each one's digest, and whether it is executable.
     time: float
     head: str
+    ignored: dict[str, tuple[str, bool]] = {}  # These are no part of a patch.
 
     @property
     def digests(self) -> set[str]:
-        return {digest for digest, _ in self.files.values()}
+        return {digest for digest, _ in (self.files | self.ignored).values()}
 
 
 async def this_moment(tree: Tree, now: Snapshot) -> Moment:
@@ -36,10 +37,23 @@ async def moment_of_commit(tree: Tree, now: Snapshot, name: str) -> Moment:
 
 
 def _moment(tree: Tree, snapshot: Snapshot, when: float, head: str) -> Moment:
-    """Ignored files are left out, except for Python's: git may track them all the same."""
-    paths = (path for path in snapshot.files() if path.endswith(".py") or not tree.is_ignored(path))
-    files = {path: (snapshot.entries[path].ref, snapshot.is_executable(path)) for path in paths}
-    return Moment(files=files, time=when, head=head)
+    """Python's files never count as ignored, since git may track them all the same."""
+    files = {p: (snapshot.entries[p].ref, snapshot.is_executable(p)) for p in snapshot.files()}
+    ignored = {path: files.pop(path) for path in list(files) if _is_ignored_data(tree, path)}
+    return Moment(files=files, time=when, head=head, ignored=ignored)
+
+
+def _is_ignored_data(tree: Tree, path: str) -> bool:
+    return tree.is_ignored(path) and not path.endswith(".py")
+
+
+def with_ignored_as_at(moment: Moment, tree: Tree, snapshot: Snapshot) -> Snapshot:
+    changes: dict[str, Entry | None] = {}
+    changes |= dict.fromkeys(path for path in snapshot.files() if _is_ignored_data(tree, path))
+    for path, (digest, is_executable) in moment.ignored.items():
+        if path in changes or path not in snapshot.entries:
+            changes[path] = Entry("file", digest, is_executable)
+    return replace(snapshot, entries=snapshot.entries.changed(changes))
 
 
 async def as_it_was(moment: Moment, tree: Tree, now: Snapshot) -> git.Checkout:

@@ -11,11 +11,18 @@ from greenloop.core.consent import KINDS
 from greenloop.core.findings import tally
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
+from greenloop.core.words import some
 from greenloop.session.for_agents.after_edit import new_failures
 from greenloop.session.for_agents.briefing import causes, fitted
 from greenloop.session.for_agents.notes import Note, note_file, read_note, write_note
 from greenloop.session.for_agents.stopping import MOST_REFUSALS, Ruling, only_lacks_consent, rule
-from greenloop.session.moments import Moment, as_it_was, moment_of_commit, this_moment
+from greenloop.session.moments import (
+    Moment,
+    as_it_was,
+    moment_of_commit,
+    this_moment,
+    with_ignored_as_at,
+)
 from greenloop.session.session import Session
 from greenloop.workspace import git
 from greenloop.workspace.secrets import HiddenFiles, redactor_for
@@ -71,6 +78,7 @@ class Conversation:
             return ""
         self._write(note, stage="at_work")
         before = (await as_it_was(note.base, self._tree, self._now)).snapshot
+        before = with_ignored_as_at(note.base, self._tree, before)
         failures, known = await new_failures(self._session, before, self._now, note.failing)
         self._write(note, stage="at_work", failing=tuple(dict.fromkeys(known)))
         if not failures:
@@ -83,13 +91,10 @@ class Conversation:
             return Ruling()
         if was_sent_back and self._note is None:  # The count is lost, and a loop must end.
             note = note.model_copy(update={"refusals": MOST_REFUSALS})
-        digest = self._tree.digest_without_ignored(self._now)
-        ruling = Ruling(for_human=note.proven[1])
-        if digest != note.proven[0]:
-            ruling = await self._judge(note)
+        ruling = await self._judge(note)
         raised = (*note.raised, *ruling.raised)
         if ruling.for_agent and ruling.for_human:  # It holds, and only has something to hear.
-            self._write(note, stage="at_work", raised=raised, proven=(digest, ruling.for_human))
+            self._write(note, stage="at_work", raised=raised)
         elif ruling.for_agent:
             self._write(note, stage="at_work", raised=raised, refusals=note.refusals + 1)
         else:
@@ -100,8 +105,10 @@ class Conversation:
     async def _judge(self, note: Note) -> Ruling:
         before = await as_it_was(note.base, self._tree, self._now)
         has_python = any(path.endswith(".py") for path in (*note.base.files, *self._now.entries))
-        if before.snapshot.digest == self._now.digest or not has_python:
+        if not has_python:
             return Ruling()
+        if before.snapshot.digest == self._now.digest:
+            return await self._judge_ignored_files(note)
         try:
             async with asyncio.timeout(STOP_SECONDS):
                 run, with_consent = await self._prove(note.base), None
@@ -111,9 +118,24 @@ class Conversation:
         except TimeoutError:
             late = f"greenloop: the agent's work is NOT proven: that took over {STOP_SECONDS} s."
             return Ruling(for_human=late, is_a_warning=True)
-        ruling, redact = rule(run, with_consent, note), redactor_for(self._tree, self._now, {})
-        said = HiddenFiles(self._tree, self._now).unquoted(ruling.for_agent)
-        return ruling._replace(for_agent=redact(said))
+        ruling = rule(run, with_consent, note)
+        return ruling._replace(for_agent=self._without_secrets(ruling.for_agent))
+
+    async def _judge_ignored_files(self, note: Note) -> Ruling:
+        """There is no patch to prove, but a local setting can break tests as well as code can."""
+        before = with_ignored_as_at(note.base, self._tree, self._now)
+        failures, _ = await new_failures(self._session, before, self._now, ())
+        if not failures:
+            return Ruling()
+        changed = some(sorted(before.entries.differences(self._now.entries)))
+        said = [f"greenloop: since the change to {changed}, {tally(failures)}.", *causes(failures)]
+        if note.refusals < MOST_REFUSALS:
+            return Ruling(self._without_secrets(fitted(said)))
+        return Ruling(for_human=fitted(said), is_a_warning=True)
+
+    def _without_secrets(self, text: str) -> str:
+        said = HiddenFiles(self._tree, self._now).unquoted(text)
+        return redactor_for(self._tree, self._now, {})(said)
 
     async def _prove(self, base: Moment, allow: tuple[str, ...] = ()) -> RunState:
         against = "the start of the agent's turn"

@@ -30,7 +30,6 @@ class Note(Value):
     refusals: int = 0
     failing: tuple[str, ...] = ()  # It has been told of these failures, or they are old.
     raised: tuple[str, ...] = ()  # What it hears only once: consents' ids, and functions.
-    proven: tuple[str, str] = ("", "")  # The digest of files that hold, and the word for the human.
 
 
 def note_file(root: Path, conversation: str) -> Path:
