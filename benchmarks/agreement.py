@@ -32,6 +32,7 @@ PLUGINS = [
 ]
 SAVE = "a save, settled"
 WAYS = (SAVE, *final_answers.COMMANDS)
+TURNS = (*WAYS, SAVE, "check", SAVE)  # Users ask in these ways most often.
 COLUMNS = EDITS, RED, UNANSWERED, DIFFERING = "Edits", "pytest is red", "No answer", "It differs"
 QUICK = "A quick verdict differs"
 
@@ -54,10 +55,10 @@ def one_project(way: str, python: Path, seed: str, edits: int, tally: Counter[st
             asyncio.run(save(sample, seed, edits, python, tally))
             return
         for each in final_answers.edit_at_random(sample, random.Random(seed), edits, way, python):
-            tally.update({EDITS: 1, RED: each.plain.is_red, UNANSWERED: not each.is_answered})
+            tally.update({EDITS: 1, RED: each.plain.is_red, UNANSWERED: bool(each.refusal)})
             tally[DIFFERING] += bool(each.contradiction)
-            if each.contradiction:
-                print(f"seed {seed}, {way}, {each.edit}: {each.contradiction}", flush=True)
+            if said := each.contradiction or each.refusal:
+                print(f"seed {seed}, {way}, {each.edit}: {said}", flush=True)
 
 
 def main() -> int:
@@ -65,7 +66,7 @@ def main() -> int:
     parser.add_argument("--pythons", nargs="+", default=[sys.executable], help="they take turns")
     parser.add_argument("--edits", type=int, default=2000)
     parser.add_argument("--seed", default="1")
-    parser.add_argument("--ways", nargs="+", default=WAYS, choices=WAYS)
+    parser.add_argument("--ways", nargs="+", default=TURNS, choices=WAYS)
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # Each project names those that it uses.

@@ -18,7 +18,7 @@ _CONSENT = [f"--allow={kind}" for kind in ("test-change", "lost-test", "settings
 class Answer(NamedTuple):
     edit: str
     plain: Verdict
-    is_answered: bool  # If not, it has refused the edit without saying what the tests do.
+    refusal: str  # It has turned the edit down without saying what the tests do.
     contradiction: str
 
 
@@ -50,11 +50,12 @@ def _edit_and_ask(sample, command, path, text):
         report = sample.verify({path: text}, *_CONSENT)
         write(sample.root, path, text)
         return report
+    session = sample.git("rev-parse", "HEAD")  # Each edit is another agent's.
     if command == "the Stop hook":
-        sample.hook("SessionStart")
+        sample.hook("SessionStart", session)
     write(sample.root, path, text)
     if command == "the Stop hook":
-        return json.loads(sample.hook("Stop") or "{}")
+        return json.loads(sample.hook("Stop", session) or "{}")
     if command == "check":
         return sample.ask("check")
     return sample.ask("verify", "--against", "HEAD", *_CONSENT)
@@ -63,16 +64,16 @@ def _edit_and_ask(sample, command, path, text):
 def _judge(command, report, plain, is_worse):
     if command == "check":
         ours = verdict_in(report)
-        return True, "" if ours == plain else f"{ours}, and pytest has {plain}"
+        return "", "" if ours == plain else f"{ours}, and pytest has {plain}"
     if command == "the Stop hook":
         is_let_go = is_worse and report.get("decision") != "block"
-        return True, f"It lets {plain} go: {report}" if is_let_go else ""
+        return "", f"It lets {plain} go: {report}" if is_let_go else ""
     outcome, said = report["outcome"], f"{report['outcome']}: {report['summary']}"
     if outcome in ("error", "rejected", "blocked"):
-        return False, ""
+        return said, ""
     if is_worse and outcome in ("verified", "passed"):
-        return True, f"{said}; pytest has {plain}"
+        return "", f"{said}; pytest has {plain}"
     if outcome == "failed" and not plain.is_red:
-        return True, f"{said}; pytest passes"
+        return "", f"{said}; pytest passes"
     failing = {each["id"] for each in report["findings"] if each["source"] == "pytest"} - {"pytest"}
-    return True, f"{said}; it differs in {failing ^ plain.failing}" * (failing != plain.failing)
+    return "", f"{said}; it differs in {failing ^ plain.failing}" * (failing != plain.failing)

@@ -118,8 +118,8 @@ class Sample:
     def verify(self, files, *flags):
         return self.ask("verify", "-", *flags, stdin=self.diff(files))
 
-    def hook(self, name):
-        event = {"hook_event_name": name, "session_id": "1", "cwd": str(self.root)}
+    def hook(self, name, session="1"):
+        event = {"hook_event_name": name, "session_id": session, "cwd": str(self.root)}
         return self.cli("hook", stdin=json.dumps(event, ensure_ascii=False)).out
 
     def git(self, *arguments):
