@@ -90,7 +90,7 @@ async def compare_lints(
     # Ruff judges each file alone, so it can have news of the patch's files only.
     untouched = {f.id: f for f in before.lints if f.source == "ruff" and f.path not in paths}
     old_lints = [finding for finding in before.lints if finding.id not in untouched]
-    lints = await checks.diagnose(sides.patched, sorted(paths))
+    lints = await checks.diagnose(sides.patched, checks.setup.tree.python_files(sorted(paths)))
     new, remaining = pair_diagnostics(old_lints, sides.base, lints, sides.patched)
     return new, remaining | untouched
 
