@@ -113,7 +113,7 @@ def time_proofs(app: Application, rounds: int) -> None:
         print(f"  A proof of {name}: {ours:.1f} s, and pytest {plain:.1f} s: {ratio:.2f} times")
 
 
-def use(app: Application, server: postgres.Server | None, rounds: int) -> None:
+def use(app: Application, server: postgres.Server | None) -> None:
     old = app.pytest()  # Some fail for want of the internet.
     failing = asyncio.run(open_and_save(app, server, old))
     broken = failing - old
@@ -129,8 +129,6 @@ def use(app: Application, server: postgres.Server | None, rounds: int) -> None:
         print(f"  verify, the {name}: {result['outcome']}: {result['summary']}")
         assert result["outcome"] == ("failed" if expected else "verified")
         assert {each["id"] for each in result["findings"] if not each["old"]} == expected
-    if rounds:
-        time_proofs(app, rounds)
 
 
 def main() -> None:
@@ -138,6 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(listed), help="by default, all")
     parser.add_argument("--rounds", type=int, default=3, help="of timing; 0 for none")
+    parser.add_argument("--times-only", action="store_true")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as scratch:
@@ -151,7 +150,13 @@ def main() -> None:
             with postgres.running() if variable else contextlib.nullcontext() as server:
                 if server:
                     os.environ[variable] = server.url
-                use(Application(name, listed[name], programs / "greenloop"), server, options.rounds)
+                app = Application(name, listed[name], programs / "greenloop")
+                if not options.times_only:
+                    use(app, server)
+                elif server:
+                    app.cli("grant", "network")
+                if options.rounds:
+                    time_proofs(app, options.rounds)
 
 
 if __name__ == "__main__":
