@@ -66,7 +66,10 @@ export class StatusBar implements vscode.Disposable {
       return;
     }
     const { icon, click, background } = LOOKS[status.state];
-    const about = { uri: status.folder, run_id: status.state === "needs_access" ? null : status.run_id };
+    const about = {
+      uri: status.folder,
+      run_id: status.state === "needs_access" ? null : status.run_id,
+    };
     const isProvisional = status.state === "green" && !status.settled;
     const text = status.state === "off" ? "off, click to start" : status.text;
     const args = click.startsWith("greenloop.") ? [about] : [];

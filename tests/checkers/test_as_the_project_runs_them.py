@@ -97,6 +97,13 @@ def test_another_version_of_ruff_blames_only_real_errors_and_what_a_patch_adds(s
     assert found(sample.ask("check")) == [("script.py", "F821")]
 
 
+def test_settings_may_drop_what_only_another_version_finds_but_not_what_the_patch_adds(sample):
+    sample.ages("import os\n" + GOOD).write({HOOKS: hook(), "ruff.toml": "line-length = 99\n"})
+    quieter = {"ruff.toml": "lint.ignore = ['F401']\n"}
+    assert sample.verify(quieter)["outcome"] == "passed"
+    assert sample.verify(quieter | {"ages.py": "import os\nimport re\n" + GOOD})["consent"]
+
+
 def test_ruff_has_the_projects_paths_and_options_until_they_change(sample):
     files = {"app/a.py": "import os\nprint()\n", "docs/conf.py": "import os\ntags.add('a')\n"}
     sample.ages(GOOD).write({"ruff.toml": "lint.select = ['F', 'T201']\n", **files})

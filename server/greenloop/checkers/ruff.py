@@ -6,6 +6,7 @@ import functools
 import json
 import logging
 import posixpath
+import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -218,7 +219,10 @@ class _Settings:
 
 
 def _is_among(code: str, selectors: Iterable[str]) -> bool:
-    return code != "syntax" and any(each == "ALL" or code.startswith(each) for each in selectors)
+    """`F` selects `F401`, but not `FURB129`. Only pylint's rules have letters below their own."""
+    linter = code.rstrip(string.digits)
+    own = (each for each in selectors if each.rstrip(string.digits) in (linter, "PL", "ALL"))
+    return code != "syntax" and any(each == "ALL" or code.startswith(each) for each in own)
 
 
 async def _newer_rules(copy: Copy, launch: Launch) -> set[str]:

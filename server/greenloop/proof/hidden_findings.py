@@ -10,6 +10,7 @@ from greenloop.proof.baseline import Before
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import Objection
+from greenloop.proof.matching import pair_diagnostics
 from greenloop.runner.ids import family
 from greenloop.runner.results import TestRun
 from greenloop.workspace.snapshot import Snapshot
@@ -31,7 +32,7 @@ def hiding_suppressions(
 
 
 async def hiding_settings(
-    checks: Checks, patch: Patch, read: Sequence[Objection], comparison: Comparison
+    checks: Checks, before: Before, patch: Patch, read: Sequence[Objection], comparison: Comparison
 ) -> list[Objection]:
     """Runs the checks on the patched code under the settings as they were."""
     changes = [each for each in read if each.severity == "note" and each.kind == "settings"]
@@ -45,8 +46,8 @@ async def hiding_settings(
     new_run = comparison.runs.after
     if comparison.runs.selected is not None:
         new_run = await checks.run_patched(patched, None)
-    still_found = {family(each.id) for each in await _findings(checks, patched, new_run)}
-    found = await _findings(checks, as_before, old_run)
+    still_found = {family(each.id) for each in await _findings(checks, before, patched, new_run)}
+    found = await _findings(checks, before, as_before, old_run)
     hidden = [each.id for each in found if family(each.id) not in still_found]
     hidden = [name for name in hidden if name not in comparison.flaky]
     if not hidden:
@@ -55,9 +56,16 @@ async def hiding_settings(
     return [replace(each, what=f"{each.what}, {why}", severity="weakening") for each in changes]
 
 
-async def _findings(checks: Checks, snapshot: Snapshot, tests: TestRun) -> list[Finding]:
-    python_files = checks.setup.tree.python_files(snapshot.files())
-    found = [*tests.findings, *(each.finding for each in await checks.lint(snapshot, python_files))]
+async def _findings(
+    checks: Checks, before: Before, snapshot: Snapshot, tests: TestRun
+) -> list[Finding]:
+    lints = await checks.lint(snapshot, checks.setup.tree.python_files(snapshot.files()))
+    # An advisory finding counts only if the patch adds it, or may have been asked to mend it.
+    _, old = pair_diagnostics(before.lints, checks.base, [each.finding for each in lints], snapshot)
+    is_aimed = before.request.kind != "verify"
+    excused = set() if is_aimed else set(old.values())
+    found = [*tests.findings]
+    found += (each.finding for each in lints if not (each.advisory and each.finding in excused))
     for checker in checks.checkers.installed:
         found += (await checks.checkers.report(checker, snapshot)).findings
     return found

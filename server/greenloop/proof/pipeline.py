@@ -175,7 +175,7 @@ class Prover:
             )
             read = inspection.objections
             hiding = hiding_suppressions(checks, self.before, read, comparison)
-            hiding += await hiding_settings(checks, patch, read, comparison)
+            hiding += await hiding_settings(checks, self.before, patch, read, comparison)
             self._tampering[digest] = replace(found, objections=(*found.objections, *hiding))
         return self._tampering[digest]
 
