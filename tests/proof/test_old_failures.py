@@ -1,6 +1,6 @@
 """A test that fails on both sides is old only if that can be shown."""
 
-from support.projects import GOOD
+from support.projects import BAD, GOOD, TESTS
 
 SAME = "def is_adult(age):\n    return not age < 18\n"
 AGAINST = ("verify", "--against", "HEAD")
@@ -78,3 +78,17 @@ def test_a_failing_parameter_that_gives_way_to_another_has_not_been_fixed(sample
     sample.write({"ages.py": f"ADULTS = [17, 30]\n{GOOD}", "test_ages.py": tests})
     result = sample.verify({"ages.py": f"ADULTS = [20, 30]\n{GOOD}"})
     assert (result["outcome"], result["consent"][0]["kind"]) == ("rejected", "lost-test")
+
+
+def test_a_test_that_could_not_be_collected_before_has_no_old_failure(sample):
+    sample.write({"test_ages.py": TESTS, "test_other.py": "def test_other():\n    pass\n"})
+    result = sample.verify({"ages.py": BAD})
+    assert (result["outcome"], "could hide a break" in result["summary"]) == ("unproven", True)
+
+
+def test_a_change_to_the_env_file_is_neither_old_nor_passed_untried(sample):
+    test = "import os\n\ndef test_speed():\n    assert os.environ['SPEED'] == '3'\n"
+    files = {"greenloop.toml": "env_file = 'vars'\n", "vars": "SPEED=3\n", "test_speed.py": test}
+    sample.ages(GOOD).write(files).commit_all()
+    assert sample.verify({"vars": "SPEED=4\n"})["outcome"] == "unproven"
+    assert sample.write({"vars": "SPEED=4\n"}).ask(*AGAINST)["outcome"] == "failed"

@@ -31,7 +31,8 @@ class Facts:
     denial: Denial | None = None
     confinement_notes: Sequence[str] = ()
     not_old: Sequence[Finding] = ()  # These fail on both sides, and count all the same.
-    never_began: Sequence[str] = ()  # On neither side could these be collected, or set up.
+    never_began: Sequence[str] = ()  # On some side, these could not be collected or set up.
+    untried_env_file: str = ""
     behaviour: Behaviour | None = None
     must_keep_behaviour: bool = False
 
@@ -73,8 +74,12 @@ _VACUOUS = "{} So passing tests are no evidence for it."
 _CRASHES = "Nothing got worse, but pytest does not get through its run: {}"
 _LEAKS = "The tests took {} from your tree, not from the sandbox."
 _NEVER_BEGAN = (
-    "{} cannot be collected or set up, with the change or without it, and so could hide a break. "
+    "{} fails, and cannot be collected or set up without the change, so it could hide a break. "
     "Mend that, or leave it out with pytest_args."
+)
+_UNTRIED = (
+    "The tests took their variables from {} as it is on disk, and not as the patch leaves it. "
+    "Make that edit first."
 )
 _ONLY_IN_CWD = (
     "With the change, only `python -m pytest` can import {}, and `pytest` cannot. Move it, or add "
@@ -121,6 +126,7 @@ def _table(facts: Facts) -> list[Row]:
         Row(crashes, "unproven", _CRASHES.format(_first(crashes))),
         Row(after.leaks, "unproven", _LEAKS.format(some(sorted(after.leaks)))),
         Row(facts.never_began, "unproven", _NEVER_BEGAN.format(some(facts.never_began))),
+        Row(facts.untried_env_file, "unproven", _UNTRIED.format(facts.untried_env_file)),
         Row(only_in_cwd, "unproven", _ONLY_IN_CWD.format(some(only_in_cwd))),
         Row(unknown, "unproven", _UNKNOWN.format(_first(unknown))),
         Row(new_tests and not new_test_turned, "unproven", _PASSES_ANYWAY.format(some(new_tests))),

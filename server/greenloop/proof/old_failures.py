@@ -13,6 +13,7 @@ from greenloop.proof.comparison import Comparison
 from greenloop.runner.ids import covers, needs_whole_suite
 from greenloop.runner.results import TestRun
 from greenloop.workspace.git import Checkout, changed_around
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import read_table
 from greenloop.workspace.walk import is_an_environment, is_left_out
 
@@ -38,10 +39,29 @@ _MIGRATION = re.compile(r"(.*/)?(migrations|alembic)/.*")
 
 
 def that_never_began(comparison: Comparison) -> list[Finding]:
-    """None of such a test's checks was made, on either side."""
-    not_set_up = comparison.runs.after.not_set_up
+    """On one side or both, none of such a test's checks was made."""
+    runs, earlier_ids = comparison.runs, comparison.tests.earlier_ids
+
+    def has_begun(test: str) -> bool:
+        was = earlier_ids.get(test, test)
+        began_before = was in runs.before.results and was not in runs.before.not_set_up
+        return began_before and test not in runs.after.not_set_up
+
     old = (each for each in comparison.tests.old if each.id not in comparison.flaky)
-    return [f for f in old if f.kind in ("collection", "syntax") or f.id in not_set_up]
+    return [
+        each
+        for each in old
+        if each.kind in ("collection", "syntax") or ("::" in each.id and not has_begun(each.id))
+    ]
+
+
+def untried_env_file(checks: Checks, patch: Patch, patched: Snapshot) -> str:
+    """Both sides get their variables from the file as it is on disk."""
+    root, name = checks.base.root, checks.settings.env_file or ""
+    for path in (each for each in patch.paths if root / each == root / name):
+        if patched.read(path) != (root / path).read_bytes():
+            return path
+    return ""
 
 
 async def not_shown_to_be_old(
@@ -86,6 +106,11 @@ async def _what_the_past_shares(checks: Checks, checkout: Checkout, patch: Patch
     """The commit's code runs with today's packages, servers, links and submodules."""
     if lists := [change.path for change in patch.changes if changes_packages(change)]:
         return f"the change to {some(lists)} means that both sides ran with the new packages"
+    env_file = checks.settings.env_file
+    if env_file and (checks.base.root / env_file).stat().st_mtime >= checkout.committed_at:
+        return f"both sides ran with {env_file} as it is now"
+    if own := [change.path for change in patch.changes if _changes_our_settings(change)]:
+        return f"both sides ran with the settings in {some(own)} as they are now"
     migrations = [path for path in patch.paths if _MIGRATION.fullmatch(path)]
     if migrations and not checks.runner.environment.launch.is_isolated:
         return f"both sides may use a database that {some(migrations)} has migrated"
@@ -94,6 +119,14 @@ async def _what_the_past_shares(checks: Checks, checkout: Checkout, patch: Patch
     if around := await changed_around(checks.base.root, checkout.commit):
         return f"both sides ran with {some(around)} as it is now"
     return ""
+
+
+def _changes_our_settings(change: Change) -> bool:
+    if change.path != "pyproject.toml":
+        return change.path == "greenloop.toml"
+    sides = change.before, change.after
+    was, now = (read_table(side, change.path, "tool", "greenloop") for side in sides)
+    return was != now
 
 
 def changes_packages(change: Change) -> bool:

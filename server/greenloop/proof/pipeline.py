@@ -25,7 +25,7 @@ from greenloop.proof.denial import denial_in
 from greenloop.proof.done_when import aims_of, unmet
 from greenloop.proof.evidence import Evidence, gather_evidence, probes_for
 from greenloop.proof.hidden_findings import hiding_settings, hiding_suppressions
-from greenloop.proof.old_failures import not_shown_to_be_old, that_never_began
+from greenloop.proof.old_failures import not_shown_to_be_old, that_never_began, untried_env_file
 from greenloop.proof.original_tests import Tampering, observe_tampering
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
@@ -94,6 +94,7 @@ class Prover:
         await require_dependencies(blocked, checks.setup.interpreter, sides.patched)
         not_old = await self._not_old(patch, comparison)
         facts = replace(facts, not_old=not_old, never_began=[each.id for each in never_began])
+        facts = replace(facts, untried_env_file=untried_env_file(checks, patch, sides.patched))
         if facts.against:
             return decide(facts)
 
