@@ -147,6 +147,7 @@ async def test_unsaved_text_never_has_a_grant(sample, editors, servers):
     verdict = await editor.save_and_check("ages.py")
     await editor.warm()
     assert (verdict["outcome"], servers.have_heard()) == ("passed", [])
+    assert "leaves out the unsaved text in other.py" in verdict["summary"]
 
 
 def test_where_nothing_confines_only_saved_files_run_unasked(sample):

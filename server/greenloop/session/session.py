@@ -40,6 +40,7 @@ class Session:
     ) -> None:
         self.state, self._live = State(), live
         self.project = Project(root, flags, self.state.unsaved, extensions)
+        self._to_be_saved: set[str] = set()  # A check waits for these, though saves start none.
         self._watcher = Watcher(self.project, self.state, self._emit, live)
         self.runs = Runs(self.project, self.state, self._emit, self._watcher)
         self._watcher.stopping = self.runs.wait_for_cancelled
@@ -152,6 +153,8 @@ class Session:
             self._read_settings()
         if self.state.checks_on_save:
             self._watcher.saved(paths, delay)
+        elif self._to_be_saved.intersection(paths):
+            self._check_again(paths)
         elif self.state.offer:
             self._emit(events.FilesSeen(""))  # Nobody looks, so they are taken to have moved.
 
@@ -159,6 +162,8 @@ class Session:
         if self.state.checks_on_save:
             self._changed(paths)
         elif self.state.verdict:  # An earlier verdict must not outlive its files.
+            if self._watcher.reaches_outside:  # Then this check leaves unsaved text out.
+                self._to_be_saved = set(paths) & self.state.unsaved.keys()
             self.check()
 
     def trusted(self) -> None:

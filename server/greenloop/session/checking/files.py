@@ -21,6 +21,7 @@ class Files:
         self._project, self._state, self._emit = project, state, emit
         self.seen: Snapshot | None = None  # By the last check.
         self.unsaved: list[str] = []  # Where that one differs from the disk.
+        self.left_out: list[str] = []  # Where it has the disk's text, and the editor another.
         self.pending: set[str] | None = None  # For the next check to read. None is the whole tree.
         self._looking = asyncio.Lock()
         self._closed = asyncio.Event()
@@ -42,11 +43,13 @@ class Files:
                 raise
             disk = self._project.tree.entries
             self.unsaved = sorted(p for p in buffers if seen.entries.get(p) != disk.get(p))
+            self.left_out = []
             return seen
 
     def leave_out_unsaved(self) -> Snapshot:
         """The files that the last snapshot has found on disk."""
-        self.seen, self.unsaved = self._project.tree.snapshot(changed=()), []
+        self.left_out, self.unsaved = self.unsaved, []
+        self.seen = self._project.tree.snapshot(changed=())
         return self.seen
 
     async def look_again(self, paths: set[str] | None) -> tuple[Snapshot, set[str]] | None:

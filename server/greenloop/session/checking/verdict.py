@@ -115,8 +115,13 @@ def as_less_than_whole(result: CheckResult) -> CheckResult:
     return result.model_copy(update={"summary": summary})
 
 
-def resting_on(result: CheckResult, unsaved: Sequence[str]) -> CheckResult:
+def resting_on(
+    result: CheckResult, unsaved: Sequence[str], left_out: Sequence[str] = ()
+) -> CheckResult:
     """Plain pytest would read the files on disk, so the user must know where ours differ."""
+    if left_out:
+        summary = f"{result.summary} This leaves out the unsaved text in {some(left_out)}."
+        return result.model_copy(update={"summary": summary})
     if not unsaved:
         return result
     summary = f"{result.summary} This rests on unsaved text in {some(unsaved)}."

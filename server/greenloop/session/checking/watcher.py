@@ -274,7 +274,7 @@ class Watcher:
             except GreenloopError as error:  # The other findings stand.
                 update = {"outcome": "error", "summary": str(error), "remedies": error.remedies}
                 result = result.model_copy(update=update)
-        result = resting_on(result, self._files.unsaved)
+        result = resting_on(result, self._files.unsaved, self._files.left_out)
         if request.asked and not self._live:
             result = as_less_than_whole(result)
         suite = self._tester.suite if self._tester and self._live else None
