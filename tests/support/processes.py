@@ -1,5 +1,7 @@
 """Asks after processes, any of which may end in the middle of the question."""
 
+import contextlib
+
 import psutil
 
 HANGS = """
@@ -21,7 +23,8 @@ def status(pid):
 
 def sleeper(mark):
     """The process that has this argument. A confined one does not know its own real number."""
-    for process in psutil.process_iter(["cmdline"]):
-        if str(mark) in (process.info["cmdline"] or ()):
-            return process
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if str(mark) in process.cmdline():
+                return process
     return None
