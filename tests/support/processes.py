@@ -23,8 +23,8 @@ def status(pid):
 
 def sleeper(mark):
     """The process that has this argument. A confined one does not know its own real number."""
-    for process in psutil.process_iter():
+    for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            if str(mark) in process.cmdline():
+            if str(mark) in (process := psutil.Process(pid)).cmdline():
                 return process
     return None
