@@ -60,9 +60,3 @@ class LentHistory:
         if depth := len(self._root.relative_to(top).parts):
             core.append(f"worktree = {'../' * (depth + 1)}")
         (mine / "config").write_text("\n".join(["[core]", *core, "[extensions]", *extensions, ""]))
-
-    def borrowed_objects(self) -> list[Path]:
-        try:
-            return [Path(os.fsdecode((self._mine / "objects/info/alternates").read_bytes()))]
-        except OSError:
-            return []
