@@ -27,7 +27,7 @@ import repair_cases
 import sdists
 from behaviour_refactorings import refactorings
 from greenloop.core.behaviour import Behaviour
-from greenloop.workspace.syntax import first_line, function_nodes
+from greenloop.source.syntax import first_line, function_nodes
 
 TUNED_ON = ("boltons", "humanize", "parse", "click", "sqlparse")
 HELD_OUT = ("voluptuous", "tomlkit", "tabulate")

@@ -5,7 +5,7 @@ import copy
 import textwrap
 from collections.abc import Callable, Iterator
 
-from greenloop.workspace.syntax import FunctionNode, first_line, function_nodes, without_docstring
+from greenloop.source.syntax import FunctionNode, first_line, function_nodes, without_docstring
 
 
 def rename_locals(function: FunctionNode) -> None:

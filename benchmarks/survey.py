@@ -21,7 +21,7 @@ from pathlib import Path
 import sdists
 from greenloop.impact.incremental import IncrementalResults
 from greenloop.runner.store import ResultStore, checks_with
-from greenloop.workspace.syntax import function_nodes, keys_of, without_docstring
+from greenloop.source.syntax import function_nodes, keys_of, without_docstring
 
 _PLUGIN = """
 import json, os

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenloop.workspace.syntax import parse
+from greenloop.source.syntax import parse
 
 FILLER = "# " + "-" * 1600 + "\n"
 PARTS = [

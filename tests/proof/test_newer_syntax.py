@@ -12,9 +12,9 @@ from greenloop.core.edits import Edit
 from greenloop.impact.outline import read_outline
 from greenloop.proof import guard
 from greenloop.proof.changes.statements import changed_statements
-from greenloop.workspace import parser
-from greenloop.workspace.newer_python import newer_python as reader
-from greenloop.workspace.syntax import faulty_line, functions, parse, unparse
+from greenloop.source import parser
+from greenloop.source.newer_python import newer_python as reader
+from greenloop.source.syntax import faulty_line, functions, parse, unparse
 from greenloop.workspace.tree import Tree
 from support.agreement import open_for_agreement, plain_pytest
 from support.programs import newer_python

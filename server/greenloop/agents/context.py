@@ -20,8 +20,8 @@ from greenloop.core.plan import Task
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, fenced, headline, some
 from greenloop.runner.ids import is_test_module
+from greenloop.source.syntax import parse
 from greenloop.workspace.replace import numbered
-from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import is_binary, legible, read_text, split_lines
 
 _AROUND = 10  # lines on each side of a place

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from greenloop.workspace.syntax import parse
+from greenloop.source.syntax import parse
 
 _MOST_OF_A_GOAL = 40
 

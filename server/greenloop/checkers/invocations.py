@@ -14,8 +14,8 @@ import yaml
 from pathspec import GitIgnoreSpec
 
 from greenloop.runner.subprojects import is_project_folder
+from greenloop.source.syntax import last_name, parse
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import last_name, parse
 from greenloop.workspace.tool_config import read_table
 
 HOOKS_FILE = ".pre-commit-config.yaml"

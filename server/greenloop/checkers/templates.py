@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from greenloop.runner.subprojects import holds_tests
+from greenloop.source.syntax import parse
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import parse
 
 # Strings and comments come first, since a placeholder inside one leaves the file valid Python.
 _PIECE = re.compile(

@@ -11,8 +11,8 @@ from greenloop.impact.impact import Impact
 from greenloop.impact.index import Index
 from greenloop.impact.readers import Readers
 from greenloop.runner import inputs
+from greenloop.source.syntax import keys_of
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import keys_of
 from greenloop.workspace.tool_config import read_table
 
 # Python or pytest reads these before anything is recorded, or in C.

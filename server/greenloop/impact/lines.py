@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import CodeType
 
+from greenloop.source.syntax import BLOCKS, FunctionNode, first_line, is_constant, try_compile
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, is_constant, try_compile
 
 _COMPOUND = (
     ast.If,

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from greenloop.impact.scopes import Scope, scope_of
-from greenloop.workspace.syntax import FunctionNode, is_constant, last_name, unparse
+from greenloop.source.syntax import FunctionNode, is_constant, last_name, unparse
 
 # Code can also reach a name that it has computed, or by listing all names.
 ANY_GLOBAL, ANY_OF_SELF, ANY_ATTRIBUTE = "?globals", "?self", "?"

@@ -18,9 +18,9 @@ from greenloop.runner import inputs
 from greenloop.runner.ids import is_conftest, is_test_module
 from greenloop.runner.messages import Swap
 from greenloop.runner.swaps import BodyEdit, function_in
+from greenloop.source.syntax import Function, is_generator, keys_of, parse, try_compile
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import Function, is_generator, keys_of, parse, try_compile
 from greenloop.workspace.templates import is_template
 from greenloop.workspace.text import source_of
 

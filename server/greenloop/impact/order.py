@@ -7,8 +7,8 @@ from collections.abc import Container, Iterable
 from greenloop.impact.dependency_map import DependencyMap
 from greenloop.impact.impact import Impact
 from greenloop.runner.ids import family, file_of
+from greenloop.source.syntax import functions, keys_of
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.syntax import functions, keys_of
 
 _DEFINITION = re.compile(r"\s*(?:def |class )(\w+)|\s{0,4}(\w+)\s*(?::[^=]+)?=[^=]")
 

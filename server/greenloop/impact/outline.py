@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from greenloop.impact.mentions import Code, read_code
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     BLOCKS,
     FunctionNode,
     alias_name,

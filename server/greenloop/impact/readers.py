@@ -12,7 +12,7 @@ from greenloop.impact.mentions import ANY_ATTRIBUTE, ANY_GLOBAL, ANY_OF_SELF, WO
 from greenloop.impact.outline import Classes, Definition, FunctionBody, Outline
 from greenloop.runner import inputs
 from greenloop.runner.ids import family, file_of, is_a_doctest, is_conftest, is_test_module
-from greenloop.workspace.syntax import keys_of
+from greenloop.source.syntax import keys_of
 
 # pytest, Python or a library looks for these by itself.
 _FOR_PYTEST = re.compile(r"pytest.*|(set_?up|tear_?down).*|load_tests|runTest", re.IGNORECASE)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FunctionNode,
     defaults,
     function_nodes,

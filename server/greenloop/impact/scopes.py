@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
-from greenloop.workspace.syntax import FunctionNode, last_name
+from greenloop.source.syntax import FunctionNode, last_name
 
 _COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 # These give an object that others hold too. Any other call is taken to make a new one.

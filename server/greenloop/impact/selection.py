@@ -16,8 +16,8 @@ from greenloop.runner import inputs
 from greenloop.runner.ids import file_of, is_test_module
 from greenloop.runner.messages import Swap
 from greenloop.runner.swaps import inner_edit
+from greenloop.source.syntax import functions
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import functions
 from greenloop.workspace.text import source_of
 
 MOST_FILES = 50  # A larger change, such as a branch switch, simply affects everything.

@@ -16,8 +16,8 @@ from greenloop.runner.ids import covers, file_of, is_test_module
 from greenloop.runner.messages import Job, Touched
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import Supervision
+from greenloop.source.syntax import functions, keys_of
 from greenloop.workspace.secrets import HiddenFiles
-from greenloop.workspace.syntax import functions, keys_of
 
 _TRACING_SECONDS = 45
 

@@ -20,7 +20,7 @@ from greenloop.workspace.spelling import real_path
 from greenloop.workspace.tool_config import config_above, config_in
 from greenloop.workspace.tree import Tree
 
-PROBE = Path(__file__).with_name("probe")
+PROBE = Path(__file__).parents[1] / "probe"
 
 
 @dataclass(frozen=True)

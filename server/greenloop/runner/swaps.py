@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 
 from greenloop.runner.messages import Body, Swap
-from greenloop.workspace import syntax
+from greenloop.source import syntax
+from greenloop.source.syntax import Function, FunctionNode, first_line, parse
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.syntax import Function, FunctionNode, first_line, parse
 from greenloop.workspace.text import split_lines
 
 

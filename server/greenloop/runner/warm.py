@@ -10,8 +10,8 @@ from greenloop.runner.messages import Collected, Job, Swap
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import CannotSwap, Starter, fresh
 from greenloop.runner.swaps import body_edit
+from greenloop.source.syntax import keys_of
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import keys_of
 from greenloop.workspace.text import source_of
 
 

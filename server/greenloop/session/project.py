@@ -19,7 +19,7 @@ from greenloop.history.log import log_event, open_log
 from greenloop.runner.interpreter import find_interpreter
 from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import find_subprojects
-from greenloop.workspace.newer_python import newer_python
+from greenloop.source.newer_python import newer_python
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import data_folder

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 from greenloop.core.findings import TESTS, Finding
 from greenloop.runner.ids import family, file_of
 from greenloop.session.state import State
+from greenloop.source.syntax import functions
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import functions
 from greenloop.workspace.text import source_of
 
 

@@ -3,7 +3,7 @@
 import re
 
 from greenloop.core.edits import Change
-from greenloop.workspace.syntax import cached_per_file, faulty_line
+from greenloop.source.syntax import cached_per_file, faulty_line
 from greenloop.workspace.text import source_of
 
 # As in Jinja and its like, Mako and ERB, `string.Template`, Autoconf, `%` and `str.format`.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from greenloop.core.behaviour import RAISES, Pin
 from greenloop.core.errors import Refused
-from greenloop.workspace.syntax import parse, value_of
+from greenloop.source.syntax import parse, value_of
 
 _BUILT_BY = re.compile(r"(?:datetime\.(date|time|datetime|timedelta)|Fraction)\([^.]*\)")
 _A_DECIMAL = re.compile(r"Decimal\('[-\d.E+]+'\)")

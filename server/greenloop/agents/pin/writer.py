@@ -16,8 +16,7 @@ from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
 from greenloop.impact.index import module_name
 from greenloop.runner.ids import family, file_of, is_test_module
-from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FunctionNode,
     dotted_name,
     function_nodes,
@@ -26,6 +25,7 @@ from greenloop.workspace.syntax import (
     parse,
     unparse,
 )
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import decode, split_lines, usual_indent, usual_line_end
 
 _LONGEST_NAME = 50

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from greenloop.agents.repair.familiarity import Familiarity
 from greenloop.agents.repair.source import Source, Splice, spliced
 from greenloop.core.edits import Edit
-from greenloop.workspace.syntax import FunctionNode, unparse
+from greenloop.source.syntax import FunctionNode, unparse
 from greenloop.workspace.text import decode
 
 _MOST_FILES = 40  # that are parsed to answer one question

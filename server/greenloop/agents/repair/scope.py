@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from greenloop.agents.repair.source import Source
-from greenloop.workspace.syntax import FunctionNode, last_name, parameters, unparse
+from greenloop.source.syntax import FunctionNode, last_name, parameters, unparse
 
 Kind = Literal["number", "text", "list", "set", "dict", "bool", "callable", ""]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from greenloop.core.words import headline
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     BLOCKS,
     FORMATTED_STRINGS,
     FORMATTED_VALUES,

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from greenloop.workspace.syntax import last_name, parse, unparse
+from greenloop.source.syntax import last_name, parse, unparse
 
 _EXPECTS = re.compile(r"(assert)?(raises|warns|Raises|Warns|Logs)(Regex)?|deprecated_call|subTest")
 _OF_UNITTEST = re.compile(r"assert[A-Z]\w*")

@@ -9,8 +9,7 @@ from typing import Any
 from greenloop.core.edits import Change
 from greenloop.proof.changes.statements import changed_statements
 from greenloop.runner.evaluator import LINES_PER_FILE, Observation
-from greenloop.workspace.diffs import line_mapper
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FunctionNode,
     first_line,
     function_nodes,
@@ -19,6 +18,7 @@ from greenloop.workspace.syntax import (
     type_parameters,
     without_docstring,
 )
+from greenloop.workspace.diffs import line_mapper
 from greenloop.workspace.text import source_of
 
 

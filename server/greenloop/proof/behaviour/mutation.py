@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from greenloop.proof.behaviour.examples import Example, imports_for
 from greenloop.proof.behaviour.parameters import Parameters
 from greenloop.proof.behaviour.values import Values, simpler, written
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FORMATTED_STRINGS,
     first_line,
     last_name,

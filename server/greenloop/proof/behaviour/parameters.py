@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
 from greenloop.proof.behaviour.focus import Focus
-from greenloop.workspace.syntax import FunctionNode, defaults, function_nodes, last_name, unparse
+from greenloop.source.syntax import FunctionNode, defaults, function_nodes, last_name, unparse
 
 _BY_TYPE = {
     "None": ("None",),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from greenloop.impact.index import module_name
 from greenloop.proof.behaviour.focus import Focus
-from greenloop.workspace.syntax import last_name
+from greenloop.source.syntax import last_name
 
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}")
 _MOST_TERMS = 80

@@ -13,8 +13,7 @@ from greenloop.proof.behaviour.examples import Example, carve
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.behaviour.relevance import relevance
 from greenloop.runner.ids import family, file_of
-from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FunctionNode,
     dotted_name,
     function_nodes,
@@ -22,6 +21,7 @@ from greenloop.workspace.syntax import (
     parameters,
     parse,
 )
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
 
 _MOST_FILES = 4  # Each must be collected four times.

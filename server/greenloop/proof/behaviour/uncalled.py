@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from greenloop.proof.behaviour.examples import Example, imports_for
 from greenloop.proof.behaviour.focus import Subject
 from greenloop.proof.behaviour.parameters import Parameters
-from greenloop.workspace.syntax import FunctionNode, last_name
+from greenloop.source.syntax import FunctionNode, last_name
 
 _COPYING = ("__copy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 _SPECIAL = {

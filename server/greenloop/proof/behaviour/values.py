@@ -10,7 +10,7 @@ from typing import Any
 
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.behaviour.patterns import texts_for
-from greenloop.workspace.syntax import is_constant, value_of
+from greenloop.source.syntax import is_constant, value_of
 
 _ODD_CHARACTERS = " \n\t\\'\".,;:-+_/()[]{}<>#%*=0é漢"
 _TOKEN = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)

@@ -11,8 +11,7 @@ from greenloop.core.edits import Change
 from greenloop.proof.changes.statements import Code, code_of
 from greenloop.proof.guard import FileRoles
 from greenloop.proof.guard.module import Module, defined, module_of
-from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FunctionNode,
     dotted_name,
     function_nodes,
@@ -20,6 +19,7 @@ from greenloop.workspace.syntax import (
     last_name,
     unparse,
 )
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
 
 _SETTINGS_SUFFIXES = (".toml", ".cfg", ".ini", ".yaml", ".yml", ".json")

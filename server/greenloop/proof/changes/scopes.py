@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from greenloop.workspace.syntax import BLOCKS, FunctionNode, first_line, is_constant, unparse
+from greenloop.source.syntax import BLOCKS, FunctionNode, first_line, is_constant, unparse
 
 _NO_MEANING = ("kind", "type_comment", "simple")  # Such as the `u` of `u"text"`.
 

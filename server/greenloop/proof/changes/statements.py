@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from greenloop.proof.changes.scopes import Scope, Statement, lambdas_in, scopes_of, shape_of
+from greenloop.source.syntax import FunctionNode, first_line, is_constant, parse, unparse
 from greenloop.workspace.diffs import hunks
-from greenloop.workspace.syntax import FunctionNode, first_line, is_constant, parse, unparse
 from greenloop.workspace.text import split_lines
 
 TOP_LEVEL = "<module>"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from greenloop.proof.guard.module import words_in
 from greenloop.proof.guard.normal import without_local_names
 from greenloop.proof.guard.objection import Severity
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FunctionNode,
     alias_name,
     is_generator,

@@ -12,7 +12,7 @@ from greenloop.proof.guard.normal import normal
 from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.proof.guard.renames import Renames
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.workspace.syntax import parse
+from greenloop.source.syntax import parse
 from greenloop.workspace.text import source_of
 
 

@@ -11,8 +11,8 @@ from greenloop.proof.guard.module import Module, defined, module_of, words_in
 from greenloop.proof.guard.objection import Objection, Severity
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.runner.ids import family
+from greenloop.source.syntax import function_nodes
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import function_nodes
 
 # The edges of a domain, which honest code singles out all the time.
 _EDGES = {"0", "1", "-1", "0.0", "''", "b''", "()", "{}"}

@@ -6,8 +6,8 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from greenloop.workspace.newer_python import newer_python
-from greenloop.workspace.syntax import FunctionNode, alias_name, is_constant, parse, unparse
+from greenloop.source.newer_python import newer_python
+from greenloop.source.syntax import FunctionNode, alias_name, is_constant, parse, unparse
 from greenloop.workspace.text import source_of
 
 Import = ast.Import | ast.ImportFrom

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from greenloop.proof.guard.module import Import, Module, is_prose
 from greenloop.proof.guard.renames import Renames
-from greenloop.workspace.syntax import FunctionNode, type_parameters, unparse
+from greenloop.source.syntax import FunctionNode, type_parameters, unparse
 
 Node = TypeVar("Node", bound=ast.AST)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from greenloop.proof.guard.module import Module, Pairs, Scope, defined
-from greenloop.workspace.syntax import FunctionNode, parameters, unparse
+from greenloop.source.syntax import FunctionNode, parameters, unparse
 
 _LIKE = 0.6  # a renamed function may be mended at the same time
 _MOST_COMPARED = 40

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from greenloop.core.edits import Change
 from greenloop.proof.guard.objection import Objection, Objections
-from greenloop.workspace.syntax import comments
+from greenloop.source.syntax import comments
 from greenloop.workspace.text import source_of
 
 _SILENCER = re.compile(

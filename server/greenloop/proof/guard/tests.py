@@ -22,7 +22,7 @@ from greenloop.proof.guard.normal import normal
 from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.proof.guard.renames import Renames
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.workspace.syntax import FunctionNode, first_line, unparse
+from greenloop.source.syntax import FunctionNode, first_line, unparse
 
 # Names that pytest or unittest act on by themselves.
 _SPECIAL = re.compile(

@@ -19,7 +19,7 @@ from greenloop.proof.guard.module import (
 )
 from greenloop.proof.guard.objection import Objection, Objections, Severity
 from greenloop.proof.guard.roles import FileRoles
-from greenloop.workspace.syntax import FunctionNode, parameters, unparse
+from greenloop.source.syntax import FunctionNode, parameters, unparse
 
 _DETECTS = "makes the code detect that it is being tested"
 _INSPECTS = "makes the code inspect its caller"

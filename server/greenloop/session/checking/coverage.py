@@ -14,8 +14,7 @@ from greenloop.runner.results import Strategy, TestResult
 from greenloop.session.checking.tracing import Tested
 from greenloop.session.events import Covered, Covering, Emit, FunctionCoverage
 from greenloop.session.state import State
-from greenloop.workspace.diffs import line_mapper
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     Function,
     first_line,
     function_nodes,
@@ -25,6 +24,7 @@ from greenloop.workspace.syntax import (
     keys_of,
     parse,
 )
+from greenloop.workspace.diffs import line_mapper
 from greenloop.workspace.text import source_of, split_lines
 
 _MOST_CLOSED_FILES = 10  # Their traces are kept, as the user is likely to come back to them.

@@ -26,8 +26,8 @@ from greenloop.session.checking.settler import Settler, take_plain_run
 from greenloop.session.checking.tracing import Tested
 from greenloop.session.checking.verdict import syntax_verdict, tests_verdict
 from greenloop.session.events import Suite
+from greenloop.source.syntax import functions
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import functions
 from greenloop.workspace.text import source_of
 
 MOST_WARM = 6  # Each subproject costs two processes, so with more of them all start afresh.

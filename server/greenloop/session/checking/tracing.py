@@ -8,8 +8,8 @@ from greenloop.runner.messages import Job
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.supervisor import Supervision
+from greenloop.source.syntax import Function, keys_of
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import Function, keys_of
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from greenloop.runner.results import TestResult
 from greenloop.session.checking.tracing import Tested
 from greenloop.session.events import Emit, ValuesSeen, ValuesWanted, Warned
 from greenloop.session.state import State
+from greenloop.source.syntax import functions
 from greenloop.workspace.diffs import line_mapper
-from greenloop.workspace.syntax import functions
 from greenloop.workspace.text import source_of
 
 _MOST_TESTS = 10

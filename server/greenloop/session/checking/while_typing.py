@@ -16,8 +16,8 @@ from greenloop.session.checking.verdict import resting_on, without_denials
 from greenloop.session.events import Emit, TypingChecked, Warned
 from greenloop.session.project import Project
 from greenloop.session.state import State
+from greenloop.source.syntax import functions
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import functions
 from greenloop.workspace.text import source_of
 
 PAUSE_SECONDS = 0.5

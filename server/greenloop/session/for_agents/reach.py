@@ -12,7 +12,7 @@ from greenloop.runner.ids import family, file_of
 from greenloop.session.checking.coverage import statements_in
 from greenloop.session.checking.tracing import Tested
 from greenloop.session.for_agents.briefing import fitted
-from greenloop.workspace.syntax import Function, function_nodes, functions, keys_of, parse
+from greenloop.source.syntax import Function, function_nodes, functions, keys_of, parse
 from greenloop.workspace.text import lines_of, source_of
 
 _TARGET = re.compile(r"(?P<path>.*?)(?::(?P<line>\d{1,9})|::?(?P<name>[\w.:]+))?", re.DOTALL)

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from greenloop.source.syntax import parse
 from greenloop.workspace.secrets.names import ENV_FILE, SECRET_NAME, URL_PASSWORD, random_words
 from greenloop.workspace.secrets.variables import read_env_file
-from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import is_binary, read_text
 
 _SHORTEST_VARIABLE = 8  # The environment has many a flag under a name such as `AUTH_RETRIES`.

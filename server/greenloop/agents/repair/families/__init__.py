@@ -20,7 +20,7 @@ from greenloop.agents.repair.families import (
 )
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutation, Source, Statement
-from greenloop.workspace.syntax import is_constant
+from greenloop.source.syntax import is_constant
 
 _FAMILIES = (operators, constants, bounds, names, calls, conditions, statements, flow, patterns)
 

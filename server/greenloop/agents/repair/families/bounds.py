@@ -5,7 +5,7 @@ import ast
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import POWER, SUM, Mutations, binding
-from greenloop.workspace.syntax import last_name
+from greenloop.source.syntax import last_name
 
 _PLAIN = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.BinOp)
 

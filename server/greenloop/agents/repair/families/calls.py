@@ -6,7 +6,7 @@ import itertools
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Kind, Scope
 from greenloop.agents.repair.source import SUM, Mutation, Mutations, Source, binding
-from greenloop.workspace.syntax import last_name, parameters
+from greenloop.source.syntax import last_name, parameters
 
 _SYMMETRIC = ("min", "max", "isinstance", "getattr", "hasattr", "setattr")
 _CONVERSIONS: dict[Kind, tuple[str, ...]] = {

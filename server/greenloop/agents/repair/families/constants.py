@@ -8,7 +8,7 @@ from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.families.operators import boundary
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import ATOM, SIGN, Mutation, Mutations
-from greenloop.workspace.syntax import FORMATTED_STRINGS
+from greenloop.source.syntax import FORMATTED_STRINGS
 
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _FIELD = re.compile(r"\{[^{}]*\}")

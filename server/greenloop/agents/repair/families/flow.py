@@ -5,7 +5,7 @@ import ast
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutation, Mutations, Source
-from greenloop.workspace.syntax import unparse
+from greenloop.source.syntax import unparse
 from greenloop.workspace.text import bare
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)

@@ -7,7 +7,7 @@ import re
 from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import Mutations
-from greenloop.workspace.syntax import FunctionNode, last_name, unparse
+from greenloop.source.syntax import FunctionNode, last_name, unparse
 
 _CONFUSED = """
     min max, any all, int float round, floor ceil round, sorted reversed list, list tuple set,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutations
-from greenloop.workspace.syntax import last_name
+from greenloop.source.syntax import last_name
 
 _LOOKS_LIKE_ONE = re.compile(r"\\[dwsb]|\[\^?[^\]]*\w-\w[^\]]*\]|\(\?[:P=!<]|\.[*+]")
 _PLAIN_STRING = re.compile(r"""[rR]?(['"])((?:(?!\1).)*)\1""")

@@ -5,7 +5,7 @@ import ast
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Kind, Scope
 from greenloop.agents.repair.source import Mutation, Mutations
-from greenloop.workspace.syntax import FunctionNode
+from greenloop.source.syntax import FunctionNode
 
 _EMPTY: dict[Kind, str] = {"number": "0", "text": '""', "list": "[]", "dict": "{}", "bool": "False"}
 _ADDERS: dict[Kind, str] = {"list": "append", "set": "add"}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.source import Mutations, Source
-from greenloop.workspace.syntax import line_for_an_import, unparse
+from greenloop.source.syntax import line_for_an_import, unparse
 
 # Only these are looked into, as importing them does nothing.
 COMMON_MODULES = (

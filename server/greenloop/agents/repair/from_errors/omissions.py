@@ -8,7 +8,7 @@ from greenloop.agents.repair.families.calls import with_argument
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import POWER, Mutation, Mutations, Source
-from greenloop.workspace.syntax import FunctionNode, last_name, parameters
+from greenloop.source.syntax import FunctionNode, last_name, parameters
 from greenloop.workspace.text import bare
 
 _PATHS = r"'\w*Path' (object|and)|not \"?\w*Path"

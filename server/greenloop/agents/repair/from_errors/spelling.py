@@ -12,7 +12,7 @@ from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.from_errors.imports import COMMON_MODULES, module_name
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import Mutation, Mutations, Source, Splice
-from greenloop.workspace.syntax import FunctionNode, parameters, unparse
+from greenloop.source.syntax import FunctionNode, parameters, unparse
 
 _MOST = 6
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from greenloop.core.edits import Edit
 from greenloop.core.findings import Finding
 from greenloop.core.words import count, some
+from greenloop.source.syntax import parse
 from greenloop.workspace.diffs import Hunk, hunks
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.syntax import parse
 from greenloop.workspace.text import source_of
 
 SECONDS = 10

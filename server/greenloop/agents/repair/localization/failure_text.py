@@ -10,7 +10,7 @@ from greenloop.agents.repair.localization.coverage import words_of
 from greenloop.agents.repair.localization.slicing import step_nodes
 from greenloop.core.findings import Finding
 from greenloop.runner.ids import family, file_of
-from greenloop.workspace.syntax import last_name
+from greenloop.source.syntax import last_name
 
 _MOST_FAILURES, _MOST_STEPS = 20, 5
 _MOST_TEXT = 20_000

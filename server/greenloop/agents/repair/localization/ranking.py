@@ -13,14 +13,14 @@ from greenloop.agents.repair.localization.failure_text import FailureText, text_
 from greenloop.agents.repair.localization.statements import Statement, Variable, names, statements
 from greenloop.core.findings import Finding, Suspect
 from greenloop.runner.ids import family
-from greenloop.workspace.snapshot import PathTest
-from greenloop.workspace.syntax import (
+from greenloop.source.syntax import (
     FunctionNode,
     defaults,
     is_constant,
     unparse,
     without_docstring,
 )
+from greenloop.workspace.snapshot import PathTest
 
 MOST_SUSPECTS = 1500
 _MOST_MODULES = 30  # that are read for what they do at import

@@ -7,8 +7,8 @@ import ast
 import functools
 from collections.abc import Sequence
 
-from greenloop.workspace import syntax
-from greenloop.workspace.syntax import FunctionNode, first_line, parse, unparse
+from greenloop.source import syntax
+from greenloop.source.syntax import FunctionNode, first_line, parse, unparse
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)

@@ -5,7 +5,7 @@ import functools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from greenloop.workspace.syntax import FunctionNode, first_line, inner_statements, parse
+from greenloop.source.syntax import FunctionNode, first_line, inner_statements, parse
 
 
 class Variable(NamedTuple):

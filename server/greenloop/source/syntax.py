@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, TypeVar
 
-from greenloop.workspace import parser
-from greenloop.workspace.newer_python import newer_python
+from greenloop.source import parser
+from greenloop.source.newer_python import newer_python
 
 Answer = TypeVar("Answer")
 

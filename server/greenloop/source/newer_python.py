@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from greenloop.workspace import parser
+from greenloop.source import parser
 
 Answer = TypeVar("Answer")
 Python = tuple[tuple[int, int], Path]  # its version, and its program
