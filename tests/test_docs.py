@@ -1,10 +1,14 @@
 """Holds the reference pages to the code."""
 
+import inspect
 import re
 import runpy
 from pathlib import Path
 
+import greenloop
 from greenloop.cli.main import parser
+from greenloop.lsp.arguments import Arguments
+from greenloop.lsp.server import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,6 +26,22 @@ def test_the_commands_and_flags_are_those_of_the_page():
     flags = {flag for each in commands.values() for flag in each._option_string_actions}
     listed = re.findall(r"^\| `([-\w]+)", page.partition("## Outcomes")[0], re.MULTILINE)
     assert set(listed) == {*commands, *flags} - {"-h", "--help", "--stdio"}
+
+
+def test_the_python_names_on_the_page_exist():
+    section = (ROOT / "docs" / "command-line.md").read_text("utf-8").partition("## Python")[2]
+    shown = {*re.findall(r"greenloop\.(\w+)", section), *re.findall(r"`([A-Z]\w+)`", section)}
+    assert shown and shown <= set(greenloop.__all__)
+    members = {*inspect.signature(greenloop.run).parameters, *dir(greenloop.RunState())}
+    assert set(re.findall(r"`([a-z_]+)`", section)) - members <= {"error"}
+
+
+def test_the_editors_commands_and_their_arguments_are_those_of_the_page():
+    page = (ROOT / "docs" / "protocol.md").read_text("utf-8")
+    rows = dict(re.findall(r"^\| `greenloop\.(\w+)` \|(.*?)\|", page, re.MULTILINE))
+    assert rows.keys() == set(COMMANDS)
+    arguments = set(re.findall(r"`(\w+)`", "".join(rows.values())))
+    assert arguments | {"uri", "turn"} == Arguments.model_fields.keys()
 
 
 def test_links_lead_somewhere():

@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from greenloop.core.edits import Edit
-    from greenloop.core.execution import Blocker, Brief, ExecutorOutput
+    from greenloop.core.execution import Brief, ExecutorOutput
     from greenloop.core.findings import Finding
     from greenloop.core.plan import DoneWhen, Plan, Task
     from greenloop.core.protocols import Check, Executor, Planner, Workbench
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from greenloop.library import arun, run
 
 __all__ = [
-    "Blocker",
     "Brief",
     "Check",
     "DoneWhen",

@@ -139,7 +139,11 @@ def some(values):
         some(st.booleans()),
     ),
     limits=st.builds(
-        Limits, retries=st.integers(0, 3), replans=st.integers(0, 4), iters=st.integers(1, 12)
+        Limits,
+        retries=st.integers(0, 3),
+        replans=st.integers(0, 4),
+        iters=st.integers(1, 12),
+        **dict.fromkeys(("seconds", "tokens", "dollars"), st.just(10**9)),
     ),
     rungs=st.sampled_from(
         [["builtin"], ["weak"], ["weak", "strong"], ["builtin", "weak", "strong"]]

@@ -76,7 +76,8 @@ from greenloop.session import session
 
 write = session.write_patch
 session.write_patch = lambda *given: (write(*given), os._exit(9))
-main(["apply"])
+sys.argv[1:] = ["apply"]
+main()
 """
 
 

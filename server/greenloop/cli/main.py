@@ -4,7 +4,7 @@ import argparse
 import gc
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NoReturn
 
 from greenloop import __version__
@@ -138,9 +138,9 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def main(argv: Sequence[str] | None = None) -> NoReturn:
+def main() -> NoReturn:
     gc.set_threshold(250_000)  # imports make many objects and no garbage
-    arguments = parser().parse_args(argv)
+    arguments = parser().parse_args()
     try:
         if arguments.command == "serve":
             from greenloop.lsp.server import serve

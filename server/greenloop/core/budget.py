@@ -1,7 +1,5 @@
 """A run's limits, and what it has spent of them."""
 
-import sys
-
 from greenloop.core.errors import Action, BudgetSpent
 from greenloop.core.value import Value
 
@@ -10,9 +8,9 @@ class Limits(Value):
     retries: int
     replans: int
     iters: int
-    seconds: float = sys.maxsize  # No limit. The defaults that users get are those of `Settings`.
-    tokens: int = sys.maxsize
-    dollars: float = sys.maxsize
+    seconds: float
+    tokens: int
+    dollars: float
 
 
 class Usage(Value):

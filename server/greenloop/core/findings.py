@@ -27,7 +27,6 @@ Kind = Literal[
 ]
 TESTS = "pytest"
 _VALUES = re.compile(r"'[^']*'|\"[^\"]*\"|-?\d[\w.]*")
-NEEDS_CONSENT = "consent"  # The code of an objection that the user may overrule.
 
 
 class Frame(Value):

@@ -1,4 +1,4 @@
-"""The JSON of `--json` and `greenloop/verdict`. Keys may be added, but never taken away."""
+"""The JSON of `--json` and `greenloop/verdict`."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from greenloop.core.consent import ID_LENGTH, Consent, ConsentKind
 from greenloop.core.edits import Patch
-from greenloop.core.findings import NEEDS_CONSENT, Finding
+from greenloop.core.findings import Finding
 from greenloop.core.plan import Request
 from greenloop.proof.guard import Objection
 from greenloop.runner.ids import family, file_of
@@ -41,8 +41,7 @@ class Permissions:
             kind: ConsentKind = "test-change" if path in edited else "lost-test"
             message = loss.message.replace(loss.id, test) if "::" in test else loss.message
             item = self._item(kind if "::" in test else "settings", loss.path, loss.line, message)
-            update = {"code": NEEDS_CONSENT, "consent": item, "weakens": True}
-            found.append(loss.model_copy(update=update))
+            found.append(loss.model_copy(update={"consent": item, "weakens": True}))
         return found
 
     def _finding(self, objection: Objection) -> Finding:
@@ -52,7 +51,6 @@ class Permissions:
             source="greenloop",
             id=f"{objection.path}:{objection.line}",
             kind="tampering",
-            code=NEEDS_CONSENT if item else "",
             path=objection.path,
             line=objection.line,
             message=f"The patch {objection.what}.{asking}",
