@@ -66,7 +66,7 @@ export function Consents({ page, take }: { page: Page; take: Take }) {
         <button
           class="primary"
           disabled={!ticked.length}
-          onClick={() => take(approve, { allow: ticked, allow_test_changes: false })}
+          onClick={() => take(approve, { allow: ticked })}
         >
           Allow {ticked.length} of {page.consents.length}, and go on
         </button>

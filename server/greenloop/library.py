@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec
 
+from greenloop.core.consent import with_test_changes
 from greenloop.core.errors import Action, GreenloopError, with_advice
 from greenloop.core.plan import Request
 from greenloop.core.protocols import Check, Executor, Planner
@@ -21,7 +22,6 @@ _ADVICE = {
     Action.SET_API_KEY: "Set ANTHROPIC_API_KEY to a valid key.",
     Action.CHOOSE_EXECUTOR: "Or pass an `executor`.",
     Action.CHOOSE_PYTHON: "Or pass another interpreter as `python`.",
-    Action.ALLOW_TEST_CHANGES: "To consent, pass `allow_test_changes=True`.",
     Action.APPROVE_TEST_CHANGES: "To consent, pass `allow_test_changes=True`.",
     Action.ALLOW_ITEMS: "To consent, pass the id or the kind of each of `consents` in `allow`.",
     Action.APPROVE_ITEMS: "To consent, pass the id or the kind of each of `consents` in `allow`.",
@@ -49,13 +49,8 @@ async def arun(
     """
     flags = {"max_iters": max_iters, "python": python and os.fspath(python)}
     named, own = (executor, None) if isinstance(executor, str) else (None, executor)
-    request = Request(
-        kind="run",
-        goal=goal,
-        executor=named,
-        allow_test_changes=allow_test_changes,
-        allow=tuple(allow),
-    )
+    consents = with_test_changes(allow, allow_test_changes)
+    request = Request(kind="run", goal=goal, executor=named, allow=consents)
     state = RunState(request=request)
     try:
         async with Session(workspace, flags, Extensions(planner, own, checks)) as session:

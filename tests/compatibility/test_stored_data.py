@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from greenloop.history.journal import Journal
+from greenloop.history.migrations import migrated
 from support.projects import BAD, GOOD
 from support.standin import DONE, edit
 
@@ -29,6 +30,8 @@ PRAGMA user_version = 1;
 def holds(now, then):
     """Later releases may add fields, and must keep every stored one."""
     if isinstance(then, dict):
+        if "allow" in now:  # A stored flag is read as a consent.
+            now = now | {"allow_test_changes": "test-change" in now["allow"]}
         return all(holds(now[key], value) for key, value in then.items())
     if isinstance(then, list):
         return all(holds(*pair) for pair in zip(now, then, strict=True))
@@ -68,6 +71,35 @@ def test_a_stored_run_that_was_only_planned_is_resumed(sample, home, model):
     result = sample.ages().ask("resume", "--apply")
     assert (result["run_id"], result["outcome"]) == (run_id, "verified")
     assert sample.read("ages.py") == GOOD
+
+
+def test_a_stored_run_that_waits_for_approval_needs_it_and_then_goes_on(sample, home, model):
+    write_journal(home, sample, "journal-1-approval.jsonl", "run", "blocked")
+    waiting = sample.ages(GOOD).ask("show")
+    assert [(item["kind"], item["line"]) for item in waiting["consent"]] == [("test-change", 9)]
+    approved = sample.ask("resume", "--allow-test-changes")
+    assert (approved["outcome"], approved["diff"]) == ("verified", waiting["diff"])
+    assert model.bodies("executor") == []
+
+
+@pytest.mark.parametrize(
+    ("stored", "allow"),
+    [
+        ({"allow_test_changes": False}, ()),
+        ({"allow_test_changes": True}, ("test-change",)),
+        ({"allow_test_changes": True, "allow": ["hook"]}, ("hook", "test-change")),
+        ({"allow": ["3f2a9c"]}, ("3f2a9c",)),
+    ],
+)
+def test_a_stored_flag_is_read_as_a_consent(stored, allow):
+    started = migrated({"type": "started", "request": dict(stored)})
+    assert started == {"type": "started", "request": {"allow": allow}}
+    assert migrated({"type": "resumed", **stored}) == {"type": "resumed", "allow": allow}
+
+
+def test_stored_remedies_are_read_as_todays():
+    ended = {"type": "ended", "remedies": ["allow_test_changes", "lift_confinement", "resume"]}
+    assert migrated(ended)["remedies"] == ["allow_items", "resume"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])

@@ -172,7 +172,7 @@ async def test_a_change_to_what_a_test_expects_waits_for_approval(sample, model,
     assert (await editor.command("apply"))["outcome"] == "error"
 
     since = len(editor.heard["verdict"])
-    run_id = await editor.take(await editor.actions("ages.py", 0), "Approve the change")
+    run_id = await editor.take(await editor.actions("ages.py", 0), "Approve what needs consent")
     assert (await editor.verdict(run_id, since=since))["outcome"] == "verified"
 
 

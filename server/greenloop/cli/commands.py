@@ -129,7 +129,6 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         goal=_text(getattr(arguments, "goal", "")).strip() or (plan.goal if plan else ""),
         targets=_targets(session, arguments) if arguments.command == "fix" else (),
         plan=plan,
-        allow_test_changes=getattr(arguments, "allow_test_changes", False),
         executor=getattr(arguments, "executor", None),
         against="HEAD" if staged else _text(getattr(arguments, "against", None) or ""),
         staged=staged,
@@ -160,10 +159,7 @@ def _read_patch(name: str) -> bytes:
 
 
 async def _resume(session: Session, arguments: Namespace, screen: Screen) -> int:
-    answer = _text(arguments.answer)
-    run = session.runs.resume(
-        arguments.run_id, answer, arguments.allow_test_changes, arguments.allow
-    )
+    run = session.runs.resume(arguments.run_id, _text(arguments.answer), arguments.allow)
     return await _finish(session, run, arguments, screen)
 
 

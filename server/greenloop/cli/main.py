@@ -25,7 +25,10 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
         "leave out the JSON, for agents that would read it in place of the text",
         _SWITCH,
     ),
-    "--allow-test-changes": ("let it change what tests expect", _SWITCH),
+    "--allow-test-changes": (
+        "let it change what tests expect",
+        {"action": "append_const", "dest": "allow", "const": "test-change", "default": []},
+    ),
     "--allow": ("consent to one item, or to a kind; repeatable", _REPEATABLE),
     "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
     "--require-green": ("count a test that failed before the change too", _SWITCH),

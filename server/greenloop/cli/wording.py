@@ -4,6 +4,7 @@ import shlex
 from typing import Any
 
 from greenloop.core.access import HOW_TO_GRANT
+from greenloop.core.consent import names_to_allow
 from greenloop.core.errors import Action, Advice
 from greenloop.core.state import RunState
 from greenloop.core.words import count, some
@@ -13,7 +14,6 @@ ADVICE: Advice = {
     Action.SET_API_KEY: "Set ANTHROPIC_API_KEY to a valid key.",
     Action.CHOOSE_EXECUTOR: "Or name an external agent with --executor.",
     Action.CHOOSE_PYTHON: "Or name another interpreter with --python.",
-    Action.ALLOW_TEST_CHANGES: "To consent, add --allow-test-changes.",
     Action.APPROVE_TEST_CHANGES: "To approve: `greenloop resume --allow-test-changes`.",
     Action.ALLOW_ITEMS: "To consent, add --allow with each item's id or kind.",
     Action.APPROVE_ITEMS: "To approve: `greenloop resume --allow`, with each item's id or kind.",
@@ -35,7 +35,6 @@ _NEXT_STEPS = {
     Action.RUN_PLAN: "Edit {plan} if you like, then: greenloop resume {run}",
     Action.SPEND_MORE: "To go on, with the limits anew: greenloop resume {run}",
     Action.SHOW_ANSWER: 'To go on from here: greenloop run --after {run} "…"',
-    Action.APPROVE_TEST_CHANGES: "To approve: greenloop resume {run} --allow-test-changes",
     Action.APPROVE_ITEMS: "To approve: greenloop resume {run} {allow}",
     Action.ANSWER: 'To go on: greenloop resume {run} --answer "…"',
 }
@@ -49,7 +48,7 @@ def next_step(run: RunState, summary: dict[str, Any]) -> str:
     for action in next_actions(run, summary["outcome"]):
         if action in _NEXT_STEPS:
             plan = shlex.quote(summary.get("plan_file", ""))
-            allow = " ".join(f"--allow {item.id}" for item in run.consents)
+            allow = " ".join(f"--allow {name}" for name in names_to_allow(run.consents))
             return _NEXT_STEPS[action].format(run=run.run_id, paths=paths, plan=plan, allow=allow)
     story = f"No file was changed. The whole story: greenloop show {run.run_id}"
     return story if run.attempts else ""

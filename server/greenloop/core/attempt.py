@@ -75,10 +75,7 @@ async def _weigh(attempt: Attempt, team: Team, state: RunState) -> Attempt:
 
 def _approved(state: RunState, workbench: AgentWorkbench) -> ExecutorOutput | None:
     """What the user has approved is judged as it is, unless its files have moved since."""
-    # A run that an earlier release has stored does not list its items.
-    is_allowed = any(map(state.request.allows, state.consents))
-    is_allowed |= state.request.allow_test_changes and not state.consents
-    if not (state.awaits_approval and is_allowed):
+    if not (state.awaits_approval and any(map(state.request.allows, state.consents))):
         return None
     last, finished = state.attempts[-1], state.done.paths
     if last.patch != state.draft:  # Work has gone on since.

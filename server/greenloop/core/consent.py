@@ -1,7 +1,7 @@
 """What a patch may do only if the user says so. Each item can be allowed alone, or by its kind."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from greenloop.core.errors import GreenloopError
@@ -18,6 +18,7 @@ ConsentKind = Literal[
     "patching",
 ]
 KINDS: tuple[ConsentKind, ...] = get_args(ConsentKind)
+TEST_CHANGE: ConsentKind = "test-change"
 ID_LENGTH = 6
 
 
@@ -27,6 +28,18 @@ class Consent(Value):
     path: str
     line: int
     message: str
+
+
+def with_test_changes(allow: Iterable[str], flag: bool) -> tuple[str, ...]:
+    """Users may spell the consent to this one kind as the flag `allow_test_changes`."""
+    return (*allow, TEST_CHANGE) if flag else tuple(allow)
+
+
+def names_to_allow(items: Sequence[Consent]) -> list[str]:
+    """Changes to tests are approved as a kind, since running the originals may show more."""
+    if all(item.kind == TEST_CHANGE for item in items):
+        return [TEST_CHANGE]
+    return [item.id for item in items]
 
 
 def require_ids_or_kinds(names: Iterable[str]) -> None:

@@ -9,17 +9,15 @@ from enum import StrEnum, auto
 
 
 class Action(StrEnum):
-    """The journal stores these values, so none may be renamed."""
+    """The journal stores these values, so renaming or removing one needs a migration."""
 
     SET_API_KEY = auto()
     CHOOSE_EXECUTOR = auto()
     CHOOSE_PYTHON = auto()
     RAISE_COST_LIMIT = auto()
-    ALLOW_TEST_CHANGES = auto()  # Start again, and let the patch change what tests expect.
-    APPROVE_TEST_CHANGES = auto()  # Resume a run that is waiting for that consent.
     ALLOW_ITEMS = auto()  # Start again, and allow each item that needs consent.
     APPROVE_ITEMS = auto()  # Resume a run that is waiting for that.
-    LIFT_CONFINEMENT = auto()  # Only stored runs have this.
+    APPROVE_TEST_CHANGES = auto()  # Resume a run that has asked to edit a file of tests.
     GRANT_NETWORK = auto()
     GRANT_PATHS = auto()
     GRANT_VARIABLES = auto()

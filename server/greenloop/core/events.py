@@ -1,6 +1,6 @@
 """The closed set of events that a run emits. A run's state is nothing but their sum.
 
-The journal stores these values, so a field may be added with a default but never renamed.
+The journal stores these values, so a new field needs a default, and any other change a migration.
 """
 
 from collections.abc import Callable
@@ -32,7 +32,6 @@ class Resumed(Value):
     type: Literal["resumed"] = "resumed"
     checkpoints: tuple[Checkpoint, ...]  # carried over to the workspace as it is now
     guidance: str = ""
-    allow_test_changes: bool = False
     allow: tuple[str, ...] = ()
     plan: Plan | None = None  # the plan as the user edited it
     goal: str = ""  # given if they edited its goal too

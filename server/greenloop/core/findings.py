@@ -88,10 +88,7 @@ def consents_in(findings: Iterable[Finding]) -> list[Consent]:
 
 
 def remedies_for(findings: Iterable[Finding]) -> tuple[Action, ...]:
-    kinds = {item.kind for item in consents_in(findings)}
-    if kinds == {"test-change"}:
-        return (Action.ALLOW_TEST_CHANGES,)
-    return (Action.ALLOW_ITEMS,) if kinds else ()
+    return (Action.ALLOW_ITEMS,) if consents_in(findings) else ()
 
 
 def still_failing(findings: Sequence[Finding]) -> str:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from greenloop.core.behaviour import Pin
-from greenloop.core.consent import Consent
+from greenloop.core.consent import TEST_CHANGE, Consent
 from greenloop.core.conversation import Answer, EarlierRun
 from greenloop.core.findings import Finding
 from greenloop.core.value import Value
@@ -125,7 +125,6 @@ class Request(Value):
     plan: Plan | None = None
     guidance: str = ""
     executor: str | None = None
-    allow_test_changes: bool = False
     allow: tuple[str, ...] = ()  # the ids and kinds of what the user consents to
     require_green: bool = False  # an old failure counts against the patch too
     same_behaviour: bool = False  # so does any call that ends otherwise with it
@@ -145,11 +144,9 @@ class Request(Value):
 
     @property
     def tests_may_change(self) -> bool:
-        return self.allow_test_changes or "test-change" in self.allow
+        return TEST_CHANGE in self.allow
 
     def allows(self, item: Consent) -> bool:
-        if item.kind == "test-change" and self.allow_test_changes:
-            return True
         return item.id in self.allow or item.kind in self.allow
 
     @property

@@ -9,7 +9,6 @@ from greenloop.core.budget import Limits
 from greenloop.core.errors import Action, Problem
 from greenloop.core.execution import Attempt
 from greenloop.core.feedback import errors_of
-from greenloop.core.findings import remedies_for
 from greenloop.core.plan import Task
 from greenloop.core.protocols import Rung
 from greenloop.core.state import RunState
@@ -47,9 +46,7 @@ def route(
     if validation is None:
         return Step("replan", f"Previous execution failed: {output.output}")
     if validation.ask:
-        are_others = Action.ALLOW_ITEMS in remedies_for(validation.findings)
-        remedy = Action.APPROVE_ITEMS if are_others else Action.APPROVE_TEST_CHANGES
-        return Step("ask", validation.reason, (remedy,))
+        return Step("ask", validation.reason, (Action.APPROVE_ITEMS,))
     repeats = len(same_approach(attempt, state.attempts[:-1]))
     if repeats >= 2 and not can_climb:
         return Step("stop", f"{attempt.executor} keeps making the same change, which fails.")

@@ -242,10 +242,8 @@ class RunState(Value):
         guidance = "\n".join(filter(None, (self.request.guidance, event.guidance)))
         # Only a plan that the user has seen is carried out.
         kind = "run" if self.outcome == "planned" else self.request.kind
-        allow = self.request.allow_test_changes or event.allow_test_changes
-        request: dict[str, object] = {"guidance": guidance, "kind": kind}
-        request["goal"] = event.goal or self.request.goal
-        request |= {"allow_test_changes": allow, "allow": (*self.request.allow, *event.allow)}
+        goal, allow = event.goal or self.request.goal, (*self.request.allow, *event.allow)
+        request = {"guidance": guidance, "kind": kind, "goal": goal, "allow": allow}
         update: dict[str, object] = dict.fromkeys(("outcome", "fate", "proof", "review"))
         update["request"] = self.request.model_copy(update={**request, "background": False})
         update |= {"checkpoints": event.checkpoints, "unavailable": ()}

@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from greenloop.core import events
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.state import RunState
+from greenloop.history.migrations import migrated
 from greenloop.workspace.secrets import Redactor
 from greenloop.workspace.spelling import folded, real_path
 
@@ -192,9 +193,7 @@ class Journal:
             fate = APPLYING if state.applying.changes else state.fate
             row = state.outcome, fate, state.usage.dollars, state.run_id
             database.execute("UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?", row)
-            if isinstance(
-                event, events.Applying
-            ):  # It must outlast a power cut, as the files will.
+            if isinstance(event, events.Applying):  # Like the files, it must outlast a power cut.
                 database.commit()
                 database.execute("PRAGMA wal_checkpoint(FULL)")
 
@@ -234,8 +233,8 @@ class Journal:
             query = "SELECT at, payload FROM events WHERE run = ? ORDER BY number"
             rows = database.execute(query, (entry.run_id,)).fetchall()
         try:
-            timeline = [(at, _EVENT.validate_json(zlib.decompress(data))) for at, data in rows]
-        except (zlib.error, ValidationError):
+            timeline = [(at, _decode(payload)) for at, payload in rows]
+        except (zlib.error, ValueError, LookupError, TypeError):
             message = f"Run {entry.run_id} is damaged, or from a newer greenloop. Start a new run."
             raise GreenloopError(message) from None
         state = RunState()
@@ -273,6 +272,11 @@ class Journal:
                 if index and too_much and (outcome or _liveness(owner) != "running"):
                     doomed.append((run_id,))
             database.executemany("DELETE FROM runs WHERE id = ?", doomed)
+
+
+def _decode(payload: bytes) -> events.Event:
+    # Only in JSON does pydantic take a string for base64.
+    return _EVENT.validate_json(json.dumps(migrated(json.loads(zlib.decompress(payload)))))
 
 
 def _is_damage(error: Exception) -> bool:

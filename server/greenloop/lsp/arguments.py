@@ -1,8 +1,9 @@
 """The one object that every `greenloop.*` command takes. docs/protocol.md says which reads what."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from greenloop.core.behaviour import Difference
+from greenloop.core.consent import with_test_changes
 from greenloop.core.findings import Finding
 from greenloop.core.plan import Task
 from greenloop.core.value import Value
@@ -42,3 +43,13 @@ class Arguments(Value):
     line: int | None = None  # in the file `uri`, from 1
     on: bool | None = None
     key: str | None = None
+
+    @property
+    def consents(self) -> tuple[str, ...]:
+        return with_test_changes(self.allow, self.allow_test_changes)
+
+    @property
+    def request_options(self) -> dict[str, Any]:
+        """What any command that starts a run passes on to its `Request`."""
+        names = {"guidance", "executor", "require_green", "same_behaviour"}
+        return self.model_dump(include=names) | {"allow": self.consents}

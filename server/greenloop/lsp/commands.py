@@ -31,14 +31,6 @@ _CANNOT_ASK_FOR_A_KEY = (
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
 _ALLOW = Choice("grant", "Allow in this workspace", "", "", {})
 _NOT_NOW = Choice("later", "Not now", "", "", {})
-_OF_ANY_REQUEST = {
-    "guidance",
-    "executor",
-    "allow_test_changes",
-    "allow",
-    "require_green",
-    "same_behaviour",
-}
 
 
 class Commands:
@@ -79,7 +71,7 @@ class Commands:
         if not goal:
             raise GreenloopError(f"The goal is empty. {_BY_COMMENT}")
         goal = f"{goal}\n\nThis is about {where}." if where else goal
-        options = given.model_dump(include={*_OF_ANY_REQUEST, "after"})
+        options = given.request_options | {"after": given.after}
         approve = self._state.settings.approve_plan
         return self._runs.start(Request(kind=kind, goal=goal, approve_plans=approve, **options)).id
 
@@ -90,7 +82,7 @@ class Commands:
             raise GreenloopError(f"Nothing is marked in {given.shown_in} now. Save it to check it.")
         tests = (*given.targets, *sorted({f.id for f in shown if f.source == TESTS}))
         diagnostics = (*given.diagnostics, *(f for f in shown if f.source != TESTS))
-        options = given.model_dump(include=_OF_ANY_REQUEST)
+        options = given.request_options
         request = Request(kind="fix", targets=tests, diagnostics=diagnostics, **options)
         return self._runs.start(request).id
 
@@ -132,9 +124,8 @@ class Commands:
             document = self._documents.at(file)
             return document.text if document else None
 
-        allowed = given.allow_test_changes, given.allow
         return self._runs.resume(
-            given.run_id, given.guidance, *allowed, unsaved_text, given.tasks
+            given.run_id, given.guidance, given.consents, unsaved_text, given.tasks
         ).id
 
     async def answer(self, given: Arguments) -> str | None:
@@ -146,7 +137,7 @@ class Commands:
             return None
         if not words:
             raise GreenloopError(f"The answer is empty. {_BY_COMMENT}")
-        return self._runs.resume(run.run_id, words, given.allow_test_changes, given.allow).id
+        return self._runs.resume(run.run_id, words, given.consents).id
 
     async def cancel(self, given: Arguments) -> list[str]:
         return self._session.cancel(given.run_id)

@@ -57,7 +57,7 @@ def tests_page(title: str, tests: list[dict[str, Any]], not_run: list[int]) -> s
 
 
 def approval_page(state: RunState) -> str:
-    parts = ["# This changes what a test expects", plain(state.summary)]
+    parts = ["# This needs your consent", plain(state.summary)]
     parts += [block(patch_to_review(state).diff, "diff"), "Approve or discard it by a code action."]
     return "\n\n".join(parts) + "\n"
 

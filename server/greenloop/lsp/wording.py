@@ -3,8 +3,10 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from greenloop.core.access import GRANTS
+from greenloop.core.consent import names_to_allow
 from greenloop.core.errors import Action, Advice, with_advice
 from greenloop.core.state import RunState
 from greenloop.core.words import headline
@@ -49,15 +51,11 @@ def _choice(name: str, button: str, title: str, command: str = "", **arguments: 
 
 
 _view = functools.partial(_choice, command="showRun")
-_TEST_CHANGE = "the change to what a test expects"
 CHOICES = {
     Action.REVIEW: _view("review", "Review", "Review the change and its proof", view="diff"),
     Action.APPLY: _choice("apply", "Apply", "Apply the proven change"),
     Action.APPLY_UNPROVEN: _choice(
         "applyUnproven", "Apply unproven", "Apply the unproven change", "apply", allow_unproven=True
-    ),
-    Action.APPROVE_TEST_CHANGES: _choice(
-        "approve", "Approve", f"Approve {_TEST_CHANGE}", "resume", allow_test_changes=True
     ),
     Action.APPROVE_ITEMS: _choice("approve", "Approve", "Approve what needs consent", "resume"),
     Action.DISCARD: _choice("discard", "Discard", "Discard the change"),
@@ -100,22 +98,21 @@ def summary_of(run: RunState) -> str:
 
 def choices_for(run: RunState, status: str | None = None) -> dict[Action, Choice]:
     choices = {action: CHOICES[action] for action in next_actions(run, status)}
-    if Action.APPROVE_ITEMS in choices:
-        allow: dict[str, object] = {"allow": [item.id for item in run.consents]}
-        choices[Action.APPROVE_ITEMS] = replace(choices[Action.APPROVE_ITEMS], arguments=allow)
-    elif Action.REVIEW in choices and wants_approval(run):
-        choices[Action.REVIEW] = replace(choices[Action.REVIEW], title=f"Review {_TEST_CHANGE}")
-    if Action.UNDO_THE_REST in choices:
-        paths: dict[str, object] = {"overwrite": run.left.paths}
-        choices[Action.UNDO_THE_REST] = replace(choices[Action.UNDO_THE_REST], arguments=paths)
-    if Action.APPLY_AGAIN in choices and run.outcome == "unproven":  # It was taken knowingly.
-        knowingly: dict[str, object] = {"allow_unproven": True}
-        choices[Action.APPLY_AGAIN] = replace(choices[Action.APPLY_AGAIN], arguments=knowingly)
-    if Action.TRY_ALTERNATIVE in choices and run.reflection:
+
+    def amend(action: Action, **changes: Any) -> None:
+        if action in choices:
+            choices[action] = replace(choices[action], **changes)
+
+    amend(Action.APPROVE_ITEMS, arguments={"allow": names_to_allow(run.consents)})
+    amend(Action.UNDO_THE_REST, arguments={"overwrite": run.left.paths})
+    if wants_approval(run):
+        amend(Action.REVIEW, title="Review what needs consent")
+    if run.outcome == "unproven":  # The user has accepted that once already.
+        amend(Action.APPLY_AGAIN, arguments={"allow_unproven": True})
+    if run.reflection:
         other = run.reflection.alternative
         title = f"Retry with the alternative: {headline(other, 60)}"
-        plain = choices[Action.TRY_ALTERNATIVE]
-        choices[Action.TRY_ALTERNATIVE] = replace(plain, title=title, arguments={"guidance": other})
+        amend(Action.TRY_ALTERNATIVE, title=title, arguments={"guidance": other})
     return choices
 
 

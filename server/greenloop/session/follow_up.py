@@ -29,13 +29,10 @@ def start_after(stored: StoredRun, run_id: str, request: Request) -> events.Star
     if not patch.changes:
         return events.Started(run_id=run_id, request=request)
     # The combined patch holds the edits that the user has consented to already.
-    consents = {
-        "allow": tuple(dict.fromkeys((*run.request.allow, *request.allow))),
-        "allow_test_changes": run.request.allow_test_changes or request.allow_test_changes,
-    }
+    allow = tuple(dict.fromkeys((*run.request.allow, *request.allow)))
     return events.Started(
         run_id=run_id,
-        request=request.model_copy(update=consents),
+        request=request.model_copy(update={"allow": allow}),
         checkpoints=(_as_one_task(run, patch),),
         snapshot=run.snapshot,
     )

@@ -32,9 +32,7 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
     if Action.SPEND_MORE in run.remedies and status == "failed":
         return [Action.SPEND_MORE, Action.SHOW_RUN, Action.DISMISS]
     if wants_approval(run):
-        are_others = Action.APPROVE_ITEMS in run.remedies
-        approve = Action.APPROVE_ITEMS if are_others else Action.APPROVE_TEST_CHANGES
-        return [Action.REVIEW, approve, Action.DISCARD]
+        return [Action.REVIEW, Action.APPROVE_ITEMS, Action.DISCARD]
     if grants := [action for action in run.remedies if action in GRANTS]:
         return [grants[0], Action.DISMISS]
     is_denied = run.baseline.is_confined or (run.proof and run.proof.outcome == "blocked")

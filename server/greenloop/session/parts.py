@@ -16,14 +16,14 @@ def request_for_a_part(run: RunState, only: Sequence[str]) -> Request:
     if run.fate == "applied" or run.request.against:
         raise GreenloopError(f"Run {run.run_id}'s change is in your files already.")
     part_of(run.patch, only)  # A wrong name is refused at once.
-    given = run.request.model_dump(include={"allow", "allow_test_changes", "require_green"})
     return Request(
         kind="verify",
         part_of=run.run_id,
         only=tuple(only),
         edits_of_the_whole=tuple((each.path, digest_of_edit(each)) for each in run.patch.changes),
         same_behaviour=run.request.same_behaviour or "refactoring" in run.intends,
-        **given,
+        allow=run.request.allow,
+        require_green=run.request.require_green,
     )
 
 

@@ -136,7 +136,6 @@ class Runs:
         self,
         run_id: str | None,
         guidance: str = "",
-        allow_test_changes: bool = False,
         allow: Sequence[str] = (),
         unsaved_text: Callable[[Path], str | None] = lambda _: None,
         tasks: Sequence[Task] | None = None,
@@ -165,7 +164,6 @@ class Runs:
             guidance=guidance,
             plan=plan,
             goal=plan.goal if plan and plan.goal != saved_goal(run) else "",
-            allow_test_changes=allow_test_changes,
             allow=tuple(allow),
         )
         return self._launch(self.recorder(run), resumed)

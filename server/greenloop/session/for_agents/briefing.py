@@ -25,7 +25,6 @@ MOST_BYTES = 1400 * CHARS_PER_TOKEN  # Bytes, since a character of Chinese is ab
 _FOR_CAUSES = MOST_BYTES * 2 // 3
 _ASK_THE_USER = "Only the user can consent to that. Take it back, or tell them why it is needed."
 ADVICE: Advice = {
-    Action.ALLOW_TEST_CHANGES: _ASK_THE_USER,
     Action.ALLOW_ITEMS: _ASK_THE_USER,
     Action.CHOOSE_PYTHON: "Or the user can name another interpreter, with the setting `python`.",
     **dict.fromkeys(GRANTS, "Only the user can allow that, with `greenloop grant`. Tell them."),
