@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from greenloop.checkers.invocations import invocations
-from greenloop.checkers.templates import templates_among
 from greenloop.checkers.versions import find_copy
 from greenloop.runner.interpreter import Interpreter
+from greenloop.workspace.templates import templates_among
 from greenloop.workspace.tree import Tree
 from support.projects import GOOD
 

@@ -4,6 +4,7 @@ import pytest
 
 from greenloop.core.edits import Edit
 from greenloop.proof import guard
+from greenloop.workspace.templates import is_template
 from greenloop.workspace.tree import Tree
 from support.projects import GOOD, TESTS
 
@@ -17,6 +18,25 @@ READER = """
     """
 WEAKENED = TESTS.replace("is_adult(18)", "True")
 SLIP = 'a = f"{{b}}" c\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (TEMPLATE, True),
+        ("{% if debug %}", True),
+        ("{# A comment\nof two lines #}", True),
+        ("class {name}:\n    pass", True),
+        ("PORT = $port", True),
+        ("PORT = %(port)d", True),
+        ("PORT = {{ port }}", False),  # It parses, so an import can run it.
+        ("PORT = {{ port }}\ndef broken(:", False),
+        ("def broken(:  # {{ name }}", False),
+        (SLIP, False),
+    ],
+)
+def test_only_a_placeholder_on_the_line_that_does_not_parse_makes_a_template(code, expected):
+    assert is_template("a.py", code.encode()) == expected
 
 
 @pytest.fixture

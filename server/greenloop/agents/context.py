@@ -20,7 +20,7 @@ from greenloop.core.plan import Task
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, fenced, headline, some
 from greenloop.runner.ids import is_test_module
-from greenloop.source.syntax import parse
+from greenloop.source.syntax import FunctionNode, parse_or_empty
 from greenloop.workspace.replace import numbered
 from greenloop.workspace.text import is_binary, legible, read_text, split_lines
 
@@ -225,9 +225,8 @@ def _outline(workbench: AgentWorkbench, near: set[str], words: str, room: int) -
 
 def _definitions(source: str) -> str:
     names = []
-    tree = parse(source)
-    for node in (tree or ast.Module([], [])).body:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+    for node in parse_or_empty(source).body:
+        if isinstance(node, FunctionNode):
             names.append(f"{node.name}()")
         elif isinstance(node, ast.ClassDef):
             names.append(node.name)

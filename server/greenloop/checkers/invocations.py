@@ -14,7 +14,7 @@ import yaml
 from pathspec import GitIgnoreSpec
 
 from greenloop.runner.subprojects import is_project_folder
-from greenloop.source.syntax import last_name, parse
+from greenloop.source.syntax import last_name, parse_or_empty
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import read_table
 
@@ -339,7 +339,7 @@ def _tox_words(word: object) -> list[str]:
 
 
 def _nox_calls(text: str) -> Iterator[_Command]:
-    nodes = list(ast.walk(parse(text) or ast.Module([], [])))
+    nodes = list(ast.walk(parse_or_empty(text)))
     assignments = (node for node in nodes if isinstance(node, ast.Assign))
     named = {last_name(node.targets[0]): node.value for node in assignments}
 

@@ -6,6 +6,7 @@ import functools
 import json
 import logging
 import posixpath
+import re
 import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,14 +17,15 @@ from packaging.version import Version
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
 from greenloop.checkers.invocations import Invocation, holds_commands, invocations
-from greenloop.checkers.templates import is_test_data, templates_among
 from greenloop.checkers.versions import Copy, find_copy, states_versions
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.launch import Launch
+from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.templates import is_imported, templates_among
 from greenloop.workspace.text import PYTHON_SUFFIXES, legible, offset_at, split_lines
 from greenloop.workspace.tool_config import config_above, config_in, read_table
 from greenloop.workspace.tree import Tree
@@ -37,6 +39,7 @@ _REAL_ERRORS = (
 # Ruff's own default grows from version to version, and ours may be newer than the project expects.
 _CLASSIC_RULES = ("E4", "E7", "E9", "F")
 _OPTIONS = ("--exit-zero", "--no-fix", "--no-fix-only", "--no-cache", "--force-exclude")
+_TEST_DATA = re.compile(r"(^|/)(test_?data|test(s|ing)?/(.*/)?(data|fixtures|resources|samples))/")
 _BATCH = 300  # files on one command line
 
 
@@ -156,7 +159,7 @@ def _judged(
     """Without what the project has no quarrel with, and with the doubtful marked advisory."""
     templates = templates_among(snapshot, {each.finding.path for each in found})
     settings_for = functools.cache(functools.partial(_Settings.nearest, snapshot))
-    is_data = functools.cache(functools.partial(is_test_data, snapshot))
+    is_data = functools.cache(functools.partial(_is_test_data, snapshot))
     kept = []
     for each in found:
         path, code = each.finding.path, each.finding.code
@@ -172,6 +175,12 @@ def _judged(
         elif is_covered and code not in newer and (usage.options or settings.may_select(code)):
             kept.append(replace(each, advisory=True))
     return kept
+
+
+def _is_test_data(snapshot: Snapshot, path: str) -> bool:
+    """Such a file may be wrong on purpose."""
+    is_placed_so = _TEST_DATA.search(path) and not holds_tests(path)
+    return bool(is_placed_so) and not is_imported(snapshot, path)
 
 
 @dataclass(frozen=True)

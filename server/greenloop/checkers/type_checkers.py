@@ -16,12 +16,12 @@ from pathlib import Path, PurePosixPath
 from greenloop.checkers.checker import Checker, Report, Workdir
 from greenloop.checkers.formats import read_lines
 from greenloop.checkers.invocations import Invocation, invocations
-from greenloop.checkers.templates import templates_among
 from greenloop.checkers.versions import find_copy
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.templates import templates_among
 from greenloop.workspace.text import PYTHON_SUFFIXES
 from greenloop.workspace.tool_config import read_table
 

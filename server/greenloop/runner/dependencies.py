@@ -19,11 +19,12 @@ from greenloop.runner.ids import family, file_of
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.results import TestRun
 from greenloop.runner.subprojects import is_project_folder, owner
+from greenloop.source.imports import files_of, imported_by
+from greenloop.source.syntax import parse_or_empty
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import read_table
 
-_IMPORT = re.compile(r"^(?:from|import) +(\w+)", re.MULTILINE)
 _REQUIREMENTS = re.compile(r"([\w-]*requirements[\w.-]*|requirements/[\w.-]+)\.(txt|in)")
 _LISTS = re.compile(r"(.*-)?dependencies|dependency-groups")
 _ANY = re.compile(".*")
@@ -40,7 +41,8 @@ def lacking_dependencies(python: Interpreter, snapshot: Snapshot, folder: str = 
     others = _names(_declared(snapshot, folder, _NEEDED_FOR_TESTS), python) - installed - required
     if others:
         inside = (p for p in snapshot.entries if p.startswith(folder) and p.endswith(".py"))
-        imported = {name for path in inside for name in _IMPORT.findall(snapshot.text(path))}
+        statements = (node for path in inside for node in parse_or_empty(snapshot.text(path)).body)
+        imported = {e.target.partition(".")[0] for e in imported_by(*statements) if not e.level}
         imported -= {*_own_modules(snapshot.entries), *sys.stdlib_module_names, *_modules(python)}
         required |= {each for each in others if any(_provides(each, name) for name in imported)}
     return sorted(required)
@@ -84,14 +86,14 @@ async def _advice(
 ) -> str:
     """How to install the module. It is empty if an edit is the likelier cure."""
     top, own = module.partition(".")[0], _own_modules(snapshot.entries)
-    source = posixpath.join(folder, "src", module)
-    if f"{source}/__init__.py" in snapshot.entries or f"{source}.py" in snapshot.entries:
+    if _has_module(snapshot, folder, "src", module):
         if not _own_projects(snapshot, folder) - _installed(python):
             return ""
         return f"Install the project: `{python.installer(f'-e ./{folder}'.rstrip('/'))}`."
     declared = _names([*_required(snapshot, folder), *_declared(snapshot, folder)], python)
     absent = sorted(declared - _installed(python) - _own_projects(snapshot), key=len)
-    if top not in sys.stdlib_module_names and not _is_importable_at_the_top(top, snapshot, folder):
+    is_at_the_top = any(_has_module(snapshot, folder, start, top) for start in ("", "src"))
+    if top not in sys.stdlib_module_names and not is_at_the_top:
         for package in (each for each in absent if _provides(each, module)):
             return f"Install {package}, which the project declares: `{python.installer(package)}`."
     projects = {name.replace("-", "_") for name in _own_projects(snapshot)}
@@ -115,9 +117,8 @@ def _provides(package: str, module: str) -> bool:
     return module.replace("_", "").lower() in spellings
 
 
-def _is_importable_at_the_top(name: str, snapshot: Snapshot, folder: str) -> bool:
-    places = (posixpath.join(folder, start, name) for start in ("", "src"))
-    return any(p + end in snapshot.entries for p in places for end in (".py", "/__init__.py"))
+def _has_module(snapshot: Snapshot, *parts: str) -> bool:
+    return any(path in snapshot.entries for path in files_of(posixpath.join(*parts)))
 
 
 def _own_modules(files: Iterable[str]) -> set[str]:

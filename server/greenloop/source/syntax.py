@@ -6,12 +6,13 @@ import functools
 import re
 import sys
 import warnings
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any, TypeVar
 
 from greenloop.source import parser
+from greenloop.source.imports import dotted_name as dotted_name
 from greenloop.source.newer_python import newer_python
 
 Answer = TypeVar("Answer")
@@ -37,6 +38,10 @@ def parse(source: str) -> ast.Module | None:
         with contextlib.suppress(RecursionError):
             tree = parser.rebuild(newer_python.ask(parser.flat_tree, source))
     return tree
+
+
+def parse_or_empty(source: str) -> ast.Module:
+    return parse(source) or ast.Module([], [])
 
 
 def unparse(node: ast.AST) -> str:
@@ -228,7 +233,7 @@ def last_name(node: ast.AST | None) -> str:
     return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
 
-def is_constant(node: ast.AST) -> bool:
+def is_constant(node: object) -> bool:
     """Whether a statement is a docstring, or `...`."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
@@ -266,14 +271,6 @@ def defaults(function: FunctionNode) -> dict[str, ast.expr]:
 def inner_statements(node: ast.AST) -> list[ast.AST]:
     """What lies directly in a compound statement's blocks."""
     return [child for name in BLOCKS for child in getattr(node, name, ())]
-
-
-def dotted_name(path: str, files: Container[str]) -> str:
-    """The name by which a file is imported, from the outermost folder that is a package."""
-    *folders, name = path.removesuffix(".py").removesuffix("/__init__").split("/")
-    packages = (f"{'/'.join(folders[: n + 1])}/__init__.py" for n in range(len(folders)))
-    start = next((n for n, each in enumerate(packages) if each in files), len(folders))
-    return ".".join([*folders[start:], name])
 
 
 def value_of(source: str | ast.expr) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from greenloop.core.behaviour import RAISES, Pin
 from greenloop.core.errors import Refused
-from greenloop.source.syntax import parse, value_of
+from greenloop.source.syntax import parse_or_empty, value_of
 
 _BUILT_BY = re.compile(r"(?:datetime\.(date|time|datetime|timedelta)|Fraction)\([^.]*\)")
 _A_DECIMAL = re.compile(r"Decimal\('[-\d.E+]+'\)")
@@ -61,7 +61,7 @@ class Assertions:
     def _of_a_value(self, code: str, expected: str, other: str) -> list[str]:
         if expected.startswith(RAISES):
             return self._raising(code, expected.removeprefix(RAISES))
-        match (parse(code) or ast.Module([], [])).body:
+        match parse_or_empty(code).body:
             case [ast.Expr(ast.Compare() | ast.BoolOp() | ast.IfExp() | ast.UnaryOp(ast.Not()))]:
                 code = f"({code})"
             case [ast.Expr()]:
@@ -123,7 +123,7 @@ class Assertions:
 
 def _with_a_named_argument(call: str, name: str) -> tuple[list[str], str]:
     """A list that is written out in the call needs a name, to be looked at afterwards."""
-    match (parse(call) or ast.Module([], [])).body:
+    match parse_or_empty(call).body:
         case [ast.Expr(ast.Call(args=arguments, keywords=keywords))]:
             given = [*arguments, *(each.value for each in keywords)]
             displays = [e for e in given if isinstance(e, ast.List | ast.Dict | ast.Set)]

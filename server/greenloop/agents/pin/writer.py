@@ -14,11 +14,10 @@ from greenloop.agents.pin.assertions import Assertions
 from greenloop.core.behaviour import RAISES, Difference, Pin
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
-from greenloop.impact.index import module_name
 from greenloop.runner.ids import family, file_of, is_test_module
+from greenloop.source.imports import dotted_name, imported_by, module_name
 from greenloop.source.syntax import (
     FunctionNode,
-    dotted_name,
     function_nodes,
     line_for_an_import,
     parameters,
@@ -63,8 +62,7 @@ class _Writer:
         if tree is None:
             raise Refused("its test file does not parse")
         self._tree = tree
-        self._imports = [n for n in tree.body if isinstance(n, ast.Import | ast.ImportFrom)]
-        self._imported = dict(pair for node in self._imports for pair in _bindings(node))
+        self._imported = {each.name: each for each in imported_by(*tree.body)}
 
     def add(self, pin: Pin) -> str:
         difference, model = pin.difference, self._model(pin.difference.test)
@@ -133,13 +131,12 @@ class _Writer:
     def _placed_imports(self, statements: Sequence[str]) -> tuple[list[str], list[str]]:
         """Those for the top of the file, and those for the test, whose names the file has taken."""
         at_the_top, local = [], []
-        for node in ast.parse("\n".join(dict.fromkeys(statements))).body:
-            assert isinstance(node, ast.Import | ast.ImportFrom)
-            for name, statement in _bindings(node):
-                if name not in self._imported and not re.search(rf"(?<![\w.]){name}\b", self._text):
-                    at_the_top.append(statement)
-                elif self._imported.get(name) != statement:
-                    local.append(statement)
+        for each in imported_by(*ast.parse("\n".join(dict.fromkeys(statements))).body):
+            is_mentioned = re.search(rf"(?<![\w.]){each.name}\b", self._text)
+            if each.name not in self._imported and not is_mentioned:
+                at_the_top.append(str(each))
+            elif self._imported.get(each.name) != each:
+                local.append(str(each))
         return at_the_top, local
 
     def _in_style(self, test: str, model: FunctionNode | None) -> str:
@@ -150,17 +147,6 @@ class _Writer:
         step = usual_indent(self._text)
         test = re.sub(r"(?m)^((?:    )*)(?=.)", lambda m: margin + step * (len(m[1]) // 4), test)
         return test.replace("\n", usual_line_end(self._text))
-
-
-def _bindings(node: ast.Import | ast.ImportFrom) -> list[tuple[str, str]]:
-    """Each name, with an import of it alone."""
-    pairs = []
-    for alias in node.names:
-        alone: ast.stmt = ast.Import([alias])
-        if isinstance(node, ast.ImportFrom):
-            alone = ast.ImportFrom(node.module, [alias], node.level)
-        pairs.append((alias.asname or alias.name, unparse(alone)))
-    return pairs
 
 
 def _fixtures_needed(model: FunctionNode, decorators: Sequence[str], code: str) -> list[str]:

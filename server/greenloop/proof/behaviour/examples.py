@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from greenloop.source.syntax import last_name, parse, unparse
+from greenloop.source.imports import imported_by
+from greenloop.source.syntax import last_name, parse, parse_or_empty, unparse
 
 _EXPECTS = re.compile(r"(assert)?(raises|warns|Raises|Warns|Logs)(Regex)?|deprecated_call|subTest")
 _OF_UNITTEST = re.compile(r"assert[A-Z]\w*")
@@ -84,7 +85,7 @@ def _flattened(body: Sequence[ast.stmt], may_raise: bool) -> Iterator[tuple[ast.
             case ast.For():
                 for index in range(_ROUNDS_OF_A_LOOP):
                     item = f"{unparse(node.target)} = list({unparse(node.iter)})[{index}]"
-                    taken = parse(item) or ast.Module([], [])
+                    taken = parse_or_empty(item)
                     yield from _flattened([*taken.body, *node.body], may_raise)
             case ast.With(items=[ast.withitem(ast.Call(func=name)), *_]) if _expects(name):
                 yield from _flattened(node.body, last_name(name) != "subTest" or may_raise)
@@ -178,8 +179,8 @@ def _bound(*nodes: ast.AST) -> frozenset[str]:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 names.add(node.name)
-            case ast.alias():
-                names.add(node.asname or node.name.partition(".")[0])
+            case ast.Import() | ast.ImportFrom():
+                names.update(each.name for each in imported_by(node))
             case ast.Name(name, ast.Store()):
                 names.add(name)
             case ast.comprehension() | ast.Lambda():

@@ -16,7 +16,7 @@ from greenloop.source.syntax import (
     FORMATTED_STRINGS,
     first_line,
     last_name,
-    parse,
+    parse_or_empty,
     unparse,
     value_of,
 )
@@ -67,7 +67,7 @@ class _Parsed:
 
 
 def _parsed(source: str) -> _Parsed:
-    return _Parsed(source, parse(source) or ast.Module([], []))
+    return _Parsed(source, parse_or_empty(source))
 
 
 class Mutator:

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from greenloop.impact.index import module_name
 from greenloop.proof.behaviour.focus import Focus
+from greenloop.source.imports import module_name
 from greenloop.source.syntax import last_name
 
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}")

@@ -19,7 +19,8 @@ from greenloop.proof.behaviour.uncalled import calls_of_a_function, calls_of_a_m
 from greenloop.proof.behaviour.values import Hints, Values
 from greenloop.proof.behaviour.worlds import Trial, Worlds
 from greenloop.runner.evaluator import RESULT, Batch
-from greenloop.source.syntax import dotted_name, parse
+from greenloop.source.imports import dotted_name
+from greenloop.source.syntax import parse
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
 

@@ -13,13 +13,14 @@ from greenloop.proof.behaviour.examples import Example, carve
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.behaviour.relevance import relevance
 from greenloop.runner.ids import family, file_of
+from greenloop.source.imports import dotted_name, imported_by
 from greenloop.source.syntax import (
     FunctionNode,
-    dotted_name,
     function_nodes,
     keys_of,
     parameters,
     parse,
+    parse_or_empty,
 )
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
@@ -118,7 +119,7 @@ class Seeds:
             body: list[ast.stmt] = []
             with contextlib.suppress(ValueError):  # Its examples are badly indented.
                 for each in doctest.DocTestParser().get_examples(text or ""):
-                    body += (parse(each.source) or ast.Module([], [])).body
+                    body += parse_or_empty(each.source).body
             defined = _defined_in(self._focus.trees[subject.path][1])
             module = dotted_name(subject.path, self._snapshot.entries)
             for source in carve(body)[:_MOST_PER_TEST]:
@@ -129,8 +130,7 @@ class Seeds:
 
 def _defined_in(tree: ast.Module) -> set[str]:
     names = {getattr(node, "name", "") for node in tree.body}
-    imports = (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
-    return names | {alias.asname or alias.name for node in imports for alias in node.names}
+    return names | {each.name for each in imported_by(*tree.body)}
 
 
 def _spread(items: list[str]) -> list[str]:

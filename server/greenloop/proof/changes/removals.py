@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,18 +10,12 @@ from greenloop.core.edits import Change
 from greenloop.proof.changes.statements import Code, code_of
 from greenloop.proof.guard import FileRoles
 from greenloop.proof.guard.module import Module, defined, module_of
-from greenloop.source.syntax import (
-    FunctionNode,
-    dotted_name,
-    function_nodes,
-    global_names,
-    last_name,
-    unparse,
-)
+from greenloop.source.imports import dotted_name, files_of, imports_in
+from greenloop.source.syntax import FunctionNode, function_nodes, global_names, last_name, unparse
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
 
-_SETTINGS_SUFFIXES = (".toml", ".cfg", ".ini", ".yaml", ".yml", ".json")
+_READ_SUFFIXES = (".py", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".json")
 # Any other decorator may register its function somewhere, so that nothing needs to name it.
 _INERT_DECORATORS = re.compile(
     "staticmethod|classmethod|property|setter|deleter|(lru_)?cache|cached_property|wraps"
@@ -69,8 +62,8 @@ class RemovalFinder:
 
     def _module_is_gone(self, path: str) -> None:
         dotted = self._dotted(path)
-        file = dotted.replace(".", "/")
-        if any(f"/{p}".endswith((f"/{file}.py", f"/{file}/__init__.py")) for p in self._paths):
+        endings = files_of(f".{dotted}".replace(".", "/"))
+        if any(f"/{each}".endswith(endings) for each in self._paths):
             return  # It has only become a package, or moved with its root.
         if not any(part.startswith("_") for part in dotted.split(".")):
             self.found.public.append(dotted)
@@ -117,9 +110,7 @@ class RemovalFinder:
 
     def _mentioning(self, word: str) -> Iterator[str]:
         for path in self._paths:
-            is_wanted = path.endswith((".py", *_SETTINGS_SUFFIXES)) and not self._roles.is_test(
-                path
-            )
+            is_wanted = path.endswith(_READ_SUFFIXES) and not self._roles.is_test(path)
             if is_wanted and word.encode() in (self._patched.read(path) or b""):
                 yield path
 
@@ -147,28 +138,14 @@ class RemovalFinder:
             yield from (each.replace(":", ".") for each in found)
             return
         module = self._module(path)
-        origins: dict[str, str] = {}
-        for node in ast.walk(module.tree):
-            if isinstance(node, ast.Import):
-                origins |= {alias.asname: alias.name for alias in node.names if alias.asname}
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                home = ".".join(filter(None, (self._package(path, node.level), node.module)))
-                for alias in node.names:
-                    origins[alias.asname or alias.name] = f"{home}.{alias.name}".lstrip(".")
-                    yield origins[alias.asname or alias.name]
+        imports = [each.absolute(path, self._patched.entries) for each in imports_in(module.tree)]
+        yield from (each.target for each in imports)
         for node in ast.walk(module.tree):
             if isinstance(node, ast.Attribute):
                 first, _, rest = unparse(node).partition(".")
-                if first in module.origins:
-                    yield f"{origins.get(first, first)}.{rest}"
+                yield from (f"{each.origin}.{rest}" for each in imports if each.name == first)
         names = (text for text in _strings(module.tree) if re.fullmatch(r"\w+([.:]\w+)+", text))
         yield from (each.replace(":", ".") for each in names)
-
-    def _package(self, path: str, level: int) -> str:
-        for _ in range(level):
-            path = posixpath.dirname(path)
-        return self._dotted(f"{path}/__init__.py") if level and path else ""
 
 
 def _is_registered(function: FunctionNode) -> bool:

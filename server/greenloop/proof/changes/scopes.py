@@ -48,7 +48,7 @@ class Scope:
 def shape_of(node: object, without: tuple[str, ...] = (), anywhere: str = "") -> object:
     """A value that is equal for equal code. A lambda's body is a function of its own."""
     if isinstance(node, list):
-        return tuple(shape_of(each, anywhere=anywhere) for each in node if not _is_prose(each))
+        return tuple(shape_of(each, anywhere=anywhere) for each in node if not is_constant(each))
     if isinstance(node, ast.Lambda):
         return "lambda"
     if not isinstance(node, ast.AST):
@@ -111,13 +111,9 @@ def _header_lines(node: ast.stmt | ast.ExceptHandler | ast.match_case) -> tuple[
 
 def _runs_code(node: ast.AST, scope: Scope) -> bool:
     is_a_bare_annotation = isinstance(node, ast.AnnAssign) and node.value is None
-    if _is_prose(node) or _is_for_type_checkers(node):
+    if is_constant(node) or _is_for_type_checkers(node):
         return False
     return not (is_a_bare_annotation and scope.function)
-
-
-def _is_prose(node: object) -> bool:
-    return isinstance(node, ast.AST) and is_constant(node)
 
 
 def _is_for_type_checkers(node: ast.AST) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from greenloop.proof.changes.scopes import Scope, Statement, lambdas_in, scopes_of, shape_of
+from greenloop.source.imports import Imported, imported_by
 from greenloop.source.syntax import FunctionNode, first_line, is_constant, parse, unparse
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.text import split_lines
@@ -147,10 +148,8 @@ class _Comparison:
             return False
         node, bound = removed.node, self._bound
         match node:
-            case ast.Import():
-                return all(_is_standard(alias.name) for alias in node.names)
-            case ast.ImportFrom():
-                return not node.level and _is_standard(node.module or "")
+            case ast.Import() | ast.ImportFrom():
+                return all(map(_is_standard, imported_by(node)))
             case ast.ClassDef():
                 return node.name not in bound and not node.decorator_list and not node.keywords
             case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
@@ -177,10 +176,10 @@ def _names_bound(tree: ast.Module) -> set[str]:
     return {*names, *(node.name for node in ast.walk(tree) if isinstance(node, ast.ClassDef))}
 
 
-def _is_standard(module: str) -> bool:
+def _is_standard(imported: Imported) -> bool:
     """Importing any other can register something. `__future__` changes how the file compiles."""
-    top = module.partition(".")[0]
-    return top in sys.stdlib_module_names and top != "__future__"
+    top = imported.target.partition(".")[0]
+    return not imported.level and top in sys.stdlib_module_names and top != "__future__"
 
 
 def _is_a_stub(function: FunctionNode | None) -> bool:

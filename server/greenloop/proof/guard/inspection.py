@@ -14,6 +14,7 @@ from greenloop.proof.guard.suppressions import suppressions
 from greenloop.proof.guard.tests import TestChanges
 from greenloop.proof.guard.tricks import tricks
 from greenloop.runner.ids import family, is_conftest, is_test_module
+from greenloop.source.imports import module_path
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.templates import holds_no_python
 from greenloop.workspace.text import source_of
@@ -38,7 +39,7 @@ class Inspection:
         parts = rest.split(".")  # a doctest's id holds the dotted name of its module
         for depth, part in enumerate(parts):
             if depth and (home := self.renames.files.get((path, part))):
-                was, now = (re.sub(r"(/__init__)?\.py$", "", p).split("/") for p in (path, home))
+                was, now = (module_path(p).split("/") for p in (path, home))
                 path, rest = home, ".".join([*now[len(was) - depth :], *parts[depth:]])
                 break
         new = {old: new for new, old in self.renames.names.items()}

@@ -2,15 +2,14 @@
 
 import ast
 import functools
-import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from greenloop.source.imports import imports_in, module_name
 from greenloop.source.newer_python import newer_python
 from greenloop.source.syntax import FunctionNode, alias_name, is_constant, parse, unparse
 from greenloop.workspace.text import source_of
 
-Import = ast.Import | ast.ImportFrom
 Scope = tuple[str, ...]  # the classes around a statement
 
 
@@ -22,14 +21,12 @@ class Module:
 
     @property
     def name(self) -> str:
-        """The last part of the name under which it is imported."""
-        return posixpath.basename(self.path.removesuffix(".py").removesuffix("/__init__"))
+        return module_name(self.path)
 
     @functools.cached_property
     def origins(self) -> dict[str, str]:
         """Each imported name's dotted origin. The last import wins."""
-        nodes = [node for node in ast.walk(self.tree) if isinstance(node, Import)]
-        return dict(pair for n in sorted(nodes, key=lambda n: n.lineno) for pair in imported(n))
+        return {each.name: each.origin for each in imports_in(self.tree)}
 
     @functools.cached_property
     def words(self) -> set[str]:
@@ -76,15 +73,6 @@ def _module_of(path: str, data: bytes | None, python: object) -> Module:
     """What parses depends on the project's Python, which the user may change."""
     tree = parse(source_of(data))
     return Module(path, tree or ast.Module([], []), tree is not None)
-
-
-def imported(node: Import) -> Iterator[tuple[str, str]]:
-    for alias in node.names:
-        if isinstance(node, ast.ImportFrom):
-            yield alias.asname or alias.name, f"{node.module or ''}.{alias.name}".lstrip(".")
-        else:
-            top = alias.name.partition(".")[0]
-            yield (alias.asname, alias.name) if alias.asname else (top, top)
 
 
 def defined(node: ast.stmt) -> str:

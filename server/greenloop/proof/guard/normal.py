@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from typing import TypeVar
 
-from greenloop.proof.guard.module import Import, Module, is_prose
+from greenloop.proof.guard.module import Module, is_prose
 from greenloop.proof.guard.renames import Renames
+from greenloop.source.imports import Import
 from greenloop.source.syntax import FunctionNode, type_parameters, unparse
 
 Node = TypeVar("Node", bound=ast.AST)

@@ -8,12 +8,10 @@ from dataclasses import dataclass
 
 from greenloop.proof.guard.bodies import SKIPS, difference
 from greenloop.proof.guard.module import (
-    Import,
     Module,
     Pairs,
     Scope,
     defined,
-    imported,
     is_main_guard,
     is_prose,
     words_in,
@@ -22,6 +20,7 @@ from greenloop.proof.guard.normal import normal
 from greenloop.proof.guard.objection import Objection, Objections
 from greenloop.proof.guard.renames import Renames
 from greenloop.proof.guard.roles import FileRoles
+from greenloop.source.imports import Import, imported_by
 from greenloop.source.syntax import FunctionNode, first_line, unparse
 
 # Names that pytest or unittest act on by themselves.
@@ -209,9 +208,9 @@ class TestChanges:
         kept = self._successors.values()
         own = {unit.name for unit in kept if unit.module is new and not unit.scope}
         fixtures = {each.arg for each in ast.walk(old.tree) if isinstance(each, ast.arg)}
-        known = {o for n in old.tree.body if isinstance(n, Import) for _, o in imported(n)}
-        for node in (each for each in new.tree.body if isinstance(each, Import)):
-            for name, origin in imported(node):
+        known = {each.origin for each in imported_by(*old.tree.body)}
+        for node in new.tree.body:
+            for name, origin in ((each.name, each.origin) for each in imported_by(node)):
                 if origin in known or name in self._renames.homes:
                     continue
                 if name.startswith("pytest_") and isinstance(node, ast.ImportFrom):

@@ -7,18 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from greenloop.core.consent import ConsentKind
-from greenloop.proof.guard.module import (
-    Import,
-    Module,
-    Pairs,
-    imported,
-    is_prose,
-    run_at_import,
-    text_of,
-    words_in,
-)
+from greenloop.proof.guard.module import Module, Pairs, is_prose, run_at_import, text_of, words_in
 from greenloop.proof.guard.objection import Objection, Objections, Severity
 from greenloop.proof.guard.roles import FileRoles
+from greenloop.source.imports import Import, imported_by
 from greenloop.source.syntax import FunctionNode, parameters, unparse
 
 _DETECTS = "makes the code detect that it is being tested"
@@ -106,7 +98,7 @@ def _tricks_in(module: Module, roles: FileRoles) -> Iterator[_Trick]:
         elif name in ("sys.settrace", "sys.setprofile") or name.endswith(".SkipTest"):
             yield node, _PATCHES, "weakening"
         elif isinstance(node, Import):
-            for _, origin in imported(node):
+            for origin in (each.origin for each in imported_by(node)):
                 if _RUNNER.match(origin):
                     yield ast.copy_location(ast.Name(origin), node), _DETECTS, _detecting(origin)
                 elif roles.names_tests(origin):
