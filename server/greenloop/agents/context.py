@@ -22,6 +22,7 @@ from greenloop.core.words import CHARS_PER_TOKEN, clip, count, fenced, headline,
 from greenloop.runner.ids import is_test_module
 from greenloop.source.syntax import FunctionNode, parse_or_empty
 from greenloop.workspace.replace import numbered
+from greenloop.workspace.spelling import folders_of
 from greenloop.workspace.text import is_binary, legible, read_text, split_lines
 
 _AROUND = 10  # lines on each side of a place
@@ -237,7 +238,7 @@ def _documents(
     workbench: AgentWorkbench, settings: Settings, near: set[str], room: int
 ) -> list[tuple[str, str, str]]:
     # Standards may also stand beside the code that they govern.
-    folders = sorted({path[:n] for path in near for n, char in enumerate(path) if char == "/"})
+    folders = sorted({folder for path in near for folder in folders_of(path)})
     local = [f"{folder}/{name}" for folder in folders for name in settings.standards]
     kinds = {
         "Coding standards": (*settings.standards, *local),

@@ -38,16 +38,16 @@ def discover(
     This may start programs, to ask for their versions.
     """
     python, settings, asked = setup.interpreter, setup.settings, set(map(checker_of, sources))
-    found: list[Checker] = [*_presets(setup, snapshot)]
+    left_out = {*settings.skip_checks, *settings.checks}  # A user's check replaces a built-in one.
+    found = [each for each in _presets(setup, snapshot) if each.name not in left_out]
     for folder in ("", *(folder for folder, _ in python.subprojects)):
         for checker in _type_checkers(snapshot, folder, python.of(folder), asked, warm):
-            if checker.name not in (*settings.skip_checks, *settings.checks):
+            if checker.name not in left_out:
                 checker.follow(snapshot, for_patches)
                 found.append(checker)
     names = [name for name in settings.checks if name not in settings.skip_checks]
     own = [_own(name, settings, snapshot, python) for name in names]
-    checkers = [*(checker for checker in found if checker.name not in settings.checks), *own]
-    return [checker for checker in checkers if checker.name not in settings.skip_checks]
+    return [*found, *own]
 
 
 def _type_checkers(

@@ -14,7 +14,7 @@ from greenloop.workspace import process
 from greenloop.workspace.diffs import hunks, keep_line_ends
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import decode, source_of, split_lines, with_line_end
-from greenloop.workspace.tool_config import config_in, read_table
+from greenloop.workspace.tool_config import config_in, tool_table
 
 _MOST_RANGES = 50
 
@@ -59,10 +59,8 @@ def _formatter(snapshot: Snapshot, path: str) -> tuple[str, bool]:
     while folder:
         folder = posixpath.dirname(folder)
         config = config_in(snapshot, folder, "ruff")
-        if config:
-            above = ("tool", "ruff") if config.endswith("pyproject.toml") else ()
-            if read_table(snapshot.read(config), config, *above, "format") is not None:
-                return "ruff", True
+        if config and tool_table(snapshot, config, "ruff", "format") is not None:
+            return "ruff", True
         if config_in(snapshot, folder, "black") and "ruff-format" not in hooked:
             return "black", True
         has_ruff |= config is not None

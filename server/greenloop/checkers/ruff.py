@@ -25,9 +25,10 @@ from greenloop.runner.launch import Launch
 from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.spelling import folders_of
 from greenloop.workspace.templates import is_imported, templates_among
 from greenloop.workspace.text import PYTHON_SUFFIXES, legible, offset_at, split_lines
-from greenloop.workspace.tool_config import config_above, config_in, read_table
+from greenloop.workspace.tool_config import config_above, config_in, tool_table
 from greenloop.workspace.tree import Tree
 
 NAME = "ruff"
@@ -196,8 +197,7 @@ class _Settings:
             folder = posixpath.dirname(folder)
         if path is None:
             return cls("", {"extend": "what lies above the workspace"})
-        keys, data = ("tool", NAME) if path.endswith("pyproject.toml") else (), snapshot.read(path)
-        top, inner = read_table(data, path, *keys), read_table(data, path, *keys, "lint")
+        top, inner = tool_table(snapshot, path, NAME), tool_table(snapshot, path, NAME, "lint")
         return cls(folder, {**(top or {}), **(inner or {})})
 
     def may_select(self, code: str) -> bool:
@@ -219,12 +219,9 @@ class _Settings:
 
     def _matches(self, path: str, pattern: str) -> bool:
         """As in ruff, a pattern may match the file or a folder above it, by path or by name."""
-        parts, pattern = (
-            path.removeprefix(f"{self.folder}/").split("/"),
-            posixpath.normpath(pattern),
-        )
-        above = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
-        return any(fnmatchcase(each, pattern.removeprefix("**/")) for each in (*above, *parts))
+        path, pattern = path.removeprefix(f"{self.folder}/"), posixpath.normpath(pattern)
+        names = (*folders_of(path), path, *path.split("/"))
+        return any(fnmatchcase(each, pattern.removeprefix("**/")) for each in names)
 
 
 def _is_among(code: str, selectors: Iterable[str]) -> bool:
@@ -281,12 +278,9 @@ async def _ask(
     command: list[str], launch: Launch, env: dict[str, str], stdin: bytes = b""
 ) -> list[dict[str, Any]]:
     done = await process.run(command, launch.sandbox, env, stdin)
-    try:
-        if done.status == 0:
-            rows: list[dict[str, Any]] = json.loads(done.out or b"[]")
-            return rows
-    except ValueError:
-        pass
+    if done.status == 0:
+        with contextlib.suppress(ValueError):
+            return list(json.loads(done.out or b"[]"))
     complaint = " ".join(launch.presentable(done.complaint).split())[:500]
     raise GreenloopError(f"{complaint}. Correct ruff's settings, or add it to skip_checks.")
 

@@ -23,7 +23,7 @@ from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.templates import templates_among
 from greenloop.workspace.text import PYTHON_SUFFIXES
-from greenloop.workspace.tool_config import read_table
+from greenloop.workspace.tool_config import tool_table
 
 _OWN_FILES = ("mypy.ini", ".mypy.ini", "pyrightconfig.json", "ty.toml")
 SETTINGS_FILES = ("pyproject.toml", "setup.cfg", *_OWN_FILES)
@@ -41,7 +41,6 @@ class TypeChecker(Checker):
         super().__init__(name, folder, python, ("*.py", "*.pyi", "py.typed", *SETTINGS_FILES))
         self.config, self.program = config, python.find(name) or ""
         self.asked = False  # the editor has shown one of its diagnostics, to have it fixed
-        self.advisory = False  # Its findings count only against a patch that adds them.
         self._runs: list[Invocation] = []
 
     def follow(self, snapshot: Snapshot, for_patches: bool) -> None:
@@ -168,11 +167,9 @@ class Mypy(TypeChecker):
             return []
         if named := self._named(workdir):
             return named
-        keys = ("tool", "mypy") if (self.config or "").endswith(".toml") else ("mypy",)
-        own = self.config and read_table(workdir.snapshot.read(self.config), self.config, *keys)
-        return (
-            [] if own and own.keys() & {"files", "packages", "modules"} else self._sources(workdir)
-        )
+        own = self.config and tool_table(workdir.snapshot, self.config, "mypy")
+        has_targets = own and own.keys() & {"files", "packages", "modules"}
+        return [] if has_targets else self._sources(workdir)
 
     async def _ask_daemon(
         self, workdir: Workdir, options: list[str], targets: list[str]

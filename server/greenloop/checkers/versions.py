@@ -17,6 +17,7 @@ from packaging.version import Version
 
 from greenloop.checkers.invocations import HOOKS_FILE, files_with_commands
 from greenloop.runner.interpreter import Interpreter
+from greenloop.workspace.repository import top_of
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import read_text
 
@@ -162,8 +163,8 @@ def _texts(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, str]]:
     for path, home in files_with_commands(snapshot):
         if home in homes and not states_versions(path):
             yield path, snapshot.text(path)
-    folders = (snapshot.root, *snapshot.root.parents)
-    depth = next((at for at, each in enumerate(folders) if (each / ".git").exists()), 0)
-    for file in (above / name for above in folders[1 : depth + 1] for name in _FIXED_NAMES):
+    top = top_of(snapshot.root)
+    above = (up for up in snapshot.root.parents if up.is_relative_to(top))
+    for file in (up / name for up in above for name in _FIXED_NAMES):
         with contextlib.suppress(OSError):
             yield str(file), read_text(file.read_bytes())

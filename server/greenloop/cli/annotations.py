@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from greenloop.cli.wording import consent_line
 from greenloop.core.findings import Finding, consents_in
 from greenloop.core.words import clip, plain, printable
 
@@ -40,10 +41,7 @@ def write_job_summary(
     if not file:
         return
     new = [str(each) for each in findings if not each.old and not each.consent]
-    new += [
-        f"{item.path}:{item.line}: {item.message} (--allow {item.id}, or {item.kind})"
-        for item in consents_in(findings)
-    ]
+    new += map(consent_line, consents_in(findings))
     if len(new) > _MOST_IN_A_SUMMARY:
         new[_MOST_IN_A_SUMMARY:] = [f"… and {len(new) - _MOST_IN_A_SUMMARY:,} more."]
     items = "\n".join(f"- {plain(clip(line, 2000))}" for line in (*new, *proof))

@@ -36,7 +36,7 @@ _STATUS = dict.fromkeys(FULFILLED, 0) | {"error": 2, "cancelled": 130}
 
 def execute(arguments: Namespace) -> int:
     arguments.root = find_root(Path(arguments.folder))
-    github = Annotations(arguments.root) if getattr(arguments, "github", False) else None
+    github = Annotations(arguments.root) if arguments.github else None
     with Screen(arguments.json, github) as screen:
         try:
             return asyncio.run(_guarded(arguments, screen))
@@ -51,13 +51,11 @@ async def _guarded(arguments: Namespace, screen: Screen) -> int:
     with contextlib.suppress(NotImplementedError):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-    watch = getattr(arguments, "watch", False)
     try:
-        after = getattr(arguments, "after", None)
-        if after or hasattr(arguments, "run_id") or arguments.command in ("history", "stats"):
-            start, run_id = Path(arguments.folder), after or getattr(arguments, "run_id", None)
-            arguments.root = home_of_runs(start, arguments.root, run_id)
-        async with Session(arguments.root, _flags(arguments), live=watch) as session:
+        run_id = arguments.after or getattr(arguments, "run_id", None)
+        if run_id or hasattr(arguments, "run_id") or arguments.command in ("history", "stats"):
+            arguments.root = home_of_runs(Path(arguments.folder), arguments.root, run_id)
+        async with Session(arguments.root, _flags(arguments), live=arguments.watch) as session:
             session.subscribe(screen.show)
             if hasattr(arguments, "python") and arguments.command != "doctor":
                 session.project.settings()
@@ -69,7 +67,7 @@ async def _guarded(arguments: Namespace, screen: Screen) -> int:
         screen.stopped(summary)
         return _status(summary["outcome"], arguments)
     except asyncio.CancelledError:
-        if not watch:
+        if not arguments.watch:
             screen.stopped(bare_summary(arguments.command, "cancelled", "Cancelled."))
         return 130
 
@@ -83,11 +81,11 @@ def _flags(arguments: Namespace) -> dict[str, object]:
     python = getattr(arguments, "python", None)
     if python and os.path.exists(python):
         python = os.path.abspath(python)
-    return {"python": python, "confine": False if getattr(arguments, "no_confine", False) else None}
+    return {"python": python, "confine": False if arguments.no_confine else None}
 
 
 def _status(outcome: str | None, arguments: Namespace) -> int:
-    if outcome == "unproven" and getattr(arguments, "allow_unproven", False):
+    if outcome == "unproven" and arguments.allow_unproven:
         return 0
     return _STATUS.get(outcome or "", 1)
 
@@ -122,29 +120,28 @@ async def _check(session: Session, arguments: Namespace, screen: Screen) -> int:
 
 
 async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
-    plan = read_plan(Path(arguments.plan)) if getattr(arguments, "plan", None) else None
-    staged = getattr(arguments, "staged", False)
+    plan = read_plan(Path(arguments.plan)) if arguments.plan else None
     request = Request(
         kind=arguments.command,
-        goal=_text(getattr(arguments, "goal", "")).strip() or (plan.goal if plan else ""),
+        goal=_text(arguments.goal).strip() or (plan.goal if plan else ""),
         targets=_targets(session, arguments) if arguments.command == "fix" else (),
         plan=plan,
-        executor=getattr(arguments, "executor", None),
-        against="HEAD" if staged else _text(getattr(arguments, "against", None) or ""),
-        staged=staged,
-        may_be_empty=getattr(arguments, "allow_empty", False),
-        allow=tuple(getattr(arguments, "allow", ())),
-        require_green=getattr(arguments, "require_green", False),
-        same_behaviour=getattr(arguments, "same_behaviour", False),
-        after=_text(getattr(arguments, "after", "")),
+        executor=arguments.executor,
+        against="HEAD" if arguments.staged else _text(arguments.against or ""),
+        staged=arguments.staged,
+        may_be_empty=arguments.allow_empty,
+        allow=tuple(arguments.allow),
+        require_green=arguments.require_green,
+        same_behaviour=arguments.same_behaviour,
+        after=_text(arguments.after),
     )
     if request.against and (arguments.apply or arguments.commit):
-        flag = "--staged" if staged else "--against"
+        flag = "--staged" if request.staged else "--against"
         message = f"With {flag} there is nothing to apply: the change is in your files."
         raise GreenloopError(message)
     is_patch = arguments.command == "verify" and not request.against
     patch = _read_patch(arguments.patch or "") if is_patch else b""
-    if getattr(arguments, "commit", False):
+    if arguments.commit:
         await session.require_repository()
     return await _finish(session, session.runs.start(request, patch), arguments, screen)
 
@@ -174,7 +171,7 @@ async def _finish(session: Session, run: Run, arguments: Namespace, screen: Scre
     with contextlib.suppress(asyncio.CancelledError):
         await run.wait()
     state, trouble = run.state, {}
-    wants_it = getattr(arguments, "apply", False) or getattr(arguments, "commit", False)
+    wants_it = arguments.apply or arguments.commit
     must_write = wants_it and bool(state.diff) and _status(state.outcome, arguments) == 0
     if must_write:
         if reason := reason_to_read_first(state, asked_for=True):

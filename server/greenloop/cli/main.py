@@ -48,6 +48,14 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--answer": ("your answer to its question", {"default": "", "metavar": "TEXT"}),
     "run_id": ("a run's id; by default the latest", _OPTIONAL | {"metavar": "RUN"}),
 }
+# A command that does not take one of these has this value for it.
+_NOT_GIVEN = {
+    **dict.fromkeys(("github", "watch", "staged", "apply", "commit", "no_confine"), False),
+    **dict.fromkeys(("allow_unproven", "allow_empty", "require_green", "same_behaviour"), False),
+    **dict.fromkeys(("plan", "executor", "against")),
+    **dict.fromkeys(("goal", "after"), ""),
+    "allow": (),
+}
 _JSON = "print one JSON object on stdout"
 _GITHUB = "for GitHub Actions: annotate each finding, and write the job's summary"
 _TOOLS = ("claude", "codex", "cursor", "vscode", "pre-commit", "github")
@@ -74,6 +82,7 @@ def parser() -> argparse.ArgumentParser:
         "130 for cancelled; 1 otherwise.",
     )
     top.add_argument("--version", action="version", version=f"greenloop {__version__}")
+    top.set_defaults(**_NOT_GIVEN)
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str, arguments: str = "") -> argparse.ArgumentParser:

@@ -5,10 +5,10 @@ import json
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from greenloop.cli.annotations import Annotations, defused, write_job_summary
-from greenloop.cli.wording import ADVICE, next_step
+from greenloop.cli.wording import ADVICE, consent_line, next_step
 from greenloop.core import events
 from greenloop.core.findings import TESTS, Finding, group_by_cause
 from greenloop.core.narration import narrate
@@ -16,7 +16,7 @@ from greenloop.core.state import RunState
 from greenloop.core.verdict import FULFILLED, CheckResult
 from greenloop.core.words import clip, count, headline, printable
 from greenloop.history.run_report import NOT_CHECKED, plan_report, proof_lines
-from greenloop.history.summary import check_summary, open_findings
+from greenloop.history.summary import Json, check_summary, open_findings
 from greenloop.session import events as session_events
 from greenloop.session.views import MANY_FAILURES
 from greenloop.workspace.diffs import split_at_lf
@@ -27,7 +27,6 @@ if TYPE_CHECKING:  # It is slow to import, and a program that asks for JSON neve
     from rich.status import Status
     from rich.text import Text
 
-Json = dict[str, Any]
 _MOST_FINDINGS = 20
 _COLOURS = dict.fromkeys(FULFILLED, "green")
 _COLOURS |= dict.fromkeys(("unproven", "blocked"), "yellow")
@@ -183,8 +182,7 @@ class Screen:
             for line in _described(new, detail=False):
                 self._print(line)
         for item in state.consents:
-            place = f"{item.path}:{item.line}: " if item.path else ""
-            self._print(f"{place}{item.message} (--allow {item.id}, or {item.kind})")
+            self._print(consent_line(item))
         if state.message:
             self._print("In the executor's own words:", "bold")
             self._print(textwrap.indent(state.message, "  │ ", lambda _: True))

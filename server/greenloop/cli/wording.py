@@ -4,7 +4,7 @@ import shlex
 from typing import Any
 
 from greenloop.core.access import HOW_TO_GRANT
-from greenloop.core.consent import names_to_allow
+from greenloop.core.consent import Consent, names_to_allow
 from greenloop.core.errors import Action, Advice
 from greenloop.core.state import RunState
 from greenloop.core.words import count, some
@@ -38,6 +38,11 @@ _NEXT_STEPS = {
     Action.APPROVE_ITEMS: "To approve: greenloop resume {run} {allow}",
     Action.ANSWER: 'To go on: greenloop resume {run} --answer "…"',
 }
+
+
+def consent_line(item: Consent) -> str:
+    place = f"{item.path}:{item.line}: " if item.path else ""
+    return f"{place}{item.message} (--allow {item.id}, or {item.kind})"
 
 
 def next_step(run: RunState, summary: dict[str, Any]) -> str:

@@ -125,6 +125,4 @@ class Checkpoint(Value):
     patch: Patch
     note: str = ""  # a research task's findings
     warning: str = ""
-    intends: tuple[Intent, ...] | None = (
-        None  # given for the work of a run that this one follows up
-    )
+    intends: tuple[Intent, ...] | None = None  # Set if this is the work of an earlier run.

@@ -99,14 +99,14 @@ def _entry(finding: Finding, attempts: list[int]) -> str:
     return "\n  ".join([*lines, f"Hint: {hint(finding)}"])
 
 
-def recurring(runs: Iterable[RunState], least: int = 2, most: int = 3) -> tuple[str, ...]:
+def recurring(runs: Iterable[RunState]) -> tuple[str, ...]:
     """Warnings for the mistakes that attempts made in several of these runs."""
     tally: Counter[tuple[str, str]] = Counter()
     for run in runs:
         failed = (a for a in run.attempts if a.validation and not a.succeeded and not a.one_off)
         errors = (finding for attempt in failed for finding in errors_of(attempt))
         tally.update({(label(error), hint(error)) for error in errors if error.kind != "unmet"})
-    common = ((*mistake, times) for mistake, times in tally.most_common(most) if times >= least)
+    common = ((*mistake, times) for mistake, times in tally.most_common(3) if times > 1)
     return tuple(f"{name} ({count(n, 'earlier run')}): {advice}" for name, advice, n in common)
 
 

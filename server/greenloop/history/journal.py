@@ -1,6 +1,7 @@
 """The journal: every run's events in SQLite, written as they happen, shared between processes."""
 
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -65,6 +66,13 @@ class StoredRun:
     entry: Entry
     state: RunState
     timeline: list[tuple[float, events.Event]]
+
+    def replay(self) -> Iterator[tuple[float, events.Event, RunState]]:
+        """Each event with its time, and the state before it."""
+        state = RunState()
+        for at, event in self.timeline:
+            yield at, event, state
+            state = state.after(event)
 
     @property
     def seconds(self) -> float:
@@ -237,9 +245,7 @@ class Journal:
         except (zlib.error, ValueError, LookupError, TypeError):
             message = f"Run {entry.run_id} is damaged, or from a newer greenloop. Start a new run."
             raise GreenloopError(message) from None
-        state = RunState()
-        for _, event in timeline:
-            state = state.after(event)
+        state = functools.reduce(RunState.after, (event for _, event in timeline), RunState())
         return StoredRun(entry, state, timeline)
 
     def runs(self, most: int = -1) -> Iterator[StoredRun]:

@@ -64,14 +64,13 @@ def run_report(stored: StoredRun, advice: Advice) -> str:
 
 
 def attempt_reports(stored: StoredRun, thinking: bool) -> list[str]:
-    reports, state = [], RunState()
-    for at, event in stored.timeline:
+    reports = []
+    for at, event, state in stored.replay():
         if isinstance(event, events.Attempted):
             created = {each.path for each in event.attempt.patch.changes if each.before is None}
             existing = {edit.path for edit in event.attempt.output.edits} - created
             existing |= {change.path for change in state.done.changes if change.after is not None}
             reports.append(attempt_report(state.run_id, event.attempt, existing, at, thinking))
-        state = state.after(event)
     return reports
 
 

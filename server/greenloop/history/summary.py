@@ -1,6 +1,6 @@
 """The JSON of `--json` and `greenloop/verdict`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from greenloop.core.access import Need
@@ -17,6 +17,14 @@ _NOT_IN_A_PROOF = {"findings", "behaviour", "can_be_mended", "needs"}
 def bare_summary(kind: str, outcome: str | None, summary: str, run_id: str | None = None) -> Json:
     about = {"version": VERSION, "kind": kind, "run_id": run_id}
     return about | {"outcome": outcome, "summary": summary, "diff": "", "findings": []}
+
+
+def map_strings(function: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: map_strings(function, each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [map_strings(function, each) for each in value]
+    return function(value) if isinstance(value, str) else value
 
 
 def findings_as_json(findings: Iterable[Finding]) -> list[Json]:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from greenloop.core import events
 from greenloop.core.behaviour import Difference
@@ -14,7 +13,7 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import clip, printable
 from greenloop.history.journal import StoredRun
 from greenloop.history.run_report import NOT_CHECKED, proof_lines
-from greenloop.history.summary import open_findings
+from greenloop.history.summary import Json, map_strings, open_findings
 from greenloop.lsp.run_tree import look_of
 from greenloop.lsp.wording import Choice, choices_for, summary_of
 from greenloop.session.next_actions import patch_to_review
@@ -23,7 +22,6 @@ from greenloop.session.state import State
 from greenloop.workspace.diffs import grouped_hunks, numbered_lines
 from greenloop.workspace.text import bare, is_binary, legible
 
-Json = dict[str, Any]
 _MOST_LINES = 2000  # Of one file's diff. The editor's own diff view has the rest.
 _MOST_FINDINGS = 20
 _ON_THE_PAGE = (
@@ -58,21 +56,13 @@ def panel(folder: str, stored: StoredRun, state: State) -> Json:
     }
     differences = [] if proof is None else _differences(folder, proof, run)
     return {
-        **_printable(page),
+        **map_strings(printable, page),
         "folder": folder,
         "run_id": run.run_id,
         "plan": _plan(run.plan) if run.plan and Action.RUN_PLAN in choices else None,
         "differences": differences,
         "choices": [c.as_data(folder, run) for a, c in choices.items() if a not in _ON_THE_PAGE],
     }
-
-
-def _printable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _printable(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_printable, value))
-    return printable(value) if isinstance(value, str) else value
 
 
 def _proof_of_the_result(stored: StoredRun) -> Proof | None:
@@ -99,9 +89,8 @@ def _step(title: str, look: str, *texts: str, diff: str = "") -> Json:
 
 
 def _steps(stored: StoredRun) -> Iterator[Json]:
-    state = RunState()
-    for _, event in stored.timeline:
-        before, state = state, state.after(event)
+    for _, event, before in stored.replay():
+        state = before.after(event)
         match event:
             case events.Planned(plan=plan) | events.Resumed(plan=Plan() as plan) if plan.tasks:
                 title = "Plan" if isinstance(event, events.Planned) else "The plan as you ran it"

@@ -1,9 +1,9 @@
 """Tells an editor that lists the tests what has changed among them, a batch at a time."""
 
 import asyncio
-from typing import Any
 
 from greenloop.core.words import printable
+from greenloop.history.summary import Json
 from greenloop.lsp.client import Client
 from greenloop.lsp.positions import Locations
 from greenloop.session.state import State
@@ -11,7 +11,6 @@ from greenloop.session.suite import Ending, ending_of, lines_of_tests, listed
 
 _BATCH_SECONDS = 0.1  # The diagnostics of a save's first failure must not wait for this.
 _BATCH_SIZE = 500
-Json = dict[str, Any]
 
 
 def described(state: State, locations: Locations, test: str, line: int | None) -> Json:

@@ -22,9 +22,9 @@ from greenloop.lsp.hover import hover
 from greenloop.lsp.inlay_hints import inlay_hints
 from greenloop.lsp.lenses import code_lenses, plan_lenses
 from greenloop.lsp.wording import ADVICE, buttons_for
+from greenloop.session.root import find_root
 
 AUTO_SAVE_DELAY = 0.75
-_PROJECT_MARKS = ("pyproject.toml", "greenloop.toml", "setup.py", "setup.cfg", "pytest.ini", ".git")
 
 
 class Workspace:
@@ -94,13 +94,12 @@ class Workspace:
         return next(iter(self._holders(file)), None)
 
     def _adopt(self, uri: str) -> tuple[Folder, str] | None:
-        """With no folder open, a file's project is the nearest folder above that looks like one."""
+        """With no folder open, a file's project is found as the command line would find it."""
         file, workspace = Path(to_fs_path(uri) or ""), self._client.server.workspace
         has_folders = workspace.folders or workspace.root_uri
         if has_folders or file.suffix != ".py" or not file.is_absolute():
             return None
-        marked = (up for up in file.parents if any((up / mark).exists() for mark in _PROJECT_MARKS))
-        root = next((each for each in marked if each != Path.home()), file.parent)
+        root = find_root(file.parent)
         if root not in (Path.home(), root.parent) and (root_uri := from_fs_path(str(root))):
             self._add(root_uri)
         return self._find(path_of(uri))

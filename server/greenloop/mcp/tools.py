@@ -10,7 +10,7 @@ from mcp.types import CallToolResult, TextContent
 from pydantic import Field
 
 from greenloop.core.errors import as_problem, with_advice
-from greenloop.history.summary import Json, bare_summary, check_summary, run_summary
+from greenloop.history.summary import Json, bare_summary, check_summary, map_strings, run_summary
 from greenloop.session.for_agents.briefing import ADVICE, check_briefing, fitted, run_briefing
 from greenloop.session.for_agents.questions import Questions
 from greenloop.session.session import Session
@@ -24,14 +24,6 @@ Answer = tuple[Json, str]
 
 def _about(text: str) -> Any:
     return Field(description=text, max_length=10_000)
-
-
-def _masked(value: Any, mask: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(each, mask) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_masked(each, mask) for each in value]
-    return mask(value) if isinstance(value, str) else value
 
 
 class Tools:
@@ -146,7 +138,7 @@ class Tools:
             return redact(hidden.unquoted(text))
 
         about = {key: summary[key] for key in ("kind", "run_id", "outcome")}
-        return _masked(summary, mask) | about, mask(text)
+        return map_strings(mask, summary) | about, mask(text)
 
     async def _in_turn(self, kind: str, answer: Callable[[], Awaitable[Answer]]) -> Answer:
         try:

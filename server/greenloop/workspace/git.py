@@ -5,13 +5,14 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.workspace import process
 from greenloop.workspace.patchfile import MAX_PATCH_FILES
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.spelling import folders_of
 
 _HOOK_SECONDS = 600
 
@@ -118,7 +119,7 @@ async def _checked_out(tree: Snapshot, revision: str, name: str, within: str = "
     for path in sorted(changed):
         ours = within + path
         entry, mode = tree.entries.get(ours), modes.get(path)
-        above = (tree.entries.get(str(up)) for up in PurePosixPath(ours).parents)
+        above = (tree.entries.get(up) for up in folders_of(ours))
         if any(each and each.kind != "folder" for each in above):
             continue  # in an environment that nobody has ignored
         if mode is None and (entry is None or entry.kind == "outside"):

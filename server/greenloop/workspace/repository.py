@@ -23,3 +23,9 @@ def find_repository(root: Path) -> Repository | None:
     except (OSError, UnicodeError):
         return None
     return Repository(top, git_dir, common_dir.resolve())
+
+
+def top_of(root: Path) -> Path:
+    """Of the repository that holds this folder. With none, the folder itself."""
+    repository = find_repository(root)
+    return repository.top if repository else root

@@ -30,6 +30,7 @@ from greenloop.workspace.walk import (
     MAX_FILE_BYTES,
     MOUNTED,
     SCRATCH,
+    is_executable,
     is_left_out,
 )
 
@@ -167,8 +168,7 @@ class Sandbox:
                 continue
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
                 raise Refused(f"{path} was made a link or a very large file, which is not taken.")
-            executable = os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
-            content = (self.root / path).read_bytes()
+            content, executable = (self.root / path).read_bytes(), is_executable(status)
             if (content, executable) != (snapshot.read(path), snapshot.is_executable(path)):
                 edits.append(Edit(path=path, content=content, executable=executable))
         return edits

@@ -14,7 +14,7 @@ from greenloop.core.errors import Refused
 from greenloop.workspace.blobs import Blobs, digest_of
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.entries import Entries, Entry
-from greenloop.workspace.spelling import folded
+from greenloop.workspace.spelling import folded, folders_of
 from greenloop.workspace.text import read_text
 from greenloop.workspace.walk import MAX_FILE_BYTES
 
@@ -156,7 +156,7 @@ class Snapshot:
                 was_executable=was,
                 executable=keep if edit.executable is None else edit.executable,
             )
-        folders = {path[:at] for path in changes for at, c in enumerate(path) if c == "/"}
+        folders = {folder for path in changes for folder in folders_of(path)}
         for path, change in changes.items():
             if len(change.after or b"") > MAX_FILE_BYTES:
                 raise Refused(f"{path} would be over {MAX_FILE_BYTES >> 20} MB. Split it.")

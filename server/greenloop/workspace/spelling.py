@@ -10,6 +10,11 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFD", name).casefold()
 
 
+def folders_of(path: str) -> list[str]:
+    """Those above a relative path, the outermost first."""
+    return [path[:at] for at, character in enumerate(path) if character == "/"]
+
+
 def real_path(path: str | os.PathLike[str]) -> Path:
     """The absolute path, with no link in it, and each name as it is stored.
 

@@ -47,6 +47,15 @@ def read_table(data: bytes | None, path: str, *keys: str) -> Mapping[str, Any] |
     return table if isinstance(table, dict) else None
 
 
+def tool_table(snapshot: Snapshot, path: str, tool: str, *keys: str) -> Mapping[str, Any] | None:
+    """The tool's settings in a file that `config_in` has found, or a table within them."""
+    if path.endswith("pyproject.toml"):
+        keys = ("tool", tool, *keys)
+    elif not path.endswith(".toml"):
+        keys = (tool, *keys)
+    return read_table(snapshot.read(path), path, *keys)
+
+
 @functools.lru_cache(maxsize=32)
 def _parse(data: bytes, is_toml: bool) -> dict[str, Any] | None:
     with contextlib.suppress(ValueError, RecursionError, configparser.Error):

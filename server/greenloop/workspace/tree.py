@@ -15,6 +15,7 @@ from greenloop.workspace.diffs import keep_line_ends
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.ignore import IgnoreRules
 from greenloop.workspace.snapshot import OnDisk, Snapshot
+from greenloop.workspace.spelling import folders_of
 from greenloop.workspace.storage import load_json, save_json, workspace_cache
 from greenloop.workspace.text import BOM, PYTHON_SUFFIXES, Text, decode, is_shown_as
 from greenloop.workspace.walk import Found, Walker, is_left_out
@@ -81,7 +82,7 @@ class Tree:
         """Whether a change at this path could matter to a snapshot."""
         parts = path.split("/")
         folders = (os.path.join(self.root, *parts[:depth]) for depth in range(len(parts)))
-        return not any(map(is_left_out, folders, parts)) and self._container(path) is None
+        return not any(map(is_left_out, folders, parts)) and not self._is_behind_a_link(path)
 
     def is_saved(self, path: str, text: str) -> bool:
         """Whether an editor's text is what the file on disk holds at this moment."""
@@ -91,11 +92,9 @@ class Tree:
             data = b""
         return _shows(decode(data, path), text.removeprefix(BOM))
 
-    def _container(self, path: str) -> str | None:
-        while path := posixpath.dirname(path):
-            if path in self._entries and self._entries[path].kind in ("outside", "link"):
-                return path
-        return None
+    def _is_behind_a_link(self, path: str) -> bool:
+        above = map(self._entries.get, folders_of(path))
+        return any(entry and entry.kind in ("outside", "link") for entry in above)
 
     def _scan(self) -> None:
         index = self.cache / "index.json"
@@ -128,9 +127,7 @@ class Tree:
             self._replace([path], self._walker.walk(path))
             return
         # A new path may lie in a new environment or build folder: judge that folder first.
-        parts = path.split("/")
-        for depth in range(1, len(parts)):
-            folder = "/".join(parts[:depth])
+        for folder in folders_of(path):
             try:
                 names = os.listdir(self.root / folder)
             except OSError:

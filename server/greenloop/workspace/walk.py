@@ -42,6 +42,10 @@ def is_an_environment(names: list[str]) -> bool:
     return "pyvenv.cfg" in names or "conda-meta" in names
 
 
+def is_executable(status: os.stat_result) -> bool:
+    return os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
+
+
 class Walker:
     def __init__(self, root: Path, is_ignored: Callable[[str], bool]) -> None:
         self.root, self._is_ignored = root, is_ignored
@@ -67,8 +71,7 @@ class Walker:
             if self._is_too_large(path, status.st_size):
                 yield path, Entry("outside", full, version=status.st_mtime_ns), status
             else:
-                executable = os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
-                yield path, Entry("file", "", executable), status
+                yield path, Entry("file", "", is_executable(status)), status
         elif stat.S_ISDIR(status.st_mode) and full not in self._ours:
             if path and self.stays_in_place(path, names):
                 yield path, Entry("outside", full), status
@@ -85,9 +88,7 @@ class Walker:
         return size > MAX_FILE_BYTES
 
     def stays_in_place(self, folder: str, names: list[str]) -> bool:
-        if is_an_environment(names):
-            return True
-        if posixpath.basename(folder) == "node_modules":
+        if is_an_environment(names) or posixpath.basename(folder) == "node_modules":
             return True
         return self._is_ignored(folder + "/") and _is_large(self.root / folder)
 

@@ -54,10 +54,8 @@ class Job:
 
     def end(self) -> None:
         """Returns once they are gone, since until then their files cannot be removed."""
-        deadline, kind = (
-            time.monotonic() + _DYING_SECONDS,
-            win32job.JobObjectBasicAccountingInformation,
-        )
+        deadline = time.monotonic() + _DYING_SECONDS
+        kind = win32job.JobObjectBasicAccountingInformation
         with contextlib.suppress(pywintypes.error):
             win32job.TerminateJobObject(self._job, 1)
             while time.monotonic() < deadline:

@@ -1,7 +1,5 @@
 """Shows the change to a tool's settings, and writes all of it or nothing."""
 
-import os
-import stat
 from argparse import Namespace
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from greenloop.core.words import some
 from greenloop.history.summary import bare_summary
 from greenloop.workspace.diffs import keep_line_ends, make_patch
 from greenloop.workspace.text import decode, with_line_end
+from greenloop.workspace.walk import is_executable
 from greenloop.workspace.write import measured, write_patch
 
 MOST_BYTES = 2**20
@@ -67,13 +66,13 @@ def _change(folder: Path, file: SettingsFile, removes: bool) -> Change:
         raise GreenloopError(
             f"{file.path} cannot be edited: {error}. Nothing was changed. See to that file by hand."
         ) from None
-    is_executable = os.name != "nt" and real.exists() and bool(real.stat().st_mode & stat.S_IXUSR)
+    executable = real.exists() and is_executable(real.stat())
     return Change(
         path=path,
         before=before,
         after=after,
-        was_executable=is_executable,
-        executable=is_executable,
+        was_executable=executable,
+        executable=executable,
         folders=added.folders if added else None,
     )
 

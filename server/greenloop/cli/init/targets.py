@@ -17,7 +17,7 @@ from greenloop.cli.init.settings_files import (
     SettingsFile,
 )
 from greenloop.session.for_agents.conversation import STOP_SECONDS
-from greenloop.workspace.repository import find_repository
+from greenloop.workspace.repository import top_of
 
 _SECONDS = {
     "SessionStart": 60,
@@ -140,8 +140,7 @@ def _vscode(root: Path) -> Target:
 
 
 def _top_and_folder(root: Path) -> tuple[Path, str]:
-    repository = find_repository(root)
-    top = repository.top if repository else root
+    top = top_of(root)
     return top, root.relative_to(top).as_posix()
 
 

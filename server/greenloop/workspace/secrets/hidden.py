@@ -6,13 +6,14 @@ import os
 import posixpath
 import re
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from subprocess import DEVNULL
 
 from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.secrets.names import is_secret, refuse_secrets
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.spelling import folders_of
 from greenloop.workspace.text import is_binary, read_text
 from greenloop.workspace.tree import Tree
 
@@ -41,7 +42,7 @@ class HiddenFiles:
             return True
         if not self._is_ignored(path) or self._is_in_a_library(path):
             return False
-        return not any(each in self._named for each in (path, *_folders_of(path)))
+        return not any(each in self._named for each in (path, *folders_of(path)))
 
     def refuse(self, path: str) -> None:
         refuse_secrets(path)
@@ -67,7 +68,7 @@ class HiddenFiles:
         """The hidden entries, but for compiled extensions and what leads to a `needed` path."""
         root = self._snapshot.root
         inside = [path.relative_to(root).as_posix() for path in needed if path.is_relative_to(root)]
-        in_use = {*inside, *(folder for path in inside for folder in _folders_of(path))}
+        in_use = {*inside, *(folder for path in inside for folder in folders_of(path))}
         paths = (path for path in self._snapshot.entries if not path.endswith(_COMPILED))
         return {path for path in paths if path in self and path not in in_use}
 
@@ -75,9 +76,9 @@ class HiddenFiles:
         """Where those lie on disk, in as few paths as will do."""
         root, gone = self._snapshot.root, self.not_needed(needed)
         kept = (path for path in self._snapshot.entries if path not in gone)
-        in_use = {folder for path in kept for folder in _folders_of(path)}
+        in_use = {folder for path in kept for folder in folders_of(path)}
         tops = {
-            next((each for each in _folders_of(path) if each not in in_use), path)
+            next((each for each in folders_of(path) if each not in in_use), path)
             for path in gone
             if not os.path.islink(root / path)  # What it leads to may be anything.
         }
@@ -94,7 +95,7 @@ class HiddenFiles:
         entries = self._snapshot.entries
         if path in entries and entries[path].kind in ("file", "link"):
             return path not in self._tracked and self._tree.is_ignored(path)
-        for place in (*_folders_of(path), path):
+        for place in (*folders_of(path), path):
             if place in entries and entries[place].kind == "outside":
                 full = self._snapshot.root / place
                 if any(os.path.exists(full / name) for name in ("pyvenv.cfg", "conda-meta")):
@@ -103,7 +104,7 @@ class HiddenFiles:
         return False
 
     def _is_in_a_library(self, path: str) -> bool:
-        return bool(LIBRARY.search(path)) or not self._installed.isdisjoint(_folders_of(path))
+        return bool(LIBRARY.search(path)) or not self._installed.isdisjoint(folders_of(path))
 
     @functools.cached_property
     def _installed(self) -> set[str]:
@@ -165,8 +166,3 @@ class HiddenFiles:
 
 def by_depth(path: str) -> tuple[int, str]:
     return path.count("/"), path
-
-
-def _folders_of(path: str) -> Iterator[str]:
-    """The outermost first."""
-    return (path[:at] for at, character in enumerate(path) if character == "/")
