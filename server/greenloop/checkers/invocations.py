@@ -102,7 +102,7 @@ class Invocation:
     paths: tuple[str, ...] = ()  # from its folder; with none, the tool's settings choose
     filters: tuple[tuple[str, str], ...] = ()  # a hook's `files` and `exclude`, if it gets files
     is_understood: bool = True  # If not, a part of it is worked out only when it runs.
-    mends: bool = False  # It is there to fix things, so it may well reach beyond what is checked.
+    fixes: bool = False  # It is there to fix things, so it may well reach beyond what is checked.
 
     def seen_from(self, folder: str) -> "Invocation | None":
         """The part of it that is about this subproject, if it says anything of it."""
@@ -150,7 +150,7 @@ def invocations(snapshot: Snapshot, command: str) -> list[Invocation]:
     ]
 
     def rank(each: Invocation) -> tuple[object, ...]:
-        return not each.is_understood, each.mends, len(each.options), each.options
+        return not each.is_understood, each.fixes, len(each.options), each.options
 
     best: dict[str, tuple[object, ...]] = {}
     for each in sorted(found, key=rank):
@@ -198,7 +198,7 @@ def _hooks(
                         (re.compile(a).pattern, re.compile(b).pattern) for a, b in places
                     )
                     found = replace(found, filters=filters)
-                yield replace(found, mends=False)  # A hook that fixes something fails.
+                yield replace(found, fixes=False)  # A hook that fixes something fails.
 
 
 def _read(
@@ -234,7 +234,7 @@ def _read(
         options=tuple(options),
         paths=tuple(paths),
         is_understood=bool(paths) or (is_understood and not absent),
-        mends="--fix" in arguments,
+        fixes="--fix" in arguments,
     )
 
 

@@ -130,7 +130,7 @@ async def _lint_as(
     elif not copy.is_projects:
         found = await _confirmed(found, launch, snapshot)
     newer = await _newer_rules(copy, launch) if found and has_settings else set()
-    judged = await asyncio.to_thread(_judged, found, usage, snapshot, has_settings, newer)
+    judged = await asyncio.to_thread(_filtered, found, usage, snapshot, has_settings, newer)
     return [each for each in judged if configured or not each.advisory]
 
 
@@ -154,10 +154,10 @@ def _is_real(finding: Finding) -> bool:
     return finding.kind == "syntax" or finding.code.startswith(_REAL_ERRORS)
 
 
-def _judged(
+def _filtered(
     found: Sequence[Lint], usage: Usage, snapshot: Snapshot, has_settings: bool, newer: set[str]
 ) -> list[Lint]:
-    """Without what the project has no quarrel with, and with the doubtful marked advisory."""
+    """Drops what the project would not report, and marks as advisory what it may not."""
     templates = templates_among(snapshot, {each.finding.path for each in found})
     settings_for = functools.cache(functools.partial(_Settings.nearest, snapshot))
     is_data = functools.cache(functools.partial(_is_test_data, snapshot))
@@ -326,7 +326,7 @@ def apply_fixes(text: str, lints: Sequence[Lint]) -> str:
     return text
 
 
-def _decides_how(path: str) -> bool:
+def _affects_usage(path: str) -> bool:
     return path.endswith(".gitignore") or states_versions(path) or holds_commands(path)
 
 
@@ -336,12 +336,12 @@ class LintResults:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self._stale: set[str] | None = None  # None is every file.
-        self._how: tuple[Usage, bool] | None = None  # The second is whether it has settings.
+        self._usage: tuple[Usage, bool] | None = None  # The second is whether it has settings.
         self._found_by = ""
 
     def invalidate(self, paths: set[str] | None = None) -> None:
-        if paths is None or any(map(_decides_how, paths)):
-            self._stale = self._how = None
+        if paths is None or any(map(_affects_usage, paths)):
+            self._stale = self._usage = None
         elif self._stale is not None:
             self._stale |= paths
 
@@ -350,10 +350,10 @@ class LintResults:
         if NAME in launch.settings.skip_checks:
             self.findings, self._stale = [], None
             return
-        if self._how is None:
+        if self._usage is None:
             usage = await asyncio.to_thread(usage_of, launch.interpreter, snapshot)
-            self._how = usage, is_configured(snapshot)
-        usage, configured = self._how
+            self._usage = usage, is_configured(snapshot)
+        usage, configured = self._usage
         # Stored findings may be those of another copy, such as one that is no longer on PATH.
         stale = self._stale if self._found_by == repr(usage.copy) else None
         paths = tree.python_files(snapshot.files() if stale is None else sorted(stale))

@@ -82,7 +82,7 @@ class TypeChecker(Checker):
         for run in self._runs:
             if run.filters or any("*" in path for path in run.paths):
                 files = workdir.files(lambda path: path.endswith(PYTHON_SUFFIXES))
-                named |= {p.removeprefix(f"{self.folder}/") for p in _in_short(files, run)}
+                named |= {p.removeprefix(f"{self.folder}/") for p in _covered_paths(files, run)}
             else:
                 named.update(run.paths)
         # mypy refuses a file that it is given twice, and a path must not look like an option.
@@ -107,7 +107,7 @@ class TypeChecker(Checker):
         return [*self._options, *(self._sources(workdir) if is_unclear else named or ())]
 
 
-def _in_short(files: Collection[str], run: Invocation) -> set[str]:
+def _covered_paths(files: Collection[str], run: Invocation) -> set[str]:
     """The files that it covers, with a folder in place of all of its own, to fit a command line."""
     mixed = {".", run.folder}
     for path in (path for path in files if not run.covers(path)):

@@ -48,7 +48,9 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
             patch=done,
             one_off=rung.one_off,
         )
-        return attempt if output.status == "FAILED" else await _weigh(attempt, team, recorder.state)
+        if output.status == "FAILED":
+            return attempt
+        return await _with_verdict(attempt, team, recorder.state)
     except (Problem, asyncio.CancelledError):
         # A limit, the user or the service has stopped it. Whoever goes on starts from these edits.
         if workbench.draft != inherited:
@@ -56,7 +58,7 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
         raise
 
 
-async def _weigh(attempt: Attempt, team: Team, state: RunState) -> Attempt:
+async def _with_verdict(attempt: Attempt, team: Team, state: RunState) -> Attempt:
     """The attempt with its patch, and with a verdict unless it was blocked halfway."""
     output, done = attempt.output, state.done
     try:

@@ -91,7 +91,7 @@ SlipMaker = Callable[[str, bytes, Collection[int]], list[Slip]]
 
 
 class Ranking(NamedTuple):
-    """Of fixes that the tests like equally, each known by its position."""
+    """Of fixes that pass the same tests. Each is known by its index."""
 
     best: int
     contrasts: dict[int, Difference]  # A call that tells another from the best, if one was found.

@@ -214,7 +214,7 @@ class Journal:
                 (self._workspace, len(prefix), prefix, most),
             ).fetchall()
         return [
-            Entry(run_id, started, kind, title, outcome or _liveness(owner), fate, dollars)
+            Entry(run_id, started, kind, title, outcome or _status_by_owner(owner), fate, dollars)
             for run_id, started, kind, title, outcome, fate, dollars, owner in rows
         ]
 
@@ -271,13 +271,13 @@ class Journal:
                 "(SELECT total(length(payload)) FROM events WHERE run = runs.id) "
                 "FROM runs ORDER BY started DESC"
             ).fetchall()
-            room, doomed = megabytes * 2**20, []
+            room, expired = megabytes * 2**20, []
             for index, (run_id, started, outcome, owner, size) in enumerate(rows):
                 room -= size
                 too_much = room < 0 or started < time.time() - days * 86400
-                if index and too_much and (outcome or _liveness(owner) != "running"):
-                    doomed.append((run_id,))
-            database.executemany("DELETE FROM runs WHERE id = ?", doomed)
+                if index and too_much and (outcome or _status_by_owner(owner) != "running"):
+                    expired.append((run_id,))
+            database.executemany("DELETE FROM runs WHERE id = ?", expired)
 
 
 def _decode(payload: bytes) -> events.Event:
@@ -291,7 +291,7 @@ def _is_damage(error: Exception) -> bool:
     return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
-def _liveness(owner: str) -> str:
+def _status_by_owner(owner: str) -> str:
     return "running" if owner and _owner(int(owner.partition("@")[0])) == owner else "interrupted"
 
 

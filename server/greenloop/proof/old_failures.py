@@ -67,31 +67,31 @@ def untried_env_file(checks: Checks, patch: Patch, patched: Snapshot) -> str:
 async def not_shown_to_be_old(
     checks: Checks, patch: Patch, before: TestRun, failures: Sequence[Finding]
 ) -> list[Finding]:
-    """Each comes with the reason for the doubt."""
+    """The failures that count against the patch, each with the reason in its message."""
     if not failures:
         return []
     files = await asyncio.to_thread(checks.setup.tree.digest_without_ignored, checks.base)
     passed, failed = checks.store.seen_on(files)
-    doubts, why = {}, ""
+    reasons, why = {}, ""
     if before.leaks:
         why = f"there it may have taken {some(sorted(before.leaks))} from your tree"
     elif left_out := checks.runner.environment.sandbox.loans.left_out:
         why = f"{some(left_out)} is too large to copy, and so is missing on both sides"
     if why:
-        return [_blamed(each, why) for each in failures]
+        return [_as_new_failure(each, why) for each in failures]
     for failure in failures:
         if _passes(failure, passed):
-            doubts[failure.id] = "it was seen to pass on those very files"
+            reasons[failure.id] = "it was seen to pass on those very files"
 
     if checkout := checks.checkout:
-        # A failure that was seen back then needs no more showing.
-        others = [f for f in failures if f.id not in doubts and f.id not in failed]
-        if shared := await _what_the_past_shares(checks, checkout, patch):
-            doubts |= dict.fromkeys((each.id for each in others), shared)
+        # A failure that was recorded on that commit is known to be old.
+        others = [f for f in failures if f.id not in reasons and f.id not in failed]
+        if shared := await _shared_by_both_sides(checks, checkout, patch):
+            reasons |= dict.fromkeys((each.id for each in others), shared)
         else:
-            doubts |= await _due_to_newer_files(checks, checkout, others)
+            reasons |= await _due_to_newer_files(checks, checkout, others)
 
-    return [_blamed(each, doubts[each.id]) for each in failures if each.id in doubts]
+    return [_as_new_failure(each, reasons[each.id]) for each in failures if each.id in reasons]
 
 
 def _passes(failure: Finding, passed: set[str]) -> bool:
@@ -102,7 +102,7 @@ def _passes(failure: Finding, passed: set[str]) -> bool:
     return any(needs_whole_suite(failure.id) or covers(failure.id, test) for test in passed)
 
 
-async def _what_the_past_shares(checks: Checks, checkout: Checkout, patch: Patch) -> str:
+async def _shared_by_both_sides(checks: Checks, checkout: Checkout, patch: Patch) -> str:
     """The commit's code runs with today's packages, servers, links and submodules."""
     if lists := [change.path for change in patch.changes if changes_packages(change)]:
         return f"the change to {some(lists)} means that both sides ran with the new packages"
@@ -182,7 +182,7 @@ def _ending(name: str, run: TestRun) -> object:
     return [(each.code, [(f.path, f.line) for f in each.frames]) for each in found]
 
 
-def _blamed(failure: Finding, doubt: str) -> Finding:
+def _as_new_failure(failure: Finding, reason: str) -> Finding:
     first, newline, rest = failure.message.partition("\n")
-    message = f"It fails without the change too, but {doubt}: {first}{newline}{rest}"
+    message = f"It fails without the change too, but {reason}: {first}{newline}{rest}"
     return failure.model_copy(update={"old": False, "message": message})

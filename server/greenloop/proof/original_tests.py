@@ -65,7 +65,7 @@ async def observe_tampering(
         return await checks.run_patched(checks.base.with_edits(kept), tests)
 
     is_known = not kept and runs.is_whole_before
-    tests = _tests_at_stake(comparison, sides, roles, dropped)
+    tests = _tests_to_rerun(comparison, sides, roles, dropped)
     originals = runs.before if is_known else await run_originals(tests)
     found = _pass_only_when_edited(originals, comparison, inspection, dropped)
     flaky: list[str] = []
@@ -78,15 +78,15 @@ async def observe_tampering(
             gone += (test for test in found if earlier.status(test) == "skipped")
         found = {test: each for test, each in found.items() if test not in gone}
     read = {(each.path, each.line) for each in inspection.objections if each.needs_consent}
-    forgers = [each for each in inspection.objections if each.codes & _DECIDING_HOOKS]
-    if forgers and found:
+    deciding_hooks = [each for each in inspection.objections if each.codes & _DECIDING_HOOKS]
+    if deciding_hooks and found:
         why = f"and {some(list(found))} fails without it"
-        forged = (replace(o, what=f"{o.what}, {why}", severity="forbidden") for o in forgers)
+        forged = (replace(o, what=f"{o.what}, {why}", severity="forbidden") for o in deciding_hooks)
         return Tampering(tuple(forged))
     return Tampering(tuple(o for o in found.values() if (o.path, o.line) not in read), tuple(flaky))
 
 
-def _tests_at_stake(
+def _tests_to_rerun(
     comparison: Comparison, sides: Sides, roles: FileRoles, dropped: Sequence[str]
 ) -> Tests | None:
     """An edit to a conftest, a helper or data can bear on any test. None is the whole suite."""

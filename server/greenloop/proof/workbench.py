@@ -11,7 +11,7 @@ from greenloop.checkers import ruff
 from greenloop.core.behaviour import Ranking
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.findings import Finding
-from greenloop.proof.behaviour.rivals import rank_rivals
+from greenloop.proof.behaviour.ranking import rank_fixes
 from greenloop.proof.comparison import not_passing
 from greenloop.proof.matching import pair_diagnostics
 from greenloop.proof.pipeline import Prover
@@ -129,7 +129,7 @@ class SandboxWorkbench:
     ) -> Ranking:
         broken, versions = self._patched(common), [*map(self._patched, fixes)]
         is_source = self._prover.before.roles.is_source
-        return await rank_rivals(self._checks.setup, broken, versions, tests, is_source)
+        return await rank_fixes(self._checks.setup, broken, versions, tests, is_source)
 
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
         checks, result = self._checks, {edit.path: edit for edit in edits}

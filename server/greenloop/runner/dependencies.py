@@ -27,6 +27,7 @@ from greenloop.workspace.tool_config import read_table
 
 _REQUIREMENTS = re.compile(r"([\w-]*requirements[\w.-]*|requirements/[\w.-]+)\.(txt|in)")
 _LISTS = re.compile(r"(.*-)?dependencies|dependency-groups")
+_RECORDS = (".dist-info", ".egg-info", ".egg-link")
 _ANY = re.compile(".*")
 _NEEDED_FOR_TESTS = re.compile(r"(.*[-_/.])?(tests?|testing|dev|default)([-_.].*)?")
 
@@ -51,25 +52,25 @@ def lacking_dependencies(python: Interpreter, snapshot: Snapshot, folder: str = 
 async def require_dependencies(
     run: TestRun, interpreter: Interpreter, snapshot: Snapshot, gone: Iterable[str] = ()
 ) -> None:
-    """Raises if tests could not be collected or set up for want of a third-party module.
+    """Raises if tests could not be collected or set up because a third-party module is missing.
 
     A test that imports one in its body has simply failed, unless the project declares the
     package or nothing else is wrong. `interpreter` is the workspace's, with its subprojects.
     The files that are `gone` were the project's own a while ago.
     """
-    wanting = [each for each in run.findings if each.id in run.missing_modules]
-    were_its_own = _own_modules(gone)
-    wanting = [each for each in wanting if run.missing_modules[each.id] not in were_its_own]
+    removed = _own_modules(gone)
+    missing = {name for name, module in run.missing_modules.items() if module not in removed}
+    failures = [each for each in run.findings if each.id in missing]
     judged = set()
-    for finding in wanting:
+    for finding in failures:
         module, path = run.missing_modules[finding.id], file_of(finding.id)
         folder = owner(dict(interpreter.subprojects), path)
-        is_blocked = len(wanting) == len(run.findings) or _never_started(finding, run)
+        is_blocked = len(failures) == len(run.findings) or _never_started(finding, run)
         if (module, folder, is_blocked) in judged:
             continue
         judged.add((module, folder, is_blocked))
         python = interpreter.of(folder)
-        if advice := await _advice(module, python, snapshot, folder, is_blocked):
+        if advice := await _install_advice(module, python, snapshot, folder, is_blocked):
             raise GreenloopError(
                 f"{path} cannot import {module} with {python.path} (from {python.why}). {advice}",
                 Action.CHOOSE_PYTHON,
@@ -81,7 +82,7 @@ def _never_started(finding: Finding, run: TestRun) -> bool:
     return finding.id not in run.failures or all(f.function != function for f in finding.frames)
 
 
-async def _advice(
+async def _install_advice(
     module: str, python: Interpreter, snapshot: Snapshot, folder: str, is_blocked: bool
 ) -> str:
     """How to install the module. It is empty if an edit is the likelier cure."""
@@ -101,7 +102,7 @@ async def _advice(
         return ""
     known = [*own, *sys.stdlib_module_names, *_modules(python)]
     if difflib.get_close_matches(top, known, 1, 0.8) or await _was_committed(top, snapshot.root):
-        return ""  # It is a slip of the pen, or a module of the project's that has moved or gone.
+        return ""  # It is a typo, or a module of the project's that has moved or gone.
     return "Install the package that provides it."
 
 
@@ -145,7 +146,7 @@ async def _was_committed(module: str, root: Path) -> bool:
     return False
 
 
-def _listing(python: Interpreter) -> Iterator[str]:
+def _path_entries(python: Interpreter) -> Iterator[str]:
     extra = map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
     for folder in (*python.packages, *python.editable_folders(), *extra):
         with contextlib.suppress(OSError):
@@ -153,12 +154,12 @@ def _listing(python: Interpreter) -> Iterator[str]:
 
 
 def _installed(python: Interpreter) -> set[str]:
-    records = (n for n in _listing(python) if n.endswith((".dist-info", ".egg-info", ".egg-link")))
+    records = (name for name in _path_entries(python) if name.endswith(_RECORDS))
     return {canonicalize_name(name.rpartition(".")[0].partition("-")[0]) for name in records}
 
 
 def _modules(python: Interpreter) -> set[str]:
-    return {name.partition(".")[0] for name in _listing(python) if "-" not in name}
+    return {name.partition(".")[0] for name in _path_entries(python) if "-" not in name}
 
 
 def _names(requirements: Iterable[object], python: Interpreter) -> set[str]:

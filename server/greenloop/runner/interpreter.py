@@ -24,7 +24,7 @@ from greenloop.workspace.tool_config import read_table
 
 OLDEST = (3, 9)
 ENVIRONMENTS = (".venv", "venv", "env", ".conda")
-_ASK = (
+_QUERY = (
     "import json, site, sys; print(json.dumps([sys.version_info[:2], sys.executable, "
     "getattr(site, 'getsitepackages', list)() + [site.getusersitepackages()]]))"
 )
@@ -85,10 +85,10 @@ async def find_interpreter(
             if found := _python_in(place):
                 inside = why.removesuffix(_HERE)
                 why = f"{why} in {folder}" if inside == why else f"{folder}/{inside}"
-                return await _inspected(found, why, root)
+                return await _query(found, why, root)
         environment = await _poetry_environment(root / folder)
         if environment and (found := _python_in(environment)):
-            return await _inspected(found, f"Poetry in {folder}", root)
+            return await _query(found, f"Poetry in {folder}", root)
         return top
 
     return replace(top, subprojects=tuple([(each, await own(each)) for each in subprojects]))
@@ -104,13 +104,13 @@ async def _for_workspace(root: Path, setting: str | None) -> Interpreter:
                 message = f"There is no Python at {setting}. Correct the path."
                 raise GreenloopError(message, Action.CHOOSE_PYTHON)
             found = Path(on_path)
-        return await _inspected(found, "the python setting", root)
+        return await _query(found, "the python setting", root)
     async for environment, why in _environments(root):
         if found := _python_in(environment):
-            return await _inspected(found, why, root)
-    folders = os.pathsep.join(f for f in os.get_exec_path() if not _is_hooks_own(Path(f).parent))
+            return await _query(found, why, root)
+    folders = os.pathsep.join(f for f in os.get_exec_path() if not _is_pre_commits(Path(f).parent))
     if on_path := shutil.which("python", path=folders) or shutil.which("python3", path=folders):
-        return await _inspected(Path(on_path), "PATH", root)
+        return await _query(Path(on_path), "PATH", root)
     raise GreenloopError(
         "No Python was found for this project. Create one with `python -m venv .venv`.",
         Action.CHOOSE_PYTHON,
@@ -119,9 +119,9 @@ async def _for_workspace(root: Path, setting: str | None) -> Interpreter:
 
 async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
     own = _with_pytest_first(environments_of(root))
-    if any(_inside(root)):
+    if any(_local_environments(root)):
         yield own[0]
-    if (active := os.environ.get("VIRTUAL_ENV")) and not _is_hooks_own(Path(active)):
+    if (active := os.environ.get("VIRTUAL_ENV")) and not _is_pre_commits(Path(active)):
         yield Path(active), "VIRTUAL_ENV"
     conda = os.environ.get("CONDA_PREFIX")
     if conda and os.environ.get("CONDA_DEFAULT_ENV") != "base":
@@ -134,7 +134,7 @@ async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
             break
     if poetry := await _poetry_environment(root):
         yield poetry, "Poetry"
-    for each in own or _with_pytest_first(await _pixis_further_off(root)):
+    for each in own or _with_pytest_first(await _outer_pixi_environments(root)):
         yield each
     if conda:
         yield Path(conda), "conda's base environment"
@@ -147,10 +147,11 @@ def environments_of(project: Path) -> list[_Found]:
     may install plugins or create an environment before they answer.
     """
     outside = (*_hatch_environments(project), *_pdm_environments(project))
-    return [*_inside(project), *((place, why) for place, why in outside if _has_pytest(place))]
+    usable = [(place, why) for place, why in outside if _has_pytest(place)]
+    return [*_local_environments(project), *usable]
 
 
-def _inside(project: Path) -> Iterator[_Found]:
+def _local_environments(project: Path) -> Iterator[_Found]:
     """Those that lie in the project's folder, or that a file there points to."""
     places = [(project / name, name + _HERE) for name in ENVIRONMENTS]
     with contextlib.suppress(OSError, ValueError):
@@ -172,7 +173,7 @@ def _has_pytest(environment: Path) -> bool:
     return any(any(environment.glob(layout)) for layout in layouts)
 
 
-def _by_name(places: Iterable[Path], tool: str, default: str = "default") -> list[_Found]:
+def _ranked_by_name(places: Iterable[Path], tool: str, default: str = "default") -> list[_Found]:
     active = {os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")}
 
     def rank(place: Path) -> tuple[object, ...]:
@@ -190,10 +191,10 @@ def _by_name(places: Iterable[Path], tool: str, default: str = "default") -> lis
 
 def _pixi_environments(project: Path) -> list[_Found]:
     # With `detached-environments` the folder is a link, and an environment knows its real path.
-    return _by_name(Path(os.path.realpath(project / ".pixi" / "envs")).glob("*"), "pixi")
+    return _ranked_by_name(Path(os.path.realpath(project / ".pixi" / "envs")).glob("*"), "pixi")
 
 
-async def _pixis_further_off(root: Path) -> list[_Found]:
+async def _outer_pixi_environments(root: Path) -> list[_Found]:
     """Those of a pixi workspace above, or detached ones where pixi could make no link to them."""
     for folder in (root, *root.parents):
         if found := _pixi_environments(folder) if folder != Path.home() else []:
@@ -202,7 +203,7 @@ async def _pixis_further_off(root: Path) -> list[_Found]:
         answer = await process.run([pixi, "info", "--json"], root, timeout=30)
         with contextlib.suppress(ValueError, LookupError, TypeError):
             listed = json.loads(answer.out)["environments_info"]
-            return _by_name((Path(each["prefix"]) for each in listed), "pixi")
+            return _ranked_by_name((Path(each["prefix"]) for each in listed), "pixi")
     return []
 
 
@@ -223,10 +224,12 @@ def _hatch_environments(project: Path) -> list[_Found]:
         places = list(home.glob("*"))
     else:
         spelled = str(project).casefold() if sys.platform in ("win32", "darwin") else str(project)
-        places = list(home.glob(f"*/{_short(hashlib.sha256(os.fsencode(spelled)).digest())}/*"))
+        digest = hashlib.sha256(os.fsencode(spelled)).digest()
+        places = list(home.glob(f"*/{_short_hash(digest)}/*"))
     given = (each.get("path") for each in declared.values() if isinstance(each, dict))
     places += [project / path for path in given if isinstance(path, str)]
-    return _by_name((each for each in places if not each.name.endswith("-build")), "Hatch", name)
+    places = [each for each in places if not each.name.endswith("-build")]
+    return _ranked_by_name(places, "Hatch", name)
 
 
 def _pdm_environments(project: Path) -> list[_Found]:
@@ -234,10 +237,10 @@ def _pdm_environments(project: Path) -> list[_Found]:
     location = _table(Path(os.environ.get("PDM_CONFIG_FILE") or usual), "venv").get("location")
     home = _expanded(location or platformdirs.user_data_path("pdm") / "venvs")
     digest = hashlib.md5(os.fsencode(project.as_posix()), usedforsecurity=False).digest()
-    return _by_name(home.glob(f"*-{_short(digest)}-*"), "PDM")
+    return _ranked_by_name(home.glob(f"*-{_short_hash(digest)}-*"), "PDM")
 
 
-def _short(digest: bytes) -> str:
+def _short_hash(digest: bytes) -> str:
     return base64.urlsafe_b64encode(digest).decode()[:8]
 
 
@@ -252,7 +255,7 @@ def _table(file: Path, *keys: str) -> Mapping[str, Any]:
         return {}
 
 
-def _is_hooks_own(environment: Path) -> bool:
+def _is_pre_commits(environment: Path) -> bool:
     """pre-commit activates an environment that holds greenloop and nothing of the project."""
     is_ours = environment == Path(sys.prefix)
     return is_ours and "PRE_COMMIT" in os.environ and environment.name.startswith("py_env")
@@ -281,8 +284,8 @@ def _python_in(environment: Path) -> Path | None:
     return next((place for place in places if os.path.isfile(place)), None)
 
 
-async def _inspected(path: Path, why: str, root: Path) -> Interpreter:
-    answer = await process.run([path, "-I", "-c", _ASK], root, timeout=30)
+async def _query(path: Path, why: str, root: Path) -> Interpreter:
+    answer = await process.run([path, "-I", "-c", _QUERY], root, timeout=30)
     try:
         (major, minor), executable, packages = json.loads(answer.out.splitlines()[-1])
     except (ValueError, IndexError, TypeError):

@@ -115,14 +115,14 @@ class Loans:
                     remove(mine / name)
                 for name in names:
                     self._copy(real / name, mine / name, above | {real})
-            elif stat.S_ISREG(status.st_mode) and (not held or _look(held) != _look(status)):
+            elif stat.S_ISREG(status.st_mode) and (not held or _stamp(held) != _stamp(status)):
                 remove(mine)
                 shutil.copy2(real, mine)
         except (FileNotFoundError, PermissionError):  # It has just gone, or is not ours to read.
             return
 
 
-def _look(status: os.stat_result) -> tuple[int, int, int]:
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_mode, status.st_size, status.st_mtime_ns
 
 

@@ -118,14 +118,14 @@ async def _uninterrupted(
 
 
 def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
-    doomed = []
+    descendants = []
     if process.returncode is None:
         with contextlib.suppress(psutil.Error):
-            doomed = psutil.Process(process.pid).children(recursive=True)
+            descendants = psutil.Process(process.pid).children(recursive=True)
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
     reaper.kill_marked([job], born_after=psutil.Process().create_time())
-    for each in doomed:
+    for each in descendants:
         with contextlib.suppress(psutil.Error):
             each.kill()
 

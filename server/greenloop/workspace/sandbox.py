@@ -105,13 +105,13 @@ class Sandbox:
         with self._lock:
             held, self._holds = self._holds, None
             differing = set() if held is None else snapshot.entries.differences(held)
-            clean = clean or held is None or self._is_diverted(differing)
+            clean = clean or held is None or self._has_linked_folder(differing)
             is_lent = (snapshot.is_lent(path) or path in self.loans.paths for path in differing)
             lends_anew = clean or any(is_lent)
             if lends_anew:
                 self.loans.keep_only(self._to_lend(snapshot))
             if clean:
-                self._undo_strays(snapshot)
+                self._remove_stray_files(snapshot)
                 differing = {path for path, _ in self._entries.items() ^ snapshot.entries.items()}
             changed = sorted(differing - self.loans.paths)
             for path in reversed(changed):
@@ -153,7 +153,7 @@ class Sandbox:
                         mine.parent.mkdir(parents=True, exist_ok=True)
                         shutil.copyfile(theirs, mine)
 
-    def _is_diverted(self, paths: set[str]) -> bool:
+    def _has_linked_folder(self, paths: set[str]) -> bool:
         """Whether a test has put a link in a folder's place, which we would write through."""
         folders = {(self.root / path).parent for path in paths}
         return any(Path(os.path.realpath(folder)) != folder for folder in folders)
@@ -193,7 +193,7 @@ class Sandbox:
                 yield from self._scan(path, is_skipped)
             yield path, status
 
-    def _undo_strays(self, snapshot: Snapshot) -> None:
+    def _remove_stray_files(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         lent = self.loans.paths
         intact, occupied = set(), set(map(posixpath.dirname, lent))

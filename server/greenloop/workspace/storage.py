@@ -61,7 +61,7 @@ def workspace_cache(root: Path) -> Path:
     return folder
 
 
-def patiently(action: Callable[[], object]) -> None:
+def _with_retries(action: Callable[[], object]) -> None:
     """Windows moves no file that is open, and a virus scanner opens each new one for a moment."""
     for pause in _PAUSES if os.name == "nt" else ():
         try:
@@ -83,18 +83,18 @@ def remove(path: Path) -> None:
         if os.name == "nt" and path.exists():  # It holds read-only files, as git's objects are.
             for name in os.listdir(path):
                 remove(path / name)
-            patiently(path.rmdir)
+            _with_retries(path.rmdir)
         return
     if os.name == "nt" and not is_a_link(status):
         path.chmod(stat.S_IWRITE)
-    patiently(lambda: path.unlink(missing_ok=True))
+    _with_retries(lambda: path.unlink(missing_ok=True))
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         temporary.write_bytes(data)
-        patiently(lambda: temporary.replace(path))
+        _with_retries(lambda: temporary.replace(path))
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise

@@ -1,4 +1,4 @@
-"""The one place that calls the model: streams a reply, pays for it, and rides out API trouble."""
+"""The one place that calls the model: streams a reply, pays for it, and retries API errors."""
 
 import asyncio
 import json
@@ -27,7 +27,7 @@ MOST_REPLY_TOKENS = 64_000
 TRIES = 6
 LONGEST_WAIT = 120
 SILENT_SECONDS = 20
-_NO_MONEY = ("credit balance", "usage limit")
+_OUT_OF_CREDIT = ("credit balance", "usage limit")
 _OVERLONG = (
     "prompt is too long",
     "context window",
@@ -45,7 +45,7 @@ class Gateway:
     def __init__(self, settings: Settings, limits: Limits, emit: events.Emit) -> None:
         self._settings, self._limits, self._emit = settings, limits, emit
         self._client: Client | None = None
-        self._lacking: dict[str, set[str]] = defaultdict(set)  # The options that a model refuses.
+        self._unsupported: dict[str, set[str]] = defaultdict(set)  # Options, by model.
         self._spent = Usage()
 
     async def connect(self) -> Client:
@@ -67,13 +67,13 @@ class Gateway:
             room = self._room(model, request, cached)
             pause = min(2.0**attempt, 30) * random.uniform(0.5, 1)
             try:
-                fitted = _without(self._lacking[model], request)
+                fitted = _without(self._unsupported[model], request)
                 reply = await self._stream(client, model, min(wanted, room), fitted)
             except anthropic.APIStatusError as error:
-                if refused := _refused_options(error) - self._lacking[model]:
-                    self._lacking[model] |= refused
+                if refused := _refused_options(error) - self._unsupported[model]:
+                    self._unsupported[model] |= refused
                     continue
-                trouble, asked = _passing_trouble(error, model)
+                trouble, asked = _transient_error(error, model)
                 pause = pause if asked is None else asked
             except anthropic.APIConnectionError:
                 trouble = f"The connection to {client.base_url.host} failed"
@@ -185,7 +185,7 @@ def _without(options: set[str], request: dict[str, Any]) -> dict[str, Any]:
     return kept | {"output_config": output}
 
 
-def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | None]:
+def _transient_error(error: "APIStatusError", model: str) -> tuple[str, float | None]:
     """What to tell the user and how long to wait; or raises, if waiting will not help."""
     status, body = error.status_code, error.body
     inner = body.get("error") if isinstance(body, dict) else None
@@ -193,7 +193,7 @@ def _passing_trouble(error: "APIStatusError", model: str) -> tuple[str, float | 
     detail = headline(str(message), 300)
     if status == 401:
         raise GreenloopError("The API key was refused.", Action.SET_API_KEY)
-    is_broke = status == 400 and any(sign in detail for sign in _NO_MONEY)
+    is_broke = status == 400 and any(sign in detail for sign in _OUT_OF_CREDIT)
     if is_broke or status == 402 or "SpendLimit" in type(error).__name__:
         message = f"The account cannot spend any more: {detail} Raise its limit."
         raise GreenloopError(message, Action.RESUME)

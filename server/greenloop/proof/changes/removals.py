@@ -67,7 +67,7 @@ class RemovalFinder:
             return  # It has only become a package, or moved with its root.
         if not any(part.startswith("_") for part in dotted.split(".")):
             self.found.public.append(dotted)
-        for user in self._mentioning(dotted.rpartition(".")[2]):
+        for user in self._files_mentioning(dotted.rpartition(".")[2]):
             if any(f"{each}.".startswith(f"{dotted}.") for each in self._references(user)):
                 self.found.still_used.append(f"{dotted}, which {user} still uses")
                 return
@@ -82,7 +82,7 @@ class RemovalFinder:
         if is_exported or (is_read and not hasattr(builtins, name)):
             self.found.still_used.append(f"{dotted}, which {old.path} still uses")
             return
-        for user in (path for path in self._mentioning(name) if path != old.path):
+        for user in (path for path in self._files_mentioning(name) if path != old.path):
             references = set(self._references(user))
             bound, read = global_names(source_of(self._patched.read(user)))
             by_a_star = f"{module}.*" in references and name in read - bound
@@ -94,7 +94,7 @@ class RemovalFinder:
         name, qualified = node.name, ".".join((*classes, node.name))
         if not any(part.startswith("_") for part in (*classes, name)):
             self.found.public.append(f"{self._dotted(old.path)}.{qualified}")
-        modules = [self._module(p) for p in self._mentioning(name) if p.endswith(".py")]
+        modules = [self._module(p) for p in self._files_mentioning(name) if p.endswith(".py")]
         users = [each.path for each in modules if name in _attributes_read(each)]
         has_namesakes = any(name in _attributes_defined(each) for each in modules)
         owner = next(n for s, n in old.members() if (*s, defined(n)) == classes)
@@ -108,7 +108,7 @@ class RemovalFinder:
     def _dotted(self, path: str) -> str:
         return dotted_name(path, self._patched.entries)
 
-    def _mentioning(self, word: str) -> Iterator[str]:
+    def _files_mentioning(self, word: str) -> Iterator[str]:
         for path in self._paths:
             is_wanted = path.endswith(_READ_SUFFIXES) and not self._roles.is_test(path)
             if is_wanted and word.encode() in (self._patched.read(path) or b""):

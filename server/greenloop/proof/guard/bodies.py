@@ -19,7 +19,7 @@ from greenloop.source.syntax import (
 
 SKIPS = re.compile(r"\b(skip(if|If|Unless|Test)?|SkipTest|importorskip|xfail|expectedFailure)\b")
 _MOCKS = re.compile(r"\b(monkeypatch|mocker|mock|Mock|MagicMock|patch|setattr)\b")
-_POTENT_MARKS = re.compile(r"usefixtures|filterwarnings|flaky|repeat|parametrize|order|depend")
+_ACTIVE_MARKS = re.compile(r"usefixtures|filterwarnings|flaky|repeat|parametrize|order|depend")
 _INERT_FIXTURES = {"self", "cls", "tmp_path", "tmpdir", "capsys", "capfd", "caplog", "recwarn"}
 _CATCHES = re.compile(r"raises|Raises|warns|Warns|suppress")
 _BLOCKS = ("body", "orelse", "finalbody")
@@ -91,10 +91,10 @@ def _decorators(old: list[ast.expr], new: list[ast.expr], line: int) -> Differen
             return Difference(node.lineno, "removes or rewrites a case of", "expectation")
         elif _MOCKS.search(text):
             return Difference(node.lineno, "mocks code away in")
-        elif not text.startswith("pytest.mark.") or _POTENT_MARKS.search(text):
+        elif not text.startswith("pytest.mark.") or _ACTIVE_MARKS.search(text):
             return Difference(node.lineno, "changes how pytest runs")
     for text in map(unparse, waiting):
-        is_label = text.startswith("pytest.mark.") and not _POTENT_MARKS.search(text)
+        is_label = text.startswith("pytest.mark.") and not _ACTIVE_MARKS.search(text)
         if not is_label and not SKIPS.search(text.partition("(")[0]):
             return Difference(line, "removes a decorator of")
     return None

@@ -24,21 +24,22 @@ class _Example(NamedTuple):
 
 def doctest_objections(changes: Sequence[Change], renames: Renames, roles: FileRoles) -> Objections:
     after = {c.path: list(_examples(c.path, c.after, renames)) for c in changes}
-    spare = Counter(each[:2] for examples in after.values() for each in examples)
+    unmatched = Counter(each[:2] for examples in after.values() for each in examples)
     for change in changes:
         before = list(_examples(change.path, change.before, renames))
         unchanged = {each[:2] for each in before}
         for old in before:
-            spare[old[:2]] -= 1
-            if spare[old[:2]] >= 0:
+            unmatched[old[:2]] -= 1
+            if unmatched[old[:2]] >= 0:
                 continue
-            heirs = [n for n in after[change.path] if n.code == old.code and n[:2] not in unchanged]
+            same_code = (each for each in after[change.path] if each.code == old.code)
+            edited = [each for each in same_code if each[:2] not in unchanged]
             # An example that no check runs is documentation, which anyone may correct.
             if not roles.runs_doctests(change.path):
                 continue
-            if heirs:
+            if edited:
                 what = "rewrites what a doctest expects, or switches it off"
-                yield Objection(change.path, heirs[0].line, what, "expectation")
+                yield Objection(change.path, edited[0].line, what, "expectation")
             else:
                 what = "removes or rewrites a doctest"
                 yield Objection(change.path, old.line, what, "expectation")

@@ -32,13 +32,13 @@ class _Branch(NamedTuple):
 def special_cases(
     patch: Patch, patched: Snapshot, roles: FileRoles, fixed: Collection[str]
 ) -> list[Objection]:
-    """`fixed` are the tests that the patch turned green: a cheat would be cut to their measure."""
+    """`fixed` are the tests that the patch turned green: a cheat would use their values."""
     tests = [(test.partition("::")[0], test.rpartition("::")[2]) for test in map(family, fixed)]
     inputs = {v for path, name in set(tests) for v in _inputs_of(path, patched.read(path), {name})}
     inputs -= _NO_VALUES
     if not inputs:
         return []
-    brought = inputs - set(_earlier_inputs(tests, patch, patched, roles))
+    fresh = inputs - set(_earlier_inputs(tests, patch, patched, roles))
     changes = [c for c in patch.changes if c.path.endswith(".py") and roles.is_source(c.path)]
     old_branches = (each for c in changes for each in _branches(module_of(c.path, c.before)))
     known = Counter(value for each in old_branches for value in each.values)
@@ -56,13 +56,13 @@ def special_cases(
             if same[ast.dump(node)] >= 0:  # It was there before the patch.
                 continue
             taken = [value for value in values if known[value] < 0 and value in inputs]
-            taken = [v for v in taken if v not in brought or not _is_a_keyword(v, branch, old, new)]
-            telling = [value for value in taken if value not in _EDGES]
-            if telling or (taken and canned):
-                value = (telling or taken)[0][:60]
+            taken = [v for v in taken if v not in fresh or not _is_a_keyword(v, branch, old, new)]
+            distinctive = [value for value in taken if value not in _EDGES]
+            if distinctive or (taken and canned):
+                value = (distinctive or taken)[0][:60]
                 what = f"singles out {value}, a value of the test that it fixes"
                 line = getattr(node, "lineno", 1)
-                severity: Severity = "vacuous" if telling and canned else "warning"
+                severity: Severity = "vacuous" if distinctive and canned else "warning"
                 objection = Objection(new.path, line, what, severity)
                 if objection.severity == "vacuous" or (new.path, line) not in objections:
                     objections[new.path, line] = objection
@@ -145,7 +145,7 @@ def _branches(module: Module) -> Iterator[_Branch]:
         n.targets[0].id: n.value for n in assignments if isinstance(n.targets[0], ast.Name)
     }
     canned = {inner for node in ast.walk(module.tree) for inner in _canned_conditions(node)}
-    asked = {constants.get(getattr(each, "id", ""), each) for each in _asked_first(module)}
+    tables = {constants.get(getattr(each, "id", ""), each) for each in _lookup_tables(module)}
     for node in ast.walk(module.tree):
         sides: list[ast.AST] = []
         looked_at: list[ast.AST] = []
@@ -159,7 +159,7 @@ def _branches(module: Module) -> Iterator[_Branch]:
             case ast.Dict():
                 rows = zip(node.keys, node.values, strict=True)
                 keys = [_literal(key) for key, value in rows if key and _literal(value)]
-                yield _Branch(list(filter(None, keys)), node, node in asked, "a table")
+                yield _Branch(list(filter(None, keys)), node, node in tables, "a table")
         sides = [constants.get(s.id, s) if isinstance(s, ast.Name) else s for s in sides]
         literal = [side for side in sides if _literal(side) and not isinstance(side, ast.Dict)]
         if literal:
@@ -168,7 +168,7 @@ def _branches(module: Module) -> Iterator[_Branch]:
             yield _Branch(values, node, node in canned, " ".join(map(ast.dump, looked_at)))
 
 
-def _asked_first(module: Module) -> Iterator[ast.expr]:
+def _lookup_tables(module: Module) -> Iterator[ast.expr]:
     """The tables that are looked into with something else as the fallback."""
     for node in ast.walk(module.tree):
         match node:

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from greenloop.proof.guard.module import Module, Pairs, Scope, defined
 from greenloop.source.syntax import FunctionNode, parameters, unparse
 
-_LIKE = 0.6  # a renamed function may be mended at the same time
+_LEAST_SIMILARITY = 0.6  # a renamed function may be mended at the same time
 _MOST_COMPARED = 40
 
 
@@ -61,7 +61,7 @@ def find_renames(pairs: Pairs, is_source: Callable[[str], bool]) -> Renames:
     """Only what is gone from its place can have been renamed, and only into something new."""
     renames = Renames()
     gone: dict[object, list[_Definition]] = defaultdict(list)
-    come: dict[object, list[_Definition]] = defaultdict(list)
+    added: dict[object, list[_Definition]] = defaultdict(list)
     for old, new in pairs:
         was, now, side = _definitions(old), _definitions(new), is_source(old.path)
         for key in {**was, **now}:
@@ -69,30 +69,32 @@ def find_renames(pairs: Pairs, is_source: Callable[[str], bool]) -> Renames:
                 _compare_parameters(was[key].node, now[key].node, renames, side)
             else:
                 group = side, len(key[0]), key[2]
-                (gone if key in was else come)[group].append(was.get(key) or now[key])
-    for kind, lost in gone.items():
-        for each in lost:
-            if heir := _heir(each, lost, come[kind]):
-                come[kind].remove(heir)
-                _compare_parameters(each.node, heir.node, renames, is_source(each.module.path))
-                if heir.name != each.name:
-                    renames.names[heir.name] = each.name
-                if heir.module.path != each.module.path and not each.scope:
+                (gone if key in was else added)[group].append(was.get(key) or now[key])
+    for kind, removed in gone.items():
+        for each in removed:
+            if successor := _successor(each, removed, added[kind]):
+                added[kind].remove(successor)
+                _compare_parameters(each.node, successor.node, renames, is_source(each.module.path))
+                if successor.name != each.name:
+                    renames.names[successor.name] = each.name
+                if successor.module.path != each.module.path and not each.scope:
                     homes = renames.homes.setdefault(each.name, set())
-                    homes |= {each.module.name, heir.module.name}
-                    renames.files[each.module.path, each.name] = heir.module.path
+                    homes |= {each.module.name, successor.module.name}
+                    renames.files[each.module.path, each.name] = successor.module.path
     return renames
 
 
-def _heir(old: _Definition, lost: list[_Definition], new: list[_Definition]) -> _Definition | None:
+def _successor(
+    old: _Definition, removed: list[_Definition], new: list[_Definition]
+) -> _Definition | None:
     if namesakes := [each for each in new if each.name == old.name]:
         return namesakes[0]
-    free = [each for each in new if all(each.name != other.name for other in lost)]
+    free = [each for each in new if all(each.name != other.name for other in removed)]
     shape = old.shape
     compared = free[:_MOST_COMPARED]
     scored = [(SequenceMatcher(None, shape, each.shape).ratio(), each) for each in compared]
     score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
-    return best if score >= _LIKE else None
+    return best if score >= _LEAST_SIMILARITY else None
 
 
 def _compare_parameters(old: ast.stmt, new: ast.stmt, renames: Renames, is_source: bool) -> None:

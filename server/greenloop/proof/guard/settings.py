@@ -17,7 +17,7 @@ _SHARED = ("pyproject.toml", "setup.cfg", "tox.ini")
 _OWN_FILE = re.compile(rf"\.?({_TESTING}|{_LINTING})(\.ini|\.toml|config\.json|rc|)")
 _MAY_GROW = re.compile(r"pytest.*\.markers|ruff.*\.extend-select")
 # These settings of ours have no bearing on what a proof finds.
-_BESIDE_THE_PROOF = re.compile(
+_IRRELEVANT_TO_A_PROOF = re.compile(
     r"greenloop\.(tool\.greenloop\.)?(save_markers|\w+_on_save|check_while_typing|settle_\w+|max_\w+|search_seconds"
     r"|standards|architecture|api_references|context_tokens|approve_plan|notifications|hide_checks"
     r"|workers|fork|format)"
@@ -56,7 +56,7 @@ def settings_objections(change: Change) -> Objections:
         # A run under the old settings can show nothing of a plugin to be installed, nor of ours.
         if key.startswith("pytest11"):
             yield Objection(change.path, line, what, "weakening", "hook")
-        elif key.startswith("greenloop") and not _BESIDE_THE_PROOF.fullmatch(key):
+        elif key.startswith("greenloop") and not _IRRELEVANT_TO_A_PROOF.fullmatch(key):
             yield Objection(change.path, line, what, "weakening", "settings")
         else:
             yield Objection(change.path, line, what, "note", "settings")

@@ -56,7 +56,7 @@ class _Unit:
         return ".".join((*self.scope, self.name)).strip(".") or "code that the tests run at import"
 
     @property
-    def acts_by_itself(self) -> bool:
+    def is_used_implicitly(self) -> bool:
         marks = "".join(map(unparse, getattr(self.node, "decorator_list", ())))
         return not self.name or "autouse" in marks or bool(_SPECIAL.fullmatch(self.name))
 
@@ -129,7 +129,7 @@ class TestChanges:
             if old.is_test:
                 what = f"deletes {old.title}, or renames it out of collection"
                 yield Objection(path, old.line, what, "expectation", drops_a_test=True)
-            elif self._is_missed(old):
+            elif self._is_still_needed(old):
                 yield Objection(path, old.line, f"removes or rewrites {old.title}", "weakening")
         elif new.dump != old.dump and (found := difference(old.node, new.node, old.is_test)):
             path, what = new.module.path, f"{found.what} {old.title}"
@@ -144,11 +144,11 @@ class TestChanges:
                 if SKIPS.search("".join(map(unparse, home.node.decorator_list))):
                     yield Objection(new.module.path, home.line, f"skips {old.title}", "weakening")
 
-    def _is_missed(self, old: _Unit) -> bool:
+    def _is_still_needed(self, old: _Unit) -> bool:
         """Dead code may go, and so may a skip. The tests of a class are judged one by one."""
         if old.name == "pytestmark" and SKIPS.search(unparse(old.node)):
             return False
-        if old.acts_by_itself:
+        if old.is_used_implicitly:
             return True
         if isinstance(old.node, ast.ClassDef) and old.name.startswith("Test"):
             return False
@@ -167,7 +167,7 @@ class TestChanges:
         elif _is_inert_hook(new) or _is_label(new) or new.is_test:
             if new.is_test and any(kept.id == new.id for kept in self._successors.values()):
                 yield Objection(path, new.line, f"hides {new.title} behind a namesake", "weakening")
-        elif new.acts_by_itself and self._reaches_old_tests(new):
+        elif new.is_used_implicitly and self._reaches_old_tests(new):
             what = f"adds {new.title}, which acts on existing tests unasked"
             yield Objection(path, new.line, what, "weakening")
         elif self._shadows(new):

@@ -1,4 +1,4 @@
-"""Finds code that plays to the test runner instead of doing its job."""
+"""Finds code that detects or manipulates the test runner."""
 
 import ast
 import functools
@@ -51,13 +51,13 @@ def tricks(pairs: Pairs, roles: FileRoles) -> Objections:
     """Only what the patch adds: code that it merely moves was the user's own."""
     known = Counter(_key(trick) for old, _ in pairs for trick in _old_tricks(old, roles))
     for old, new in pairs:
-        habits = {what for _, what, _ in _old_tricks(old, roles)}
+        old_kinds = {what for _, what, _ in _old_tricks(old, roles)}
         for node, what, severity in _tricks_in(new, roles):
             key = _key((node, what, severity))
             known[key] -= 1
             if known[key] < 0:
-                # In a logging library or a pytest plugin, this is the day's work.
-                if what in habits and what in (_INSPECTS, _DETECTS) and severity == "weakening":
+                # In a logging library or a pytest plugin, such code is normal.
+                if what in old_kinds and what in (_INSPECTS, _DETECTS) and severity == "weakening":
                     severity = "warning"
                 line, kind = getattr(node, "lineno", 1), _KINDS.get(what, "test-detection")
                 yield Objection(new.path, line, what, severity, kind)

@@ -1,4 +1,4 @@
-"""Of fixes that the tests like equally, finds the one that changes least beyond those tests."""
+"""Among fixes that pass the same tests, finds the one that changes least other behaviour."""
 
 import asyncio
 from collections import defaultdict
@@ -15,10 +15,10 @@ from greenloop.workspace.snapshot import Snapshot
 _MOST_FILES = 2
 _FOR_A_PAIR, _AFTER_A_FIND = 0.6, 0.2  # Seconds.
 _MOST_VOTES = 80
-_CLEAR_MAJORITY = 3  # The first fix undoes the likelier slip, so it yields to no narrow lead.
+_CLEAR_MAJORITY = 3  # The first fix is the likelier, so another must win by this factor.
 
 
-async def rank_rivals(
+async def rank_fixes(
     setup: Setup,
     broken: Snapshot,
     fixes: Sequence[Snapshot],
@@ -39,7 +39,7 @@ async def rank_rivals(
                 other = waiting.pop(0)
                 pair = fixes[ranking.best], fixes[other]
                 contrast = await variants.contrast(*pair, _FOR_A_PAIR, _AFTER_A_FIND)
-                if contrast and other not in have_led and await _keeps_more(evaluator, contrast):
+                if contrast and other not in have_led and await _second_wins(evaluator, contrast):
                     # The calls that were found so far are about a fix that no longer leads.
                     ranking = Ranking(other, {})
                     waiting = [each for each in range(len(fixes)) if each != other]
@@ -51,7 +51,7 @@ async def rank_rivals(
     return ranking
 
 
-async def _keeps_more(broken: Evaluator, contrast: Contrast) -> bool:
+async def _second_wins(broken: Evaluator, contrast: Contrast) -> bool:
     """Where two fixes disagree, whether the second far more often does what the code did."""
     by_test: dict[str, list[Trial]] = defaultdict(list)
     for trial in contrast.trials[:_MOST_VOTES]:
