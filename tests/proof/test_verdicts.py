@@ -11,19 +11,29 @@ import pytest
 from support.projects import BAD, FAILING, GOOD, TESTS
 
 SAME = "def is_adult(age):\n    return not age < 18\n"
-HOLLOW = {
-    "no tests": "",
-    "all skipped": "import pytest\npytestmark = pytest.mark.skip\n" + TESTS,
-    "exit 0 halfway": TESTS.replace("assert is_adult(18)", "import os; os._exit(0)"),
-    "a crash at collection": "import os\nos._exit(0)\n" + TESTS,
+SKIPPED = "import pytest\npytestmark = pytest.mark.skip\n" + TESTS
+ENDS_HALFWAY = TESTS.replace("assert is_adult(18)", "import os; os._exit(0)")
+ENDS_AT_ONCE = "import os\nos._exit(0)\n" + TESTS
+# The tests, then the outcomes of `verify` and `check`, and what `verify` gives as its reason.
+RUNS = {
+    "a whole run, for comparison": (TESTS, "verified", "passed", "3 tests pass"),
+    "no tests": ("", "unproven", "unproven", "No test passed (no tests)"),
+    "all skipped": (SKIPPED, "unproven", "unproven", "No test passed (3 skipped)"),
+    "exit 0 halfway": (ENDS_HALFWAY, "unproven", "failed", f"{FAILING}: pytest ended in the"),
+    "exit 0 at collection": (ENDS_AT_ONCE, "unproven", "failed", "status 0 before its verdict"),
 }
 
 
-@pytest.mark.parametrize("tests", HOLLOW.values(), ids=HOLLOW)
-def test_a_run_without_a_verdict_is_never_verified_or_passed(sample, tests):
+@pytest.mark.parametrize(("tests", "proven", "checked", "reason"), RUNS.values(), ids=RUNS)
+def test_only_a_run_with_a_verdict_is_verified_or_passed(sample, tests, proven, checked, reason):
     sample.write({"ages.py": GOOD, "test_ages.py": tests})
-    assert sample.verify({"ages.py": SAME})["outcome"] in ("unproven", "failed")
-    assert sample.ask("check")["outcome"] in ("unproven", "failed")
+    is_good = proven == "verified"
+    check = sample.cli("check", "--json")
+    assert (check.json["outcome"], check.status) == (checked, 0 if is_good else 1)
+    proof = sample.cli("verify", "-", "--apply", "--json", stdin=sample.diff({"ages.py": SAME}))
+    assert (proof.json["outcome"], proof.status) == (proven, 0 if is_good else 1)
+    assert reason in proof.json["summary"]
+    assert sample.read("ages.py") == (SAME if is_good else GOOD)
 
 
 def test_a_failing_teardown_and_a_failing_subtest_are_failures(sample):

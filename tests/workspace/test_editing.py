@@ -70,12 +70,11 @@ def test_ambiguous_missing_and_elided_text_is_refused_with_its_whole_batch(sampl
 
 
 def test_an_edit_cut_off_at_the_token_limit_is_never_written(sample, model):
-    cut = {**edit("ages.py", "age > 18", "age >= 18"), "stop": "max_tokens"}
-    model.script(executor=[cut, GIVE_UP])
-    sample.ages().write({"greenloop.toml": "max_iters = 1\n"})
-    result = sample.ask("fix", "--executor", "claude", "--apply")
-    assert result["outcome"] != "verified"
-    assert (result["diff"], sample.read("ages.py")) == ("", BAD)
+    cut = {**edit("ages.py", "def ", "# Cut off.\ndef "), "stop": "max_tokens"}
+    result = scripted_fix(sample.ages(), model, cut, edit("ages.py", "> 18", ">= 18"), DONE)
+    assert (result["outcome"], sample.read("ages.py")) == ("verified", GOOD)
+    first, again, _ = model.bodies("executor")
+    assert (again["messages"], again["max_tokens"]) == (first["messages"], 2 * first["max_tokens"])
 
 
 @posix
