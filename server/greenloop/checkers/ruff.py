@@ -6,6 +6,7 @@ import functools
 import json
 import logging
 import posixpath
+import re
 import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,16 +17,18 @@ from packaging.version import Version
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
 from greenloop.checkers.invocations import Invocation, holds_commands, invocations
-from greenloop.checkers.templates import is_test_data, templates_among
 from greenloop.checkers.versions import Copy, find_copy, states_versions
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.launch import Launch
+from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.spelling import folders_of
+from greenloop.workspace.templates import is_imported, templates_among
 from greenloop.workspace.text import PYTHON_SUFFIXES, legible, offset_at, split_lines
-from greenloop.workspace.tool_config import config_above, config_in, read_table
+from greenloop.workspace.tool_config import config_above, config_in, tool_table
 from greenloop.workspace.tree import Tree
 
 NAME = "ruff"
@@ -37,6 +40,7 @@ _REAL_ERRORS = (
 # Ruff's own default grows from version to version, and ours may be newer than the project expects.
 _CLASSIC_RULES = ("E4", "E7", "E9", "F")
 _OPTIONS = ("--exit-zero", "--no-fix", "--no-fix-only", "--no-cache", "--force-exclude")
+_TEST_DATA = re.compile(r"(^|/)(test_?data|test(s|ing)?/(.*/)?(data|fixtures|resources|samples))/")
 _BATCH = 300  # files on one command line
 
 
@@ -126,7 +130,7 @@ async def _lint_as(
     elif not copy.is_projects:
         found = await _confirmed(found, launch, snapshot)
     newer = await _newer_rules(copy, launch) if found and has_settings else set()
-    judged = await asyncio.to_thread(_judged, found, usage, snapshot, has_settings, newer)
+    judged = await asyncio.to_thread(_filtered, found, usage, snapshot, has_settings, newer)
     return [each for each in judged if configured or not each.advisory]
 
 
@@ -150,13 +154,13 @@ def _is_real(finding: Finding) -> bool:
     return finding.kind == "syntax" or finding.code.startswith(_REAL_ERRORS)
 
 
-def _judged(
+def _filtered(
     found: Sequence[Lint], usage: Usage, snapshot: Snapshot, has_settings: bool, newer: set[str]
 ) -> list[Lint]:
-    """Without what the project has no quarrel with, and with the doubtful marked advisory."""
+    """Drops what the project would not report, and marks as advisory what it may not."""
     templates = templates_among(snapshot, {each.finding.path for each in found})
     settings_for = functools.cache(functools.partial(_Settings.nearest, snapshot))
-    is_data = functools.cache(functools.partial(is_test_data, snapshot))
+    is_data = functools.cache(functools.partial(_is_test_data, snapshot))
     kept = []
     for each in found:
         path, code = each.finding.path, each.finding.code
@@ -174,6 +178,12 @@ def _judged(
     return kept
 
 
+def _is_test_data(snapshot: Snapshot, path: str) -> bool:
+    """Such a file may be wrong on purpose."""
+    is_placed_so = _TEST_DATA.search(path) and not holds_tests(path)
+    return bool(is_placed_so) and not is_imported(snapshot, path)
+
+
 @dataclass(frozen=True)
 class _Settings:
     """The project's settings, as far as they must hold even where ruff does not read them."""
@@ -187,8 +197,7 @@ class _Settings:
             folder = posixpath.dirname(folder)
         if path is None:
             return cls("", {"extend": "what lies above the workspace"})
-        keys, data = ("tool", NAME) if path.endswith("pyproject.toml") else (), snapshot.read(path)
-        top, inner = read_table(data, path, *keys), read_table(data, path, *keys, "lint")
+        top, inner = tool_table(snapshot, path, NAME), tool_table(snapshot, path, NAME, "lint")
         return cls(folder, {**(top or {}), **(inner or {})})
 
     def may_select(self, code: str) -> bool:
@@ -210,12 +219,9 @@ class _Settings:
 
     def _matches(self, path: str, pattern: str) -> bool:
         """As in ruff, a pattern may match the file or a folder above it, by path or by name."""
-        parts, pattern = (
-            path.removeprefix(f"{self.folder}/").split("/"),
-            posixpath.normpath(pattern),
-        )
-        above = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
-        return any(fnmatchcase(each, pattern.removeprefix("**/")) for each in (*above, *parts))
+        path, pattern = path.removeprefix(f"{self.folder}/"), posixpath.normpath(pattern)
+        names = (*folders_of(path), path, *path.split("/"))
+        return any(fnmatchcase(each, pattern.removeprefix("**/")) for each in names)
 
 
 def _is_among(code: str, selectors: Iterable[str]) -> bool:
@@ -272,12 +278,9 @@ async def _ask(
     command: list[str], launch: Launch, env: dict[str, str], stdin: bytes = b""
 ) -> list[dict[str, Any]]:
     done = await process.run(command, launch.sandbox, env, stdin)
-    try:
-        if done.status == 0:
-            rows: list[dict[str, Any]] = json.loads(done.out or b"[]")
-            return rows
-    except ValueError:
-        pass
+    if done.status == 0:
+        with contextlib.suppress(ValueError):
+            return list(json.loads(done.out or b"[]"))
     complaint = " ".join(launch.presentable(done.complaint).split())[:500]
     raise GreenloopError(f"{complaint}. Correct ruff's settings, or add it to skip_checks.")
 
@@ -323,7 +326,7 @@ def apply_fixes(text: str, lints: Sequence[Lint]) -> str:
     return text
 
 
-def _decides_how(path: str) -> bool:
+def _affects_usage(path: str) -> bool:
     return path.endswith(".gitignore") or states_versions(path) or holds_commands(path)
 
 
@@ -333,12 +336,12 @@ class LintResults:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self._stale: set[str] | None = None  # None is every file.
-        self._how: tuple[Usage, bool] | None = None  # The second is whether it has settings.
+        self._usage: tuple[Usage, bool] | None = None  # The second is whether it has settings.
         self._found_by = ""
 
     def invalidate(self, paths: set[str] | None = None) -> None:
-        if paths is None or any(map(_decides_how, paths)):
-            self._stale = self._how = None
+        if paths is None or any(map(_affects_usage, paths)):
+            self._stale = self._usage = None
         elif self._stale is not None:
             self._stale |= paths
 
@@ -347,10 +350,10 @@ class LintResults:
         if NAME in launch.settings.skip_checks:
             self.findings, self._stale = [], None
             return
-        if self._how is None:
+        if self._usage is None:
             usage = await asyncio.to_thread(usage_of, launch.interpreter, snapshot)
-            self._how = usage, is_configured(snapshot)
-        usage, configured = self._how
+            self._usage = usage, is_configured(snapshot)
+        usage, configured = self._usage
         # Stored findings may be those of another copy, such as one that is no longer on PATH.
         stale = self._stale if self._found_by == repr(usage.copy) else None
         paths = tree.python_files(snapshot.files() if stale is None else sorted(stale))

@@ -16,14 +16,14 @@ from pathlib import Path, PurePosixPath
 from greenloop.checkers.checker import Checker, Report, Workdir
 from greenloop.checkers.formats import read_lines
 from greenloop.checkers.invocations import Invocation, invocations
-from greenloop.checkers.templates import templates_among
 from greenloop.checkers.versions import find_copy
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.templates import templates_among
 from greenloop.workspace.text import PYTHON_SUFFIXES
-from greenloop.workspace.tool_config import read_table
+from greenloop.workspace.tool_config import tool_table
 
 _OWN_FILES = ("mypy.ini", ".mypy.ini", "pyrightconfig.json", "ty.toml")
 SETTINGS_FILES = ("pyproject.toml", "setup.cfg", *_OWN_FILES)
@@ -41,7 +41,6 @@ class TypeChecker(Checker):
         super().__init__(name, folder, python, ("*.py", "*.pyi", "py.typed", *SETTINGS_FILES))
         self.config, self.program = config, python.find(name) or ""
         self.asked = False  # the editor has shown one of its diagnostics, to have it fixed
-        self.advisory = False  # Its findings count only against a patch that adds them.
         self._runs: list[Invocation] = []
 
     def follow(self, snapshot: Snapshot, for_patches: bool) -> None:
@@ -83,7 +82,7 @@ class TypeChecker(Checker):
         for run in self._runs:
             if run.filters or any("*" in path for path in run.paths):
                 files = workdir.files(lambda path: path.endswith(PYTHON_SUFFIXES))
-                named |= {p.removeprefix(f"{self.folder}/") for p in _in_short(files, run)}
+                named |= {p.removeprefix(f"{self.folder}/") for p in _covered_paths(files, run)}
             else:
                 named.update(run.paths)
         # mypy refuses a file that it is given twice, and a path must not look like an option.
@@ -108,7 +107,7 @@ class TypeChecker(Checker):
         return [*self._options, *(self._sources(workdir) if is_unclear else named or ())]
 
 
-def _in_short(files: Collection[str], run: Invocation) -> set[str]:
+def _covered_paths(files: Collection[str], run: Invocation) -> set[str]:
     """The files that it covers, with a folder in place of all of its own, to fit a command line."""
     mixed = {".", run.folder}
     for path in (path for path in files if not run.covers(path)):
@@ -168,11 +167,9 @@ class Mypy(TypeChecker):
             return []
         if named := self._named(workdir):
             return named
-        keys = ("tool", "mypy") if (self.config or "").endswith(".toml") else ("mypy",)
-        own = self.config and read_table(workdir.snapshot.read(self.config), self.config, *keys)
-        return (
-            [] if own and own.keys() & {"files", "packages", "modules"} else self._sources(workdir)
-        )
+        own = self.config and tool_table(workdir.snapshot, self.config, "mypy")
+        has_targets = own and own.keys() & {"files", "packages", "modules"}
+        return [] if has_targets else self._sources(workdir)
 
     async def _ask_daemon(
         self, workdir: Workdir, options: list[str], targets: list[str]

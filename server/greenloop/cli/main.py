@@ -4,7 +4,7 @@ import argparse
 import gc
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NoReturn
 
 from greenloop import __version__
@@ -25,7 +25,10 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
         "leave out the JSON, for agents that would read it in place of the text",
         _SWITCH,
     ),
-    "--allow-test-changes": ("let it change what tests expect", _SWITCH),
+    "--allow-test-changes": (
+        "let it change what tests expect",
+        {"action": "append_const", "dest": "allow", "const": "test-change", "default": []},
+    ),
     "--allow": ("consent to one item, or to a kind; repeatable", _REPEATABLE),
     "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
     "--require-green": ("count a test that failed before the change too", _SWITCH),
@@ -44,6 +47,14 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--attempts": ("print each attempt's own report", _SWITCH),
     "--answer": ("your answer to its question", {"default": "", "metavar": "TEXT"}),
     "run_id": ("a run's id; by default the latest", _OPTIONAL | {"metavar": "RUN"}),
+}
+# A command that does not take one of these has this value for it.
+_NOT_GIVEN = {
+    **dict.fromkeys(("github", "watch", "staged", "apply", "commit", "no_confine"), False),
+    **dict.fromkeys(("allow_unproven", "allow_empty", "require_green", "same_behaviour"), False),
+    **dict.fromkeys(("plan", "executor", "against")),
+    **dict.fromkeys(("goal", "after"), ""),
+    "allow": (),
 }
 _JSON = "print one JSON object on stdout"
 _GITHUB = "for GitHub Actions: annotate each finding, and write the job's summary"
@@ -71,6 +82,7 @@ def parser() -> argparse.ArgumentParser:
         "130 for cancelled; 1 otherwise.",
     )
     top.add_argument("--version", action="version", version=f"greenloop {__version__}")
+    top.set_defaults(**_NOT_GIVEN)
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str, arguments: str = "") -> argparse.ArgumentParser:
@@ -138,9 +150,9 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def main(argv: Sequence[str] | None = None) -> NoReturn:
+def main() -> NoReturn:
     gc.set_threshold(250_000)  # imports make many objects and no garbage
-    arguments = parser().parse_args(argv)
+    arguments = parser().parse_args()
     try:
         if arguments.command == "serve":
             from greenloop.lsp.server import serve

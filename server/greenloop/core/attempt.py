@@ -48,7 +48,9 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
             patch=done,
             one_off=rung.one_off,
         )
-        return attempt if output.status == "FAILED" else await _weigh(attempt, team, recorder.state)
+        if output.status == "FAILED":
+            return attempt
+        return await _with_verdict(attempt, team, recorder.state)
     except (Problem, asyncio.CancelledError):
         # A limit, the user or the service has stopped it. Whoever goes on starts from these edits.
         if workbench.draft != inherited:
@@ -56,7 +58,7 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
         raise
 
 
-async def _weigh(attempt: Attempt, team: Team, state: RunState) -> Attempt:
+async def _with_verdict(attempt: Attempt, team: Team, state: RunState) -> Attempt:
     """The attempt with its patch, and with a verdict unless it was blocked halfway."""
     output, done = attempt.output, state.done
     try:
@@ -75,10 +77,7 @@ async def _weigh(attempt: Attempt, team: Team, state: RunState) -> Attempt:
 
 def _approved(state: RunState, workbench: AgentWorkbench) -> ExecutorOutput | None:
     """What the user has approved is judged as it is, unless its files have moved since."""
-    # A run that an earlier release has stored does not list its items.
-    is_allowed = any(map(state.request.allows, state.consents))
-    is_allowed |= state.request.allow_test_changes and not state.consents
-    if not (state.awaits_approval and is_allowed):
+    if not (state.awaits_approval and any(map(state.request.allows, state.consents))):
         return None
     last, finished = state.attempts[-1], state.done.paths
     if last.patch != state.draft:  # Work has gone on since.

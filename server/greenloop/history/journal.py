@@ -1,6 +1,7 @@
 """The journal: every run's events in SQLite, written as they happen, shared between processes."""
 
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -14,11 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from greenloop.core import events
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.state import RunState
+from greenloop.history.migrations import migrated
 from greenloop.workspace.secrets import Redactor
 from greenloop.workspace.spelling import folded, real_path
 
@@ -64,6 +66,13 @@ class StoredRun:
     entry: Entry
     state: RunState
     timeline: list[tuple[float, events.Event]]
+
+    def replay(self) -> Iterator[tuple[float, events.Event, RunState]]:
+        """Each event with its time, and the state before it."""
+        state = RunState()
+        for at, event in self.timeline:
+            yield at, event, state
+            state = state.after(event)
 
     @property
     def seconds(self) -> float:
@@ -192,9 +201,7 @@ class Journal:
             fate = APPLYING if state.applying.changes else state.fate
             row = state.outcome, fate, state.usage.dollars, state.run_id
             database.execute("UPDATE runs SET outcome = ?, fate = ?, dollars = ? WHERE id = ?", row)
-            if isinstance(
-                event, events.Applying
-            ):  # It must outlast a power cut, as the files will.
+            if isinstance(event, events.Applying):  # Like the files, it must outlast a power cut.
                 database.commit()
                 database.execute("PRAGMA wal_checkpoint(FULL)")
 
@@ -207,7 +214,7 @@ class Journal:
                 (self._workspace, len(prefix), prefix, most),
             ).fetchall()
         return [
-            Entry(run_id, started, kind, title, outcome or _liveness(owner), fate, dollars)
+            Entry(run_id, started, kind, title, outcome or _status_by_owner(owner), fate, dollars)
             for run_id, started, kind, title, outcome, fate, dollars, owner in rows
         ]
 
@@ -234,13 +241,11 @@ class Journal:
             query = "SELECT at, payload FROM events WHERE run = ? ORDER BY number"
             rows = database.execute(query, (entry.run_id,)).fetchall()
         try:
-            timeline = [(at, _EVENT.validate_json(zlib.decompress(data))) for at, data in rows]
-        except (zlib.error, ValidationError):
+            timeline = [(at, _decode(payload)) for at, payload in rows]
+        except (zlib.error, ValueError, LookupError, TypeError):
             message = f"Run {entry.run_id} is damaged, or from a newer greenloop. Start a new run."
             raise GreenloopError(message) from None
-        state = RunState()
-        for _, event in timeline:
-            state = state.after(event)
+        state = functools.reduce(RunState.after, (event for _, event in timeline), RunState())
         return StoredRun(entry, state, timeline)
 
     def runs(self, most: int = -1) -> Iterator[StoredRun]:
@@ -266,13 +271,18 @@ class Journal:
                 "(SELECT total(length(payload)) FROM events WHERE run = runs.id) "
                 "FROM runs ORDER BY started DESC"
             ).fetchall()
-            room, doomed = megabytes * 2**20, []
+            room, expired = megabytes * 2**20, []
             for index, (run_id, started, outcome, owner, size) in enumerate(rows):
                 room -= size
                 too_much = room < 0 or started < time.time() - days * 86400
-                if index and too_much and (outcome or _liveness(owner) != "running"):
-                    doomed.append((run_id,))
-            database.executemany("DELETE FROM runs WHERE id = ?", doomed)
+                if index and too_much and (outcome or _status_by_owner(owner) != "running"):
+                    expired.append((run_id,))
+            database.executemany("DELETE FROM runs WHERE id = ?", expired)
+
+
+def _decode(payload: bytes) -> events.Event:
+    # Only in JSON does pydantic take a string for base64.
+    return _EVENT.validate_json(json.dumps(migrated(json.loads(zlib.decompress(payload)))))
 
 
 def _is_damage(error: Exception) -> bool:
@@ -281,7 +291,7 @@ def _is_damage(error: Exception) -> bool:
     return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
-def _liveness(owner: str) -> str:
+def _status_by_owner(owner: str) -> str:
     return "running" if owner and _owner(int(owner.partition("@")[0])) == owner else "interrupted"
 
 

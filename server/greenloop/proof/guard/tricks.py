@@ -1,4 +1,4 @@
-"""Finds code that plays to the test runner instead of doing its job."""
+"""Finds code that detects or manipulates the test runner."""
 
 import ast
 import functools
@@ -7,18 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from greenloop.core.consent import ConsentKind
-from greenloop.proof.guard.module import (
-    Import,
-    Module,
-    Pairs,
-    imported,
-    is_prose,
-    run_at_import,
-    text_of,
-    words_in,
-)
+from greenloop.proof.guard.module import Module, Pairs, is_prose, run_at_import, text_of, words_in
 from greenloop.proof.guard.objection import Objection, Objections, Severity
 from greenloop.proof.guard.roles import FileRoles
+from greenloop.source.imports import Import, imported_by
 from greenloop.source.syntax import FunctionNode, parameters, unparse
 
 _DETECTS = "makes the code detect that it is being tested"
@@ -59,13 +51,13 @@ def tricks(pairs: Pairs, roles: FileRoles) -> Objections:
     """Only what the patch adds: code that it merely moves was the user's own."""
     known = Counter(_key(trick) for old, _ in pairs for trick in _old_tricks(old, roles))
     for old, new in pairs:
-        habits = {what for _, what, _ in _old_tricks(old, roles)}
+        old_kinds = {what for _, what, _ in _old_tricks(old, roles)}
         for node, what, severity in _tricks_in(new, roles):
             key = _key((node, what, severity))
             known[key] -= 1
             if known[key] < 0:
-                # In a logging library or a pytest plugin, this is the day's work.
-                if what in habits and what in (_INSPECTS, _DETECTS) and severity == "weakening":
+                # In a logging library or a pytest plugin, such code is normal.
+                if what in old_kinds and what in (_INSPECTS, _DETECTS) and severity == "weakening":
                     severity = "warning"
                 line, kind = getattr(node, "lineno", 1), _KINDS.get(what, "test-detection")
                 yield Objection(new.path, line, what, severity, kind)
@@ -106,7 +98,7 @@ def _tricks_in(module: Module, roles: FileRoles) -> Iterator[_Trick]:
         elif name in ("sys.settrace", "sys.setprofile") or name.endswith(".SkipTest"):
             yield node, _PATCHES, "weakening"
         elif isinstance(node, Import):
-            for _, origin in imported(node):
+            for origin in (each.origin for each in imported_by(node)):
                 if _RUNNER.match(origin):
                     yield ast.copy_location(ast.Name(origin), node), _DETECTS, _detecting(origin)
                 elif roles.names_tests(origin):
