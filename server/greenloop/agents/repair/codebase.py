@@ -13,7 +13,7 @@ from greenloop.core.edits import Edit
 from greenloop.source.syntax import FunctionNode, unparse
 from greenloop.workspace.text import decode
 
-_MOST_FILES = 40  # that are parsed to answer one question
+_MOST_FILES = 40  # No more are parsed to answer one question.
 
 
 class Codebase:
@@ -21,7 +21,7 @@ class Codebase:
         self, read: Callable[[str], bytes | None], sources: Callable[[], list[str]]
     ) -> None:
         self._sources = sources
-        self.fellows = functools.cache(self._fellows)
+        self.sibling_members = functools.cache(self._sibling_members)
         self.text = functools.cache(lambda path: decode(read(path) or b"", path))
         self.source = functools.cache(lambda path: Source(path, self.text(path).text))
         self.familiarity = functools.cache(lambda path: Familiarity(self.text(path).text))
@@ -86,7 +86,7 @@ class Codebase:
                 pending += ast.iter_child_nodes(node)
         return found
 
-    def _fellows(self, attribute: str) -> set[str]:
+    def _sibling_members(self, attribute: str) -> set[str]:
         """The other members of the classes that have this one."""
         defining = self.matching(attribute, r"def @\b|self\.@ ?[:=]|\n    @ ?[:=]", 3)
         definitions = (node for source in defining for node in source.definitions)

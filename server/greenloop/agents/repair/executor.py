@@ -6,7 +6,7 @@ from typing import Any
 
 from greenloop.agents.repair import from_errors
 from greenloop.agents.repair.candidate_tester import CandidateTester
-from greenloop.agents.repair.candidates import Candidate, Candidates
+from greenloop.agents.repair.candidates import Candidate
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.localization.locator import FaultLocator
 from greenloop.agents.repair.search import Search
@@ -19,8 +19,8 @@ from greenloop.core.findings import TESTS, Finding
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.words import count, some
 
-_SHARE_BEFORE_A_REVERT = 0.2  # of the time: with the line known, a fix comes soon or not at all
-_SURE = 0.5  # the most that a fix may cost when no test is there to try it
+_SHARE_BEFORE_A_REVERT = 0.2  # With the line known, a fix comes soon or not at all.
+_HIGHEST_UNTESTED_COST = 0.5  # A fix must be this likely when no test is there to try it.
 _MOST_SAFE_FIXES = 5
 
 
@@ -62,10 +62,11 @@ class BuiltinExecutor:
             for mutation, test in await asyncio.to_thread(from_errors.mutations, codebase, failures)
             if all(task.may_edit(splice.path) for splice in mutation.splices)
         ]
-        suspects = [each for each in brief.baseline.suspects if task.may_edit(each.path)]
+        editable = (each for each in brief.baseline.suspects if task.may_edit(each.path))
+        suspects = [each for each in editable if each.path.endswith(".py")]
         seconds = self._seconds * (_SHARE_BEFORE_A_REVERT if reverts else 1)
         search = Search(tester, seconds, lambda text: self._emit(events.Progress(message=text)))
-        found = await search.run(named, Candidates(codebase, suspects))
+        found = await search.run(named, suspects)
 
         effort = count(found.tried, "small edit")
         if found.out_of_time:
@@ -106,11 +107,11 @@ async def _fix_diagnostics(lints: Sequence[Finding], workbench: AgentWorkbench) 
     steps, alternatives = [], []
     for best, *others in options.values():
         clashes = any(a.overlaps(b) or a == b for a in splices for b in best.splices)
-        if best.cost <= _SURE and not clashes:
+        if best.cost <= _HIGHEST_UNTESTED_COST and not clashes:
             splices += best.splices
             steps.append(str(best))
-            rivals = (each for each in others if not each.effect or each.effect != best.effect)
-            alternatives += [str(each) for each in rivals if each.cost <= _SURE]
+            different = (each for each in others if not each.effect or each.effect != best.effect)
+            alternatives += [str(each) for each in different if each.cost <= _HIGHEST_UNTESTED_COST]
     named = codebase.edits(splices)
     edits = await workbench.safe_fixes(lints, named)
     if not edits:

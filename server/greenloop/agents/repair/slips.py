@@ -9,7 +9,7 @@ from greenloop.agents.repair.source import Mutation
 from greenloop.core.behaviour import Slip
 from greenloop.core.errors import Refused
 
-_DEAREST = 2.0
+_HIGHEST_COST = 2.0
 
 
 def everyday_slips(path: str, content: bytes, lines: Collection[int]) -> list[Slip]:
@@ -20,8 +20,8 @@ def everyday_slips(path: str, content: bytes, lines: Collection[int]) -> list[Sl
         with contextlib.suppress(RecursionError):  # Generated code can nest without end.
             made = families.mutations(codebase, source, statement)
             for each in sorted(made, key=lambda each: each.cost):
-                if each.cost <= _DEAREST and (meaning := source.meaning(statement, each)):
-                    distinct.setdefault(each.effect or meaning, each)
+                if each.cost <= _HIGHEST_COST and (code := source.fingerprint(statement, each)):
+                    distinct.setdefault(each.effect or code, each)
     slips = []
     for each in sorted(distinct.values(), key=lambda each: each.cost):
         with contextlib.suppress(Refused):  # The file's encoding cannot hold it.

@@ -69,7 +69,7 @@ class Mutation:
     line: int
     label: str
     cost: float
-    effect: str = ""  # the same for two ways of writing one change, as `>= n` and `> n - 1`
+    effect: str = ""  # Two spellings of one change, such as `>= n` and `> n - 1`, share this.
 
     @property
     def path(self) -> str:
@@ -93,6 +93,7 @@ class Source:
         self.path, self.text, self.lines = path, text, split_lines(text)
         self.offsets = [0, *itertools.accumulate(map(len, self.lines))]
         self.tree = parse(text) or ast.Module([], [])
+        self.statement_at = functools.cache(self._statement_at)
 
     @functools.cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
@@ -114,12 +115,16 @@ class Source:
             node = self.parents[node]
             yield node
 
+    def functions_around(self, node: ast.AST) -> list[FunctionNode]:
+        """The innermost comes first."""
+        return [each for each in self.ancestors(node) if isinstance(each, FunctionNode)]
+
     def block(self, node: ast.stmt) -> list[ast.stmt]:
         """The statement with those beside it."""
         blocks = (value for _, value in ast.iter_fields(self.parents[node]))
         return next(block for block in blocks if isinstance(block, list) and node in block)
 
-    def statement_at(self, line: int) -> ast.stmt | ast.ExceptHandler | None:
+    def _statement_at(self, line: int) -> Statement | None:
         found = None
         pending: list[ast.AST] = list(self.tree.body)
         while pending:
@@ -135,7 +140,7 @@ class Source:
 
     def head(self, node: ast.AST) -> Iterator[ast.AST]:
         """A statement and the expressions that it evaluates, without its blocks."""
-        if isinstance(node, ast.expr) and not self._is_placed(node):
+        if isinstance(node, ast.expr) and not self._has_true_position(node):
             for inner in ast.iter_child_nodes(node):
                 if isinstance(inner, FORMATTED_VALUES):
                     yield from self.head(vars(inner)["value"])
@@ -149,7 +154,7 @@ class Source:
                 if isinstance(child, ast.AST):
                     yield from self.head(child)
 
-    def _is_placed(self, node: ast.expr) -> bool:
+    def _has_true_position(self, node: ast.expr) -> bool:
         """Python 3.11 gives some wrong positions inside f-strings."""
         if isinstance(node, FORMATTED_STRINGS):
             return False
@@ -183,11 +188,11 @@ class Source:
 
     def replace(self, node: Located, new: str, cost: float, level: int = ATOM) -> Mutation:
         """`level` is how tightly the new code binds; it gets brackets where it needs them."""
-        if level < self._needed(node):
+        if level < self._binding_needed(node):
             new = f"({new})"
         return self.rewrite(node.lineno, *self.span(node), new, cost)
 
-    def _needed(self, node: Located) -> int:
+    def _binding_needed(self, node: Located) -> int:
         parent, (start, end) = self.parents.get(node), self.span(node)
         if self.text[start - 1 : start] == "(" and self.text[end : end + 1] == ")":
             return TUPLE
@@ -220,8 +225,7 @@ class Source:
         return None if before.strip() else before
 
     @functools.cached_property
-    def step(self) -> str:
-        """One level of indentation."""
+    def indent_unit(self) -> str:
         return usual_indent(self.text)
 
     def insert(self, line: int, indent: str, code: list[str], cost: float) -> Mutation:
@@ -232,8 +236,8 @@ class Source:
             new = end + new.removesuffix(end)
         return Mutation((self.splice(at, at, new),), line, f"add `{_short(' '.join(code))}`", cost)
 
-    def meaning(self, statement: ast.AST, mutation: Mutation) -> str | None:
-        """The mutated code without its layout; None if it does not parse, or changes nothing."""
+    def fingerprint(self, statement: ast.AST, mutation: Mutation) -> str | None:
+        """Equal for mutations that give equal code. None if it is unchanged or does not parse."""
         chain = [statement, *self.ancestors(statement)]
         outer = [each for each in chain if isinstance(each, ast.stmt)]
         whole = next((each for each in reversed(outer) if not isinstance(each, ast.ClassDef)), None)

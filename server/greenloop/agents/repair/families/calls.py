@@ -4,22 +4,15 @@ import ast
 import itertools
 
 from greenloop.agents.repair.codebase import Codebase
-from greenloop.agents.repair.scope import Kind, Scope
-from greenloop.agents.repair.source import SUM, Mutation, Mutations, Source, binding
-from greenloop.source.syntax import last_name, parameters
+from greenloop.agents.repair.scope import Scope
+from greenloop.agents.repair.source import Mutation, Mutations, Source, binding
+from greenloop.source.syntax import FunctionNode, defaults, last_name
 
 _SYMMETRIC = ("min", "max", "isinstance", "getattr", "hasattr", "setattr")
-_CONVERSIONS: dict[Kind, tuple[str, ...]] = {
-    "number": ("abs({})", "int({})", "round({})", "float({})", "str({})"),
-    "text": ("{}.strip()", "{}.lower()", "{}.upper()", "int({})", "len({})"),
-    "list": ("list({})", "sorted({})", "len({})", "tuple({})", "set({})", "reversed({})"),
-    "set": ("sorted({})", "set({})", "len({})"),
-    "dict": ("dict({})", "{}.items()", "{}.values()"),
-    "": (
-        *("int({})", "str({})", "abs({})", "list({})", "len({})", "{}.lower()", "{}.strip()"),
-        *("sorted({})", "float({})", "bool({})", "{}.copy()", "{}.items()", "{}.upper()"),
-    ),
-}
+_CONVERSIONS = (
+    *("int({})", "str({})", "abs({})", "list({})", "len({})", "{}.lower()", "{}.strip()"),
+    *("sorted({})", "float({})", "{}.copy()", "{}.items()"),
+)
 _USUAL_KEYWORDS = {"sorted": "reverse=True", "sort": "reverse=True", "enumerate": "start=1"}
 
 
@@ -29,7 +22,6 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
         case ast.Call():
             if last_name(node.func) not in _SYMMETRIC:
                 yield from _swaps(source, node.args, 2.4)
-            yield from _swaps(source, [each.value for each in node.keywords if each.arg], 4)
             yield from _left_out(node, scope, codebase)
             only = node.args[0] if len(node.args) == 1 and not node.keywords else None
             used = not isinstance(source.parents[node], ast.Expr | ast.Raise)
@@ -38,13 +30,6 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
         case ast.Tuple(elts=items) | ast.List(elts=items) if len(items) <= 4:
             if not isinstance(source.parents[node], ast.Compare | ast.ExceptHandler):
                 yield from _swaps(source, items, 3)
-        case ast.Assign(targets=[target], value=value) if scope.function:
-            yield from _accumulated(target, value, scope)
-        case ast.Return(value=ast.ListComp() | ast.Call() | ast.Name() as value):
-            if scope.kind(value) == "list":
-                for name in scope.nearest(node, ("list", ""), 3):
-                    yield source.replace(value, f"{name} + {source.code(value)}", 5.4, SUM)
-                    yield source.replace(value, f"{source.code(value)} + {name}", 5.5, SUM)
     if isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.BinOp):
         yield from _converted(node, scope)
 
@@ -77,42 +62,30 @@ def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Mutations:
     if name == "get" and len(call.args) == 1 and not call.keywords:
         for rank, empty in enumerate(("0", '""', "[]", "{}")):
             yield with_argument(source, call, empty, 4 + 0.2 * rank)
-    if name in ("split", "rsplit") and len(call.args) == 1 and not call.keywords:
-        yield with_argument(source, call, "1", 3.6)
     for callee in codebase.functions(name)[:3]:
         positional = [each.arg for each in (*callee.args.posonlyargs, *callee.args.args)]
-        defaults = dict(zip(reversed(positional), reversed(callee.args.defaults), strict=False))
-        for only, default in zip(callee.args.kwonlyargs, callee.args.kw_defaults, strict=True):
-            defaults |= {only.arg: default} if default else {}
-        for node in ast.walk(callee):
-            match node:
-                case ast.Call(
-                    func=ast.Attribute(value=ast.Name(id=bag), attr="pop" | "get"),
-                    args=[ast.Constant(value=str(option)), default],
-                ) if callee.args.kwarg and bag == callee.args.kwarg.arg:
-                    defaults[option] = default
         taken = [each for each in positional if each not in ("self", "cls")][: len(call.args)]
-        for option in dict.fromkeys([*(each.arg for each in parameters(callee)), *defaults]):
-            if option in given or option in taken or not option.isidentifier():
+        for option, default in _options(callee).items():
+            if option in given or option in taken:
                 continue
             if option in variables:
                 cost = 3.2 if scope.reads[option] else 2
                 yield with_argument(source, call, f"{option}={option}", cost)
-            switch = getattr(defaults.get(option), "value", None)
-            if isinstance(switch, bool):
-                yield with_argument(source, call, f"{option}={not switch}", 4.2)
+            if isinstance(default, ast.Constant) and isinstance(default.value, bool):
+                yield with_argument(source, call, f"{option}={not default.value}", 4.2)
 
 
-def _accumulated(target: ast.expr, value: ast.expr, scope: Scope) -> Mutations:
-    """A running maximum or minimum that forgets what it had, or a value with no floor."""
-    source = scope.source
-    if scope.kind(value) in ("number", "") and not isinstance(value, ast.Constant | ast.Tuple):
-        code = source.code(value)
-        if scope.loops and not isinstance(target, ast.Tuple):
-            for choice in ("max", "min"):
-                yield source.replace(value, f"{choice}({source.code(target)}, {code})", 4.8)
-        if isinstance(value, ast.BinOp):
-            yield source.replace(value, f"max(0, {code})", 4.8)
+def _options(function: FunctionNode) -> dict[str, ast.expr]:
+    """Maps each option to its default, including those that are taken out of `**kwargs`."""
+    found = dict(defaults(function))
+    for node in ast.walk(function):
+        match node:
+            case ast.Call(
+                func=ast.Attribute(value=ast.Name(id=holder), attr="pop" | "get"),
+                args=[ast.Constant(value=str(option)), default],
+            ) if function.args.kwarg and holder == function.args.kwarg.arg:
+                found[option] = default
+    return found
 
 
 def _converted(node: ast.expr, scope: Scope) -> Mutations:
@@ -131,8 +104,6 @@ def _converted(node: ast.expr, scope: Scope) -> Mutations:
             cost = 5
         case _:
             return
-    formats_a_number = isinstance(parent, ast.FormattedValue) and parent.format_spec
-    kind = scope.kind(node) or ("number" if formats_a_number else "")
-    for rank, form in enumerate(_CONVERSIONS.get(kind, ())):
+    for rank, form in enumerate(_CONVERSIONS):
         code = source.operand(node) if form.startswith("{") else source.code(node)
         yield source.replace(node, form.format(code), cost + 0.15 * rank)

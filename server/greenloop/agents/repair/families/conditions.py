@@ -13,9 +13,6 @@ _VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     source = scope.source
     match node:
-        case ast.While(test=ast.Constant(value=True)):
-            for name in scope.nearest(node, ("list", "set", "dict", ""), 4):
-                yield source.replace(node.test, name, 3.8)
         case ast.If(test=test) | ast.While(test=test) | ast.IfExp(test=test):
             yield from _truth(test, scope, 1.6)
             yield from _extended(test, scope)
@@ -31,18 +28,10 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
         ):
             code = source.code(node.left)
             yield source.replace(node, f"not {code}" if isinstance(op, ast.Is) else code, 3, NOT)
-        case ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(value=0)]):
-            left = source.operand(node.left, NOT + 2)
-            yield source.replace(node, f"{left} <= 1", 4.4, COMPARISON)
-        case ast.Return(value=ast.Constant(value=bool()) as value):
-            for name in scope.nearest(node, ("number", "list", "set", "bool", ""), 4):
-                empty = f"{name} == 0" if scope.kind_of(name) == "number" else f"not {name}"
-                yield source.replace(value, empty, 4.8, NOT)
         case ast.Return(value=value) | ast.Assign(value=value) | ast.keyword(value=value) if value:
-            if isinstance(value, _VALUES) and scope.kind(value) in ("bool", ""):
-                cost = 2.4 if scope.kind(value) else 4.2
-                yield source.replace(value, f"not {source.code(value)}", cost, NOT)
-            if scope.kind(value) == "bool" and not isinstance(value, ast.Constant):
+            if isinstance(value, _VALUES):
+                yield source.replace(value, f"not {source.code(value)}", 3.8, NOT)
+            elif isinstance(value, ast.Compare):
                 yield from _extended(value, scope)
 
 
@@ -55,9 +44,8 @@ def _truth(test: ast.expr, scope: Scope, cost: float) -> Mutations:
             yield source.replace(test, f"not {source.operand(test)}", cost + 1.2, NOT)
         case ast.Name() | ast.Attribute() | ast.Subscript() | ast.Call() | ast.BinOp():
             yield source.replace(test, f"not {source.code(test)}", cost, NOT)
-            if scope.kind(test) != "bool":
-                price = 3.6 if isinstance(test, ast.Call | ast.BinOp) else 2.8
-                yield source.replace(test, f"{source.code(test)} is not None", price, COMPARISON)
+            if not isinstance(test, ast.Call | ast.BinOp):
+                yield source.replace(test, f"{source.code(test)} is not None", 2.8, COMPARISON)
 
 
 def _subjects(test: ast.expr) -> Iterator[str]:
@@ -73,9 +61,13 @@ def _subjects(test: ast.expr) -> Iterator[str]:
 
 def _extended(test: ast.expr, scope: Scope) -> Mutations:
     source = scope.source
+    if isinstance(
+        test, ast.Constant
+    ):  # A clause beside `True` would decide nothing, or everything.
+        return
     either, both = source.operand(test, OR), source.operand(test, AND)
 
-    def before(clause: str, opposite: str, cost: float) -> Mutations:
+    def guarded(clause: str, opposite: str, cost: float) -> Mutations:
         yield source.replace(test, f"{clause} or {either}", cost, OR)
         yield source.replace(test, f"{opposite} and {both}", cost, AND)
 
@@ -83,20 +75,19 @@ def _extended(test: ast.expr, scope: Scope) -> Mutations:
     for node in source.head(test):
         match node:
             case ast.Attribute(value=ast.Name(id=name)) if name in scope.variables(test):
-                yield from before(f"{name} is None", f"{name} is not None", 3.8)
+                yield from guarded(f"{name} is None", f"{name} is not None", 3.8)
             case ast.Subscript(value=ast.Name() | ast.Attribute() as holder):
-                yield from before(f"not {source.code(holder)}", source.code(holder), 3.8)
+                yield from guarded(f"not {source.code(holder)}", source.code(holder), 3.8)
             case ast.Compare(
                 left=left, ops=[ast.Is() | ast.IsNot()], comparators=[ast.Name() as mark]
             ):
-                for name in scope.parameters[:20]:  # the same marker, on another value
+                for name in scope.parameters[:20]:  # The same sentinel may apply to another value.
                     if name != source.code(left):
                         yield source.replace(test, f"{name} is not {mark.id} or {either}", 5.4, OR)
-    tested = set(_subjects(test))  # another clause on one of these would settle the condition
+    tested = set(_subjects(test))  # A second clause on these could make the condition constant.
     for rank, name in enumerate([n for n in scope.variables(test) if n not in tested][:6]):
         cost = 5 + 0.2 * rank - (not scope.reads[name])
         for clause in (f"not {name}", name):
             yield source.replace(test, f"{either} or {clause}", cost, OR)
             yield source.replace(test, f"{both} and {clause}", cost + 0.2, AND)
             cost += 0.3
-        yield from before(f"{name} is None", f"{name} is not None", cost)

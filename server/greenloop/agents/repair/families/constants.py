@@ -1,7 +1,6 @@
 """The wrong constant. New values come from the code around it, never from a test."""
 
 import ast
-import re
 from dataclasses import replace
 
 from greenloop.agents.repair.codebase import Codebase
@@ -11,7 +10,6 @@ from greenloop.agents.repair.source import ATOM, SIGN, Mutation, Mutations
 from greenloop.source.syntax import FORMATTED_STRINGS
 
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
-_FIELD = re.compile(r"\{[^{}]*\}")
 
 
 def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
@@ -26,13 +24,6 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
             yield from _number(node, number, scope)
         case ast.Constant(value=str(text)) if not isinstance(scope.statement, ast.Raise):
             yield from _text(node, text, scope)
-        case ast.Constant(value=None) if isinstance(parent, ast.Return | ast.Assign):
-            for new in ("False", "True", "0", "[]", '""'):
-                yield source.replace(node, new, 5.5)
-        case ast.List(elts=[], ctx=ast.Load()) if isinstance(parent, ast.Return | ast.Assign):
-            yield source.replace(node, "[[]]", 4.6)
-            for rank, name in enumerate(scope.variables(node)[:4]):
-                yield source.replace(node, f"[{name}]", 4.8 + 0.2 * rank)
         case ast.List(elts=[only], ctx=ast.Load()) if not isinstance(only, ast.Constant):
             yield source.replace(node, f"list({source.code(only)})", 4)
 
@@ -49,7 +40,7 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Mutations:
         price = cost + 0.8 if new < 0 <= value else cost
         return source.replace(whole, text, price, SIGN if new < 0 else ATOM)
 
-    is_round = value >= 100 and value % 100 == 0  # nobody who wrote 1000 meant 1001
+    is_round = value >= 100 and value % 100 == 0  # Nobody who wrote 1000 meant 1001.
     steps = (-1,) if is_round else (-1, 1)
     for step in steps:
         mutation = becoming(value + step, 5 if value % 1 else 1.6)
@@ -58,7 +49,7 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Mutations:
                 up = (step > 0) == (whole is not parent.left)
                 mutation = replace(mutation, effect=boundary(source, parent.left, up))
             case ast.BinOp(op=ast.Add() | ast.Sub()) if value + step <= 0 and whole is parent.right:
-                continue  # `n + 0` is better written `n`, and `n + -1` as `n - 1`
+                continue  # `n + 0` is better written `n`, and `n + -1` as `n - 1`.
         yield mutation
     if value > 0 and not isinstance(parent, ast.BinOp):
         yield becoming(-value, 2.2)
@@ -66,14 +57,6 @@ def _number(node: ast.Constant, value: float, scope: Scope) -> Mutations:
     others = {n for n in constants if isinstance(n, int | float) and not isinstance(n, bool)}
     for other in sorted(others - {value}, key=lambda other: abs(other - value))[:4]:
         yield becoming(other, 4.5)
-    further = (0, 1) if is_round else (value + 2, value - 2, 0, 1)
-    for other in further:
-        yield becoming(other, 4.8)
-    if abs(value) >= 10 or isinstance(value, float):
-        yield becoming(value * 10, 4.5)
-        yield becoming(value / 10 if isinstance(value, float) else value // 10, 4.5)
-    for rank, name in enumerate(scope.nearest(node, ("number", ""), 3)):
-        yield source.replace(whole, name, 5.2 + 0.2 * rank)
 
 
 def _text(node: ast.Constant, value: str, scope: Scope) -> Mutations:
@@ -88,13 +71,3 @@ def _text(node: ast.Constant, value: str, scope: Scope) -> Mutations:
     if len(value) < 30:
         for other in sorted(others, key=lambda other: -likeness(value, other))[:4]:
             yield source.replace(node, others[other], 5 - 2 * likeness(value, other))
-    written = source.code(node)
-    fields = list(_FIELD.finditer(written))
-    match source.parents.get(source.parents[node]):
-        case ast.Call(func=ast.Attribute(attr="format"), args=[first, second]) as call:
-            if len(fields) == 2 and fields[0][0] != fields[1][0]:  # each keeps its own format
-                one, two = fields
-                swapped = two[0] + written[one.end() : two.start()] + one[0]
-                template = written[: one.start()] + swapped + written[two.end() :]
-                new = f"{template}.format({source.code(second)}, {source.code(first)})"
-                yield source.replace(call, new, 3.5)

@@ -28,6 +28,15 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
             yield source.rewrite(node.lineno, start, start + len("if"), "while", 3.8)
     if isinstance(node, _SIMPLE) and previous and node.lineno == node.end_lineno:
         yield from _moved(node, previous, source)
+    if previous and node is block[-1] and node.lineno == node.end_lineno:
+        yield from _dedented(node, source)
+
+
+def _dedented(node: ast.stmt, source: Source) -> Mutations:
+    parent, start = source.parents[node], source.offsets[node.lineno - 1]
+    if isinstance(parent, ast.For | ast.While | ast.If) and node.end_lineno == parent.end_lineno:
+        splice = source.splice(start, source.span(node)[0], source.indent(parent) or "")
+        yield Mutation((splice,), node.lineno, "indent one level less", 3.4)
 
 
 def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Mutations:

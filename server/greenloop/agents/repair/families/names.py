@@ -27,7 +27,7 @@ _OPPOSITES = """
     prev next, old new, src dst, row col, width height, open close, before after, head tail
 """
 _PAIRS = [pair.split() for pair in _OPPOSITES.split(",")]
-_KIN = {
+_RELATED_TYPES = {
     "int": ["float"],
     "float": ["int"],
     "str": ["bytes"],
@@ -36,7 +36,7 @@ _KIN = {
     "tuple": ["list"],
     "set": ["frozenset", "list"],
 }
-_NO_TWINS = (ast.Compare, ast.Assign, ast.BoolOp)
+_NEED_DISTINCT_OPERANDS = (ast.Compare, ast.Assign, ast.BoolOp)
 _USUAL_ERRORS = ("ValueError", "TypeError", "KeyError", "IndexError", "AttributeError")
 _RARER_ERRORS = ("RuntimeError", "NotImplementedError", "OSError", "ZeroDivisionError")
 
@@ -46,7 +46,7 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     parent = source.parents.get(node)
     called = isinstance(parent, ast.Call) and parent.func is node
     if isinstance(scope.statement, ast.ExceptHandler):
-        if isinstance(node, ast.Name) and not only_silences(scope.statement):
+        if isinstance(node, ast.Name) and not _only_silences(scope.statement):
             yield from _exception(node, scope, codebase)
         return
     match node:
@@ -56,8 +56,6 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
             yield from _global(node, scope, codebase)
             if node.id in scope.variables(node) or not called:
                 yield from _variable(node, scope)
-            if node.id in scope.variables(node) and not called:
-                yield from _part(node, scope, codebase)
             if _is_lone_type(node, scope):
                 yield from _second_type(node, scope, codebase)
         case ast.Name(ctx=ast.Store()) if isinstance(parent, ast.Assign | ast.AugAssign):
@@ -65,24 +63,21 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
                 yield from _variable(node, scope)
         case ast.Attribute():
             yield from _attribute(node, scope, codebase)
-            is_own_field = not called and last_name(node.value) == "self"
-            if is_own_field and node.attr in scope.variables(node):
-                yield source.replace(node, node.attr, 3.4)
         case ast.Tuple(elts=items) | ast.List(elts=items) if _is_membership(node, scope):
             yield from _member(items, scope, codebase)
     if isinstance(node, ast.Call | ast.Attribute) and not called:
-        stale = isinstance(getattr(node, "ctx", None), ast.Store)
+        is_target = isinstance(getattr(node, "ctx", None), ast.Store)
         for name in scope.variables(node):  # It was worked out above, and then not used.
             is_unused = not scope.reads[name] or name == last_name(getattr(node, "func", node))
-            if is_unused and not stale:
+            if is_unused and not is_target:
                 yield source.replace(node, name, 3.8)
 
 
-def only_silences(handler: ast.ExceptHandler) -> bool:
+def _only_silences(handler: ast.ExceptHandler) -> bool:
     return all(isinstance(each, ast.Pass | ast.Continue) for each in handler.body)
 
 
-def _nearness(old: str, new: str) -> float:
+def _similarity(old: str, new: str) -> float:
     """From 0 to 1: how easily one is written for the other."""
     was, now = (set(re.split(r"_+", name.lower())) for name in (old, new))
     if any({*pair} == was ^ now for pair in _PAIRS):
@@ -91,38 +86,19 @@ def _nearness(old: str, new: str) -> float:
 
 
 def _variable(node: ast.Name, scope: Scope) -> Mutations:
-    source, kind = scope.source, scope.kind(node)
-    variables = scope.variables(node)
+    source, variables = scope.source, scope.variables(node)
     base = (4.1 if isinstance(node.ctx, ast.Store) else 3.3) + (0 if node.id in variables else 1.5)
     # `a < a` is constant, and `a = a` is no statement at all.
     parent = source.parents[node]
-    beside = ast.iter_child_nodes(parent) if isinstance(parent, _NO_TWINS) else [node]
+    beside = ast.iter_child_nodes(parent) if isinstance(parent, _NEED_DISTINCT_OPERANDS) else [node]
     taken = {each.id for each in beside if isinstance(each, ast.Name)}
     for rank, name in enumerate(name for name in variables if name not in taken):
-        other = scope.kind_of(name)
-        fit = 0.0
-        if kind and other:
-            fit = -0.4 if kind == other else 2
         unused = 0 if scope.reads[name] else 1.5
-        cost = base + min(0.12 * rank, 1.6) + fit - unused - 1.2 * _nearness(node.id, name) ** 2
+        cost = base + min(0.12 * rank, 1.6) - unused - 1.2 * _similarity(node.id, name) ** 2
         yield source.replace(node, name, cost)
     if scope.owner and "self" in scope.reads:
         for member in members(scope.owner) & {node.id, f"_{node.id}"}:
             yield source.replace(node, f"self.{member}", 2.8)
-
-
-def _part(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
-    """A whole object, where one of its attributes was meant."""
-    source = scope.source
-    used = codebase.attributes(source.path).get(node.id)
-    if used and not scope.kind(node) and not isinstance(source.parents[node], ast.Attribute):
-        for rank, (name, _) in enumerate(used.most_common(3)):
-            if not codebase.functions(name) or _is_property(codebase.functions(name)[0]):
-                yield source.replace(node, f"{node.id}.{name}", 4.6 + 0.3 * rank)
-
-
-def _is_property(function: FunctionNode) -> bool:
-    return any(last_name(each).endswith("property") for each in function.decorator_list)
 
 
 def _is_lone_type(node: ast.Name, scope: Scope) -> bool:
@@ -135,8 +111,8 @@ def _is_lone_type(node: ast.Name, scope: Scope) -> bool:
 def _second_type(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
     known = codebase.globals(scope.source.path)
     own = [name for name in known if isinstance(known[name], ast.ClassDef) and name != node.id]
-    own.sort(key=lambda name: -_nearness(node.id, name))
-    for rank, name in enumerate(_KIN.get(node.id, own[:4])):
+    own.sort(key=lambda name: -_similarity(node.id, name))
+    for rank, name in enumerate(_RELATED_TYPES.get(node.id, own[:4])):
         yield scope.source.replace(node, f"({node.id}, {name})", 3.4 + 0.3 * rank)
 
 
@@ -149,8 +125,8 @@ def _global(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
             yield source.replace(node, name, 1.8 + 0.4 * rank)
     if node.id in known:
         alike = [n for n in known if n != node.id and type(known[n]) is type(known[node.id])]
-        for name in sorted(alike, key=lambda name: -_nearness(node.id, name))[:4]:
-            yield source.replace(node, name, 5.5 - 3 * _nearness(node.id, name))
+        for name in sorted(alike, key=lambda name: -_similarity(node.id, name))[:4]:
+            yield source.replace(node, name, 5.5 - 3 * _similarity(node.id, name))
 
 
 def _confused(name: str) -> list[str]:
@@ -161,13 +137,13 @@ def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Mutatio
     source, old = scope.source, node.attr
     costs = {name: 1.9 + 0.4 * rank for rank, name in enumerate(_confused(old))}
     used = codebase.attributes(source.path).get(unparse(node.value), ())
-    others = {*used, *codebase.fellows(old)} - {old}
+    others = {*used, *codebase.sibling_members(old)} - {old}
     if scope.owner and last_name(node.value) in ("self", "cls"):
         methods = {each.name for each in scope.owner.body if isinstance(each, FunctionNode)}
         others = {name for name in others if (name in methods) == (old in methods)}
-    ordered = sorted(others, key=lambda name: (-_nearness(old, name), name))
+    ordered = sorted(others, key=lambda name: (-_similarity(old, name), name))
     for rank, name in enumerate([name for name in ordered if not name.endswith("__")][:8]):
-        costs.setdefault(name, 4.4 + 0.1 * rank - 2 * _nearness(old, name))
+        costs.setdefault(name, 4.4 + 0.1 * rank - 2 * _similarity(old, name))
     end = source.span(node)[1]
     for name, cost in costs.items():
         yield source.rewrite(node.end_lineno or node.lineno, end - len(old), end, name, cost)
@@ -194,7 +170,7 @@ def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Mutation
                 used = codebase.attributes(path).get(receiver)
                 extra += [f"{receiver}.{name}" for name, _ in used.most_common(12)] if used else []
         elif isinstance(item, ast.Name) and hasattr(builtins, item.id):
-            extra += [*_KIN.get(item.id, ()), *_confused(item.id)]
+            extra += [*_RELATED_TYPES.get(item.id, ()), *_confused(item.id)]
     for rank, name in enumerate([e for e in dict.fromkeys(extra) if e not in present][:20]):
         yield source.replace(items[-1], f"{source.code(items[-1])}, {name}", 4 + 0.05 * rank)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import ATOM, NOT, OR, SIGN, Mutations, Source, binding
+from greenloop.agents.repair.source import ATOM, OR, Mutations, Source, binding
 
 # For each operator, what it was most likely meant to be comes first.
 _ORDERS = {"<": "<= > >= == !=", "<=": "< >= > == !=", ">": ">= < <= == !=", ">=": "> <= < == !="}
@@ -25,13 +25,11 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
         case ast.Compare():
             for left, right in zip([node.left, *node.comparators], node.comparators, strict=False):
                 yield from _operator(source, left, right, 1)
-            if isinstance(node.ops[0], ast.In | ast.NotIn) and len(node.ops) == 1:
-                yield source.swap(node.left, node.comparators[0], 4, binding(node) + 1)
         case ast.BinOp():
-            formats = isinstance(node.op, ast.Mod) and scope.kind(node.left) == "text"
-            if not formats:
+            is_text = isinstance(getattr(node.left, "value", None), str | bytes)
+            if not (is_text and isinstance(node.op, ast.Mod)):  # That `%` formats.
                 yield from _operator(source, node.left, node.right, 1.4)
-                yield from _reorder(node, scope)
+                yield from _reorder(node, source)
         case ast.AugAssign():
             yield from _operator(source, node.target, node.value, 1.4, "=")
             if token := _token(source, node.target, node.value):
@@ -40,27 +38,19 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
             if scope.function and (token := _token(source, target, node.value)):
                 cost = 2.4 if scope.loops else 3.2
                 yield source.rewrite(node.lineno, *token.span(), "+=", cost)
-                yield source.rewrite(node.lineno, *token.span(), "-=", cost + 1.5)
         case ast.BoolOp():
             for left, right in zip(node.values, node.values[1:], strict=False):
                 yield from _operator(source, left, right, 1.2)
-                yield source.swap(left, right, 4.2, binding(node))
-            if len(node.values) > 2:
-                other = "or" if isinstance(node.op, ast.And) else "and"
-                joined = f" {other} ".join(source.operand(each, NOT) for each in node.values)
-                yield source.replace(node, joined, 3.5, OR)
         case ast.UnaryOp(op=ast.Not() | ast.USub() | ast.Invert(), operand=inner):
             cost = 1.3 if isinstance(node.op, ast.Not) else 2.2
             yield source.replace(node, source.code(inner), cost, binding(inner))
         case ast.IfExp():
             yield source.swap(node.body, node.orelse, 3, OR)
         case ast.Tuple(elts=[*first, ast.IfExp() as last]) if first:
+            # In `a, b if c else d` the condition chooses only the last item.
             items = ", ".join(map(source.code, (*first, last.body)))
             rest = source.text[source.span(last.body)[1] : source.span(last)[1]]
             yield source.replace(node, f"({items}){rest}", 5, binding(last))
-        case ast.Return(value=value) | ast.Assign(value=value) if value:
-            if scope.kind(value) == "number" and not isinstance(value, ast.Constant | ast.UnaryOp):
-                yield source.replace(value, f"-{source.operand(value, SIGN)}", 4.5, SIGN)
 
 
 def _token(source: Source, left: ast.expr, right: ast.expr) -> re.Match[str] | None:
@@ -78,7 +68,7 @@ def _operator(
     line += source.text.count("\n", source.span(left)[1], token.start())
     options = _MEANT.get(old, "").split()
     if old in ("==", "!=") and isinstance(getattr(right, "value", 0), str):
-        options = options[:1]  # text is seldom put in order
+        options = options[:1]  # Text is seldom compared by order.
     if 1 in (getattr(left, "value", None), getattr(right, "value", None)):
         options = [new for new in options if new not in ("*", "//", "**", "%")]  # `* 1` is no slip.
     for rank, new in enumerate(options):
@@ -95,11 +85,9 @@ def boundary(source: Source, left: ast.expr, up: bool) -> str:
     return f"{source.path}:{source.span(left)}:{up}"
 
 
-def _reorder(node: ast.BinOp, scope: Scope) -> Mutations:
-    source, level = scope.source, binding(node)
-    adds_numbers = isinstance(node.op, ast.Add) and scope.kind(node) == "number"
-    commutes = adds_numbers or isinstance(node.op, ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor)
-    if not commutes:
+def _reorder(node: ast.BinOp, source: Source) -> Mutations:
+    level = binding(node)
+    if not isinstance(node.op, ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor):
         yield source.swap(node.left, node.right, 2.8, level + 1)
     if not (token := _token(source, node.left, node.right)):
         return

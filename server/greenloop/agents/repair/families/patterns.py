@@ -28,16 +28,16 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
     if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
         return
     written = _PLAIN_STRING.fullmatch(source.code(node))
-    if not written or written[2] != node.value:  # its escapes are Python's, not the pattern's
+    if not written or written[2] != node.value:  # Its escapes are Python's, not the pattern's.
         return
     call = source.parents[node]
-    handed = (
+    is_passed_to_re = (
         isinstance(call, ast.Call)
         and last_name(getattr(call.func, "value", None)) == "re"
         and call.args[:1] == [node]
     )
-    if handed or _LOOKS_LIKE_ONE.search(node.value):
-        edits = list(_edits(node.value, handed))
+    if is_passed_to_re or _LOOKS_LIKE_ONE.search(node.value):
+        edits = list(_edits(node.value, is_passed_to_re))
         crowd = min(len(edits) / 40, 1.5)
         for start, end, new, cost in edits:
             pattern = node.value[:start] + new + node.value[end:]

@@ -16,7 +16,7 @@ _MOST = 20
 class Error:
     finding: str
     message: str
-    source: Source | None  # None if the traceback has only tests in it
+    source: Source | None  # This is None if the traceback has only tests in it.
     line: int = 0
 
     def says(self, pattern: str) -> re.Match[str] | None:

@@ -42,7 +42,7 @@ def _awaits(error: Error, codebase: Codebase) -> Mutations:
         for node in source.nodes:
             if not isinstance(node, ast.Call) or isinstance(source.parents[node], ast.Await):
                 continue
-            home = next((n for n in source.ancestors(node) if isinstance(n, FunctionNode)), None)
+            home = next(iter(source.functions_around(node)), None)
             if isinstance(home, ast.AsyncFunctionDef):
                 callees = codebase.functions(last_name(node.func))
                 known = any(isinstance(each, ast.AsyncFunctionDef) for each in callees)

@@ -12,7 +12,7 @@ from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.from_errors.imports import COMMON_MODULES, module_name
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import Mutation, Mutations, Source, Splice
-from greenloop.source.syntax import FunctionNode, parameters, unparse
+from greenloop.source.syntax import parameters, unparse
 
 _MOST = 6
 
@@ -27,7 +27,7 @@ def fixes(error: Error, codebase: Codebase) -> Mutations:
         own = [*scope.variables(statement), *codebase.globals(source.path)]
         unread = [name for name in own if len(re.findall(rf"\b{name}\b", source.text)) == 1]
         options = _closest(old, [*own, *dir(builtins)], unread)
-        if error.says("UnboundLocalError"):  # it is spelt well enough, but another was meant
+        if error.says("UnboundLocalError"):  # It is spelt rightly, but another was meant.
             others = [name for name in scope.variables(statement) if name != old][: 2 * _MOST]
             options = {name: 0.8 + 0.05 * rank for rank, name in enumerate(others)}
         yield from _renames(error, old, options, here, (ast.Name,))
@@ -128,8 +128,7 @@ def _uses(source: Source, old: str, kinds: tuple[type[ast.AST], ...]) -> Iterato
 def _is_bound(old: str, node: ast.AST, source: Source, sources: list[Source]) -> bool:
     """Whether the old name may still mean something there, so that it must be left alone."""
     if isinstance(node, ast.Name):
-        functions = [each for each in source.ancestors(node) if isinstance(each, FunctionNode)]
-        around = [n for each in functions[-1:] for n in ast.walk(each)]
+        around = [n for each in source.functions_around(node)[-1:] for n in ast.walk(each)]
         around += [n for each in source.tree.body for n in (each, *getattr(each, "targets", ()))]
         return any(_binds(each, old) for each in around)
     if isinstance(node, ast.keyword):

@@ -3,36 +3,35 @@
 import math
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from greenloop.agents.repair.screening import Screener, TestedFiles
-from greenloop.impact.dependency_map import DependencyMap
 from greenloop.runner.ids import family, file_of
 from greenloop.runner.results import TestRun
 from greenloop.runner.supervisor import Supervision
 
 Place = tuple[str, int]
 
-MOST_FAILING = 20
-MOST_PASSING = 300  # whose files are collected
-FAILING_SECONDS = 2
-PASSING_SECONDS = 2
-_HUNG_SECONDS = 0.3  # long enough to see a loop go round
-_SLOW_SECONDS = 0.25  # a slower test would take too much of the time for what it tells
+_MOST_FAILING = 20
+_MOST_COLLECTED = 300  # Only the files of so many passing tests are collected.
+_MOST_TRACED = 3000
+_TRACING_SECONDS = 2
+_HUNG_SECONDS = 0.3  # This is long enough to see a loop go round.
+_SLOW_SECONDS = 0.25  # A slower test would take too much of the time for what it tells.
 
 
 @dataclass
 class Coverage:
     failing: dict[str, set[Place]] = field(default_factory=dict)
     passing: dict[Place, list[str]] = field(default_factory=dict)
-    at_import: set[str] = field(default_factory=set)  # functions and modules, as path::name
-    neighbours: list[str] = field(default_factory=list)  # passing tests, the most related first
+    at_import: set[str] = field(default_factory=set)  # Functions and modules, as `path::name`.
+    neighbours: list[str] = field(default_factory=list)  # Passing tests, the most related first.
 
 
 async def record_coverage(screener: Screener, tested: TestedFiles, failing: list[str]) -> Coverage:
-    before, is_source, recorded = tested.tests, tested.is_source, tested.recorded
+    before, is_source = tested.tests, tested.is_source
 
     def limit(test: str) -> float:
         hung = test in before.failures and before.failures[test].kind == "timeout"
@@ -43,20 +42,19 @@ async def record_coverage(screener: Screener, tested: TestedFiles, failing: list
         return {(path, line) for path in filter(is_source, lines) for line in lines[path]}
 
     quickest = sorted(failing, key=lambda test: before.results[test].seconds)
-    chosen = _varied(quickest, lambda test: 1)[:MOST_FAILING]
+    chosen = _varied(quickest, lambda test: 1)[:_MOST_FAILING]
     # Collection can cost more than all the tests, so only the nearest tests' files are collected.
-    expected = {name for test in chosen for name in recorded[test].touched}
-    nearest = _related(before, chosen, expected, recorded)[:MOST_PASSING]
+    nearest = _related(before, chosen, set())[:_MOST_COLLECTED]
     files = set(map(file_of, (*failing, *nearest)))
     await screener.warm_up([*failing, *nearest])
 
     async def trace_failing() -> TestRun:
-        supervision = Supervision(time_limit=limit, stop_when=_after(FAILING_SECONDS, 5))
+        supervision = Supervision(time_limit=limit, stop_when=_out_of_time(5))
         return await screener.trace(chosen, None, supervision)
 
     red = await trace_failing()
-    if lonely := [test for test in red.results if _ends_otherwise(test, red, before)]:
-        screener.keep_in_company(lonely)
+    if dependent := [test for test in red.results if _depends_on_earlier_tests(test, red, before)]:
+        screener.keep_in_company(dependent)
         red = await trace_failing()
     coverage = Coverage(at_import={f for f in red.imports.functions if is_source(file_of(f))})
     functions: set[str] = set()
@@ -65,14 +63,14 @@ async def record_coverage(screener: Screener, tested: TestedFiles, failing: list
             coverage.failing[test] = places(touched.lines)
             functions.update(f for f in touched.functions if is_source(file_of(f)))
 
-    related = _related(before, chosen, functions, recorded)
+    related = _related(before, chosen, functions)
     coverage.neighbours = [test for test in related if file_of(test) in files]
     wanted = set().union(*coverage.failing.values())
-    quickly = [t for t in coverage.neighbours if before.results[t].seconds < _SLOW_SECONDS]
-    if wanted and quickly:
-        supervision = Supervision(time_limit=limit, stop_when=_after(PASSING_SECONDS, 150))
+    quick = [t for t in coverage.neighbours if before.results[t].seconds < _SLOW_SECONDS]
+    if wanted and quick:
+        supervision = Supervision(time_limit=limit, stop_when=_out_of_time(150))
         paths = tuple({path for path, _ in wanted})
-        green = await screener.trace(quickly[:3000], paths, supervision)
+        green = await screener.trace(quick[:_MOST_TRACED], paths, supervision)
         for test in green.passed:
             touched = green.results[test].touched
             for place in wanted & places(touched.lines if touched else {}):
@@ -80,23 +78,23 @@ async def record_coverage(screener: Screener, tested: TestedFiles, failing: list
     return coverage
 
 
-def _ends_otherwise(test: str, alone: TestRun, before: TestRun) -> bool:
-    """Then it most likely rests on what an earlier test has left."""
+def _depends_on_earlier_tests(test: str, alone: TestRun, before: TestRun) -> bool:
+    """This is taken to be so if the test ends in another way when it runs alone."""
     was, now = before.failures.get(test), alone.failures.get(test)
     if was is None or "timeout" in (was.kind, now and now.kind):
         return False
     return now is None or (now.code, now.line) != (was.code, was.line)
 
 
-def _after(seconds: float, fewest: int) -> Callable[[TestRun], bool]:
-    """Ends a job so long after its first result; three times later if it has too few."""
+def _out_of_time(fewest: int) -> Callable[[TestRun], bool]:
+    """The clock starts at the first result. A run with too few gets three times as long."""
     deadline = math.inf
 
     def enough(run: TestRun) -> bool:
         nonlocal deadline
         if run.results:
-            deadline = min(deadline, time.monotonic() + seconds)
-        extra = 2 * seconds if len(run.results) < fewest else 0
+            deadline = min(deadline, time.monotonic() + _TRACING_SECONDS)
+        extra = 2 * _TRACING_SECONDS if len(run.results) < fewest else 0
         return time.monotonic() > deadline + extra
 
     return enough
@@ -117,16 +115,10 @@ def words_of(name: str) -> set[str]:
     return {part.lower().removesuffix("s") for part in parts} - {"test", "py", ""}
 
 
-def _related(
-    before: TestRun, failing: Sequence[str], functions: set[str], recorded: DependencyMap
-) -> list[str]:
+def _related(before: TestRun, failing: Sequence[str], functions: set[str]) -> list[str]:
     """The passing tests, those first that are likeliest to run what the failing ones run."""
     passed = before.passed
-    nearness: dict[str, float] = defaultdict(float)
-    for function in functions:
-        runners = recorded.users_of(function)
-        for test in runners:
-            nearness[test] += 10 / len(runners)
+    nearness: dict[str, float] = {}
     words = {name: words_of(name) for name in set(map(family, passed))}
     spread = Counter(word for each in words.values() for word in each)
     wanted = {word for test in failing for word in words_of(family(test))}
@@ -135,7 +127,7 @@ def _related(
     classes = {name.rpartition("::")[0] for name in families if name.count("::") > 1}
     for test in passed:
         name = family(test)
-        nearness[test] += 0.1 + sum(2 / math.sqrt(spread[word]) for word in words[name] & wanted)
+        nearness[test] = 0.1 + sum(2 / math.sqrt(spread[word]) for word in words[name] & wanted)
         nearness[test] += 4 if name in families else 0
         nearness[test] += 2 if name.rpartition("::")[0] in classes else 0
         nearness[test] += 0.5 if file_of(test) in files else 0

@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 
 from greenloop.agents.repair.localization.coverage import Coverage, record_coverage
 from greenloop.agents.repair.localization.culprits import RecentEdit
-from greenloop.agents.repair.localization.failing_step import cover_failing_steps
-from greenloop.agents.repair.localization.ranking import Clues, rank
+from greenloop.agents.repair.localization.ranking import rank
 from greenloop.agents.repair.screening import Screener, TestedFiles
+from greenloop.agents.repair.source import Source
 from greenloop.core import events
 from greenloop.core.edits import Edit
 from greenloop.core.findings import TESTS, Baseline
 from greenloop.workspace.text import source_of
 
 _RELATED_SECONDS = 1.0
-_TEST_OVERHEAD = 0.002  # What pytest spends around even the quickest test.
+_TEST_OVERHEAD = 0.002  # pytest spends this around even the quickest test.
 _NEIGHBOURS = 25
 
 
@@ -35,23 +35,22 @@ class FaultLocator:
             return baseline
         self._emit(events.Progress(message="Finding the lines that the failing tests run"))
         files, screener = self._tested_files(), self.screener
-        read = functools.cache(lambda path: source_of(files.snapshot.read(path)))
-
         if failing := [failure.id for failure in failures if failure.id in files.tests.failures]:
             self._coverage = await record_coverage(screener, files, failing)
-        steps = await cover_failing_steps(screener, files.tests, self._coverage, read)
 
         green = files.store.changed_since_green(files.snapshot)
-        sources = {path: old for path, old in green.items() if files.is_source(path)}
-        edit = RecentEdit(files.snapshot, sources)
+        earlier = {path: old for path, old in green.items() if files.is_source(path)}
+        edit = RecentEdit(files.snapshot, earlier)
         quickest_first = dict.fromkeys([*self._coverage.failing, *(each.id for each in failures)])
         culprits = await edit.culprits(self._passing, list(quickest_first))
         self.reverts = edit.without([each.part for each in culprits])
 
         edited = {(part.path, line) for part in edit.parts for line in part.lines}
         blamed = {(each.part.path, line) for each in culprits for line in each.part.lines}
-        clues = Clues(self._coverage, failures, steps, edited, blamed)
-        suspects = await asyncio.to_thread(rank, clues, read, files.is_source)
+        sources = functools.cache(lambda path: Source(path, source_of(files.snapshot.read(path))))
+        suspects = await asyncio.to_thread(
+            rank, self._coverage, failures, edited, blamed, sources, files.is_source
+        )
         found = {"suspects": tuple(suspects), "culprits": tuple(c.finding() for c in culprits)}
         return baseline.model_copy(update=found)
 
