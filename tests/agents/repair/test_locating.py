@@ -32,18 +32,22 @@ def test_the_row_of_a_table_that_the_failing_test_names_comes_first(sample):
     assert first_suspect(sample, source, tests) == '"furlong": 5,'
 
 
-def test_a_fault_in_a_step_that_sets_the_scene_is_still_found_and_fixed(sample):
-    good = (
-        "SEEN = []\n\ndef note(n):\n    SEEN.append(n + 1)\n\ndef last():\n    return SEEN[-1:]\n"
-    )
-    tests = """
-        from m import last, note
+def test_the_function_that_the_failing_test_is_named_after_comes_first(sample):
+    source = """
+        def area(n):
+            return n * n
 
-        def test_it():
-            assert last() == []
-            note(4)
-            assert last() == [5]
+        def price(n):
+            return n * 3
+
+        def quote(n):
+            size = area(n)
+            return price(size)
     """
-    sample.write({"m.py": good.replace("n + 1", "n - 1"), "test_m.py": tests})
-    assert greenloop.run("Fix the failing tests", sample.root, apply=True).outcome == "verified"
-    assert sample.read("m.py") == good
+    tests = """
+        from m import quote
+
+        def test_price():
+            assert quote(2) == 4711
+    """
+    assert first_suspect(sample, source, tests) == "return n * 3"

@@ -207,6 +207,28 @@ SMALL = {
         ("        out.append", "    out.append"),
         "f([2, 3]) == [4, 9]",
     ),
+    "one level too deep": (
+        "def f(xs):\n    out = []\n    for x in xs:\n        out.append(x)\n    out.append(0)\n"
+        "    return out\n",
+        ("    out.append(0)", "        out.append(0)"),
+        "f([2, 3]) == [2, 3, 0]",
+    ),
+    "a missing update": (
+        "def f(xs):\n    seen = set()\n    for x in xs:\n        if x in seen:\n"
+        "            return x\n        seen.add(x)\n    return None\n",
+        ("        seen.add(x)\n", ""),
+        "[f([2, 3, 3, 2]), f([5, 6])] == [3, None]",
+    ),
+    "a missing slice": (
+        "def f(rows):\n    return [row.upper() for row in rows[1:]]\n",
+        ("[1:]", ""),
+        'f(["head", "a", "b"]) == ["A", "B"]',
+    ),
+    "a default": (
+        "def f(n, times=2):\n    return n * times\n",
+        ("=2", "=3"),
+        "[f(5), f(5, 7)] == [10, 35]",
+    ),
     "two statements in the wrong order": (
         "def f(xs):\n    xs.sort()\n    last = xs.pop()\n    return last, xs\n",
         ("xs.sort()\n    last = xs.pop()", "last = xs.pop()\n    xs.sort()"),

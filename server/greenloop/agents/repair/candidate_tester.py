@@ -15,7 +15,7 @@ from greenloop.core.protocols import AgentWorkbench
 from greenloop.runner.ids import Tests
 
 _MOST_STILL_FAILING = 6  # After so many, a candidate is taken to fix no more.
-_MOST_KILLERS = 3  # So many are kept from each full run.
+_MOST_KEPT = 3  # So many tests of each full run are tried early on later candidates.
 
 
 class CandidateTester:
@@ -25,7 +25,7 @@ class CandidateTester:
         self._all_failing = failing
         self.failing = list(failing)  # Those that the accepted repairs have not fixed.
         self._accepted: list[Splice] = []
-        self._killers: list[str] = []  # Tests that ruled out other candidates, and so run early.
+        self._often_broken: list[str] = []  # Other candidates broke these, so they run early.
         self._passes_alone: dict[str, bool] = {}
 
     def edits(self, candidate: Candidate | None = None) -> list[Edit]:
@@ -51,7 +51,7 @@ class CandidateTester:
         # Nearly all candidates fail the first test, so that one runs alone, in the quickest way.
         order = list(dict.fromkeys((*candidate.tests, *self.failing)))
         first = await self._run(order[:1], edits, hasty=candidate.is_traced)
-        if not first.passed or not await self._keeps_passing(self._killers, edits):
+        if not first.passed or not await self._keeps_passing(self._often_broken, edits):
             return frozenset()
         related = self._locator.related_tests(candidate.mutation.path, candidate.mutation.line)
         if not await self._keeps_passing(related, edits):
@@ -81,7 +81,7 @@ class CandidateTester:
             if broken not in self._passes_alone:  # It may need the tests that run before it.
                 self._passes_alone[broken] = bool((await self._run([broken], self.edits())).passed)
             if self._passes_alone[broken]:
-                self._killers = [broken, *(test for test in self._killers if test != broken)]
+                self._often_broken = list(dict.fromkeys((broken, *self._often_broken)))
                 return False
         return True
 
@@ -89,7 +89,7 @@ class CandidateTester:
         """Whether it passes the tests that have caught other candidates."""
         edits = self.edits(candidate)
         objections = await asyncio.to_thread(self._workbench.objections, edits)
-        return not objections and await self._keeps_passing(self._killers, edits)
+        return not objections and await self._keeps_passing(self._often_broken, edits)
 
     async def rank(self, candidates: Sequence[Candidate], fixed: frozenset[str]) -> Ranking:
         """They all fix these tests, and the likeliest comes first."""
@@ -102,10 +102,11 @@ class CandidateTester:
         """Keeps it if, in a full run in a fresh process, it fixes a test and breaks nothing."""
         edits = self.edits(candidate)
         broken = await self._workbench.regressions(edits)
-        self._killers += [f.id for f in broken if f.kind in ("test", "timeout")][:_MOST_KILLERS]
+        tests = [each.id for each in broken if each.kind in ("test", "timeout")]
+        self._often_broken += tests[:_MOST_KEPT]
         if broken or not (fixed := await self._workbench.fixed_tests(self.failing, edits)):
             return False
         self._accepted += candidate.mutation.splices
         self.failing = [test for test in self.failing if test not in fixed]
-        self._killers += sorted(fixed)[:_MOST_KILLERS]
+        self._often_broken += sorted(fixed)[:_MOST_KEPT]
         return True

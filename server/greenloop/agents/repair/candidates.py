@@ -14,7 +14,7 @@ from greenloop.agents.repair.source import Mutation
 from greenloop.core.findings import Suspect
 
 _LOWEST_COST = 1  # No family makes a cheaper mutation.
-_UNFAMILIAR = 2  # Wording that the file has nowhere else costs this much more than its usual one.
+_UNFAMILIAR = 2  # The weight of whether the file has the new wording elsewhere.
 _AT_IMPORT = 1.2  # Such a candidate needs a new import, which takes many times longer to try.
 
 
@@ -27,7 +27,7 @@ class Candidate:
 
     @property
     def is_traced(self) -> bool:
-        """Whether the failing tests were seen to run its line, which is not so of an import's."""
+        """Whether a failing test ran its line. A line that runs only at import is not traced."""
         return bool(self.statement and self.tests)
 
     def __str__(self) -> str:
