@@ -18,7 +18,7 @@ export async function offerTypingOnce(memory: vscode.Memento, status: Status): P
   }
   const yes = "Check while I type";
   const answer = await vscode.window.showInformationMessage(
-    "greenloop can also run the affected tests as you type, confined and without saving.",
+    "greenloop can also run the likely tests as you type, confined and without saving.",
     yes,
     "Only on save",
   );

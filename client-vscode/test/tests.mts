@@ -63,9 +63,9 @@ await drive(async (bench) => {
   await bench.command("greenloop: Toggle Checks on Save");
   await bench.status("off").waitFor();
   await press(/test_child/, "Run Test");
-  await page.locator('[id="greenloop.greenloop.status"][aria-label*="1 affected of 4"]').waitFor();
+  await page.locator('[id="greenloop.greenloop.status"][aria-label*="1 of 4 tests"]').waitFor();
   await bench.command("Test: Start Continuous Run");
-  await page.locator('[id="greenloop.greenloop.status"][aria-label*="3 affected of 4"]').waitFor();
+  await page.locator('[id="greenloop.greenloop.status"][aria-label*="3 likely of 4"]').waitFor();
 
   await bench.tab("ages.py");
   await bench.goTo(5, 1);

@@ -61,21 +61,26 @@ class Settings(Value):
     test_timeout: float = _setting(60, "Seconds that one test, or collection, may take.", gt=0)
     test_memory: int = _setting(8192, "Megabytes that a test process may use.", gt=0)
     fork: bool = _setting(True, "Fork a warm pytest process for quick checks, where that is safe.")
-    workers: int = _setting(1, "Processes that share a long check. Tests must allow it.", ge=1)
+    workers: int = _setting(
+        1, "Processes that share a check's slow tests, if the tests allow it.", ge=1
+    )
     checks: dict[str, CheckCommand] = _setting({}, "More checks: commands and language servers.")
     skip_checks: tuple[str, ...] = _setting((), "Checks not to run, such as `ruff` or `mypy`.")
     format: bool = _setting(True, "Run the project's formatter on the lines that a run changes.")
     proof: Literal["auto", "affected", "full"] = _setting(
-        "full", "With `affected`, a proof runs only a selection, and says so. `auto` is `full`."
+        "full",
+        "With `affected`, a proof runs only the likely tests, and says so. `auto` is `full`.",
     )
     behaviour_seconds: float = _setting(
         5, "Seconds for a proof to compare the old code with the new. With 0 it does not.", ge=0
     )
     behaviour_hints: bool = _setting(
-        True, "Once a save has settled, hint at calls that end otherwise than in the last commit."
+        True, "Once a save is confirmed, hint at calls that end otherwise than in the last commit."
     )
 
-    confine: bool = _setting(True, "Confine tests. What greenloop invents always is.", True)
+    confine: bool = _setting(
+        True, "Confine tests. Trial edits are, wherever that is possible.", True
+    )
     allow_network: bool = _setting(False, "As `grant network`, in every workspace.", True)
     allow_paths: tuple[str, ...] = _setting((), "As `grant PATH`, in every workspace.", True)
     allow_env: tuple[str, ...] = _setting((), "As `grant env:NAME`, in every workspace.", True)

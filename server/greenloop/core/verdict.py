@@ -84,5 +84,6 @@ class CheckResult(Value):
     syntax_error: bool = False  # so no test was run
     pending: tuple[str, ...] = ()  # slower checks, which a second verdict will add
     settled: bool = False  # a plain run of the whole suite agrees, on these very files
+    is_confirming: bool = False  # such a run is to follow
     unsaved: tuple[str, ...] = ()  # the files for which the editor's text stood in
-    disagreement: str = ""  # between a quick verdict and the fresh process that checked it
+    disagreement: str = ""  # between this verdict and the provisional one before it

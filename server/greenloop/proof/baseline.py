@@ -13,7 +13,7 @@ from greenloop.proof.denial import Denial, denial_in
 from greenloop.proof.guard import FileRoles
 from greenloop.runner.dependencies import require_dependencies
 from greenloop.runner.ids import covers
-from greenloop.runner.messages import Job
+from greenloop.runner.requests import SomeTests, WarmUp
 from greenloop.runner.results import NO_TESTS, TestRun
 
 
@@ -91,8 +91,8 @@ async def _collect(checks: Checks) -> TestRun:
         return TestRun()
     collection = None
     if checks.is_isolated and runner is not checks.runner:
-        collection = await runner.warm_up(base, Job(exact=True, skips_imports=True))
-    return collection or await runner.run(base, Job().among_all(()))
+        collection = await runner.warm_up(base, WarmUp())
+    return collection or await runner.run(base, SomeTests(()))
 
 
 async def _hints(checks: Checks, request: Request) -> TestRun | None:
@@ -100,14 +100,14 @@ async def _hints(checks: Checks, request: Request) -> TestRun | None:
 
     A stored failure must fail again, and "nothing to fix" is never said from memory.
     """
-    if checks.known is None:
+    if checks.hints is None or not (checks.hints.is_complete or request.background):
         return None
-    known = checks.known.run
+    known = checks.hints.run
     if not known.failures:
         return known if request.goal else None
     if any(failure.kind != "test" for failure in known.failures.values()):
         return None
-    again = await checks.runner.run(checks.base, Job().among_all(list(known.failures)))
+    again = await checks.runner.run(checks.base, SomeTests(list(known.failures)))
     return known.updated_by(again) if again.failures.keys() == known.failures.keys() else None
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from greenloop.checkers import ruff
@@ -12,10 +12,9 @@ from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.protocols import Check
-from greenloop.impact.incremental import IncrementalResults, load_complete
 from greenloop.runner.ids import Tests
-from greenloop.runner.launch import Setup
-from greenloop.runner.messages import Job, Probes
+from greenloop.runner.launch import Launch, Setup
+from greenloop.runner.requests import Recorder, SomeTests, WholeSuite
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore
@@ -27,6 +26,16 @@ _PROGRESS_SECONDS = 5
 
 
 @dataclass(frozen=True)
+class Hints:
+    """What the checks on save know of the base. It tells where to begin, and decides nothing."""
+
+    run: TestRun
+    is_complete: bool  # Otherwise more tests may fail than this run says.
+    users_of: Callable[[str], Collection[str]]  # The tests that have entered a function.
+    likely_to_break: Callable[[Snapshot], list[str]]
+
+
+@dataclass(frozen=True)
 class Checks:
     setup: Setup
     base: Snapshot  # The files without any patch.
@@ -34,7 +43,7 @@ class Checks:
     base_runner: Runner  # If the patch is known from the start, this has a sandbox of its own.
     checkers: CheckerSet
     custom: Sequence[Check]  # Those of a Python caller.
-    known: IncrementalResults | None  # What the checks on save know of the base. It is a hint.
+    hints: Hints | None
     uses_ruff_settings: bool
     say: Callable[[str], None]
     resources: contextlib.AsyncExitStack  # What is added here is closed with the checks.
@@ -62,7 +71,7 @@ class Checks:
         return self.base_runner if snapshot.digest == self.base.digest else self.runner
 
     async def run_suite(
-        self, snapshot: Snapshot, doing: str, probes: Probes | None = None
+        self, snapshot: Snapshot, doing: str, probes: Recorder | None = None
     ) -> TestRun:
         """Runs the whole suite in a fresh process."""
         if not self.runner.environment.subprojects:
@@ -77,21 +86,21 @@ class Checks:
                 said_at = time.monotonic()
                 self.say(f"{doing} ({done:,} so far)")
 
-        job, supervision = Job(spread=True, probes=probes), Supervision(on_result=report)
-        run = await self._runner_for(snapshot).run(snapshot, job, Strategy.FRESH, supervision)
+        request, supervision = WholeSuite(recorder=probes), Supervision(on_result=report)
+        run = await self._runner_for(snapshot).run(snapshot, request, Strategy.FRESH, supervision)
         if snapshot is self.base:
             files = await asyncio.to_thread(self.setup.tree.digest_without_ignored, snapshot)
             await asyncio.to_thread(self.store.note_seen, files, run.passed, ())
             await asyncio.to_thread(self.store.note_failures, snapshot.digest, run.failures)
         return run
 
-    def begin(self, patched: Snapshot, probes: Probes | None) -> None:
+    def begin(self, patched: Snapshot, probes: Recorder | None) -> None:
         """Starts the whole run with the change now, for `run_changed` to join."""
         self._begun[patched.digest] = task = asyncio.create_task(self._run(patched, None, probes))
         self.resources.push_async_callback(_end, task)
 
     async def run_changed(
-        self, patched: Snapshot, tests: Tests | None, probes: Probes | None
+        self, patched: Snapshot, tests: Tests | None, probes: Recorder | None
     ) -> TestRun:
         if patched.digest in self._begun:
             return await self._begun.pop(patched.digest)
@@ -107,7 +116,7 @@ class Checks:
         self,
         snapshot: Snapshot,
         tests: Tests | None,
-        probes: Probes | None,
+        probes: Recorder | None,
         strategy: Strategy = Strategy.FRESH,
     ) -> TestRun:
         """If pytest will not start now, that is the patch's doing."""
@@ -118,9 +127,9 @@ class Checks:
                 return await self.run_suite(snapshot, doing, probes)
             if not tests:
                 return TestRun()
-            job = Job(probes=probes)
-            job = job.among_all(tests) if strategy is Strategy.FRESH else job.only(tests)
-            return await self._runner_for(snapshot).run(snapshot, job, strategy)
+            request = SomeTests(tests, recorder=probes)
+            request = request if strategy is Strategy.FRESH else request.alone()
+            return await self._runner_for(snapshot).run(snapshot, request, strategy)
         except GreenloopError as error:
             refusal = Finding(source=TESTS, id=TESTS, kind="crash", message=str(error))
             return TestRun(errors={"": refusal})
@@ -152,6 +161,7 @@ async def open_checks(
     setup: Setup,
     base: Snapshot,
     say: Callable[[str], None],
+    load_hints: Callable[[Launch], Hints | None],
     custom: Sequence[Check] = (),
     checkout: Checkout | None = None,
     patched: Snapshot | None = None,
@@ -165,10 +175,9 @@ async def open_checks(
             resources.push_async_callback(base_runner.close)
         checkers = CheckerSet(setup, for_patches=True)
         resources.push_async_callback(checkers.close)
-        known = None
+        hints = None
         if not patched or setup.settings.proof == "affected":
-            plain = runner.environment.plain
-            known = await asyncio.to_thread(load_complete, setup.tree.cache, base, plain)
+            hints = await asyncio.to_thread(load_hints, runner.environment.launch)
         yield Checks(
             setup,
             base,
@@ -176,7 +185,7 @@ async def open_checks(
             base_runner,
             checkers,
             custom,
-            known,
+            hints,
             ruff.is_configured(base),
             say,
             resources,

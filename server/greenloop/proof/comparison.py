@@ -15,7 +15,7 @@ from greenloop.proof.matching import Successor, TestDiff, compare_tests, pair_di
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.without_change import run_without_change
 from greenloop.runner.ids import covers, family, file_of, is_conftest
-from greenloop.runner.messages import Job, Probes
+from greenloop.runner.requests import Recorder, SomeTests
 from greenloop.runner.results import TestRun
 
 
@@ -96,14 +96,15 @@ async def compare_lints(
 
 
 async def run_both_sides(
-    checks: Checks, before: Before, patch: Patch, sides: Sides, probes: Probes | None
+    checks: Checks, before: Before, patch: Patch, sides: Sides, probes: Recorder | None
 ) -> BothSides:
     """One whole run with the change, and the checkers on both sides."""
     paths, selected = sides.changed_paths, await _select_tests(checks, before, sides)
 
     async def run_tests() -> tuple[TestRun, Sequence[str] | None]:
         after = await checks.run_changed(sides.patched, selected, probes)
-        if after.ended_badly or after.newly_skipped:  # The selection may be all that is wrong.
+        is_newly_skipped = any(map(before.tests.has_run, after.skipped))
+        if selected and (after.ended_badly or is_newly_skipped):  # The selection may be at fault.
             return await checks.run_changed(sides.patched, None, probes), None
         return after, selected
 
@@ -126,7 +127,7 @@ async def run_both_sides(
     if selected is None:
         tested = f"the whole suite, {count(len(after.results), 'test')}"
     else:
-        tested = f"{len(after.results):,} affected of {count(total, 'test')}"
+        tested = f"{len(after.results):,} likely of {count(total, 'test')}"
     scopes = list(checkers.scopes)
     if after.results or not scopes:
         scopes.insert(0, f"{tested}, in a fresh process")
@@ -157,16 +158,16 @@ async def _steady_ids(
     gone = [test for test in gone if file_of(test) not in edited]
     if not gone:
         return frozenset()
-    collected = set((await checks.base_runner.run(checks.base, Job().among_all(()))).collected)
+    collected = set((await checks.base_runner.run(checks.base, SomeTests(()))).collected)
     changing = {family(test) for test in gone if test not in collected}
     return frozenset(map(family, gone)) - changing
 
 
 async def _select_tests(checks: Checks, before: Before, sides: Sides) -> Sequence[str] | None:
-    """None is the whole suite, which is also the answer whenever the affected are not known."""
-    if checks.settings.proof != "affected" or checks.known is None or before.request.require_green:
+    """None is the whole suite, which is also the answer whenever no test is known to be likely."""
+    if checks.settings.proof != "affected" or checks.hints is None or before.request.require_green:
         return None
-    return await checks.known.affected_by(sides.base, sides.patched) or None
+    return await asyncio.to_thread(checks.hints.likely_to_break, sides.patched) or None
 
 
 def part_of(run: TestRun, selected: Sequence[str] | None) -> TestRun:

@@ -167,7 +167,7 @@ def _limits(facts: Facts) -> str:
     ]:
         limits += f" {count(len(old), 'old failure')} {'remains' if len(old) == 1 else 'remain'}."
     if runs.selected is not None:
-        limits += f" Only the affected tests ran: {len(runs.after.results):,} of {runs.total:,}."
+        limits += f" Only the likely tests ran: {len(runs.after.results):,} of {runs.total:,}."
     return limits
 
 

@@ -16,7 +16,7 @@ from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Objection, special_cases
 from greenloop.proof.red_to_green import RedToGreen, confirm_red_to_green
 from greenloop.runner.ids import Tests
-from greenloop.runner.messages import Job, Probes
+from greenloop.runner.requests import Detail, Recorder, SomeTests
 from greenloop.runner.results import TestRun
 from greenloop.runner.supervisor import Supervision
 from greenloop.workspace.snapshot import Snapshot
@@ -115,7 +115,7 @@ async def gather_evidence(
     )
 
 
-def probes_for(patch: Patch, roles: FileRoles) -> Probes | None:
+def probes_for(patch: Patch, roles: FileRoles) -> Recorder | None:
     python, others = _python_and_others(patch, roles)
     return ChangeCoverage(_changed_statements(python), _readable(others)).probes
 
@@ -168,9 +168,10 @@ async def _never_ran_before(
 
     if removed and tests:
         checks.say("Finding out whether the tests ran what is removed")
-        job = Job(probes=coverage.probes, terse=True).among_all([earlier_ids[t] for t in tests])
+        earlier = [earlier_ids[test] for test in tests]
+        request = SomeTests(earlier, recorder=coverage.probes, detail=Detail.BRIEF)
         supervision = Supervision(stop_when=has_seen_enough)
-        await checks.base_runner.run(checks.base, job, supervision=supervision)
+        await checks.base_runner.run(checks.base, request, supervision=supervision)
     return [each.code for each in coverage.not_run]
 
 

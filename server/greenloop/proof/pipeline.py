@@ -141,12 +141,12 @@ class Prover:
             evidence = await self.evidence(patch)
             passed = (await self.compare(patch)).runs.after.passed
             checks.say("Looking for what else the change does")
-            recorded = checks.known.map if checks.known else None
+            users_of = checks.hints.users_of if checks.hints else None
             self._behaviour[sides.patched.digest] = await compare_behaviour(
                 checks.setup,
                 self.before.roles,
                 sides,
-                KnownTests(passed, evidence.red_to_green.fixed, evidence.reaching, recorded),
+                KnownTests(passed, evidence.red_to_green.fixed, evidence.reaching, users_of),
                 checks.settings.behaviour_seconds or Settings().behaviour_seconds,
                 lambda: slips_in_new_code(patch.changes, set(evidence.ran), self._slips),
             )

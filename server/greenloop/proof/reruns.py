@@ -12,7 +12,7 @@ from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, part_of
 from greenloop.proof.guard import Inspection
 from greenloop.proof.matching import Successor, flaky_tests
-from greenloop.runner.messages import Job
+from greenloop.runner.requests import Detail, SomeTests
 from greenloop.runner.results import Strategy, TestRun
 
 MOST_RERUNS = 20
@@ -85,8 +85,8 @@ class Rerunner:
         checks = self._checks
         if asked := [name for name in names if name not in self._steady]:
             strategy = Strategy.FRESH if checks.base_runner is checks.runner else Strategy.WARM
-            job = Job(terse=True).among_all(asked)
-            again = await checks.base_runner.run(checks.base, job, strategy)
+            request = SomeTests(asked, detail=Detail.BRIEF)
+            again = await checks.base_runner.run(checks.base, request, strategy)
             if again.errors.keys() <= before.errors.keys():
                 self._steady.update(n for n in asked if again.status(n) == before.status(n))
         return set(names) - self._steady

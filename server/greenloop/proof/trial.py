@@ -13,10 +13,11 @@ from greenloop.proof.comparison import compare_lints
 from greenloop.proof.pipeline import Prover
 from greenloop.runner import snippets
 from greenloop.runner.ids import covers, file_of, is_test_module
-from greenloop.runner.messages import Job, Touched
+from greenloop.runner.lines import lines_in, tests_that_ran
+from greenloop.runner.requests import Detail, Recorder, SomeTests
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import Supervision
-from greenloop.source.syntax import functions, keys_of
+from greenloop.source.outline import function_at, key_of
 from greenloop.workspace.secrets import HiddenFiles
 
 _TRACING_SECONDS = 45
@@ -30,8 +31,8 @@ class PatchTrial:
     async def run_tests(self, names: Sequence[str]) -> TestReport:
         names = [name.removeprefix("./").rstrip("/") or "." for name in names]
         if names and "." not in names:
-            job = Job(keeps_output=True).only(self._with_folders_opened(names))
-            return self._report(await self._run(job, Strategy.WARM), names)
+            request = SomeTests(self._with_folders_opened(names), detail=Detail.OUTPUT).alone()
+            return self._report(await self._run(request, Strategy.WARM), names)
         if not self._patch.changes or self._prover.before.request.kind == "ask":
             return self._report(await self._checks.run_patched(self._sides.patched, None), ())
         # The verdict on these very files will use this run, so it costs the attempt no time.
@@ -48,10 +49,12 @@ class PatchTrial:
         ]
 
     async def _run(
-        self, job: Job, strategy: Strategy, supervision: Supervision | None = None
+        self, request: SomeTests, strategy: Strategy, supervision: Supervision | None = None
     ) -> TestRun:
         try:
-            return await self._checks.runner.run(self._sides.patched, job, strategy, supervision)
+            return await self._checks.runner.run(
+                self._sides.patched, request, strategy, supervision
+            )
         except GreenloopError as error:
             raise Refused(f"pytest does not start: {error}") from None
 
@@ -81,27 +84,21 @@ class PatchTrial:
         return await self._prover.behaviour(self._patch)
 
     async def tests_that_run(self, path: str, line: int) -> LineUsers:
-        found = functions(self._sides.patched.text(path)) or ()
-        around = next((each for each in found if each.first <= line <= each.last), None)
-        job = Job(record=True, trace=True, trace_files=(path,))
-        known = self._checks.known
+        patched, hints, tests = self._sides.patched, self._checks.hints, ["."]
+        around = function_at(patched.source(path), path, line)
         if around:
             line = max(line, around.body)  # Whoever names a `def` means its body.
-        if around and known and not self._patch.changes:
-            users = (known.map.users_of(key) for key in keys_of(path, around.qualified))
-            job = job.among_all(sorted(set(known.map.opaque).union(*users)))
+        if around and hints and not self._patch.changes:
+            tests = sorted(hints.users_of(key_of(path, around.qualified)))
         deadline = time.monotonic() + _TRACING_SECONDS
         supervision = Supervision(stop_when=lambda _: time.monotonic() > deadline)
-        run = await self._run(job, Strategy.FRESH, supervision)
+        request = SomeTests(tests, recorder=Recorder(lines={path: [line]}))
+        run = await self._run(request, Strategy.FRESH, supervision)
         if run.errors and not run.results:
             raise Refused(f"No test ran: {run.findings[0]}")
-
-        def ran_it(touched: Touched | None) -> bool:
-            return touched is not None and line in touched.lines.get(path, ())
-
-        tests = [result.test for result in run.results.values() if ran_it(result.touched)]
-        wanted = run.collected if job.tests is None else job.tests
-        return LineUsers(tests, ran_it(run.imports), len(set(wanted) - run.results.keys()))
+        untried = set(run.collected if tests == ["."] else tests) - run.results.keys()
+        users = tests_that_ran(lines_in(run), patched, path, line)
+        return LineUsers(users, line in run.imports.lines.get(path, ()), len(untried))
 
     async def run_python(self, code: str) -> str:
         return await snippets.run_code(self._checks.setup, self._sides.patched, self._hidden, code)

@@ -12,7 +12,7 @@ from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.guard import special_cases
 from greenloop.runner.ids import family, file_of
-from greenloop.runner.messages import Job
+from greenloop.runner.requests import SomeTests
 from greenloop.runner.results import Strategy, TestResult, TestRun
 
 # Tests that pass with the change can only earn it credit, so they get little time without it.
@@ -36,7 +36,7 @@ async def run_without_change(
     ran = TestRun()
     if tests:
         checks.say(f"Running {count(len(tests), 'test')} without the change")
-        ran = await checks.base_runner.run(checks.base, Job().among_all(tests), Strategy.WARM)
+        ran = await checks.base_runner.run(checks.base, SomeTests(tests), Strategy.WARM)
 
     assumed = {t: after.results.get(t) or TestResult(t, "passed", 0) for t in known.collected}
     run = replace(known, results=assumed | known.results)

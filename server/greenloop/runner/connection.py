@@ -1,33 +1,37 @@
-"""One running probe: sends it jobs, and sorts its messages by job."""
+"""One running probe: sends it requests, and sorts its messages by request."""
 
 import asyncio
 import contextlib
 import itertools
 import json
-from collections.abc import AsyncIterator, Sequence
+import secrets
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import (
+    Collected,
     Done,
     Exit,
     Interrupted,
-    Job,
     Message,
     Ready,
     SkippedFile,
     Stopping,
+    Uncollectable,
     Unswappable,
     Unusable,
 )
+from greenloop.runner.requests import Recorder, Request, WarmUp
 from greenloop.workspace import process
 
 COLLECTION_FACTOR = 5  # Collection may take this many times as long as one test.
 _PREFIX = b"greenloop:"
 _RESPONSE_SECONDS = 10  # Python sees no interrupt until a call into C has returned.
 _HURRIED = 1.5  # Seconds for a test that hangs, or whose leavings vanish with its confinement.
+_MOMENT = 0.03  # The same, when whoever has cancelled it is waiting.
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Message, config={"defer_build": True})
 
 
@@ -64,8 +68,20 @@ class Stream:
             patience = _HURRIED if launch.is_isolated else launch.settings.test_timeout
             if await _is_set_within(self._finished, max(patience, _HURRIED)):
                 return
+        self._kill()
+
+    async def abandon(self) -> None:
+        """For tests that can leave nothing outside their confinement. They get only a moment."""
+        if self.forked and not self._finished.is_set():
+            self._interrupt()
+            if not await _is_set_within(self._finished, _MOMENT):
+                self._kill()
+        self.connection.needs_no_teardown |= not self.forked
+
+    def _kill(self) -> None:
         self._finished.set()
         if self.forked:
+            self.connection.has_killed_a_fork = True
             self.connection.send({"stop": self._job, "kill": True})
 
     def _interrupt(self) -> None:
@@ -90,7 +106,7 @@ class Connection:
         self._streams: dict[int, Stream] = {}
         self._printed = bytearray()
         self._unusable = ""
-        self.has_ended_its_session = False
+        self.has_ended_its_session = self.has_killed_a_fork = False
         self.needs_no_teardown = False  # It is then killed at the end, with no time to tidy up.
         self._exit: Exit | None = None
 
@@ -116,31 +132,38 @@ class Connection:
             )
 
     @contextlib.asynccontextmanager
-    async def job(self, job: Job, forked: bool) -> AsyncIterator[Stream]:
-        number = next(self._ids)
+    async def ask(self, request: Request, forked: bool, **more: object) -> AsyncIterator[Stream]:
+        number, stays = next(self._ids), isinstance(request, WarmUp)
         stream = self._streams[number] = Stream(self, number, forked)
         if self._exit:
             stream.put(self._exit)
-        self.send(vars(job) | {"id": number, "is_whole": job.is_whole})
+        self.send({"id": number, "kind": type(request).__name__, **vars(request), **more})
         try:
             yield stream
+        except asyncio.CancelledError:
+            if self.launch.is_isolated:
+                await stream.abandon()
+            raise
         finally:
             try:
-                if not job.waits and not self.needs_no_teardown:
+                if not stays and not self.needs_no_teardown:
                     await stream.stop()
             finally:
-                self.has_ended_its_session |= not forked and not job.waits
+                self.has_ended_its_session |= not forked and not stays
                 del self._streams[number]
 
-    async def begin_waiting(self, job: Job) -> Message | None:
-        """For a job that waits: its first message of any weight, or None if it hangs before."""
-        async with self.job(job, forked=False) as stream:
+    async def warm_up(self, request: WarmUp) -> tuple[Collected | None, bool]:
+        """What it has collected, if it gets that far, and whether some file could not be."""
+        settings, has_errors = self.launch.settings, False
+        async with self.ask(request, forked=False, may_fork=settings.fork) as stream:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self.launch.settings.test_timeout * COLLECTION_FACTOR):
-                    while isinstance(message := await stream.messages.get(), SkippedFile):
-                        pass
-                    return message
-        return None
+                async with asyncio.timeout(settings.test_timeout * COLLECTION_FACTOR):
+                    while isinstance(
+                        news := await stream.messages.get(), SkippedFile | Uncollectable
+                    ):
+                        has_errors |= isinstance(news, Uncollectable)
+                    return news if isinstance(news, Collected) else None, has_errors
+        return None, has_errors
 
     async def listen(self) -> None:
         draining = process.drain(self.child.stderr, self._printed, 4000)
@@ -176,21 +199,40 @@ class Connection:
 
 @contextlib.asynccontextmanager
 async def connect(
-    launch: Launch, fork: bool = False, libraries: Sequence[str] = ()
+    launch: Launch,
+    recorder: Recorder | None = None,
+    fork: bool = False,
+    libraries: Sequence[str] = (),
 ) -> AsyncIterator[Connection]:
     """A probe that has loaded pytest and these libraries, and waits before any conftest."""
-    async with process.started([*launch.wrapper, *launch.command], launch.cwd, launch.env) as child:
-        if launch.low_priority:
-            process.lower_priority(child.pid)
-        connection = Connection(launch, child)
-        connection.send({"fork": fork, "libraries": list(libraries)})
-        listener = asyncio.create_task(connection.listen())
-        try:
-            yield connection
-        finally:
-            listener.cancel()
-            if child.stdin:
-                child.stdin.close()
-            # It may have forks to end, and their temporary folders to remove.
-            if connection.alive and not connection.needs_no_teardown:
-                await process.wind_down(child, finished=connection.has_ended_its_session)
+    command = [*launch.wrapper, *launch.command]
+    with _variables_for(launch, recorder) as env:
+        async with process.started(command, launch.cwd, env) as child:
+            if launch.low_priority:
+                process.lower_priority(child.pid)
+            connection = Connection(launch, child)
+            connection.send({"fork": fork, "libraries": list(libraries)})
+            listener = asyncio.create_task(connection.listen())
+            try:
+                yield connection
+            finally:
+                listener.cancel()
+                if child.stdin:
+                    child.stdin.close()
+                # It may have forks to end, and their temporary folders to remove.
+                if connection.alive and not connection.needs_no_teardown:
+                    await process.wind_down(child, finished=connection.has_ended_its_session)
+
+
+@contextlib.contextmanager
+def _variables_for(launch: Launch, recorder: Recorder | None) -> Iterator[dict[str, str]]:
+    """Every Python must know of the probes as it starts, since pytest imports plugins first."""
+    if recorder is None:
+        yield launch.env
+        return
+    file = launch.temporary / f"probes-{secrets.token_hex(6)}"
+    file.write_text(ascii(vars(recorder)))
+    try:
+        yield launch.env | {"GREENLOOP_PROBES": str(file)}
+    finally:
+        file.unlink(missing_ok=True)

@@ -28,7 +28,6 @@ _FEW_FILES = 20  # Writing so few is quicker than a hop to another thread.
 class Environment:
     sandbox: Sandbox
     history: LentHistory | None  # A mounted sandbox has the repository's own.
-    plain: Launch  # Before any confinement. It is for comparing, and is never started.
     granted: tuple[Launch, ...]  # The workspace's own, and one for each folder where pytest runs.
     ungranted: tuple[Launch, ...]  # The same, for what we invent.
     runs_inventions: bool = False
@@ -67,7 +66,7 @@ class Environment:
                 strictest = rights_of(Code.INVENTED, setup.settings, "")
                 strictest = replace(strictest, variables=rights.variables)
                 ungranted = _enclosed(launches, strictest, sandbox, snapshot, hidden)
-            return cls(sandbox, history, launches[0], granted, ungranted)
+            return cls(sandbox, history, granted, ungranted)
 
         try:
             return await asyncio.to_thread(get_ready)
@@ -97,10 +96,10 @@ class Environment:
             self.sandbox.sync(snapshot, clean)
         if clean and self.history:
             await asyncio.to_thread(self.history.refresh)
-        self.plain.temporary.mkdir(mode=0o700, exist_ok=True)  # The system clears old ones away.
+        self.launch.temporary.mkdir(mode=0o700, exist_ok=True)  # The system clears old ones away.
 
     def close(self) -> None:
-        shutil.rmtree(self.plain.temporary, ignore_errors=True)
+        shutil.rmtree(self.launch.temporary, ignore_errors=True)
         self.sandbox.close()
 
 

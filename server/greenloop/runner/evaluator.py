@@ -10,7 +10,9 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value
 from greenloop.runner.connection import Stream, connect
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Answer, Done, Exit, Job, Swap, Uncollectable
+from greenloop.runner.messages import Answer, Done, Exit, Uncollectable
+from greenloop.runner.requests import Evaluate
+from greenloop.runner.swaps import Swap
 
 RESULT = "<result>"  # In a place, it stands for the call. The probe spells it alike.
 LINES_PER_FILE = 1_000_000  # A step of a path is a file's number in the focus, and a line, in one.
@@ -93,8 +95,10 @@ class Evaluator:
 @contextlib.asynccontextmanager
 async def evaluator(launch: Launch, files: Sequence[str]) -> AsyncIterator[Evaluator]:
     """It has collected these files."""
-    job = Job(files=tuple(files), evaluates=True)
-    async with connect(launch) as connection, connection.job(job, forked=False) as stream:
+    async with (
+        connect(launch) as connection,
+        connection.ask(Evaluate(files), forked=False) as stream,
+    ):
         # Waiting for pytest to stop could take the comparison seconds past its limit.
         connection.needs_no_teardown = launch.is_isolated
         started = Evaluator(stream)

@@ -35,8 +35,3 @@ def is_conftest(path: str) -> bool:
 def needs_whole_suite(name: str) -> bool:
     """Whether a failure lies in a conftest or in pytest itself, where no test can stand for it."""
     return "::" not in name and (is_conftest(name) or not name.endswith(".py"))
-
-
-def is_a_doctest(test: str) -> bool:
-    name = family(test).partition("::")[2]
-    return "::" not in name and ("." in name or not name.startswith("test"))

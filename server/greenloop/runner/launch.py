@@ -9,7 +9,6 @@ from pathlib import Path
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS
-from greenloop.runner.inputs import digests_of, is_read_unseen
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.rights import Code, Rights
 from greenloop.runner.subprojects import holds_tests, owner
@@ -54,15 +53,11 @@ class Launch:
     command: tuple[str, ...]  # pytest's
     env: dict[str, str]
     redact: Redactor
-    fingerprint: str  # changes with all that can change a test's result, but for the files
+    fingerprint: str  # changes with the interpreter, its packages and the settings for tests
     low_priority: bool = False
     wrapper: tuple[str, ...] = ()  # put before a command, it confines it
     rights: Rights = field(default_factory=Rights)
     folder: str = ""  # the subproject whose tests it runs
-
-    @property
-    def variables(self) -> dict[str, str]:
-        return digests_of(self.env)
 
     @property
     def is_isolated(self) -> bool:
@@ -112,7 +107,6 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
         settings.pytest_cwd,
         settings.test_timeout,
         sorted(own.items()),
-        sorted(pair for pair in env.items() if is_read_unseen(pair[0])),
         folders,
         settings.skip_checks,
         above and above.read_bytes(),

@@ -1,7 +1,5 @@
-"""What is sent to the probe, and what it answers."""
+"""What the probe answers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
@@ -9,120 +7,15 @@ from pydantic import Field
 from greenloop.core.access import Need
 from greenloop.core.findings import Frame
 from greenloop.core.value import Value
-from greenloop.runner.ids import file_of
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Body:
-    """One function's new source."""
-
-    name: str
-    classes: tuple[str, ...]
-    line: int
-    new_line: int
-    source: str
-
-    @property
-    def qualified(self) -> str:
-        return ".".join((*self.classes, self.name))
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A new or changed definition, at the top level or in a class."""
-
-    classes: tuple[str, ...]
-    names: tuple[str, ...]
-    line: int
-    source: str
-    replaces: bool
-
-
-@dataclass(frozen=True)
-class Copy:
-    """A name that one module has imported from another."""
-
-    path: str
-    name: str
-    source_path: str
-    source_name: str
-
-
-@dataclass(frozen=True)
-class Swap:
-    """An edit to one file that a running process can take."""
-
-    path: str
-    bodies: tuple[Body, ...]
-    shifts: tuple[tuple[int, int], ...]  # What came after this old line has moved by so many.
-    statements: tuple[Statement, ...] = ()
-    copies: tuple[Copy, ...] = ()
-
-
-@dataclass(frozen=True)
-class Probes:
-    """Where to notice that a test has come by. Nothing else is watched, so it costs no time."""
-
-    lines: Mapping[str, Sequence[int]]  # By file: those of statements, and where functions begin.
-    reads: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Job:
-    """Which tests to run, and what to record of them."""
-
-    tests: tuple[str, ...] | None = None  # None is all that are collected.
-    first: int = 0  # So many of `tests` run first, in the order given.
-    skip: tuple[str, ...] = ()
-    spare: tuple[str, ...] = ()  # Test functions that are known, and need not even be collected.
-    files: tuple[str, ...] | None = None  # Collect only these.
-    markers: str = ""
-    record: bool = False  # Record which functions and files each test touches.
-    skips_imports: bool = False  # Do not record collection, as a later job will.
-    trace: bool = False  # Record lines too, in `trace_files` or everywhere.
-    trace_files: tuple[str, ...] | None = None
-    probes: Probes | None = None  # Only a fresh process can carry them.
-    terse: bool = False  # Describe failures without their local variables.
-    keeps_output: bool = False  # Report what passing tests print, too.
-    in_full: bool = False  # Report whole tracebacks and all output, for an editor to show.
-    values: bool = False  # Note the values that each statement leaves.
-    values_at: tuple[str, int] | None = None  # For these, prefer a call that ran this line.
-    spread: bool = False  # Let pytest-xdist work, if the project's options ask for it.
-    hold: bool = False  # Stop after collection, and wait for a later job.
-    fork: bool = False  # If that is safe, fork for each later job, so as to take more than one.
-    takes_turns: bool = False  # If it cannot fork, it does them all itself, less exactly.
-    exact: bool = False  # Do not fork if a fork could end otherwise than a new process.
-    stop_before: str = ""  # Stop just before this file is loaded, and fork for each later job.
-    swaps: tuple[Swap, ...] = ()
-    evaluates: bool = False  # Run no test, but evaluate the examples that are sent afterwards.
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it runs the whole suite in pytest's own order, and ends the session."""
-        return self.tests is None and self.files is None and not (self.skip or self.waits)
-
-    @property
-    def waits(self) -> bool:
-        return self.hold or bool(self.stop_before)
-
-    def among_all(self, tests: Sequence[str]) -> "Job":
-        """These tests, with every file collected: one file's import can affect another's tests."""
-        return replace(self, tests=tuple(tests), files=None)
-
-    def only(self, tests: Sequence[str]) -> "Job":
-        """These tests, with only their own files collected, which is quicker."""
-        return replace(self, tests=tuple(tests), files=tuple(dict.fromkeys(map(file_of, tests))))
 
 
 class Touched(Value):
-    functions: tuple[str, ...] = ()  # As path::qualified.name; before Python 3.11, path::name.
-    reads: tuple[str, ...] = ()
+    """What the recorder has seen of a test, or of the imports before any test."""
+
+    functions: tuple[str, ...] = ()  # As path::qualified.name.
+    reads: tuple[str, ...] = ()  # A folder that was listed has a slash at its end.
     lines: dict[str, frozenset[int]] = {}
     calls: dict[str, frozenset[str]] = {}  # By file, as line:name:mark.
-    masks: dict[str, int] = {}  # By function: a bit for each of its lines that ran, if known.
-    opaque: bool = False  # It also ran something that cannot be seen, such as another program.
 
     def __add__(self, other: "Touched") -> "Touched":
         return Touched(
@@ -130,8 +23,10 @@ class Touched(Value):
             reads=self.reads + other.reads,
             lines=_united(self.lines, other.lines),
             calls=_united(self.calls, other.calls),
-            opaque=self.opaque or other.opaque,
         )
+
+
+T = TypeVar("T")
 
 
 def _united(
@@ -179,12 +74,6 @@ class Ready(_Message):
     loaded: tuple[str, ...]
 
 
-class Stopped(_Message):
-    type: Literal["stopped"]
-    forks: bool
-    loaded: tuple[str, ...]  # The workspace's files that it has imported or read so far.
-
-
 class Uncollectable(_Message):
     type: Literal["uncollectable"]
     test: str
@@ -194,14 +83,12 @@ class Uncollectable(_Message):
 class Collected(_Message):
     type: Literal["collected"]
     tests: tuple[str, ...]
-    spared: tuple[str, ...] = ()  # Those of the job's `spare` that are still there.
-    deselected: tuple[str, ...] = ()  # Test functions that the project's options leave out.
+    files: tuple[str, ...] | None = None  # Only these were collected.
     imports: Touched = Field(default_factory=Touched)
+    modules: tuple[str, ...] = ()  # The workspace's files that are imported.
     libraries: tuple[str, ...] = ()
     forkable: bool = False
     leaves_files: bool = False  # Its imports have written files, which its tests may need.
-    uses_xdist: bool = False
-    spread: bool = False
 
 
 class Chosen(_Message):
@@ -233,12 +120,10 @@ class Result(_Message):
     setup: float = 0
     touched: Touched | None = None
     imports: Touched | None = None
-    others: dict[str, Touched] = {}
     parts: dict[str, bool] = {}
     note: str = ""
     printed: str = ""
     values: tuple[TracedCall, ...] = ()
-    suspects: tuple[str, ...] = ()
     is_denied: bool = False
 
 
@@ -279,9 +164,6 @@ class Done(_Message):
     status: int
     leaks: tuple[str, ...]
     found_in_cwd: tuple[str, ...]
-    imports: Touched | None
-    has_threshold: bool
-    is_judged_at_end: bool
 
 
 class Answer(_Message):
@@ -299,7 +181,6 @@ class Exit(_Message):
 Message = Annotated[
     Unusable
     | Ready
-    | Stopped
     | Uncollectable
     | Collected
     | Chosen

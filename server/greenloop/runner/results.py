@@ -21,23 +21,20 @@ class Strategy(StrEnum):
     FRESH = auto()  # A new process, as a person would start it.
     STANDBY = auto()  # A process that has loaded pytest and the libraries, but not the project.
     WARM = auto()  # A fork of one that has collected the tests, with the edited bodies swapped in.
-    APPROXIMATE = auto()  # The same, even if an old body has already run during an import.
-    IN_MEMORY = auto()  # The same, with the sandbox untouched. It raises `CannotSwap` instead.
+    REDEFINED = auto()  # The same, with new and changed definitions run late.
+    APPROXIMATE = auto()  # As `WARM`, even if an old body has already run during an import.
 
 
 class TestResult(NamedTuple):
     test: str
     status: Literal["passed", "failed", "skipped"]
-    seconds: float
+    seconds: float  # With a recorder, this leaves out the set-up of shared fixtures.
     setup: float = 0  # What its shared fixtures cost, whichever test paid.
     touched: Touched | None = None
-    imports: Touched | None = None  # This is given whenever a late import has added to it.
-    others: Mapping[str, Touched] = {}  # Earlier tests, whose fixtures were torn down after it.
     parts: Mapping[str, bool] = {}  # If it failed: whether each subtest and its teardown passed.
-    note: str = ""  # Why it was skipped; or what it printed, if the job keeps that.
-    printed: str = ""  # All of its output, if the job asks for that.
+    note: str = ""  # Why it was skipped; or what it printed, if that was asked for.
+    printed: str = ""  # All of its output, if that was asked for.
     values: tuple[TracedCall, ...] = ()
-    suspects: tuple[str, ...] = ()  # The users of a shared fixture whose teardown failed after it.
     is_denied: bool = False
 
 
@@ -46,8 +43,7 @@ class TestRun:
     """The runner fills this in as results arrive. Once it is returned, nothing changes it."""
 
     collected: list[str] = field(default_factory=list)
-    spared: tuple[str, ...] = ()  # Test functions that are there, but were not collected.
-    deselected: tuple[str, ...] = ()  # Test functions that the project's options leave out.
+    collected_files: tuple[str, ...] | None = ()  # Those that were collected anew. None is all.
     results: dict[str, TestResult] = field(default_factory=dict)
     failures: dict[str, Finding] = field(default_factory=dict)  # By test.
     errors: dict[str, Finding] = field(default_factory=dict)  # By file; "" is pytest itself.
@@ -59,15 +55,9 @@ class TestRun:
     libraries: tuple[str, ...] = ()
     leaks: frozenset[str] = frozenset()  # Modules and files that came from the user's own tree.
     found_in_cwd: frozenset[str] = frozenset()  # Modules that only `python -m pytest` finds.
-    uses_xdist: bool = False  # The project's options ask for pytest-xdist.
-    distributed: bool = False  # pytest-xdist did run it.
     skipped_files: tuple[str, ...] = ()  # These have skipped themselves as they were imported.
     skip_reasons: dict[str, str] = field(default_factory=dict)  # Of those files.
-    collection_imports: Touched = field(default_factory=Touched)  # Without the late imports.
-    has_threshold: bool = False  # Coverage below some figure fails the session.
-    is_judged_at_end: bool = False  # So can a hook, a late warning or an unused snapshot.
     ended_badly: bool = False  # A selection failed the session, which a whole run may not do.
-    newly_skipped: tuple[str, ...] = ()  # These may only miss a test in another file.
     seconds: float = 0
     strategy: Strategy = Strategy.FRESH
 
@@ -82,6 +72,12 @@ class TestRun:
     @property
     def passed(self) -> list[str]:
         return [test for test, result in self.results.items() if result.status == "passed"]
+
+    @property
+    def skipped(self) -> list[str]:
+        return [
+            t for t, each in self.results.items() if each.status == "skipped" and not each.is_denied
+        ]
 
     @property
     def statuses(self) -> dict[str, str]:
@@ -124,10 +120,8 @@ class TestRun:
 
     def add_collection(self, found: Collected) -> None:
         self.collected = list(found.tests)
-        self.spared, self.deselected = found.spared, found.deselected
+        self.collected_files = found.files
         self.imports, self.libraries = found.imports, found.libraries
-        self.collection_imports = found.imports
-        self.uses_xdist, self.distributed = found.uses_xdist, found.spread
 
     def updated_by(self, later: "TestRun") -> "TestRun":
         """This run, with the newer results of some of its tests."""
@@ -146,21 +140,16 @@ class TestRun:
 
     def joined_with(self, other: "TestRun") -> "TestRun":
         """This run together with that of another subproject."""
+        files = self.collected_files, other.collected_files
         return replace(
             self.updated_by(other),
             collected=self.collected + other.collected,
-            spared=self.spared + other.spared,
-            deselected=self.deselected + other.deselected,
+            collected_files=None if None in files else (*(files[0] or ()), *(files[1] or ())),
             errors=self.errors | other.errors,
             imports=self.imports + other.imports,
-            collection_imports=self.collection_imports + other.collection_imports,
             libraries=tuple(dict.fromkeys((*self.libraries, *other.libraries))),
-            uses_xdist=self.uses_xdist or other.uses_xdist,
-            distributed=self.distributed or other.distributed,
             skipped_files=self.skipped_files + other.skipped_files,
             skip_reasons=self.skip_reasons | other.skip_reasons,
-            has_threshold=self.has_threshold or other.has_threshold,
-            is_judged_at_end=self.is_judged_at_end or other.is_judged_at_end,
             ended_badly=self.ended_badly or other.ended_badly,
             seconds=self.seconds + other.seconds,
         )

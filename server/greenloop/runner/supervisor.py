@@ -1,10 +1,9 @@
-"""Sees a job through: cuts off tests that hang or eat memory, and goes on after a crash."""
+"""Sees a request through: cuts off tests that hang or eat memory, and goes on after a crash."""
 
 import asyncio
 import contextlib
-import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 
@@ -16,9 +15,11 @@ from greenloop.runner import messages
 from greenloop.runner.connection import COLLECTION_FACTOR, Stream, connect
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Failure, Job, Probes, Touched
+from greenloop.runner.messages import Failure, Touched
+from greenloop.runner.requests import SomeTests, TestRequest, WholeSuite
 from greenloop.runner.results import TestResult, TestRun
 from greenloop.runner.secret_variables import is_of_a_database
+from greenloop.runner.swaps import CannotSwap
 from greenloop.workspace import process
 
 MAX_RESTARTS = 50
@@ -29,21 +30,18 @@ _EXIT_SECONDS = 10
 _USAGE_ERROR, _NO_TESTS = 4, 5  # These are exit statuses of pytest.
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 
-Starter = Callable[[Job], AbstractAsyncContextManager[Stream]]
+Starter = Callable[[TestRequest], AbstractAsyncContextManager[Stream]]
 # Where each deferred test was stopped, or None once the user has been warned of it.
 _Deferred = dict[str, tuple[Frame, ...] | None]
 
 
-class CannotSwap(Exception):
-    """The warm process cannot take this edit."""
-
-
 @dataclass(frozen=True)
 class Supervision:
-    """What a caller hears while a job runs, and the limits that it sets below the settings'."""
+    """What a caller hears while tests run, and the limits that it sets below the settings'."""
 
     on_failure: Callable[[Finding], None] | None = None
     on_result: Callable[[TestResult], None] | None = None
+    on_collected: Callable[[TestRun], None] | None = None
     on_slow: Callable[[Finding], None] | None = None  # A deferred test is slow a second time.
     on_long: Callable[[str], None] | None = None  # A test has been running for a few seconds.
     stop_when: Callable[[TestRun], bool] | None = None  # This is asked after each message.
@@ -51,44 +49,26 @@ class Supervision:
     defer_after: Callable[[str], float] | None = None  # Seconds until a test is moved to the end.
     memory_limit: int | None = None  # Bytes.
 
-    def hearing_only(self, is_heard: Callable[[TestResult], bool]) -> "Supervision":
-        on_result = self.on_result
-        if on_result is None:
-            return self
-        return replace(self, on_result=lambda each: on_result(each) if is_heard(each) else None)
-
 
 def fresh(launch: Launch) -> Starter:
     @contextlib.asynccontextmanager
-    async def start(job: Job) -> AsyncIterator[Stream]:
-        with _carrying(launch, job.probes) as probed:
-            async with connect(probed) as connection, connection.job(job, forked=False) as stream:
-                yield stream
+    async def start(request: TestRequest) -> AsyncIterator[Stream]:
+        connecting = connect(launch, request.recorder)
+        async with connecting as connection, connection.ask(request, forked=False) as stream:
+            yield stream
 
     return start
 
 
-@contextlib.contextmanager
-def _carrying(launch: Launch, probes: Probes | None) -> Iterator[Launch]:
-    """Every Python must know of them as it starts, since pytest imports plugins before any job."""
-    if probes is None:
-        yield launch
-        return
-    file = launch.temporary / f"probes-{secrets.token_hex(6)}"
-    file.write_text(ascii(vars(probes)))
-    try:
-        yield replace(launch, env=launch.env | {"GREENLOOP_PROBES": str(file)})
-    finally:
-        file.unlink(missing_ok=True)
-
-
-async def supervise(start: Starter, job: Job, launch: Launch, supervision: Supervision) -> TestRun:
+async def supervise(
+    start: Starter, request: TestRequest, launch: Launch, supervision: Supervision
+) -> TestRun:
     """Starts one process after another, until every chosen test has a result."""
     run, began, deferred = TestRun(), time.monotonic(), _Deferred()
     left: list[str] | None = None
     for _ in range(MAX_RESTARTS):
-        async with start(job) as stream:
-            monitor = _Monitor(job, run, stream, supervision, deferred)
+        async with start(request) as stream:
+            monitor = _Monitor(request, run, stream, supervision, deferred)
             await monitor.follow()
         if monitor.has_seen_enough:
             left = []
@@ -99,8 +79,10 @@ async def supervise(start: Starter, job: Job, launch: Launch, supervision: Super
             break
         # What was deferred runs last, in the order of collection, with its full time.
         left.sort(key=lambda test: test in deferred)
-        first = len(left) if deferred else min(job.first, len(left))
-        job = replace(job.only(left), first=first, skip=tuple(run.results))
+        first = len(left) if deferred else min(getattr(request, "first", 0), len(left))
+        if isinstance(request, WholeSuite):
+            request = SomeTests((), **vars(request))
+        request = replace(request, tests=left, first=first, done=list(run.results)).alone()
     if left:
         message = f"pytest stopped early: {count(len(left), 'test')} did not run."
         run.errors.setdefault("", _finding("", Failure(message=message), "crash", launch))
@@ -109,13 +91,19 @@ async def supervise(start: Starter, job: Job, launch: Launch, supervision: Super
 
 
 class _Monitor:
-    """Follows one process's share of a job, and adds what it reports to the run."""
+    """Follows one process's share of a request, and adds what it reports to the run."""
 
     def __init__(
-        self, job: Job, run: TestRun, stream: Stream, supervision: Supervision, deferred: _Deferred
+        self,
+        request: TestRequest,
+        run: TestRun,
+        stream: Stream,
+        supervision: Supervision,
+        deferred: _Deferred,
     ) -> None:
         self._run, self._stream, self._launch = run, stream, stream.connection.launch
-        self._job, self._supervision, self._deferred = job, supervision, deferred
+        self._supervision, self._deferred = supervision, deferred
+        self._is_whole = isinstance(request, WholeSuite)
         self._has_met_a_hang = any(each.kind == "timeout" for each in run.failures.values())
         self._abort: Failure | None = None
         self.chosen: tuple[str, ...] | None = None
@@ -151,7 +139,7 @@ class _Monitor:
                 if self.interrupted_at:
                     break
                 await self._enforce_limits()
-        if self._done and self._job.is_whole and not self._stream.forked:
+        if self._done and self._is_whole and not self._stream.forked:
             status = await self._exit_status(self._done)
         self._stream.connection.require_pytest()
         self._blame_running_tests(status)
@@ -184,16 +172,16 @@ class _Monitor:
                 run.denied[message.test] = tuple(dict.fromkeys(needs))
             case messages.Collected() if not run.collected:
                 run.add_collection(message)
+                if self._supervision.on_collected:
+                    self._supervision.on_collected(run)
             case messages.Chosen():
                 self.chosen = message.tests
             case messages.Interrupted():
                 self._interruption = message
             case messages.Done():
-                self._done, run.has_threshold = message, message.has_threshold
-                run.is_judged_at_end = message.is_judged_at_end
+                self._done = message
                 run.leaks = run.leaks.union(message.leaks)
                 run.found_in_cwd = run.found_in_cwd.union(message.found_in_cwd)
-                run.imports = message.imports or run.imports
             case messages.Aborted():
                 self._abort = message.failure
             case messages.SkippedFile():
@@ -300,8 +288,7 @@ class _Monitor:
                 message = f"pytest ended in the middle of this test ({how})."
                 self._fail(test, Failure(message=message, frames=frames), "crash")
             if test in failures or test in self._run.denied:
-                partly_seen = touched.model_copy(update={"opaque": True})
-                self._record(TestResult(test, "failed", time.monotonic() - since, 0, partly_seen))
+                self._record(TestResult(test, "failed", time.monotonic() - since, 0, touched))
 
     def _blame_pytest(self, status: int | None) -> None:
         """A process that ends badly, with no failure to show for it, has not passed."""
@@ -316,7 +303,7 @@ class _Monitor:
         printed = self._stream.connection.printed
         has_run_all = self.chosen is not None and self._run.results.keys() >= set(self.chosen)
         if self._done and has_run_all:
-            if self._job.is_whole:
+            if self._is_whole:
                 message = f"pytest exits with status {status}, though no test fails."
                 failure = self._abort or Failure(message=f"{message}\n{printed[-1500:]}")
                 self._fail("", failure, "session")

@@ -1,135 +1,203 @@
-"""Whether an edit stays inside the bodies of functions, which a running process can swap."""
+"""How a process that has imported one version of a file can take the next, with no new import."""
 
-import ast
-import functools
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from greenloop.runner.messages import Body, Swap
-from greenloop.source import syntax
-from greenloop.source.syntax import Function, FunctionNode, first_line, parse
-from greenloop.workspace.diffs import hunks
+from greenloop.runner.ids import is_conftest
+from greenloop.source.changes import ModuleChange, module_change
+from greenloop.source.mentions import Mentions
+from greenloop.source.outline import Definition, key_of
+from greenloop.source.syntax import FunctionNode, is_generator, parse
 from greenloop.workspace.text import split_lines
+
+_DESCRIPTOR = re.compile(r"@(staticmethod|classmethod|property)\b")
+
+
+class CannotSwap(Exception):
+    """The warm process cannot take this edit."""
 
 
 @dataclass(frozen=True)
-class BodyEdit:
-    swap: Swap
-    earlier: tuple[str, ...]  # each body's source before the edit
-    reworded: tuple[str, ...] = ()  # A swap would leave these functions' docstrings as they were.
+class Body:
+    """One function's new source."""
 
-    @functools.cached_property
-    def changed(self) -> tuple[str, ...]:
-        """The functions whose code differs, not only their layout. A search never asks."""
-        pairs = zip(self.swap.bodies, self.earlier, strict=True)
-        return tuple(body.qualified for body, was in pairs if _code(was) != _code(body.source))
-
-
-def body_edit(path: str, old: str, new: str) -> BodyEdit | None:
-    """The edit, if it changes only function bodies, comments and blank lines."""
-    edit = inner_edit(path, old, new)
-    return None if edit is None or edit.reworded else edit
+    name: str
+    classes: tuple[str, ...]
+    old_line: int
+    line: int
+    source: str
+    is_edited: bool  # Otherwise it is compiled again only to get probes on its lines.
 
 
-def inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
-    """The same, but it may change the functions' docstrings too."""
-    edit: BodyEdit | None = syntax.cached_per_file(_inner_edit, path)(path, old, new)
-    return edit
+@dataclass(frozen=True)
+class Statement:
+    """A definition to run late. With no source, its names are deleted."""
+
+    classes: tuple[str, ...]
+    names: tuple[str, ...]
+    line: int = 0
+    source: str = ""
+    is_in_place: bool = False  # The function stays the same object, since others may hold it.
 
 
-def _inner_edit(path: str, old: str, new: str) -> BodyEdit | None:
-    """Only the functions that it touches are parsed anew: this is on the path of every save."""
-    outline = syntax.functions(old, path)
-    if outline is None:
+@dataclass(frozen=True)
+class Swap:
+    path: str
+    bodies: tuple[Body, ...] = ()
+    shifts: tuple[tuple[int, int], ...] = ()  # What came after this old line has moved by so many.
+    statements: tuple[Statement, ...] = ()
+    changes_tests: bool = False  # If the file holds tests, they must be collected again.
+
+
+def body_swap(path: str, old: str, new: str) -> Swap | None:
+    """The edit, if it changes only the bodies of functions, comments and blank lines."""
+    change = module_change(path, old, new)
+    if change is None or not change.is_within_bodies or _changes_a_kind(change):
         return None
-    before, after = split_lines(old), split_lines(new)
-    changes = hunks(before, after)
-    growth: dict[Function, int] = {}
-    shifts: list[tuple[int, int]] = []
-    loose = False
-    for hunk in changes:
-        grown = (hunk.new_end - hunk.new_start) - (hunk.end - hunk.start)
-        added = after[hunk.new_start : hunk.new_end]
-        home = next((f for f in outline if _holds(f, hunk.start, hunk.end, before, added)), None)
-        if home:
-            growth[home] = growth.get(home, 0) + grown
-        elif all(_is_blank(line) for line in (*before[hunk.start : hunk.end], *added)):
-            loose = True
-        else:
+    return _bodies_and_shifts(path, change, split_lines(new))
+
+
+def with_probes(swap: Swap, old: str, new: str, lines: Collection[int]) -> Swap:
+    """Adds the unchanged functions that hold any of these lines."""
+    change, text = module_change(swap.path, old, new), split_lines(new)
+    pairs = (pair for pair in (change.kept if change else ()) if pair[1].kind == "function")
+    wanted = set(lines)
+    bodies = [
+        _body(was, now, text, is_edited=False)
+        for was, now in pairs
+        if not wanted.isdisjoint(range(now.first, now.last + 1))
+    ]
+    return replace(swap, bodies=(*swap.bodies, *bodies))
+
+
+def _bodies_and_shifts(path: str, change: ModuleChange, lines: list[str]) -> Swap:
+    shifts, shifted = [], 0
+    for was, now in sorted(change.pairs, key=lambda pair: pair[0].first):
+        if was.kind != "import" and now.first - was.first != shifted:
+            shifts.append((was.first - 1, now.first - was.first - shifted))
+            shifted = now.first - was.first
+    # A comment above a function's first statement moves its body, and nothing else.
+    moved = [(a, b) for a, b in change.kept if a.body - a.first != b.body - b.first]
+    bodies = (_body(was, now, lines, is_edited=True) for was, now in (*change.rewritten, *moved))
+    return Swap(path, tuple(bodies), tuple(shifts))
+
+
+def _body(was: Definition, now: Definition, lines: list[str], is_edited: bool) -> Body:
+    source = "".join(lines[now.first - 1 : now.last])
+    return Body(now.name, now.classes, was.first, now.first, source, is_edited)
+
+
+def _changes_a_kind(change: ModuleChange) -> bool:
+    """pytest tells a fixture that yields from one that returns when it collects them."""
+
+    def yields(function: Definition) -> bool:
+        tree = parse(f"def _():\n{function.code}") if "yield" in function.code else None
+        return bool(tree and isinstance(tree.body[0], FunctionNode) and is_generator(tree.body[0]))
+
+    return any(yields(was) != yields(now) for was, now in change.rewritten)
+
+
+@dataclass(frozen=True)
+class LateDefinitions:
+    """Runs changed definitions in the imported module, where no import has made use of them.
+
+    That is right for nearly all such edits, but not all, so it serves only provisional verdicts.
+    """
+
+    mentions: Mentions  # Among the files that the process has imported.
+    ran_at_import: Collection[str]
+    test_files: Collection[str]
+
+    def swap(self, path: str, old: str, new: str) -> Swap | None:
+        change, lines = module_change(path, old, new), split_lines(new)
+        if change is None or change.is_reordered or is_conftest(path) or _changes_a_kind(change):
             return None
-        if grown:
-            shifts.append((home.last if home else hunk.end, grown))
-    if loose and _skeleton(old) != _skeleton(new):  # what looked like a comment was in a string
-        return None
-
-    bodies, sources, reworded = [], [], []
-    for function, grown in growth.items():
-        first = function.first + sum(by for line, by in shifts if line < function.first)
-        source = "".join(after[first - 1 : first + function.last - function.first + grown])
-        earlier = "".join(before[function.first - 1 : function.last])
-        was, now = function_in(earlier), function_in(source)
-        if was is None or now is None or _header(was) != _header(now):
+        new_classes = {(*each.classes, each.name) for each in change.added if each.kind == "class"}
+        added = [each for each in change.added if not _is_in_any(each, new_classes)]
+        redefined = [now for _, now in change.redefined]
+        replaced: list[tuple[Definition, Definition | None]] = [*change.redefined]
+        replaced += ((each, None) for each in change.removed)
+        others = [now for _, now in change.pairs] + change.added
+        if not all(self._can_run_late(path, each, others) for each in (*added, *redefined)):
             return None
-        if "yield" in source + earlier and _yields(was) != _yields(now):
-            return None  # pytest tells one kind of fixture from the other when it collects
-        first_now = first + first_line(now) - (2 if source[:1] in " \t" else 1)
-        if first_now != first or _indent(source) != _indent(before[function.first - 1]):
+        if any(_has_a_decorated_class(each, others) for each in change.removed):
             return None
-        bodies.append(Body(function.name, function.classes, function.first, first, source))
-        if ast.get_docstring(was, clean=False) != ast.get_docstring(now, clean=False):
-            reworded.append(function.qualified)
-        sources.append(earlier)
-    swap = Swap(path=path, bodies=tuple(bodies), shifts=tuple(shifts))
-    return BodyEdit(swap, tuple(sources), tuple(reworded))
+        if any(self._import_has_used(path, was, now) for was, now in replaced):
+            return None
+        if any(self._is_missed_by_a_star(path, each) for each in added):
+            return None
+        in_place = [now for was, now in change.redefined if _keeps_its_identity(was, now)]
+        statements = [Statement(each.classes, each.names) for each in change.removed]
+        for each in sorted((*added, *redefined), key=lambda each: each.first):
+            source = "".join(lines[each.first - 1 : each.last])
+            is_in_place = each in in_place
+            statements.append(Statement(each.classes, each.names, each.first, source, is_in_place))
+        swap = _bodies_and_shifts(path, change, lines)
+        return replace(swap, statements=tuple(statements), changes_tests=True)
+
+    def _can_run_late(self, path: str, new: Definition, module: Sequence[Definition]) -> bool:
+        if new.kind == "other" or new.is_conditional or "*" in new.names:
+            return False
+        if new.kind == "assignment" and new.name.startswith("__"):  # Such as `__all__`.
+            return False
+        if _is_decorated(new) and new.kind == "function" and path not in self.test_files:
+            return False  # The decorator may register it somewhere.
+        namesakes = [each for each in module if (each.classes, each.names) == new[1:3]]
+        return len(namesakes) == 1 and not _has_a_decorated_class(new, module)
+
+    def _import_has_used(self, path: str, old: Definition, new: Definition | None) -> bool:
+        if old.kind in ("other", "class") or old.is_conditional or "*" in old.names:
+            return True
+        if old.kind == "function" and key_of(path, old.qualified) in self.ran_at_import:
+            return True
+        if old.kind == "function" and _is_decorated(old) and path not in self.test_files:
+            return True
+        if new and _keeps_its_identity(old, new):
+            return False  # It is changed in place, so whoever holds it has the new one.
+        if old.kind == "assignment" and not (path in self.test_files or self._is_imported(path)):
+            return True  # A library has loaded it by name, as Django does its settings.
+        return any(self._is_read_at_import(path, old, name, new is None) for name in old.names)
+
+    def _is_read_at_import(self, path: str, old: Definition, name: str, is_gone: bool) -> bool:
+        for source, user, is_in_body in self.mentions.of(
+            name, path if old.kind == "import" else ""
+        ):
+            if not is_in_body or key_of(source, user.qualified) in self.ran_at_import:
+                return True
+        # `from module import name` is a use only if the name has gone. Otherwise it is updated.
+        return is_gone and any((*self._imports_from(path, name), *self._imports_from(path, "*")))
+
+    def _is_missed_by_a_star(self, path: str, new: Definition) -> bool:
+        """A module that has taken `*` from this one would lack the new name."""
+        if new.classes or new.kind == "import" or not any(self._imports_from(path, "*")):
+            return False
+        return any(set(self.mentions.files_with(name)) - {path} for name in new.names)
+
+    def _is_imported(self, path: str) -> bool:
+        return any(self.mentions.imports_of(path))
+
+    def _imports_from(self, path: str, name: str) -> Iterable[bool]:
+        return (name in each.names for _, each in self.mentions.imports_of(path))
 
 
-def _holds(function: Function, start: int, end: int, before: list[str], added: list[str]) -> bool:
-    if start < function.first - (end > start) or end > function.last:
-        return False
-    # Lines added right after a function are its own only if they are indented under it.
-    depth = len(_indent(before[function.first - 1]))
-    is_indented = all(_is_blank(line) or len(_indent(line)) > depth for line in added)
-    return start < function.last or is_indented
+def _keeps_its_identity(was: Definition, now: Definition) -> bool:
+    """Whether it is a function whose new header can be given to the very same object."""
+    has_same_decorators = _DESCRIPTOR.findall(was.header) == _DESCRIPTOR.findall(now.header)
+    return (
+        was.kind == "function" and has_same_decorators and not any(map(_is_decorated, (was, now)))
+    )
 
 
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
+def _is_decorated(definition: Definition) -> bool:
+    return _DESCRIPTOR.sub("", definition.header).lstrip().startswith("@")
 
 
-def _is_blank(line: str) -> bool:
-    return not line.strip() or (line.lstrip().startswith("#") and not re.search("coding[:=]", line))
+def _has_a_decorated_class(member: Definition, module: Sequence[Definition]) -> bool:
+    """Such a decorator, as that of a dataclass, has looked at the members as they were."""
+    decorated = (each for each in module if each.kind == "class" and _is_decorated(each))
+    return _is_in_any(member, [(*each.classes, each.name) for each in decorated])
 
 
-def function_in(source: str) -> FunctionNode | None:
-    indented = source[:1] in " \t"
-    tree = parse("if 1:\n" + source if indented else source)
-    if tree is None or len(tree.body) != 1:
-        return None
-    only = tree.body[0]
-    statements = [*only.body, *only.orelse] if indented and isinstance(only, ast.If) else [only]
-    first = statements[0]
-    return first if len(statements) == 1 and isinstance(first, FunctionNode) else None
-
-
-def _code(source: str) -> list[str]:
-    node = function_in(source)
-    return [*map(ast.dump, syntax.without_docstring(node))] if node else []
-
-
-def _header(node: FunctionNode) -> list[object]:
-    """All of a function that is evaluated when it is defined."""
-    parts = [node.args, node.returns, *node.decorator_list, *syntax.type_parameters(node)]
-    return [type(node), node.name, *(part and ast.dump(part) for part in parts)]
-
-
-def _yields(node: FunctionNode) -> bool:
-    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node))
-
-
-def _skeleton(source: str) -> str | None:
-    tree = parse(source)
-    if tree is None:
-        return None
-    for _, node in syntax.function_nodes(tree):
-        node.body = []
-    return ast.dump(tree)
+def _is_in_any(member: Definition, classes: Iterable[tuple[str, ...]]) -> bool:
+    return any(member.classes[: len(each)] == each for each in classes)

@@ -1,108 +1,130 @@
-"""A pytest process that has imported the project and collected, and is forked for each job."""
+"""A pytest process that has imported the project and collected, and is forked for each request."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator
 
 from greenloop.runner.connection import Connection, Stream, connect
+from greenloop.runner.ids import file_of, is_test_module
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Collected, Job, Swap
+from greenloop.runner.messages import Collected
+from greenloop.runner.requests import SomeTests, TestRequest, WarmUp
 from greenloop.runner.results import Strategy, TestRun
-from greenloop.runner.supervisor import CannotSwap, Starter, fresh
-from greenloop.runner.swaps import body_edit
-from greenloop.source.syntax import keys_of
+from greenloop.runner.supervisor import Starter, fresh
+from greenloop.runner.swaps import CannotSwap, LateDefinitions, Swap, body_swap, with_probes
+from greenloop.source.mentions import Mentions
+from greenloop.source.outline import key_of
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import source_of
-
-
-@dataclass
-class Swapping:
-    """Which edits a runner's warm processes may take, besides those to function bodies."""
-
-    barred: set[str] = field(default_factory=set)  # Any edit to these files needs a new import.
-    beyond_bodies: Callable[[Snapshot, Snapshot, str], Swap | None] | None = None
+from greenloop.workspace.tool_config import changes_pytest
 
 
 class WarmProcess:
-    """One that cannot fork safely does a single job itself, unless it is to take turns."""
+    """One that cannot be forked safely does a single request itself, unless it is for trials."""
 
     def __init__(
-        self, connection: Connection, snapshot: Snapshot, collected: Collected, job: Job
+        self, connection: Connection, snapshot: Snapshot, collected: Collected, request: WarmUp
     ) -> None:
-        self._snapshot = snapshot
+        self._connection, self.snapshot, self._request = connection, snapshot, request
         self.collection = TestRun()
         self.collection.add_collection(collected)
-        self._connection, self._used_up = connection, False
-        self._takes_many = collected.forkable or job.takes_turns
-        self._only_tests = None if job.files is None else set(collected.tests)
-        self._at_import = {*collected.imports.functions, *collected.imports.reads}
-        # A child that an import has started may have run any function.
-        self._imports_are_opaque = collected.imports.opaque
         self.leaves_files = collected.leaves_files
-        self._decided_for, self._decided = "", dict[str, Swap | None]()
+        self._takes_many = collected.forkable or request.is_for_trials
+        self._is_used_up = self.has_errors = False
+        self._modules, self._test_files = set(collected.modules), set(map(file_of, collected.tests))
+        self._at_import = {*collected.imports.functions, *collected.imports.reads}
+        self._planned: dict[tuple[str, Strategy], list[Swap]] = {}  # For the latest snapshot.
 
-    def can_run(self, job: Job) -> bool:
-        if self._used_up or not self._connection.alive:
-            return False
-        only = self._only_tests
-        return only is None or (job.tests is not None and only.issuperset(job.tests))
+    @property
+    def is_usable(self) -> bool:
+        return self._connection.alive and not self._is_used_up
 
-    def _swap(self, path: str, snapshot: Snapshot, strategy: Strategy, rules: Swapping) -> Swap:
-        old, new = self._snapshot.read(path), snapshot.read(path)
-        if old is not None and old == new:  # Only its mode has changed.
-            return Swap(path, (), ())
-        edit = None
-        if old is not None and new is not None and path.endswith(".py"):
-            edit = body_edit(path, source_of(old), source_of(new))
-        if edit is None:
-            return self._swap_beyond_bodies(path, snapshot, rules)
-        if strategy is Strategy.WARM:  # What an import computed from the old code would stay.
-            keys = (key for name in edit.changed for key in keys_of(path, name))
-            if path in self._at_import or not self._at_import.isdisjoint(keys):
-                raise CannotSwap
-            if edit.changed and self._imports_are_opaque:
-                raise CannotSwap
-        return edit.swap
+    @property
+    def is_spoilt(self) -> bool:
+        """Whether a fork was killed before its fixtures could tidy up."""
+        return self._connection.has_killed_a_fork
 
-    def _swap_beyond_bodies(self, path: str, snapshot: Snapshot, rules: Swapping) -> Swap:
-        """This is asked several times for each check, and takes some thought."""
-        if self._decided_for != snapshot.digest:
-            self._decided_for, self._decided = snapshot.digest, {}
-        if path not in self._decided and rules.beyond_bodies and not self._imports_are_opaque:
-            self._decided[path] = rules.beyond_bodies(self._snapshot, snapshot, path)
-        if swap := self._decided.get(path):
-            return swap
-        raise CannotSwap
-
-    def starter(self, snapshot: Snapshot, strategy: Strategy, rules: Swapping) -> Starter:
-        """Raises `CannotSwap` unless new definitions bring a fork up to this snapshot."""
-        changed = snapshot.entries.differences(self._snapshot.entries)
-        if changed & rules.barred:
+    def starter(self, snapshot: Snapshot, request: TestRequest, strategy: Strategy) -> Starter:
+        """Raises `CannotSwap` unless a fork can be brought up to this snapshot."""
+        if not isinstance(request, SomeTests) or not self._can_serve(request):
             raise CannotSwap
-        swaps = tuple(self._swap(path, snapshot, strategy, rules) for path in sorted(changed))
+        swaps = {swap.path: swap for swap in self.swaps_to(snapshot, strategy)}
+        for path, lines in request.recorder.lines.items() if request.recorder else ():
+            old, new = self.snapshot.source(path), snapshot.source(path)
+            swaps[path] = with_probes(swaps.get(path, Swap(path)), old, new, lines)
 
         @contextlib.asynccontextmanager
-        async def start(job: Job) -> AsyncIterator[Stream]:
-            if self._used_up or not self._connection.alive:
-                # This is the rest of a job, after a hang or a crash.
-                async with fresh(self._connection.launch)(job) as stream:
-                    yield stream
-                return
-            self._used_up = not self._takes_many
-            async with self._connection.job(replace(job, swaps=swaps), self._takes_many) as stream:
+        async def start(request: TestRequest) -> AsyncIterator[Stream]:
+            asking: contextlib.AbstractAsyncContextManager[Stream]
+            if self.is_usable:
+                self._is_used_up = not self._takes_many
+                asking = self._connection.ask(request, self._takes_many, swaps=[*swaps.values()])
+            else:  # This is the rest of a request, after a hang or a crash.
+                asking = fresh(self._connection.launch)(request)
+            async with asking as stream:
                 yield stream
 
         return start
 
+    def _can_serve(self, request: SomeTests) -> bool:
+        """A request for no probes gets none, since a test may fail only while it is observed."""
+        own = self._request
+        is_alike = own.markers == request.markers and bool(own.recorder) == bool(request.recorder)
+        has_files = own.files is None or set(own.files).issuperset(map(file_of, request.tests))
+        return self.is_usable and is_alike and has_files
+
+    def swaps_to(self, snapshot: Snapshot, strategy: Strategy) -> list[Swap]:
+        """A test file may use a new name of another file, so the test files come last."""
+        if (snapshot.digest, strategy) not in self._planned:
+            changed = snapshot.entries.differences(self.snapshot.entries)
+            paths = sorted(changed, key=lambda path: (path in self._test_files, path))
+            swaps = [self._swap(path, snapshot, strategy) for path in paths]
+            self._planned = {(snapshot.digest, strategy): swaps}
+        return self._planned[snapshot.digest, strategy]
+
+    def _swap(self, path: str, snapshot: Snapshot, strategy: Strategy) -> Swap:
+        if not self._request.recorder:  # Then it is not known what its imports have used.
+            raise CannotSwap
+        if path not in self._modules:
+            return self._swap_of_another_file(path, snapshot, strategy)
+        if not path.endswith(".py") or path not in snapshot.entries:
+            raise CannotSwap
+        old, new = self.snapshot.source(path), snapshot.source(path)
+        swap = body_swap(path, old, new)
+        if swap is None and strategy is Strategy.REDEFINED:
+            modules = [each for each in self._modules if each.endswith(".py")]
+            mentions = Mentions(modules, snapshot.source)
+            swap = LateDefinitions(mentions, self._at_import, self._test_files).swap(path, old, new)
+        if swap is None:
+            raise CannotSwap
+        edited = (key_of(path, ".".join((*body.classes, body.name))) for body in swap.bodies)
+        is_exact = strategy in (Strategy.WARM, Strategy.REDEFINED)
+        if is_exact and not self._at_import.isdisjoint(edited):
+            raise CannotSwap  # What an import has computed with the old body would stay.
+        return swap
+
+    def _swap_of_another_file(self, path: str, snapshot: Snapshot, strategy: Strategy) -> Swap:
+        """A fork reads this file from the disk, if at all."""
+        comes_or_goes = (path in snapshot.entries) != (path in self.snapshot.entries)
+        folder = path.rpartition("/")[0] + "/"
+        is_used = path in self._at_import or (comes_or_goes and folder in self._at_import)
+        is_lent = snapshot.is_lent(path) or self.snapshot.is_lent(path)  # Its mount has changed.
+        holds_tests = path in self._test_files or is_test_module(path)
+        if is_used or is_lent or changes_pytest(path, self.snapshot, snapshot):
+            raise CannotSwap
+        if strategy is not Strategy.REDEFINED and (comes_or_goes or holds_tests):
+            raise CannotSwap
+        return Swap(path, changes_tests=True)
+
 
 @contextlib.asynccontextmanager
 async def warm_process(
-    launch: Launch, snapshot: Snapshot, job: Job
+    launch: Launch, snapshot: Snapshot, request: WarmUp
 ) -> AsyncIterator[WarmProcess | None]:
     """The sandbox must hold the snapshot until this yields. None means that collection failed."""
-    async with connect(launch) as connection:
-        first = await connection.begin_waiting(replace(job, hold=True, fork=launch.settings.fork))
-        if isinstance(first, Collected):
-            yield WarmProcess(connection, snapshot, first, job)
+    async with connect(launch, request.recorder) as connection:
+        collected, has_errors = await connection.warm_up(request)
+        if collected and not (has_errors and request.is_for_trials):
+            warm = WarmProcess(connection, snapshot, collected, request)
+            warm.has_errors = has_errors
+            yield warm
             return
     yield None

@@ -8,8 +8,8 @@ from greenloop.core.plan import Request
 from greenloop.core.state import Recorder, RunState
 from greenloop.core.verdict import GOOD, HOLDING
 from greenloop.core.words import headline
-from greenloop.session.checking.watcher import Watcher
 from greenloop.session.project import Project
+from greenloop.session.watcher import Watcher
 from greenloop.workspace import git
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.snapshot import Snapshot

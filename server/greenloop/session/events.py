@@ -3,6 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Literal, NamedTuple
 
+from greenloop.checking.events import CheckFinished as CheckFinished
+from greenloop.checking.events import CheckStarted as CheckStarted
+from greenloop.checking.events import TestEnded as TestEnded
+from greenloop.checking.events import TestFailed as TestFailed
+from greenloop.checking.events import TestIsSlow as TestIsSlow
+from greenloop.checking.events import Warmed as Warmed
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.behaviour import Difference
@@ -11,7 +17,6 @@ from greenloop.core.findings import Finding
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
 from greenloop.runner.messages import TracedCall
-from greenloop.runner.results import TestResult
 from greenloop.workspace.snapshot import Snapshot
 
 
@@ -60,45 +65,11 @@ class UserEdited(NamedTuple):
     path: str
 
 
-class CheckStarted(NamedTuple):
-    pass
-
-
-class TestFailed(NamedTuple):
-    finding: Finding
-    snapshot: Snapshot
-
-
-class TestEnded(NamedTuple):
-    result: TestResult
-
-
-class TestIsSlow(NamedTuple):
-    test: str
-
-
-class Suite(NamedTuple):
-    tests: Sequence[str] = ()  # In the order of collection.
-    results: Mapping[str, TestResult] = {}  # Only those that are up to date.
-
-
-class CheckFinished(NamedTuple):
-    check_id: str
-    result: CheckResult
-    snapshot: Snapshot | None = None  # None if the check was cancelled, or met an error.
-    is_a_repeat: bool = False  # The tests end as before: slow checkers are in, or it has settled.
-    suite: Suite | None = None
-
-
 class TypingChecked(NamedTuple):
     """The verdict on unsaved text. It stands until the next check of any kind."""
 
     result: CheckResult
     snapshot: Snapshot
-
-
-class Warmed(NamedTuple):
-    """The next save will find warm processes."""
 
 
 class RunProgressed(NamedTuple):
@@ -134,7 +105,7 @@ class FunctionCoverage(NamedTuple):
     line: int
     last: int
     tests: Sequence[str]
-    runs_unseen: bool  # It runs at import, or a program that a test starts may run it.
+    runs_unseen: bool  # It runs at import, or not every test has been recorded.
 
 
 class Covered(NamedTuple):

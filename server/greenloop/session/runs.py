@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from greenloop.checking.cancelling import cancel_once, was_cancelled
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.consent import require_ids_or_kinds
@@ -17,8 +18,6 @@ from greenloop.core.plan import Plan, Request, Task
 from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
 from greenloop.history.plans import read_plan, save_plan, saved_goal
-from greenloop.session.cancelling import cancel_once, was_cancelled
-from greenloop.session.checking.watcher import Watcher
 from greenloop.session.events import (
     Emit,
     FilesSeen,
@@ -35,6 +34,7 @@ from greenloop.session.pins import request_to_pin
 from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
 from greenloop.session.state import State
+from greenloop.session.watcher import Watcher
 from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import Self
 
+from greenloop.checking.state import CHECK_ID_PREFIX
+from greenloop.checking.tested import Tested
 from greenloop.config import Layer
 from greenloop.core import events as run_events
 from greenloop.core.edits import Patch
@@ -14,14 +16,14 @@ from greenloop.core.findings import Finding, checker_of
 from greenloop.core.plan import Request
 from greenloop.core.state import Listener, RunState
 from greenloop.session import delivery, events
-from greenloop.session.checking.tracing import Tested
-from greenloop.session.checking.watcher import CHECK_ID_PREFIX, Watcher
-from greenloop.session.checking.while_typing import TypingChecker
+from greenloop.session.chores.chores import Chores
 from greenloop.session.debugging import Debugging, how_to_debug
 from greenloop.session.project import Extensions, Project
 from greenloop.session.runs import Runs
 from greenloop.session.state import State
 from greenloop.session.undoing import FateFollower, Undoing, finish_undoing, undoing_of
+from greenloop.session.watcher import Watcher
+from greenloop.session.while_typing import TypingChecker
 from greenloop.workspace import git
 from greenloop.workspace.write import measured, write_patch
 
@@ -42,8 +44,10 @@ class Session:
         self.project = Project(root, flags, self.state.unsaved, extensions)
         self._to_be_saved: set[str] = set()  # A check waits for these, though saves start none.
         self._watcher = Watcher(self.project, self.state, self._emit, live)
+        self._chores = Chores(self.state, self._emit, self._watcher)
         self.runs = Runs(self.project, self.state, self._emit, self._watcher)
-        self._watcher.stopping = self.runs.wait_for_cancelled
+        self._watcher.wait_for_cancelled_runs = self.runs.wait_for_cancelled
+        self._watcher.stop_chores = self._chores.make_way
         self._typing = TypingChecker(self.project, self.state, self._emit)
         self._subscribers: list[events.Emit] = []
         self._delivering = asyncio.Lock()
@@ -62,23 +66,30 @@ class Session:
         for subscriber in self._subscribers:
             subscriber(event)
         if was_on and not self.state.checks_on_save:
-            self._watcher.cancel()
+            self._watcher.driver.stop()
         match event:
             case events.BufferChanged(path) if self._live:
                 self._fates.changed({path})
             case events.DiskChanged(paths):
                 self._fates.changed(paths)
             case events.UserEdited() | events.ChecksSwitched():
-                self._watcher.typed(event.path if isinstance(event, events.UserEdited) else None)
+                self._watcher.driver.note_typing()
+                self._chores.start(delay=self.state.settings.settle_after)
                 self._typing.typed(self._watcher.setup)
                 self.runs.cancel_repairs()
             case events.SettingsChanged(settings) if settings.check_while_typing != was_on_typing:
                 self._typing.typed(self._watcher.setup)  # There may be unsaved text already.
-            case events.CheckStarted() | events.FilesSaved():
+            case events.FilesSaved():
                 self._typing.cancel()
-            case events.CheckFinished(result=result, is_a_repeat=False) if event.snapshot:
-                if not result.syntax_error:
+            case events.CheckStarted():
+                self._typing.cancel()
+                self._chores.stop()
+            case events.CheckFinished(result=result) if event.snapshot and not result.syntax_error:
+                if not event.is_a_repeat:
                     self._repair_if_needed()
+                self._chores.start()
+            case events.Warmed() | events.RunFinished() | events.ValuesWanted():
+                self._chores.start()
             case events.RunProgressed(run_events.Surveyed(baseline=baseline, snapshot=digest), _):
                 if self._live and baseline.culprits:
                     marking = self._mark_culprits(baseline.culprits, digest)
@@ -107,6 +118,7 @@ class Session:
         self._watcher.settings_changed()
         was_on = self.state.checks_on_save
         self._read_settings()
+        self._chores.start()
         if not was_on:
             self.trusted()
 
@@ -132,11 +144,13 @@ class Session:
         self._emit(events.SettingsChanged(settings))
 
     def set_buffer(self, path: str, text: str | None) -> None:
-        if text is not None and path not in self.state.buffers:
-            self._watcher.opened(path)
+        is_opened = text is not None and path not in self.state.buffers
         is_saved = text is None or self.project.tree.is_saved(path, text)
         was_unsaved = path in self.state.unsaved
         self._emit(events.BufferChanged(path, text, is_saved))
+        if is_opened and path.endswith(".py"):
+            self._watcher.read_ahead(path)
+            self._chores.start()
         is_in_the_verdict = self.state.is_of_typing or self._watcher.rests_on_unsaved(path)
         if is_saved and was_unsaved and is_in_the_verdict:
             self._check_again([path])  # The text that the verdict rests on has been dropped.
@@ -168,7 +182,7 @@ class Session:
 
     def trusted(self) -> None:
         """The workspace's code may run unasked, so it is checked before any save."""
-        if self.state.checks_on_save and not self._watcher.is_busy:
+        if self.state.checks_on_save and not self.state.is_checking:
             self.saved(())
 
     def editor_shows(self, sources: Iterable[str]) -> None:
@@ -183,32 +197,47 @@ class Session:
         self.trusted()
 
     def show_values(self, wanted: events.ValuesWanted) -> None:
+        if self._watcher.reaches_outside:  # Then the values would have to wait for a whole run.
+            self._watcher.driver.note_typing()
         self._emit(wanted)
         checked = self.state.checked
         is_current = checked is not None and self.state.checks_on_save and not self.state.edited
-        if not (self._watcher.look_at_once() and (is_current or self._watcher.is_busy)):
+        if not (is_current or self.state.is_checking):
             self.check(names=wanted.tests)
 
     async def debugging(self, tests: Sequence[str]) -> Debugging:
         return await how_to_debug(self.project, tests)
 
     def check(
-        self, everything: bool = False, names: Sequence[str] = (), is_hurried: bool = False
+        self, forgets: bool = False, names: Sequence[str] = (), is_quick: bool = False
     ) -> str:
         """Returns the check's id at once. Its verdict comes as an event."""
-        return self._watcher.check(everything, names, is_hurried)
+        return self._watcher.check(forgets, names, is_quick)
 
-    def borrow_tests(self) -> contextlib.AbstractAsyncContextManager[Tested | None]:
-        return self._watcher.borrow()
+    @contextlib.asynccontextmanager
+    async def borrow_tests(self) -> AsyncIterator[Tested | None]:
+        """What the last check has left, for tests to be run again."""
+        self._watcher.driver.cancel()
+        self._chores.stop()
+        if self._watcher.reaches_outside:
+            await self._watcher.driver.make_way()
+        await self._watcher.store()
+        async with self._watcher.driver.borrow() as tested:
+            yield tested
+
+    async def check_unasked(self, is_final: bool) -> None:
+        """For a hook. It waits for the verdict of the likely tests, or of the whole suite."""
+        self._watcher.check_unasked(is_final)
+        await self.wait_for_check()
 
     async def wait_for_check(self) -> None:
-        await self._watcher.wait()
+        await self._watcher.driver.wait()
 
     def cancel(self, run_or_check: str | None) -> list[str]:
         """Cancels one run or check, or all. Returns the runs' ids."""
         is_check = run_or_check is not None and run_or_check.startswith(CHECK_ID_PREFIX)
         if is_check or run_or_check is None:
-            self._watcher.cancel()
+            self._watcher.driver.cancel()
         return [] if is_check else self.runs.cancel(run_or_check)
 
     async def apply(
@@ -286,7 +315,9 @@ class Session:
     async def close(self) -> None:
         self._fates.cancel()
         try:
-            await asyncio.gather(self._watcher.close(), self._typing.close(), self.runs.close())
+            await asyncio.gather(
+                self._chores.close(), self._typing.close(), self.runs.close(), self._watcher.close()
+            )
         finally:
             self.project.close()
 

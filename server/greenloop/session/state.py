@@ -145,7 +145,7 @@ class State:
             case events.TestFailed(finding, snapshot) if not self.is_of_typing:
                 self.findings[finding.id] = Found(finding, snapshot)
             case events.TestEnded(result):
-                self.results[result.test] = result._replace(touched=None, imports=None, others={})
+                self.results[result.test] = result._replace(touched=None)
                 self.slow_test = "" if result.test == self.slow_test else self.slow_test
             case events.TestIsSlow(test):
                 self.slow_test = test

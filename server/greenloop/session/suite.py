@@ -5,9 +5,8 @@ from typing import Literal, NamedTuple
 from greenloop.core.findings import TESTS, Finding
 from greenloop.runner.ids import family, file_of
 from greenloop.session.state import State
-from greenloop.source.syntax import functions
+from greenloop.source.outline import functions
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import source_of
 
 
 class Ending(NamedTuple):
@@ -41,7 +40,6 @@ def lines_of_tests(snapshot: Snapshot, tests: list[str]) -> dict[str, int]:
     """This parses their files. An inherited test or a doctest has no line."""
     defined: dict[str, int] = {}
     for path in set(map(file_of, tests)):
-        source = source_of(snapshot.read(path)) if path.endswith(".py") else ""
-        for each in functions(source, path) or ():
+        for each in functions(snapshot.source(path), path) or ():
             defined["::".join((path, *each.classes, each.name))] = each.line
     return {test: defined[family(test)] for test in tests if family(test) in defined}

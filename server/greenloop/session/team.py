@@ -18,7 +18,6 @@ from greenloop.core.events import Emit
 from greenloop.core.feedback import recurring
 from greenloop.core.plan import Request
 from greenloop.core.protocols import Rung, Team
-from greenloop.impact.dependency_map import DependencyMap
 from greenloop.proof.verifier import PatchVerifier
 from greenloop.session.project import Project
 
@@ -70,12 +69,10 @@ def assemble_team(
 
     def tested_files() -> TestedFiles:
         tests, is_source = verifier.prover.before.tests, verifier.prover.before.roles.is_source
-        recorded = checks.known.map if checks.known else DependencyMap()
         return TestedFiles(
             checks.base,
             tests,
             is_source,
-            recorded,
             checks.runner,
             checks.store,
             lambda: checks.run_inventions(True),

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from greenloop.core.behaviour import Difference
 from greenloop.core.errors import Action
 from greenloop.core.findings import TESTS, Finding, checker_of, group_by_cause
+from greenloop.core.verdict import CheckResult
 from greenloop.core.words import count, headline
 from greenloop.session.offer import title_of_the_offer
 from greenloop.session.state import State
@@ -14,8 +15,8 @@ from greenloop.workspace.snapshot import Snapshot
 
 _OfChecks = Literal["idle", "off", "checking", "green", "failing", "syntax_error", "error"]
 Kind = Literal[_OfChecks, "needs_access", "running", "fix_ready", "waiting"]
-SETTLED = "A plain run of the whole suite agrees."
-NOT_SETTLED = "Not settled: the whole suite has not run on these files as plain pytest would."
+_CONFIRMED = "A plain run of the whole suite agrees."
+_PROVISIONAL = "Provisional: the whole suite has not run on these files."
 MANY_FAILURES = 100  # With more, single tests are marked only in the files that are open.
 _MOST_CAUSES = 30
 
@@ -36,7 +37,9 @@ def status_of(state: State) -> Status:
         name = headline(state.slow_test.rpartition("::")[2], 40)
         return Status("checking", f"{name} is taking long", f"Waiting for {state.slow_test}")
     if state.is_checking:
-        return Status("checking", "checking", "Running the tests that the change can affect")
+        return Status(
+            "checking", "checking", "Running the tests that the change is likeliest to break"
+        )
 
     run, verdict = None if state.latest_is_outdated else state.waiting, state.verdict
     of_checks = _status_of_checks(state)
@@ -67,16 +70,23 @@ def _status_of_checks(state: State) -> Status:
     findings = [found.finding for found in state.findings.values()]
     if verdict.outcome == "blocked":
         return Status("needs_access", "tests need access", verdict.summary, verdict.remedies)
-    detail = f"{verdict.summary} {SETTLED if verdict.settled else NOT_SETTLED}"
+    detail = f"{verdict.summary} {_CONFIRMED if verdict.settled else _PROVISIONAL}"
     unsaved = ", unsaved" if verdict.unsaved else ""
     if tests := sum(finding.source == TESTS or finding.kind == "test" for finding in findings):
         return Status("failing", f"{tests:,} failed{unsaved}", detail, (), verdict.settled)
-    passed = f"{verdict.passed:,} passed{'' if verdict.settled else ' so far'}"
+    passed = f"{verdict.passed:,} passed" if verdict.settled else _provisionally_green(verdict)
     if findings:  # Many a project has one for months, and its owner still asks about the tests.
         label = count(len(findings), "diagnostic") + unsaved
         label = f"{passed} · {label}" if verdict.passed else label
         return Status("failing", label, detail, (), verdict.settled)
     return Status("green", passed + unsaved, detail, (), verdict.settled)
+
+
+def _provisionally_green(verdict: CheckResult) -> str:
+    label = f"{count(verdict.ran, 'likely test')} {'passes' if verdict.ran == 1 else 'pass'}"
+    if not verdict.ran:
+        label = "no likely tests" if verdict.total else f"{verdict.passed:,} passed so far"
+    return f"{label}; confirming" if verdict.is_confirming else label
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
 from greenloop.runner.rights import Code
+from greenloop.session.hints_for_proofs import load_hints
 from greenloop.session.moments import Moment, as_it_was
 from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
@@ -54,7 +56,8 @@ async def open_verifier(
     setup = replace(await project.setup(settings, base), low_priority=low_priority, code=code)
     await asyncio.to_thread(sweep)
     custom, patched = project.extensions.checks, base.with_edits(patch.edits) if patch else None
-    async with open_checks(setup, base, say, custom, checkout, patched) as checks:
+    hints = functools.partial(load_hints, setup.tree, base)
+    async with open_checks(setup, base, say, hints, custom, checkout, patched) as checks:
         checks.run_inventions(recorder.state.searched)
         yield PatchVerifier(checks, everyday_slips)
 

@@ -7,8 +7,6 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from types import CodeType
 from typing import Any, TypeVar
 
 from greenloop.source import parser
@@ -131,32 +129,8 @@ def _ask_ours(question: Callable[[str], Answer], source: str) -> Answer | None:
         return None
 
 
-def try_compile(tree: ast.Module) -> CodeType | None:
-    """None also for syntax that our Python lacks. The code is to be looked at, never run."""
-    try:
-        return compile(tree, parser.NAME, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, TypeError, RecursionError):
-        return None
-
-
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
-
-
-@dataclass(frozen=True, slots=True)
-class Function:
-    """A function that is not inside another. Its lines include its decorators."""
-
-    name: str
-    classes: tuple[str, ...]
-    first: int
-    last: int
-    body: int  # the first line after its docstring
-    line: int  # that of its `def`
-
-    @property
-    def qualified(self) -> str:
-        return ".".join((*self.classes, self.name))
 
 
 def first_line(node: ast.stmt | ast.ExceptHandler) -> int:
@@ -199,33 +173,10 @@ def cached_per_file(work: Callable[..., Any], path: str) -> Callable[..., Any]:
     return _cache(work, path, newer_python.path)
 
 
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=8192)
 def _cache(work: Callable[..., Any], path: str, python: object) -> Callable[..., Any]:
     """What did not parse before the project's Python was known may parse now."""
     return functools.lru_cache(maxsize=4 if path else 32)(work)
-
-
-def functions(source: str, path: str = "") -> tuple[Function, ...] | None:
-    """None if the source does not parse."""
-    found: tuple[Function, ...] | None = cached_per_file(_functions, path)(source)
-    return found
-
-
-def _functions(source: str) -> tuple[Function, ...] | None:
-    tree = parse(source)
-    if tree is None:
-        return None
-    found = []
-    for classes, node in function_nodes(tree):
-        last, body = node.end_lineno or node.lineno, without_docstring(node) or node.body
-        lines = first_line(node), last, first_line(body[0]), node.lineno
-        found.append(Function(node.name, classes, *lines))
-    return tuple(found)
-
-
-def keys_of(path: str, qualified: str) -> tuple[str, str]:
-    """The names under which the probe may report a function: old Pythons give no classes."""
-    return f"{path}::{qualified}", f"{path}::{qualified.rpartition('.')[2]}"
 
 
 def last_name(node: ast.AST | None) -> str:

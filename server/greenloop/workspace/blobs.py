@@ -22,6 +22,7 @@ class Blobs:
     def __init__(self, folder: Path) -> None:
         self._folder, self._holds = folder, folder.with_name("holds")
         folder.mkdir(parents=True, exist_ok=True)
+        self.sources: dict[str, dict[str, str]] = {}  # Decoded, by path and then by digest.
         self._added = _MOST_SPARE_BYTES  # Since the last pruning, which each process does at first.
 
     def put(self, data: bytes) -> str:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from greenloop.core.edits import Change, Edit, Patch
-from greenloop.core.errors import Refused
+from greenloop.core.errors import GreenloopError, Refused
 from greenloop.workspace.blobs import Blobs, digest_of
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.entries import Entries, Entry
 from greenloop.workspace.spelling import folded, folders_of
-from greenloop.workspace.text import read_text
+from greenloop.workspace.text import read_text, source_of
 from greenloop.workspace.walk import MAX_FILE_BYTES
 
 PathTest = Callable[[str], bool]
@@ -53,6 +53,23 @@ class Snapshot:
 
     def text(self, path: str) -> str:
         return read_text(self.read(path), path)
+
+    def source(self, path: str) -> str:
+        """A Python file as the compiler sees it; "" if it is not there, or has left the cache."""
+        entry = self.entries.get(path)
+        if entry is None or not path.endswith(".py"):
+            return ""
+        versions = self.blobs.sources.get(path, {})
+        if entry.ref not in versions:
+            try:
+                source = source_of(self.read(path))
+            except GreenloopError:
+                return ""
+            # A search for a name reads every file, so the last few versions of each are kept.
+            self.blobs.sources[path] = versions = dict([*versions.items()][-2:]) | {
+                entry.ref: source
+            }
+        return versions[entry.ref]
 
     def is_executable(self, path: str) -> bool:
         return path in self.entries and self.entries[path].executable

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from greenloop.core.errors import GreenloopError
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import read_text
 
@@ -37,6 +38,22 @@ def config_above(root: Path, tool: str) -> Path | None:
         if name := _find(tool, functools.partial(_read_from_disk, folder)):
             return folder / name
     return None
+
+
+def changes_pytest(path: str, old: Snapshot, new: Snapshot) -> bool:
+    """Whether pytest would start otherwise, given that this file differs."""
+    name = posixpath.basename(path)
+    if name == "pyproject.toml":
+        keys: tuple[str, ...] = ("tool", "pytest")
+    elif name in _INI_SECTIONS["pytest"]:
+        keys = (_INI_SECTIONS["pytest"][name],)
+    else:
+        comes_or_goes = (path in old.entries) != (path in new.entries)
+        return name in _OWN_FILES["pytest"] or (name == "conftest.py" and comes_or_goes)
+    try:
+        return read_table(old.read(path), path, *keys) != read_table(new.read(path), path, *keys)
+    except GreenloopError:  # The earlier version has left the cache.
+        return True
 
 
 def read_table(data: bytes | None, path: str, *keys: str) -> Mapping[str, Any] | None:

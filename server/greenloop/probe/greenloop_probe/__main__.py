@@ -1,7 +1,6 @@
 """Opens the channel, then runs pytest as `python -m pytest` would, with our plugin."""
 
 import gc
-import os
 import runpy
 import signal
 import sys
@@ -34,10 +33,6 @@ def main() -> None:
     from greenloop_probe.redirect import put_cwd_on_the_path
 
     put_cwd_on_the_path()
-    if "GREENLOOP_PROBES" in os.environ:
-        from greenloop_probe.hits import spare_rewritten_bytecode
-
-        spare_rewritten_bytecode()
     sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
     status, escaped = 1, None
     try:

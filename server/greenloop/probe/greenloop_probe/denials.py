@@ -24,7 +24,7 @@ _GRANTED, _HIDDEN = (
 )
 _REFUSALS = {"namespaces": (errno.EROFS, errno.EOVERFLOW), "Landlock": (errno.EACCES,)}
 _REFUSALS["Seatbelt"] = (errno.EPERM,)
-_BETWEEN = ("os", "collections.abc", "_collections_abc", "greenloop_probe.surroundings")
+_BETWEEN = ("os", "collections.abc", "_collections_abc")
 _NOTES = os.environ.get("GREENLOOP_CONNECTIONS", "")
 _open, _read = os.open, os.read  # Tests patch `os`.
 

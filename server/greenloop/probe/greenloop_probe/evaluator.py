@@ -21,8 +21,8 @@ import pytest
 from _pytest.runner import call_and_report
 
 from greenloop_probe import channel, patterns, swap
+from greenloop_probe.catalogue import Names
 from greenloop_probe.evaluation import REACHING_OUT, Evaluation, Surroundings, limit_resources
-from greenloop_probe.selection import Names
 
 _encode, _clock = JSONEncoder().encode, time.monotonic  # Tests patch `json`, and freeze time.
 _GRACE = 0.3  # Python sees no alarm until a call into C has returned. After this, it is killed.

@@ -2,39 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
-import re
-import sys
-from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
 from greenloop_probe.redirect import relative
 
-SESSION = ("pytest_sessionfinish",)  # A fork of a session that has begun never gets to this.
-# These run after collection, and outside any test's own phases.
-BETWEEN_TESTS = (
-    "pytest_collection_finish",
-    "pytest_runtestloop",
-    "pytest_runtest_protocol",
-    "pytest_runtest_logreport",
-    "pytest_runtest_logfinish",
-    "pytest_runtest_makereport",
-    "pytest_report_teststatus",
-    "pytest_terminal_summary",
-    "pytest_sessionfinish",
-    "pytest_unconfigure",
-)
-_RELATING_MARKS = frozenset(("order", "run", "dependency", "depends"))  # They name other tests.
 
-
-def project_implements(config: pytest.Config, names: Sequence[str]) -> bool:
-    for name in names:
-        for each in getattr(config.hook, name).get_hookimpls():
-            code = getattr(each.function, "__code__", None)
-            if code and relative(code.co_filename):
-                return True
+def project_ends_the_session(config: pytest.Config) -> bool:
+    """A fork of a session that has begun never gets to `pytest_sessionfinish`."""
+    for each in config.hook.pytest_sessionfinish.get_hookimpls():
+        code = getattr(each.function, "__code__", None)
+        if code and relative(code.co_filename):
+            return True
     return False
 
 
@@ -54,38 +34,6 @@ def plugins_order(session: pytest.Session) -> bool:
         return True
     kept = set(map(id, shown))
     return shown != [item for item in reversed_items if id(item) in kept]
-
-
-def needs_all_items(config: pytest.Config) -> bool:
-    """Whether pytest or a plugin would miss a test that was never made, even if it does not run."""
-    names_tests = any("::" in str(each) for each in config.args)
-    marks = (re.split(r"\W", line)[0] for line in config.getini("markers"))
-    return names_tests or hasattr(config, "_syrupy") or not _RELATING_MARKS.isdisjoint(marks)
-
-
-def warnings_are_errors(config: pytest.Config) -> bool:
-    asked = [*config.getini("filterwarnings"), *(config.option.pythonwarnings or ())]
-    return any(each.startswith("error") for each in (*asked, *sys.warnoptions))
-
-
-def is_judged_at_its_end(config: pytest.Config) -> bool:
-    """Whether a session can fail although every test passes, coverage aside."""
-    has_a_hook = project_implements(config, SESSION)
-    return has_a_hook or warnings_are_errors(config) or hasattr(config, "_syrupy")
-
-
-def has_coverage_threshold(config: pytest.Config) -> bool:
-    """Whether pytest-cov would fail a whole run for too little coverage, even if it is off now."""
-    option = config.option
-    if not getattr(option, "cov_source", None):
-        return False
-    if option.cov_fail_under is not None:
-        return bool(option.cov_fail_under)
-    try:
-        coverage = importlib.import_module("coverage").Coverage(config_file=option.cov_config)
-        return bool(coverage.get_option("report:fail_under"))
-    except Exception:  # A whole run will say what is wrong with its settings.
-        return True
 
 
 def _is_pytests(function: Any) -> bool:

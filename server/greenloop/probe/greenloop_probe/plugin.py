@@ -1,4 +1,4 @@
-"""The pytest plugin's entry: takes a job before any conftest loads, and settles pytest's options.
+"""The pytest plugin's entry: takes a request before any conftest loads, and sets pytest's options.
 
 PYTEST_DONT_REWRITE
 """
@@ -6,23 +6,23 @@ PYTEST_DONT_REWRITE
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 import pytest
 
-from greenloop_probe import channel, swap, zygote
+from greenloop_probe import channel, probes, zygote
 from greenloop_probe.denials import Denials
 from greenloop_probe.failures import describe
-from greenloop_probe.head_start import HeadStart
+from greenloop_probe.forks import SharedState
 from greenloop_probe.hosts import furnish
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.redirect import module_files, relative
 from greenloop_probe.reporter import Reporter, send_denial
-from greenloop_probe.touched import MODULE
+from greenloop_probe.request import Request
 from greenloop_probe.worker import Worker
 
 # Options that would cut a verdict short, wait for a person, or spend time on unread output.
@@ -33,24 +33,22 @@ _OVERRIDES = {
     "continue_on_collection_errors": True,
     "maxfail": 0,
 }
-_NO_COVERAGE = "GREENLOOP_NO_COVERAGE"  # pytest-xdist's workers must know before they get the job.
+_NO_COVERAGE = "GREENLOOP_NO_COVERAGE"  # pytest-xdist's workers must know before any request.
 
-_job: dict[str, Any] = {}
+_request = Request({})
 _recorder: Recorder | None = None
+_shared_state: SharedState | None = None
 _reporter: Reporter | None = None
-_worker: Worker | None = None
 _denials = Denials()
+if probes.PLAN in os.environ:
+    probes.keep_rewritten_bytecode_apart()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Any:
-    if channel.inbox >= 0 and not _job:
-        _take_job()
-        _notice_hits(early_config)
-        if _job["stop_before"] and _recorder:
-            HeadStart(_job, early_config, _recorder)
-        # A selection would miss the threshold, and our tracer needs the place of coverage.py's.
-        if not _job["is_whole"] or _job["markers"] or _job["trace"]:
+    if channel.inbox >= 0 and not _request.kind:
+        _begin(request := _wait_for_a_request())
+        if request.kind != "WholeSuite" or request.markers:  # It would miss the threshold.
             os.environ[_NO_COVERAGE] = "1"
     if _NO_COVERAGE in os.environ and hasattr(early_config.known_args_namespace, "no_cov"):
         early_config.known_args_namespace.no_cov = True
@@ -63,86 +61,62 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         channel.send("uncollectable", test=path, failure=describe(error))
 
 
-def _notice_hits(config: pytest.Config) -> None:
-    if _job["probes"]:
-        from greenloop_probe.hits import HitReporter  # A save must not wait for this import.
-
-        config.pluginmanager.register(HitReporter(_job["probes"]), "greenloop-hits")
-
-
-def _take_job() -> None:
+def _wait_for_a_request() -> Request:
     setup = channel.receive() or {}
-    if setup.get("libraries"):
-        _preload(setup["libraries"])
+    for name in setup.get("libraries", ()):
+        with contextlib.suppress(BaseException):
+            importlib.import_module(name)
     fork = bool(setup.get("fork")) and zygote.fork_is_safe()
     loaded = sorted({path for file in module_files().values() if (path := relative(file))})
     channel.send("ready", forks=fork, loaded=loaded)
-    _job.update(zygote.next_job(fork))
-    sys.path_importer_cache.clear()  # the files may have changed while we waited
-    _start_recording(already_loaded=bool(loaded))
+    request = zygote.next_request(fork)
+    sys.path_importer_cache.clear()  # The files may have changed while we waited.
+    return request
 
 
-def _start_recording(already_loaded: bool) -> None:
-    global _recorder
-    if _job["record"] or _job["hold"]:
-        _recorder = Recorder()
-        if _job["trace"]:
-            _recorder.trace_lines(_job["trace_files"])
-        if already_loaded:  # the project is a pytest plugin, so part of it ran before we looked
-            for path, functions in swap.LiveCode().functions.items():
-                _recorder.imports.reads.add(path)
-                _recorder.arm([function.__code__ for function in functions])
-            paths = filter(None, map(relative, module_files().values()))
-            _recorder.imports.functions.update(f"{path}::{MODULE}" for path in paths)
-        _recorder.switch(_recorder.imports)
-
-
-def _preload(libraries: list[str]) -> None:
-    for name in libraries:
-        with contextlib.suppress(BaseException):
-            importlib.import_module(name)
+def _begin(request: Request) -> None:
+    global _request, _recorder, _shared_state
+    _request = request
+    if request.recorder:
+        _recorder = Recorder(request.recorder, request.scratch)
+    if request.kind == "WarmUp":
+        _shared_state = SharedState()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Any:
     option = config.option
-    given = getattr(config, "workerinput", {}).get("greenloop")
-    if given:
-        _job.update(given)
-        _start_recording(already_loaded=False)
-        _notice_hits(config)
-    elif _job:
+    if given := getattr(config, "workerinput", {}).get("greenloop"):
+        _begin(Request(given))
+    elif _request.kind:
         for name, value in _OVERRIDES.items():
             if hasattr(option, name):
                 setattr(option, name, value)
-        option.no_summary = not _job["is_whole"]  # Plugins say there why they fail a session.
-        if _job["markers"]:
-            both = f"({option.markexpr}) and ({_job['markers']})"
-            option.markexpr = both if option.markexpr else _job["markers"]
-        _job["uses_xdist"] = bool(getattr(option, "numprocesses", 0) or getattr(option, "tx", ()))
-        if hasattr(option, "numprocesses") and not _job["spread"]:
+        is_whole, markers = _request.kind == "WholeSuite", _request.markers
+        option.no_summary = not is_whole  # Plugins say there why they fail a session.
+        if markers:
+            option.markexpr = f"({option.markexpr}) and ({markers})" if option.markexpr else markers
+        if hasattr(option, "numprocesses") and not is_whole:
             option.numprocesses, option.dist, option.distload, option.tx = 0, "no", False, []
-        if "scratch" in _job and getattr(option, "basetemp", "") is None:
-            option.basetemp = os.fspath(Path(_job["scratch"]))
+        if _request.scratch and getattr(option, "basetemp", "") is None:
+            option.basetemp = os.path.join(_request.scratch, "pytest")
     yield
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
-    global _reporter, _worker
+    global _reporter
     plugins = config.pluginmanager
-    if not _job:
+    if not _request.kind:
         return
     plugins.register(_denials, "greenloop-denials")
     if not hasattr(config, "workerinput"):
         _reporter = Reporter(config)
         plugins.register(_reporter, "greenloop-reporter")
     if not plugins.has_plugin("dsession") and not _will_spread(config):
-        _worker = Worker(_job, config, _recorder, _reporter)
-        plugins.register(_worker, "greenloop-worker")
-    elif _recorder:
-        _recorder.pause()
-    if _job["evaluates"]:
+        worker = Worker(_request, config, _recorder, _reporter, _shared_state)
+        plugins.register(worker, "greenloop-worker")
+    if _request.kind == "Evaluate":
         from greenloop_probe.evaluator import Evaluator  # A save must not wait for this import.
 
         plugins.register(Evaluator(), "greenloop-evaluator")
@@ -153,13 +127,15 @@ def report_end(status: int, error: BaseException | None) -> None:
     if not _reporter or not _reporter.is_spread:  # Otherwise the workers have told of it.
         send_denial("", _denials.at_the_end(error, has_passed=status == 0))
     if _reporter:
-        _reporter.finish(status, _worker.new_imports() if _worker else None)
+        _reporter.finish(status)
+    if _request.kind != "WholeSuite":  # To collect all the garbage would hold up the exit.
+        gc.freeze()
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     # Only now, because plugins read it as they are configured: pytest-mock then rewords nothing.
-    if _job:
-        session.config.option.tbstyle = "value"  # the other styles read and parse each frame's file
+    if _request.kind:
+        session.config.option.tbstyle = "value"  # The other styles parse each frame's file.
 
 
 def _will_spread(config: pytest.Config) -> bool:
@@ -168,5 +144,5 @@ def _will_spread(config: pytest.Config) -> bool:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput["greenloop"] = _job
+    node.workerinput["greenloop"] = vars(_request)
     furnish(node.gateway)

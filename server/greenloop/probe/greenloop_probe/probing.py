@@ -12,20 +12,47 @@ _BLOCKS = ("body", "orelse", "finalbody")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def add_probes(tree: Any, path: str, lines: set[int]) -> Any:
-    for node in list(ast.walk(tree)):
+def probe_functions(module: Any, path: str) -> None:
+    """A function within another counts as the outer one, as it does in the server's outline."""
+
+    def visit(node: Any, prefix: str, outer: str) -> None:
+        for name in (*_BLOCKS, "handlers", "cases"):
+            for child in getattr(node, name, ()):
+                if isinstance(child, _FUNCTIONS):
+                    key = outer or prefix + child.name
+                    visit(child, prefix, key)
+                    _begin_with(child.body, key)
+                elif isinstance(child, ast.ClassDef):
+                    visit(child, f"{prefix}{child.name}.", outer)
+                elif hasattr(child, "body") or hasattr(child, "cases"):
+                    visit(child, prefix, outer)
+
+    visit(module, f"{path}::", "")
+    if module.body:
+        _begin_with(module.body, f"{path}::<module>")
+
+
+def probe_lines(module: Any, path: str, lines: set[int]) -> None:
+    for node in list(ast.walk(module)):
         if isinstance(node, ast.Lambda):
             if node.lineno in lines:  # Lambdas may share a line, so their code tells them apart.
-                call = f"{node.lineno}:<lambda>:{zlib.crc32(ast.dump(node).encode())}"
-                pair = ast.Tuple([_probe(path, call), node.body], ast.Load())
-                node.body = _at(ast.Subscript(pair, ast.Constant(1), ast.Load()), node.body)
+                key = f"{path}\t{node.lineno}:<lambda>:{zlib.crc32(ast.dump(node).encode())}"
+                at = _place(node.body)
+                pair = ast.Tuple([_lookup(key, at), node.body], ast.Load(), **at)
+                node.body = ast.Subscript(pair, ast.Constant(1, **at), ast.Load(), **at)
             continue
         for name in _BLOCKS:
             block = getattr(node, name, None)
             if isinstance(block, list) and block:
                 first = _entries(node, lines) if name == "body" else []
                 setattr(node, name, _probed_block(block, first, path, lines))
-    return tree
+
+
+def _begin_with(block: list[Any], key: str) -> None:
+    index = 0
+    while index < len(block) and _must_come_first(block[index], index):
+        index += 1
+    block.insert(index, _probe(key, block[min(index, len(block) - 1)]))
 
 
 def _entries(node: Any, lines: set[int]) -> list[object]:
@@ -45,10 +72,10 @@ def _probed_block(block: list[Any], first: list[object], path: str, lines: set[i
         if _must_come_first(statement, index):
             probed.append(statement)
             continue
-        probed += [_at(ast.Expr(_probe(path, what)), statement) for what in waiting]
+        probed += [_probe(f"{path}\t{what}", statement) for what in waiting]
         probed.append(statement)
         waiting = []
-    return probed + [_at(ast.Expr(_probe(path, what)), block[-1]) for what in waiting]
+    return probed + [_probe(f"{path}\t{what}", block[-1]) for what in waiting]
 
 
 def _must_come_first(statement: Any, index: int) -> bool:
@@ -67,17 +94,20 @@ def _header(node: Any, lines: set[int]) -> list[object]:
     """The first chosen line that belongs to this statement itself, and to none inside it."""
     inner = getattr(node, "body", None) or getattr(node, "cases", None)
     first = _first_line(node)
-    last = max(first, _first_line(inner[0]) - 1) if inner else node.end_lineno
+    last = max(first, _first_line(inner[0]) - 1) if inner else node.end_lineno or first
     return [*sorted(lines.intersection(range(first, last + 1)))[:1]]
 
 
-def _probe(path: str, what: object) -> ast.expr:
-    return ast.Subscript(ast.Name(NAME, ast.Load()), ast.Constant(f"{path}\t{what}"), ast.Load())
+def _probe(key: str, beside: Any) -> ast.stmt:
+    at = _place(beside)
+    return ast.Expr(_lookup(key, at), **at)
 
 
-def _at(new: Any, old: Any) -> Any:
-    for node in ast.walk(new):
-        if not hasattr(node, "lineno"):
-            node.lineno = node.end_lineno = _first_line(old)  # type: ignore[attr-defined]
-            node.col_offset = node.end_col_offset = 0  # type: ignore[attr-defined]
-    return new
+def _lookup(key: str, at: dict[str, Any]) -> ast.expr:
+    hits = ast.Name(NAME, ast.Load(), **at)
+    return ast.Subscript(hits, ast.Constant(key, **at), ast.Load(), **at)
+
+
+def _place(node: Any) -> dict[str, Any]:
+    line = _first_line(node)
+    return {"lineno": line, "end_lineno": line, "col_offset": 0, "end_col_offset": 0}

@@ -3,64 +3,90 @@
 from __future__ import annotations
 import __future__
 
-import ast
+import abc
 import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from greenloop_probe.redirect import module_files, relative
-from greenloop_probe.swap import CannotSwap, require_plain_loader
+from greenloop_probe.swap import CannotSwap, compile_in_place, require_plain_loader
 
-_OF_A_HEADER = ("__code__", "__defaults__", "__kwdefaults__", "__annotations__", "__type_params__")
+_OF_A_HEADER = (
+    *("__code__", "__doc__", "__defaults__", "__kwdefaults__"),
+    *("__annotations__", "__type_params__"),
+)
+_MISSING = object()
 
 
-def redefine(edit: dict[str, Any], suspended: set[CodeType]) -> list[CodeType]:
-    """Returns the code that it has compiled."""
+def redefine(edit: dict[str, Any], suspended: set[CodeType], config: Any) -> None:
     if not edit["statements"]:
-        return []
-    modules: dict[str | None, list[ModuleType]] = {}
-    for name, file in module_files().items():
-        modules.setdefault(relative(file), []).append(sys.modules[name])
-    made = []
+        return
+    paths = {sys.modules[name]: relative(file) for name, file in module_files().items()}
+    project = [module for module, path in paths.items() if path]
     try:
-        for module in set(modules.get(edit["path"], ())):
+        for module in (each for each in project if paths[each] == edit["path"]):
             require_plain_loader(vars(module))
-            made += [_run(statement, module, suspended) for statement in edit["statements"]]
-        for copy in edit["copies"]:
-            for module in modules.get(copy["path"], ()):
-                (source,) = set(modules[copy["source_path"]])
-                setattr(module, copy["name"], vars(source)[copy["source_name"]])
+            before = dict(vars(module))
+            for statement in edit["statements"]:
+                _run(statement, module, suspended, config)
+            _update_copies(before, vars(module), project)
     except CannotSwap:
         raise
     except BaseException as error:  # A new import will say this in its proper place.
         raise CannotSwap(repr(error)) from None
-    return made
 
 
-def _run(statement: dict[str, Any], module: ModuleType, suspended: set[CodeType]) -> CodeType:
-    code, classes, found = _compiled(statement, module), statement["classes"], dict[str, Any]()
-    exec(code, vars(module), found)
+def _update_copies(before: dict[str, Any], now: dict[str, Any], modules: list[ModuleType]) -> None:
+    """`from module import name` has left the old value under the same name in other modules."""
+    for name, old in before.items():
+        if name in now and now[name] is not old:
+            for module in modules:
+                if vars(module).get(name, _MISSING) is old:
+                    setattr(module, name, now[name])
+
+
+def _run(
+    statement: dict[str, Any], module: ModuleType, suspended: set[CodeType], config: Any
+) -> None:
+    classes = statement["classes"]
+    names = [_mangled(name, classes) for name in statement["names"]]
     owner: Any = module
+    for name in classes:
+        owner = vars(owner)[name]
+    if not statement["source"]:
+        for name in names:
+            _require_no_metaclass(owner, vars(owner)[name])
+            delattr(owner, name)
+        return
+
+    is_lazy = vars(module).get("annotations") is __future__.annotations
+    flags = __future__.annotations.compiler_flag if is_lazy else 0
+    code = compile_in_place(statement, str(module.__file__), vars(module), flags, config)
+    found: dict[str, Any] = {}
+    exec(code, vars(module), found)
     stand_in = None  # The statement ran in a class of the same name, for `super()` and `__names`.
     for name in classes:
-        owner, stand_in = vars(owner)[name], found[name]
+        stand_in = found[name]
         found = dict(vars(stand_in))
-    if stand_in is not None and not isinstance(owner, type):
-        raise CannotSwap(f"{classes[-1]} is no longer the class that its source defines")
-    for name in (_mangled(each, classes) for each in statement["names"]):
-        if name not in found:
-            raise CannotSwap(f"{name} is only annotated")
+    for name in names:
         function = _function_in(found[name])
         for cell in getattr(function, "__closure__", None) or ():
             if cell.cell_contents is stand_in:
                 cell.cell_contents = owner
-        if statement["replaces"] and function and function.__name__ != "<lambda>":
+        if statement["is_in_place"] and function:
             _update(_function_in(vars(owner).get(name)), function, suspended)
         else:
+            _require_no_metaclass(owner, found[name])
             setattr(owner, name, found[name])
-            if stand_in and hasattr(type(found[name]), "__set_name__"):
+            if classes and hasattr(type(found[name]), "__set_name__"):
                 found[name].__set_name__(owner, name)
-    return code
+
+
+def _require_no_metaclass(owner: object, member: object) -> None:
+    """A metaclass makes something of a class's other members than its methods, as for a model."""
+    is_special = isinstance(owner, type) and type(owner) not in (type, abc.ABCMeta)
+    if is_special and not _function_in(member):
+        raise CannotSwap(f"the metaclass of {owner} has seen its members")
 
 
 def _update(old: FunctionType | None, new: FunctionType, suspended: set[CodeType]) -> None:
@@ -83,18 +109,3 @@ def _function_in(value: object) -> FunctionType | None:
 def _mangled(name: str, classes: list[str]) -> str:
     is_private = classes and name.startswith("__") and not name.endswith("__")
     return f"_{classes[-1].lstrip('_')}{name}" if is_private else name
-
-
-def _compiled(statement: dict[str, Any], module: ModuleType) -> CodeType:
-    source, is_indented = statement["source"], bool(statement["classes"])
-    header = "if 1:\n" if is_indented else ""
-    tree: Any = ast.parse("\n" * (statement["line"] - 1 - is_indented) + header + source)
-    body = tree.body[0].body if is_indented else tree.body
-    for name in reversed(statement["classes"]):
-        outer: Any = ast.parse(f"class {name}: pass").body[0]
-        outer.body, body = body, [outer]
-    tree.body = body
-    is_lazy = vars(module).get("annotations") is __future__.annotations
-    flags = __future__.annotations.compiler_flag if is_lazy else 0
-    code: CodeType = compile(tree, str(module.__file__), "exec", flags, dont_inherit=True)
-    return code

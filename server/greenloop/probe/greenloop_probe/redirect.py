@@ -11,7 +11,7 @@ from greenloop_probe.spelling import real_path
 
 TYPE_CHECKING = False  # `typing` is slow to import, and this runs in every child process
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
     from types import ModuleType
 
 ORIGIN = os.environ.get("GREENLOOP_ORIGIN", "")
@@ -118,8 +118,6 @@ def _is_only_in_cwd(spec: ModuleSpec, finders: Sequence[object]) -> bool:
 class SandboxFinder:
     """Asks the other finders, and moves an answer that points into the original tree."""
 
-    on_found: Callable[[str], None] | None = None  # It hears of each file before that is read.
-
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
@@ -132,10 +130,7 @@ class SandboxFinder:
             if spec is not None:
                 if path is None and _cwd_entry and _is_only_in_cwd(spec, later):
                     FOUND_IN_CWD.add(name)
-                spec = self._moved(spec) if spec.has_location else spec
-                if SandboxFinder.on_found and spec and spec.origin:
-                    SandboxFinder.on_found(spec.origin)
-                return spec
+                return self._moved(spec) if spec.has_location else spec
         return None
 
     def _moved(self, spec: ModuleSpec) -> ModuleSpec | None:

@@ -8,17 +8,17 @@ from typing import Any
 
 import pytest
 
-from greenloop_probe import channel, hooks
+from greenloop_probe import channel
+from greenloop_probe.catalogue import Names
 from greenloop_probe.failures import MAX_FULL_TEXT, clip
 from greenloop_probe.redirect import FOUND_IN_CWD, leaks
-from greenloop_probe.selection import Names
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 class Reporter:
     def __init__(self, config: pytest.Config) -> None:
-        self._config, self._names = config, Names(config.rootpath)
+        self._names = Names(config.rootpath)
         self._parts: dict[str, dict[str, bool]] = {}
         self._running: dict[str, dict[str, Any]] = {}
         self._leaks: set[str] = set()
@@ -37,7 +37,7 @@ class Reporter:
         if not self.is_spread:
             self.is_spread = True
             tests = [self._names(each) for each in ids]
-            channel.send("collected", tests=tests, spread=True, uses_xdist=True)
+            channel.send("collected", tests=tests)
             channel.send("chosen", tests=tests)
 
     @pytest.hookimpl(optionalhook=True)
@@ -71,12 +71,14 @@ class Reporter:
         # pytest-xdist reports a worker's crash with no phase, and no teardown follows.
         if report.when not in ("setup", "call"):
             extra = vars(report).pop("greenloop_record", {})
+            result["seconds"] = max(result["seconds"] - extra.pop("paid", 0), 0)
             extra["values"] = vars(report).pop("greenloop_values", ())
+            detail = vars(report).get("greenloop_detail")
             parts = self._parts.pop(test, {})
             extra["parts"] = parts if result["status"] == "failed" else {}
-            if vars(report).get("greenloop_keeps_output") and result["status"] == "passed":
+            if detail == "output" and result["status"] == "passed":
                 result["note"] = _printed(report)
-            if vars(report).get("greenloop_in_full") and result["status"] != "failed":
+            if detail == "full" and result["status"] != "failed":
                 result["printed"] = _printed_in_full(report)
             channel.send("result", test=test, **{**self._running.pop(test), **extra})
 
@@ -99,19 +101,11 @@ class Reporter:
     def pytest_internalerror(self, excrepr: object) -> None:
         channel.send("uncollectable", test="", failure={"message": clip(str(excrepr))})
 
-    def finish(self, status: int, imports: dict[str, Any] | None, seek_leaks: bool = True) -> None:
+    def finish(self, status: int, seek_leaks: bool = True) -> None:
         self._running.clear()  # An interrupted test may run again in this process.
         self._parts.clear()
         found = sorted(self._leaks.union(leaks() if seek_leaks else ()))
-        channel.send(
-            "done",
-            status=status,
-            leaks=found,
-            found_in_cwd=sorted(FOUND_IN_CWD),
-            imports=imports,
-            has_threshold=hooks.has_coverage_threshold(self._config),
-            is_judged_at_end=hooks.is_judged_at_its_end(self._config),
-        )
+        channel.send("done", status=status, leaks=found, found_in_cwd=sorted(FOUND_IN_CWD))
 
 
 def send_denial(test: str, needs: Sequence[Sequence[str]]) -> None:

@@ -38,36 +38,43 @@ class LiveCode:
                 self.suspended.add(getattr(each, _CODE_OF[kind]))
 
 
-def swap(edit: dict[str, Any], live: LiveCode, config: Any) -> list[CodeType]:
-    """Applies one file's edit, and returns the code objects that it made."""
-    bodies = {(body["line"], body["name"]): body for body in edit["bodies"]}
-    used, made = set(), []
+def swap(edit: dict[str, Any], live: LiveCode, config: Any) -> None:
+    """Applies one file's edit to the bodies of its functions, and to their lines."""
+    bodies = {(body["old_line"], body["name"]): body for body in edit["bodies"]}
+    missing = {place for place, body in bodies.items() if body["is_edited"]}
     for function in live.functions.get(edit["path"], ()):
         old = function.__code__
         place = (old.co_firstlineno, old.co_name)
-        shift = sum(by for after, by in edit["shifts"] if old.co_firstlineno > after)
         if place in bodies:
-            _require_swappable(function, live)
-            new = _compiled(bodies[place], function, config)
+            try:
+                function.__code__ = _new_body(bodies[place], function, live, config)
+            except CannotSwap:
+                if bodies[place]["is_edited"]:  # Any other was only to get probes on its lines.
+                    raise
+            missing.discard(place)
+        elif shift := sum(by for after, by in edit["shifts"] if old.co_firstlineno > after):
+            function.__code__ = _shifted(old, shift)
+        linecache.cache.pop(old.co_filename, None)
+    for _, name in missing:
+        raise CannotSwap(f"{name} is no longer the function that its source defines")
+
+
+def _new_body(
+    body: dict[str, Any], function: FunctionType, live: LiveCode, config: Any
+) -> CodeType:
+    old = function.__code__
+    if old in live.suspended:
+        raise CannotSwap(f"a call of {old.co_name} is under way")
+    require_plain_loader(function.__globals__)
+    flags = old.co_flags & __future__.annotations.compiler_flag
+    pending = [compile_in_place(body, old.co_filename, function.__globals__, flags, config)]
+    for new in pending:
+        if (new.co_name, new.co_firstlineno) == (old.co_name, body["line"]):
             if new.co_freevars != old.co_freevars or (new.co_flags ^ old.co_flags) & _KIND:
                 raise CannotSwap(f"{old.co_name} became another kind of function")
-            used.add(place)
-        elif shift:
-            new = _shifted(old, shift)
-        else:
-            continue
-        function.__code__ = new
-        made.append(new)
-        linecache.cache.pop(old.co_filename, None)
-    for _, name in set(bodies) - used:
-        raise CannotSwap(f"{name} is no longer the function that its source defines")
-    return made
-
-
-def _require_swappable(function: FunctionType, live: LiveCode) -> None:
-    if function.__code__ in live.suspended:
-        raise CannotSwap(f"a call of {function.__name__} is under way")
-    require_plain_loader(function.__globals__)
+            return new
+        pending += [inner for inner in new.co_consts if isinstance(inner, CodeType)]
+    raise CannotSwap(f"{old.co_name} was not found in its new source")
 
 
 def require_plain_loader(namespace: dict[str, Any]) -> None:
@@ -81,28 +88,26 @@ def _shifted(code: CodeType, by: int) -> CodeType:
     return code.replace(co_firstlineno=code.co_firstlineno + by, co_consts=inner)
 
 
-def _compiled(body: dict[str, Any], function: FunctionType, config: Any) -> CodeType:
-    old, source = function.__code__, body["source"]
-    indented = source[:1] in " \t"
-    header = "if 1:\n" if indented else ""
-    source = "\n" * (body["new_line"] - 1 - indented) + header + source
+def compile_in_place(
+    part: dict[str, Any], file: str, namespace: dict[str, Any], flags: int, config: Any
+) -> CodeType:
+    """Compiles a part of a file on its own lines, and inside empty copies of its classes.
+
+    That way `super()` and private names compile as they did.
+    """
+    is_indented = part["source"][:1] in " \t"
+    header = "if 1:\n" if is_indented else ""
+    source = "\n" * (part["line"] - 1 - is_indented) + header + part["source"]
     try:
-        tree = ast.parse(source)
-        node: Any = tree.body[0]
-        node = node.body[0] if indented else node
-        # Inside its classes, so that `super()` and private names compile as they did.
-        for name in reversed(body["classes"]):
+        tree: Any = ast.parse(source)
+        body = tree.body[0].body if is_indented else tree.body
+        for name in reversed(part["classes"]):
             outer: Any = ast.parse(f"class {name}: pass").body[0]
-            outer.body, node = [node], outer
-        tree.body = [node]
-        if "@pytest_ar" in function.__globals__:
-            rewrite_asserts(tree, source.encode(), old.co_filename, config)
-        flags = old.co_flags & __future__.annotations.compiler_flag
-        pending: list[CodeType] = [compile(tree, old.co_filename, "exec", flags, dont_inherit=True)]
+            outer.body, body = body, [outer]
+        tree.body = body
+        if "@pytest_ar" in namespace:
+            rewrite_asserts(tree, source.encode(), file, config)
+        code: CodeType = compile(tree, file, "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, Warning) as error:
         raise CannotSwap(str(error)) from None
-    for code in pending:
-        if (code.co_name, code.co_firstlineno) == (old.co_name, body["new_line"]):
-            return code
-        pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-    raise CannotSwap(f"{old.co_name} was not found in its new source")
+    return code

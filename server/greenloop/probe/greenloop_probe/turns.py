@@ -19,11 +19,11 @@ from typing import Any, Callable
 import pytest
 
 from greenloop_probe import channel, swap
+from greenloop_probe.catalogue import Catalogue, Names
 from greenloop_probe.failures import describe
 from greenloop_probe.redirect import module_files, relative
-from greenloop_probe.selection import Catalogue, Names
+from greenloop_probe.request import Request
 
-Job = dict[str, Any]
 _GRACE = 0.05  # A job that is told to stop has this long to end its test, before Ctrl-C.
 _CACHE = type(functools.lru_cache(len))
 
@@ -74,12 +74,12 @@ class Turns:
     def __init__(
         self,
         catalogue: Catalogue,
-        begin: Callable[[Job, list[Any]], None],
+        begin: Callable[[Request], None],
         end: Callable[[int, dict[str, Any] | None], None],
     ) -> None:
-        """`begin` gets each job and its new code. `end` gets a status, and any interruption."""
+        """`begin` gets each request. `end` gets a status, and any interruption."""
         self._catalogue, self._begin, self._end = catalogue, begin, end
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._stopped: set[int] = set()
         self._changed = threading.Condition()
         self._running = 0  # The job whose tests may be interrupted.
@@ -90,14 +90,16 @@ class Turns:
         threading.Thread(target=self._listen, daemon=True).start()
         while (job := self._jobs.get()) is not None:
             channel.speak_on(channel.outbox, job["id"])
+            request = Request(job)
+            self._begin(request)
             try:
-                edits = (edit for edit in job["swaps"] if edit["path"] in memory.paths)
-                made = [code for e in edits for code in swap.swap(e, memory.live, session.config)]
+                for edit in request.swaps:
+                    if edit["path"] in memory.paths:
+                        swap.swap(edit, memory.live, session.config)
             except swap.CannotSwap as reason:
                 channel.send("unswappable", reason=str(reason))
             else:
-                self._begin(job, made)
-                self._do(job, session)
+                self._do(job["id"], request, session)
             memory.restore()
         return True
 
@@ -123,16 +125,16 @@ class Turns:
             self._running = job
             self._changed.notify()
 
-    def _do(self, job: Job, session: Any) -> None:
-        items: list[Any] = self._catalogue.choose(job["tests"], job["skip"], job["first"])
+    def _do(self, job: int, request: Request, session: Any) -> None:
+        items: list[Any] = self._catalogue.choose(request.tests, request.done, request.first)
         names, interruption = Names(session.config.rootpath), None
         channel.send("chosen", tests=[names(item.nodeid) for item in items])
         session.testsfailed = 0
         try:
             try:
-                self._set_running(job["id"])
+                self._set_running(job)
                 for item, following in zip(items, [*items[1:], None]):
-                    if job["id"] in self._stopped:
+                    if job in self._stopped:
                         break
                     _make_new(item)
                     session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)

@@ -1,4 +1,4 @@
-"""Does a job in the process that runs the tests: collects, chooses, records and describes."""
+"""Does a request in the process that runs the tests: collects, chooses and describes."""
 
 from __future__ import annotations
 
@@ -11,17 +11,16 @@ from typing import Any
 import pytest
 
 from greenloop_probe import channel, forks, hooks, patterns, swap, zygote
+from greenloop_probe.catalogue import Catalogue, Names
 from greenloop_probe.comparisons import Comparisons
 from greenloop_probe.failures import clip, describe, full_traceback
-from greenloop_probe.fixtures import SharedFixtures
 from greenloop_probe.interrupts import Interrupts
+from greenloop_probe.recollect import Recollector
 from greenloop_probe.recorder import Recorder
 from greenloop_probe.redefine import redefine
 from greenloop_probe.redirect import FOUND_IN_CWD, SANDBOX, leaks, module_files, relative
 from greenloop_probe.reporter import Reporter
-from greenloop_probe.selection import Catalogue, Names
-from greenloop_probe.sparing import Sparing
-from greenloop_probe.touched import Touched
+from greenloop_probe.request import Request
 
 
 class Worker:
@@ -29,31 +28,22 @@ class Worker:
 
     def __init__(
         self,
-        job: dict[str, Any],
+        request: Request,
         config: pytest.Config,
         recorder: Recorder | None,
         reporter: Reporter | None,
+        shared_state: forks.SharedState | None,
     ) -> None:
-        self._job, self._recorder, self._reporter = job, recorder, reporter
+        self._request, self._recorder, self._reporter = request, recorder, reporter
+        self._shared_state = shared_state
         self._names = Names(config.rootpath)
-        self._shared = SharedFixtures(recorder) if recorder else None
-        self._interrupts = Interrupts()
-        config.pluginmanager.register(self._interrupts, "greenloop-interrupts")
-        self._sparing = Sparing(job, config, self._names)
-        config.pluginmanager.register(self._sparing, "greenloop-sparing")
-        self._comparisons = Comparisons()
-        config.pluginmanager.register(self._comparisons, "greenloop-comparisons")
-        self._touched = Touched()  # by the latest test
-        self._described = ""
+        self._interrupts, self._comparisons = Interrupts(), Comparisons()
+        self._recollector = Recollector()
+        for plugin in (recorder, self._interrupts, self._comparisons, self._recollector):
+            if plugin:
+                config.pluginmanager.register(plugin, f"greenloop-{type(plugin).__name__}")
+        self._described = ""  # The last test whose failure has been described.
         self._pid = os.getpid()
-        self._imports_told = -1
-        self._records_between_tests = self._project_words_reports = False
-        if recorder and job["skips_imports"]:  # the profiler slows collection
-            recorder.pause()
-
-    @property
-    def _recording(self) -> Recorder | None:
-        return self._recorder if self._job["record"] else None
 
     @property
     def _is_a_fork(self) -> bool:
@@ -67,7 +57,7 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        files = self._job["files"]
+        files = self._request.files
         if files is None or collection_path.name == "__init__.py":
             return None
         path = os.path.relpath(collection_path, SANDBOX).replace(os.sep, "/")
@@ -81,7 +71,7 @@ class Worker:
         excinfo = getattr(getattr(report, "call", None), "excinfo", None)
         if report.failed and excinfo:
             report.greenloop_failure = describe(excinfo.value)
-            if self._job["in_full"]:
+            if self._request.detail == "full":
                 cause = excinfo.value.__cause__ or excinfo.value
                 report.greenloop_failure["traceback"] = full_traceback(cause)
 
@@ -93,105 +83,95 @@ class Worker:
         yield
 
     def _choose(self, session: pytest.Session) -> None:
-        config, job = session.config, self._job
-        if self._recorder:
-            self._recorder.pause()
-        keeps_order = bool(job["hold"] or job["first"]) and hooks.plugins_order(session)
+        config, is_warm = session.config, self._request.kind == "WarmUp"
+        keeps_order = bool(is_warm or self._request.first) and hooks.plugins_order(session)
         catalogue = Catalogue(session.items, self._names)
-        self._records_between_tests = hooks.project_implements(config, hooks.BETWEEN_TESTS)
-        self._project_words_reports = hooks.project_implements(
-            config, ["pytest_runtest_makereport"]
-        )
-        if hooks.project_implements(config, hooks.SESSION):
-            self._pid = os.getpid()  # That hook has come after a head start, so it is ours to run.
-        forkable = self._announce(config, catalogue)
-        if self._reporter and job["takes_turns"] and not forkable:
+        forkable = self._announce(config, catalogue) if self._reporter else False
+        if is_warm and self._request.is_for_trials and not forkable:
             from greenloop_probe.turns import Turns  # A save must not wait for this import.
 
-            turns = Turns(catalogue, self._begin_turn, self._end_turn)
+            turns = Turns(catalogue, self._begin_request, self._end_turn)
             config.pluginmanager.register(turns, "greenloop-turns")
             return
-        if self._reporter and job["hold"]:
-            self._hold(config, forkable)
-            job = self._job
-        chosen = catalogue.choose(job["tests"], job["skip"], 0 if keeps_order else job["first"])
+        if is_warm:
+            self._stay_warm(session, catalogue, forkable)
+        request = self._request
+        chosen = catalogue.choose(request.tests, request.done, 0 if keeps_order else request.first)
         # A fork never ends the session, which is when plugins ask what was left out.
         if len(chosen) < len(session.items) and not self._is_a_fork:
             kept = set(map(id, chosen))
             config.hook.pytest_deselected(items=[i for i in session.items if id(i) not in kept])
-        session.items[:] = chosen
-        self._comparisons.is_wanted = not job["terse"]
-        if job["values"]:
-            from greenloop_probe.values import Values  # A save must not wait for this import.
+        session.items, self._all_items = chosen, session.items  # To free them would copy pages.
+        self._comparisons.is_wanted = request.detail != "brief"
+        if request.inspector:
+            from greenloop_probe.inspector import Inspector  # A save must not wait for this import.
 
-            config.pluginmanager.register(Values(job["values_at"]), "greenloop-values")
-        self._record_between_tests()
+            config.pluginmanager.register(Inspector(request.inspector["at"]), "greenloop-inspector")
 
     def _announce(self, config: pytest.Config, catalogue: Catalogue) -> bool:
-        """Returns whether this process may be forked for each job."""
-        leaves_files = bool(self._recorder and self._recorder.surroundings.end_collection())
-        if not self._reporter:
-            return False
-        forkable = bool(self._job["fork"]) and zygote.fork_is_safe()
-        if forkable and self._job["exact"] and self._recorder:
-            shares_state = leaves_files or self._recorder.surroundings.holds_shared_objects()
-            judges_session = hooks.project_implements(config, hooks.SESSION)
-            forkable = not (shares_state or judges_session)
-        files = module_files()
+        """Returns whether this process may be forked for each request."""
+        request, shared = self._request, self._shared_state
+        leaves_files = bool(shared and shared.has_left_files())
+        forkable = request.may_fork and zygote.fork_is_safe()
+        if forkable and shared and not request.is_for_trials:
+            shares_state = leaves_files or shared.has_open_objects()
+            forkable = not (shares_state or hooks.project_ends_the_session(config))
+        paths = {name: relative(file) for name, file in module_files().items()}
         channel.send(
             "collected",
             tests=catalogue.ids,
-            spared=self._sparing.spared,
-            deselected=self._sparing.deselected(catalogue.ids),
-            imports=self.new_imports() or {},
-            libraries=[name for name, file in files.items() if not relative(file)],
-            uses_xdist=self._job["uses_xdist"],
+            files=request.files,
+            imports=self._recorder.take_imports() if self._recorder else {},
+            modules=[path for path in paths.values() if path],
+            libraries=[name for name, path in paths.items() if not path],
             forkable=forkable,
             leaves_files=leaves_files,
         )
         return forkable
 
-    def _hold(self, config: pytest.Config, forkable: bool) -> None:
-        """Keeps this process as it is after collection, and returns in the one that has a job."""
-        live = swap.LiveCode()
+    def _stay_warm(self, session: Any, catalogue: Catalogue, forkable: bool) -> None:
+        """Keeps this process as it is after collection, and returns in one that has a request."""
+        config, live = session.config, swap.LiveCode()
         loaded = {relative(file) for file in module_files().values()}
-        self._job = zygote.next_job(forkable)
+        catalogue.prepare()
+        request = zygote.next_request(forkable, forks_ahead=not self._request.is_for_trials)
+        self._begin_request(request)
+        session.testsfailed = 0
         sys.path_importer_cache.clear()
         if forkable:
-            forks.take_own_files(config, self._job["scratch"])
+            forks.take_own_files(config, request.scratch)
+        outdated = {edit["path"] for edit in request.swaps if edit["changes_tests"]}
+        named = {test.partition("::")[0] for test in request.tests or ()}
+        files = sorted(path for path in named if path in outdated or not catalogue.has(path))
         try:
-            for edit in self._job["swaps"]:
+            for edit in request.swaps:
                 if edit["path"] in loaded or edit["path"] in live.functions:
-                    made = swap.swap(edit, live, config) + redefine(edit, live.suspended)
-                    if self._recording:
-                        self._recording.arm(made)
+                    swap.swap(edit, live, config)
+                    redefine(edit, live.suspended, config)
+            if files:
+                tests = catalogue.replace_files(files, self._recollector.collect(session, files))
+                channel.send("collected", tests=tests, files=files)
         except swap.CannotSwap as reason:
             channel.send("unswappable", reason=str(reason))
             os._exit(0)
-        if self._recording and self._job["trace"]:
-            self._recording.trace_lines(self._job["trace_files"])
+        if self._recorder:
+            self._recorder.take()  # What the new definitions have run is not the first test's.
 
-    def _begin_turn(self, job: dict[str, Any], made: list[Any]) -> None:
-        self._job, self._comparisons.is_wanted = job, not job["terse"]
+    def _begin_request(self, request: Request) -> None:
+        self._request, self._comparisons.is_wanted = request, request.detail != "brief"
         self._interrupts.reset()
         if self._recorder:
-            self._recorder.trace_no_lines()
-        if self._recording:
-            self._recording.arm(made)
-            if job["trace"]:
-                self._recording.trace_lines(job["trace_files"])
+            self._recorder.begin_request(request.recorder, request.scratch)
 
     def _end_turn(self, status: int, interruption: dict[str, Any] | None) -> None:
         assert self._reporter is not None
-        imports = self.new_imports()
         if interruption:
-            channel.send("interrupted", failure=interruption, touched=self._touched.as_json())
-        self._reporter.finish(status, imports, seek_leaks=False)
+            self._tell_of_interruption(interruption)
+        self._reporter.finish(status, seek_leaks=False)
 
-    def _record_between_tests(self) -> None:
-        """What the project's hooks run outside a test can affect any test, as an import can."""
-        if self._recording and self._records_between_tests:
-            self._recording.switch(self._recording.imports)
+    def _tell_of_interruption(self, failure: dict[str, Any]) -> None:
+        touched = self._recorder.take_test() if self._recorder else {}
+        channel.send("interrupted", failure=failure, touched=touched)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Any:
@@ -199,10 +179,7 @@ class Worker:
         outcome = yield
         error = outcome.excinfo[1] if outcome.excinfo else None
         if error is not None:
-            if self._recorder:
-                self._recorder.pause()
-            failure = describe(self._interrupts.cause or error)
-            channel.send("interrupted", failure=failure, touched=self._touched.as_json())
+            self._tell_of_interruption(describe(self._interrupts.cause or error))
         if self._is_a_fork:
             self._end_fork(session, is_interrupted=error is not None)
 
@@ -210,65 +187,23 @@ class Worker:
         """The session is the zygote's to end. A fork only undoes what it set up itself."""
         try:
             session._setupstate.teardown_exact(None)
-            status = 2
-            if not is_interrupted:
-                status = int(bool(session.testsfailed) or forks.would_fail_at_exit(session.config))
-            patterns.leave(self._job["scratch"])
+            patterns.leave(self._request.scratch)
             if self._reporter:
-                self._reporter.finish(status, self.new_imports(), not self._job["terse"])
+                status = 2 if is_interrupted else int(bool(session.testsfailed))
+                self._reporter.finish(status, seek_leaks=self._request.detail != "brief")
         finally:
             os._exit(0)
 
-    def new_imports(self) -> dict[str, Any] | None:
-        """All that has run outside the tests, if there is more of it than was last reported."""
-        if self._recorder is None:
-            return None
-        self._recorder.pause()
-        imports = self._recorder.imports
-        told, self._imports_told = self._imports_told, imports.size()
-        return imports.as_json() if self._imports_told != told else None
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self) -> Any:
-        self._described, self._touched = "", Touched()
-        if self._recording:
-            self._touched.opaque = self._recording.children.may_have_worked()
-            self._recording.surroundings.notice_templates()
-            self._recording.switch(self._touched)
-        yield
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Any:
-        if self._recording and self._shared and fixturedef.scope != "function":
-            with self._shared.setting_up(fixturedef):
-                yield
-        else:
-            yield
+    def pytest_runtest_logstart(self) -> None:
+        self._described = ""
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
-        recorder = self._recording if call.excinfo or call.when == "teardown" else None
-        # Wording a failure calls `repr`, which the test does not depend on. But a hook of the
-        # project's can decide here how the test ends.
-        touched = recorder.pause() if recorder and not self._project_words_reports else None
         report = (yield).get_result()
-        if recorder and self._project_words_reports:
-            touched = recorder.pause()
-        if self._shared and call.excinfo:
-            self._shared.note_failure(call.excinfo.value)
-        if self._job["keeps_output"]:
-            report.greenloop_keeps_output = True
-        if self._job["in_full"]:
-            report.greenloop_in_full = True
+        report.greenloop_detail = self._request.detail
         if report.failed and self._described != item.nodeid:
             self._described = item.nodeid
             report.greenloop_failure = self._failure(item, call)
-        if recorder and touched and call.when == "teardown":
-            touched.opaque |= recorder.children.may_have_worked()
-            report.greenloop_record = self._record(item, touched)
-            self._record_between_tests()
-        elif recorder and touched:
-            recorder.switch(touched)
 
     def _failure(self, item: pytest.Item, call: pytest.CallInfo[None]) -> dict[str, Any]:
         error = call.excinfo.value if call.excinfo else None
@@ -280,25 +215,21 @@ class Worker:
             return _doctest_failure(error)
         if error is None:
             return {"line": line}
-        failure = {**describe(error, values=not self._job["terse"]), "line": line}
+        failure = {**describe(error, values=self._request.detail != "brief"), "line": line}
         failure.update(self._comparisons.sides_of(error))
-        if self._job["in_full"]:
+        if self._request.detail == "full":
             failure["traceback"] = full_traceback(error)
         if type(error).__name__ == "FixtureLookupError":
             failure["message"] = f"fixture {getattr(error, 'argname', '')!r} not found"
         return failure
 
-    def _record(self, item: pytest.Item, touched: Touched) -> dict[str, Any]:
-        test = self._names(item.nodeid)
-        shared = self._shared.charge(item, test, touched) if self._shared else {}
-        return {"touched": touched.as_json(), "imports": self.new_imports(), **shared}
-
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Any:
         if self._is_a_fork:  # It was interrupted before its first test.
             self._end_fork(session, is_interrupted=True)
-        output = getattr(session.config, "workeroutput", {})
-        output.update(greenloop_leaks=leaks(), greenloop_found_in_cwd=sorted(FOUND_IN_CWD))
+        output = getattr(session.config, "workeroutput", None)
+        if output is not None:
+            output.update(greenloop_leaks=leaks(), greenloop_found_in_cwd=sorted(FOUND_IN_CWD))
         yield
 
 

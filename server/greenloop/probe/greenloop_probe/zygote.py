@@ -1,9 +1,10 @@
-"""Waits for jobs, and forks the process for each, so that no job's state outlives it."""
+"""Waits for requests, and forks the process for each, so that no test's state outlives it."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
+import json
 import os
 import random
 import select
@@ -15,9 +16,11 @@ import threading
 import time
 from typing import Any
 
-from greenloop_probe import channel, docstrings, patterns
+from greenloop_probe import channel, patterns
+from greenloop_probe.request import Request
 
 _LAST_GRACE = 10.0  # Seconds for fixtures to be torn down once greenloop itself has gone.
+_IDLE_SECONDS = 0.1  # After so long without a request, the next fork is made ahead.
 
 
 def fork_is_safe() -> bool:
@@ -28,10 +31,16 @@ def fork_is_safe() -> bool:
 
 
 class _Child:
-    def __init__(self, job: int, pid: int, scratch: str) -> None:
-        self.job, self.pid, self.scratch = job, pid, scratch
+    def __init__(self, pid: int, inbox: int, outbox: int, scratch: str) -> None:
+        self.pid, self.inbox, self.outbox, self.scratch = pid, inbox, outbox, scratch
+        self.job = 0  # It has no request yet.
         self.unread = b""
         self.is_interrupted = False
+
+    def give(self, message: dict[str, Any]) -> None:
+        self.job = message["id"]
+        with contextlib.suppress(BrokenPipeError), open(self.inbox, "w") as stream:
+            stream.write(json.dumps(message))
 
     def interrupt(self) -> None:
         """Its own children are spared, since a teardown may be waiting for one."""
@@ -44,63 +53,69 @@ class _Child:
             os.killpg(self.pid, signal.SIGKILL)
 
 
-def next_job(fork: bool) -> dict[str, Any]:
-    """Returns in the process that is to do the job: this one, or else each of its forks."""
+def next_request(fork: bool, forks_ahead: bool = False) -> Request:
+    """Returns in the process that is to do it: this one, or else each of its forks."""
     if fork:
-        return _serve()
-    job = channel.receive()
-    if job is None:
+        return Request(_serve(forks_ahead))
+    message = channel.receive()
+    if message is None:
         os._exit(0)
-    channel.speak_on(channel.outbox, job["id"])
-    return job
+    channel.speak_on(channel.outbox, message["id"])
+    return Request(message)
 
 
-def _serve() -> dict[str, Any]:
-    if hasattr(sys, "monitoring"):
-        docstrings.loaded_readers()  # once, and not in each fork
-    gc.freeze()  # or a fork's first collection would copy every page
-    children: dict[int, _Child] = {}
-    try:
+def _serve(forks_ahead: bool) -> dict[str, Any]:
+    gc.freeze()  # Or a fork's first collection would copy every page.
+    children: list[_Child] = []
+    with contextlib.suppress(OSError, KeyboardInterrupt):
         while True:
-            pipes = [channel.inbox, *children]
-            ready = pipes[:1] if channel.has_message() else _wait(pipes, 0.1 if children else None)
-            for pipe, child in list(children.items()):
-                if pipe in ready and _relay(pipe, child):
+            is_idle = forks_ahead and not children
+            is_watching = is_idle or any(child.job for child in children)
+            pipes = [channel.inbox, *(child.outbox for child in children)]
+            ready = pipes[:1]
+            if not channel.has_message():
+                ready = _wait(pipes, _IDLE_SECONDS if is_watching else None)
+            for child in list(children):
+                if child.outbox in ready and _relay(child):
                     continue
-                if pipe in ready or _has_ended(child):
-                    _bury(pipe, children.pop(pipe))
-            if channel.inbox not in ready:
-                continue
-            message = channel.receive()
-            if message is None:
+                if child.outbox in ready or _has_ended(child):
+                    children.remove(child)
+                    _bury(child)
+            message: dict[str, Any] | None = {}
+            if channel.inbox in ready and (message := channel.receive()) is None:
                 break
-            if "stop" not in message:
-                if _fork(message, children):
-                    return message
+            if message and "stop" in message:
+                _stop(children, message)
                 continue
-            for child in children.values():
-                if child.job == message["stop"] and message["kill"]:
-                    child.kill()
-                elif child.job == message["stop"]:
-                    child.interrupt()
-    except (OSError, KeyboardInterrupt):
-        pass
+            needs_a_fork = all(child.job for child in children) if message else is_idle
+            if needs_a_fork and (request := _fork(children, is_ahead=not message)):
+                return request
+            if message:
+                next(child for child in children if not child.job).give(message)
     _abandon(children)
-    raise KeyboardInterrupt  # so that pytest ends the session that this process began
+    raise KeyboardInterrupt  # So pytest ends the session that this process began.
 
 
-def _abandon(children: dict[int, _Child]) -> None:
-    deadline = time.monotonic() + _LAST_GRACE
+def _stop(children: list[_Child], message: dict[str, Any]) -> None:
+    for child in children:
+        if child.job == message["stop"] and message["kill"]:
+            child.kill()
+        elif child.job == message["stop"]:
+            child.interrupt()
+
+
+def _abandon(children: list[_Child]) -> None:
+    deadline, busy = time.monotonic() + _LAST_GRACE, [child for child in children if child.job]
     try:
-        for child in children.values():
+        for child in busy:
             if not child.is_interrupted:
                 child.interrupt()
-        for pipe, child in children.items():
+        for child in busy:
             while not _has_ended(child) and time.monotonic() < deadline:
-                if _wait([pipe], 0.05):
-                    os.read(pipe, 1 << 20)
+                if _wait([child.outbox], 0.05):
+                    os.read(child.outbox, 1 << 20)
     finally:
-        for child in children.values():
+        for child in children:
             child.kill()
             shutil.rmtree(child.scratch, ignore_errors=True)
 
@@ -109,28 +124,50 @@ def _wait(pipes: list[int], seconds: float | None) -> list[int]:
     return select.select(pipes, [], [], seconds)[0]
 
 
-def _fork(job: dict[str, Any], children: dict[int, _Child]) -> bool:
-    read, write = os.pipe()
+def _fork(children: list[_Child], is_ahead: bool) -> dict[str, Any] | None:
+    """In the child, it returns the request once that has come."""
+    (request_out, request_in), (answers_out, answers_in) = os.pipe(), os.pipe()
     scratch, seeded = tempfile.mkdtemp(prefix="pytest-"), random.getstate()
     pid = os.fork()
-    with contextlib.suppress(OSError):  # on both sides, as either may get here first
+    with contextlib.suppress(OSError):  # On both sides, as either may get here first.
         os.setpgid(pid, 0)
     if pid:
-        os.close(write)
-        children[read] = _Child(job["id"], pid, scratch)
-        return False
-    for descriptor in (read, channel.inbox, channel.outbox, *children):
+        os.close(request_out)
+        os.close(answers_in)
+        children.append(_Child(pid, request_in, answers_out, scratch))
+        return None
+    others = [child.outbox for child in children]
+    for descriptor in (request_in, answers_out, channel.inbox, channel.outbox, *others):
         os.close(descriptor)
     children.clear()
-    channel.speak_on(write, job["id"])
-    random.setstate(seeded)  # Python reseeds a fork; a fresh run would keep a conftest's seed
-    job["scratch"] = scratch
-    return True
+    random.setstate(seeded)  # Python reseeds a fork, but a fresh run would keep a conftest's seed.
+    if is_ahead:
+        _take_own_memory(request_out)
+    with open(request_out) as stream:
+        message: dict[str, Any] = json.loads(stream.read() or "{}")
+    if not message:
+        os._exit(0)
+    channel.speak_on(answers_in, message["id"])
+    return {**message, "scratch": scratch}
 
 
-def _relay(pipe: int, child: _Child) -> bool:
+def _take_own_memory(inbox: int) -> None:
+    """A fork copies each page when it first writes there, and Python writes to all that it reads.
+
+    That would be most of the time to a save's first failure, so it is done while nobody waits.
+    """
+    gc.unfreeze()
+    objects = gc.get_objects()
+    gc.freeze()
+    for start in range(0, len(objects), 2000):
+        if _wait([inbox], 0):
+            break
+        gc.get_referents(*objects[start : start + 2000])
+
+
+def _relay(child: _Child) -> bool:
     """Passes on whole lines only, so that the messages of two forks never mix."""
-    chunk = os.read(pipe, 1 << 20)
+    chunk = os.read(child.outbox, 1 << 20)
     lines, end, child.unread = (child.unread + chunk).rpartition(b"\n")
     channel.write(lines + end)
     return bool(chunk)
@@ -141,12 +178,14 @@ def _has_ended(child: _Child) -> bool:
     return os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
-def _bury(pipe: int, child: _Child) -> None:
+def _bury(child: _Child) -> None:
     child.kill()
     status = os.waitpid(child.pid, 0)[1]
-    while _wait([pipe], 0) and _relay(pipe, child):
+    while _wait([child.outbox], 0) and _relay(child):
         pass
-    os.close(pipe)
+    os.close(child.outbox)
+    if not child.job:
+        os.close(child.inbox)
     channel.send("exit", job=child.job, status=os.waitstatus_to_exitcode(status))
     patterns.take(child.scratch)
     shutil.rmtree(child.scratch, ignore_errors=True)

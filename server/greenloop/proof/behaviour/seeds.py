@@ -5,19 +5,18 @@ import contextlib
 import doctest
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from greenloop.impact.dependency_map import DependencyMap
 from greenloop.proof.behaviour.examples import Example, carve
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.behaviour.relevance import relevance
 from greenloop.runner.ids import family, file_of
 from greenloop.source.imports import dotted_name, imported_by
+from greenloop.source.outline import key_of
 from greenloop.source.syntax import (
     FunctionNode,
     function_nodes,
-    keys_of,
     parameters,
     parse,
     parse_or_empty,
@@ -34,13 +33,13 @@ class KnownTests:
     passed: Sequence[str]  # With the patch.
     fixed: Sequence[str] = ()  # Only with the patch.
     reaching: Sequence[str] = ()  # Some that were seen to run a change, with the best lead first.
-    recorded: DependencyMap | None = None  # By the checks on save.
+    users_of: Callable[[str], Collection[str]] | None = None  # As the checks on save know them.
 
     def known_to_reach(self, focus: Focus) -> list[str]:
         known, passing = [*self.fixed, *self.reaching], set(self.passed)
-        if self.recorded:
-            keys = (key for each in focus.subjects for key in keys_of(each.path, each.name))
-            known += (test for key in keys for test in sorted(self.recorded.users_of(key)))
+        if self.users_of:
+            keys = (key_of(each.path, each.name) for each in focus.subjects)
+            known += (test for key in keys for test in sorted(self.users_of(key)))
         return [test for test in dict.fromkeys(known) if test in passing]
 
 

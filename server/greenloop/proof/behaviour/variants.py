@@ -13,7 +13,7 @@ from greenloop.proof.behaviour.search import Found, Search
 from greenloop.proof.behaviour.seeds import Seeds
 from greenloop.proof.behaviour.worlds import Trial, Worlds
 from greenloop.runner.evaluator import Evaluator
-from greenloop.runner.swaps import body_edit
+from greenloop.runner.swaps import body_swap
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
 
@@ -38,9 +38,9 @@ class Variants:
         swaps = []
         for path in sorted(version.entries.differences(self.loaded.entries)):
             old, new = (source_of(each.read(path)) for each in (self.loaded, version))
-            if (edit := body_edit(path, old, new)) is None:
+            if (swap := body_swap(path, old, new)) is None:
                 return None
-            swaps.append(edit.swap)
+            swaps.append(swap)
         return replace(self.evaluator, swaps=swaps)
 
     async def contrast(

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from greenloop.proof.changes.statements import ChangedStatement, Code
-from greenloop.runner.messages import Probes, Touched
+from greenloop.runner.messages import Touched
+from greenloop.runner.requests import Recorder
 
 
 class ChangeCoverage:
@@ -19,13 +20,15 @@ class ChangeCoverage:
         self.read: set[str] = set()
 
     @property
-    def probes(self) -> Probes | None:
+    def probes(self) -> Recorder | None:
         lines: dict[str, set[int]] = defaultdict(set)
         for each in self._statements:
             lines[each.code.path].update(each.lines, (each.code.line, each.outermost.line))
         if not lines and not self._data_files:
             return None
-        return Probes({path: sorted(found) for path, found in lines.items()}, [*self._data_files])
+        return Recorder(
+            lines={p: sorted(found) for p, found in lines.items()}, reads=[*self._data_files]
+        )
 
     @property
     def ran(self) -> list[ChangedStatement]:

@@ -10,11 +10,11 @@ from greenloop.workspace.snapshot import Snapshot
 
 _CHECK_SECONDS = 15  # What is not done by then is left for the next edit, or for the stop.
 _BLAME_SECONDS = 10
-_PROSE = (".md", ".rst")
+_PROSE = (".md", ".rst", ".log")
 
 
 async def new_failures(
-    session: Session, before: Snapshot, now: Snapshot, known: Sequence[str]
+    session: Session, before: Snapshot, now: Snapshot, known: Sequence[str], is_final: bool = False
 ) -> tuple[list[Finding], list[str]]:
     """Those that are neither known nor old, and the ids of all that are known from now on.
 
@@ -25,10 +25,9 @@ async def new_failures(
         return [], []
     if all(path.endswith(_PROSE) for path in changed):
         return [], list(known)
-    session.saved(())  # As for a save, the slow checkers are left out, and `save_markers` holds.
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_CHECK_SECONDS):
-            await session.wait_for_check()
+        async with asyncio.timeout(None if is_final else _CHECK_SECONDS):
+            await session.check_unasked(is_final)
     state = session.state
     if state.syntax_error:
         error = state.syntax_error.finding

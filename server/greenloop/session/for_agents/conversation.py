@@ -107,10 +107,10 @@ class Conversation:
         has_python = any(path.endswith(".py") for path in (*note.base.files, *self._now.entries))
         if not has_python:
             return Ruling()
-        if before.snapshot.digest == self._now.digest:
-            return await self._judge_ignored_files(note)
         try:
             async with asyncio.timeout(STOP_SECONDS):
+                if before.snapshot.digest == self._now.digest:
+                    return await self._judge_ignored_files(note)
                 run, with_consent = await self._prove(note.base), None
                 if only_lacks_consent(run):
                     # That proof ends before it looks for breaks, and no break may hide behind it.
@@ -124,7 +124,7 @@ class Conversation:
     async def _judge_ignored_files(self, note: Note) -> Ruling:
         """There is no patch to prove, but a local setting can break tests as well as code can."""
         before = with_ignored_as_at(note.base, self._tree, self._now)
-        failures, _ = await new_failures(self._session, before, self._now, ())
+        failures, _ = await new_failures(self._session, before, self._now, (), is_final=True)
         if not failures:
             return Ruling()
         changed = some(sorted(before.entries.differences(self._now.entries)))

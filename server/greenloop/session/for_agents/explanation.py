@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from greenloop.agents.repair.localization.culprits import RecentEdit
+from greenloop.checking.tested import Tested
 from greenloop.core.edits import Edit
 from greenloop.core.findings import Finding
 from greenloop.core.words import clip, count, fenced, headline
 from greenloop.history.summary import Json, bare_summary, findings_as_json
 from greenloop.runner.messages import TracedCall
-from greenloop.session.checking.tracing import Tested
-from greenloop.session.checking.values import calls_of
+from greenloop.session.chores.values import calls_of
 from greenloop.session.for_agents.briefing import comparison, fitted
 from greenloop.workspace.secrets import HiddenFiles
 from greenloop.workspace.snapshot import Snapshot
@@ -82,12 +82,12 @@ async def explain(
     if tested.can_trace(test):
         calls = [call for _, call in await calls_of(tested, [test], None)]
         traced = (await tested.lines_run([test])).get(test, {})
-        lines = {path: ran - {0} for path, ran in sorted(traced.items())}
+        lines = dict(sorted(traced.items()))
     culprit = ""
     if failure and failure.kind != "timeout":  # Each trial of a hang would take as long again.
         culprit = await _culprit(tested, failure, earlier)
     calls = _telling_first(calls, failure, tested.snapshot, earlier)
-    status = "failed" if failure else tested.known.run.status(test) or "did not run"
+    status = "failed" if failure else tested.results.run.status(test) or "did not run"
     return Explanation(test, status, failure, tested.snapshot, calls, lines, culprit)
 
 

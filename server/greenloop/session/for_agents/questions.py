@@ -7,6 +7,8 @@ import os
 import time
 from collections.abc import AsyncIterator, Mapping
 
+from greenloop.checking.tested import Tested
+from greenloop.checking.verdict import of_the_first_failure
 from greenloop.config import Layer
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.plan import Request
@@ -15,8 +17,6 @@ from greenloop.core.verdict import CheckResult
 from greenloop.runner.ids import covers, family
 from greenloop.runner.store import ResultStore
 from greenloop.session import events
-from greenloop.session.checking.tracing import Tested
-from greenloop.session.checking.verdict import first_failure_verdict
 from greenloop.session.for_agents.explanation import Explanation, explain
 from greenloop.session.for_agents.notes import earliest_start
 from greenloop.session.for_agents.reach import Reach, tests_that_run
@@ -76,17 +76,17 @@ class Questions:
 
     async def check(self, exitfirst: bool = False) -> tuple[str, CheckResult]:
         """The check's id and its verdict. With `exitfirst`, the rest of it goes on unwatched."""
-        check_id, has_begun = self._session.check(is_hurried=True), False
+        check_id, has_begun = self._session.check(is_quick=True), False
         self._heard = asyncio.Queue()
         try:
             while True:
                 match await self._heard.get():
-                    case events.CheckStarted():
+                    case events.FilesSeen():  # Any failure before this is of an earlier check.
                         has_begun = True
                     case events.CheckFinished(finished_id, result) if finished_id == check_id:
                         return check_id, result
                     case events.TestFailed(finding) if exitfirst and has_begun:
-                        return check_id, first_failure_verdict(finding)
+                        return check_id, of_the_first_failure(finding)
         except asyncio.CancelledError:
             self._session.cancel(check_id)
             raise
@@ -110,7 +110,7 @@ class Questions:
 
     async def explain(self, test: str) -> Explanation:
         async with self._tested() as tested:
-            run, name = tested.known.run, self._test_named(tested, self._relative(test))
+            run, name = tested.results.run, self._test_named(tested, self._relative(test))
             failure = next((each for each in run.findings if each.id == name), None)
             return await explain(tested, name, failure, await self._earlier_files(tested))
 
@@ -144,8 +144,8 @@ class Questions:
 
     def _test_named(self, tested: Tested, name: str) -> str:
         """A file or a function stands for its first failure."""
-        failing = [each.id for each in tested.known.run.findings]
-        known = [*failing, *tested.known.map.tests]
+        failing = [each.id for each in tested.results.run.findings]
+        known = [*failing, *tested.results.footprints.tests]
         if name in known:
             return name
         for test in known:

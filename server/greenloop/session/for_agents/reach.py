@@ -5,14 +5,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from greenloop.checking.tested import Tested
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import count, headline, some
 from greenloop.history.summary import Json, bare_summary
 from greenloop.runner.ids import family, file_of
-from greenloop.session.checking.coverage import statements_in
-from greenloop.session.checking.tracing import Tested
+from greenloop.runner.lines import tests_that_ran
 from greenloop.session.for_agents.briefing import fitted
-from greenloop.source.syntax import Function, function_nodes, functions, keys_of, parse
+from greenloop.source.outline import Definition, functions, key_of
+from greenloop.source.statements import statement_at
 from greenloop.workspace.text import lines_of, source_of
 
 _TARGET = re.compile(r"(?P<path>.*?)(?::(?P<line>\d{1,9})|::?(?P<name>[\w.:]+))?", re.DOTALL)
@@ -51,34 +52,36 @@ class Reach:
 
 
 async def tests_that_run(tested: Tested, target: str) -> Reach:
-    recorded, (path, function, line) = tested.known.map, _place(tested, target)
-    doubts = []
+    footprints, run = tested.results.footprints, tested.results.run
+    (path, function, line), doubts = _place(tested, target), []
     if function:
-        keys = list(keys_of(path, function.qualified))
         tests = tested.users_of(path, function)
+        runs_at_import = key_of(path, function.qualified) in footprints.at_import
     else:
-        keys = [key for key in {*recorded.names, *recorded.at_import} if file_of(key) == path]
-        tests = {test for key in keys for test in recorded.users_of(key)}
+        tests = footprints.users_of_file(path)
+        runs_at_import = any(file_of(name) == path for name in footprints.at_import)
     if function and line >= function.body:
+        if not statement_at(tested.snapshot.source(path), line):
+            raise GreenloopError(f"Line {line} of {path} is no statement. Name one that can run.")
         traced = await tested.lines_run(sorted(filter(tested.can_trace, tests)), (path,))
         if untraced := sorted(tests - traced.keys()):
             doubts.append(f"These run its function, but could not be traced: {some(untraced)}.")
-        span = _statement_at(tested, path, line)
-        tests = {test for test, ran in traced.items() if not ran.get(path, set()).isdisjoint(span)}
+        tests = set(tests_that_ran(traced, tested.snapshot, path, line))
     elif line and not function:
         doubts.append("That line is in no function, so these are the tests of the whole file.")
-    if not recorded.at_import.isdisjoint(keys):
+    if runs_at_import:
         doubts.append("Code there runs at import, so other tests may depend on it too.")
-    if unseen := recorded.opaque - tests:
-        doubts.append(f"The programs started by {count(len(unseen), 'other test')} may run it.")
-    if errors := list(tested.known.run.errors):
+    if unrecorded := footprints.unrecorded:
+        doubts.append(
+            f"{count(len(unrecorded), 'other test')} may run it, and are not recorded yet."
+        )
+    if errors := list(run.errors):
         doubts.append(f"The tests of {some(errors)} cannot be collected, so they are not counted.")
-    run = tested.known.run
     ordered = sorted(tests, key=lambda test: (test not in run.failures, test))
     return Reach(target, {test: run.status(test) or "" for test in ordered}, doubts)
 
 
-def _place(tested: Tested, target: str) -> tuple[str, Function | None, int]:
+def _place(tested: Tested, target: str) -> tuple[str, Definition | None, int]:
     snapshot, parts = tested.snapshot, _TARGET.fullmatch(target)
     assert parts is not None
     path = parts["path"]
@@ -100,15 +103,3 @@ def _place(tested: Tested, target: str) -> tuple[str, Function | None, int]:
     if parts["line"] and not 0 < line <= len(lines_of(source)):
         raise GreenloopError(f"{path} has no line {line}. Its lines count from 1.")
     return path, next((each for each in defined if each.first <= line <= each.last), None), line
-
-
-def _statement_at(tested: Tested, path: str, line: int) -> range:
-    """Python reports only some lines of a statement that spans several."""
-    spans = (
-        span
-        for _, node in function_nodes(parse(source_of(tested.snapshot.read(path))))
-        for span in statements_in(node)
-    )
-    if span := next((span for span in spans if line in span), None):
-        return span
-    raise GreenloopError(f"Line {line} of {path} is no statement. Name one that can run.")

@@ -1,0 +1,85 @@
+"""Runs some tests of a check, in a warm process if there is one, and takes in their results."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from greenloop.checking.events import Emit, TestEnded, TestFailed, TestIsSlow
+from greenloop.checking.results import Progress, Results
+from greenloop.core.findings import Finding
+from greenloop.runner.ids import file_of
+from greenloop.runner.requests import SomeTests
+from greenloop.runner.results import Strategy, TestResult, TestRun
+from greenloop.runner.runner import Runner
+from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.snapshot import Snapshot
+
+_IN_ORDER = 60  # So many run out of pytest's order. More would set up fixtures again and again.
+_SHARED_SECONDS = 3  # Tests that take longer are worth spreading over `workers` processes.
+
+
+@dataclass(frozen=True)
+class LikelyRun:
+    runner: Runner
+    results: Results
+    progress: Progress
+    snapshot: Snapshot
+    emit: Emit
+    puts_off_slow_tests: bool
+
+    async def run(self, request: SomeTests) -> None:
+        known = self.results.run.results
+        self.runner.expected = TestRun(results={t: known[t] for t in request.tests if t in known})
+        shares = (replace(request, tests=tests) for tests in self._shares(request.tests))
+        whole = TestRun()
+        for run in await asyncio.gather(*map(self._run_share, shares)):
+            whole = whole.joined_with(run)
+            self.progress.strategies.add(run.strategy)
+        self.results.take_the_rest_of(whole, request.tests)
+        self.progress.leaks |= whole.leaks
+
+    def _shares(self, tests: Sequence[str]) -> list[Sequence[str]]:
+        """One for each worker. A file's tests stay together, since they share its fixtures."""
+        workers, footprints = (
+            self.runner.environment.launch.settings.workers,
+            self.results.footprints,
+        )
+        each_test = (test for name in tests for test in footprints.tests_in(name) or [name])
+        if workers == 1 or sum(footprints[test].seconds for test in each_test) < _SHARED_SECONDS:
+            return [tests]
+        numbers = {path: n % workers for n, path in enumerate(dict.fromkeys(map(file_of, tests)))}
+        return [[t for t in tests if numbers[file_of(t)] == n] for n in set(numbers.values())]
+
+    async def _run_share(self, request: SomeTests) -> TestRun:
+        results, failures = self.results, dict[str, Finding]()
+
+        def on_failure(finding: Finding) -> None:
+            failures[finding.id] = finding
+            self.emit(TestFailed(finding, self.snapshot))
+
+        def on_result(result: TestResult) -> None:
+            self.progress.ran[result.test] = result.status
+            results.footprints.record(result)
+            results.take_result(result, failures.get(result.test))
+            self.emit(TestEnded(result))
+
+        supervision = Supervision(
+            on_failure=on_failure,
+            on_result=on_result,
+            on_slow=lambda finding: self.emit(TestFailed(finding, self.snapshot)),
+            on_long=lambda test: self.emit(TestIsSlow(test)),
+            defer_after=self._defer_after if self.puts_off_slow_tests else None,
+        )
+        request = replace(request, first=_IN_ORDER).alone()
+        run = await self.runner.run(self.snapshot, request, Strategy.REDEFINED, supervision)
+        results.take_collection(run, run.collected_files)
+        results.footprints.record_imports(run.imports, are_all=False)
+        return run
+
+    def _defer_after(self, test: str) -> float:
+        """A test that takes far longer than usual is put off, so that it holds no other back."""
+        footprints = self.results.footprints
+        if test in footprints.unrecorded or test not in footprints.tests:
+            return math.inf
+        return 0.2 + 5 * footprints[test].seconds + 2 * footprints[test].setup

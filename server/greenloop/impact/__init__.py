@@ -1,1 +1,0 @@
-"""Which tests a change can affect, and in what order they should run."""

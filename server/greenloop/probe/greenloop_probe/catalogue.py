@@ -1,0 +1,95 @@
+"""Test ids as the workspace spells them, and choosing tests by them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import pytest
+
+from greenloop_probe.redirect import ORIGIN, SANDBOX
+
+_SANDBOX_IN_AN_ID = SANDBOX.encode("unicode_escape").decode()
+_ORIGIN_IN_AN_ID = ORIGIN.encode("unicode_escape").decode()
+
+
+class Names:
+    """pytest's ids are relative to its rootdir; ours are relative to the workspace."""
+
+    def __init__(self, rootdir: os.PathLike[str]) -> None:
+        prefix = os.path.relpath(rootdir, SANDBOX).replace(os.sep, "/")
+        self._prefix = "" if prefix == "." or prefix.startswith("..") else prefix + "/"
+        # pytest's settings may lie above the workspace.
+        below = os.path.relpath(SANDBOX, rootdir).replace(os.sep, "/")
+        self._surplus = below + "/" if prefix.startswith("..") else ""
+
+    def __call__(self, nodeid: str) -> str:
+        # A parameter may hold a path, which must not differ from one sandbox to the next.
+        name = nodeid.replace(_SANDBOX_IN_AN_ID, _ORIGIN_IN_AN_ID) if SANDBOX else nodeid
+        return (
+            (self._prefix + name.removeprefix(self._surplus))
+            .encode("utf-8", "backslashreplace")
+            .decode()
+        )
+
+
+def family(test: str) -> str:
+    """The id without its parameters. A path may hold brackets, and parameters may hold `::`."""
+    path, separator, rest = test.partition("::")
+    return path + separator + rest.partition("[")[0]
+
+
+class Catalogue:
+    def __init__(self, items: Sequence[pytest.Item], names: Names) -> None:
+        self._items, self._names = list(items), names
+        self.ids = [names(item.nodeid) for item in items]
+        self._exact: dict[str, list[int]] = {}
+        self._within: dict[str, list[int]] = {}
+
+    def prepare(self) -> None:
+        """Makes the index, which a whole run does without. Forks share the one that they find."""
+        if not self._exact:
+            self._index(0)
+
+    def _index(self, start: int) -> None:
+        for index in range(start, len(self.ids)):
+            test = self.ids[index]
+            self._exact.setdefault(test, []).append(index)
+            parts = family(test).split("::")
+            for depth in range(1, len(parts) + 1):
+                self._within.setdefault("::".join(parts[:depth]), []).append(index)
+
+    def has(self, path: str) -> bool:
+        return path in self._within
+
+    def replace_files(self, paths: Sequence[str], items: Sequence[pytest.Item]) -> list[str]:
+        """These files now hold these tests. Returns their ids."""
+        for path in paths:
+            for index in self._within.pop(path, ()):
+                self._exact.pop(self.ids[index], None)
+                parts = family(self.ids[index]).split("::")
+                for depth in range(2, len(parts) + 1):
+                    self._within.pop("::".join(parts[:depth]), None)
+        start = len(self.ids)
+        self._items += items
+        self.ids += [self._names(item.nodeid) for item in items]
+        self._index(start)
+        return self.ids[start:]
+
+    def choose(
+        self, wanted: list[str] | None, done: Sequence[str], first: int
+    ) -> list[pytest.Item]:
+        """The first few keep the order in which they were named; the rest keep pytest's.
+
+        A name may be a test, a function, a class or a file. A test that is not there stands for
+        all of its function's parameters, because some ids differ from run to run.
+        """
+        if wanted is None or "." in wanted:
+            order = list(range(len(self.ids)))
+        else:
+            self.prepare()
+            found = [self._exact.get(w) or self._within.get(family(w), []) for w in wanted]
+            order = [index for each in found[:first] for index in each]
+            order += sorted(index for each in found[first:] for index in each)
+        skipped = set(done)
+        return [self._items[i] for i in dict.fromkeys(order) if self.ids[i] not in skipped]

@@ -1,0 +1,135 @@
+"""For each test, the project's functions that it entered and the files that it read."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence, Set
+from typing import Any, NamedTuple, Self
+
+from greenloop.runner.ids import file_of
+from greenloop.runner.messages import Touched
+from greenloop.runner.results import TestResult
+
+
+class Footprint(NamedTuple):
+    seconds: float = 0.01  # What the test takes when it passes.
+    setup: float = 0  # What its shared fixtures take, once.
+    names: tuple[str, ...] = ()  # Functions, as path::name, and files.
+
+
+class Footprints:
+    """They may be out of date, or of another branch, since they only decide what runs first."""
+
+    def __init__(self) -> None:
+        self._tests: dict[str, Footprint] = {}  # In the order of collection.
+        self._by_file: dict[str, dict[str, None]] = {}
+        self._users: dict[str, set[str]] = defaultdict(set)
+        self._names_in: dict[str, set[str]] = defaultdict(set)
+        self.at_import: set[str] = set()  # What has run, or was read, before any test.
+        self.unrecorded: set[str] = set()  # These have been collected, but never observed.
+        self.outdated: set[str] = set()  # These were likely after an edit, and have not run since.
+        self.seconds = 0.0  # About what the whole suite takes.
+        self.tests, self.test_files = self._tests.keys(), self._by_file.keys()
+        self.files = self._names_in.keys()  # All that a test or an import has touched.
+
+    def __getitem__(self, test: str) -> Footprint:
+        return self._tests.get(test) or Footprint()
+
+    @property
+    def needs_recording(self) -> bool:
+        """Whether so many are missing or out of date that the next whole run should be observed."""
+        return 10 * len(self.unrecorded | self.outdated) >= len(self._tests)
+
+    def tests_in(self, path: str) -> Collection[str]:
+        return self._by_file.get(path, ())
+
+    def users_of(self, name: str) -> Set[str]:
+        return self._users.get(name, frozenset())
+
+    def users_of_file(self, path: str) -> set[str]:
+        return set().union(*map(self.users_of, self._names_in.get(path, ())))
+
+    def record(self, result: TestResult) -> None:
+        earlier, touched = self[result.test], result.touched or Touched()
+        names, seconds = {*touched.functions, *touched.reads}, result.seconds
+        if result.status != "passed":  # It has stopped early, so it ran less than it depends on.
+            names.update(earlier.names)
+            seconds = min(max(seconds, earlier.seconds), 1 + earlier.seconds)
+        self._put(result.test, Footprint(seconds, result.setup, tuple(map(sys.intern, names))))
+        self.unrecorded.discard(result.test)
+        self.outdated.discard(result.test)
+
+    def record_imports(self, imports: Touched, are_all: bool) -> None:
+        if are_all:
+            self.at_import.clear()
+        self._add_imports((*imports.functions, *imports.reads))
+
+    def _add_imports(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.at_import.add(name)
+            self._names_in[file_of(name)].add(name)
+
+    def record_collection(self, tests: Sequence[str], files: Collection[str] | None) -> list[str]:
+        """These files, or else all, hold just these tests. Returns those that are gone."""
+        known = self._tests if files is None else [t for f in files for t in self.tests_in(f)]
+        present = set(tests)
+        gone = [test for test in known if test not in present]
+        for test in gone:
+            self.forget(test)
+        for test in tests:
+            if test not in self._tests:
+                self._put(test, Footprint())
+                self.unrecorded.add(test)
+        return gone
+
+    def forget(self, test: str) -> None:
+        self._put(test, Footprint(seconds=0))
+        del self._tests[test], self._by_file[file_of(test)][test]
+        if not self._by_file[file_of(test)]:
+            del self._by_file[file_of(test)]
+        self.unrecorded.discard(test)
+        self.outdated.discard(test)
+
+    def _put(self, test: str, footprint: Footprint) -> None:
+        old, new = set(self[test].names), set(footprint.names)
+        for name in old - new:
+            self._users[name].discard(test)
+        for name in new - old:
+            if name not in self._users:
+                self._names_in[file_of(name)].add(name)
+            self._users[name].add(test)
+        self.seconds += footprint.seconds - (self[test].seconds if test in self._tests else 0)
+        self._tests[test] = footprint
+        self._by_file.setdefault(file_of(test), {})[test] = None
+
+    def copy_for_storing(self) -> "StoredFootprints":
+        sets = self.at_import, self.unrecorded, self.outdated
+        return StoredFootprints(dict(self._tests), *map(list, sets))
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        new, names = cls(), [sys.intern(name) for name in data["names"]]
+        for test, (seconds, setup, numbers) in data["tests"].items():
+            touched = tuple(names[number] for number in numbers)
+            new._put(test, Footprint(float(seconds), float(setup), touched))
+        new._add_imports(data["at_import"])
+        new.unrecorded.update(new.tests & set(data["unrecorded"]))
+        new.outdated.update(new.tests & set(data["outdated"]))
+        return new
+
+
+class StoredFootprints(NamedTuple):
+    """A copy that another thread can write while checks go on."""
+
+    tests: dict[str, Footprint]
+    at_import: list[str]
+    unrecorded: list[str]
+    outdated: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        """Each name is written once, and referred to by its number."""
+        numbers: dict[str, int] = {}
+        tests = {}
+        for test, (seconds, setup, names) in self.tests.items():
+            touched = [numbers.setdefault(name, len(numbers)) for name in names]
+            tests[test] = round(seconds, 5), round(setup, 5), touched
+        return {**self._asdict(), "tests": tests, "names": list(numbers)}

@@ -1,1 +1,0 @@
-"""Checks the user's own code: only what a change can affect, and in a warm process."""

@@ -1,0 +1,84 @@
+"""Traces values and coverage, and looks for hints, whenever the user is doing nothing else."""
+
+import asyncio
+import contextlib
+import logging
+
+from greenloop.checking.cancelling import cancel_once
+from greenloop.core.errors import GreenloopError
+from greenloop.session.chores.coverage import CoverageTracer
+from greenloop.session.chores.values import ValueTracer
+from greenloop.session.events import Emit
+from greenloop.session.state import State
+from greenloop.session.watcher import Watcher
+
+_FIRST_LOOK_SECONDS = (
+    3  # Coverage gets so long before the verdict is confirmed, and the rest after.
+)
+
+
+class Chores:
+    def __init__(self, state: State, emit: Emit, watcher: Watcher) -> None:
+        self._state, self._emit, self._watcher = state, emit, watcher
+        self._values, self._coverage = ValueTracer(state, emit), CoverageTracer(state, emit)
+        self._is_closed = False
+        self._hinted_at = ""  # The digest of the files for which hints were last sought.
+        self._task: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()  # Also those that are still winding up.
+
+    def start(self, delay: float = 0) -> None:
+        """Whatever was left unfinished is taken up again."""
+        self.stop()
+        if self._state.is_warm and self._state.checked and not self._is_closed:
+            self._task = asyncio.create_task(self._work(delay))
+            self._tasks.add(self._task)
+            self._task.add_done_callback(self._tasks.discard)
+
+    def stop(self) -> None:
+        cancel_once(self._task)
+
+    async def make_way(self) -> None:
+        """What their tests hold outside the sandbox must be freed before others need it."""
+        if self._tasks and (self._watcher.reaches_outside or self._is_closed):
+            self.stop()
+            await asyncio.wait(self._tasks)
+
+    async def close(self) -> None:
+        self._is_closed = True
+        await self.make_way()
+
+    async def _work(self, delay: float) -> None:
+        await asyncio.sleep(delay)
+        state = self._state
+        if state.running and self._watcher.reaches_outside:
+            return
+        is_confirming = bool(state.verdict and state.verdict.is_confirming)
+        try:
+            await self._trace(_FIRST_LOOK_SECONDS)
+            if not is_confirming and not state.running:
+                await self._hint()
+                await self._trace(None)
+        except (GreenloopError, OSError) as error:  # The next check will meet it, and report it.
+            logging.getLogger(__name__).info("a chore has failed: %s", error)
+
+    async def _trace(self, seconds: float | None) -> None:
+        async with self._watcher.driver.borrow() as tested:
+            if tested:
+                await self._values.trace(tested)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await self._coverage.trace(tested)
+
+    async def _hint(self) -> None:
+        """While a test fails, the user has been told something more pressing."""
+        state, settings, setup = self._state, self._state.settings, self._watcher.setup
+        is_green = bool(state.verdict and state.verdict.settled and not state.failing)
+        if not (is_green and settings.behaviour_hints and settings.behaviour_seconds > 0):
+            return
+        async with self._watcher.driver.borrow() as tested:
+            pass  # The comparison has sandboxes of its own, so no save has to wait for it.
+        if setup and tested and tested.snapshot.digest != self._hinted_at:
+            from greenloop.session.chores import hints  # A check must not wait for this import.
+
+            self._emit(await hints.differences_since_the_commit(setup, tested))
+            self._hinted_at = tested.snapshot.digest

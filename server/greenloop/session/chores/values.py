@@ -1,0 +1,92 @@
+"""Traces the values of the failing tests, and of a test or a line that the user names."""
+
+from greenloop.checking.tested import Tested
+from greenloop.core.errors import Problem
+from greenloop.core.findings import group_by_cause
+from greenloop.runner.ids import covers
+from greenloop.runner.lines import tests_that_ran
+from greenloop.runner.messages import TracedCall
+from greenloop.session.events import Emit, ValuesSeen, ValuesWanted, Warned
+from greenloop.session.state import State
+from greenloop.source.outline import function_at
+from greenloop.workspace.diffs import line_mapper
+
+_MOST_TESTS = 10
+
+
+class ValueTracer:
+    def __init__(self, state: State, emit: Emit) -> None:
+        self._state, self._emit = state, emit
+        self._shown_for: object = None
+
+    async def trace(self, tested: Tested) -> None:
+        state, wanted = self._state, self._state.values_wanted
+        failing = self._failing(tested)
+        inputs = tested.snapshot.digest, wanted, failing
+        if not state.editor_shows.values or (state.values and inputs == self._shown_for):
+            return
+        place = _place_now(wanted, tested)
+        if place:
+            tests = await self._one_that_runs(tested, *place)
+        else:
+            known = filter(
+                tested.can_trace, tested.results.footprints.tests if wanted.tests else ()
+            )
+            named = (test for test in known if any(covers(name, test) for name in wanted.tests))
+            tests = tested.telling_first(named)[:_MOST_TESTS]
+        calls = await calls_of(tested, list(dict.fromkeys([*tests, *failing])), place)
+        if wanted == state.values_wanted:
+            self._shown_for = inputs
+            self._emit(ValuesSeen(tested.snapshot, calls))
+
+    def _failing(self, tested: Tested) -> list[str]:
+        """The first of each cause, and then those that the user has in front of them."""
+        if not self._state.settings.show_values:
+            return []
+        failures = [f for f in tested.results.run.failures.values() if tested.can_trace(f.id)]
+        failures.sort(key=lambda each: (each.path not in self._state.buffers, each.path, each.line))
+        firsts = [cause[0] for cause in group_by_cause(failures)]
+        in_view = [each for each in failures if each.path in self._state.buffers]
+        return list(dict.fromkeys(each.id for each in (*firsts, *in_view)))[:_MOST_TESTS]
+
+    async def _one_that_runs(self, tested: Tested, path: str, line: int) -> list[str]:
+        function = function_at(tested.snapshot.source(path), path, line)
+        users = tested.users_of(path, function) if function else ()
+        tests = tested.telling_first(filter(tested.can_trace, users))
+        if function and line < function.body:
+            tests, line = tests[:1], 0
+        reaching: list[str] = []
+        batch = _MOST_TESTS
+        while tests and not reaching:
+            traced = await tested.lines_run(tests[:batch], (path,))
+            reaching = tests_that_ran(traced, tested.snapshot, path, line) if line else [*traced]
+            tests, batch = tests[batch:], 4 * batch
+        if not reaching:
+            place = f"{path}:{line or (function and function.first)}"
+            self._emit(Warned(Problem(f"No test runs {place} in a function, so it has no values.")))
+        return tested.telling_first(reaching)[:1]
+
+
+def _place_now(wanted: ValuesWanted, tested: Tested) -> tuple[str, int] | None:
+    if not wanted.path:
+        return None
+    line = line_mapper(wanted.text, tested.snapshot.source(wanted.path))(wanted.line)
+    return (wanted.path, line) if line else None
+
+
+async def calls_of(
+    tested: Tested, tests: list[str], place: tuple[str, int] | None
+) -> list[tuple[str, TracedCall]]:
+    """A function that several of the tests run shows the values of the first."""
+    results = (await tested.inspect(tests, place)).results if tests else {}
+    # If a test ends otherwise under the inspector, these are not the values of its result.
+    by_test = {test: each.values for test, each in results.items() if tested.ends_as_known(each)}
+    calls: list[tuple[str, TracedCall]] = []
+    taken: set[tuple[str, int]] = set()
+    for test in tests:
+        for call in by_test.get(test, ()):
+            lines = {(call.path, line) for line in call.lines}
+            if taken.isdisjoint(lines):
+                calls.append((test, call))
+        taken.update((call.path, line) for _, call in calls for line in call.lines)
+    return calls

@@ -1,0 +1,206 @@
+"""Decides when to check, and on what: turns saves and outside changes into few checks."""
+
+import asyncio
+import posixpath
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+
+from greenloop.checkers.checker_set import CheckerSet
+from greenloop.checkers.discovery import DECIDING_FILES
+from greenloop.checking.driver import Driver
+from greenloop.checking.state import CheckRequest
+from greenloop.checking.subject import Subject
+from greenloop.checking.tester import Tester, Use
+from greenloop.grants import last_change
+from greenloop.runner.confinement import confinement
+from greenloop.runner.interpreter import ENVIRONMENTS
+from greenloop.runner.launch import Setup
+from greenloop.runner.rights import Code, rights_of
+from greenloop.runner.subprojects import PROJECT_FILES
+from greenloop.session.events import Emit, FilesSeen
+from greenloop.session.files import Files
+from greenloop.session.project import Project
+from greenloop.session.state import State
+from greenloop.source.outline import outline
+from greenloop.workspace.snapshot import Snapshot
+
+_SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
+
+
+def _is_setup_file(path: str) -> bool:
+    return posixpath.basename(path) in _SETUP_FILES
+
+
+class Watcher:
+    def __init__(self, project: Project, state: State, emit: Emit, live: bool) -> None:
+        self._project, self._state, self._emit, self._live = project, state, emit, live
+        self.driver = Driver(self, emit, live)
+        self.wait_for_cancelled_runs: Callable[[], Awaitable[None]] | None = None
+        self.stop_chores: Callable[[], Awaitable[None]] | None = None
+        self._files = Files(project, state, emit)
+        self._setup: tuple[Setup, CheckerSet] | None = None
+        self._setup_is_stale, self._grants_changed_at = False, 0
+        self._testers: dict[str, Tester] = {}  # By marker expression.
+        self._gone: set[str] = set()  # The files that have been deleted while it watched.
+        self._start_at = 0.0  # The next check waits until then, for more saves to come.
+        self._watching: asyncio.Task[None] | None = None
+
+    @property
+    def setup(self) -> Setup | None:
+        return self._setup[0] if self._setup else None
+
+    @property
+    def reaches_outside(self) -> bool:
+        settings = self.setup.settings if self.setup else self._state.settings
+        return rights_of(Code.SAVED, settings, confinement().why_not).reaches_outside
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self._state.running)
+
+    def saved(self, paths: Iterable[str], delay: float = 0) -> None:
+        self._files.expect(paths)
+        self._request(CheckRequest(), delay)
+
+    def check_unasked(self, is_final: bool) -> None:
+        """As for a save: confined, without the slow checkers, and within `save_markers`."""
+        self._request(CheckRequest(is_final=is_final))
+
+    def check(self, forgets: bool, names: Sequence[str], is_quick: bool) -> str:
+        waiting = self.driver.check
+        if waiting.request and waiting.request.is_a_command and waiting.is_awaited:
+            self.driver.cancel()
+        self._files.pending = None
+        request = CheckRequest(
+            is_a_command=True,
+            names=tuple(names),
+            forgets=forgets,
+            is_quick=is_quick,
+            is_final=not (self._live or is_quick or names),
+        )
+        self._request(request)
+        return request.id
+
+    def _request(self, request: CheckRequest, delay: float = 0) -> None:
+        self._start_at = asyncio.get_running_loop().time() + delay
+        self.driver.request(request)
+        self.watch_the_disk()
+
+    def watch_the_disk(self) -> None:
+        if self._live and self._watching is None:
+            self._watching = asyncio.create_task(self._files.watch(self._disk_changed))
+
+    def read_ahead(self, path: str) -> None:
+        """The user has this file open, so do now the parsing that its save would wait for."""
+        if (seen := self._files.seen) and path.endswith(".py"):
+            loop = asyncio.get_running_loop()
+            loop.run_in_executor(None, lambda: outline(seen.source(path), path))
+
+    def note_an_error(self) -> None:
+        """The remedy may be another interpreter, so the next check looks again."""
+        self._setup_is_stale = True
+
+    def settings_changed(self) -> None:
+        self._setup_is_stale = True
+
+    def rests_on_unsaved(self, path: str) -> bool:
+        return path in self._files.unsaved
+
+    async def make_way(self) -> None:
+        """For a proof that is about to start: stops confirming, and lends it what checks know."""
+        await self.driver.make_way()
+        if self.stop_chores:
+            await self.stop_chores()
+        await self.store()
+
+    async def store(self) -> None:
+        for tester in list(self._testers.values()):
+            await tester.store()
+
+    async def prepare(self, request: CheckRequest) -> Subject:
+        if (delay := self._start_at - asyncio.get_running_loop().time()) > 0:
+            await asyncio.sleep(delay)
+        if self.wait_for_cancelled_runs:
+            await self.wait_for_cancelled_runs()
+        files = self._files
+        changed, earlier = files.pending, files.seen
+        snapshot = await files.take_snapshot()
+        if earlier:
+            differing = snapshot.entries.differences(earlier.entries)
+            self._gone.update(path for path in differing if path not in snapshot.entries)
+            if request.is_quick:  # The set-up is taken to stand, unless one of its files differs.
+                changed = differing
+        self._setup_is_stale |= changed is None or any(map(_is_setup_file, changed))
+        self._setup_is_stale |= self._grants_changed_at != last_change()
+        self._emit(FilesSeen(snapshot.digest))
+        if self._setup is None or self._setup_is_stale:
+            is_typed = request.is_a_command and not self._live
+            self._setup = await self._set_up(snapshot, Code.TYPED if is_typed else Code.SAVED)
+        setup, checkers = self._setup
+        if files.unsaved and self.reaches_outside:  # Unsaved text never does.
+            snapshot = files.leave_out_unsaved()
+        markers = "" if request.is_a_command else setup.settings.save_markers
+        if markers not in self._testers:
+            use = Use.SAVES if self._live else Use.ONCE
+            self._testers[markers] = Tester(setup, markers, use, self._emit)
+        tester = self._testers[markers]
+        texts = files.unsaved, files.left_out
+        return Subject(request, snapshot, setup, tester, checkers, *texts, self._gone)
+
+    async def _set_up(self, snapshot: Snapshot, code: Code) -> tuple[Setup, CheckerSet]:
+        self._grants_changed_at = last_change()
+        setup = replace(await self._project.setup(self._project.settings(), snapshot), code=code)
+        if self._setup is None or self._setup[0] != setup:
+            await self.driver.forget_the_setup()
+            await self._tear_down()
+            self._setup = setup, CheckerSet(setup, for_patches=False, warm=self._live)
+        await self._setup[1].discover(snapshot)
+        self._setup_is_stale = False
+        return self._setup
+
+    async def look_at_the_disk(self) -> None:
+        await self._disk_changed(None)
+
+    async def _disk_changed(self, paths: set[str] | None) -> None:
+        """The editor's own saves arrive here too, and by then they have been checked."""
+        files = self._files
+        news = await files.look_again(paths)
+        if news is None:
+            files.expect(paths or ())
+            return
+        now, moved = news
+        if self.driver.check.is_awaited and files.pending:
+            moved -= files.pending
+        seen = files.seen.entries if files.seen else now.entries
+        moved = {p for p in moved if (p in now.entries) != (p in seen) or self._may_matter(p)}
+        if moved and self._state.checks_on_save:
+            self.saved(moved)
+        elif moved:
+            self._emit(FilesSeen(now.digest))
+
+    def _may_matter(self, path: str) -> bool:
+        """An ignored file that changes, and that no test is known to read, is most likely a log."""
+        tree, setup = self._project.tree, self.setup
+        if path.endswith((".py", ".so", ".pyd", ".dylib", ".env")) or _is_setup_file(path):
+            return True
+        if not tree.is_ignored(path) or setup is None:
+            return True
+        if setup.settings.env_file and tree.root / setup.settings.env_file == tree.root / path:
+            return True
+        return any(path in each.results.footprints.files for each in self._testers.values())
+
+    async def _tear_down(self) -> None:
+        while self._testers:
+            await self._testers.popitem()[1].close()
+        setup, self._setup = self._setup, None
+        if setup:
+            await setup[1].close()
+
+    async def close(self) -> None:
+        self._files.close()
+        await self.driver.close()
+        if self._watching:
+            await asyncio.gather(self._watching, return_exceptions=True)
+        if self.stop_chores:
+            await self.stop_chores()
+        await self._tear_down()
