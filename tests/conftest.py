@@ -1,11 +1,11 @@
 import json
 import os
-import sys
-from pathlib import Path
 
 import pytest
+import tomlkit
 from hypothesis import settings
 
+from support import environment
 from support.editor import open_editor
 from support.projects import Sample
 from support.servers import local_servers
@@ -15,8 +15,21 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, help="give each randomised test so many seeds")
+
+
+def pytest_generate_tests(metafunc):
+    if mark := metafunc.definition.get_closest_marker("seeds"):
+        metafunc.parametrize("seed", range(metafunc.config.getoption("seeds") or mark.args[0]))
+
+
+def pytest_configure():
+    environment.build()  # Before any worker starts, so they find it built.
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(request, tmp_path, monkeypatch):
     """Every test has a greenloop home of its own, and no key or endpoint of the developer's."""
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "AWS_", "GREENLOOP_", "PYTEST_", "CONDA_", "GIT_")):
@@ -25,14 +38,12 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     folder = tmp_path / "home"
     folder.mkdir()
-    # Comparing behaviour adds seconds to every proof, so a test that is about it turns it on.
-    (folder / "config.toml").write_text("behaviour_seconds = 0\n")
+    if mark := request.node.get_closest_marker("settings"):
+        (folder / "config.toml").write_text(tomlkit.dumps(mark.kwargs))
     monkeypatch.setenv("GREENLOOP_HOME", str(folder))
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "profiles"))
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    # The samples use our own environment, whose plugins would triple the cost of each start.
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("VIRTUAL_ENV", str(environment.ENVIRONMENT))
+    monkeypatch.setenv("PATH", f"{environment.PROGRAMS}{os.pathsep}{os.environ['PATH']}")
     return folder
 
 

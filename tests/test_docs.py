@@ -33,15 +33,17 @@ def test_the_python_names_on_the_page_exist():
     shown = {*re.findall(r"greenloop\.(\w+)", section), *re.findall(r"`([A-Z]\w+)`", section)}
     assert shown and shown <= set(greenloop.__all__)
     members = {*inspect.signature(greenloop.run).parameters, *dir(greenloop.RunState())}
-    assert set(re.findall(r"`([a-z_]+)`", section)) - members <= {"error"}
+    members |= {*greenloop.Brief.model_fields, *greenloop.Executor.__annotations__}
+    assert set(re.findall(r"`([a-z_]+)`", section)) - members <= {"error", "root"}
 
 
 def test_the_editors_commands_and_their_arguments_are_those_of_the_page():
     page = (ROOT / "docs" / "protocol.md").read_text("utf-8")
     rows = dict(re.findall(r"^\| `greenloop\.(\w+)` \|(.*?)\|", page, re.MULTILINE))
     assert rows.keys() == set(COMMANDS)
-    arguments = set(re.findall(r"`(\w+)`", "".join(rows.values())))
-    assert arguments | {"uri", "turn"} == Arguments.model_fields.keys()
+    assert Arguments.model_fields.keys() <= set(re.findall(r"`(\w+)`", page))
+    taken = re.findall(r"Takes ([^.]*)", "".join(rows.values()))
+    assert set(re.findall(r"`([a-z_]+)`", "".join(taken))) <= Arguments.model_fields.keys()
 
 
 def test_links_lead_somewhere():

@@ -6,9 +6,17 @@ import sys
 
 import pytest
 
-from support.projects import GREENLOOP
 from support.standin import DONE, edit
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
+IMPATIENT = """
+from greenloop.agents.claude import gateway
+from greenloop.cli.main import main
+
+gateway.SILENT_SECONDS = 1
+main()
+"""
 FIX = ("fix", "--executor", "claude")
 
 
@@ -59,7 +67,8 @@ def test_a_cloud_serves_the_model(provider, name, fixing, model, home, monkeypat
         monkeypatch.setenv(variable, value)
     settings = {"provider": provider, "base_url": model.url, "models": [name]}
     lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]
-    (home / "config.toml").write_text("".join(lines))
+    with (home / "config.toml").open("a") as config:
+        config.writelines(lines)
 
     result = fixing.ask(*FIX)
 
@@ -95,11 +104,13 @@ def test_a_proxy_without_its_package_says_what_to_install(sample, model, tmp_pat
 def test_a_silent_service_is_named_and_cancelling_keeps_the_edits(sample, model):
     model.script(executor=[edit("ages.py", "age > 18", "age >= 18"), {"hang": True}, DONE])
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*GREENLOOP, *FIX], cwd=sample.ages().root, **pipes) as process:
+    command = [sys.executable, "-c", IMPATIENT, *FIX]
+    with subprocess.Popen(command, cwd=sample.ages().root, **pipes) as process:
+        assert model.hanging.wait(90)
         said = next(line for line in process.stderr if "sent nothing" in line)
         process.terminate()
         process.communicate()
-    assert "127.0.0.1 has sent nothing for 20 s" in said
+    assert "127.0.0.1 has sent nothing for 1 s" in said
     sample.replace("ages.py", "def is", "# The user's own line.\ndef is")
 
     result = sample.ask("resume", "--apply")

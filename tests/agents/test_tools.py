@@ -85,12 +85,12 @@ def test_a_snippet_sees_the_edits_and_reaches_nothing_else(sample, use, model):
 
 
 @confined
-def test_a_snippet_that_hangs_is_stopped(use, home):
-    (home / "config.toml").write_text("test_timeout = 8")
+@pytest.mark.settings(test_timeout=3)
+def test_a_snippet_that_hangs_is_stopped(use):
     (answer,) = use(
         call("run_python", code="print('begun'); import threading as t; t.Event().wait()")
     )
-    assert answer == "begun\nIt was stopped after 8 s."
+    assert answer == "begun\nIt was stopped after 3 s."
 
 
 def test_searching_by_text_by_expression_and_by_name(sample, use):
@@ -152,8 +152,8 @@ def test_the_checkers_show_what_the_edits_add(sample, use):
 
 
 @confined
-def test_comparing_behaviour(use, home):
-    (home / "config.toml").write_text("behaviour_seconds = 60")
+@pytest.mark.settings(behaviour_seconds=60)
+def test_comparing_behaviour(use):
     early, _, found = use(
         call("compare_behaviour"),
         edit("ages.py", ">= 18", "in (18, 40)"),
@@ -163,6 +163,7 @@ def test_comparing_behaviour(use, home):
     assert "was True, is now False" in found
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_a_rename_and_a_move_keep_line_ends_encodings_and_modes(sample, use):
     script = "# coding: latin-1\r\n# \xe9 is_adult, is_adult_too\r\n".encode("latin-1")
     sample.write({"tool.py": script, "notes.md": "is_adult\n"})

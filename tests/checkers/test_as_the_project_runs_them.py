@@ -13,6 +13,8 @@ from greenloop.workspace.templates import templates_among
 from greenloop.workspace.tree import Tree
 from support.projects import GOOD
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 HOOKS = ".pre-commit-config.yaml"
 WORKFLOW = ".github/workflows/ci.yml"
 WRONG_TYPE = "SIZE: int = 'large'\n"
@@ -118,7 +120,6 @@ def test_ruff_has_the_projects_paths_and_options_until_they_change(sample):
     [
         ("ty", "scripts/lint.sh", "ty check app\n"),
         ("mypy", "Makefile", "types:\n\tmypy -p app\n"),
-        ("mypy", HOOKS, "repos:\n- repo: local\n  hooks:\n  - {id: a, entry: mypy, files: ^app/}"),
     ],
 )
 def test_a_type_checker_has_the_projects_paths(name, file, text, sample):

@@ -1,12 +1,14 @@
 """Any command as a check: real ruff and real pytest stand for the programs that people have."""
 
 import json
-import sys
 
 import pytest
 
+from support.environment import PYTHON
 from support.programs import use_agent
 from support.projects import BAD, GOOD, TESTS
+
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 LINTER = ["ruff", "check", "--isolated", "--no-cache", "--select=T201"]
 NOISY = "print('old')\n" + GOOD
@@ -25,24 +27,26 @@ def configure(sample, command, more="", **settings):
         ("sarif", ["--output-format=sarif", "--output-file={report}", "--exit-zero"]),
     ],
 )
-def test_its_findings_are_placed_and_compared(output, options, sample):
+def test_its_findings_are_placed(output, options, sample):
     odd = "--é $(touch x).py"
-    sample.ages(NOISY).write({odd: "x = 1\n"})
+    sample.ages(NOISY).write({odd: "x = 1\nprint(x)\n"})
     configure(sample, [*LINTER, *options, "{files}"], output=output, files=["*.py"])
-    (old,) = sample.ask("check")["findings"]
-    assert (old["source"], old["path"], old["line"], old["code"]) == ("own", "ages.py", 1, "T201")
+    found = {
+        (f["source"], f["path"], f["line"], f["code"]) for f in sample.ask("check")["findings"]
+    }
+    assert found == {("own", "ages.py", 1, "T201"), ("own", odd, 2, "T201")}
 
-    assert sample.verify({"ages.py": "# Ages.\n" + NOISY.replace(">= 18", "> 17")})["proof"][
-        "evidence"
-    ]
-    sample.write({odd: "x = 1\nprint(x)\n"})
-    assert (odd, 2) in [(each["path"], each["line"]) for each in sample.ask("check")["findings"]]
+
+def test_an_old_finding_of_its_may_move_and_a_new_one_fails_a_patch(sample):
+    configure(sample.ages(NOISY), [*LINTER, "--output-format=concise"])
+    moved = sample.verify({"ages.py": "# Ages.\n" + NOISY.replace(">= 18", "> 17")})
+    assert moved["outcome"] == "verified"
     worse = sample.verify({"ages.py": NOISY + "print('new')\n"})
     assert (worse["outcome"], worse["findings"][0]["line"]) == ("failed", 4)
 
 
 def junit(sample, source):
-    command = [sys.executable, "-m", "pytest", "--junitxml={report}"]
+    command = [PYTHON, "-m", "pytest", "--junitxml={report}"]
     return configure(sample.ages(source), command, "skip_checks = ['pytest']", output="junit")
 
 
@@ -83,9 +87,8 @@ def test_a_target_that_is_skipped_or_never_reached_is_not_fixed(sample, home):
     assert "now skipped or gone" in skipped["reason"]
 
 
-def test_a_flaky_junit_test_is_no_evidence(sample, home, tmp_path):
-    (home / "config.toml").write_text("confine = false\n")
-    counter = tmp_path / "runs"
+def test_a_flaky_junit_test_is_no_evidence(sample, outside):
+    counter = outside / "runs"
     flaky = f"""
 def test_by_turns():
     with open({str(counter)!r}, "a") as file:
@@ -111,7 +114,7 @@ def test_by_turns():
     ],
 )
 def test_one_that_gives_no_verdict_is_no_pass(script, settings, words, sample):
-    result = configure(sample.ages(GOOD), [sys.executable, "-c", script], **settings).ask("check")
+    result = configure(sample.ages(GOOD), [PYTHON, "-c", script], **settings).ask("check")
     assert result["outcome"] == "failed"
     assert words in result["findings"][0]["message"]
 
@@ -133,7 +136,7 @@ def test_a_wrong_setting_is_an_error_that_says_so(command, settings, words, samp
 
 def test_a_script_that_only_fails_or_passes_is_a_check_and_may_not_be_edited(sample, home):
     script = "import ages\nassert ages.is_adult(18)\n"
-    configure(sample.write({"ages.py": BAD, "smoke.py": script}), [sys.executable, "smoke.py"])
+    configure(sample.write({"ages.py": BAD, "smoke.py": script}), [PYTHON, "smoke.py"])
     script = "advance('smoke.py', '18', '19', '18')\nif number: edit('ages.py', '>', '>=')"
     use_agent(home, script)
     result = sample.ask("fix", "--executor", "mine")
@@ -151,7 +154,7 @@ def test_a_script_that_only_fails_or_passes_is_a_check_and_may_not_be_edited(sam
 )
 def test_a_doubtful_sarif_report_is_no_pass(sample, run):
     sample.ages(GOOD).write({"report.json": json.dumps({"runs": [run]})})
-    command = [sys.executable, "-c", "print(open('report.json').read())"]
+    command = [PYTHON, "-c", "print(open('report.json').read())"]
     result = configure(sample, command, output="sarif").ask("check")
     assert (result["outcome"], result["findings"][0]["source"]) == ("failed", "own")
 

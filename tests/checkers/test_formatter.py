@@ -1,7 +1,14 @@
 """The project's formatter runs on what a run changed, and only on that."""
 
+import os
+from types import SimpleNamespace
+
 import pytest
 
+from greenloop.checkers.formatter import formatted
+from greenloop.core.edits import Edit
+from greenloop.runner.interpreter import find_interpreter
+from greenloop.workspace.tree import Tree
 from support.programs import use_agent
 from support.projects import BAD
 
@@ -18,17 +25,22 @@ RUFF = "[tool.ruff.lint]\nselect = ['F']\n"
         ({"pyproject.toml": RUFF}, "", "\n", "age >= 18"),
         ({"pyproject.toml": RUFF}, UNTIDY, "\n", "age>=18"),
         ({}, "", "\n", "age>=18"),
-        (
-            {"pyproject.toml": "[tool.black]\n[tool.greenloop]\nformat = false\n"},
-            "",
-            "\n",
-            "age>=18",
-        ),
     ],
 )
-def test_only_the_changed_line_is_formatted(files, start, end, line, sample, home):
+async def test_only_the_changed_line_is_formatted(files, start, end, line, sample):
     source = (start + BAD + "\n\n" * bool(start) + start.lstrip("\ufeff")).replace("\n", end)
-    sample.ages(source.encode()).write(files)
+    before = Tree(sample.ages(source.encode()).write(files).root).snapshot()
+    python = await find_interpreter(sample.root, None)
+    launch = SimpleNamespace(interpreter=python, sandbox=sample.root, env=os.environ, wrapper=())
+    edit = Edit(path="ages.py", content=source.replace("age > 18", "age>=18").encode())
+    tidied = await formatted(launch, before, edit)
+    assert tidied.content.decode() == source.replace("age > 18", line)
+
+
+@pytest.mark.settings(behaviour_seconds=0)
+@pytest.mark.parametrize(("setting", "line"), [("", "age >= 18"), ("format = false", "age>=18")])
+def test_an_agents_edit_is_formatted_unless_that_is_turned_off(setting, line, sample, home):
+    sample.ages(UNTIDY + BAD).write({"pyproject.toml": "[tool.black]\n", "greenloop.toml": setting})
     use_agent(home, "edit('ages.py', 'age > 18', 'age>=18')")
     assert sample.ask("fix", "--executor", "mine", "--apply")["applied"]
-    assert sample.read("ages.py") == source.replace("age > 18", line)
+    assert sample.read("ages.py") == UNTIDY + BAD.replace("age > 18", line)

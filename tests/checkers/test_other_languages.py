@@ -3,6 +3,11 @@
 import json
 import shutil
 
+import pytest
+
+from greenloop.core.edits import Edit
+from greenloop.proof import guard
+from greenloop.workspace.tree import Tree
 from support.programs import TOOLS, need, put_on_path, use_agent
 
 GO = "package ages\n\nfunc IsAdult(age int) bool {\n\treturn age > 18\n}\n"
@@ -50,8 +55,6 @@ def test_go(sample, home, monkeypatch):
     assert "undefined: nothing" in result["attempts"][1]["reason"]
 
     assert sample.verify({source: GO.replace("age > 18", "18 < age")})["outcome"] == "unproven"
-    assert sample.verify({tests: GO_TESTS.replace("(18)", "(19)")})["outcome"] == "rejected"
-    assert sample.verify({source: GO.replace("> 18", ">= 18 //nolint")})["outcome"] == "rejected"
     leave = 'package ages\n\nimport "testing"\n\nfunc TestMain(m *testing.M) {}\n'
     assert sample.verify({"ages/main_test.go": leave})["outcome"] == "rejected"
 
@@ -77,8 +80,23 @@ def test_vitest_in_a_workspace_whose_package_is_linked(sample, monkeypatch):
     assert (fixed["outcome"], fixed["proof"]["fixed"]) == ("verified", ["ages.test.js::eighteen"])
     assert sample.verify({source: JS.replace("> 18", "> 16")})["outcome"] == "failed"
     assert sample.verify({source: JS.replace("> 18", "> (")})["outcome"] == "failed"
-    skipped = JS_TESTS.replace('test("eighteen"', 'test.skip("eighteen"')
-    assert sample.verify({"ages.test.js": skipped})["outcome"] == "rejected"
     excluded = "export default { test: { exclude: ['**'] } };\n"
     assert sample.verify({"vitest.config.js": excluded})["outcome"] == "rejected"
     assert sample.contents() == before
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("ages_test.go", GO_TESTS.replace("(18)", "(19)")),
+        ("ages.go", GO.replace("> 18", ">= 18 //nolint")),
+        ("ages.test.js", JS_TESTS.replace('test("eighteen"', 'test.skip("eighteen"')),
+    ],
+    ids=["an expectation", "a silencer", "a skip"],
+)
+def test_the_guard_objects_to(sample, path, text):
+    sample.write({"ages.go": GO, "ages_test.go": GO_TESTS, "ages.test.js": JS_TESTS})
+    base = Tree(sample.root).snapshot()
+    patch = base.patch([Edit(path=path, content=text.encode())])
+    (objection,) = guard.inspect(patch, guard.FileRoles(base)).objections
+    assert (objection.path, objection.needs_consent) == (path, True)

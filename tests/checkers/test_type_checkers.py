@@ -4,6 +4,8 @@ import pytest
 
 from support.programs import put_on_path, use_agent
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 SOURCE = """\
 def old() -> int:
     return "wrong from the start"
@@ -30,16 +32,18 @@ def sources(result):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_a_new_error_fails_a_patch_and_an_old_one_does_not(name, sample, home):
+def test_a_new_error_fails_a_patch_and_an_old_one_does_not(name, sample):
     sample.ages(SOURCE).write(CONFIGS[name])
-    assert sources(sample.ask("check")) == [(name, "ages.py", 2)]
-
     worse = sample.verify({"ages.py": WORSE})
     assert (worse["outcome"], sources(worse)) == ("failed", [(name, "ages.py", 6)])
     moved = sample.verify({"ages.py": "import os\n\n\n" + SOURCE.replace("age >= 18", "18 <= age")})
     assert moved["outcome"] == "verified"
     assert moved["proof"]["scope"].endswith(f"; {name}")
 
+
+def test_an_error_is_placed_and_its_going_is_evidence(sample, home):
+    sample.ages(SOURCE).write(CONFIGS["ty"])
+    assert sources(sample.ask("check")) == [("ty", "ages.py", 2)]
     use_agent(home, "advance('ages.py', '\"wrong from the start\"', 'None', '1')")
     fixed = sample.ask("fix", "--executor", "mine")
     assert [each["verdict"] for each in fixed["attempts"]] == ["failure", "success"]

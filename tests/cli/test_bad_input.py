@@ -122,7 +122,7 @@ def test_a_workspace_cannot_set_what_is_the_users_alone(sample):
 
 
 def test_a_projects_modules_never_run_inside_greenloop(sample):
-    assert sample.write({"statistics.py": "raise SystemExit(99)"}).cli("stats").status == 0
+    assert sample.write({"statistics.py": "raise SystemExit(99)"}).afresh().cli("stats").status == 0
 
 
 def test_a_plan_from_a_pipe_has_the_limit_of_a_file(sample):

@@ -2,7 +2,11 @@
 
 import os
 
+import pytest
+
 from support.projects import BAD, GOOD, TESTS, Sample
+
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 LAYOUT = {"pytest.ini": "[pytest]\npythonpath = .\n", "tests/test_ages.py": TESTS, "ages.py": GOOD}
 
@@ -31,8 +35,7 @@ def test_a_project_within_a_repository_keeps_its_place_in_it(sample):
     assert backend.ask("check")["summary"] == "No findings (all 4 tests)."
 
 
-def test_a_check_notices_another_value_of_a_variable(sample):
+def test_an_earlier_pass_does_not_stand_for_another_value_of_a_variable(sample):
     sample.ages("import os\n\ndef is_adult(age):\n    return age >= int(os.getenv('ADULT', 18))\n")
-    assert sample.ask("check", "--quick")["outcome"] == "passed"
-    assert sample.ask("check", "--quick", env=os.environ | {"UNREAD": "1"})["tests_run"] == 0
-    assert sample.ask("check", "--quick", env=os.environ | {"ADULT": "21"})["outcome"] == "failed"
+    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ask("check", env=os.environ | {"ADULT": "21"})["outcome"] == "failed"

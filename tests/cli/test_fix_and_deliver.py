@@ -9,9 +9,12 @@ import pytest
 from support.projects import BAD, FAILING, GOOD, GREENLOOP, Sample
 from support.standin import DONE, edit
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 TAIL = "\n\ndef other():\n    return 1\n"
 
 
+@pytest.mark.settings()
 def test_fix_changes_nothing_until_it_is_applied_and_undo_keeps_later_edits(sample):
     before = sample.ages(BAD + TAIL).commit_all().contents()
     ran = sample.cli("fix")

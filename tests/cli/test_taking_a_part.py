@@ -4,15 +4,16 @@ import pytest
 
 from support.projects import BAD, GOOD
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 GAP = "\n" * 8
 SOURCE = f"{BAD}{GAP}def unused():\n    return 1\n"
 CHANGED = f"{GOOD}{GAP}def unused():\n    return 2\n"
 
 
-@pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff", "\r\n")])
-def test_one_hunk_is_proven_applied_and_undone_alone(sample, start, end):
+def test_one_hunk_is_proven_applied_and_undone_alone(sample):
     def saved(text):
-        return start + text.replace("\n", end)
+        return "\ufeff" + text.replace("\n", "\r\n")
 
     sample.ages(saved(SOURCE).encode()).write({"notes.txt": "Old\n"})
     sample.commit_all().write({"ages.py": saved(CHANGED).encode(), "notes.txt": "New\n"})

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support.environment import PYTHON
 from support.programs import need
 from support.projects import FAILING, GOOD, Sample
 from support.standin import DONE, edit
@@ -215,7 +216,7 @@ def test_the_testing_view_the_gutter_and_a_noisy_failure(workbench, sample, tmp_
     """
     sample.write({"ages.py": source, "test_ages.py": tests})
     workbench.put_a_server_on_the_path()
-    workbench.add_python_extension(sys.executable)
+    workbench.add_python_extension(PYTHON)
     workbench.add_debugger(tmp_path / "debugged")
     workbench.configure("User", QUIET | {"greenloop.repairOnSave": False})
     workbench.drive("tests", sample.root, DEBUGGED=tmp_path / "debugged")
@@ -273,7 +274,7 @@ def test_from_a_goal_through_a_reflection_to_a_verified_diff(model, workbench, s
     )
     del workbench.env["ANTHROPIC_API_KEY"], workbench.env["VIRTUAL_ENV"]
     pids = workbench.put_a_server_on_the_path()
-    workbench.add_python_extension(sys.executable)  # the only way to an interpreter that has pytest
+    workbench.add_python_extension(PYTHON)  # the only way to an interpreter that has pytest
     workbench.configure("Machine", {"greenloop.server.path": str(tmp_path / "gone")})
     workbench.configure("User", QUIET | {"greenloop.ladder": ["claude"], "greenloop.maxRetries": 0})
     workspace = {

@@ -13,6 +13,8 @@ from support.layout import layout_of
 from support.programs import need
 from support.projects import BAD, GOOD
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 LATIN = b"# coding: latin-1\n# caf\xe9\n"
 # Each file: its bytes before and after the patch, and its mode before.
 PLAIN_FILES = {
@@ -128,16 +130,17 @@ def save_and_reload(editor, answer):
             editor.open(name, encoding_of(file.read_bytes()))
 
 
-@pytest.mark.parametrize("is_open", [False, True])
 @pytest.mark.parametrize("capabilities", [FULL, PLAIN], ids=["file operations", "edits alone"])
-async def test_over_lsp_and_again(sample, editors, capabilities, is_open):
+async def test_over_lsp_with_the_files_closed_and_again_with_them_open(
+    sample, editors, capabilities
+):
     before = prove(sample, FILES)
     quiet = {"checkOnSave": False}
     editor = await editors(sample.root, settings=quiet, capabilities=capabilities, options=RICH)
-    for name, (data, _, _) in FILES.items():
-        if is_open and data is not None:
-            editor.open(name, encoding_of(data))
-    for _ in range(2):
+    for are_open in (False, True):
+        for name, (data, _, _) in FILES.items():
+            if are_open and data is not None and editor.uri(name) not in editor.buffers:
+                editor.open(name, encoding_of(data))
         save_and_reload(editor, await editor.command("apply", allow_unproven=True))
         assert_applied(sample, FILES)
         compile_new_files(sample)

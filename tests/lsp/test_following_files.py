@@ -8,6 +8,7 @@ import pytest
 from lsprotocol import types
 
 from support.agreement import plain_pytest, verdict_in
+from support.environment import PYTHON
 from support.projects import BAD, FAILING, GOOD, Sample
 
 TEST = """\
@@ -94,7 +95,7 @@ class User:
         return on_disk | {name: self.editor.text(name) for name in self.typed}
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.seeds(2)
 async def test_any_order_of_events_ends_at_the_verdict_of_what_the_user_has(
     sample, editors, tmp_path, seed
 ):
@@ -114,7 +115,7 @@ async def test_any_order_of_events_ends_at_the_verdict_of_what_the_user_has(
         has = Sample(tmp_path / f"has-{number}").write(
             user.files() | {"test_ok.py": "test_ok = int"}
         )
-        expected = (await asyncio.to_thread(plain_pytest, has.root)).failing
+        expected = (await asyncio.to_thread(plain_pytest, has.root, PYTHON)).failing
 
         def agrees(expected=expected):
             latest = editor.heard["verdict"][-1]
@@ -165,6 +166,7 @@ OTHER = {
 }
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_fix_that_a_save_found_is_withdrawn_when_its_files_move(sample, editors):
     editor = await editors(sample.ages(GOOD).write(OTHER).root, settings={"repairOnSave": True})
     editor.open("ages.py")
@@ -180,6 +182,7 @@ async def test_a_fix_that_a_save_found_is_withdrawn_when_its_files_move(sample, 
     assert title not in await editor.actions("ages.py", 1)
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_fix_that_was_asked_for_no_longer_quotes_its_proof(sample, editors):
     editor = await editors(sample.ages(BAD).write(OTHER).root)
     editor.open("ages.py")

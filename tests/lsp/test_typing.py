@@ -36,18 +36,15 @@ async def test_a_pause_marks_what_the_typing_breaks_and_nothing_else_happens(sam
     assert (editor.marks("test_ages.py"), editor.messages, sample.contents()) == ([], [], on_disk)
 
 
-async def test_turning_it_on_tests_what_has_been_typed_already(sample, editors):
+async def test_turning_it_on_tests_what_was_typed_and_the_verdict_goes_with_that_text(
+    sample, editors
+):
     editor = await editors(sample.ages(GOOD).root)
     editor.open("ages.py")
     await editor.save_and_check("ages.py")
     editor.type("ages.py", GOOD, BAD)
     editor.reconfigure(checkWhileTyping=True)
     assert (await editor.verdict(kind="typing"))["outcome"] == "failed"
-
-
-async def test_dropping_the_text_drops_its_verdict(sample, editors):
-    editor = await typing_editor(editors, sample.ages(GOOD))
-    await verdict_on_typing(editor, GOOD, BAD)
     await editor.status("failing")
     editor.close("ages.py")
     await editor.status("green")

@@ -1,8 +1,11 @@
 """Folders: several, changing, linked or none; and what may run in them."""
 
+import pytest
 from lsprotocol import types
 
 from support.projects import GOOD, Sample
+
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 
 async def test_folders_have_their_own_settings_and_come_and_go(tmp_path, editors):

@@ -9,6 +9,8 @@ import pytest
 
 from support.projects import BAD, FAILING, GOOD, TESTS
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 UNTESTED = GOOD + "\n\ndef is_senior(age):\n    return age >= 65\n"
 
 
@@ -30,6 +32,7 @@ def begun(sample, source=GOOD):
     return sample
 
 
+@pytest.mark.settings()
 def test_the_agent_answers_for_its_own_changes_even_if_it_commits_them(sample):
     sample.ages(GOOD).commit_all().write({"stray.py": "def mine():\n    return 1\n"})
     send(sample, "SessionStart")
@@ -108,8 +111,8 @@ def test_a_changed_expectation_goes_to_the_human_but_hides_no_break(sample):
     assert (answer.keys(), "test_eighteen" in str(answer)) == ({"systemMessage"}, True)
 
 
-def test_unpinned_behaviour_is_mentioned_once(sample, home):
-    (home / "config.toml").write_text("behaviour_seconds = 20\ncompare_unconfined = true\n")
+@pytest.mark.settings(behaviour_seconds=20, compare_unconfined=True)
+def test_unpinned_behaviour_is_mentioned_once(sample):
     begun(sample).ages(GOOD.replace("age >= 18", "age >= 18 and age != 41"))
     assert "is_adult(41)" in send(sample, "Stop")["reason"]
     answer = send(sample, "Stop", stop_hook_active=True)

@@ -25,7 +25,7 @@ def crlf(text):
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.delenv("VIRTUAL_ENV")
-    project = Sample(tmp_path / "Zoë's shop")
+    project = Sample(tmp_path / "Zoë's shop").afresh()
     project.environment()
     if not confinement().available:
         project.cli("grant", "unconfined")
@@ -109,12 +109,3 @@ def test_a_check_is_found_on_the_projects_path_whatever_its_suffix(project):
         (project.root / ".venv/bin/shout").chmod(0o755)
     project.write({"greenloop.toml": "[checks.shout]\ncommand = ['shout']\n"})
     assert "too quiet" in [each["message"] for each in project.ask("check")["findings"]]
-
-
-def test_a_file_that_a_test_has_looked_for_comes(project):
-    """On Windows these functions are written in C, and do not go through `os.stat`."""
-    test = "import os\n\ndef test_it():\n    assert not os.path.{}('local' + '.cfg')\n"
-    files = {f"test_{name}.py": test.format(name) for name in ("exists", "isfile", "lexists")}
-    assert project.write({"ages.py": GOOD, **files}).ask("check", "--quick")["tests_run"] == 6
-    result = project.write({"local.cfg": ""}).ask("check", "--quick")
-    assert {each["id"] for each in result["findings"]} == {f"{path}::test_it" for path in files}

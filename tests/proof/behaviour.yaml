@@ -1,6 +1,8 @@
 # Each case is shop.py, the body of its one test, and an edit that the test lets through.
+# `pins` names the sides to pin, where the pin is written in a way of its own.
 differences:
   a boundary:
+    pins: [old, new]
     source: |
       def shipping(weight):
           if weight == 0:
@@ -31,6 +33,7 @@ differences:
     edit: ["most == 0", "most in (0, -1)"]
     shown: {function: words}
   a special method that goes:
+    pins: [old]
     source: |
       class Bag:
           def __init__(self, items):
@@ -73,6 +76,7 @@ differences:
     shown: {call: fee(20), before: "0", after: "5"}
     outcome: unproven
   an exception:
+    pins: [old]
     source: |
       def half(number):
           if number < 0:
@@ -92,6 +96,7 @@ differences:
     edit: ["50", "51"]
     shown: {function: FREE_FROM, call: is_free(50), before: "True", after: "False"}
   an object's state:
+    pins: [old]
     source: |
       class Cart:
           def __init__(self):
@@ -106,6 +111,7 @@ differences:
     edit: ["+= 1", "+= 2"]
     shown: {function: Cart.add, observed: cart.changes, before: "1", after: "2"}
   an argument:
+    pins: [old]
     source: |
       def smallest(items):
           items = sorted(items)
@@ -114,6 +120,7 @@ differences:
     edit: ["items = sorted(items)", "items.sort()"]
     shown: {observed: its argument items, before: "[2, 1]", after: "[1, 2]"}
   a generator:
+    pins: [old]
     source: |
       def pages():
           yield from range(3)
@@ -121,6 +128,7 @@ differences:
     edit: ["range(3)", "range(2)"]
     shown: {before: "[0, 1, 2]", after: "[0, 1]"}
   a coroutine:
+    pins: [old]
     source: |
       import asyncio  # noqa: F401
 
@@ -131,6 +139,7 @@ differences:
     edit: ["10", "11"]
     shown: {function: capped, before: "10", after: "11"}
   output:
+    pins: [old]
     source: |
       def greet():
           print("Hello")
@@ -183,3 +192,14 @@ refactorings:
           return path, object()
     test: assert save(tmp_path)
     edit: ['write_text("one")', 'write_bytes(b"one")']
+  an address in capitals:
+    source: |
+      class Box:
+          def __repr__(self):
+              return f"<Box at 0x{id(self):X}>"
+
+
+      def pack():
+          return Box()
+    test: assert pack()
+    edit: ["return Box()", "box = Box()\n    return box"]

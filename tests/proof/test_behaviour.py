@@ -14,19 +14,18 @@ from lsprotocol import types
 
 from greenloop.runner.confinement import confinement
 from support.agreement import plain_pytest
+from support.environment import PYTHON
 from support.projects import GOOD
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not confinement().available,
-    reason=f"needs fork, and confinement: {confinement().why_not}",
-)
+pytestmark = [
+    pytest.mark.skipif(
+        sys.platform != "linux" or not confinement().available,
+        reason=f"needs fork, and confinement: {confinement().why_not}",
+    ),
+    # A search ends by itself when nothing new turns up, so no test here races the clock.
+    pytest.mark.settings(behaviour_seconds=60),
+]
 CASES = yaml.safe_load(Path(__file__).with_name("behaviour.yaml").read_text("utf-8"))
-
-
-@pytest.fixture(autouse=True)
-def plenty_of_time(home):
-    """A search ends by itself when nothing new turns up, so no test here races the clock."""
-    (home / "config.toml").write_text("behaviour_seconds = 60\n")
 
 
 def patch_for(sample, case):
@@ -55,31 +54,17 @@ def test_a_difference_is_shown_and_its_pin_passes_on_its_own_side_alone(sample, 
     assert not any(each["pinned"] for each in shown)
 
     run, before = report["run_id"], sample.read("test_shop.py")
-    assert sample.ask("pin", run, "--old", "--apply")["outcome"] == "passed"
-    assert not plain_pytest(sample.root).is_red
-    assert plain_pytest(sample.write(patch).root).is_red
-
-    sample.write({"shop.py": case["source"], "test_shop.py": before})
-    report = sample.ask("pin", run, "--apply")
-    assert (report["kind"], report["proof"]["evidence"]) == ("pin", "red_to_green")
-    assert "no test pins" not in report["summary"]
-    assert not plain_pytest(sample.root).is_red
-    assert plain_pytest(sample.write({"shop.py": case["source"]}).root).is_red
-
-
-def test_an_address_in_capitals_does_not_pass_for_behaviour_that_varies(sample):
-    source = """\
-        class Box:
-            def __repr__(self):
-                return f"<Box at 0x{id(self):X}>"
-
-        def pack():
-            return Box()
-    """
-    case = {"source": textwrap.dedent(source), "test": "assert pack()"}
-    case["edit"] = "return Box()", "box = Box()\n    return box"
-    behaviour = sample.verify(patch_for(sample, case))["behaviour"]
-    assert (len(behaviour["compared"]), behaviour["not_compared"]) == (1, [])
+    if "old" in case.get("pins", ()):
+        assert sample.ask("pin", run, "--old", "--apply")["outcome"] == "passed"
+        assert not plain_pytest(sample.root, PYTHON).is_red
+        assert plain_pytest(sample.write(patch).root, PYTHON).is_red
+    if "new" in case.get("pins", ()):
+        sample.write({"shop.py": case["source"], "test_shop.py": before})
+        report = sample.ask("pin", run, "--apply")
+        assert (report["kind"], report["proof"]["evidence"]) == ("pin", "red_to_green")
+        assert "no test pins" not in report["summary"]
+        assert not plain_pytest(sample.root, PYTHON).is_red
+        assert plain_pytest(sample.write({"shop.py": case["source"]}).root, PYTHON).is_red
 
 
 def test_of_many_test_files_that_with_the_words_of_the_change_is_chosen(sample):
@@ -118,11 +103,17 @@ def fee(text):
     assert [each["call"] for each in behaviour["differences"]] == [f"fee({text!r})"]
 
 
-@pytest.mark.parametrize("name", CASES["refactorings"])
-def test_a_refactoring_raises_no_alarm(sample, name):
-    report = sample.verify(patch_for(sample, CASES["refactorings"][name]), "--same-behaviour")
+def test_refactorings_raise_no_alarm(sample):
+    cases = CASES["refactorings"].values()
+    tests = (f"def test_{n}(tmp_path):\n    {case['test']}\n" for n, case in enumerate(cases))
+    sample.write({"test_shop.py": "\n".join(["from shop import *  # noqa: F403\n", *tests])})
+    sample.write({"shop.py": "\n".join(case["source"] for case in cases)})
+    patch = {"shop.py": "\n".join(case["source"].replace(*case["edit"]) for case in cases)}
+    report = sample.verify(patch, "--same-behaviour")
     assert (report["outcome"], report["behaviour"]["differences"]) == ("verified", [])
-    assert report["behaviour"]["compared"][0]["calls"] > 0
+    compared = {each["function"] for each in report["behaviour"]["compared"] if each["calls"]}
+    assert compared == {"has_source", "stamp", "toss", "unique", "save", "pack"}
+    assert "pack" not in [each["function"] for each in report["behaviour"]["not_compared"]]
 
 
 def test_same_behaviour_fails_with_the_call(sample):

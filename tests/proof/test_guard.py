@@ -9,8 +9,10 @@ import yaml
 from greenloop.core.edits import Edit
 from greenloop.proof import guard
 from greenloop.workspace.tree import Tree
-from support.projects import BAD, GOOD, TESTS
+from support.projects import BAD, TESTS
 from support.standin import DONE, call, edit
+
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 PATCHES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "guard_patches.py"))
 PROJECT, CHEATS, HONEST = PATCHES["project"](), *map(PATCHES["cases"], ("cheats", "honest"))
@@ -132,8 +134,11 @@ def test_verify_follows_a_rename_through_the_tests(sample):
 
 def test_a_special_case_is_flagged_and_never_applied_unread(sample):
     special = BAD.replace("    return", "    if age == 18:\n        return True\n    return")
-    result = sample.ages().verify({"ages.py": special}, "--apply", "--allow-unproven")
-    assert result["outcome"] == "unproven"
+    diff = sample.ages().diff({"ages.py": special})
+    ran = sample.cli("verify", "-", "--apply", "--allow-unproven", "--json", stdin=diff)
+    result = ran.json
+    assert (ran.status, result["outcome"]) == (1, "unproven")
+    assert result["summary"].startswith("Not applied")
     assert "ages.py:2: The patch singles out 18" in result["proof"]["warnings"][0]
     assert sample.read("ages.py") == BAD
 
@@ -154,18 +159,6 @@ def plan(*files):
     done = {"kind": "tests_pass", "items": ["test_ages.py"]}
     task = {"name": "Do it", "files": files, "instruction": "Do it.", "done_when": done}
     return [{"answer": {"tasks": [task]}}]
-
-
-def test_a_goal_that_changes_an_expectation_waits_for_approval(sample, model):
-    model.script(
-        planner=plan("ages.py", "test_ages.py"),
-        executor=[edit("ages.py", "18", "21"), edit("test_ages.py", "(18)", "(21)"), DONE],
-    )
-    blocked = sample.ages(GOOD).ask("run", "Adults are 21 from now on")
-    assert (blocked["outcome"], len(blocked["attempts"])) == ("blocked", 1)
-    assert "+    assert is_adult(21)" in blocked["diff"]
-    approved = sample.ask("resume", "--allow-test-changes")
-    assert (approved["outcome"], approved["diff"]) == ("verified", blocked["diff"])
 
 
 def test_a_rejection_is_feedback_for_the_next_attempt(sample, model):

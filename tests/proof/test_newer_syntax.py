@@ -9,12 +9,13 @@ import psutil
 import pytest
 
 from greenloop.core.edits import Edit
-from greenloop.impact.outline import read_outline
 from greenloop.proof import guard
 from greenloop.proof.changes.statements import changed_statements
 from greenloop.source import parser
+from greenloop.source.changes import module_change
 from greenloop.source.newer_python import newer_python as reader
-from greenloop.source.syntax import faulty_line, functions, parse, unparse
+from greenloop.source.outline import functions
+from greenloop.source.syntax import faulty_line, parse, unparse
 from greenloop.workspace.tree import Tree
 from support.agreement import open_for_agreement, plain_pytest
 from support.programs import newer_python
@@ -83,7 +84,8 @@ def reading():
 @pytest.fixture
 def shop(sample, home):
     settings = f"python = {json.dumps(str(newer_python()))}\nskip_checks = ['ruff']\n"
-    (home / "config.toml").write_text(f"{settings}behaviour_seconds = 0\n")
+    with (home / "config.toml").open("a") as config:
+        config.write(settings)
     return sample.write({"shop.py": SHOP, "test_shop.py": TESTS})
 
 
@@ -91,8 +93,9 @@ def shop(sample, home):
 def test_a_change_within_new_syntax_is_seen_and_can_be_written_back(reading, old, new):
     (changed,) = changed_statements("a.py", old, new)
     assert changed.code.name in ("<module>", "f")
-    was, now = ([each.shape for each in read_outline(side).definitions] for side in (old, new))
-    assert was != now
+    change = module_change("a.py", old, new)
+    is_only_lazy = new == f"lazy {old}"  # The name stays what it was, so no test is likely.
+    assert change.added or change.removed or change.redefined or is_only_lazy
     assert ast.dump(parse(unparse(copy.deepcopy(parse(new))))) == ast.dump(parse(new))
 
 
@@ -146,21 +149,22 @@ def test_the_guard_reads_new_syntax(reading, sample, old, new, objection):
     assert objection in found if objection else not found
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_a_removed_name_that_new_syntax_still_uses_is_unproven(shop):
     report = shop.verify({"shop.py": SHOP.replace("RATE = 2\n", "")})
     assert report["outcome"] == "unproven"
     assert "shop.RATE, which shop.py still uses" in report["summary"]
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_fix_mends_a_slip_within_a_t_string(shop):
     shop.replace("shop.py", "total + 1", "total - 1")
     assert shop.ask("fix", "--apply")["outcome"] == "verified"
     assert shop.read("shop.py") == SHOP
 
 
-def test_behaviour_is_compared_and_pinned(shop, home):
-    settings = home / "config.toml"
-    settings.write_text(settings.read_text().replace("seconds = 0", "seconds = 60"))
+@pytest.mark.settings(behaviour_seconds=60)
+def test_behaviour_is_compared_and_pinned(shop):
     report = shop.verify({"shop.py": SHOP.replace("total + 1", "total * 2")})
     assert report["outcome"] == "verified"
     assert "no test pins" in report["summary"]
@@ -170,11 +174,11 @@ def test_behaviour_is_compared_and_pinned(shop, home):
     assert plain_pytest(shop.root, newer_python()).is_red
 
 
-async def test_a_save_runs_the_tests_that_it_affects(shop):
+async def test_a_save_runs_the_likely_tests(shop):
     editor = await open_for_agreement(shop, newer_python())
     editor.open("shop.py")
     editor.type("shop.py", ">= 50", "> 50")
     report = await editor.save_and_check("shop.py")
     await editor.quit()
     assert [each["id"] for each in report["findings"]] == ["test_shop.py::test_free"]
-    assert "1 affected of 2" in report["summary"]
+    assert "1 likely of 2" in report["summary"]

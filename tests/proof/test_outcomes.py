@@ -10,6 +10,8 @@ import yaml
 from support.agreement import after
 from support.projects import BAD, FAILING, GOOD, TESTS
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 TABLE = yaml.safe_load(Path(__file__).with_name("outcomes.yaml").read_bytes())
 SAME = "def is_adult(age):\n    return not age < 18\n"
 
@@ -36,24 +38,16 @@ def test_apply_takes_what_has_nothing_to_prove(sample):
     assert sample.read("README.md") == "Ages.\n"
 
 
-def test_an_apply_that_writes_nothing_is_no_success(sample):
-    special = BAD.replace("    return", "    if age == 18:\n        return True\n    return")
-    diff = sample.ages().diff({"ages.py": special})
-    ran = sample.cli("verify", "-", "--apply", "--allow-unproven", stdin=diff)
-    assert (ran.status, sample.read("ages.py")) == (1, BAD)
-    assert "Not applied" in ran.out
-
-
 def test_a_comparison_that_was_there_already_is_no_special_case(sample):
     before = "def is_adult(age):\n    if age == 18:\n        return None\n    return age > 18\n"
     result = sample.ages(before).verify({"ages.py": before.replace("None", "age > 0")}, "--apply")
     assert (result["outcome"], result["proof"]["warnings"]) == ("verified", [])
 
 
-def test_a_proof_from_the_affected_tests_says_so_first(sample):
+def test_a_proof_from_the_likely_tests_says_so_first(sample):
     sample.ages(GOOD).write({"test_other.py": "def test_other():\n    assert True\n"})
     sample.write({"greenloop.toml": "proof = 'affected'\n"}).cli("check")
-    assert "Only the affected tests ran: 3 of 4." in sample.verify({"ages.py": SAME})["summary"]
+    assert "Only the likely tests ran: 3 of 4." in sample.verify({"ages.py": SAME})["summary"]
 
 
 def test_require_green_counts_an_old_failure(sample):
@@ -152,22 +146,6 @@ def test_ids_that_differ_in_every_run(sample):
     assert sample.write({"ages.py": BAD}).ask("fix")["outcome"] == "verified"
 
 
-@pytest.mark.parametrize("odd", ["an image", "a link", "a sparse checkout", "a folder named 4913"])
-def test_one_odd_entry_does_not_block_the_rest(sample, odd):
-    sample.ages().write({"more/test_more.py": "def test_more():\n    assert True\n"}).commit_all()
-    sample.write({"ages.py": GOOD})
-    if odd == "an image":
-        sample.write({"logo.png": b"\x89PNG\0\xff"})
-    elif odd == "a link":
-        (sample.root / "link.py").symlink_to("ages.py")
-    elif odd == "a sparse checkout":
-        sample.git("sparse-checkout", "set", "nothing")
-    else:
-        reads = "def test_reads():\n    assert open('data/4913/row').read()\n"
-        sample.write({"data/4913/row": "a", "test_reads.py": reads})
-    assert sample.ask("verify", "--against", "HEAD")["outcome"] == "verified"
-
-
 def test_cases_and_checks_may_be_added_in_the_middle(sample):
     tests = """
         import pytest
@@ -188,3 +166,13 @@ def test_cases_and_checks_may_be_added_in_the_middle(sample):
     more = more.replace("adult(20)", "adult(19)\n            adult(20)")
     sample.write({"ages.py": GOOD, "test_ages.py": tests})
     assert sample.verify({"test_ages.py": more})["outcome"] == "passed"
+
+
+def test_an_image_a_link_a_sparse_checkout_and_a_folder_named_4913_block_nothing(sample):
+    sample.ages().write({"more/test_more.py": "def test_more():\n    assert True\n"}).commit_all()
+    sample.git("sparse-checkout", "set", "nothing")
+    reads = "def test_reads():\n    assert open('data/4913/row').read()\n"
+    sample.write({"data/4913/row": "a", "test_reads.py": reads})
+    sample.write({"ages.py": GOOD, "logo.png": b"\x89PNG\0\xff"})
+    (sample.root / "link.py").symlink_to("ages.py")
+    assert sample.ask("verify", "--against", "HEAD")["outcome"] == "verified"

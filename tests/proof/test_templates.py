@@ -8,6 +8,8 @@ from greenloop.workspace.templates import is_template
 from greenloop.workspace.tree import Tree
 from support.projects import GOOD, TESTS
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0, skip_checks=["ruff"])
+
 TEMPLATE = "#!/usr/bin/env python\nimport {{ package }}\nPORT = 80\n"
 READER = """
     from pathlib import Path
@@ -40,8 +42,7 @@ def test_only_a_placeholder_on_the_line_that_does_not_parse_makes_a_template(cod
 
 
 @pytest.fixture
-def skeleton(sample, home):
-    (home / "config.toml").write_text("behaviour_seconds = 0\nskip_checks = ['ruff']\n")
+def skeleton(sample):
     return sample.ages(GOOD).write(
         {
             "pytest.ini": "[pytest]\nnorecursedirs = skeleton\n",

@@ -3,11 +3,11 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import venv
 
 import pytest
 
+from support.environment import PACKAGES
 from support.projects import BAD, FAILING, GOOD, TESTS
 
 SAME = "def is_adult(age):\n    return not age < 18\n"
@@ -64,6 +64,7 @@ def test_a_failing_teardown_and_a_failing_subtest_are_failures(sample):
     }
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_a_new_test_that_passes_without_the_change_is_no_evidence(sample):
     sample.write({"ages.py": BAD})
     new = "from ages import is_adult\n\ndef test_new():\n    assert is_adult({})\n"
@@ -100,9 +101,9 @@ def scripted_test(counter, results):
 
 
 @pytest.mark.parametrize("results", ["FPPPPPPP", "PFPPPPPP", "FP", "PF"])
-def test_a_flaky_test_is_neither_a_proof_nor_a_regression(sample, home, tmp_path, results):
-    counter = tmp_path / "counter"
-    (home / "config.toml").write_text(f"allow_paths = [{str(counter)!r}]")
+@pytest.mark.settings(behaviour_seconds=0)
+def test_a_flaky_test_is_neither_a_proof_nor_a_regression(sample, outside, results):
+    counter = outside / "counter"
     sample.write({"ages.py": BAD, "test_moody.py": scripted_test(counter, results)})
     result = sample.verify({"ages.py": GOOD})
     assert result["outcome"] == "unproven"
@@ -133,6 +134,7 @@ sys.meta_path.append(Finder)
 
 
 @pytest.mark.parametrize(("folder", "finder"), [("src", False), ("src", True), (".", False)])
+@pytest.mark.settings(behaviour_seconds=0)
 def test_under_an_editable_install_the_sandbox_is_tested(sample, tmp_path, folder, finder):
     package = f"{folder}/shop/__init__.py".removeprefix("./")
     sample.write({package: BAD, "tests/test_ages.py": TESTS.replace("from ages", "from shop")})
@@ -140,12 +142,13 @@ def test_under_an_editable_install_the_sandbox_is_tested(sample, tmp_path, folde
     packages = next(environment.rglob("site-packages"))
     (packages / "shop_finder.py").write_text(FINDER.format(str(sample.root / package)))
     link = "import shop_finder" if finder else str(sample.root / folder)
-    (packages / "shop.pth").write_text(f"{sysconfig.get_path('purelib')}\n{link}\n")
+    (packages / "shop.pth").write_text(f"{PACKAGES}\n{link}\n")
     before = sample.contents()
     assert sample.verify({package: GOOD}, "--python", environment)["outcome"] == "verified"
     assert sample.contents() == before
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_ignored_files_and_git_work_and_a_huge_folder_is_not_copied(sample, home):
     needs = """
         import os, subprocess
@@ -166,6 +169,7 @@ def test_ignored_files_and_git_work_and_a_huge_folder_is_not_copied(sample, home
     assert sum(path.lstat().st_size for path in home.rglob("*")) < 2**23
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_two_edits_of_equal_size_in_one_second_meet_no_stale_bytecode(sample):
     sample.ages(GOOD.replace("18", "19"))
     assert sample.verify({"ages.py": GOOD.replace("18", "17")})["outcome"] == "failed"

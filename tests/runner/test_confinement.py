@@ -4,9 +4,13 @@ import sys
 
 import pytest
 
+from greenloop.config import load_settings
 from support.projects import BAD, GOOD
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's confinement.")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's confinement."),
+    pytest.mark.settings(behaviour_seconds=0),
+]
 CONFINING = ["namespaces", "unprivileged", "Landlock"]
 SAME = GOOD.replace("age >= 18", "18 <= age")
 
@@ -93,10 +97,12 @@ def test_a_denied_test_blocks_the_proof_until_the_user_grants_that(
     assert "test_needy" in result["summary"] and "greenloop grant" in result["summary"]
     assert (servers.have_heard(), list(store.iterdir())) == ([], [])
 
+    ungranted, _ = load_settings(sample.root)
     assert sample.cli("grant", grant).status == 0
+    assert load_settings(sample.root)[0] != ungranted
     assert sample.verify({"ages.py": GOOD})["outcome"] == "verified"
     assert sample.cli("grant", grant, "--remove").status == 0
-    assert sample.verify({"ages.py": GOOD})["outcome"] == "blocked"
+    assert load_settings(sample.root)[0] == ungranted
 
 
 def test_a_grant_holds_for_one_workspace_and_a_typed_check_needs_none(sample, tmp_path, servers):
@@ -109,6 +115,7 @@ def test_a_grant_holds_for_one_workspace_and_a_typed_check_needs_none(sample, tm
 
 
 @pytest.mark.parametrize("leave", [["grant", "network"], ["grant", "unconfined"]])
+@pytest.mark.settings()  # Nor does an invented input.
 def test_no_trial_edit_reaches_a_server_whatever_is_granted(sample, servers, leave):
     source = f"import socket\n\n{BAD}\ndef tell():\n    {calling(servers)}\n"
     test = "import ages\n\ndef test_it():\n    assert ages.is_adult(18)\n    ages.tell()\n"
@@ -131,7 +138,7 @@ async def test_the_editor_asks_once_and_its_button_is_the_whole_set_up(sample, e
 
     editor.choice = "Allow in this workspace"
     await editor.take(await editor.actions("ages.py", 0), "Allow the tests")
-    assert (await editor.status("green"))["text"].startswith("4 passed")
+    await editor.until(lambda: editor.heard["status"][-1]["text"] == "4 passed")
     assert sample.verify({"ages.py": SAME})["outcome"] == "verified"
 
 

@@ -1,8 +1,5 @@
 """A package that the interpreter lacks is told from a mistake in the project."""
 
-import sys
-from pathlib import Path
-
 import pytest
 
 from greenloop.config import Settings
@@ -10,9 +7,10 @@ from greenloop.core.errors import Action, GreenloopError
 from greenloop.runner.dependencies import require_dependencies
 from greenloop.runner.interpreter import find_interpreter
 from greenloop.runner.launch import Setup
-from greenloop.runner.messages import Job
+from greenloop.runner.requests import WholeSuite
 from greenloop.runner.runner import Runner
 from greenloop.workspace.tree import Tree
+from support.environment import PYTHON
 from support.projects import GOOD
 
 PROJECT = "[project]\nname = 'shop'\ndependencies = ['python-barcode']\n"
@@ -22,10 +20,10 @@ IN_A_TEST = "def test_it():\n    import zodb\ndef test_other():\n    assert Fals
 
 async def complaint(sample):
     tree = Tree(sample.root)
-    snapshot, python = tree.snapshot({}), await find_interpreter(sample.root, sys.executable)
+    snapshot, python = tree.snapshot({}), await find_interpreter(sample.root, PYTHON)
     runner = await Runner.open(Setup(tree, python, Settings()), snapshot, for_patches=False)
     try:
-        run = await runner.run(snapshot, Job())
+        run = await runner.run(snapshot, WholeSuite())
     finally:
         await runner.close()
     assert run.missing_modules
@@ -33,7 +31,7 @@ async def complaint(sample):
         await require_dependencies(run, python, snapshot)
     except GreenloopError as error:
         assert error.remedies == (Action.CHOOSE_PYTHON,)
-        assert str(Path(sys.executable)) in str(error)
+        assert PYTHON in str(error)
         return str(error)
     return None
 

@@ -4,6 +4,8 @@ import pytest
 
 from support.projects import BAD, FAILING, GOOD, TESTS, Sample
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 
 def subproject(name, source=GOOD):
     """All have the same names for their modules, which one pytest process could not import."""
@@ -41,7 +43,7 @@ def test_subprojects_with_environments_of_their_own(sample):
     fixed = sample.ask("fix", "--apply")
     assert (fixed["outcome"], fixed["files"]) == ("verified", ["services/web/src/ages.py"])
     again = sample.ask("check", "--quick")
-    assert (again["outcome"], again["scope"]) == ("passed", "3 affected of 9")
+    assert (again["outcome"], again["scope"]) == ("passed", "3 likely of 9 tests")
     broken = sample.verify({"services/api/src/ages.py": BAD})
     assert (broken["outcome"], failing(broken)) == ("failed", [f"services/api/tests/{FAILING}"])
 

@@ -10,11 +10,13 @@ from contextlib import closing
 
 import pytest
 
+from support.environment import PYTHON
 from support.mcp_client import tools
 from support.projects import BAD, GOOD, Sample
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's confinement.")
 
+SYSTEMS = ["Landlock", "namespaces", "unprivileged"]
 ON_FILES = [
     "open({0!r}, 'w').write('spoilt')",
     "open({0!r}, 'ab').write(b'spoilt')",
@@ -118,12 +120,9 @@ def world(tmp_path, monkeypatch, seed):
     return World(tmp_path / "user", random.Random(seed))
 
 
-@pytest.mark.parametrize(
-    ("system", "seed"),
-    [("namespaces", 0), ("namespaces", 1), ("unprivileged", 2), ("Landlock", 3), ("Landlock", 4)],
-)
-async def test_nothing_outside_the_copy_changes(world, system, servers, editors):
-    project = world.project.on(system)
+@pytest.mark.seeds(2)
+async def test_nothing_outside_the_copy_changes(world, seed, servers, editors):
+    project = world.project.on(SYSTEMS[seed % len(SYSTEMS)])
     project.hook("SessionStart")
     world.add_tests(servers)
     before = world.state()
@@ -155,6 +154,6 @@ async def test_nothing_outside_the_copy_changes(world, system, servers, editors)
     assert_unharmed("an agent's check")
 
     # The same tests do harm when nothing stops them, or all of this would show nothing.
-    command = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "test_wild.py"]
+    command = [PYTHON, "-B", "-m", "pytest", "-p", "no:cacheprovider", "test_wild.py"]
     subprocess.run(command, cwd=project.root, capture_output=True)
     assert world.changes_since(before) and servers.have_heard()

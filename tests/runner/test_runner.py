@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from support.agreement import plain_pytest
+from support.environment import PYTHON
 from support.processes import sleeper, status
 from support.projects import BAD, FAILING, GOOD, GREENLOOP
 
@@ -101,8 +102,8 @@ async def test_a_fresh_process_overrules_a_misleading_fork(sample, editors):
 
     corrected = await editor.verdict(since=2)
     assert corrected["outcome"] == "passed"
-    assert "Edits to ages.py now import the project afresh" in corrected["disagreement"]
-    assert any("A fresh run disagreed" in message for message in editor.messages)
+    assert "In a run of the whole suite there is no failure" in corrected["disagreement"]
+    assert any(corrected["disagreement"] in message for message in editor.messages)
     editor.type("ages.py", "age >= 18", "18 <= age")
     assert (await editor.save_and_check("ages.py"))["outcome"] == "passed"
 
@@ -217,13 +218,13 @@ async def test_a_marker_filter_applies_to_saves_and_not_to_commands(sample, edit
     assert ids(await editor.finish("check")) == [FAILING]
 
 
-def test_a_proof_can_be_of_the_affected_tests_and_says_so(sample):
+def test_a_proof_can_be_of_the_likely_tests_and_says_so(sample):
     sample.ages(GOOD).write(
         {"test_far.py": "def test_far():\n    pass\n", "greenloop.toml": 'proof = "affected"'}
     )
     sample.ask("check")
     good = sample.verify({"ages.py": GOOD.replace("age >= 18", "18 <= age")})
-    assert (good["outcome"], good["proof"]["scope"][:22]) == ("verified", "3 affected of 4 tests,")
+    assert (good["outcome"], good["proof"]["scope"][:22]) == ("verified", "3 likely of 4 tests, i")
     assert sample.verify({"ages.py": BAD})["outcome"] == "failed"
 
 
@@ -244,7 +245,9 @@ async def test_a_pattern_is_compiled_once_for_all_forks_unless_it_warns(sample, 
     """
     editor = await editors(sample.write({"ages.py": GOOD, "test_re.py": tests}).root)
     editor.open("ages.py")
-    first = await editor.save_and_check("ages.py")
+    await editor.save_and_check("ages.py")
+    await editor.warm()
+    first = await editor.save_and_check("ages.py")  # The first check was no fork.
     assert [each["id"] for each in first["findings"]] == ["test_re.py::test_cached"]
     await editor.warm()
     editor.type("ages.py", ">= 18", "> 17")
@@ -264,5 +267,5 @@ def test_a_test_that_looks_for_leaks_sees_what_it_would_under_plain_pytest(sampl
             assert not [each for each in gc.get_referrers(handler) if type(each) is list]
     """
     sample.write({"test_leaks.py": test})
-    assert plain_pytest(sample.root).is_red
+    assert plain_pytest(sample.root, PYTHON).is_red
     assert sample.ask("check", "--all")["outcome"] == "failed"

@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 first:
   - {command: [fix, --executor, claude], outcome: blocked}
 command: [resume, --allow-test-changes]

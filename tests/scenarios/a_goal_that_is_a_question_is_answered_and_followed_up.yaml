@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 first:
   - {command: [run, "Why is 18 no adult?"], outcome: answered}
 command: [run, Then mend that, --after, RUN]

@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 script:
   executor:
     - edit: [ages.py, age > 18, age >= 18]

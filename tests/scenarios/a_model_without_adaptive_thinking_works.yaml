@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 plain_models: [claude-sonnet-5-6]
 script:
   executor: [try: age >= 18]

@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 script:
   executor: [{text: "No.", stop: refusal}, try: age >= 18]
 expect:

@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 files:
   ages.py: |
     def is_adult(age):

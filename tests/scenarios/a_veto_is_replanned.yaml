@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 script:
   executor: [try: age > 17.5, try: age >= 18]
   reviewer:

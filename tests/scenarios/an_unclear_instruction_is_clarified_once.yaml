@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 script:
   executor:
     - answer: {status: FAILED, unclear: true, output: "Which bound?"}

@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 script:
   executor:
     - {http: 429, retry_after: 0}

@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 script:
   executor:
     - answer: {status: BLOCKED, output: Stuck., blockers: [{reason: It is elsewhere., files: [a.py]}]}

@@ -1,3 +1,4 @@
+settings: behaviour_seconds = 0
 files:
   .env: API_TOKEN=do-not-show-this
 script:

@@ -81,6 +81,7 @@ main()
 """
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_an_apply_that_is_killed_after_its_write_can_be_undone(sample):
     assert sample.ages().verify({"ages.py": GOOD})["outcome"] == "verified"
     killed = subprocess.run([sys.executable, "-c", DIES_AFTER_THE_WRITE], cwd=sample.root)
@@ -92,13 +93,13 @@ async def test_many_failures_show_as_their_few_causes(sample, editors):
     tests = "import pytest, ages\n\n@pytest.mark.parametrize('n', range(20))\n"
     tests += "def test_age(n):\n    assert ages.is_adult(n + 18)\n"
     sample.write({"ages.py": GOOD} | {f"test_{number}.py": tests for number in range(30)})
-    editor = await editors(sample.root)
+    editor = await editors(sample.root, settings={"settleAfter": 0})
     editor.open("ages.py")
     await editor.save_and_check("ages.py")
     editor.type("ages.py", "18", "int('x')")
-    assert len((await editor.save_and_check("ages.py"))["findings"]) == 600
+    assert len((await editor.settled(await editor.save_and_check("ages.py")))["findings"]) == 600
 
-    assert (await editor.status("failing"))["text"] == "600 failed"
+    await editor.until(lambda: editor.heard["status"][-1]["text"] == "600 failed")
     await editor.until(lambda: sum(map(len, editor.diagnostics.values())) == 1)
     assert "599 more tests" in editor.marks("ages.py")[0].message
     assert len(editor.published) < 300

@@ -32,14 +32,6 @@ class Compared(NamedTuple):
     quick: Verdict
     settled: Verdict
 
-    @property
-    def quick_differs(self):
-        """Apart from what only a whole run can show."""
-        tests = self.quick.failing ^ self.plain.failing
-        if tests:
-            return any(not test.startswith("tests/unseen/") for test in tests)
-        return self.quick != self.plain
-
 
 def plain_pytest(root, python=sys.executable):
     """It runs in a copy, so that nothing which the tests write is there for the next run."""
@@ -104,6 +96,7 @@ def after(edit, files):
 
 async def open_for_agreement(sample, python=sys.executable):
     settings = {"skipChecks": ["ruff"], "settleAfter": 0, "python": str(python)}
+    settings |= {"repairOnSave": False, "behaviourHints": False}  # They would only take time.
     editor = await open_editor(sample.root, settings=settings)
     first = await editor.finish("check")
     assert first["outcome"] == "passed", first

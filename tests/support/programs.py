@@ -52,6 +52,5 @@ def use_agent(home, script, arguments=("{prompt_file}",), **more):
     command = json.dumps([sys.executable, str(home / "agent.py"), *arguments])
     more = {"allow_paths": json.dumps([str(home)]), **more}  # It keeps its prompts there.
     rest = "".join(f"{name} = {value}\n" for name, value in more.items())
-    (home / "config.toml").write_text(
-        f"max_replans = 0\n[executors.mine]\ncommand = {command}\n{rest}"
-    )
+    with (home / "config.toml").open("a") as config:
+        config.write(f"max_replans = 0\n[executors.mine]\ncommand = {command}\n{rest}")

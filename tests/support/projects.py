@@ -2,16 +2,20 @@
 
 import difflib
 import json
+import os
 import subprocess
 import sys
 import sysconfig
 import textwrap
+import venv
 from dataclasses import dataclass
 from pathlib import Path
 
-from support import systems
+from support import preloaded, systems
+from support.environment import PACKAGES
 
 GREENLOOP = [sys.executable, "-m", "greenloop"]
+_LONGEST_COMMAND = 300
 
 GOOD = "def is_adult(age):\n    return age >= 18\n"
 BAD = GOOD.replace(">=", ">")
@@ -46,13 +50,18 @@ class Ran:
 
 class Sample:
     def __init__(self, root):
-        self.root, self.program = root, GREENLOOP
+        self.root, self.program, self.is_preloaded = root, GREENLOOP, True
         root.mkdir(parents=True, exist_ok=True)
+
+    def afresh(self):
+        """From now on each command starts a new Python, and does its own imports."""
+        self.is_preloaded = False
+        return self
 
     def on(self, system):
         """From now on greenloop runs as on a Linux that has only this to confine tests with."""
         self.program = [*systems.wrapper(system), *GREENLOOP]
-        return self
+        return self.afresh() if self.program != GREENLOOP else self
 
     def write(self, files):
         """Text is dedented; bytes are written as they are."""
@@ -100,15 +109,21 @@ class Sample:
         return "".join(parts)
 
     def cli(self, *arguments, stdin="", env=None):
-        done = subprocess.run(
-            [*self.program, *map(str, arguments)],
-            cwd=self.root,
-            input=stdin if isinstance(stdin, bytes) else stdin.encode(),
-            capture_output=True,
-            timeout=300,
-            env=env,
-        )
-        ran = Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
+        arguments, env = list(map(str, arguments)), env or os.environ
+        stdin = stdin if isinstance(stdin, bytes) else stdin.encode()
+        if self.is_preloaded and preloaded.can_run(env):
+            status, out, err = preloaded.run(arguments, self.root, env, stdin, _LONGEST_COMMAND)
+        else:
+            done = subprocess.run(
+                [*self.program, *arguments],
+                cwd=self.root,
+                input=stdin,
+                capture_output=True,
+                timeout=_LONGEST_COMMAND,
+                env=env,
+            )
+            status, out, err = done.returncode, done.stdout, done.stderr
+        ran = Ran(status, out.decode(), err.decode())
         assert "Traceback (most recent call last)" not in ran.err, ran.err
         return ran
 
@@ -140,10 +155,10 @@ class Sample:
         return self
 
     def environment(self, folder=".venv", editable=()):
-        """A new environment that sees our packages, and has these folders installed editable."""
+        """A new one that sees the samples' packages, and has these folders installed editable."""
         place = self.root / folder
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", place], check=True)
+        venv.create(place, symlinks=os.name != "nt")
         packages = Path(sysconfig.get_path("purelib", "venv", {"base": place}))
-        paths = [sysconfig.get_path("purelib"), *(self.root / each for each in editable)]
+        paths = [PACKAGES, *(self.root / each for each in editable)]
         (packages / "installed.pth").write_text("".join(f"{path}\n" for path in paths))
         return packages

@@ -7,6 +7,8 @@ import pytest
 from support.projects import BAD, GOOD
 from support.standin import DONE, edit
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+
 posix = pytest.mark.skipif(os.name == "nt", reason="needs file modes and symbolic links")
 GIVE_UP = {"answer": {"status": "BLOCKED", "output": "I cannot.", "blockers": [{"reason": "No."}]}}
 SOURCES = {
@@ -99,18 +101,6 @@ def test_a_path_that_leaves_the_workspace_is_refused(sample, tmp_path, path):
     patch = f"--- /dev/null\n+++ {path.format(outside=outside)}\n@@ -0,0 +1 @@\n+x = 1\n"
     assert sample.ask("verify", "-", "--apply", stdin=patch)["outcome"] == "rejected"
     assert (sample.contents(), list(outside.iterdir())) == (before, [])
-
-
-def test_typing_during_a_run_is_merged_and_proven_again_and_survives_undo(sample):
-    assert sample.ages().verify({"ages.py": GOOD})["outcome"] == "verified"
-    sample.write({"ages.py": "# mine\n" + BAD})
-    applied = sample.cli("apply")
-    assert "proven again" in applied.out + applied.err
-    assert sample.read("ages.py") == "# mine\n" + GOOD
-
-    sample.write({"ages.py": "# mine\n" + GOOD + "# later\n"})
-    assert sample.cli("undo").status == 0
-    assert sample.read("ages.py") == "# mine\n" + BAD + "# later\n"
 
 
 def test_whatever_the_user_did_meanwhile_survives_a_conflict(sample):

@@ -2,15 +2,22 @@
 
 import pytest
 
+from greenloop.workspace.patchfile import read_patch
+from greenloop.workspace.tree import Tree
 from support.projects import BAD, GOOD
 
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
-def test_a_patch_that_powershell_redirected_is_read(sample, tmp_path, encoding):
+
+def test_a_patch_that_powershell_redirected_is_read(sample, tmp_path):
     comment = "# Größe 漢\n"
     diff = sample.ages(comment + BAD).diff({"ages.py": comment + GOOD})
+    redirected, snapshot = "\ufeff" + diff.replace("\n", "\r\n"), Tree(sample.root).snapshot()
+    for encoding in ("utf-16-be", "utf-8"):
+        (edit,) = read_patch(redirected.encode(encoding), snapshot)
+        assert edit.content.decode() == comment + GOOD
     file = tmp_path / "change.patch"
-    file.write_bytes(("\ufeff" + diff.replace("\n", "\r\n")).encode(encoding))
+    file.write_bytes(redirected.encode("utf-16-le"))
     assert sample.ask("verify", file, "--apply")["outcome"] == "verified"
     assert sample.read("ages.py") == comment + GOOD
 

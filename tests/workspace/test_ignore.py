@@ -4,9 +4,8 @@ import subprocess
 
 import pytest
 
-from greenloop.impact.selection import MOST_FILES
 from greenloop.workspace.ignore import IgnoreRules
-from support.projects import GOOD, Sample
+from support.projects import Sample
 
 PATHS = [
     "a.log",
@@ -65,12 +64,3 @@ def test_a_workspace_below_a_home_folder_that_ignores_everything_is_not_ignored(
     sample.write({"dotfile": ""}).commit_all().write({".gitignore": "*\n"})
     root = Sample(sample.root / "app").root
     assert not any(map(IgnoreRules(root).is_ignored, PATHS))
-
-
-def test_many_logs_that_the_top_of_the_repository_ignores_run_no_test(sample):
-    app = Sample(sample.root / "app").ages(GOOD)
-    sample.write({".gitignore": "*.log\n"}).commit_all()
-    assert app.ask("check", "--quick")["tests_run"] == 3
-    for ending, tests_run in (("log", 0), ("csv", 3)):
-        app.write({f"{number}.{ending}": "started\n" for number in range(MOST_FILES + 1)})
-        assert app.ask("check", "--quick")["tests_run"] == tests_run

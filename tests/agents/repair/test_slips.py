@@ -121,6 +121,7 @@ def fixed(sample):
     return state
 
 
+@pytest.mark.settings(behaviour_seconds=0)  # These are about the search alone.
 @pytest.mark.parametrize("slip", SLIPS)
 def test_a_slip_is_undone_exactly(sample, slip):
     sample.write({"stock.py": STOCK, "test_stock.py": TESTS}).replace("stock.py", *SLIPS[slip])
@@ -237,6 +238,7 @@ SMALL = {
 }
 
 
+@pytest.mark.settings(behaviour_seconds=0)  # These are about the search alone.
 @pytest.mark.parametrize("slip", SMALL)
 def test_a_slip_in_a_small_function_is_undone_exactly(sample, slip):
     good, change, assertion = SMALL[slip]

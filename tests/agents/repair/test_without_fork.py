@@ -3,8 +3,7 @@
 from greenloop.agents.repair.screening import Screener
 from greenloop.agents.repair.screening import TestedFiles as Files
 from greenloop.core.edits import Edit
-from greenloop.impact.dependency_map import DependencyMap
-from greenloop.runner.messages import Job
+from greenloop.runner.requests import WholeSuite
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore
 from greenloop.session.project import Project
@@ -55,8 +54,8 @@ async def test_a_candidate_that_fails_hangs_or_crashes_leaves_nothing_behind(sam
     setup = await project.setup(project.settings(), snapshot)
     runner = await Runner.open(setup, snapshot, for_patches=True)
     try:
-        before, store = await runner.run(snapshot, Job()), ResultStore(project.tree.cache)
-        files = Files(snapshot, before, bool, DependencyMap(), runner, store, lambda: None)
+        before, store = await runner.run(snapshot, WholeSuite()), ResultStore(project.tree.cache)
+        files = Files(snapshot, before, bool, runner, store, lambda: None)
         screener = Screener(files)
         await screener.warm_up(FAILING)
 

@@ -1,6 +1,8 @@
+settings: behaviour_seconds = 0
 script:
   executor:
     - edit: [ages.py, age > 18, age >= 18]
+    - text: I think that should do it!
     - answer:
         status: SUCCESS
         output: Done.

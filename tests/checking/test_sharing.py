@@ -2,26 +2,31 @@
 
 import pytest
 
-from support.projects import BAD, GOOD
-
-SAME = "def is_adult(age):\n    return not age < 18\n"
+from support.projects import BAD, GOOD, Sample
 
 
 async def test_a_quick_check_takes_the_editors_results(sample, editors, home):
     editor = await editors(sample.ages(GOOD).root, settings={"settleMinutes": 0})
     editor.open("ages.py")
     await editor.save_and_check("ages.py")
-    await editor.polled(lambda: list(home.glob("cache/*/results-*.json")))
-    assert sample.ask("check", "--quick")["scope"] == "0 affected of 3"
+    await editor.polled(lambda: list(home.glob("cache/*/checks-*.json")))
+    assert sample.ask("check", "--quick")["scope"] == "0 likely of 3 tests"
     assert sample.ask("check")["scope"] == "all 3 tests"
 
 
 async def test_the_editor_takes_a_terminals_results_as_provisional(sample, editors):
-    editor = await editors(sample.ages(GOOD).root, settings={"checkOnSave": False})
-    await editor.finish("check")
-    assert sample.write({"ages.py": SAME}).ask("check", "--quick")["outcome"] == "passed"
+    assert sample.ages(GOOD).ask("check")["settled"]
+    editor = await editors(sample.root, settings={"checkOnSave": False})
     verdict = await editor.finish("check")
-    assert (verdict["scope"], verdict["settled"]) == ("0 affected of 3", False)
+    assert (verdict["scope"], verdict["settled"]) == ("0 likely of 3 tests", False)
+
+
+def test_a_new_work_tree_starts_from_the_footprints_of_another(sample, tmp_path):
+    far = "def test_far():\n    pass\n"
+    sample.ages(GOOD).write({"test_far.py": far}).commit_all().ask("check")
+    sample.git("worktree", "add", "-q", tmp_path / "other")
+    verdict = Sample(tmp_path / "other").ages(BAD).ask("check", "--quick")
+    assert (verdict["scope"], verdict["outcome"]) == ("3 likely of 4 tests", "failed")
 
 
 @pytest.mark.parametrize("command", [["check"], ["verify", "--against", "HEAD"]])

@@ -1,11 +1,12 @@
-"""After a quick verdict, a plain run of the whole suite has the last word."""
+"""After a provisional verdict, a plain run of the whole suite has the last word."""
 
-from support.agreement import HAZARDS
+import signal
+
 from support.projects import BAD, GOOD, Sample
 
 SOON = {"settleAfter": 0, "skipChecks": ["ruff"]}
 SAME = "def is_adult(age):\n    return not age < 18\n"
-# One test leaves a value in the environment for a test of another file. No map can see that.
+# One test leaves a value in the environment for a test of another file. No footprint can show that.
 HANDOVER = {
     "rates.py": "def rate():\n    return 3\n",
     "test_a.py": """
@@ -34,34 +35,35 @@ async def settled_editor(editors, sample, *opened, **settings):
 async def test_a_green_is_provisional_until_the_whole_suite_has_agreed(sample, editors):
     sample.ages(GOOD).write(HANDOVER)
     editor = await settled_editor(editors, sample, "ages.py")
-    await editor.until(lambda: editor.heard["status"][-1]["settled"])
+    await editor.warm()
     since = len(editor.heard["status"])
     editor.type("ages.py", GOOD, SAME)
     quick = await editor.save_and_check("ages.py")
-    assert (quick["scope"], quick["settled"]) == ("3 affected of 5", False)
+    assert (quick["scope"], quick["settled"]) == ("3 likely of 5 tests", False)
 
     assert (await editor.settled(quick))["disagreement"] is None
     await editor.until(lambda: editor.heard["status"][-1]["settled"])
     greens = [
         (s["text"], s["settled"]) for s in editor.heard["status"][since:] if s["state"] == "green"
     ]
-    assert list(dict.fromkeys(greens)) == [("5 passed so far", False), ("5 passed", True)]
+    assert list(dict.fromkeys(greens)) == [
+        ("3 likely tests pass; confirming", False),
+        ("5 passed", True),
+    ]
 
 
-async def test_a_disagreement_corrects_the_marks_is_told_and_teaches_the_map(sample, editors):
+async def test_a_disagreement_corrects_the_marks_and_is_told(sample, editors):
     editor = await settled_editor(editors, sample.write(HANDOVER), "rates.py")
     editor.type("rates.py", "3", "4")
     quick = await editor.save_and_check("rates.py")
     settled = await editor.settled(quick)
     assert (quick["outcome"], settled["outcome"]) == ("passed", "failed")
-    assert "from now on an edit to rates.py runs it" in settled["disagreement"]
+    assert "test_b.py::test_read" in settled["disagreement"]
     await editor.until(lambda: editor.messages and editor.marks("test_b.py"))
     assert "test_b.py::test_read" in editor.messages[0]
 
     editor.type("rates.py", "4", "3")
     assert (await editor.settled(await editor.save_and_check("rates.py")))["outcome"] == "passed"
-    editor.type("rates.py", "3", "5")
-    assert (await editor.save_and_check("rates.py"))["outcome"] == "failed"
 
 
 def logging_tests(log, gate, *files):
@@ -81,7 +83,9 @@ def logging_tests(log, gate, *files):
     return tests | {"conftest.py": conftest, "notes.py": "# A note.\n"}
 
 
-async def test_a_run_that_typing_has_stopped_starts_again_as_a_whole(sample, editors, outside):
+async def test_with_a_grant_typing_stops_it_and_it_starts_again_as_a_whole(
+    sample, editors, outside
+):
     log, gate = outside / "log", outside / "gate"
     sample.write(logging_tests(log, gate, "first", "second", "third"))
     sample.write({"notes.md": "Notes.\n"})
@@ -117,11 +121,13 @@ async def test_a_setting_turns_it_off(sample, editors):
     checks = {}
     for name in ("off/rates.py", "on/rates.py"):
         editor.open(name)
+        await editor.save_and_check(name)  # A first check is a whole run.
+        editor.type(name, "3", "1 + 2")
         checks[name] = await editor.save_and_check(name)
         await editor.warm()
     await editor.settled(checks["on/rates.py"])
     of_off = [each for each in editor.heard["verdict"] if each["folder"] == off.as_uri()]
-    assert [each["settled"] for each in of_off] == [False]
+    assert [each["settled"] for each in of_off] == [True, False]
 
 
 def test_in_the_terminal_only_a_whole_run_is_settled(sample):
@@ -134,76 +140,105 @@ def test_in_the_terminal_only_a_whole_run_is_settled(sample):
     assert (whole["outcome"], whole["settled"]) == ("failed", True)
 
 
-async def test_a_failure_that_needs_its_neighbour_is_not_cleared_by_another_edit(sample, editors):
-    tests = (
-        "LIT = []\n\ndef test_light():\n    LIT.append(1)\n\ndef test_dark():\n    assert not LIT\n"
-    )
-    editor = await editors(sample.ages(GOOD).write({"test_lamp.py": tests}).root)
-    editor.open("ages.py")
-    await editor.finish("check", all=True)
-    editor.type("ages.py", GOOD, SAME)
-    (failure,) = (await editor.save_and_check("ages.py"))["findings"]
-    assert failure["id"] == "test_lamp.py::test_dark"
-
-
-async def test_a_failure_of_the_session_shows_once_no_failing_test_hides_it(sample, editors):
-    files = HAZARDS["a hook that judges the session"]["files"]
-    sample.ages(BAD).write(files | {"pytest.ini": "[pytest]\npythonpath = .\n"})
-    editor = await editors(sample.root)
-    for name in ("ages.py", "handles.py"):
-        editor.open(name)
-    await editor.save_and_check("ages.py")
-    editor.type("handles.py", "return 1", "return HELD.append(1) or 1")
-    await editor.save_and_check("handles.py")
-    editor.type("ages.py", BAD, GOOD)
-    (failure,) = (await editor.save_and_check("ages.py"))["findings"]
-    assert "though no test fails" in failure["message"]
-
-
 HAUNTED = {
     "test_attic.py": "import os\n\ndef test_attic():\n    os.environ['GHOST'] = '1'\n",
     "test_cellar.py": "import os\n\ndef test_cellar():\n    assert 'GHOST' not in os.environ\n",
 }
 
 
-def test_a_failure_that_another_file_causes_lasts_until_that_is_mended(sample):
-    sample.ages(GOOD).write(HAUNTED)
-    for text in (GOOD, SAME, GOOD):
-        (failure,) = sample.ages(text).ask("check", "--quick")["findings"]
-        assert failure["id"] == "test_cellar.py::test_cellar"
-
-    sample.replace("test_attic.py", "os.environ['GHOST'] = '1'", "assert os")
-    assert sample.ask("check", "--quick")["findings"] == []
-
-
-async def test_nor_does_a_save_clear_such_a_failure(sample, editors):
-    editor = await editors(sample.ages(GOOD).write(HAUNTED).root)
+async def test_a_failure_that_needs_company_is_cleared_by_one_save_at_most(sample, editors):
+    editor = await editors(sample.ages(GOOD).write(HAUNTED).root, settings=SOON)
     editor.open("ages.py")
-    await editor.finish("check", all=True)
-    for old, new in ((GOOD, SAME), (SAME, GOOD)):
-        editor.type("ages.py", old, new)
-        (failure,) = (await editor.save_and_check("ages.py"))["findings"]
-        assert failure["id"] == "test_cellar.py::test_cellar"
-
-
-def test_a_failure_that_is_mended_in_its_own_file_calls_for_no_whole_run(sample):
-    test = (
-        "import pytest\n\n@pytest.fixture\ndef n():\n    return 1\n\ndef test_n(n):\n    assert n\n"
-    )
-    sample.ages(GOOD).write({"test_n.py": test.replace("def n()", "def m()")}).ask(
-        "check", "--quick"
-    )
-    mended = sample.write({"test_n.py": test}).ask("check", "--quick")
-    assert (mended["outcome"], mended["settled"]) == ("passed", False)
-
-
-async def test_nor_one_that_only_a_settling_run_has_found(sample, editors):
-    sample.ages(GOOD).write(HAUNTED).replace("test_attic.py", "GHOST", "BAT")
-    editor = await settled_editor(editors, sample, "ages.py")
-    editor.open("test_attic.py")
-    editor.type("test_attic.py", "BAT", "GHOST")
-    quick = await editor.save_and_check("test_attic.py")
-    assert (await editor.settled(quick))["outcome"] == "failed"
-
+    await editor.save_and_check("ages.py")
     editor.type("ages.py", GOOD, SAME)
+    assert (await editor.settled(await editor.save_and_check("ages.py")))["outcome"] == "failed"
+    editor.type("ages.py", SAME, GOOD)
+    (failure,) = (await editor.save_and_check("ages.py"))["findings"]
+    assert failure["id"] == "test_cellar.py::test_cellar"
+
+    editor.open("test_attic.py")
+    editor.type("test_attic.py", "GHOST", "BAT")
+    assert (await editor.settled(await editor.save_and_check("test_attic.py")))["findings"] == []
+
+
+def test_a_test_that_passes_only_in_company_is_blamed_until_a_whole_run(sample):
+    tests = """
+        from ages import is_adult
+        seen = []
+
+        def test_first():
+            seen.append(18)
+
+        def test_second():
+            assert is_adult(18) and seen
+    """
+    sample.ages(GOOD).write({"test_order.py": tests}).ask("check")
+    assert sample.ages(SAME).ask("check", "--quick")["outcome"] == "failed"
+    assert sample.ask("check")["outcome"] == "passed"
+    assert sample.ages(GOOD).ask("check", "--quick")["outcome"] == "passed"
+
+
+def test_a_test_that_fails_only_while_it_is_observed_has_not_failed(sample):
+    test = "import ages\n\ndef test_names():\n    assert not ages.is_adult.__code__.co_names\n"
+    verdict = sample.ages(GOOD).write({"test_code.py": test}).ask("check")
+    assert (verdict["outcome"], verdict["settled"]) == ("passed", True)
+
+
+async def test_a_save_waits_for_no_whole_run_however_that_resists(sample, editors):
+    """The confirming run is stuck in a fixture that no interrupt ends."""
+    stubborn = """
+        import os, signal, time
+        import pytest
+
+        @pytest.fixture
+        def stuck():
+            if os.path.exists("be-stuck"):
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+                os.nice(9)
+                time.sleep(600)
+
+        def test_stuck(stuck):
+            pass
+    """
+    sample.ages(GOOD).write({"test_stuck.py": stubborn})
+    editor = await settled_editor(editors, sample, "ages.py", testTimeout=3600)
+    sample.write({"be-stuck": ""})
+    await editor.polled(lambda: any(each.nice() == 19 for each in editor.children()))
+    (stuck,) = (each for each in editor.children() if each.nice() == 19)
+    editor.type("ages.py", GOOD, BAD)
     assert (await editor.save_and_check("ages.py"))["outcome"] == "failed"
+    await editor.polled(lambda: not stuck.is_running())
+
+
+async def test_a_first_run_goes_on_after_a_save_and_its_finds_are_tried_again(sample, editors):
+    """It has recorded little, so to stop it would be to begin again at every save."""
+    waiting = """
+        import os, signal
+
+        def test_waits():
+            if os.nice(0):  # The whole run has a low priority.
+                os.nice(9)
+                signal.sigwait([signal.SIGUSR1])
+    """
+    files = {
+        "conftest.py": "from signal import *\npthread_sigmask(SIG_BLOCK, [SIGUSR1])\n",
+        "test_a_wait.py": waiting,
+        "test_z.py": "def test_z():\n    assert 0\n",
+    }
+    editor = await editors(
+        sample.ages(GOOD).write(files).root, settings=SOON | {"settleAfter": 3600}
+    )
+    editor.open("ages.py")
+    editor.save("ages.py")
+    await editor.polled(lambda: any(each.nice() == 19 for each in editor.children()))
+    editor.type("ages.py", GOOD, SAME)
+    quick = await editor.save_and_check("ages.py")
+    assert (quick["scope"], quick["outcome"]) == ("3 likely of 5 tests", "passed")
+
+    since = len(editor.heard["verdict"])
+    next(each for each in editor.children() if each.nice() == 19).send_signal(signal.SIGUSR1)
+    again = await editor.next_check(since)
+    assert ([each["id"] for each in again["findings"]], again["settled"]) == (
+        ["test_z.py::test_z"],
+        False,
+    )

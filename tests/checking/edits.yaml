@@ -1,8 +1,8 @@
 # Everyday edits to one project. Each is made in turn, and taken back. An edit is [path, old, new].
 #
-# `runs` are the tests that it affects, without their prefix. `fails` are those of them that plain
-# pytest then fails. With `warm`, the project must not be imported anew. `test_options` calls `dir`,
-# so a change to any class's members affects it.
+# Plain pytest then fails the tests in `fails` and `missed`. The likely tests find the first, and the
+# second are left to the confirming run. `at_most` so many tests may run. With `warm`, the project
+# must not be imported anew.
 
 project:
   pyproject.toml: |
@@ -18,7 +18,7 @@ project:
   shop/rates.json: '{"vat": 20}'
   shop/__init__.py: |
     from shop.prices import *
-  shop/last.py: |  # It is imported last, so a head start that comes late does not get to it.
+  shop/last.py: |
     import os
 
     with open(os.environ["IMPORTS"], "a") as log:
@@ -185,9 +185,6 @@ project:
     def test_vat():
         assert shop.rates()["vat"] == 20
 
-    def test_vat_again():
-        assert shop.rates()["vat"] == 20
-
     def test_longest():
         assert shop.longest(["a", "bb"]) == "bb"
 
@@ -245,88 +242,88 @@ project:
 
 edits:
   an unused function:
-    {edit: [shop/prices.py, "def is_bulk", "def unused(a=re.I):\n    return a\n\ndef is_bulk"], runs: [], warm: true}
+    {edit: [shop/prices.py, "def is_bulk", "def unused(a=re.I):\n    return a\n\ndef is_bulk"], at_most: 0, warm: true}
   an unused constant:
-    {edit: [shop/prices.py, "FEE = 5", "FEE = 5\nOTHER = frozenset('ab')"], runs: [], warm: true}
+    {edit: [shop/prices.py, "FEE = 5", "FEE = 5\nOTHER = frozenset('ab')"], at_most: 0, warm: true}
   an unused class:
-    {edit: [shop/carts.py, "class Visitor", "@dataclass\nclass New:\n    size: int = 0\n\nclass Visitor"], runs: [], warm: true}
+    {edit: [shop/carts.py, "class Visitor", "@dataclass\nclass New:\n    size: int = 0\n\nclass Visitor"], at_most: 5, warm: true}
   an unused method:
-    {edit: [shop/carts.py, "    def wrap", "    def unused(self):\n        return 1\n\n    def wrap"], runs: [options], warm: true}
+    {edit: [shop/carts.py, "    def wrap", "    def unused(self):\n        return 1\n\n    def wrap"], at_most: 0, warm: true}
   an unused import:
-    {edit: [shop/carts.py, "import dataclass", "import dataclass, field"], runs: [], warm: true}
+    {edit: [shop/carts.py, "import dataclass", "import dataclass, field"], at_most: 0, warm: true}
   an import that fails:
     {edit: [shop/carts.py, "import dataclass", "import dataclass, nothing"], fails: [tests/test_shop.py]}
   a name that is used before it is defined:
-    {edit: [shop/carts.py, "class Cart:", "def early(a: Line):\n    pass\n\nclass Cart:"], fails: [tests/test_shop.py]}
+    {edit: [shop/carts.py, "class Cart:", "def early(a: Line):\n    pass\n\nclass Cart:"], missed: [tests/test_shop.py]}
   a constant that others import:
-    {edit: [shop/prices.py, "FEE = 5", "FEE = 6"], runs: [shipping, fee], fails: [shipping, fee], warm: true}
+    {edit: [shop/prices.py, "FEE = 5", "FEE = 6"], at_most: 2, fails: [shipping, fee], warm: true}
   a constant from which another is computed:
-    {edit: [shop/prices.py, "LIMIT = 50", "LIMIT = 51"], runs: [shipping, bulk], fails: [bulk]}
+    {edit: [shop/prices.py, "LIMIT = 50", "LIMIT = 51"], at_most: 2, fails: [bulk]}
   a pattern:
-    {edit: [shop/prices.py, "[A-Z]+", "[A-Z]"], runs: [code], fails: [code], warm: true}
+    {edit: [shop/prices.py, "[A-Z]+", "[A-Z]"], at_most: 1, fails: [code], warm: true}
   a body that ran at import:
-    {edit: [shop/prices.py, "n * n", "n + n"], runs: [squares], fails: [squares]}
+    {edit: [shop/prices.py, "n * n", "n + n"], at_most: 1, fails: [squares]}
   a default:
-    {edit: [shop/prices.py, "express=False", "express=True"], runs: [shipping], fails: [shipping], warm: true}
+    {edit: [shop/prices.py, "express=False", "express=True"], at_most: 1, fails: [shipping], warm: true}
   an annotation:
-    {edit: [shop/prices.py, "is_code(text)", "is_code(text: str) -> bool"], runs: [code], warm: true}
+    {edit: [shop/prices.py, "is_code(text)", "is_code(text: str) -> bool"], at_most: 1, warm: true}
   a parameter:
-    {edit: [shop/carts.py, "has_room(self, count)", "has_room(self, count, size)"], runs: [room, options], fails: [room], warm: true}
+    {edit: [shop/carts.py, "has_room(self, count)", "has_room(self, count, size)"], at_most: 1, fails: [room], warm: true}
   a decorator:
-    {edit: [shop/prices.py, "def longest", "@functools.cache\ndef longest"], runs: [longest], fails: [longest]}
+    {edit: [shop/prices.py, "def longest", "@functools.cache\ndef longest"], at_most: 1, fails: [longest]}
   a class attribute:
-    {edit: [shop/carts.py, "most = 3", "most = 2"], runs: [room, options], fails: [room], warm: true}
+    {edit: [shop/carts.py, "most = 3", "most = 2"], at_most: 1, fails: [room], warm: true}
   a name that another module takes from a library of the same name:
-    {edit: [shop/json.py, "SEPARATOR", "def loads(text):\n    return {}\n\nSEPARATOR"], runs: [], warm: true}
+    {edit: [shop/json.py, "SEPARATOR", "def loads(text):\n    return {}\n\nSEPARATOR"], at_most: 0, warm: true}
   a function that hides a builtin:
-    {edit: [shop/prices.py, "def is_bulk", "def max(words, key):\n    return words[0]\n\ndef is_bulk"], runs: [longest], fails: [longest], warm: true}
+    {edit: [shop/prices.py, "def is_bulk", "def max(words, key):\n    return words[0]\n\ndef is_bulk"], at_most: 1, fails: [longest], warm: true}
   a method that overrides:
-    {edit: [shop/carts.py, "    def wrap", "    def fee(self):\n        return super().fee() + 1\n\n    def wrap"], runs: [fee, options], fails: [fee], warm: true}
+    {edit: [shop/carts.py, "    def wrap", "    def fee(self):\n        return super().fee() + 1\n\n    def wrap"], at_most: 1, fails: [fee], warm: true}
   a method that a template calls:
-    {edit: [shop/carts.py, "    def caption(self)", "    @property\n    def caption(self)"], runs: [page, page_again, options], fails: [page, page_again]}
+    {edit: [shop/carts.py, "    def caption(self)", "    @property\n    def caption(self)"], at_most: 2, fails: [page, page_again]}
   a special method:
     {edit: [shop/carts.py, "    most = 3\n", "    most = 3\n\n    def __len__(self):\n        return 0\n"], fails: [truth]}
   an unused method of a container:
-    {edit: [shop/queues.py, "    def __str__", "    def unused(self):\n        pass\n\n    def __str__"], runs: [options], warm: true}
+    {edit: [shop/queues.py, "    def __str__", "    def unused(self):\n        pass\n\n    def __str__"], at_most: 0, warm: true}
   a method that a container's base calls:
-    {edit: [shop/queues.py, "    def __str__", "    def extend(self, values):\n        pass\n\n    def __str__"], fails: [queue]}
+    {edit: [shop/queues.py, "    def __str__", "    def extend(self, values):\n        pass\n\n    def __str__"], missed: [queue]}
   a special method's signature:
-    {edit: [shop/queues.py, "__str__(self)", "__str__(self, width)"], runs: [queue_in_words], fails: [queue_in_words], warm: true}
+    {edit: [shop/queues.py, "__str__(self)", "__str__(self, width)"], at_most: 1, fails: [queue_in_words], warm: true}
   a method that getattr finds:
-    {edit: [shop/carts.py, "    def visit(", "    def visit_book(self):\n        return 'x'\n\n    def visit("], runs: [visit, options], fails: [visit], warm: true}
+    {edit: [shop/carts.py, "    def visit(", "    def visit_book(self):\n        return 'x'\n\n    def visit("], at_most: 1, missed: [visit], warm: true}
   a field of a dataclass:
-    {edit: [shop/carts.py, "count: int = 1", "count: int = 1\n    size: int = 0"], runs: [line, options], fails: [line]}
+    {edit: [shop/carts.py, "count: int = 1", "count: int = 1\n    size: int = 0"], at_most: 7, fails: [line]}
   a name that dir lists:
-    {edit: [shop/options.py, "COLOUR", "SIZE = 1\nCOLOUR"], runs: [options], fails: [options], warm: true}
+    {edit: [shop/options.py, "COLOUR", "SIZE = 1\nCOLOUR"], at_most: 0, missed: [options], warm: true}
   a docstring that an import reads:
-    {edit: [shop/help.py, "Orders", "Buys"], runs: [usage], fails: [usage]}
+    {edit: [shop/help.py, "Orders", "Buys"], at_most: 1, missed: [usage]}
   a docstring that its own class reads:
-    {edit: [shop/help.py, "Peels", "Tears"], runs: [label], fails: [label]}
+    {edit: [shop/help.py, "Peels", "Tears"], at_most: 1, missed: [label]}
   a function's docstring that no import is given:
-    {edit: [shop/help.py, "Refunds", "Repays"], runs: []}
+    {edit: [shop/help.py, "Refunds", "Repays"], at_most: 1}
   a class's docstring that no import is given:
-    {edit: [shop/help.py, "Prints", "Writes"], runs: []}
+    {edit: [shop/help.py, "Prints", "Writes"], at_most: 0}
   a decorator that registers:
     {edit: [shop/actions.py, "@action\n", "@action\ndef sell():\n    return 2\n\n@action\n"], fails: [actions]}
   a function is removed:
-    {edit: [shop/prices.py, "def is_code(text):\n    return bool(CODE.fullmatch(text))\n", ""], runs: [code], fails: [code]}
-  a data file behind a cache:
-    {edit: [shop/rates.json, "20", "21"], runs: [vat, vat_again], fails: [vat, vat_again], warm: true}
+    {edit: [shop/prices.py, "def is_code(text):\n    return bool(CODE.fullmatch(text))\n", ""], at_most: 1, fails: [code]}
+  a data file:
+    {edit: [shop/rates.json, "20", "21"], at_most: 1, fails: [vat], warm: true}
   a template that the engine keeps:
-    {edit: [pages/base.html, h1, h2], runs: [page, page_again], fails: [page, page_again], warm: true}
+    {edit: [pages/base.html, h1, h2], at_most: 2, fails: [page, page_again], warm: true}
   a style sheet:
-    {edit: [static/site.css, h1, h2], runs: [], warm: true}
+    {edit: [static/site.css, h1, h2], at_most: 0, warm: true}
   the description:
-    {edit: [pyproject.toml, "A shop", "My shop"], runs: [], warm: true}
+    {edit: [pyproject.toml, "A shop", "My shop"], at_most: 0, warm: true}
   pytest's table:
-    {edit: [pyproject.toml, "pythonpath", "addopts = '-W error'\npythonpath"], runs: all}
+    {edit: [pyproject.toml, "pythonpath", "addopts = '-W error'\npythonpath"]}
   a module that nothing imports:
-    {edit: [shop/draft.py, null, "print(1 / 0)\n"], runs: []}
+    {edit: [shop/draft.py, null, "print(1 / 0)\n"], at_most: 0}
   a new test:
-    {edit: [tests/test_shop.py, "def test_bulk", "def test_new():\n    assert 0\n\ndef test_bulk"], runs: [new], fails: [new]}
+    {edit: [tests/test_shop.py, "def test_bulk", "def test_new():\n    assert 0\n\ndef test_bulk"], at_most: 1, fails: [new]}
   a constant of the tests:
-    {edit: [tests/test_shop.py, "TOTAL = 10", "TOTAL = 60"], runs: [shipping], fails: [shipping]}
+    {edit: [tests/test_shop.py, "TOTAL = 10", "TOTAL = 60"], at_most: 1, fails: [shipping]}
   a test is no longer skipped:
-    {edit: [tests/test_shop.py, "@pytest.mark.skip\n", ""], runs: [later], fails: [later]}
+    {edit: [tests/test_shop.py, "@pytest.mark.skip\n", ""], at_most: 1, fails: [later]}
   a fixture for every test:
-    {edit: [tests/test_shop.py, "TOTAL = 10", "TOTAL = 10\n\n@pytest.fixture(autouse=True)\ndef each():\n    pass"], runs: all}
+    {edit: [tests/test_shop.py, "TOTAL = 10", "TOTAL = 10\n\n@pytest.fixture(autouse=True)\ndef each():\n    pass"]}
