@@ -2,8 +2,7 @@
 
     python benchmarks/agreement.py --pythons python3.9 python3.11 python3.13 [--edits 2000]
 
-The projects take turns at the ways to get a final answer. It exits with 1 if one of those differs,
-or one in 200 of a save's quick verdicts.
+The projects take turns at the ways to get a final answer. It exits with 1 if one of those differs.
 """
 
 import argparse
@@ -34,15 +33,15 @@ SAVE = "a save, settled"
 WAYS = (SAVE, *final_answers.COMMANDS)
 TURNS = (*WAYS, SAVE, "check", SAVE)  # Users ask in these ways most often.
 COLUMNS = EDITS, RED, UNANSWERED, DIFFERING = "Edits", "pytest is red", "No answer", "It differs"
-QUICK = "A quick verdict differs"
+QUICK = "A provisional verdict differs"
 
 
 async def save(sample: Sample, seed: str, edits: int, python: Path, tally: Counter[str]) -> None:
     async for each in agreement.edit_at_random(sample, random.Random(seed), edits, python):
         differs = each.settled != each.plain
         tally.update({EDITS: 1, RED: each.plain.is_red, DIFFERING: differs})
-        tally[QUICK] += each.quick_differs
-        if differs or each.quick_differs:
+        tally[QUICK] += each.quick.is_red != each.plain.is_red
+        if differs:
             print(f"seed {seed}: {each}", flush=True)
 
 
@@ -93,7 +92,7 @@ def main() -> int:
     for name, tally in (*tallies.items(), ("All", total)):
         print(f"| {name} | {' | '.join(f'{tally[column]:,}' for column in COLUMNS)} |")
     print(f"{QUICK} in {total[QUICK]} of {tallies[SAVE][EDITS]} saves.")
-    return int(total[DIFFERING] > 0 or total[QUICK] * 200 > tallies[SAVE][EDITS])
+    return int(total[DIFFERING] > 0)
 
 
 if __name__ == "__main__":

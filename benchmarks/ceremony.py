@@ -15,8 +15,10 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The stand-in is there.
 
-from on_save import RELEASED
-from save.release import program_at
+import io
+import tarfile
+
+import sdists
 from support.projects import GREENLOOP
 from support.standin import DONE, StandIn, call, plan
 
@@ -117,10 +119,21 @@ def count(program: list[str], goal: str, script: Script) -> tuple[int, int, int]
         return len(model.requests), conversations, len((folder / "tally").read_text())
 
 
+def program_at(commit: str) -> list[str]:
+    """The command line of that commit's greenloop, installed in an environment of its own."""
+    source = sdists.CACHE / "releases" / commit
+    if not source.exists():
+        archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parents[1])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+            tar.extractall(source, filter="data")
+    python = sdists.environment(f"release-{commit}", ["-e", str(source)], sys.executable)
+    return [str(python), "-m", "greenloop"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.parse_args()
-    programs = program_at(RELEASED), GREENLOOP
+    programs = program_at("721a1fe"), GREENLOOP
     print("| Goal | Requests | Conversations | Suite runs |\n|---|---|---|---|")
     for goal, scripts in GOALS.items():
         before, after = map(count, programs, (goal, goal), scripts)

@@ -21,7 +21,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.history.plans import read_plan
 from greenloop.proof import guard
 from greenloop.proof.changes.statements import changed_statements
-from greenloop.runner.swaps import body_edit
+from greenloop.runner.swaps import body_swap
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.patchfile import read_patch
 from greenloop.workspace.text import decode, source_of
@@ -85,7 +85,7 @@ def parsers(root: Path, chance: random.Random) -> dict[str, Callable[[], object]
 
     def outlines() -> None:
         one = change()
-        body_edit(one.path, source_of(one.before), source_of(one.after))
+        body_swap(one.path, source_of(one.before), source_of(one.after))
         changed_statements(one.path, source_of(one.before), source_of(one.after))
 
     def encodings() -> None:

@@ -19,9 +19,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import sdists
-from greenloop.impact.incremental import IncrementalResults
-from greenloop.runner.store import ResultStore, checks_with
-from greenloop.source.syntax import function_nodes, keys_of, without_docstring
+from greenloop.checking.results import Results
+from greenloop.checking.storage import load_results
+from greenloop.source.outline import key_of
+from greenloop.source.syntax import function_nodes, without_docstring
+from greenloop.workspace.tree import Tree
 
 _PLUGIN = """
 import json, os
@@ -85,19 +87,18 @@ class Trip:
         )
         return json.loads(done.stdout)
 
-    def results(self) -> IncrementalResults:
-        cache = next((self.scratch / "home").glob("cache/*/results-*.json"), Path()).parent
-        return IncrementalResults.from_stored(cache, ResultStore(cache).newest(checks_with("")))
+    def results(self) -> Results:
+        os.environ["GREENLOOP_HOME"] = str(self.scratch / "home")
+        return load_results(Tree(self.root), markers="")
 
 
-def breakages(root: Path, known: IncrementalResults) -> Iterator[tuple[str, str, list[str]]]:
+def breakages(root: Path, known: Results) -> Iterator[tuple[str, str, list[str]]]:
     """A file, its text with one function made to raise, and passing tests that ran that."""
-    files = {key.partition("::")[0] for key in known.map.names if "::" in key}
+    files = [path for path in known.footprints.files if path.endswith(".py")]
     for path in sorted(p for p in files if "test" not in p.removeprefix("src/pytest_")):
         lines = (root / path).read_bytes().decode().splitlines(keepends=True)
         for classes, node in function_nodes(ast.parse("".join(lines))):
-            keys = keys_of(path, ".".join((*classes, node.name)))
-            tests = {test for key in keys for test in known.map.users_of(key)}
+            tests = known.footprints.users_of(key_of(path, ".".join((*classes, node.name))))
             tests = {test for test in tests if known.run.results[test].status == "passed"}
             body = without_docstring(node)
             if 0 < len(tests) <= 20 and body and body[0].lineno > node.lineno:

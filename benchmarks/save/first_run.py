@@ -1,4 +1,4 @@
-"""What `greenloop check` costs: the first time, when it records the map, and with no change."""
+"""What `greenloop check` costs: the first time, when it records every footprint."""
 
 import os
 import shutil
@@ -7,10 +7,9 @@ import subprocess
 from collections import defaultdict
 
 from save import ours, peers
-from save.subjects import PEERS, Subject, install
+from save.subjects import Subject, install
 
 _ROUNDS = 3
-_ROUNDS_WITH_NO_CHANGE = 9
 
 
 def measure(subject: Subject, python: str) -> dict:
@@ -18,18 +17,14 @@ def measure(subject: Subject, python: str) -> dict:
     python = os.path.realpath(shutil.which(python) or python)
     asked = [python, "-c", "import sys; print(*sys.version_info[:2], sep='.')"]
     version = subprocess.check_output(asked, text=True).strip()
-    user, times = f"first-{version}", defaultdict(list)
-    copy = install(subject, user, python, PEERS)
+    user, times = "first", defaultdict(list)
+    copy = install(subject, user, python)
     peers.pytest(copy, "--collect-only", cap=600)  # This writes the environment's own bytecode.
-    times["testmon"].append(peers.record(install(subject, user, python, PEERS)))
     for _ in range(_ROUNDS):
-        copy = install(subject, user, python, PEERS)
-        times["pytest"].append(peers.pytest(copy, "-p", "no:pytest-testmon", cap=7200)[0])
-        copy = install(subject, user, python, PEERS)
+        copy = install(subject, user, python)
+        times["pytest"].append(peers.pytest(copy, cap=7200)[0])
+        copy = install(subject, user, python)
         shutil.rmtree(copy.home, ignore_errors=True)
-        times["greenloop"].append(ours.record(copy))
-    for _ in range(_ROUNDS_WITH_NO_CHANGE):
-        times["no change"].append(ours.record(copy))
-        times["--version"].append(peers.seconds_to_print_its_version(copy))
+        times["greenloop"].append(ours.command(copy, "check")[0])
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
     return {"project": subject.name, "python": version, **medians}

@@ -11,16 +11,16 @@ import sys
 import psutil
 
 import sdists
-from save import ours
+from save import ours, peers
 from save.slips import KINDS, slips
-from save.subjects import PYTHON, Subject, install, write_project
+from save.subjects import PYTHON, SUBJECTS, Copy, Subject, install, write_project
 from support.editor import Editor
 
 MB = 2**20
 
 
 async def scale(files: int, tests: int) -> dict:
-    """The median time of a save that affects one trivial test: nearly all of it is ours."""
+    """A first check beside plain pytest, and a save with one likely test, which is trivial."""
     folder = sdists.CACHE / "copies" / f"save-scale-{files}"
     root, python = folder / "project", sdists.environment("save-scale", ["pytest"], PYTHON)
     if not (folder / "written").exists():
@@ -29,6 +29,9 @@ async def scale(files: int, tests: int) -> dict:
             (shelf := root / "assets" / str(number // 500)).mkdir(parents=True, exist_ok=True)
             (shelf / f"{number}.txt").write_text(str(number))
         (folder / "written").touch()
+    copy = Copy(SUBJECTS["trivial"], root, python)
+    shutil.rmtree(copy.home, ignore_errors=True)
+    plain, first = peers.pytest(copy, cap=7200)[0], ours.command(copy, "check")[0]
     text, times = (root / "wide/m0.py").read_text(), []
     async with ours.serving(root, python, folder / "home") as editor:
         for number in range(11):
@@ -38,11 +41,16 @@ async def scale(files: int, tests: int) -> dict:
                 else text
             )
             await editor.warm()
-            await asyncio.sleep(0.3)
+            await asyncio.sleep(2 + number % 4)
             seconds, verdict = await ours.verdict_of_a_save(editor, "wide/m0.py", edited)
             assert (verdict["outcome"], verdict["tests_run"]) == ("passed", 1), verdict
             times.append(seconds)
-    return {"files": files, "tests": tests, "seconds": statistics.median(times)}
+    return {
+        "files": files,
+        "tests": tests,
+        "save": statistics.median(times),
+        "first": first / plain,
+    }
 
 
 def _family(editor: Editor) -> list[psutil.Process]:
@@ -90,7 +98,14 @@ async def memory(subject: Subject, saves: int, seed: int) -> dict:
         timed = []
         for each in itertools.islice(slips(copy, KINDS[0], seed), 5):
             text = (copy.root / each.path).read_bytes().decode()
-            timed.append((await ours.complete_verdict(editor, each.harmless()), each))
+            timed.append(
+                (
+                    (await ours.verdict_of_a_save(editor, each.path, each.harmless().apply(text)))[
+                        0
+                    ],
+                    each,
+                )
+            )
             await ours.verdict_of_a_save(editor, each.path, text)
             await editor.warm()
         slip = min(timed, key=lambda pair: pair[0])[1].harmless()

@@ -1,83 +1,63 @@
-"""Times greenloop through a real LSP client, from the save to the diagnostic or the verdict."""
+"""Times greenloop through each of its front doors, at the pace at which people and agents work."""
 
 import asyncio
 import contextlib
 import json
 import os
-import shutil
+import random
 import subprocess
 import time
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from save.peers import CAP
+from mcp import StdioServerParameters
+from mcp.client.client import Client
+
+from save.edits import Edit
 from save.slips import Slip
 from save.subjects import Copy
 from support.editor import Editor, open_editor
 from support.projects import GREENLOOP
 
 _LONG = 7200
+_TYPING_SECONDS = 1  # From the last keystroke to the save.
+_TURN_SECONDS = 2  # A model takes at least so long to write its next edit.
 
 
 @contextlib.asynccontextmanager
 async def serving(
-    root: Path, python: Path, home: Path, program: Sequence[str] = GREENLOOP, **settings: object
+    root: Path, python: Path, home: Path, **settings: object
 ) -> AsyncIterator[Editor]:
-    """A server that has checked the project and is warm."""
+    """A server with its default settings, which has checked the project and is warm."""
     os.environ["GREENLOOP_HOME"] = str(home)
-    editor = await open_editor(root, settings={"python": str(python), **settings}, program=program)
+    editor = await open_editor(root, settings={"python": str(python), **settings})
     try:
         await editor.command("check")
         (verdict, *_) = await editor.until(lambda: editor.heard["verdict"], _LONG)
         assert verdict["outcome"] != "error", verdict["summary"]
         await editor.warm()
-        await asyncio.sleep(0.3)
         yield editor
     finally:
         await editor.quit()
 
 
-def record(copy: Copy, program: Sequence[str] = GREENLOOP) -> float:
-    """`greenloop check --quick` from the command line: the first run, if its home is empty."""
-    settings = f"pytest_args = {json.dumps(copy.subject.arguments)}"
+def command(copy: Copy, *arguments: str, stdin: str = "") -> tuple[float, str]:
+    """The seconds, and what it has printed."""
+    given = {"pytest_args": copy.subject.arguments, "python": str(copy.python)}
+    settings = "\n".join(f"{name} = {json.dumps(value)}" for name, value in given.items())
     copy.home.mkdir(exist_ok=True)
     (copy.home / "config.toml").write_text(settings)
-    command = [*program, "check", "--json", "-C", copy.root, "--python", copy.python]
-    if "--quick" in subprocess.check_output([*program, "check", "--help"], text=True):
-        command.append("--quick")  # A release without the flag, as a peer, is quick by default.
-    began = time.perf_counter()
+    env, began = {**os.environ, "GREENLOOP_HOME": str(copy.home)}, time.perf_counter()
     done = subprocess.run(
-        command, capture_output=True, env={**os.environ, "GREENLOOP_HOME": str(copy.home)}
+        [*GREENLOOP, *arguments],
+        cwd=copy.root,
+        input=stdin,
+        text=True,
+        capture_output=True,
+        env=env,
     )
     assert done.returncode < 2, done
-    return time.perf_counter() - began
-
-
-def _recorded(copy: Copy) -> Path:
-    return copy.root.with_name("maps")
-
-
-def _maps(copy: Copy) -> list[Path]:
-    """The first release, which `--against` can name, calls these files ledgers."""
-    return [*copy.home.glob("cache/*/results-*.json"), *copy.home.glob("cache/*/ledger-*.json")]
-
-
-def get_ready(copy: Copy, program: Sequence[str] = GREENLOOP) -> None:
-    """Records the map, or brings an earlier run's up to date, as is done for testmon's database."""
-    restore(copy)
-    record(copy, program)
-    shutil.rmtree(_recorded(copy), ignore_errors=True)
-    for file in _maps(copy):
-        kept = _recorded(copy) / file.relative_to(copy.home)
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(file, kept)
-
-
-def restore(copy: Copy) -> None:
-    if _recorded(copy).exists():
-        for newer in _maps(copy):
-            newer.unlink()
-        shutil.copytree(_recorded(copy), copy.home, dirs_exist_ok=True)
+    return time.perf_counter() - began, done.stdout
 
 
 def failing(verdict: dict) -> set[str]:
@@ -85,20 +65,14 @@ def failing(verdict: dict) -> set[str]:
 
 
 async def type_in(editor: Editor, path: str, text: str) -> None:
-    """A person opens a file, and types, some time before they save it."""
     if editor.uri(path) not in editor.buffers:
         editor.open(path)
-        await editor.actions(path, 0)
-        await asyncio.sleep(0.5)
     editor.type(path, editor.text(path), text)
     await editor.actions(path, 0)
 
 
-async def verdict_of_a_save(
-    editor: Editor, path: str, text: str, typing_seconds: float = 0
-) -> tuple[float, dict]:
+async def verdict_of_a_save(editor: Editor, path: str, text: str) -> tuple[float, dict]:
     await type_in(editor, path, text)
-    await asyncio.sleep(typing_seconds)
     since, began = len(editor.heard["verdict"]), time.perf_counter()
     editor.save(path)
     verdict = await editor.next_check(since, _LONG)
@@ -107,70 +81,101 @@ async def verdict_of_a_save(
 
 def _marks(editor: Editor) -> set[tuple[str, str]]:
     return {
-        (uri, d.message)
+        (uri, diagnostic.message)
         for uri, each in editor.diagnostics.items()
-        for d in each
-        if d.code == "pytest"
+        for diagnostic in each
+        if diagnostic.code == "pytest"
     }
 
 
-async def first_failure(editor: Editor, slip: Slip) -> float | None:
-    """None if no new failure is published within the peers' cap."""
-    text = (editor.root / slip.path).read_bytes().decode()
-    await type_in(editor, slip.path, slip.apply(text))
-    before, since, began = _marks(editor), len(editor.heard["verdict"]), time.perf_counter()
-    editor.save(slip.path)
-    with contextlib.suppress(AssertionError):
-        await editor.until(lambda: _marks(editor) - before or editor.new_checks(since), CAP)
-    seconds = time.perf_counter() - began
-    return seconds if _marks(editor) - before else None
-
-
-async def complete_verdict(editor: Editor, slip: Slip) -> tuple[float, int]:
-    """The seconds, and the number of tests that ran."""
-    text = (editor.root / slip.path).read_bytes().decode()
-    seconds, verdict = await verdict_of_a_save(editor, slip.path, slip.apply(text))
-    return seconds, verdict["tests_run"]
-
-
-async def take_back(editor: Editor, path: str, text: str, pause: float | None = None) -> bool:
-    """Saves the text that was there. False if its check is slow, and so was left unfinished.
-
-    Then it waits until the server is warm, or else for the pause.
-    """
-    await type_in(editor, path, text)
-    since = len(editor.heard["verdict"])
-    editor.save(path)
-    try:
-        await editor.next_check(since, CAP)
-    except AssertionError:
-        return False
-    if pause is None:
-        await editor.warm()
-    await asyncio.sleep(pause or 0.3)
-    return True
-
-
-async def time_saves(
+async def in_the_editor(
     copy: Copy,
-    saves: Sequence[tuple[str, Slip]],
-    program: Sequence[str] = GREENLOOP,
-    fork: bool = True,
-    pause: float | None = None,
-) -> list[float | None]:
-    """Each slip meets a server with no tests left over: if need be, a new one on the old map."""
-    timed: list[float | None] = []
-    settings = {"fork": fork, "pytestArgs": copy.subject.arguments}
-    while len(timed) < len(saves):
-        restore(copy)
-        async with serving(copy.root, copy.python, copy.home, program, **settings) as editor:
-            for kind, slip in saves[len(timed) :]:
-                text = (copy.root / slip.path).read_bytes().decode()
-                if kind == "harmless":
-                    seconds, _ = await complete_verdict(editor, slip)
-                    timed.append(seconds)
-                else:
-                    timed.append(await first_failure(editor, slip))
-                if not await take_back(editor, slip.path, text, pause):
-                    break
-    return timed
+    edits: Sequence[Slip | Edit],
+    pauses: Sequence[float],
+    rng: random.Random,
+    **settings: object,
+) -> list[dict]:
+    """Each edit is saved some seconds after the last verdict, whatever the server is doing then."""
+    rows = []
+    async with serving(copy.root, copy.python, copy.home, **settings) as editor:
+        for edit in edits:
+            text = (copy.root / edit.path).read_bytes().decode()
+            if editor.uri(edit.path) not in editor.buffers:
+                editor.open(edit.path)
+            await asyncio.sleep(max(rng.uniform(*pauses) - _TYPING_SECONDS, 0))
+            await type_in(editor, edit.path, edit.apply(text))
+            await asyncio.sleep(min(_TYPING_SECONDS, pauses[0]))
+            rows.append(await _time_a_save(editor, edit))
+            await asyncio.sleep(min(pauses))
+            await verdict_of_a_save(editor, edit.path, text)
+            editor.close(edit.path)
+    return rows
+
+
+async def _time_a_save(editor: Editor, edit: Slip | Edit) -> dict:
+    before, since, began = _marks(editor), len(editor.heard["verdict"]), time.perf_counter()
+    editor.save(edit.path)
+    await editor.until(lambda: _marks(editor) - before or editor.new_checks(since), _LONG)
+    first = time.perf_counter() - began
+    verdict = await editor.next_check(since, _LONG)
+    row = {"verdict": time.perf_counter() - began, "ran": verdict["tests_run"]}
+    row["caught"] = bool(_marks(editor) - before)
+    if isinstance(edit, Slip) and not row["caught"]:  # It is for the rest of the check to find.
+
+        def is_over() -> bool:
+            heard = editor.heard["verdict"][since:]
+            return bool(_marks(editor) - before) or any(each.get("settled") for each in heard)
+
+        await editor.until(is_over, _LONG)
+        first, row["caught later"] = time.perf_counter() - began, bool(_marks(editor) - before)
+    return row | {"first failure": first}
+
+
+@contextlib.contextmanager
+def _written(copy: Copy, edit: Slip | Edit):
+    file = copy.root / edit.path
+    text = file.read_bytes()
+    file.write_bytes(edit.apply(text.decode()).encode())
+    try:
+        yield
+    finally:
+        file.write_bytes(text)
+
+
+async def through_mcp(copy: Copy, slips: Sequence[Slip]) -> list[float]:
+    program, *arguments = *GREENLOOP, "mcp", "-C", str(copy.root)
+    env, times = {**os.environ, "GREENLOOP_HOME": str(copy.home)}, []
+    async with Client(StdioServerParameters(command=program, args=arguments, env=env)) as client:
+        await client.call_tool("check")
+        await asyncio.sleep(_TURN_SECONDS)
+        for slip in slips:
+            await asyncio.sleep(_TURN_SECONDS)
+            with _written(copy, slip):
+                began = time.perf_counter()
+                await client.call_tool("check", {"exitfirst": True})
+                times.append(time.perf_counter() - began)
+            await client.call_tool("check")
+    return times
+
+
+def in_a_terminal(copy: Copy, slips: Sequence[Slip]) -> list[float]:
+    times = []
+    for slip in slips:
+        command(copy, "check", "--quick")
+        with _written(copy, slip):
+            times.append(command(copy, "check", "--quick")[0])
+    return times
+
+
+def through_the_hook(copy: Copy, slips: Sequence[Slip]) -> list[float]:
+    def hook(name: str, conversation: int) -> float:
+        event = {"hook_event_name": name, "session_id": str(conversation), "cwd": str(copy.root)}
+        return command(copy, "hook", stdin=json.dumps(event | {"tool_name": "Edit"}))[0]
+
+    times = []
+    for number, slip in enumerate(slips):
+        command(copy, "check", "--quick")
+        hook("SessionStart", number)
+        with _written(copy, slip):
+            times.append(hook("PostToolUse", number))
+    return times

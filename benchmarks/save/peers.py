@@ -1,6 +1,7 @@
-"""Times plain pytest and pytest-testmon, from the write to the first failure."""
+"""Times plain pytest, pytest-testmon and prongs, from the write to the first failure or the end."""
 
 import contextlib
+import json
 import os
 import select
 import shutil
@@ -10,10 +11,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from save.edits import Edit
 from save.slips import Slip
 from save.subjects import Copy
 
-CAP = 8.0
+CAP = 30.0
 TESTMON = ("--testmon", "--testmon-forceselect")
 
 
@@ -47,13 +49,6 @@ def pytest(copy: Copy, *arguments: str, cap: float = CAP) -> tuple[float, bool |
                 os.killpg(child.pid, signal.SIGKILL)
 
 
-def seconds_to_print_its_version(copy: Copy) -> float:
-    began = time.perf_counter()
-    command = [copy.python, "-m", "pytest", "--version"]
-    subprocess.run(command, cwd=copy.root, capture_output=True, check=True)
-    return time.perf_counter() - began
-
-
 def _recorded(copy: Copy) -> Path:
     return copy.root.with_name("testmondata")
 
@@ -72,18 +67,80 @@ def _clear(copy: Copy) -> None:
 
 
 def get_ready(copy: Copy) -> None:
-    """Leaves bytecode in place, and testmon's database up to date with the files' times."""
-    if _recorded(copy).exists():
-        shutil.copyfile(_recorded(copy), copy.root / ".testmondata")
-        pytest(copy, *TESTMON, cap=7200)
-        shutil.copyfile(copy.root / ".testmondata", _recorded(copy))
-    else:
-        record(copy)
-    pytest(copy, "--collect-only", cap=600)
+    """Leaves bytecode in place, and what each peer has recorded."""
+    record(copy)
+    if _prongs(copy).exists():
+        pytest(copy, "--prongs-cov", cap=7200)
+        subprocess.run([_prongs(copy), "rollup"], cwd=copy.root, capture_output=True, check=True)
+        shutil.copytree(copy.root / ".prongs", copy.root.with_name("prongs"), dirs_exist_ok=True)
+
+
+def _prongs(copy: Copy) -> Path:
+    return copy.python.with_name("prongs")
+
+
+Timing = tuple[float, bool | None]
+
+
+def time_all(copy: Copy, edit: Slip | Edit, to_first_failure: bool) -> dict[str, Timing]:
+    """Each peer's seconds, and whether it saw a failure."""
+    stop = ("-x",) if to_first_failure else ()
+    with slipped(copy, edit):
+        timings = {"testmon": pytest(copy, *TESTMON, *stop)}
+    if to_first_failure and not timings["testmon"][1]:
+        return timings
+    if own := _file_that_a_person_would_run(copy, edit.path):
+        with slipped(copy, edit):
+            timings["one file"] = pytest(copy, own, "-p", "no:pytest-testmon", *stop)
+    if _prongs(copy).exists():
+        with _daemon(copy), slipped(copy, edit):
+            timings["prongs"] = _run_prongs(copy, cap=2 * timings["testmon"][0])
+    return timings
+
+
+def _file_that_a_person_would_run(copy: Copy, path: str) -> Path | None:
+    name = Path(path).name
+    names = (name, f"{Path(name).stem}_test.py") if "test" in name else (f"test_{name}",)
+    return next((file for each in names for file in sorted(copy.root.rglob(each))), None)
 
 
 @contextlib.contextmanager
-def slipped(copy: Copy, slip: Slip) -> Iterator[None]:
+def _daemon(copy: Copy) -> Iterator[None]:
+    """Each edit meets a new, warm daemon, since one edit can spoil it for the next."""
+    shutil.rmtree(copy.root / ".prongs")
+    shutil.copytree(copy.root.with_name("prongs"), copy.root / ".prongs")
+    command, pipes = (
+        [_prongs(copy), "daemon"],
+        {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE},
+    )
+    with subprocess.Popen(command, cwd=copy.root, start_new_session=True, **pipes) as daemon:
+        try:
+            if any(b"listening on" in line for line in daemon.stderr):
+                time.sleep(0.1)
+            yield
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(daemon.pid, signal.SIGKILL)
+
+
+def _run_prongs(copy: Copy, cap: float) -> Timing:
+    began = time.perf_counter()
+    try:
+        done = subprocess.run(
+            [_prongs(copy), "run"], cwd=copy.root, capture_output=True, timeout=cap
+        )
+        status = json.loads(done.stdout)["summary"]["status"]
+    except (subprocess.TimeoutExpired, ValueError, LookupError):
+        return cap, None
+    return time.perf_counter() - began, {
+        "passed": False,
+        "nothing_to_run": False,
+        "failed": True,
+    }.get(status)
+
+
+@contextlib.contextmanager
+def slipped(copy: Copy, slip: Slip | Edit) -> Iterator[None]:
     _clear(copy)
     if _recorded(copy).exists():
         shutil.copyfile(_recorded(copy), copy.root / ".testmondata")

@@ -4,13 +4,14 @@ import ast
 import random
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from save.subjects import Copy
 
 KINDS = ("function body", "module level", "test file")
 TRIES_PER_SLIP = 6  # Not every slip is one that a test catches.
 _INVERSE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+_OTHER = {bool: lambda v: not v, int: lambda v: v + 1, str: lambda v: repr(v + "x")}
 _COMPARISON = re.compile(r" (==|!=|<=|>=|<|>) ")
 
 
@@ -20,6 +21,7 @@ class Slip:
     line: int
     old: str
     new: str
+    kind: str = ""
 
     def apply(self, text: str) -> str:
         lines = text.split("\n")
@@ -40,7 +42,9 @@ def slips(copy: Copy, kind: str, seed: int) -> Iterator[Slip]:
         files = sorted(copy.root.rglob("test_*.py"))
     else:
         files = sorted(
-            p for p in (copy.root / copy.subject.package).rglob("*.py") if "tests" not in p.parts
+            p
+            for p in (copy.root / copy.subject.package).rglob("*.py")
+            if {"tests", "migrations"}.isdisjoint(p.parts)
         )
     files = rng.sample(files, min(len(files), 60))
     found = [
@@ -49,7 +53,7 @@ def slips(copy: Copy, kind: str, seed: int) -> Iterator[Slip]:
         for slip in _in_file(file.relative_to(copy.root).as_posix(), file.read_text("utf-8"), kind)
     ]
     rng.shuffle(found)
-    yield from found
+    yield from (replace(each, kind=kind) for each in found)
 
 
 def _in_file(path: str, text: str, kind: str) -> Iterator[Slip]:
@@ -62,8 +66,9 @@ def _in_file(path: str, text: str, kind: str) -> Iterator[Slip]:
         ]
         for node in (*values, *(d for function in functions for d in function.args.defaults)):
             old = lines[node.lineno - 1]
-            if isinstance(node, ast.Constant) and isinstance(node.value, int) and old.isascii():
-                value = not node.value if isinstance(node.value, bool) else node.value + 1
+            is_on_a_line = node.lineno == node.end_lineno and old.isascii()
+            if isinstance(node, ast.Constant) and type(node.value) in _OTHER and is_on_a_line:
+                value = _OTHER[type(node.value)](node.value)
                 yield Slip(
                     path,
                     node.lineno,
@@ -79,5 +84,7 @@ def _in_file(path: str, text: str, kind: str) -> Iterator[Slip]:
         old = lines[number - 1]
         if re.match(r"\s*(if|return|assert) [^'\"#]*$", old) and _COMPARISON.search(old):
             yield Slip(path, number, old, _COMPARISON.sub(lambda m: f" {_INVERSE[m[1]]} ", old, 1))
+        elif kind == "function body" and re.match(r"\s*if (?!not )[^#]*:$", old):
+            yield Slip(path, number, old, re.sub(r"if (.*):$", r"if not (\1):", old))
         elif kind == "test file" and "self.assertEqual(" in old:
             yield Slip(path, number, old, old.replace("assertEqual", "assertNotEqual"))

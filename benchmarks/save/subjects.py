@@ -2,14 +2,17 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import sdists
 
-PEERS = ("pytest-testmon",)
-_FOR_DJANGO = ("pytest-django", "crispy-bootstrap3", "crispy-bootstrap4")
+PEERS = ("pytest-testmon", "prongs==1.0.0; python_version >= '3.12'")
+_CRISPY = ("pytest-django", "crispy-bootstrap3", "crispy-bootstrap4")
+_AXES = ("django-ipware", "pytest-cov", "pytest-django")
+_ORGANIZATIONS = ("pytest-django", "django-extensions", "django-autoslug", "mock-django")
 PYTHON = os.path.realpath(sys.executable)  # so that every checkout finds the same environments
 
 
@@ -21,17 +24,22 @@ class Subject:
     previous: str = ""  # The release before, for real edits.
     arguments: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
+    is_held_out: bool = False  # Nothing was tuned on it.
 
 
 SUBJECTS = {
     subject.name: subject
     for subject in (
         Subject("sqlparse", "0.5.5", "sqlparse", "0.5.3"),
-        Subject("more-itertools", "11.2.1", "more_itertools", "11.1.0"),
-        Subject("networkx", "3.6.1", "networkx", "3.6", ("networkx",)),
         Subject("click", "8.5.1", "src/click", "8.5.0"),
-        Subject("django-crispy-forms", "2.7", "crispy_forms", "2.5", needs=_FOR_DJANGO),
-        Subject("generated", "1", "slow"),
+        Subject("django-crispy-forms", "2.7", "crispy_forms", "2.5", needs=_CRISPY),
+        Subject("django-organizations", "2.7.0", "organizations", "2.5.0", needs=_ORGANIZATIONS),
+        Subject("django-axes", "9.1.1", "axes", "9.0.0", ("--no-cov",), _AXES, is_held_out=True),
+        Subject("ihatemoney", "7.2.1", "ihatemoney", "7.1.1", (), ("pytest-flask",), True),
+        Subject(
+            "marshmallow", "4.4.0", "src/marshmallow", "4.3.1", (), ("simplejson", "tzdata"), True
+        ),
+        Subject("tomlkit", "0.15.2", "tomlkit", "0.15.1", (), ("pyyaml",), is_held_out=True),
         Subject("trivial", "1", "wide"),
     )
 }
@@ -50,31 +58,33 @@ class Copy:
 
 def install(subject: Subject, user: str, python: str = PYTHON, extra: tuple[str, ...] = ()) -> Copy:
     """An editable install in an environment of its own. The tree is as published every time."""
-    name = f"save-{subject.name}-{user}"
+    name = f"save-{subject.name}-{user}-{Path(python).name}"
     root = sdists.CACHE / "copies" / name / "project"
     _publish(subject, root)
     interpreter = sdists.environment(
         name, ["-e", str(root), "pytest", *subject.needs, *extra], python
     )
-    _publish(subject, root)  # a build rewrites the metadata, and a changed file outdates the map
+    _publish(subject, root)  # A build rewrites the metadata.
+    (root / ".gitignore").write_text("__pycache__/\n.prongs/\n.testmondata*\n")
+    author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    for command in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "As published"]):
+        subprocess.run(["git", *command], cwd=root, check=True)
     return Copy(subject, root, interpreter)
 
 
 def _publish(subject: Subject, root: Path) -> None:
-    if subject.name == "generated":
-        _generate(root)
-    elif subject.name == "trivial":  # With 5,000 such tests, nearly all the time is overhead.
+    if subject.name == "trivial":  # With 5,000 such tests, nearly all the time is overhead.
         write_project(root, subject.package, 100, 50)
     else:
         sdists.unpack(subject.name, subject.version, root)
 
 
-def write_project(root: Path, package: str, modules: int, functions: int, head: str = "") -> None:
+def write_project(root: Path, package: str, modules: int, functions: int) -> None:
     """Each function has one test, and every fourth test takes the fixture `service`."""
     shutil.rmtree(root, ignore_errors=True)
     (root / package).mkdir(parents=True)
     (root / "tests").mkdir()
-    (root / package / "__init__.py").write_text(head)
+    (root / package / "__init__.py").touch()
     for m in range(modules):
         source, tests = [f"LIMIT = {m + 50}\n"], [f"from {package} import m{m}\n"]
         for f in range(functions):
@@ -88,23 +98,16 @@ def write_project(root: Path, package: str, modules: int, functions: int, head: 
             )
         (root / package / f"m{m}.py").write_text("\n\n".join(source))
         (root / "tests" / f"test_m{m}.py").write_text("\n\n".join(tests))
-    (root / "tests" / "conftest.py").write_text(_CONFTEST.format(seconds=1 if head else 0))
+    (root / "tests" / "conftest.py").write_text(_CONFTEST)
     (root / "pyproject.toml").write_text(_PYPROJECT.format(package=package))
 
 
-def _generate(root: Path) -> None:
-    """Two seconds to import, and a session fixture that takes one."""
-    write_project(root, "slow", 20, 20, head="import time\n\ntime.sleep(2)\n")
-
-
-_CONFTEST = """import time
-
-import pytest
+_CONFTEST = """import pytest
 
 
 @pytest.fixture(scope="session")
 def service():
-    time.sleep({seconds})
+    pass
 """
 _PYPROJECT = """[build-system]
 requires = ["flit_core"]

@@ -1,7 +1,6 @@
-"""Save → whole verdict, beside testmon, over the edits that people make all day."""
+"""The edits that people make all day."""
 
 import ast
-import asyncio
 import random
 import re
 from collections.abc import Iterator
@@ -9,15 +8,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 import sdists
-from save import ours, peers
-from save.subjects import PEERS, Copy, Subject, install
-from support.editor import Editor
+from save.subjects import Copy
 
 REAL = "a hunk of the last release"
-TYPING_SECONDS = 1.5  # From the first keystroke to the save.
-_CAP = 20  # testmon is cut off here, or at three times our time, and counts as having ended.
-_OUR_CAP = 60  # We are cut off here, and so is testmon then.
-_HUNKS = 9
+_HUNKS = 6
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,11 @@ class Edit:
 
 def _sources(copy: Copy) -> dict[str, str]:
     files = sorted((copy.root / copy.subject.package).rglob("*.py"))
-    paths = (file.relative_to(copy.root).as_posix() for file in files if "tests" not in file.parts)
+    paths = (
+        file.relative_to(copy.root).as_posix()
+        for file in files
+        if {"tests", "migrations"}.isdisjoint(file.parts)
+    )
     return {path: (copy.root / path).read_bytes().decode() for path in paths}
 
 
@@ -122,50 +120,3 @@ def _parses(text: str) -> bool:
     except SyntaxError:
         return False
     return True
-
-
-async def measure(subject: Subject, seed: int) -> list[dict]:
-    theirs, mine = install(subject, "peers", extra=PEERS), install(subject, "greenloop")
-    rng = random.Random(f"{seed} {subject.name}")
-    edits = [*made_up(theirs, rng), *released(theirs, rng)]
-    peers.get_ready(theirs)
-    ours.get_ready(mine)
-    rows = []
-    # The two take turns, since this machine's speed may drift. A settling run would slow the peer,
-    # and so would a type checker.
-    settings = {
-        "pytestArgs": subject.arguments,
-        "settleMinutes": 0,
-        "skipChecks": ["mypy", "pyright"],
-    }
-    while len(rows) < len(edits):
-        ours.restore(mine)
-        async with ours.serving(mine.root, mine.python, mine.home, **settings) as editor:
-            for edit in edits[len(rows) :]:
-                text = (mine.root / edit.path).read_bytes().decode()
-                seconds, share = await _time_ours(editor, edit)
-                cap = min(max(_CAP, 3 * seconds), _OUR_CAP)
-                with peers.slipped(theirs, edit):
-                    testmon, _ = peers.pytest(theirs, *peers.TESTMON, cap=cap)
-                about = {"project": subject.name, "kind": edit.kind, "at": edit.path}
-                rows.append(about | {"testmon": testmon, "greenloop": seconds, "share": share})
-                if seconds > _CAP:  # A new server on the old map is sooner than a second such run.
-                    break
-                await ours.verdict_of_a_save(editor, edit.path, text)
-                await editor.warm()
-                await asyncio.sleep(0.5)
-        (mine.root / edit.path).write_bytes(text.encode())
-    return rows
-
-
-async def _time_ours(editor: Editor, edit: Edit) -> tuple[float, float]:
-    """The seconds, and the share of the tests that ran. A check that is cut off counts as all."""
-    try:
-        async with asyncio.timeout(_OUR_CAP + TYPING_SECONDS):
-            save = ours.verdict_of_a_save(editor, edit.path, edit.text, TYPING_SECONDS)
-            seconds, verdict = await save
-    except TimeoutError:
-        await editor.command("cancel")
-        return _OUR_CAP, 1
-    await editor.warm()
-    return seconds, verdict["tests_run"] / max(verdict["tests_total"], 1)
