@@ -2,11 +2,11 @@
 
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from support.environment import PYTHON
 from support.projects import FAILING, GOOD
 
 OTHER = {
@@ -76,9 +76,7 @@ def test_an_xdist_host_is_given_the_sandboxes_code(sample, tmp_path):
     where = (
         f"import ages\n\ndef test_where():\n    assert ages.__file__.startswith({str(host)!r})\n"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", serve], cwd=host, stdout=subprocess.PIPE
-    ) as server:
+    with subprocess.Popen([PYTHON, "-c", serve], cwd=host, stdout=subprocess.PIPE) as server:
         try:
             addopts = (
                 f"-p xdist.plugin --dist load --tx socket=127.0.0.1:{int(server.stdout.readline())}"

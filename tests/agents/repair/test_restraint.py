@@ -21,7 +21,7 @@ def assert_searched_in_vain(state):
 def test_patches_that_the_tests_cannot_tell_apart_are_named(sample):
     state = project(sample, "def f(a, b):\n    return a - b\n", "f(2, 2) == 4")
     assert "+    return a + b" in state.diff
-    assert "`-` → `*` at m.py:2" in state.executor_output.alternatives
+    assert state.executor_output.alternatives[0].startswith("`-` → `*` at m.py:2")
 
 
 def test_another_spelling_of_the_same_patch_is_no_alternative(sample):

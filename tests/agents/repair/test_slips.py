@@ -276,7 +276,9 @@ def test_a_test_that_needs_an_earlier_one_still_finds_its_fix(sample):
     assert sample.read("ends.py") == good
 
 
+@pytest.mark.settings(behaviour_seconds=0)
 def test_of_two_fixes_that_pass_the_files_own_wording_wins(sample):
+    """A comparison of behaviour would prefer `<=`, which keeps more of the old results."""
     good = (
         "def is_due(day, limit):\n    return day < limit\n\n\n"
         "def is_open(day, limit):\n    return day < limit\n"
