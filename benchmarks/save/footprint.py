@@ -28,7 +28,7 @@ async def scale(files: int, tests: int) -> dict:
         for number in range(files - tests // 25):
             (shelf := root / "assets" / str(number // 500)).mkdir(parents=True, exist_ok=True)
             (shelf / f"{number}.txt").write_text(str(number))
-        (folder / "written").touch()
+    (folder / "written").unlink(missing_ok=True)  # A run that is cut off leaves its edits behind.
     copy = Copy(SUBJECTS["trivial"], root, python)
     shutil.rmtree(copy.home, ignore_errors=True)
     plain, first = peers.pytest(copy, cap=7200)[0], ours.command(copy, "check")[0]
@@ -45,6 +45,7 @@ async def scale(files: int, tests: int) -> dict:
             seconds, verdict = await ours.verdict_of_a_save(editor, "wide/m0.py", edited)
             assert (verdict["outcome"], verdict["tests_run"]) == ("passed", 1), verdict
             times.append(seconds)
+    (folder / "written").touch()
     return {
         "files": files,
         "tests": tests,
