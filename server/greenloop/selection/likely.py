@@ -169,7 +169,7 @@ class _Guess:
         footprints = self._footprints
         tests = footprints.tests_in(path) or footprints.users_of_file(path) or footprints.tests
         if test := min(tests, default=None):
-            self._add([key_of(test.partition("::")[0], MODULE)], EDITED)
+            self._add([key_of(file_of(test), MODULE)], EDITED)
 
     def _files_that_name(self, path: str, among: Collection[str]) -> list[str]:
         return Mentions(among, self._new.source).files_with(module_name(path.rstrip("/")))
