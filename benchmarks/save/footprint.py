@@ -31,6 +31,8 @@ async def scale(files: int, tests: int) -> dict:
     (folder / "written").unlink(missing_ok=True)  # A run that is cut off leaves its edits behind.
     copy = Copy(SUBJECTS["trivial"], root, python)
     shutil.rmtree(copy.home, ignore_errors=True)
+    for bytecode in [*root.glob("*/__pycache__")]:  # A new sandbox has none either.
+        shutil.rmtree(bytecode)
     plain, first = peers.pytest(copy, cap=7200)[0], ours.command(copy, "check")[0]
     text, times = (root / "wide/m0.py").read_text(), []
     async with ours.serving(root, python, folder / "home") as editor:

@@ -43,11 +43,10 @@ class Tester:
         self._detail = Detail.USUAL if use is Use.ONCE else Detail.FULL
         self.results, self.progress = Results(), Progress()
         self._snapshot: Snapshot | None = None
-        self._green: Snapshot | None = (
-            None  # The last files with no failure, until they are stored.
-        )
+        # The last files with no failure, until they are stored.
+        self._green: Snapshot | None = None
         self._runner: Runner | None = None
-        self._whole_runner: Runner | None = None
+        self._whole_runner: asyncio.Task[Runner] | None = None
         self._opened_with: object = None
         self._linter: linter.Linter | None = None
         self._preloads = True  # Whether a standby process imports the libraries ahead.
@@ -166,13 +165,19 @@ class Tester:
             )
 
     async def run_whole(self, snapshot: Snapshot, is_awaited: bool) -> TestRun:
-        if self._use is Use.SAVES and self._whole_runner is None:
-            setup = replace(self._setup, low_priority=True)
-            self._whole_runner = await Runner.open(setup, snapshot, for_patches=False)
-        runner = self._whole_runner or self._runner
+        runner = await self._runner_for_whole(snapshot) if self._use is Use.SAVES else self._runner
         assert runner is not None
         request = WholeSuite(markers=self._markers, detail=self._detail)
         return await run_whole(runner, self.results, snapshot, request, self._emit, is_awaited)
+
+    async def _runner_for_whole(self, snapshot: Snapshot) -> Runner:
+        """A save cancels the run, but must not cancel the copying: that might then never end."""
+        if self._whole_runner is None or _has_failed(self._whole_runner):
+            opening = Runner.open(
+                replace(self._setup, low_priority=True), snapshot, for_patches=False
+            )
+            self._whole_runner = asyncio.create_task(opening)
+        return await asyncio.shield(self._whole_runner)
 
     def take_whole_run(self, run: TestRun) -> None:
         """For a run on the present files. If it contradicts the likely tests, a process may lie."""
@@ -207,12 +212,26 @@ class Tester:
             await self._runner.stop_processes()
 
     async def close_runners(self) -> None:
-        runners, self._runner, self._whole_runner = (self._runner, self._whole_runner), None, None
-        for runner in filter(None, runners):
+        runner, whole, self._runner, self._whole_runner = (
+            self._runner,
+            self._whole_runner,
+            None,
+            None,
+        )
+        if runner:
             await runner.close()
+        if whole:
+            whole.cancel()
+            await asyncio.wait([whole])
+            if not _has_failed(whole):
+                await whole.result().close()
 
     async def close(self) -> None:
         if self._linter:
             await self._linter.close()
         await self.close_runners()
         await self.store()
+
+
+def _has_failed(task: asyncio.Task[Runner]) -> bool:
+    return task.done() and (task.cancelled() or task.exception() is not None)

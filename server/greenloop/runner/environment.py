@@ -71,7 +71,7 @@ class Environment:
         try:
             return await asyncio.to_thread(get_ready)
         except BaseException:
-            sandbox.close()
+            await asyncio.to_thread(sandbox.close)  # It waits for the other thread.
             raise
 
     @property

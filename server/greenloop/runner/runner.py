@@ -28,7 +28,7 @@ class Runner:
         launches = {id(each): each for each in (*environment.granted, *environment.ungranted)}
         self._all_pools = {key: ProcessPool(each) for key, each in launches.items()}
         self._on_demand: Sequence[str] | None = None
-        self._is_dirty = True  # Tests may have left files in the sandbox.
+        self._is_dirty = False  # Whether tests may have left files in the sandbox.
         self._running = 0
         self._collects_all = False  # Some file can be imported only after another.
 

@@ -44,7 +44,7 @@ class Blobs:
         self._folder.mkdir(parents=True, exist_ok=True)
         return set(os.listdir(self._folder))
 
-    def get(self, digest: str, original: Path | None = None) -> bytes:
+    def get(self, digest: str, original: str = "") -> bytes:
         """A blob that is lost or damaged is made anew, if the original still has that content."""
         path = self._folder / digest
         try:
@@ -55,7 +55,7 @@ class Blobs:
         except FileNotFoundError:
             pass
         with contextlib.suppress(OSError):
-            data = original.read_bytes() if original else b""
+            data = Path(original).read_bytes() if original else b""
             if digest_of(data) == digest:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, data)

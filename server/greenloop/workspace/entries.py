@@ -1,7 +1,7 @@
 """The listing of a tree. Changing or comparing one costs by the change, not by the tree."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Literal, NamedTuple
 
 _MOST_RECENT = 2000
@@ -49,13 +49,26 @@ class Entries(Mapping[str, Entry]):
         return {path for path, _ in self._flat().items() ^ other._flat().items()}
 
     def _flat(self) -> dict[str, Entry]:
-        return {path: entry for path, entry in (self._shared | self._recent).items() if entry}
+        flat = self._shared.copy() if self._recent else self._shared
+        for path, entry in self._recent.items():
+            if entry:
+                flat[path] = entry
+            else:
+                flat.pop(path, None)
+        return flat
 
     def __getitem__(self, path: str) -> Entry:
         entry = self._recent[path] if path in self._recent else self._shared[path]
         if entry is None:
             raise KeyError(path)
         return entry
+
+    # Those that `Mapping` would give look each path up, which takes ten times as long.
+    def items(self) -> ItemsView[str, Entry]:
+        return self._flat().items()
+
+    def values(self) -> ValuesView[Entry]:
+        return self._flat().values()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._flat())

@@ -57,7 +57,7 @@ class Sandbox:
                 break
         os.utime(self.folder)  # the sweep goes by this
         self.root = self.folder / "tree" / (name or "root")
-        self._lock = threading.Lock()
+        self._lock, self._is_closing = threading.Lock(), False
         self._entries: dict[str, Entry] = {}
         self._stamps: dict[str, list[int]] = {}
         self.lent = self.folder / "lent"
@@ -74,6 +74,8 @@ class Sandbox:
         self._holds: Entries | None = None  # known only after a complete sync
 
     def close(self) -> None:
+        """A sync that another thread is doing stops halfway. The next holder finishes it."""
+        self._is_closing = True
         with self._lock:
             if not self._claim.is_locked:
                 return
@@ -103,6 +105,8 @@ class Sandbox:
         Only a clean sync looks at every file, and so undoes what tests have written.
         """
         with self._lock:
+            if self._is_closing:  # It may be another holder's by now.
+                return
             held, self._holds = self._holds, None
             differing = set() if held is None else snapshot.entries.differences(held)
             clean = clean or held is None or self._has_linked_folder(differing)
@@ -121,10 +125,14 @@ class Sandbox:
                     self._remove(path)
             wanted = [path for path in changed if path in snapshot.entries]
             links = [path for path in wanted if snapshot.entries[path].kind == "link"]
+            for folder in set(map(posixpath.dirname, wanted)):
+                (self.root / folder).mkdir(parents=True, exist_ok=True)
             if os.name == "nt" and changed:  # There a link to a file is a copy, which may be stale.
                 links += (path for path, entry in self._entries.items() if entry.kind == "link")
             # A junction needs its target, so the links come last.
-            for path in (*(path for path in wanted if path not in links), *links):
+            for path in (*sorted(set(wanted).difference(links)), *links):
+                if self._is_closing:
+                    return
                 self._create(path, snapshot)
             if lends_anew and self._lending:
                 self.loans.refresh(snapshot.root)
@@ -241,28 +249,30 @@ class Sandbox:
                     stale.unlink(missing_ok=True)
 
     def _create(self, path: str, snapshot: Snapshot) -> None:
-        entry, target = snapshot.entries[path], self.root / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        self._erase(target)
+        # A first copy may have 100,000 files, and a `Path` costs more than writing a small one.
+        entry, target = snapshot.entries[path], f"{self.root}{os.sep}{path}"
+        if path.endswith(".py") or os.path.lexists(target):
+            self._erase(self.root / path)
         if entry.kind == "file":
-            target.write_bytes(snapshot.read(path) or b"")
+            with open(target, "wb") as file:
+                file.write(snapshot.read(path) or b"")
             if self._for_checkers and path in self._stamps:
                 # mypy trusts a file by its size and whole seconds, which two edits can share.
                 later = max(time.time_ns(), self._stamps[path][1] + 10**9)
                 os.utime(target, ns=(later, later))
             if entry.executable:
-                target.chmod(0o755)
+                os.chmod(target, 0o755)
         elif entry.kind == "folder":
-            target.mkdir()
+            os.mkdir(target)
         else:
-            to = os.path.relpath(self.root / entry.ref, target.parent)
+            to = os.path.relpath(self.root / entry.ref, os.path.dirname(target))
             try:
-                make_link(target, to, (snapshot.root / path).is_dir())
+                make_link(self.root / path, to, (snapshot.root / path).is_dir())
             except OSError as error:
                 advice = "Set GREENLOOP_HOME to a folder on a drive that has links."
                 message = f"The sandbox needs a link to {path}: {error.strerror}. {advice}"
                 raise GreenloopError(message) from error
-        self._entries[path], self._stamps[path] = entry, stamp_of(status := target.lstat())
+        self._entries[path], self._stamps[path] = entry, stamp_of(status := os.lstat(target))
         if entry.kind == "file":
             self._stamp(path, snapshot, status)
 
@@ -272,9 +282,10 @@ class Sandbox:
         if seen is None or (self._for_checkers and path.endswith(PYTHON_SUFFIXES)):
             return
         if (seen.mode, seen.time) != (stat.S_IMODE(status.st_mode), status.st_mtime_ns):
-            os.utime(self.root / path, ns=(seen.time, seen.time))
-            os.chmod(self.root / path, seen.mode)
-            self._stamps[path] = stamp_of((self.root / path).lstat())
+            target = f"{self.root}{os.sep}{path}"
+            os.utime(target, ns=(seen.time, seen.time))
+            os.chmod(target, seen.mode)
+            self._stamps[path] = stamp_of(os.lstat(target))
 
 
 def _found_beside_files(snapshot: Snapshot, names: Sequence[str]) -> Iterator[str]:

@@ -49,7 +49,7 @@ class Snapshot:
             return None
         if entry.ref in self.held:
             return self.held[entry.ref]
-        return self.blobs.get(entry.ref, self.root / path)
+        return self.blobs.get(entry.ref, os.path.join(self.root, path))
 
     def text(self, path: str) -> str:
         return read_text(self.read(path), path)
