@@ -71,7 +71,9 @@ class LikelyRun:
             on_long=lambda test: self.emit(TestIsSlow(test)),
             defer_after=self._defer_after if self.puts_off_slow_tests else None,
         )
-        request = replace(request, first=_IN_ORDER).alone()
+        # Any other name than a known test's is of something new or gone, so its file has changed.
+        files = {file_of(name) for name in request.tests if name not in results.footprints.tests}
+        request = replace(request, first=_IN_ORDER, files=None if "." in files else sorted(files))
         run = await self.runner.run(self.snapshot, request, Strategy.REDEFINED, supervision)
         results.take_collection(run, run.collected_files)
         results.footprints.record_imports(run.imports, are_all=False)

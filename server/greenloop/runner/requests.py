@@ -52,7 +52,8 @@ class WholeSuite(_Collecting):
 class SomeTests(_Collecting):
     tests: Sequence[str]  # Or the classes and files that hold them. "." holds all.
     first: int = 0  # So many run first, in the order given. The rest keep pytest's.
-    files: Sequence[str] | None = None  # Only these are collected. None is all.
+    # These are collected in full, and of other files only the named tests. None is all.
+    files: Sequence[str] | None = None
     detail: Detail = Detail.USUAL
     inspector: Inspector | None = None
     done: Sequence[str] = ()  # These have run already, in a process that has since crashed.

@@ -9,8 +9,9 @@ from greenloop.selection.footprints import Footprints
 from greenloop.source.changes import ModuleChange, differs_in_code, module_change
 from greenloop.source.imports import module_name
 from greenloop.source.mentions import Mentions
-from greenloop.source.outline import MODULE, Definition, key_of
+from greenloop.source.outline import MODULE, Definition, key_of, outline
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.text import with_line_end
 from greenloop.workspace.tool_config import changes_pytest
 
 Points = dict[str, int]  # A key may also be a function, a class or a file whose tests are new.
@@ -28,6 +29,14 @@ def likely_tests(
         guess.add_file(path, in_detail=len(paths) <= _MOST_FILES)
     guess.favour_namesakes()
     return guess.points
+
+
+def parse_ahead(old: Snapshot, known: Collection[str], path: str, text: str) -> None:
+    """Fills the caches that `likely_tests` will read if this text is saved. For another thread."""
+    change = module_change(path, old.source(path), with_line_end(text))
+    if change and not change.is_within_bodies:
+        for other in Mentions(known, old.source).files_with(module_name(path))[:_MOST_FILES]:
+            outline(old.source(other), other)
 
 
 def named_tests(footprints: Footprints, snapshot: Snapshot, names: Iterable[str]) -> list[str]:

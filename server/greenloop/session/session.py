@@ -148,8 +148,8 @@ class Session:
         is_saved = text is None or self.project.tree.is_saved(path, text)
         was_unsaved = path in self.state.unsaved
         self._emit(events.BufferChanged(path, text, is_saved))
+        self._watcher.read_ahead(path)
         if is_opened and path.endswith(".py"):
-            self._watcher.read_ahead(path)
             self._chores.start()
         is_in_the_verdict = self.state.is_of_typing or self._watcher.rests_on_unsaved(path)
         if is_saved and was_unsaved and is_in_the_verdict:

@@ -17,13 +17,14 @@ from greenloop.runner.interpreter import ENVIRONMENTS
 from greenloop.runner.launch import Setup
 from greenloop.runner.rights import Code, rights_of
 from greenloop.runner.subprojects import PROJECT_FILES
+from greenloop.selection.likely import parse_ahead
 from greenloop.session.events import Emit, FilesSeen
 from greenloop.session.files import Files
 from greenloop.session.project import Project
 from greenloop.session.state import State
-from greenloop.source.outline import outline
 from greenloop.workspace.snapshot import Snapshot
 
+_TYPING_PAUSE = 0.15  # Seconds.
 _SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
 
 
@@ -43,6 +44,7 @@ class Watcher:
         self._testers: dict[str, Tester] = {}  # By marker expression.
         self._gone: set[str] = set()  # The files that have been deleted while it watched.
         self._start_at = 0.0  # The next check waits until then, for more saves to come.
+        self._reading: dict[str, asyncio.TimerHandle] = {}  # By path.
         self._watching: asyncio.Task[None] | None = None
 
     @property
@@ -92,9 +94,17 @@ class Watcher:
 
     def read_ahead(self, path: str) -> None:
         """The user has this file open, so do now the parsing that its save would wait for."""
-        if (seen := self._files.seen) and path.endswith(".py"):
+        if earlier := self._reading.pop(path, None):
+            earlier.cancel()
+        if path.endswith(".py") and path in self._state.buffers:
             loop = asyncio.get_running_loop()
-            loop.run_in_executor(None, lambda: outline(seen.source(path), path))
+            self._reading[path] = loop.call_later(_TYPING_PAUSE, self._parse, path)
+
+    def _parse(self, path: str) -> None:
+        seen, text = self._files.seen, self._state.buffers.get(path)
+        if seen and text is not None and self._state.checks_on_save:
+            known = [p for each in self._testers.values() for p in each.results.footprints.files]
+            asyncio.get_running_loop().run_in_executor(None, parse_ahead, seen, known, path, text)
 
     def note_an_error(self) -> None:
         """The remedy may be another interpreter, so the next check looks again."""
@@ -198,6 +208,8 @@ class Watcher:
 
     async def close(self) -> None:
         self._files.close()
+        for each in self._reading.values():
+            each.cancel()
         await self.driver.close()
         if self._watching:
             await asyncio.gather(self._watching, return_exceptions=True)

@@ -92,10 +92,16 @@ async def started(
         finally:
             killing.result()  # even a cancellation waits for it
             _tell_reaper(f"-{process.pid}")
-            process._transport.close()  # type: ignore[attr-defined]  # a survivor may hold a pipe
+            _close_pipes(process)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
                 await process.wait()
+
+
+def _close_pipes(process: asyncio.subprocess.Process) -> None:
+    """A survivor may hold one. To close the whole transport would race asyncio for the status."""
+    for descriptor in (0, 1, 2):
+        process._transport.get_pipe_transport(descriptor).close()  # type: ignore[attr-defined]
 
 
 async def _uninterrupted(

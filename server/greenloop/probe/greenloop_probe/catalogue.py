@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from itertools import accumulate
 
 import pytest
 
@@ -37,6 +38,13 @@ def family(test: str) -> str:
     """The id without its parameters. A path may hold brackets, and parameters may hold `::`."""
     path, separator, rest = test.partition("::")
     return path + separator + rest.partition("[")[0]
+
+
+def holders_of(test: str) -> list[str]:
+    """Its folders, its file, its classes and its function."""
+    path, *names = family(test).split("::")
+    *folders, _ = accumulate(path.split("/"), "{}/{}".format)
+    return [*folders, *accumulate(names, "{}::{}".format, initial=path)]
 
 
 class Catalogue:

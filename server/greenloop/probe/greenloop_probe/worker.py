@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from greenloop_probe import channel, forks, hooks, patterns, swap, zygote
-from greenloop_probe.catalogue import Catalogue, Names
+from greenloop_probe.catalogue import Catalogue, Names, family, holders_of
 from greenloop_probe.comparisons import Comparisons
 from greenloop_probe.failures import clip, describe, full_traceback
 from greenloop_probe.interrupts import Interrupts
@@ -37,6 +37,9 @@ class Worker:
         self._request, self._recorder, self._reporter = request, recorder, reporter
         self._shared_state = shared_state
         self._names = Names(config.rootpath)
+        self._collects_all = request.files is None
+        self._wanted = {*(request.files or ()), *map(family, request.tests or ())}
+        self._on_the_way = {holder for name in self._wanted for holder in holders_of(name)}
         self._interrupts, self._comparisons = Interrupts(), Comparisons()
         self._recollector = Recollector()
         for plugin in (recorder, self._interrupts, self._comparisons, self._recollector):
@@ -57,13 +60,19 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        files = self._request.files
-        if files is None or collection_path.name == "__init__.py":
+        if self._collects_all or collection_path.name == "__init__.py":
             return None
         path = os.path.relpath(collection_path, SANDBOX).replace(os.sep, "/")
-        if path in files or any(file.startswith(path + "/") for file in files):
+        return None if path in self._on_the_way else True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[Any] | None:
+        """To collect a test takes about as long as to run it, so the others are passed over."""
+        if self._collects_all:
             return None
-        return True
+        test = f"{self._names(collector.nodeid)}::{name}"
+        is_needed = test in self._on_the_way or not self._wanted.isdisjoint(holders_of(test))
+        return None if is_needed else []
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self) -> Any:
@@ -86,6 +95,7 @@ class Worker:
         config, is_warm = session.config, self._request.kind == "WarmUp"
         keeps_order = bool(is_warm or self._request.first) and hooks.plugins_order(session)
         catalogue = Catalogue(session.items, self._names)
+        self._collects_all = True  # A file that a fork collects again takes the old one's place.
         forkable = self._announce(config, catalogue) if self._reporter else False
         if is_warm and self._request.is_for_trials and not forkable:
             from greenloop_probe.turns import Turns  # A save must not wait for this import.
