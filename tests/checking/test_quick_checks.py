@@ -38,6 +38,25 @@ def test_only_what_changed_or_failed_runs(sample):
     assert (result["outcome"], result["tests_total"]) == ("passed", 1)
 
 
+def test_only_likely_tests_are_collected_unless_their_file_has_changed(sample, tmp_path):
+    conftest = f"""
+        def pytest_itemcollected(item):
+            with open({str(tmp_path / "collected")!r}, "a") as file:
+                print(item.name, file=file)
+    """
+    cases = '@pytest.mark.parametrize("n", [1, 2])\ndef test_cases(n):\n    assert n\n'
+    in_a_class = "class TestIt:\n    def test_four(self):\n        assert double(2) == 4\n\n"
+    tests = f"import pytest\nfrom other import double\n\n{in_a_class}{cases}"
+    sample.write({**OTHER, "test_other.py": tests, "conftest.py": conftest}).ask("check")
+    (tmp_path / "collected").unlink()
+
+    result = sample.write({"other.py": "def double(x):\n    return x\n"}).ask("check", "--quick")
+    assert (result["scope"], failing(result)) == ("1 likely of 3 tests", ["test_four"])
+    assert (tmp_path / "collected").read_text().split() == ["test_four"]
+    sample.replace("test_other.py", cases, "")
+    assert sample.ask("check", "--quick")["tests_total"] == 1
+
+
 def test_new_settings_and_a_damaged_cache_are_noticed(sample, home):
     sample.ages().write({"pytest.ini": "[pytest]\naddopts = -k child\n"})
     assert sample.ask("check", "--quick")["outcome"] == "passed"

@@ -69,8 +69,7 @@ class Driver:
         if self._subject is None:
             return False
         footprints = self._subject.tester.results.footprints
-        is_first = 0 < len(footprints.tests) < 2 * len(footprints.unrecorded)
-        return is_first or footprints.seconds > LONG_SECONDS
+        return footprints.are_mostly_missing or footprints.seconds > LONG_SECONDS
 
     def cancel(self) -> None:
         check = self.check

@@ -41,10 +41,8 @@ class LikelyRun:
 
     def _shares(self, tests: Sequence[str]) -> list[Sequence[str]]:
         """One for each worker. A file's tests stay together, since they share its fixtures."""
-        workers, footprints = (
-            self.runner.environment.launch.settings.workers,
-            self.results.footprints,
-        )
+        workers = self.runner.environment.launch.settings.workers
+        footprints = self.results.footprints
         each_test = (test for name in tests for test in footprints.tests_in(name) or [name])
         if workers == 1 or sum(footprints[test].seconds for test in each_test) < _SHARED_SECONDS:
             return [tests]

@@ -8,7 +8,7 @@ from greenloop.core.findings import Finding
 from greenloop.runner.ids import file_of, needs_whole_suite
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.selection.footprints import Footprints
-from greenloop.selection.likely import EDITED, FAR, RUNS_IT, Points
+from greenloop.selection.likely import EDITED, FAR, RUNS_IT, Points, add_points
 from greenloop.selection.queue import most_telling_first
 from greenloop.source.outline import MODULE, key_of
 from greenloop.workspace.entries import Entries
@@ -38,8 +38,7 @@ class Results:
     lints: LintResults = field(default_factory=LintResults)
 
     def add_due(self, points: Points) -> None:
-        for test, more in points.items():
-            self.due[test] = max(self.due.get(test, more), more)
+        add_points(self.due, points)
 
     def use_environment(self, environment: str) -> None:
         """With other packages or settings no result holds, but the footprints are still hints."""
@@ -54,19 +53,15 @@ class Results:
         for test in [test for test in self.needs_company if file_of(test) in changed]:
             del self.needs_company[test]
         if changed and not confirms_later:  # Only a whole run could show that it has gone.
-            self.run.errors = {
-                p: each for p, each in self.run.errors.items() if each.kind != "session"
-            }
+            self.run.errors = self.run.errors_before_the_end
 
     def queue(self, confirms_later: bool, runs_unrecorded: bool) -> tuple[list[str], set[str]]:
         """The likely tests in order, and those of them that must run whatever they take."""
         run, footprints = self.run, self.footprints
         required = {test for test, points in self.due.items() if points >= EDITED}
         required.update(run.failures, filter(None, run.denied))
-        for place, error in run.errors.items():
-            if error.kind != "session":
-                any_import = key_of(next(iter(footprints.test_files), "."), MODULE)
-                required.add(any_import if needs_whole_suite(place) else place)
+        any_import = key_of(next(iter(footprints.test_files), "."), MODULE)
+        required.update(any_import if needs_whole_suite(at) else at for at in run.errors_before_the_end)
         points = dict.fromkeys(required, RUNS_IT) | self.due
         if runs_unrecorded:
             required |= footprints.unrecorded
@@ -98,12 +93,10 @@ class Results:
 
     def take_the_rest_of(self, run: TestRun, asked: Collection[str]) -> None:
         """What a run of some tests has shown, besides their results."""
-        known, files = self.run, set(map(file_of, asked))
-        errors = {place: each for place, each in run.errors.items() if each.kind != "session"}
-        # Every error but the session's has had its chance to show again.
-        known.errors = {
-            p: each for p, each in known.errors.items() if each.kind == "session"
-        } | errors
+        known, files, errors = self.run, set(map(file_of, asked)), run.errors_before_the_end
+        for place in known.errors_before_the_end:  # Each has had its chance to show again.
+            del known.errors[place]
+        known.errors |= errors
         for test in (test for path in errors for test in self.footprints.tests_in(path)):
             known.results.pop(test, None)
             known.failures.pop(test, None)

@@ -40,7 +40,7 @@ def of_tests(
     if names:
         shown = [finding for finding in run.failures.values() if finding.id in progress.ran]
         shown += [finding for finding in lints if _is_named(finding.path, names)]
-        errors = [each for each in errors if each.kind != "session"]
+        errors = list(run.errors_before_the_end.values())
         denied = {t: needs for t, needs in denied.items() if t in progress.ran or "::" not in t}
         passed = list(progress.ran.values()).count("passed")
     else:

@@ -70,6 +70,11 @@ class TestRun:
         return next((each for each in self.errors.values() if each.kind == "session"), None)
 
     @property
+    def errors_before_the_end(self) -> dict[str, Finding]:
+        """All but the session's failure, which only a whole run can show, or show to be gone."""
+        return {place: each for place, each in self.errors.items() if each.kind != "session"}
+
+    @property
     def passed(self) -> list[str]:
         return [test for test, result in self.results.items() if result.status == "passed"]
 

@@ -39,6 +39,11 @@ class Footprints:
         """Whether so many are missing or out of date that the next whole run should be observed."""
         return 10 * len(self.unrecorded | self.outdated) >= len(self._tests)
 
+    @property
+    def are_mostly_missing(self) -> bool:
+        """Then `seconds` says little of how long the suite takes."""
+        return 2 * len(self.unrecorded) > len(self._tests)
+
     def tests_in(self, path: str) -> Collection[str]:
         return self._by_file.get(path, ())
 

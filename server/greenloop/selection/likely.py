@@ -20,6 +20,12 @@ _MOST_FILES = 12  # A larger change, such as another branch, is taken file by fi
 _MOST_NAMES = 30  # A name that reaches more has reached most of the suite already.
 
 
+def add_points(points: Points, more: Points) -> None:
+    """A test keeps the higher of its two."""
+    for test, value in more.items():
+        points[test] = max(points.get(test, value), value)
+
+
 def likely_tests(
     footprints: Footprints, old: Snapshot, new: Snapshot, paths: Collection[str]
 ) -> Points:
@@ -65,8 +71,7 @@ class _Guess:
         self.points: Points = {}
 
     def _add(self, tests: Collection[str], points: int) -> bool:
-        for test in tests:
-            self.points[test] = max(self.points.get(test, points), points)
+        add_points(self.points, dict.fromkeys(tests, points))
         return bool(tests)
 
     def add_file(self, path: str, in_detail: bool) -> None:
@@ -75,6 +80,8 @@ class _Guess:
         folder = posixpath.dirname(path) + "/"
         if changes_pytest(path, self._old, self._new):
             self._add(footprints.tests, FAR)
+            # Any file may hold other tests now.
+            self._add([key_of(each, MODULE) for each in footprints.test_files], EDITED)
         if comes_or_goes:
             self._add(footprints.users_of(folder), MENTIONS_IT)
             if folder in footprints.at_import:

@@ -47,10 +47,8 @@ def _module_change(path: str, old: str, new: str) -> ModuleChange | None:
         if now.kind != "import":  # Sorting the imports is an everyday edit, and rarely matters.
             change.is_reordered |= was.first < line
             line = was.first
-        if (was.header, was.docstring) != (
-            now.header,
-            now.docstring,
-        ) or was.is_conditional != now.is_conditional:
+        has_moved_block = was.is_conditional != now.is_conditional
+        if has_moved_block or (was.header, was.docstring) != (now.header, now.docstring):
             change.redefined.append((was, now))
         elif was.code != now.code:
             change.rewritten.append((was, now))

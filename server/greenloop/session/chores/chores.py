@@ -12,9 +12,8 @@ from greenloop.session.events import Emit
 from greenloop.session.state import State
 from greenloop.session.watcher import Watcher
 
-_FIRST_LOOK_SECONDS = (
-    3  # Coverage gets so long before the verdict is confirmed, and the rest after.
-)
+# Coverage gets so long before the verdict is confirmed, and the rest after.
+_FIRST_LOOK_SECONDS = 3
 
 
 class Chores:
