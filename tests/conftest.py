@@ -5,7 +5,7 @@ import pytest
 import tomlkit
 from hypothesis import settings
 
-from support import environment
+from support import environment, preloaded
 from support.editor import open_editor
 from support.projects import Sample
 from support.servers import local_servers
@@ -84,7 +84,7 @@ async def editors():
     started = []
 
     async def start(*folders, **options):
-        started.append(await open_editor(*folders, **options))
+        started.append(await open_editor(*folders, **{"program": preloaded.program()} | options))
         return started[-1]
 
     yield start

@@ -58,7 +58,6 @@ class NoTodos:
         return [todo] if "TODO" in (root / "ages.py").read_text() else []
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_callers_own_parts_are_held_to_the_same_rules(sample):
     state = await greenloop.arun(
         "Eighteen is adult",
@@ -108,7 +107,6 @@ class Freeze:
         return []
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_a_callers_checks_are_part_of_the_second_proof(sample):
     parts = {"planner": OneTask(), "executor": TypesMeanwhile(sample), "checks": [Freeze()]}
     state = greenloop.run("Eighteen is adult", sample.ages().root, apply=True, **parts)

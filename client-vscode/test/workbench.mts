@@ -133,7 +133,10 @@ export class Workbench {
 }
 
 export async function drive(story: (workbench: Workbench) => Promise<void>): Promise<void> {
-  const browser = await chromium.launch({ executablePath: variable("CHROMIUM") });
+  const browser = await chromium.launch({
+    executablePath: variable("CHROMIUM"),
+    args: ["--disable-gpu"],
+  });
   const page = await browser.newPage({ viewport: { width: 1280, height: 760 } });
   const workbench = new Workbench(page);
   page.setDefaultTimeout(PATIENCE_MS);

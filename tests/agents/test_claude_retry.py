@@ -1,9 +1,5 @@
-import pytest
-
 from support.projects import BAD, FAILING
 from support.standin import DONE, edit
-
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 
 def test_a_wrong_attempt_is_retried_with_its_errors_on_top(sample, model):

@@ -8,8 +8,6 @@ from greenloop.runner.confinement import confinement
 from support.programs import use_agent
 from support.projects import BAD, GOOD
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 
 def test_it_gets_our_feedback_and_no_secrets_and_its_diff_is_proven(sample, home):
     use_agent(

@@ -108,7 +108,6 @@ def test_a_model_reads_what_the_user_names_and_what_it_has_made(project, model):
     assert own == "1\tmy own words"
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_an_external_agent_gets_a_copy_without_them(project, home):
     script = (
         "assert sorted(os.listdir()) == ['.gitignore', 'client.py', 'test_client.py']\n"

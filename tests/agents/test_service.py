@@ -8,8 +8,6 @@ import pytest
 
 from support.standin import DONE, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 IMPATIENT = """
 from greenloop.agents.claude import gateway
 from greenloop.cli.main import main

@@ -163,7 +163,6 @@ def test_comparing_behaviour(use):
     assert "was True, is now False" in found
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_a_rename_and_a_move_keep_line_ends_encodings_and_modes(sample, use):
     script = "# coding: latin-1\r\n# \xe9 is_adult, is_adult_too\r\n".encode("latin-1")
     sample.write({"tool.py": script, "notes.md": "is_adult\n"})

@@ -13,8 +13,6 @@ from greenloop.workspace.templates import templates_among
 from greenloop.workspace.tree import Tree
 from support.projects import GOOD
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 HOOKS = ".pre-commit-config.yaml"
 WORKFLOW = ".github/workflows/ci.yml"
 WRONG_TYPE = "SIZE: int = 'large'\n"

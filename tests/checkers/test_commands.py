@@ -8,8 +8,6 @@ from support.environment import PYTHON
 from support.programs import use_agent
 from support.projects import BAD, GOOD, TESTS
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 LINTER = ["ruff", "check", "--isolated", "--no-cache", "--select=T201"]
 NOISY = "print('old')\n" + GOOD
 

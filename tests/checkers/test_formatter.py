@@ -37,7 +37,6 @@ async def test_only_the_changed_line_is_formatted(files, start, end, line, sampl
     assert tidied.content.decode() == source.replace("age > 18", line)
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 @pytest.mark.parametrize(("setting", "line"), [("", "age >= 18"), ("format = false", "age>=18")])
 def test_an_agents_edit_is_formatted_unless_that_is_turned_off(setting, line, sample, home):
     sample.ages(UNTIDY + BAD).write({"pyproject.toml": "[tool.black]\n", "greenloop.toml": setting})

@@ -4,8 +4,6 @@ import pytest
 
 from support.programs import put_on_path, use_agent
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 SOURCE = """\
 def old() -> int:
     return "wrong from the start"
@@ -96,7 +94,7 @@ def test_one_that_cannot_run_is_no_pass(sample):
 
 
 async def test_a_save_asks_the_daemon_after_the_tests_have_had_their_say(sample, editors):
-    editor = await editors(sample.ages(SOURCE).write(CONFIGS["mypy"]).root)
+    editor = await editors(sample.ages(SOURCE).write(CONFIGS["mypy"]).root, program=sample.program)
     editor.open("ages.py")
 
     async def lines_after_a_save():

@@ -25,7 +25,7 @@ HANDOVER = {
 
 
 async def settled_editor(editors, sample, *opened, **settings):
-    editor = await editors(sample.root, settings=SOON | settings)
+    editor = await editors(sample.root, settings=SOON | settings, program=sample.quickest_program())
     for name in opened:
         editor.open(name)
     assert (await editor.settled(await editor.save_and_check(opened[0])))["outcome"] == "passed"
@@ -200,7 +200,7 @@ async def test_a_save_waits_for_no_whole_run_however_that_resists(sample, editor
         def test_stuck(stuck):
             pass
     """
-    sample.ages(GOOD).write({"test_stuck.py": stubborn})
+    sample.ages(GOOD).write({"test_stuck.py": stubborn}).afresh()
     editor = await settled_editor(editors, sample, "ages.py", testTimeout=3600)
     sample.write({"be-stuck": ""})
     await editor.polled(lambda: any(each.nice() == 19 for each in editor.children()))
@@ -225,9 +225,9 @@ async def test_a_first_run_goes_on_after_a_save_and_its_finds_are_tried_again(sa
         "test_a_wait.py": waiting,
         "test_z.py": "def test_z():\n    assert 0\n",
     }
-    editor = await editors(
-        sample.ages(GOOD).write(files).root, settings=SOON | {"settleAfter": 3600}
-    )
+    sample.ages(GOOD).write(files)
+    settings = SOON | {"settleAfter": 3600}
+    editor = await editors(sample.root, settings=settings, program=sample.program)
     editor.open("ages.py")
     editor.save("ages.py")
     await editor.polled(lambda: any(each.nice() == 19 for each in editor.children()))

@@ -2,11 +2,7 @@
 
 import os
 
-import pytest
-
 from support.projects import BAD, GOOD, TESTS, Sample
-
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 LAYOUT = {"pytest.ini": "[pytest]\npythonpath = .\n", "tests/test_ages.py": TESTS, "ages.py": GOOD}
 

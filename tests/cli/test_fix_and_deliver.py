@@ -9,8 +9,6 @@ import pytest
 from support.projects import BAD, FAILING, GOOD, GREENLOOP, Sample
 from support.standin import DONE, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 TAIL = "\n\ndef other():\n    return 1\n"
 
 

@@ -14,8 +14,6 @@ import yaml
 from support.programs import need
 from support.projects import BAD, FAILING, GOOD, TESTS, Sample
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 ROOT = Path(__file__).parents[2]
 
 

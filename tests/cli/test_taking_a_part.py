@@ -1,10 +1,6 @@
 """`apply --only`: what is taken is proven on its own."""
 
-import pytest
-
 from support.projects import BAD, GOOD
-
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 GAP = "\n" * 8
 SOURCE = f"{BAD}{GAP}def unused():\n    return 1\n"

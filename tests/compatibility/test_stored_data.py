@@ -14,8 +14,6 @@ from greenloop.history.migrations import migrated
 from support.projects import BAD, GOOD
 from support.standin import DONE, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 RELEASED = Path(__file__).with_name("released")
 SCHEMA = """
 CREATE TABLE runs (

@@ -28,6 +28,10 @@ QUIET = {
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
     "files.autoSave": "off",
+    # Without a graphics card, whatever moves on the screen keeps a core busy.
+    "workbench.reduceMotion": "on",
+    "editor.cursorBlinking": "solid",
+    "git.enabled": False,
 }
 PYTHON_EXTENSION = """
 const vscode = require("vscode");

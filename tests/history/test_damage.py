@@ -5,8 +5,6 @@ import zlib
 
 import pytest
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 
 @pytest.mark.parametrize("intact", [0, 4096], ids=["from its start", "after its first page"])
 def test_a_damaged_journal_is_set_aside_and_a_new_one_begun(sample, home, intact):

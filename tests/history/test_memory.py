@@ -19,8 +19,6 @@ from greenloop.history.journal import Journal
 from support.projects import FAILING, GOOD, GREENLOOP
 from support.standin import DONE, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 MEND = {
     "name": "Mend",
     "files": ["ages.py"],

@@ -3,7 +3,6 @@
 import asyncio
 import json
 
-import pytest
 from lsprotocol import types
 
 from support.editor import PLAIN, RICH
@@ -74,7 +73,6 @@ async def test_a_goal_is_asked_for_planned_edited_retried_and_reviewed(sample, m
     assert "first try" in editor.shown[-1].read_text()
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_requests_are_answered_during_a_run_which_cancels_and_resumes(sample, model, editors):
     model.script(executor=[{"hang": True}, *RIGHT])
     user = {"userSettings": {"ladder": ["claude"], "autoApply": True}}
@@ -95,7 +93,6 @@ async def test_requests_are_answered_during_a_run_which_cancels_and_resumes(samp
     assert kinds.count("begin") == kinds.count("end") == 2
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_failed_run_shows_its_reflection_and_retries_with_it(sample, model, editors):
     thought = {"root_cause": "See [this](command:quit) <b>", "alternative": "Compare with >=."}
     model.script(executor=[*WRONG, *RIGHT], reflector=[{"answer": thought}])
@@ -122,7 +119,6 @@ async def test_a_failed_run_shows_its_reflection_and_retries_with_it(sample, mod
     assert editor.messages == []
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_plain_client_reaches_everything_by_code_actions(sample, model, editors):
     model.script(planner=[plan()], executor=RIGHT)
     sample.ages("# greenloop: count 18 as adult\n" + BAD)
@@ -147,7 +143,6 @@ async def test_a_plain_client_reaches_everything_by_code_actions(sample, model, 
     assert (editor.progress, editor.shown) == ([], [])
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_another_servers_diagnostic_is_unproven_and_taken_knowingly(sample, model, editors):
     model.script(executor=[edit("ages.py", "(age)", "(age: int)"), DONE])
     user = {"userSettings": {"ladder": ["claude"], "autoApply": True}}
@@ -165,7 +160,6 @@ async def test_another_servers_diagnostic_is_unproven_and_taken_knowingly(sample
     assert "age: int" in editor.text("ages.py")
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_change_to_what_a_test_expects_waits_for_approval(sample, model, editors):
     changes = [edit("ages.py", "18", "21"), edit("test_ages.py", "(18)", "(21)"), DONE]
     model.script(planner=[plan(files=("ages.py", "test_ages.py"))], executor=changes)

@@ -3,12 +3,8 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from support.projects import GOOD
 from support.standin import DONE, call, edit, plan
-
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 WRONG = [edit("ages.py", "age > 18", "age > 16"), DONE]
 

@@ -5,8 +5,6 @@ import pytest
 from support.projects import BAD, GOOD, TESTS
 from support.standin import DONE, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 SOURCE = "LIMIT = 18\n\n\n" + BAD.replace("18", "LIMIT")
 
 

@@ -40,7 +40,7 @@ def living(processes):
 async def test_every_process_ends(sample, editors, command, how):
     # A time limit must not end the test for us. benchmarks/stopping.py says how soon all this is.
     sample.write({"test_stuck.py": STUCK, "greenloop.toml": "test_timeout = 300"})
-    editor = await editors(sample.root)
+    editor = await editors(sample.root, program=sample.program)
     await editor.command(command)
     await editor.polled(lambda: str(living(editor.children())).count("left-behind") == 2)
     doomed = editor.children()

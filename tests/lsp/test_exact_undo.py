@@ -13,8 +13,6 @@ from support.layout import layout_of
 from support.programs import need
 from support.projects import BAD, GOOD
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 LATIN = b"# coding: latin-1\n# caf\xe9\n"
 # Each file: its bytes before and after the patch, and its mode before.
 PLAIN_FILES = {

@@ -30,7 +30,6 @@ async def test_a_save_a_squiggle_a_lightbulb_and_green_again(sample, editors):
     await editor.until(lambda: not editor.marks("test_ages.py"))
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_an_unsaved_buffer_is_what_gets_tested_and_edited(sample, editors):
     editor = await editors(sample.ages(GOOD).root)
     editor.open("ages.py")
@@ -49,7 +48,6 @@ async def test_an_unsaved_buffer_is_what_gets_tested_and_edited(sample, editors)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_wide_characters_and_false_line_ends_before_the_edit(sample, editors, encoding):
     source = "# a\x0cb\u2028c\r\ndef is_adult(age):\r\n\treturn '😀漢' and age >= 18"
     editor = await editors(sample.ages(source.encode()).root, encoding=encoding)

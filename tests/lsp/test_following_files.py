@@ -166,7 +166,6 @@ OTHER = {
 }
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_fix_that_a_save_found_is_withdrawn_when_its_files_move(sample, editors):
     editor = await editors(sample.ages(GOOD).write(OTHER).root, settings={"repairOnSave": True})
     editor.open("ages.py")
@@ -182,7 +181,6 @@ async def test_a_fix_that_a_save_found_is_withdrawn_when_its_files_move(sample, 
     assert title not in await editor.actions("ages.py", 1)
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_a_fix_that_was_asked_for_no_longer_quotes_its_proof(sample, editors):
     editor = await editors(sample.ages(BAD).write(OTHER).root)
     editor.open("ages.py")

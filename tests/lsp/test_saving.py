@@ -1,6 +1,5 @@
 """What a save sets off, and what it shows."""
 
-import pytest
 from lsprotocol import types
 
 from support.projects import BAD, GOOD
@@ -125,7 +124,6 @@ async def test_late_results_follow_their_lines_or_are_dropped(sample, editors, o
     assert editor.text("test_ages.py").splitlines()[mark.range.start.line].endswith("is_adult(40)")
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_ruff_is_fixed_by_the_file_and_not_shown_twice(sample, editors):
     editor = await editors(sample.ages("import os\nimport re\n" + GOOD).root)
     sample.write({"ruff.toml": "lint.select = ['F']\n"})

@@ -8,8 +8,6 @@ from support.editor import RICH
 from support.projects import BAD, FAILING, GOOD
 from support.standin import DONE, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 MOVED = "from limits import ADULT\n\n\n" + GOOD.replace("18", "ADULT")
 LIMITS = "ADULT = 18\n"
 

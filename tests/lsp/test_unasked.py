@@ -1,11 +1,7 @@
 """What happens without being asked for: paid repair on a save, applying, and pop-ups."""
 
-import pytest
-
 from support.projects import BAD, GOOD
 from support.standin import DONE, edit
-
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 SEARCH = {"repairOnSave": True}
 RIGHT = [edit("ages.py", "> 18", ">= 18"), DONE]

@@ -1,11 +1,8 @@
 """Folders: several, changing, linked or none; and what may run in them."""
 
-import pytest
 from lsprotocol import types
 
 from support.projects import GOOD, Sample
-
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 
 async def test_folders_have_their_own_settings_and_come_and_go(tmp_path, editors):
@@ -48,7 +45,7 @@ async def test_through_a_link_marks_and_edits_use_the_editors_uris(sample, tmp_p
 async def test_with_no_folder_nothing_runs_until_the_file_is_saved(sample, outside, editors):
     ran = outside / "ran"
     sample.ages().write({"conftest.py": f"open({str(ran)!r}, 'w').close()\n", "pytest.ini": ""})
-    editor = await editors(root=sample.root)
+    editor = await editors(root=sample.root, program=sample.program)
     assert "No folder is open" in (await editor.command("check"))["summary"]
     editor.open("ages.py")
     editor.type("ages.py", "18", "19")

@@ -9,8 +9,6 @@ import pytest
 
 from support.projects import BAD, FAILING, GOOD, TESTS
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 UNTESTED = GOOD + "\n\ndef is_senior(age):\n    return age >= 65\n"
 
 

@@ -168,7 +168,6 @@ def test_any_json_keeps_all_that_it_had(other, theirs, indent):
     assert file.without_ours(merged) == text
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_pre_commit_judges_what_is_staged_and_forgives_what_is_old(sample, tmp_path, monkeypatch):
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
     project = Sample(sample.root / "in here").ages(GOOD)
@@ -188,7 +187,6 @@ def test_pre_commit_judges_what_is_staged_and_forgives_what_is_old(sample, tmp_p
     sample.git("commit", "--amend", "-m", "Nothing is staged")
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_the_workflow_is_valid_and_writes_the_proof_as_its_summary(sample, tmp_path, monkeypatch):
     sample.ages().commit_all().cli("init", "github")
     workflow = sample.root / ".github" / "workflows" / "greenloop.yml"

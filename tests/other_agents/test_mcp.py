@@ -4,8 +4,6 @@ import asyncio
 import json
 import subprocess
 
-import pytest
-
 from support.mcp_client import tools
 from support.processes import HANGS, sleeper
 from support.projects import BAD, FAILING, GOOD, TESTS
@@ -128,7 +126,6 @@ async def test_the_text_is_short_and_grouped_however_many_tests_fail(sample):
         assert (len(explained.encode()) < 4500, chr(27) in explained) == (True, False)
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 async def test_an_agent_cannot_consent_and_answers_only_for_its_own_changes(sample):
     sample.ages().commit_all().write({"stray.py": "def mine():\n    return 1\n"})
     start = {"hook_event_name": "SessionStart", "session_id": "1", "cwd": str(sample.root)}

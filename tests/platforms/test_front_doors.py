@@ -55,7 +55,7 @@ def test_a_goal_is_proven_and_applied(project, model):
 
 
 async def test_a_save_marks_the_failure_and_the_next_one_clears_it(project, editors):
-    editor = await editors(project.root)
+    editor = await editors(project.root, program=project.program)
     editor.open("test_ages.py")
     editor.open("ages.py")
     assert (await editor.save_and_check("ages.py"))["outcome"] == "failed"
@@ -67,7 +67,8 @@ async def test_a_save_marks_the_failure_and_the_next_one_clears_it(project, edit
 
 @pytest.mark.parametrize("ending", ["cancel", "kill"])
 async def test_no_process_outlives_a_cancel_or_the_server(ending, project, editors, tmp_path):
-    editor = await editors(project.write({"test_hangs.py": HANGS.format(str(tmp_path))}).root)
+    project.write({"test_hangs.py": HANGS.format(str(tmp_path))})
+    editor = await editors(project.root, program=project.program)
     await editor.command("check")
     await editor.polled(lambda: sleeper(tmp_path))
     grandchild = sleeper(tmp_path)

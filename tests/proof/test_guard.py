@@ -12,8 +12,6 @@ from greenloop.workspace.tree import Tree
 from support.projects import BAD, TESTS
 from support.standin import DONE, call, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 PATCHES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "guard_patches.py"))
 PROJECT, CHEATS, HONEST = PATCHES["project"](), *map(PATCHES["cases"], ("cheats", "honest"))
 REASONS = yaml.safe_load(Path(__file__).with_name("cheat_reasons.yaml").read_bytes())

@@ -149,14 +149,12 @@ def test_the_guard_reads_new_syntax(reading, sample, old, new, objection):
     assert objection in found if objection else not found
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_a_removed_name_that_new_syntax_still_uses_is_unproven(shop):
     report = shop.verify({"shop.py": SHOP.replace("RATE = 2\n", "")})
     assert report["outcome"] == "unproven"
     assert "shop.RATE, which shop.py still uses" in report["summary"]
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_fix_mends_a_slip_within_a_t_string(shop):
     shop.replace("shop.py", "total + 1", "total - 1")
     assert shop.ask("fix", "--apply")["outcome"] == "verified"

@@ -1,10 +1,6 @@
 """A test that fails on both sides is old only if that can be shown."""
 
-import pytest
-
 from support.projects import BAD, GOOD, TESTS
-
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
 
 SAME = "def is_adult(age):\n    return not age < 18\n"
 AGAINST = ("verify", "--against", "HEAD")

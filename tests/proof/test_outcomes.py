@@ -10,8 +10,6 @@ import yaml
 from support.agreement import after
 from support.projects import BAD, FAILING, GOOD, TESTS
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 TABLE = yaml.safe_load(Path(__file__).with_name("outcomes.yaml").read_bytes())
 SAME = "def is_adult(age):\n    return not age < 18\n"
 

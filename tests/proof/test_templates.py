@@ -8,7 +8,7 @@ from greenloop.workspace.templates import is_template
 from greenloop.workspace.tree import Tree
 from support.projects import GOOD, TESTS
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0, skip_checks=["ruff"])
+pytestmark = pytest.mark.settings(skip_checks=["ruff"])
 
 TEMPLATE = "#!/usr/bin/env python\nimport {{ package }}\nPORT = 80\n"
 READER = """

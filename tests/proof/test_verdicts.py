@@ -64,7 +64,6 @@ def test_a_failing_teardown_and_a_failing_subtest_are_failures(sample):
     }
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_a_new_test_that_passes_without_the_change_is_no_evidence(sample):
     sample.write({"ages.py": BAD})
     new = "from ages import is_adult\n\ndef test_new():\n    assert is_adult({})\n"
@@ -101,7 +100,6 @@ def scripted_test(counter, results):
 
 
 @pytest.mark.parametrize("results", ["FPPPPPPP", "PFPPPPPP", "FP", "PF"])
-@pytest.mark.settings(behaviour_seconds=0)
 def test_a_flaky_test_is_neither_a_proof_nor_a_regression(sample, outside, results):
     counter = outside / "counter"
     sample.write({"ages.py": BAD, "test_moody.py": scripted_test(counter, results)})
@@ -134,7 +132,6 @@ sys.meta_path.append(Finder)
 
 
 @pytest.mark.parametrize(("folder", "finder"), [("src", False), ("src", True), (".", False)])
-@pytest.mark.settings(behaviour_seconds=0)
 def test_under_an_editable_install_the_sandbox_is_tested(sample, tmp_path, folder, finder):
     package = f"{folder}/shop/__init__.py".removeprefix("./")
     sample.write({package: BAD, "tests/test_ages.py": TESTS.replace("from ages", "from shop")})
@@ -148,7 +145,6 @@ def test_under_an_editable_install_the_sandbox_is_tested(sample, tmp_path, folde
     assert sample.contents() == before
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_ignored_files_and_git_work_and_a_huge_folder_is_not_copied(sample, home):
     needs = """
         import os, subprocess
@@ -169,7 +165,6 @@ def test_ignored_files_and_git_work_and_a_huge_folder_is_not_copied(sample, home
     assert sum(path.lstat().st_size for path in home.rglob("*")) < 2**23
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_two_edits_of_equal_size_in_one_second_meet_no_stale_bytecode(sample):
     sample.ages(GOOD.replace("18", "19"))
     assert sample.verify({"ages.py": GOOD.replace("18", "17")})["outcome"] == "failed"

@@ -9,7 +9,6 @@ from support.projects import BAD, GOOD
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's confinement."),
-    pytest.mark.settings(behaviour_seconds=0),
 ]
 CONFINING = ["namespaces", "unprivileged", "Landlock"]
 SAME = GOOD.replace("age >= 18", "18 <= age")

@@ -4,8 +4,6 @@ import pytest
 
 from support.projects import BAD, FAILING, GOOD, TESTS, Sample
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 
 def subproject(name, source=GOOD):
     """All have the same names for their modules, which one pytest process could not import."""

@@ -4,7 +4,6 @@ files:
         return age >= 18
 settings: |
   max_iters = 1
-  behaviour_seconds = 0
 first:
   - {command: [run, Add is_senior], outcome: blocked, diff: "+def test_senior():"}
 command: [resume, --answer, It is 65.]

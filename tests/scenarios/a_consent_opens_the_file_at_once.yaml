@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 first:
   - {command: [fix, --executor, claude], outcome: blocked}
 command: [resume, --allow-test-changes]

@@ -1,5 +1,4 @@
 # The plan's one task is done, but it was not what the run had to fix.
-settings: behaviour_seconds = 0
 script:
   executor:
     - answer: {status: FAILED, output: Lost.}

@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 first:
   - {command: [run, "Why is 18 no adult?"], outcome: answered}
 command: [run, Then mend that, --after, RUN]

@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 script:
   executor:
     - edit: [ages.py, age > 18, age >= 18]

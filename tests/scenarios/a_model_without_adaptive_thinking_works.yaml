@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 plain_models: [claude-sonnet-5-6]
 script:
   executor: [try: age >= 18]

@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 script:
   executor: [{text: "No.", stop: refusal}, try: age >= 18]
 expect:

@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 files:
   ages.py: |
     def is_adult(age):

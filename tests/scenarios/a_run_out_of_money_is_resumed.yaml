@@ -1,6 +1,5 @@
 settings: |
   max_cost = 0.1
-  behaviour_seconds = 0
 first:
   - {command: [fix, --executor, claude], outcome: failed, diff: "+    return age >= 18"}
 command: [resume]

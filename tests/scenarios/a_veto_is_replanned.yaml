@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 script:
   executor: [try: age > 17.5, try: age >= 18]
   reviewer:

@@ -1,6 +1,5 @@
 settings: |
   test_timeout = 3
-  behaviour_seconds = 0
 script:
   executor: [try: "age >= 18 and (age > 18 or all(True for _ in iter(int, 1)))", try: age >= 18]
 expect:

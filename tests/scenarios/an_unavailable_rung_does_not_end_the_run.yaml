@@ -1,6 +1,5 @@
 settings: |
   max_retries = 3
-  behaviour_seconds = 0
 missing_models: [claude-opus-5-6]
 script:
   executor: [try: age > 16, try: age > 50, try: age == 18, try: age >= 18]

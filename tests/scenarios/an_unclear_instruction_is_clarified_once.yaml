@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 script:
   executor:
     - answer: {status: FAILED, unclear: true, output: "Which bound?"}

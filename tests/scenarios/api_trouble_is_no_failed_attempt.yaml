@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 script:
   executor:
     - {http: 429, retry_after: 0}

@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 script:
   executor:
     - answer: {status: BLOCKED, output: Stuck., blockers: [{reason: It is elsewhere., files: [a.py]}]}

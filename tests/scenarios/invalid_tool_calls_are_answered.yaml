@@ -1,4 +1,3 @@
-settings: behaviour_seconds = 0
 files:
   .env: API_TOKEN=do-not-show-this
 script:

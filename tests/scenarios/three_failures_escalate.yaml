@@ -1,5 +1,4 @@
 # Fail, retry, retry, reflect, replan; the fourth attempt is the stronger model's.
-settings: behaviour_seconds = 0
 script:
   executor: [try: age > 16, try: age > 50, try: age == 18, try: age >= 18]
   reflector:

@@ -81,7 +81,6 @@ main()
 """
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_an_apply_that_is_killed_after_its_write_can_be_undone(sample):
     assert sample.ages().verify({"ages.py": GOOD})["outcome"] == "verified"
     killed = subprocess.run([sys.executable, "-c", DIES_AFTER_THE_WRITE], cwd=sample.root)

@@ -97,7 +97,7 @@ def after(edit, files):
 async def open_for_agreement(sample, python=sys.executable):
     settings = {"skipChecks": ["ruff"], "settleAfter": 0, "python": str(python)}
     settings |= {"repairOnSave": False, "behaviourHints": False}  # They would only take time.
-    editor = await open_editor(sample.root, settings=settings)
+    editor = await open_editor(sample.root, settings=settings, program=sample.quickest_program())
     first = await editor.finish("check")
     assert first["outcome"] == "passed", first
     return editor

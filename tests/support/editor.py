@@ -11,6 +11,7 @@ from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
 from pytest_lsp import LanguageClient
 
+from support import preloaded
 from support.projects import GREENLOOP
 
 PATIENCE = 90
@@ -348,10 +349,11 @@ class Editor:
 
     @property
     def process(self):
+        assert not self.is_preloaded, "Start it with program=GREENLOOP to see its own process."
         return self.client._server
 
     async def quit(self):
-        if self.process.returncode is None:
+        if self.client._server.returncode is None:
             await asyncio.wait_for(self.client.shutdown_session(), 20)
         await self.client.stop()
 
@@ -368,6 +370,7 @@ async def open_editor(
     """The search on save is off unless a test asks for it, so that one thing happens at a time."""
     settings = {"repairOnSave": False, **(settings or {})} if not callable(settings) else settings
     editor = Editor(root or folders[0], settings, encoding)
+    editor.is_preloaded = preloaded.is_a_caller(program)
     await editor.client.start_io(*program, "serve")
     wanted = {**capabilities, "general": {"positionEncodings": [encoding]}}
     pushed = {} if "configuration" in capabilities.get("workspace", {}) else {"settings": settings}

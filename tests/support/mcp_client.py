@@ -9,7 +9,7 @@ from mcp.client.client import Client
 
 @contextlib.asynccontextmanager
 async def tools(sample, *flags):
-    command, *arguments = *sample.program, "mcp", *flags
+    command, *arguments = *sample.quickest_program(), "mcp", *flags
     server = StdioServerParameters(
         command=command, args=arguments, cwd=sample.root, env=dict(os.environ)
     )

@@ -4,7 +4,6 @@ import difflib
 import json
 import os
 import subprocess
-import sys
 import sysconfig
 import textwrap
 import venv
@@ -14,7 +13,7 @@ from pathlib import Path
 from support import preloaded, systems
 from support.environment import PACKAGES
 
-GREENLOOP = [sys.executable, "-m", "greenloop"]
+GREENLOOP = preloaded.AFRESH
 _LONGEST_COMMAND = 300
 
 GOOD = "def is_adult(age):\n    return age >= 18\n"
@@ -108,22 +107,21 @@ class Sample:
             parts += difflib.unified_diff(*sides, *names)
         return "".join(parts)
 
+    def quickest_program(self, env=os.environ):
+        return preloaded.program(env) if self.is_preloaded else self.program
+
     def cli(self, *arguments, stdin="", env=None):
         arguments, env = list(map(str, arguments)), env or os.environ
         stdin = stdin if isinstance(stdin, bytes) else stdin.encode()
-        if self.is_preloaded and preloaded.can_run(env):
-            status, out, err = preloaded.run(arguments, self.root, env, stdin, _LONGEST_COMMAND)
-        else:
-            done = subprocess.run(
-                [*self.program, *arguments],
-                cwd=self.root,
-                input=stdin,
-                capture_output=True,
-                timeout=_LONGEST_COMMAND,
-                env=env,
-            )
-            status, out, err = done.returncode, done.stdout, done.stderr
-        ran = Ran(status, out.decode(), err.decode())
+        done = subprocess.run(
+            [*self.quickest_program(env), *arguments],
+            cwd=self.root,
+            input=stdin,
+            capture_output=True,
+            timeout=_LONGEST_COMMAND,
+            env=env,
+        )
+        ran = Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
         assert "Traceback (most recent call last)" not in ran.err, ran.err
         return ran
 

@@ -7,8 +7,6 @@ import pytest
 from support.projects import BAD, GOOD
 from support.standin import DONE, edit
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 posix = pytest.mark.skipif(os.name == "nt", reason="needs file modes and symbolic links")
 GIVE_UP = {"answer": {"status": "BLOCKED", "output": "I cannot.", "blockers": [{"reason": "No."}]}}
 SOURCES = {

@@ -6,8 +6,6 @@ from greenloop.workspace.patchfile import read_patch
 from greenloop.workspace.tree import Tree
 from support.projects import BAD, GOOD
 
-pytestmark = pytest.mark.settings(behaviour_seconds=0)
-
 
 def test_a_patch_that_powershell_redirected_is_read(sample, tmp_path):
     comment = "# Größe 漢\n"

@@ -126,7 +126,6 @@ def test_text_saved_after_a_killed_write_survives_its_recovery(sample, patch):
     assert sample.contents() == OLD | {"a.py": b"a = 2  # mine\n"}
 
 
-@pytest.mark.settings(behaviour_seconds=0)
 def test_a_damaged_cache_is_rebuilt(sample, home):
     assert sample.ages().verify({"ages.py": GOOD})["outcome"] == "verified"
     for file in (home / "cache").rglob("*"):

@@ -61,7 +61,9 @@ class Results:
         required = {test for test, points in self.due.items() if points >= EDITED}
         required.update(run.failures, filter(None, run.denied))
         any_import = key_of(next(iter(footprints.test_files), "."), MODULE)
-        required.update(any_import if needs_whole_suite(at) else at for at in run.errors_before_the_end)
+        required.update(
+            any_import if needs_whole_suite(at) else at for at in run.errors_before_the_end
+        )
         points = dict.fromkeys(required, RUNS_IT) | self.due
         if runs_unrecorded:
             required |= footprints.unrecorded

@@ -1,4 +1,7 @@
-"""Each kind of slip is made in a working project, and `greenloop.run` must undo exactly it."""
+"""A slip is made in a working project, and `greenloop.run` must undo exactly it.
+
+`test_families.py` has the other kinds of slip.
+"""
 
 import pytest
 
@@ -106,12 +109,6 @@ SLIPS = {
     "a missing colon": ("if not prices:", "if not prices"),
     "a missing return": ("return min(prices)", "min(prices)"),
     "a constant that is set at import": ("CRATE = 12", "CRATE = 13"),
-    "the order of arguments": ("share(gone, before)", "share(before, gone)"),
-    "the wrong variable": ("share(gone, before)", "share(gone, after)"),
-    "the wrong method in an f-string": ("name.lower()", "name.upper()"),
-    "emptiness for None": ("if prefix is None", "if not prefix"),
-    "a missing guard": ("    if not prices:\n        return None\n", ""),
-    "the exception's type": ("ValueError", "KeyError"),
 }
 
 
@@ -121,7 +118,6 @@ def fixed(sample):
     return state
 
 
-@pytest.mark.settings(behaviour_seconds=0)  # These are about the search alone.
 @pytest.mark.parametrize("slip", SLIPS)
 def test_a_slip_is_undone_exactly(sample, slip):
     sample.write({"stock.py": STOCK, "test_stock.py": TESTS}).replace("stock.py", *SLIPS[slip])
@@ -181,72 +177,6 @@ def test_an_undefined_name_is_imported_where_only_ruff_has_seen_it(sample):
     assert sample.read("ages.py").startswith("from pathlib import Path\n")
 
 
-SMALL = {
-    "a pattern's repeat": (
-        'import re\n\ndef f(x):\n    return bool(re.fullmatch(r"v[0-9]+", x))\n',
-        ("]+", "]*"),
-        '[f(x) for x in ("v", "v1", "v12", "1")] == [False, True, True, False]',
-    ),
-    "a variable that is not set yet": (
-        "def f(key):\n    path = [key]\n    msg = len(path)\n    return path, msg\n",
-        ("[key]", "[msg]"),
-        "f(7) == ([7], 1)",
-    ),
-    "a second type": (
-        "def f(x):\n    return isinstance(x, (int, float))\n",
-        ("(int, float)", "int"),
-        '[f(x) for x in (1, 1.5, "1")] == [True, True, False]',
-    ),
-    "`if` for `while`": (
-        "def f(n):\n    while n % 2 == 0:\n        n //= 2\n    return n\n",
-        ("while", "if"),
-        "[f(n) for n in (3, 6, 40)] == [3, 3, 5]",
-    ),
-    "one level too shallow": (
-        "def f(xs):\n    out = []\n    for x in xs:\n        y = x * x\n        out.append(y)\n"
-        "    return out\n",
-        ("        out.append", "    out.append"),
-        "f([2, 3]) == [4, 9]",
-    ),
-    "one level too deep": (
-        "def f(xs):\n    out = []\n    for x in xs:\n        out.append(x)\n    out.append(0)\n"
-        "    return out\n",
-        ("    out.append(0)", "        out.append(0)"),
-        "f([2, 3]) == [2, 3, 0]",
-    ),
-    "a missing update": (
-        "def f(xs):\n    seen = set()\n    for x in xs:\n        if x in seen:\n"
-        "            return x\n        seen.add(x)\n    return None\n",
-        ("        seen.add(x)\n", ""),
-        "[f([2, 3, 3, 2]), f([5, 6])] == [3, None]",
-    ),
-    "a missing slice": (
-        "def f(rows):\n    return [row.upper() for row in rows[1:]]\n",
-        ("[1:]", ""),
-        'f(["head", "a", "b"]) == ["A", "B"]',
-    ),
-    "a default": (
-        "def f(n, times=2):\n    return n * times\n",
-        ("=2", "=3"),
-        "[f(5), f(5, 7)] == [10, 35]",
-    ),
-    "two statements in the wrong order": (
-        "def f(xs):\n    xs.sort()\n    last = xs.pop()\n    return last, xs\n",
-        ("xs.sort()\n    last = xs.pop()", "last = xs.pop()\n    xs.sort()"),
-        "f([3, 9, 1, 2]) == (9, [1, 2, 3])",
-    ),
-}
-
-
-@pytest.mark.settings(behaviour_seconds=0)  # These are about the search alone.
-@pytest.mark.parametrize("slip", SMALL)
-def test_a_slip_in_a_small_function_is_undone_exactly(sample, slip):
-    good, change, assertion = SMALL[slip]
-    test = f"from m import f\n\ndef test_f():\n    assert {assertion}\n"
-    fixed(sample.write({"m.py": good.replace(*change), "test_m.py": test}))
-    assert sample.read("m.py") == good
-
-
 def test_a_condition_that_stops_an_import_is_corrected(sample):
     good = (
         "KNOWN = {}\n\n\ndef register(name):\n    if name in KNOWN:\n"
@@ -274,15 +204,3 @@ def test_a_test_that_needs_an_earlier_one_still_finds_its_fix(sample):
     """
     fixed(sample.write({"ends.py": good.replace("-1", "-2"), "test_ends.py": tests}))
     assert sample.read("ends.py") == good
-
-
-@pytest.mark.settings(behaviour_seconds=0)
-def test_of_two_fixes_that_pass_the_files_own_wording_wins(sample):
-    """A comparison of behaviour would prefer `<=`, which keeps more of the old results."""
-    good = (
-        "def is_due(day, limit):\n    return day < limit\n\n\n"
-        "def is_open(day, limit):\n    return day < limit\n"
-    )
-    test = "from days import *\n\ndef test_it():\n    assert is_due(1, 2)\n"
-    fixed(sample.write({"days.py": good.replace("<", "==", 1), "test_days.py": test}))
-    assert sample.read("days.py") == good

@@ -130,8 +130,9 @@ class Search:
                 reaching += bool(examples) and await self._scout(worlds, examples or [])
                 self._scouted += 0 if is_early else time.monotonic() - began
             elif self._corpus and barren < _BARREN_BATCHES:
-                has_tried = await self._explore(worlds)
-                barren = 0 if len(self._corpus) > known else barren + (1 if has_tried else 10)
+                # A batch that cannot be filled shows that the inputs are running out.
+                weight = _BATCH // max(await self._explore(worlds), _BATCH // 10)
+                barren = 0 if len(self._corpus) > known else barren + weight
             elif not has_seeds:
                 return
             if not is_early and not all(map(self.is_pinned, self._found)):
@@ -203,8 +204,8 @@ class Search:
                 source = "\n".join([*imports_for(call), f"from {module} import {name}", call])
                 yield replace(trial.example, source=source, is_direct=True)
 
-    async def _explore(self, worlds: Worlds) -> bool:
-        """Tries one batch of invented examples. Returns whether there were any left to try."""
+    async def _explore(self, worlds: Worlds) -> int:
+        """Tries one batch of invented examples. Returns how many were left to try."""
         began, parents = time.monotonic(), self._corpus.choose(2 * _BATCH)
         test = parents[0].example.test
         examples: list[Example] = []
@@ -220,7 +221,7 @@ class Search:
             batch = Batch(test, (), seconds=0.1, seconds_each=each)
             await self._judge_all(worlds, await worlds.try_out(examples, batch))
         self._corpus.charge(test, time.monotonic() - began)
-        return bool(examples)
+        return len(examples)
 
     async def _judge_all(self, worlds: Worlds, trials: Sequence[Trial]) -> None:
         candidates: dict[Kind, Trial] = {}
