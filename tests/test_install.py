@@ -15,8 +15,8 @@ from support.projects import Sample
 REPOSITORY = Path(__file__).parents[1]
 
 
-def pip(*arguments):
-    subprocess.run([sys.executable, "-m", "pip", "-q", *map(str, arguments)], check=True)
+def uv(*arguments):
+    subprocess.run([sys.executable, "-m", "uv", "-q", *map(str, arguments)], check=True)
 
 
 def test_fix_works_from_an_installed_wheel(tmp_path, model, monkeypatch):
@@ -26,12 +26,12 @@ def test_fix_works_from_an_installed_wheel(tmp_path, model, monkeypatch):
     )
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(REPOSITORY / name, source.root)
-    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source.root)
+    uv("build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, source.root)
     (wanted,) = tmp_path.glob("*.whl")
     environment = tmp_path / "environment"
     programs = environment / ("Scripts" if os.name == "nt" else "bin")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
-    pip("--python", environment, "install", "--no-compile", wanted)
+    uv("pip", "install", "--python", environment, wanted)
     shutil.rmtree(source.root / "server")
 
     project = shutil.copytree(REPOSITORY / "examples" / "bookshop", tmp_path / "bookshop")

@@ -128,7 +128,12 @@ def report_end(status: int, error: BaseException | None) -> None:
         send_denial("", _denials.at_the_end(error, has_passed=status == 0))
     if _reporter:
         _reporter.finish(status)
-    if _request.kind != "WholeSuite":  # To collect all the garbage would hold up the exit.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_unconfigure() -> None:
+    """pytest now collects all garbage several times, for warnings that only a whole run reports."""
+    if _request.kind and _request.kind != "WholeSuite":
         gc.freeze()
 
 
