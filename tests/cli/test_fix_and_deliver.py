@@ -12,7 +12,6 @@ from support.standin import DONE, edit
 TAIL = "\n\ndef other():\n    return 1\n"
 
 
-@pytest.mark.settings()
 def test_fix_changes_nothing_until_it_is_applied_and_undo_keeps_later_edits(sample):
     before = sample.ages(BAD + TAIL).commit_all().contents()
     ran = sample.cli("fix")

@@ -152,7 +152,9 @@ def test_from_a_fresh_install_to_a_fix_and_its_undoing(workbench, tmp_path):
 
 def test_restricted_mode_and_then_the_walkthrough(workbench, sample, tmp_path):
     ran = tmp_path / "ran"
-    sample.ages().write({"conftest.py": f"open({str(ran)!r}, 'w').close()\n"})
+    # While another test has a mount below /tmp, a confined run cannot write there.
+    conftest = f"import os\n\nif not os.path.exists({str(ran)!r}):\n    os.mknod({str(ran)!r})\n"
+    sample.ages().write({"conftest.py": conftest})
     workbench.trusts_all = False
     prompt = {"security.workspace.trust.startupPrompt": "always"}
     workbench.configure("User", QUIET | prompt | {"greenloop.confine": False})

@@ -30,7 +30,6 @@ def begun(sample, source=GOOD):
     return sample
 
 
-@pytest.mark.settings()
 def test_the_agent_answers_for_its_own_changes_even_if_it_commits_them(sample):
     sample.ages(GOOD).commit_all().write({"stray.py": "def mine():\n    return 1\n"})
     send(sample, "SessionStart")

@@ -114,7 +114,6 @@ def test_a_grant_holds_for_one_workspace_and_a_typed_check_needs_none(sample, tm
 
 
 @pytest.mark.parametrize("leave", [["grant", "network"], ["grant", "unconfined"]])
-@pytest.mark.settings()  # Nor does an invented input.
 def test_no_trial_edit_reaches_a_server_whatever_is_granted(sample, servers, leave):
     source = f"import socket\n\n{BAD}\ndef tell():\n    {calling(servers)}\n"
     test = "import ages\n\ndef test_it():\n    assert ages.is_adult(18)\n    ages.tell()\n"

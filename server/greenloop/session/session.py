@@ -16,7 +16,7 @@ from greenloop.core.findings import Finding, checker_of
 from greenloop.core.plan import Request
 from greenloop.core.state import Listener, RunState
 from greenloop.session import delivery, events
-from greenloop.session.chores.chores import Chores
+from greenloop.session.background.scheduler import Scheduler
 from greenloop.session.debugging import Debugging, how_to_debug
 from greenloop.session.project import Extensions, Project
 from greenloop.session.runs import Runs
@@ -44,10 +44,10 @@ class Session:
         self.project = Project(root, flags, self.state.unsaved, extensions)
         self._to_be_saved: set[str] = set()  # A check waits for these, though saves start none.
         self._watcher = Watcher(self.project, self.state, self._emit, live)
-        self._chores = Chores(self.state, self._emit, self._watcher)
+        self._background = Scheduler(self.state, self._emit, self._watcher)
         self.runs = Runs(self.project, self.state, self._emit, self._watcher)
         self._watcher.wait_for_cancelled_runs = self.runs.wait_for_cancelled
-        self._watcher.stop_chores = self._chores.make_way
+        self._watcher.stop_background_work = self._background.make_way
         self._typing = TypingChecker(self.project, self.state, self._emit)
         self._subscribers: list[events.Emit] = []
         self._delivering = asyncio.Lock()
@@ -74,7 +74,7 @@ class Session:
                 self._fates.changed(paths)
             case events.UserEdited() | events.ChecksSwitched():
                 self._watcher.driver.note_typing()
-                self._chores.start(delay=self.state.settings.settle_after)
+                self._background.start(delay=self.state.settings.settle_after)
                 self._typing.typed(self._watcher.setup)
                 self.runs.cancel_repairs()
             case events.SettingsChanged(settings) if settings.check_while_typing != was_on_typing:
@@ -83,13 +83,13 @@ class Session:
                 self._typing.cancel()
             case events.CheckStarted():
                 self._typing.cancel()
-                self._chores.stop()
+                self._background.stop()
             case events.CheckFinished(result=result) if event.snapshot and not result.syntax_error:
                 if not event.is_a_repeat:
                     self._repair_if_needed()
-                self._chores.start()
+                self._background.start()
             case events.Warmed() | events.RunFinished() | events.ValuesWanted():
-                self._chores.start()
+                self._background.start()
             case events.RunProgressed(run_events.Surveyed(baseline=baseline, snapshot=digest), _):
                 if self._live and baseline.culprits:
                     marking = self._mark_culprits(baseline.culprits, digest)
@@ -118,7 +118,7 @@ class Session:
         self._watcher.settings_changed()
         was_on = self.state.checks_on_save
         self._read_settings()
-        self._chores.start()
+        self._background.start()
         if not was_on:
             self.trusted()
 
@@ -150,7 +150,7 @@ class Session:
         self._emit(events.BufferChanged(path, text, is_saved))
         self._watcher.read_ahead(path)
         if is_opened and path.endswith(".py"):
-            self._chores.start()
+            self._background.start()
         is_in_the_verdict = self.state.is_of_typing or self._watcher.rests_on_unsaved(path)
         if is_saved and was_unsaved and is_in_the_verdict:
             self._check_again([path])  # The text that the verdict rests on has been dropped.
@@ -218,7 +218,7 @@ class Session:
     async def borrow_tests(self) -> AsyncIterator[Tested | None]:
         """What the last check has left, for tests to be run again."""
         self._watcher.driver.cancel()
-        self._chores.stop()
+        self._background.stop()
         if self._watcher.reaches_outside:
             await self._watcher.driver.make_way()
         await self._watcher.store()
@@ -315,9 +315,8 @@ class Session:
     async def close(self) -> None:
         self._fates.cancel()
         try:
-            await asyncio.gather(
-                self._chores.close(), self._typing.close(), self.runs.close(), self._watcher.close()
-            )
+            parts = self._background, self._typing, self.runs, self._watcher
+            await asyncio.gather(*(each.close() for each in parts))
         finally:
             self.project.close()
 

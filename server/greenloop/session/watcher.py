@@ -37,7 +37,7 @@ class Watcher:
         self._project, self._state, self._emit, self._live = project, state, emit, live
         self.driver = Driver(self, emit, live)
         self.wait_for_cancelled_runs: Callable[[], Awaitable[None]] | None = None
-        self.stop_chores: Callable[[], Awaitable[None]] | None = None
+        self.stop_background_work: Callable[[], Awaitable[None]] | None = None
         self._files = Files(project, state, emit)
         self._setup: tuple[Setup, CheckerSet] | None = None
         self._setup_is_stale, self._grants_changed_at = False, 0
@@ -119,8 +119,8 @@ class Watcher:
     async def make_way(self) -> None:
         """For a proof that is about to start: stops confirming, and lends it what checks know."""
         await self.driver.make_way()
-        if self.stop_chores:
-            await self.stop_chores()
+        if self.stop_background_work:
+            await self.stop_background_work()
         await self.store()
 
     async def store(self) -> None:
@@ -213,6 +213,6 @@ class Watcher:
         await self.driver.close()
         if self._watching:
             await asyncio.gather(self._watching, return_exceptions=True)
-        if self.stop_chores:
-            await self.stop_chores()
+        if self.stop_background_work:
+            await self.stop_background_work()
         await self._tear_down()

@@ -10,7 +10,7 @@ from greenloop.core.findings import Finding
 from greenloop.core.words import clip, count, fenced, headline
 from greenloop.history.summary import Json, bare_summary, findings_as_json
 from greenloop.runner.messages import TracedCall
-from greenloop.session.chores.values import calls_of
+from greenloop.session.background.values import calls_of
 from greenloop.session.for_agents.briefing import comparison, fitted
 from greenloop.workspace.secrets import HiddenFiles
 from greenloop.workspace.snapshot import Snapshot

@@ -24,7 +24,7 @@ _FORMS = "Give a file, FILE::FUNCTION or FILE:LINE."
 class Reach:
     target: str
     tests: Mapping[str, str]  # Each with how it ends now.
-    doubts: Sequence[str]
+    caveats: Sequence[str]
 
     @property
     def summary(self) -> str:
@@ -32,7 +32,7 @@ class Reach:
         subject = (
             f"{count(len(self.tests), 'test')} {runs}" if self.tests else "No test is seen to run"
         )
-        return " ".join([f"{subject} {self.target}.", *self.doubts])
+        return " ".join([f"{subject} {self.target}.", *self.caveats])
 
     def as_json(self) -> Json:
         failing = [test for test, status in self.tests.items() if status == "failed"]
@@ -53,7 +53,7 @@ class Reach:
 
 async def tests_that_run(tested: Tested, target: str) -> Reach:
     footprints, run = tested.results.footprints, tested.results.run
-    (path, function, line), doubts = _place(tested, target), []
+    (path, function, line), caveats = _place(tested, target), []
     if function:
         tests = tested.users_of(path, function)
         runs_at_import = key_of(path, function.qualified) in footprints.at_import
@@ -65,20 +65,20 @@ async def tests_that_run(tested: Tested, target: str) -> Reach:
             raise GreenloopError(f"Line {line} of {path} is no statement. Name one that can run.")
         traced = await tested.lines_run(sorted(filter(tested.can_trace, tests)), (path,))
         if untraced := sorted(tests - traced.keys()):
-            doubts.append(f"These run its function, but could not be traced: {some(untraced)}.")
+            caveats.append(f"These run its function, but could not be traced: {some(untraced)}.")
         tests = set(tests_that_ran(traced, tested.snapshot, path, line))
     elif line and not function:
-        doubts.append("That line is in no function, so these are the tests of the whole file.")
+        caveats.append("That line is in no function, so these are the tests of the whole file.")
     if runs_at_import:
-        doubts.append("Code there runs at import, so other tests may depend on it too.")
+        caveats.append("Code there runs at import, so other tests may depend on it too.")
     if unrecorded := footprints.unrecorded:
-        doubts.append(
+        caveats.append(
             f"{count(len(unrecorded), 'other test')} may run it, and are not recorded yet."
         )
     if errors := list(run.errors):
-        doubts.append(f"The tests of {some(errors)} cannot be collected, so they are not counted.")
+        caveats.append(f"The tests of {some(errors)} cannot be collected, so they are not counted.")
     ordered = sorted(tests, key=lambda test: (test not in run.failures, test))
-    return Reach(target, {test: run.status(test) or "" for test in ordered}, doubts)
+    return Reach(target, {test: run.status(test) or "" for test in ordered}, caveats)
 
 
 def _place(tested: Tested, target: str) -> tuple[str, Definition | None, int]:

@@ -6,8 +6,8 @@ import logging
 
 from greenloop.checking.cancelling import cancel_once
 from greenloop.core.errors import GreenloopError
-from greenloop.session.chores.coverage import CoverageTracer
-from greenloop.session.chores.values import ValueTracer
+from greenloop.session.background.coverage import CoverageTracer
+from greenloop.session.background.values import ValueTracer
 from greenloop.session.events import Emit
 from greenloop.session.state import State
 from greenloop.session.watcher import Watcher
@@ -16,7 +16,7 @@ from greenloop.session.watcher import Watcher
 _FIRST_LOOK_SECONDS = 3
 
 
-class Chores:
+class Scheduler:
     def __init__(self, state: State, emit: Emit, watcher: Watcher) -> None:
         self._state, self._emit, self._watcher = state, emit, watcher
         self._values, self._coverage = ValueTracer(state, emit), CoverageTracer(state, emit)
@@ -58,7 +58,7 @@ class Chores:
                 await self._hint()
                 await self._trace(None)
         except (GreenloopError, OSError) as error:  # The next check will meet it, and report it.
-            logging.getLogger(__name__).info("a chore has failed: %s", error)
+            logging.getLogger(__name__).info("background work has failed: %s", error)
 
     async def _trace(self, seconds: float | None) -> None:
         async with self._watcher.driver.borrow() as tested:
@@ -77,7 +77,7 @@ class Chores:
         async with self._watcher.driver.borrow() as tested:
             pass  # The comparison has sandboxes of its own, so no save has to wait for it.
         if setup and tested and tested.snapshot.digest != self._hinted_at:
-            from greenloop.session.chores import hints  # A check must not wait for this import.
+            from greenloop.session.background import hints  # A check must not wait for this import.
 
             self._emit(await hints.differences_since_the_commit(setup, tested))
             self._hinted_at = tested.snapshot.digest

@@ -1,0 +1,1 @@
+"""What is worked out for the editor between saves. `scheduler.py` decides when."""

@@ -1,1 +1,0 @@
-"""What is worked out for the editor between saves. `chores.py` decides when."""
