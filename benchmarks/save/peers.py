@@ -15,7 +15,7 @@ from save.edits import Edit
 from save.slips import Slip
 from save.subjects import Copy
 
-CAP = 30.0
+CAP = 10.0  # A peer that is cut off is counted as if it had ended then.
 TESTMON = ("--testmon", "--testmon-forceselect")
 
 
@@ -30,6 +30,7 @@ def pytest(copy: Copy, *arguments: str, cap: float = CAP) -> tuple[float, bool |
         [*command, *copy.subject.arguments],
         cwd=copy.root,
         stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
         start_new_session=True,
     ) as child:
         try:
@@ -94,7 +95,7 @@ def time_all(copy: Copy, edit: Slip | Edit, to_first_failure: bool) -> dict[str,
             timings["one file"] = pytest(copy, own, "-p", "no:pytest-testmon", *stop)
     if _prongs(copy).exists():
         with _daemon(copy), slipped(copy, edit):
-            timings["prongs"] = _run_prongs(copy, cap=2 * timings["testmon"][0])
+            timings["prongs"] = _run_prongs(copy, cap=timings["testmon"][0])
     return timings
 
 

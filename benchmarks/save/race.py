@@ -53,9 +53,9 @@ async def time_ours(
 
 
 def quickest_peer(row: dict) -> tuple[float, str]:
-    """Of those that gave the right answer. testmon has chosen the slips, so its answer counts."""
+    """Of those that agree with testmon. If that was cut off, any may be right."""
     truth = row["peers"]["testmon"][1]
-    return min((seconds, name) for name, (seconds, saw) in row["peers"].items() if saw == truth)
+    return min((s, name) for name, (s, saw) in row["peers"].items() if truth in (saw, None))
 
 
 def _ratios(rows: list[dict], column: str) -> str:

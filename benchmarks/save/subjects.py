@@ -35,7 +35,7 @@ SUBJECTS = {
         Subject("marshmallow", "4.4.0", "src/marshmallow", "4.3.1", (), ("simplejson", "tzdata")),
         Subject("django-crispy-forms", "2.7", "crispy_forms", "2.5", needs=_CRISPY),
         Subject("django-organizations", "2.7.0", "organizations", "2.5.0", needs=_ORGANIZATIONS),
-        Subject("django-axes", "9.1.1", "axes", "9.0.0", ("--no-cov",), _AXES, is_held_out=True),
+        Subject("django-axes", "9.1.1", "axes", "9.0.0", ("--no-cov",), _AXES),
         Subject("ihatemoney", "7.2.1", "ihatemoney", "7.1.1", (), ("pytest-flask",), True),
         Subject("tomlkit", "0.15.2", "tomlkit", "0.15.1", (), ("pyyaml",), is_held_out=True),
         Subject("trivial", "1", "wide"),

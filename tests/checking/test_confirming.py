@@ -66,6 +66,34 @@ async def test_a_disagreement_corrects_the_marks_and_is_told(sample, editors):
     assert (await editor.settled(await editor.save_and_check("rates.py")))["outcome"] == "passed"
 
 
+async def test_a_slip_that_stops_a_plugin_is_caught_and_marked(sample, editors):
+    """Nothing but Django reads this attribute, and it does so before pytest collects."""
+    app = """
+        from django.apps import AppConfig
+
+
+        class Shop(AppConfig):
+            name = "shop"
+            default_auto_field = "django.db.models.AutoField"
+    """
+    models = "from django.db import models\n\n\nclass Item(models.Model):\n    pass\n"
+    options = "[pytest]\naddopts = -p pytest_django.plugin --ds=settings\n"
+    test = "from shop.apps import Shop\n\n\ndef test_it():\n    assert Shop.name\n"
+    sample.write({"shop/__init__.py": "", "shop/apps.py": app, "shop/models.py": models})
+    sample.write({"settings.py": "INSTALLED_APPS = ['shop']\n", "pytest.ini": options})
+    editor = await settled_editor(editors, sample.write({"test_it.py": test}), "shop/apps.py")
+    await editor.warm()
+    editor.type("shop/apps.py", "AutoField", "AutoFeild")
+    quick = await editor.save_and_check("shop/apps.py")
+    assert (quick["outcome"], (await editor.settled(quick))["outcome"]) == ("failed", "failed")
+    (mark,) = editor.marks("shop/models.py")
+    assert (mark.range.start.line, "AutoFeild" in mark.message) == (3, True)
+
+    editor.type("shop/apps.py", "AutoFeild", "AutoField")
+    assert (await editor.save_and_check("shop/apps.py"))["outcome"] == "passed"
+    assert not editor.marks("shop/models.py")
+
+
 def logging_tests(log, gate, *files):
     """Each notes its turn."""
     conftest = f"""

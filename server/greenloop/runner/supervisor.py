@@ -317,7 +317,10 @@ class _Monitor:
                 "Correct pytest's settings or pytest_args, or install the plugin they need."
             )
         message = f"pytest ended with status {status} before its verdict.\n{printed[-1500:]}"
-        self._fail("", Failure(message=message.strip()), "crash")
+        failure = Failure(message=message.strip())
+        if abort := self._abort:  # A plugin has imported the project, as Django's does.
+            failure = abort.model_copy(update={"message": f"{abort.message}\n{failure.message}"})
+        self._fail("", failure, "crash")
 
 
 def _presentable(result: TestResult, launch: Launch) -> TestResult:

@@ -155,8 +155,8 @@ class LateDefinitions:
             return True
         if new and _keeps_its_identity(old, new):
             return False  # It is changed in place, so whoever holds it has the new one.
-        if old.kind == "assignment" and not (path in self.test_files or self._is_imported(path)):
-            return True  # A library has loaded it by name, as Django does its settings.
+        if old.kind == "assignment" and self._is_for_a_library(path, old):
+            return True
         return any(self._is_read_at_import(path, old, name, new is None) for name in old.names)
 
     def _is_read_at_import(self, path: str, old: Definition, name: str, is_gone: bool) -> bool:
@@ -174,8 +174,11 @@ class LateDefinitions:
             return False
         return any(set(self.mentions.files_with(name)) - {path} for name in new.names)
 
-    def _is_imported(self, path: str) -> bool:
-        return any(self.mentions.imports_of(path))
+    def _is_for_a_library(self, path: str, assignment: Definition) -> bool:
+        """Nothing here reads it, or imports its file. Django loads settings and apps by name."""
+        if path in self.test_files:
+            return False
+        return not (any(self.mentions.imports_of(path)) and any(self.mentions.of(assignment.name)))
 
     def _imports_from(self, path: str, name: str) -> Iterable[bool]:
         return (name in each.names for _, each in self.mentions.imports_of(path))

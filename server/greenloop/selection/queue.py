@@ -27,8 +27,8 @@ def most_telling_first(points: Points, footprints: Footprints) -> list[str]:
 
 
 def seconds_for_likely_tests(footprints: Footprints) -> float:
-    """About a second. A short suite gets less, since its whole run is not far behind."""
-    return min(max(footprints.seconds / 10, 0.2), 1)
+    """With more, pytest on one file would end sooner. The rest run right after the verdict."""
+    return min(max(footprints.seconds / 10, 0.2), 0.5)
 
 
 def within(

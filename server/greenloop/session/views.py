@@ -133,7 +133,7 @@ def marks_of(state: State) -> dict[str, list[Mark]]:
 
 def _marks_of_tests(state: State) -> list[tuple[str, Mark]]:
     """Each cause has one mark: where the project raised it, or else on its first test."""
-    failures = [f for f, _ in state.findings.values() if f.source == TESTS and f.path]
+    failures = [f for f, _ in state.findings.values() if f.source == TESTS and (f.path or f.frames)]
     are_many = len(failures) > MANY_FAILURES
     marks = []
     for number, cause in enumerate(group_by_cause(failures)):
@@ -150,7 +150,7 @@ def _marks_of_tests(state: State) -> list[tuple[str, Mark]]:
             marks.append((place.path, Mark(place.line, findings, snapshot, raised_here)))
         for (path, line), here in by_place.items():
             has_a_mark = is_listed and (path, line) == (place.path, place.line)
-            if not has_a_mark and (not are_many or path in state.buffers):
+            if path and not has_a_mark and (not are_many or path in state.buffers):
                 snapshot = state.findings[here[0].id].snapshot
                 marks.append((path, Mark(line, tuple(here), snapshot, is_an_echo=True)))
     return marks
