@@ -82,7 +82,7 @@ def made_up(copy: Copy, rng: random.Random) -> Iterator[Edit]:
     last = node.body[-1]
     yield with_line("a body", path, last.lineno - 1, f"{' ' * last.col_offset}_ = None")
 
-    tests = rng.choice(sorted(copy.root.rglob("test_*.py")))
+    tests = rng.choice(copy.test_files)
     added = "\n\ndef test_brand_new():\n    assert True\n"
     yield Edit("a test", tests.relative_to(copy.root).as_posix(), tests.read_text("utf-8") + added)
     settings = (copy.root / "pyproject.toml").read_text("utf-8")

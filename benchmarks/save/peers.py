@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import select
+import shlex
 import shutil
 import signal
 import subprocess
@@ -110,11 +111,9 @@ def _daemon(copy: Copy) -> Iterator[None]:
     """Each edit meets a new, warm daemon, since one edit can spoil it for the next."""
     shutil.rmtree(copy.root / ".prongs")
     shutil.copytree(copy.root.with_name("prongs"), copy.root / ".prongs")
-    command, pipes = (
-        [_prongs(copy), "daemon"],
-        {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE},
-    )
-    with subprocess.Popen(command, cwd=copy.root, start_new_session=True, **pipes) as daemon:
+    env = {**os.environ, "PYTEST_ADDOPTS": shlex.join(copy.subject.arguments)}
+    given = {"cwd": copy.root, "env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen([_prongs(copy), "daemon"], start_new_session=True, **given) as daemon:
         try:
             if any(b"listening on" in line for line in daemon.stderr):
                 time.sleep(0.1)

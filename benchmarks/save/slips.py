@@ -39,7 +39,7 @@ def slips(copy: Copy, kind: str, seed: int) -> Iterator[Slip]:
     """Endless in effect: the caller takes those that a test catches."""
     rng = random.Random(f"{seed} {kind}")
     if kind == "test file":
-        files = sorted(copy.root.rglob("test_*.py"))
+        files = copy.test_files
     else:
         files = sorted(
             p

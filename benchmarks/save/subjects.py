@@ -13,6 +13,9 @@ PEERS = ("pytest-testmon", "prongs==1.0.0; python_version >= '3.12'")
 _CRISPY = ("pytest-django", "crispy-bootstrap3", "crispy-bootstrap4")
 _AXES = ("django-ipware", "pytest-cov", "pytest-django")
 _ORGANIZATIONS = ("pytest-django", "django-extensions", "django-autoslug", "mock-django")
+_MONEY = ("pytest~=9.0.2", "pytest-flask", "setuptools")  # It imports distutils.
+# These look a mail server up.
+_OFFLINE = ("-k", "not (test_notifications or test_invite or test_invitation_email_failure)")
 PYTHON = os.path.realpath(sys.executable)  # so that every checkout finds the same environments
 
 
@@ -36,7 +39,7 @@ SUBJECTS = {
         Subject("django-crispy-forms", "2.7", "crispy_forms", "2.5", needs=_CRISPY),
         Subject("django-organizations", "2.7.0", "organizations", "2.5.0", needs=_ORGANIZATIONS),
         Subject("django-axes", "9.1.1", "axes", "9.0.0", ("--no-cov",), _AXES),
-        Subject("ihatemoney", "7.2.1", "ihatemoney", "7.1.1", (), ("pytest-flask",), True),
+        Subject("ihatemoney", "7.2.1", "ihatemoney", "7.1.1", _OFFLINE, _MONEY, True),
         Subject("tomlkit", "0.15.2", "tomlkit", "0.15.1", (), ("pyyaml",), is_held_out=True),
         Subject("trivial", "1", "wide"),
     )
@@ -48,6 +51,10 @@ class Copy:
     subject: Subject
     root: Path
     python: Path
+
+    @property
+    def test_files(self) -> list[Path]:
+        return sorted([*self.root.rglob("test_*.py"), *self.root.rglob("*_test.py")])
 
     @property
     def home(self) -> Path:
