@@ -173,9 +173,8 @@ class Tester:
     async def _runner_for_whole(self, snapshot: Snapshot) -> Runner:
         """A save cancels the run, but must not cancel the copying: that might then never end."""
         if self._whole_runner is None or _has_failed(self._whole_runner):
-            opening = Runner.open(
-                replace(self._setup, low_priority=True), snapshot, for_patches=False
-            )
+            setup = replace(self._setup, low_priority=True)
+            opening = Runner.open(setup, snapshot, for_patches=False)
             self._whole_runner = asyncio.create_task(opening)
         return await asyncio.shield(self._whole_runner)
 
@@ -212,12 +211,8 @@ class Tester:
             await self._runner.stop_processes()
 
     async def close_runners(self) -> None:
-        runner, whole, self._runner, self._whole_runner = (
-            self._runner,
-            self._whole_runner,
-            None,
-            None,
-        )
+        runner, whole = self._runner, self._whole_runner
+        self._runner = self._whole_runner = None
         if runner:
             await runner.close()
         if whole:

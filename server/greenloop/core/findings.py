@@ -61,6 +61,11 @@ class Finding(Value):
     weakens: bool = False  # with that consent a check would check less, not just something else
 
     @property
+    def has_a_place(self) -> bool:
+        """An error that stops pytest has no file of its own, but its frames may lead to one."""
+        return bool(self.path or self.frames)
+
+    @property
     def is_a_remark(self) -> bool:
         """What a linter or a type checker says of one line."""
         return self.kind in ("diagnostic", "syntax") and self.source != TESTS

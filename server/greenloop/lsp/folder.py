@@ -143,7 +143,7 @@ class Folder:
         summary = check_summary(result, event.check_id, ADVICE)
         if result.outcome == "error":
             self._warn_once(summary["summary"])
-        elif unplaced := next((f for f in result.findings if not (f.path or f.frames)), None):
+        elif unplaced := next((f for f in result.findings if not f.has_a_place), None):
             name = "" if unplaced.source == TESTS else f"{unplaced.id}: "
             self._warn_once(name + unplaced.message)
         if result.needs and result.remedies:

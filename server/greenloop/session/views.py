@@ -133,7 +133,7 @@ def marks_of(state: State) -> dict[str, list[Mark]]:
 
 def _marks_of_tests(state: State) -> list[tuple[str, Mark]]:
     """Each cause has one mark: where the project raised it, or else on its first test."""
-    failures = [f for f, _ in state.findings.values() if f.source == TESTS and (f.path or f.frames)]
+    failures = [f for f, _ in state.findings.values() if f.source == TESTS and f.has_a_place]
     are_many = len(failures) > MANY_FAILURES
     marks = []
     for number, cause in enumerate(group_by_cause(failures)):

@@ -63,7 +63,7 @@ class Entries(Mapping[str, Entry]):
             raise KeyError(path)
         return entry
 
-    # Those that `Mapping` would give look each path up, which takes ten times as long.
+    # Those that `Mapping` would give look each path up again, which is far slower.
     def items(self) -> ItemsView[str, Entry]:
         return self._flat().items()
 

@@ -41,10 +41,8 @@ def family(test: str) -> str:
 
 
 def holders_of(test: str) -> list[str]:
-    """Its folders, its file, its classes and its function."""
-    path, *names = family(test).split("::")
-    *folders, _ = accumulate(path.split("/"), "{}/{}".format)
-    return [*folders, *accumulate(names, "{}::{}".format, initial=path)]
+    """Its file, its classes and its function."""
+    return list(accumulate(family(test).split("::"), "{}::{}".format))
 
 
 class Catalogue:
@@ -63,9 +61,8 @@ class Catalogue:
         for index in range(start, len(self.ids)):
             test = self.ids[index]
             self._exact.setdefault(test, []).append(index)
-            parts = family(test).split("::")
-            for depth in range(1, len(parts) + 1):
-                self._within.setdefault("::".join(parts[:depth]), []).append(index)
+            for holder in holders_of(test):
+                self._within.setdefault(holder, []).append(index)
 
     def has(self, path: str) -> bool:
         return path in self._within
@@ -75,9 +72,8 @@ class Catalogue:
         for path in paths:
             for index in self._within.pop(path, ()):
                 self._exact.pop(self.ids[index], None)
-                parts = family(self.ids[index]).split("::")
-                for depth in range(2, len(parts) + 1):
-                    self._within.pop("::".join(parts[:depth]), None)
+                for holder in holders_of(self.ids[index]):
+                    self._within.pop(holder, None)
         start = len(self.ids)
         self._items += items
         self.ids += [self._names(item.nodeid) for item in items]

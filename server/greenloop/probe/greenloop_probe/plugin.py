@@ -132,7 +132,7 @@ def report_end(status: int, error: BaseException | None) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_unconfigure() -> None:
-    """pytest now collects all garbage several times, for warnings that only a whole run reports."""
+    """pytest is about to collect all garbage, for warnings that only a whole run reports."""
     if _request.kind and _request.kind != "WholeSuite":
         gc.freeze()
 

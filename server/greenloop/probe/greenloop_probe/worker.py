@@ -5,7 +5,7 @@ from __future__ import annotations
 import doctest
 import os
 import sys
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pytest
@@ -40,6 +40,8 @@ class Worker:
         self._collects_all = request.files is None
         self._wanted = {*(request.files or ()), *map(family, request.tests or ())}
         self._on_the_way = {holder for name in self._wanted for holder in holders_of(name)}
+        files = {name.partition("::")[0] for name in self._wanted}
+        self._on_the_way.update(str(up) for file in files for up in PurePosixPath(file).parents)
         self._interrupts, self._comparisons = Interrupts(), Comparisons()
         self._recollector = Recollector()
         for plugin in (recorder, self._interrupts, self._comparisons, self._recollector):
