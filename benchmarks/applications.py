@@ -149,7 +149,7 @@ def main() -> None:
             variable = listed[name].get("database")
             with postgres.running() if variable else contextlib.nullcontext() as server:
                 if server:
-                    os.environ[variable] = server.url
+                    os.environ[variable] = server.url()
                 app = Application(name, listed[name], programs / "greenloop")
                 if not options.times_only:
                     use(app, server)

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from support import environment, preloaded
 from support.editor import open_editor
+from support.programs import TOOLS, need
 from support.projects import Sample
 from support.servers import local_servers
 from support.standin import StandIn
@@ -66,6 +67,28 @@ def outside(tmp_path):
 def servers():
     with local_servers() as listening:
         yield listening
+
+
+@pytest.fixture(scope="session")
+def _postgresql():
+    programs = need(TOOLS / "postgresql" / "bin" / "pg_ctl").parent
+    from support import postgres  # It works only on Linux.
+
+    with postgres.running(programs) as server:
+        server.ask("create role app login createdb password 'a pass word'")
+        server.ask("create role guest login password 'guest'")
+        yield server
+
+
+@pytest.fixture
+def postgres(_postgresql):
+    """The user's server. Its database `shop` has one row, and is the role `app`'s."""
+    for name in set(_postgresql.databases()) - {"postgres", "template0", "template1"}:
+        _postgresql.ask(f'drop database "{name}" with (force)')
+    _postgresql.ask("create database shop owner app")
+    rows = "create table crate (label text); insert into crate values ('mine')"
+    _postgresql.ask(f"set role app; {rows}", "shop")
+    return _postgresql
 
 
 @pytest.fixture

@@ -82,6 +82,7 @@ class Settings(Value):
         True, "Confine tests. Trial edits are, wherever that is possible.", True
     )
     allow_network: bool = _setting(False, "As `grant network`, in every workspace.", True)
+    allow_database: bool = _setting(False, "As `grant database`, in every workspace.", True)
     allow_paths: tuple[str, ...] = _setting((), "As `grant PATH`, in every workspace.", True)
     allow_env: tuple[str, ...] = _setting((), "As `grant env:NAME`, in every workspace.", True)
     compare_unconfined: bool = _setting(
@@ -206,6 +207,8 @@ def _granted(
     values: dict[str, object] = {}
     if grants.network:
         values["allow_network"] = True
+    if grants.database:
+        values["allow_database"] = True
     if grants.unconfined:
         values["confine"] = False
     for name, more in (("allow_paths", grants.paths), ("allow_env", grants.variables)):

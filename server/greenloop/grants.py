@@ -1,6 +1,7 @@
 """What the user has let one workspace's tests reach. No file in a workspace can add to it."""
 
 import contextlib
+import sys
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,9 +15,12 @@ from greenloop.core.value import Value
 from greenloop.workspace.storage import grants_file, write_atomically
 from greenloop.workspace.text import read_text
 
+SWITCHES = ("network", "database", "unconfined")
+
 
 class Grants(Value):
     network: bool = False
+    database: bool = False
     paths: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     unconfined: bool = False
@@ -25,6 +29,7 @@ class Grants(Value):
     def that_meet(cls, needs: Sequence[Need]) -> "Grants":
         return cls(
             network=any(need.kind == "network" for need in needs),
+            database=any(need.kind == "database" for need in needs),
             paths=tuple(need.what for need in needs if need.kind == "path"),
             variables=tuple(need.what for need in needs if need.kind == "variable"),
         )
@@ -32,6 +37,7 @@ class Grants(Value):
     def __add__(self, other: "Grants") -> "Grants":
         return Grants(
             network=self.network or other.network,
+            database=self.database or other.database,
             paths=tuple(dict.fromkeys(self.paths + other.paths)),
             variables=tuple(dict.fromkeys(self.variables + other.variables)),
             unconfined=self.unconfined or other.unconfined,
@@ -40,6 +46,7 @@ class Grants(Value):
     def __sub__(self, other: "Grants") -> "Grants":
         return Grants(
             network=self.network and not other.network,
+            database=self.database and not other.database,
             paths=tuple(each for each in self.paths if each not in other.paths),
             variables=tuple(each for each in self.variables if each not in other.variables),
             unconfined=self.unconfined and not other.unconfined,
@@ -48,7 +55,7 @@ class Grants(Value):
     @property
     def names(self) -> list[str]:
         """As the `grant` command spells them."""
-        switches = [name for name in ("network", "unconfined") if getattr(self, name)]
+        switches = [name for name in SWITCHES if getattr(self, name)]
         return [*switches, *self.paths, *(f"env:{name}" for name in self.variables)]
 
 
@@ -77,6 +84,8 @@ def change_grants(root: Path, given: Grants, remove: bool = False) -> Grants:
     """Returns all that the workspace has now."""
     import tomlkit  # A check must not wait for this import.
 
+    if given.database and not remove and sys.platform != "linux":
+        raise GreenloopError("Copies of a database need Linux. Here, give `grant network`.")
     for path in () if remove else map(Path, given.paths):
         if path.is_relative_to(root):
             raise GreenloopError(f"{path} is in the workspace, of which tests have their own copy.")

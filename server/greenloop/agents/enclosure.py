@@ -41,6 +41,6 @@ def enclosed(
         temporary=temporary,
         network=True,
         granted=[path.resolve() for path in opened],
-        hidden=[*credentials(network=False), *hidden],
+        hidden=[*credentials(has_servers=False), *hidden],
     )
     return [*enclosure.wrapper(), *arguments], env | enclosure.variables

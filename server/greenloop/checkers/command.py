@@ -70,11 +70,13 @@ class CommandChecker(Checker):
         rows = (row.partition(" ") for row in notes.read_text("utf-8", "replace").splitlines())
         # A host that may not answer anyone explains nothing, unless something has failed.
         has_failed = any(finding.kind != "diagnostic" for finding in report.findings)
-        denied = dict.fromkeys(what for kind, _, what in rows if kind == "server" or has_failed)
-        if denied:  # Which of its tests that has touched is not known.
-            needs = tuple(Need(kind="network", what=what) for what in denied)
-            return Report(complete=False, needs=needs)
-        return report
+        needs = dict.fromkeys(
+            Need.model_validate({"kind": kind.replace("beyond", "network"), "what": what})
+            for kind, _, what in rows
+            if kind != "beyond" or has_failed
+        )
+        # Which of its tests that has touched is not known.
+        return Report(complete=False, needs=tuple(needs)) if needs else report
 
     async def _run(self, workdir: Workdir, env: Mapping[str, str]) -> Report:
         file = workdir.scratch / "report"

@@ -19,7 +19,7 @@ from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.verdict import FULFILLED
 from greenloop.core.words import headline
-from greenloop.grants import Grants, change_grants, grants_of
+from greenloop.grants import SWITCHES, Grants, change_grants, grants_of
 from greenloop.history.plans import read_plan, save_plan
 from greenloop.history.run_report import attempt_reports, run_report
 from greenloop.history.stats import figures, figures_in_words
@@ -256,9 +256,10 @@ async def _stats(session: Session, arguments: Namespace, screen: Screen) -> int:
 async def _grant(session: Session, arguments: Namespace, screen: Screen) -> int:
     root, names = session.project.root, arguments.grants
     variables = [name for name in names if name.startswith("env:")]
-    paths = [name for name in names if name not in ("network", "unconfined", *variables)]
+    paths = [name for name in names if name not in (*SWITCHES, *variables)]
     given = Grants(
         network="network" in names,
+        database="database" in names,
         unconfined="unconfined" in names,
         variables=tuple(name.removeprefix("env:") for name in variables),
         paths=tuple(str(real_path(arguments.folder / Path(each).expanduser())) for each in paths),

@@ -133,7 +133,7 @@ def parser() -> argparse.ArgumentParser:
     command("resume", "go on with a run that stopped", f"run_id {_RESUMING} --answer")
     command("undo", "revert an applied run, keeping your later edits", "run_id")
     grant = command("grant", "let this workspace's tests reach something, or list what they may")
-    text = "network, a path, env:NAME for a secret variable, or unconfined"
+    text = "network, database, a path, env:NAME for a secret variable, or unconfined"
     grant.add_argument("grants", nargs="*", metavar="WHAT", help=text)
     grant.add_argument("--remove", action="store_true", help="take these back; with none, all")
     command("stats", "figures over this workspace's runs")

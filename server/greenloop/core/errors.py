@@ -19,6 +19,7 @@ class Action(StrEnum):
     APPROVE_ITEMS = auto()  # Resume a run that is waiting for that.
     APPROVE_TEST_CHANGES = auto()  # Resume a run that has asked to edit a file of tests.
     GRANT_NETWORK = auto()
+    GRANT_DATABASE = auto()
     GRANT_PATHS = auto()
     GRANT_VARIABLES = auto()
     GRANT_UNCONFINED = auto()

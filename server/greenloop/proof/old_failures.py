@@ -112,7 +112,8 @@ async def _shared_by_both_sides(checks: Checks, checkout: Checkout, patch: Patch
     if own := [change.path for change in patch.changes if _changes_our_settings(change)]:
         return f"both sides ran with the settings in {some(own)} as they are now"
     migrations = [path for path in patch.paths if _MIGRATION.fullmatch(path)]
-    if migrations and not checks.runner.environment.launch.is_isolated:
+    rights = checks.runner.environment.launch.rights
+    if migrations and (rights.reaches_outside or rights.database):
         return f"both sides may use a database that {some(migrations)} has migrated"
     if checkout.shared:
         return f"both sides ran with {some(checkout.shared)} as it is now"

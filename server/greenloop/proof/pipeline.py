@@ -202,6 +202,7 @@ class Prover:
         if not rights.is_confined:
             return f"The tests ran unconfined, as you allowed. {system.why_not}".strip()
         granted = [*(["the network"] if rights.network else ()), *rights.paths]
+        granted += ["throwaway copies of your databases"] if rights.database else []
         but = f", but for {some(granted)}" if granted else ""
         return f"The tests ran confined by {system.tool}{but}."
 

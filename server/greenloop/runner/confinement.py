@@ -26,7 +26,7 @@ _CREDENTIALS = (
     ".config/gh .config/git/credentials .config/anthropic .config/op .config/google-chrome "
     ".config/chromium .config/pypoetry/auth.toml .local/share/keyrings Library/Keychains"
 )
-_FOR_DATABASES = (".pgpass", ".my.cnf")  # They come with the network.
+_FOR_DATABASES = (".pgpass", ".my.cnf")  # They come with the network, and with the database.
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Confinement:
     @property
     def available(self) -> bool:
         return self.tool is not None
+
+    @property
+    def copies_databases(self) -> bool:
+        """Only on Linux can we answer a program's connections in the server's place."""
+        return self.tool in ("namespaces", "Landlock")
 
     @property
     def lending(self) -> Lending:
@@ -67,9 +72,9 @@ def confinement() -> Confinement:
     return Confinement(None, f"Nothing on this system can confine tests{detail}.")
 
 
-def credentials(network: bool) -> list[Path]:
+def credentials(has_servers: bool) -> list[Path]:
     """Ours are among them: the cache holds copies of every workspace, with their secret files."""
-    names = [*_CREDENTIALS.split(), *(() if network else _FOR_DATABASES)]
+    names = [*_CREDENTIALS.split(), *(() if has_servers else _FOR_DATABASES)]
     places = [*(Path.home() / name for name in names), config_file(), data_folder(), cache_folder()]
     return [place.resolve() for place in places if os.path.exists(place)]
 
@@ -84,6 +89,7 @@ class Enclosure:
     temporary: Path
     is_confined: bool = True  # If not, it may do anything but change what is protected.
     network: bool = False
+    databases: str = ""  # Where the proxy listens that hands out copies of them.
     granted: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     protected: Sequence[Path] = ()
@@ -100,6 +106,7 @@ class Enclosure:
             "temporary": [self.temporary],
             "confined": [True] if self.is_confined else [],
             "network": [True] if self.network else [],
+            "databases": [self.databases] if self.databases else [],
             "granted": self.granted,
             "hidden": self.hidden,
             "protected": self.protected,

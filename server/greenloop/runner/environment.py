@@ -10,6 +10,7 @@ from pathlib import Path
 
 from greenloop.core.errors import GreenloopError
 from greenloop.runner.confinement import Enclosure, confinement, credentials
+from greenloop.runner.database.service import proxy_address
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.launch import Launch, Places, Setup, prepare
 from greenloop.runner.rights import Code, Rights, rights_of
@@ -142,8 +143,11 @@ def _enclosed(
         temporary=first.temporary,
         is_confined=rights.is_confined,
         network=rights.network,
+        databases=proxy_address() if rights.database else "",
         granted=[(first.origin / Path(each).expanduser()).resolve() for each in rights.paths],
-        hidden=[*credentials(rights.network), *hidden] if rights.is_confined else (),
+        hidden=[*credentials(rights.network or rights.database), *hidden]
+        if rights.is_confined
+        else (),
         protected=[first.origin, *(each.resolve() for each in repository or ())],
         lent=sandbox.lent,
     )
@@ -157,6 +161,7 @@ def _enclosed(
         "GREENLOOP_CONFINEMENT": tool,
         "GREENLOOP_GRANTED": os.pathsep.join(map(str, (first.temporary, *enclosure.granted))),
         "GREENLOOP_HIDDEN": os.pathsep.join(map(str, enclosure.hidden)),
+        "GREENLOOP_DATABASES": "1" if rights.database else "",
         "GREENLOOP_WITHHELD": " ".join(withheld),
         "GREENLOOP_FIELDS": " ".join(named_in(snapshot, withheld)),
     }

@@ -1,6 +1,7 @@
 """What a program may reach. That follows from whose code it is, and from who has started it."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 from greenloop.config import Settings
@@ -21,6 +22,7 @@ class Rights:
     network: bool = False
     paths: tuple[str, ...] = ()
     variables: tuple[str, ...] | None = ()  # Those of the secret ones that it sees. None is all.
+    database: bool = False  # It gets copies from a local PostgreSQL, and never the originals.
 
     @property
     def reaches_outside(self) -> bool:
@@ -32,6 +34,11 @@ _AS_FOR_PLAIN_PYTEST = Rights(is_confined=False, network=True, variables=None)
 
 def rights_of(code: Code, settings: Settings, why_unconfined: str) -> Rights:
     """`why_unconfined` is empty where the system can confine a program."""
+    database = settings.allow_database and sys.platform == "linux" and not why_unconfined
+    return replace(_but_for_databases(code, settings, why_unconfined), database=database)
+
+
+def _but_for_databases(code: Code, settings: Settings, why_unconfined: str) -> Rights:
     if code is Code.TYPED or (why_unconfined and code is Code.SAVED):
         return _AS_FOR_PLAIN_PYTEST
     if why_unconfined and settings.confine:

@@ -4,22 +4,34 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
+from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.rights import Rights
 from greenloop.workspace.secrets import without_secrets
 from greenloop.workspace.snapshot import Snapshot
 
-# A server is of no use without its password, so these come with the network.
+# A server is of no use without its password, so these come with the network or the database.
 _OF_A_DATABASE = re.compile(r"^PG|(^|_)DB($|_)|DATABASE|POSTGRES|SQL|MARIADB|MONGO|REDIS|BROKER")
+_LOCAL_POSTGRESQL = re.compile(r"postg[\w+]+://(.*@)?(localhost|127\.0\.0\.1|\[::1\])?[:/][^@]*$")
+_DRIVERS = ("psycopg", "psycopg2", "asyncpg", "pg8000")
 
 
 def is_of_a_database(name: str) -> bool:
     return _OF_A_DATABASE.search(name.upper()) is not None
 
 
+def is_of_a_local_postgresql(name: str, python: Interpreter) -> bool:
+    """An address says so itself. A password is taken for one if the project has a driver."""
+    if "://" in (value := os.environ.get(name, "")):
+        return _LOCAL_POSTGRESQL.match(value) is not None
+    has_a_driver = any((folder / each).is_dir() for folder in python.packages for each in _DRIVERS)
+    return has_a_driver and re.search("MYSQL|MARIADB|MONGO|REDIS|BROKER", name.upper()) is None
+
+
 def allowed_variables(env: Mapping[str, str], rights: Rights) -> dict[str, str]:
     if rights.variables is None:
         return dict(env)
-    granted = {*rights.variables, *(filter(is_of_a_database, env) if rights.network else ())}
+    has_servers = rights.network or rights.database
+    granted = {*rights.variables, *(filter(is_of_a_database, env) if has_servers else ())}
     return without_secrets(env, os.environ, granted)
 
 

@@ -12,13 +12,14 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding, Frame, Kind
 from greenloop.core.words import count
 from greenloop.runner import messages
+from greenloop.runner.confinement import confinement
 from greenloop.runner.connection import COLLECTION_FACTOR, Stream, connect
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import Failure, Touched
 from greenloop.runner.requests import SomeTests, TestRequest, WholeSuite
 from greenloop.runner.results import TestResult, TestRun
-from greenloop.runner.secret_variables import is_of_a_database
+from greenloop.runner.secret_variables import is_of_a_database, is_of_a_local_postgresql
 from greenloop.runner.swaps import CannotSwap
 from greenloop.workspace import process
 
@@ -191,8 +192,11 @@ class _Monitor:
                 raise CannotSwap(message.reason)
 
     def _as_asked(self, need: Need) -> Need:
-        """A database's password comes with the network, so that there is one question."""
+        """A database's password comes with its server, so that there is one question."""
         if need.kind == "variable" and is_of_a_database(need.what):
+            python = self._launch.interpreter
+            if confinement().copies_databases and is_of_a_local_postgresql(need.what, python):
+                return Need(kind="database", what=f"the address of {need.what}")
             return Need(kind="network", what=f"the database of {need.what}")
         return need.model_copy(update={"what": self._launch.redact(need.what)})
 

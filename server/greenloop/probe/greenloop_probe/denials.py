@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -94,7 +95,10 @@ class Denials:
         while self._notes >= 0 and (chunk := _read(self._notes, 1 << 20)):
             for row in chunk.decode("utf-8", "replace").splitlines():
                 kind, _, address = row.partition(" ")
-                (needs if kind == "server" else self._beyond).append(("network", address))
+                if kind == "beyond":
+                    self._beyond.append(("network", address))
+                else:
+                    needs.append(("database" if _is_a_drivers(kind, error) else kind, address))
         if not has_passed:
             needs += self._beyond
         for cause in _chain(error):
@@ -168,6 +172,17 @@ def _is_a_test_setting_up(frame: Any) -> bool:
             return True
         frame = frame.f_back
     return bool(module == "_pytest.monkeypatch")
+
+
+def _is_a_drivers(kind: str, error: BaseException | None) -> bool:
+    """A PostgreSQL in a container, on a port of its own, is known only by who has called it."""
+    if kind != "network" or os.environ.get("GREENLOOP_DATABASES"):
+        return False
+    modules = [type(each).__module__ for each in _chain(error)]
+    for cause in _chain(error):
+        frames = traceback.walk_tb(cause.__traceback__)
+        modules += (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    return any(each.startswith(("psycopg", "asyncpg", "pg8000")) for each in modules)
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:

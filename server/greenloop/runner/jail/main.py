@@ -25,7 +25,11 @@ def main() -> None:
 def _launch(plan: Plan) -> None:
     # Ctrl-C goes to the whole group. It is meant for the program, and must not end us around it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    machine, folder = Tables(), os.getcwd()
+    machine, folder, databases = Tables(), os.getcwd(), None
+    if plan.databases:
+        from .databases import Databases  # Other programs must not wait for this import.
+
+        databases = Databases(plan)
     if plan.has_namespaces:
         sockets = local_sockets() if plan.is_confined and plan.has_network else []
         mounts.enter_namespaces(plan)
@@ -35,21 +39,30 @@ def _launch(plan: Plan) -> None:
         if is_within(folder, plan.copy):
             folder = plan.root + folder.removeprefix(plan.copy)
         os.chdir(folder)
-    if not plan.is_confined:
+    if not plan.is_confined and not databases:
         _become(plan)
 
     kept = os.environ.pop(_KEPT_NOTES, "")
     os.environ[_NOTES] = path = kept or f"{plan.temporary}/connections-{os.urandom(6).hex()}"
-    connections = Connections(plan, machine, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
-    listener = seccomp.listen(() if plan.has_namespaces else attributes.CALLS)
-    if not (program := os.fork()):
-        os.close(listener)
-        _become(plan)
+    notes = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    connections = Connections(plan, machine, notes, databases)
+    may_answer = _thread.allocate_lock()
 
     def judge_others(pid: int, number: int, arguments: list[int]) -> int:
         return attributes.judge(plan, pid, number, arguments)
 
-    _thread.start_new_thread(seccomp.answer, (listener, connections.judge, judge_others))
+    def answer() -> None:
+        with may_answer:
+            seccomp.answer(listener, connections.judge, judge_others)
+
+    with may_answer:
+        # A thread that is older than the filter is free of it, and so can make connections itself.
+        _thread.start_new_thread(answer, ())
+        watches_files = plan.is_confined and not plan.has_namespaces
+        listener = seccomp.listen(attributes.CALLS if watches_files else ())
+        if not (program := os.fork()):
+            os.close(listener)
+            _become(plan)
     _end_as(program, leaves="" if kept else path)
 
 

@@ -2,6 +2,9 @@
 
 import os
 
+# By connecting to one of these, a process asks for databases of its own, for its children too.
+BRANCHES = {"\0greenloop-fork": "fork", "\0greenloop-worker": "worker"}
+
 
 class Plan:
     def __init__(self, arguments: list[str]) -> None:
@@ -15,6 +18,9 @@ class Plan:
         self.has_namespaces = every("tool") == ["namespaces"]
         self.is_confined = bool(every("confined"))  # If not, only the originals are protected.
         self.has_network = bool(every("network"))
+        self.databases = "".join(
+            every("databases")
+        )  # Where the proxy listens, if they are granted.
         (self.copy,) = every("copy")
         (self.root,) = every("root")  # The copy is mounted here.
         (self.temporary,) = every("temporary")

@@ -17,12 +17,18 @@ _IO_URING, _X32 = 425, 0x40000000  # Through either, a program could connect uns
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 _ALLOW, _ASK, _NO_SUCH_CALL = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.ENOSYS
 _RECEIVE, _ANSWER, _GO_ON = 0xC0502100, 0xC0182101, 1
+_ADD_A_DESCRIPTOR, _IN_PLACE_OF_ANOTHER = 0x40182103, 1
 _MESSAGE_BYTES, _MOST_MESSAGES = 64, 1024
 
 # It is given the process, its socket, the address, and whether it binds. It returns an errno or 0.
+# It may also raise `Connected`.
 Judge = Callable[[int, int, bytes, bool], int]
 # For any other call that is watched, it is given the process, the call's number and its arguments.
 JudgeOfOthers = Callable[[int, int, list[int]], int]
+
+
+class Connected(Exception):
+    """The call succeeds, with this descriptor of ours in the place of the caller's socket."""
 
 
 def _numbers() -> tuple[int, ...]:
@@ -32,7 +38,7 @@ def _numbers() -> tuple[int, ...]:
 
 
 def listen(others: Collection[int]) -> int:
-    """The caller must itself connect to nothing from now on, since nobody would answer."""
+    """The calling thread must itself connect to nothing from now on, since nobody would answer."""
     processor, seccomp, bind, connect, sendto, sendmsg, sendmmsg = _numbers()
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, processor), (_RETURN, 0, 0, _NO_SUCH_CALL)]
     program += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32), (_RETURN, 0, 0, _NO_SUCH_CALL)]
@@ -58,6 +64,7 @@ def answer(listener: int, judge: Judge, judge_others: JudgeOfOthers) -> None:
         except (FileNotFoundError, InterruptedError):  # The one who asked was interrupted.
             continue
         key, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", question.raw)
+        goes_on = _GO_ON
         try:
             if number in (bind, *sending):
                 addresses = _addresses(pid, number, arguments)
@@ -65,13 +72,29 @@ def answer(listener: int, judge: Judge, judge_others: JudgeOfOthers) -> None:
                 error = next(filter(None, errors), 0)
             else:
                 error = judge_others(pid, number, arguments)
+        except Connected as connected:
+            error, goes_on = _replace(listener, key, pid, arguments[0], *connected.args), 0
         except (OSError, ValueError, OverflowError, struct.error):  # What we cannot read, we deny.
             error = errno.EPERM
-        reply = struct.pack("QqiI", key, 0, -error, 0 if error else _GO_ON)
+        reply = struct.pack("QqiI", key, 0, -error, 0 if error else goes_on)
         try:
             call("ioctl", listener, _ANSWER, reply)
         except FileNotFoundError:
             continue
+
+
+def _replace(listener: int, key: int, pid: int, theirs: int, ours: int) -> int:
+    try:
+        with open(f"/proc/{pid}/fdinfo/{theirs}") as described:
+            flags = int(described.read().partition("flags:")[2].split()[0], 8)
+        os.set_blocking(ours, not flags & os.O_NONBLOCK)
+        order = struct.pack("Q4I", key, _IN_PLACE_OF_ANOTHER, ours, theirs, flags & os.O_CLOEXEC)
+        call("ioctl", listener, _ADD_A_DESCRIPTOR, order)
+    except OSError:
+        return errno.ECONNREFUSED
+    finally:
+        os.close(ours)
+    return 0
 
 
 def _addresses(pid: int, number: int, arguments: list[int]) -> list[bytes]:

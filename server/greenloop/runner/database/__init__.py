@@ -1,0 +1,1 @@
+"""Stands between tests and a local PostgreSQL, and gives each run throwaway copies."""
