@@ -53,8 +53,11 @@ def _setting(default: object, description: str, user_only: bool = False, **bound
 
 class Settings(Value):
     python: str | None = _setting(None, "The project's interpreter. Unset, it is searched for.")
-    pytest_args: tuple[str, ...] = _setting((), "Arguments for pytest, besides its own settings.")
-    pytest_cwd: str = _setting(".", "Where pytest starts, relative to the workspace.")
+    test_runner: Literal["auto", "pytest", "django", "unittest"] = _setting(
+        "auto", "What runs the tests. `django` is `manage.py test`."
+    )
+    pytest_args: tuple[str, ...] = _setting((), "Arguments for it, besides its own settings.")
+    pytest_cwd: str = _setting(".", "Where it starts, relative to the workspace.")
     env: dict[str, str] = _setting({}, "Environment variables for the tests.")
     env_file: str | None = _setting(None, "A dotenv file with more of them.")
     save_markers: str = _setting("", "A marker expression that limits the tests run on a save.")
@@ -70,6 +73,9 @@ class Settings(Value):
     proof: Literal["auto", "affected", "full"] = _setting(
         "full",
         "With `affected`, a proof runs only the likely tests, and says so. `auto` is `full`.",
+    )
+    untested_paths: tuple[str, ...] = _setting(
+        (), "Code that tests are not meant to run, as in .gitignore. A proof only notes it."
     )
     behaviour_seconds: float = _setting(
         5, "Seconds for a proof to compare the old code with the new. With 0 it does not.", ge=0

@@ -128,10 +128,11 @@ def test_a_role_that_may_not_create_databases_is_told_what_to_do(sample, postgre
 
 
 def test_each_worker_has_a_copy_of_its_own(sample, postgres):
-    sample.write({"pytest.ini": "[pytest]\naddopts = -p xdist -n 2 --dist each\n"})
-    project(sample, postgres.url(login=APP)).cli("grant", "database")
+    sample.write({"pytest.ini": "[pytest]\naddopts = -p xdist.plugin -n 2\n"})
+    twice = EMPTYING + "\n    test_again = test_rows\n"  # Two tests go to two workers.
+    project(sample, postgres.url(login=APP), twice).cli("grant", "database")
     result = sample.ask("check")
-    assert result["outcome"] == "passed", result
+    assert result["outcome"] == "passed", result["summary"]
     assert_untouched(postgres)
 
 

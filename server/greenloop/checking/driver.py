@@ -170,7 +170,7 @@ class Driver:
         self._on(state.Started())
         subject = await self._workspace.prepare(request)
         tester = subject.tester
-        if tester.is_outdated:
+        if tester.is_outdated_for(subject.snapshot):
             await self.forget_the_setup()
             await tester.close_runners()
         if error := await tester.move_to(subject.snapshot, request):
@@ -274,18 +274,19 @@ class Driver:
             await self._run_checkers(subject)
             if subject.can_be_confirmed:
                 await self._confirm(subject)
-            await self._get_ready()  # The whole run may have found fault with the warm process.
+            # The whole run may have found fault with the warm process, or shown what to set up.
+            await self._get_ready(is_idle=True)
         await subject.tester.store()
         await asyncio.sleep(STOP_AFTER)
         async with self._turn, self._checkers_turn:
             await subject.tester.stop_processes()
             await subject.checkers.stop()
 
-    async def _get_ready(self) -> None:
+    async def _get_ready(self, is_idle: bool = False) -> None:
         if self._subject:
             async with self._turn:
                 with contextlib.suppress(GreenloopError, OSError):  # The next check reports it.
-                    await self._subject.tester.get_ready()
+                    await self._subject.tester.get_ready(is_idle)
 
     async def _finish_the_queue(self, subject: Subject) -> None:
         """Once a test has failed, the user has enough to do, and a search may need the machine."""

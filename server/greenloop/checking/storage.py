@@ -23,7 +23,7 @@ from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, workspace_cache, write_atomically
 from greenloop.workspace.tree import Tree
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def load_results(tree: Tree, markers: str) -> Results:
@@ -43,7 +43,7 @@ def load_results(tree: Tree, markers: str) -> Results:
 def _add_results(results: Results, data: dict[str, Any]) -> None:
     run, footprints = results.run, results.footprints
     for test, status in data["statuses"].items():
-        seconds, setup, _ = footprints[test]
+        seconds, setup, *_ = footprints[test]
         run.results[test] = TestResult(
             test, status, seconds, setup, parts=data["parts"].get(test, {})
         )

@@ -15,7 +15,8 @@ from greenloop.checking.storage import load_results, writer_of
 from greenloop.checking.tested import Tested
 from greenloop.checking.whole_run import run_whole
 from greenloop.core.findings import Finding
-from greenloop.runner.launch import Setup, read_env_setting
+from greenloop.runner.frameworks import decides_the_framework
+from greenloop.runner.launch import Setup, framework_in, read_env_setting
 from greenloop.runner.requests import FOOTPRINTS, Detail, SomeTests, WarmUp, WholeSuite
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
@@ -72,10 +73,15 @@ class Tester:
         is_of_saves = self._use is Use.SAVES and self._markers == settings.save_markers
         return is_of_saves and settings.settle_minutes > 0 and self.has_tests
 
-    @property
-    def is_outdated(self) -> bool:
-        """Whether packages or the env file have changed since the runners were opened."""
-        return self._runner is not None and self._opened_with != self._environment_now()
+    def is_outdated_for(self, snapshot: Snapshot) -> bool:
+        """Whether packages, the env file or the test runner have changed since it was opened."""
+        if self._runner is None:
+            return False
+        if any(map(decides_the_framework, snapshot.entries.differences(self.results.entries))):
+            for launch in self._runner.environment.subprojects:
+                if framework_in(launch.folder, self._setup, snapshot) != launch.framework:
+                    return True
+        return self._opened_with != self._environment_now()
 
     def _environment_now(self) -> object:
         return self._setup.interpreter.fingerprint(), read_env_setting(self._setup)
@@ -189,12 +195,13 @@ class Tester:
         self.progress, self._has_news = Progress(run.statuses, set(run.leaks), is_whole=True), True
         self._note_if_green()
 
-    async def get_ready(self) -> None:
+    async def get_ready(self, is_idle: bool) -> None:
         """Gets the processes ready for the next save."""
         runner, snapshot = self._runner, self._snapshot
         if runner and snapshot and 0 < len(runner.environment.subprojects) <= MOST_WARM:
-            request = WarmUp(markers=self._markers, recorder=FOOTPRINTS)
-            await runner.get_ready(snapshot, request, self._preloads)
+            fixtures = self.results.footprints.fixtures_to_set_up_ahead()
+            request = WarmUp(markers=self._markers, recorder=FOOTPRINTS, fixtures=fixtures)
+            await runner.get_ready(snapshot, request, self._preloads, is_idle)
 
     async def store(self) -> None:
         async with self._storing:

@@ -14,8 +14,8 @@ from greenloop.runner.results import NO_TESTS
 from greenloop.workspace.snapshot import Snapshot
 
 _SET_UP_DJANGO = (
-    "To run Django's tests, install pytest-django, and name your settings as "
-    "DJANGO_SETTINGS_MODULE in pytest.ini."
+    "To run Django's tests, install pytest-django and name your settings as DJANGO_SETTINGS_MODULE "
+    'in pytest.ini; or set test_runner = "django".'
 )
 
 

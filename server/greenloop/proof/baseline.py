@@ -91,7 +91,7 @@ async def _collect(checks: Checks) -> TestRun:
         return TestRun()
     collection = None
     if checks.is_isolated and runner is not checks.runner:
-        collection = await runner.warm_up(base, WarmUp())
+        collection = await runner.warm_up(base, WarmUp(fixtures=None))
     return collection or await runner.run(base, SomeTests(()))
 
 

@@ -12,15 +12,12 @@ from pydantic import TypeAdapter, ValidationError
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import (
-    Collected,
     Done,
     Exit,
     Interrupted,
     Message,
     Ready,
-    SkippedFile,
     Stopping,
-    Uncollectable,
     Unswappable,
     Unusable,
 )
@@ -151,19 +148,6 @@ class Connection:
             finally:
                 self.has_ended_its_session |= not forked and not stays
                 del self._streams[number]
-
-    async def warm_up(self, request: WarmUp) -> tuple[Collected | None, bool]:
-        """What it has collected, if it gets that far, and whether some file could not be."""
-        settings, has_errors = self.launch.settings, False
-        async with self.ask(request, forked=False, may_fork=settings.fork) as stream:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(settings.test_timeout * COLLECTION_FACTOR):
-                    while isinstance(
-                        news := await stream.messages.get(), SkippedFile | Uncollectable
-                    ):
-                        has_errors |= isinstance(news, Uncollectable)
-                    return news if isinstance(news, Collected) else None, has_errors
-        return None, has_errors
 
     async def listen(self) -> None:
         draining = process.drain(self.child.stderr, self._printed, 4000)

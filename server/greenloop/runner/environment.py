@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -88,11 +88,11 @@ class Environment:
         by_folder = {each.folder: each for each in self.subprojects}
         return by_folder.get(owner(by_folder, path), self.launch)
 
-    async def sync(self, snapshot: Snapshot, clean: bool) -> None:
+    async def sync(self, snapshot: Snapshot, clean: bool, spared: Collection[str] = ()) -> None:
         """Makes the sandbox hold the snapshot. `clean` also undoes what tests have written."""
         distance = None if clean else self.sandbox.distance_to(snapshot)
         if distance is None or distance >= _FEW_FILES:
-            await asyncio.to_thread(self.sandbox.sync, snapshot, clean)
+            await asyncio.to_thread(self.sandbox.sync, snapshot, clean, spared)
         elif distance:
             self.sandbox.sync(snapshot, clean)
         if clean and self.history:

@@ -1,9 +1,9 @@
-"""Has a pytest process evaluate examples: small programs, run among the fixtures of a test."""
+"""Has a test process evaluate examples: small programs, run among the fixtures of a test."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from greenloop.core.errors import GreenloopError
@@ -89,12 +89,14 @@ class Evaluator:
                 case Uncollectable(test=place):
                     self.uncollectable.append(place)
                 case Done() | Exit():
-                    raise GreenloopError("pytest ended early")
+                    raise GreenloopError("the tests ended early")
 
 
 @contextlib.asynccontextmanager
 async def evaluator(launch: Launch, files: Sequence[str]) -> AsyncIterator[Evaluator]:
     """It has collected these files."""
+    if launch.framework.name == "pytest":  # Rewriting assertions is most of a collection.
+        launch = replace(launch, command=(*launch.command, "--assert=plain"))
     async with (
         connect(launch) as connection,
         connection.ask(Evaluate(files), forked=False) as stream,

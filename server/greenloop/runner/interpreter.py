@@ -58,6 +58,11 @@ class Interpreter:
             return f"uv pip install --python {python} -U {requirement}"
         return f"{python} -m pip install -U {requirement}"
 
+    def has(self, package: str) -> bool:
+        """It does not see one that only PYTHONPATH leads to."""
+        places = (*self.packages, *self.editable_folders())
+        return any((folder / package).is_dir() for folder in places)
+
     def program(self, name: str) -> str | None:
         return shutil.which(name, path=self.path.parent)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS
+from greenloop.runner.frameworks import Framework, find_framework
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.rights import Code, Rights
 from greenloop.runner.subprojects import holds_tests, owner
@@ -20,6 +21,7 @@ from greenloop.workspace.tool_config import config_above, config_in
 from greenloop.workspace.tree import Tree
 
 PROBE = Path(__file__).parents[1] / "probe"
+_PYTEST = Framework("pytest", "", ())
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Launch:
     root: Path  # Where a program within the wrapper sees the sandbox. It may be the origin's path.
     temporary: Path  # Such programs share it with us, and with each other.
     cwd: Path  # This is in the sandbox, so a program with no wrapper is not in the user's tree.
-    command: tuple[str, ...]  # pytest's
+    command: tuple[str, ...]  # That of the tests.
     env: dict[str, str]
     redact: Redactor
     fingerprint: str  # changes with the interpreter, its packages and the settings for tests
@@ -58,6 +60,7 @@ class Launch:
     wrapper: tuple[str, ...] = ()  # put before a command, it confines it
     rights: Rights = field(default_factory=Rights)
     folder: str = ""  # the subproject whose tests it runs
+    framework: Framework = _PYTEST
 
     @property
     def is_isolated(self) -> bool:
@@ -103,6 +106,7 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
     folders, above = tested_folders(interpreter, settings, snapshot), config_above(origin, TESTS)
     described = (
         interpreter.fingerprint(),
+        settings.test_runner,
         settings.pytest_args,
         settings.pytest_cwd,
         settings.test_timeout,
@@ -129,18 +133,29 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
     )
 
     def for_folder(folder: str) -> Launch:
-        start = folder or "/".join(cwd.relative_to(origin).parts)
-        python = interpreter.of(folder)
-        arguments = [each.replace(str(origin), str(root)) for each in settings.pytest_args]
-        inner = (other for other in folders if other and owner(folders, other) == folder)
-        arguments += [f"--ignore={root / other}" for other in inner]
-        if root != origin and not _has_own_config(snapshot, start, settings):
-            arguments = [*_without_own_config(above, root, start), *arguments]
-        command = (str(python.path), str(PROBE / "greenloop_probe" / "__main__.py"), *arguments)
-        return replace(bare.within(start, python), command=command, folder=folder)
+        python, framework = interpreter.of(folder), framework_in(folder, setup, snapshot)
+        start = framework.folder
+        arguments = [each.replace(str(origin), str(root)) for each in framework.arguments]
+        if framework.name == "pytest":
+            inner = (other for other in folders if other and owner(folders, other) == folder)
+            arguments += [f"--ignore={root / other}" for other in inner]
+            if root != origin and not _has_own_config(snapshot, start, settings):
+                arguments = [*_without_own_config(above, root, start), *arguments]
+        probe = str(python.path), str(PROBE / "greenloop_probe" / "__main__.py")
+        command = (*probe, framework.name, *arguments)
+        return replace(
+            bare.within(start, python), command=command, folder=folder, framework=framework
+        )
 
     parts = [for_folder(folder) for folder in folders]
     return [parts[0] if len(parts) == 1 else for_folder(""), *parts]
+
+
+def framework_in(folder: str, setup: Setup, snapshot: Snapshot) -> Framework:
+    """For one of the `tested_folders`."""
+    cwd = Path(os.path.relpath(snapshot.root / setup.settings.pytest_cwd, snapshot.root))
+    start = folder or "/".join(cwd.parts)
+    return find_framework(snapshot, start, setup.interpreter.of(folder), setup.settings)
 
 
 def may_fork(settings: Settings) -> bool:

@@ -87,8 +87,17 @@ class Collected(_Message):
     imports: Touched = Field(default_factory=Touched)
     modules: tuple[str, ...] = ()  # The workspace's files that are imported.
     libraries: tuple[str, ...] = ()
-    forkable: bool = False
-    leaves_files: bool = False  # Its imports have written files, which its tests may need.
+
+
+class Prepared(_Message):
+    """A warm process has set up what it can, since it collected."""
+
+    type: Literal["prepared"]
+    imports: Touched
+    modules: tuple[str, ...]
+    forkable: bool
+    leaves_files: bool  # It may have written some, which its tests need.
+    seconds: float
 
 
 class Chosen(_Message):
@@ -118,6 +127,7 @@ class Result(_Message):
     status: Literal["passed", "failed", "skipped"]
     seconds: float
     setup: float = 0
+    fixtures: dict[str, float] = {}
     touched: Touched | None = None
     imports: Touched | None = None
     parts: dict[str, bool] = {}
@@ -183,6 +193,7 @@ Message = Annotated[
     | Ready
     | Uncollectable
     | Collected
+    | Prepared
     | Chosen
     | Unswappable
     | Start

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from greenloop.core.errors import GreenloopError
@@ -14,6 +14,7 @@ from greenloop.runner.results import Strategy
 from greenloop.runner.supervisor import Starter, fresh
 from greenloop.runner.swaps import CannotSwap
 from greenloop.runner.warm import WarmProcess, warm_process
+from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import changes_pytest
 
@@ -56,8 +57,8 @@ class _Kept(Generic[T]):
 
 
 class ProcessPool:
-    def __init__(self, launch: Launch) -> None:
-        self.launch = launch
+    def __init__(self, launch: Launch, sandbox: Sandbox) -> None:
+        self.launch, self._sandbox = launch, sandbox
         self._warm: _Kept[WarmProcess] | None = None
         self._standby: tuple[Standby, _Kept[Connection]] | None = None
         self._closing: set[asyncio.Task[None]] = set()
@@ -86,7 +87,7 @@ class ProcessPool:
         """The sandbox must hold the snapshot. It keeps the process that it has, if any."""
         kept = self._warm
         if kept is None or kept.task.done():
-            kept = self._warm = _Kept(warm_process(self.launch, snapshot, request))
+            kept = self._warm = _Kept(warm_process(self.launch, self._sandbox, snapshot, request))
         await kept.opened.wait()
         return kept.process
 
@@ -95,9 +96,17 @@ class ProcessPool:
         return self._warm is not None and not self._warm.opened.is_set()
 
     @property
-    def needs_its_files(self) -> bool:
-        """Whether the warm process has written files as it imported, or may be doing so now."""
-        return self.is_collecting or bool(self.warm and self.warm.leaves_files)
+    def is_getting_ready(self) -> bool:
+        """It may be writing files, then, that its tests will need."""
+        return self.is_collecting or bool(self.warm and not self.warm.is_prepared.is_set())
+
+    @property
+    def left_files(self) -> Collection[str]:
+        return self.warm.left_files if self.warm else ()
+
+    async def prepared(self) -> None:
+        if self.warm:
+            await self.warm.is_prepared.wait()
 
     def start_standby(self, standby: Standby) -> None:
         if self._standby and not self._standby[0].can_serve(standby.snapshot):

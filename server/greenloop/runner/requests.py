@@ -70,6 +70,9 @@ class WarmUp(_Collecting):
     """Collects, and then waits to be forked for each later request."""
 
     files: Sequence[str] | None = None
+    # It sets these session fixtures up ahead, each as the named test would, and Django's runner its
+    # databases. With None, or if the tests can reach outside their sandbox, it sets up nothing.
+    fixtures: Mapping[str, str] | None = field(default_factory=dict)
     # A search for a fix would rather be quick than exact. Its process is forked even if the forks
     # share files, and takes one request after another where it cannot be forked at all.
     is_for_trials: bool = False

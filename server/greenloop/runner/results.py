@@ -21,7 +21,7 @@ class Strategy(StrEnum):
     FRESH = auto()  # A new process, as a person would start it.
     STANDBY = auto()  # A process that has loaded pytest and the libraries, but not the project.
     WARM = auto()  # A fork of one that has collected the tests, with the edited bodies swapped in.
-    REDEFINED = auto()  # The same, with new and changed definitions run late.
+    REDEFINED = auto()  # The same, with changed definitions run late, or modules imported again.
     APPROXIMATE = auto()  # As `WARM`, even if an old body has already run during an import.
 
 
@@ -36,6 +36,7 @@ class TestResult(NamedTuple):
     printed: str = ""  # All of its output, if that was asked for.
     values: tuple[TracedCall, ...] = ()
     is_denied: bool = False
+    fixtures: Mapping[str, float] = {}  # The seconds of its costly session fixtures, by name.
 
 
 @dataclass

@@ -26,9 +26,11 @@ class Runner:
         self.environment, self._for_patches = environment, for_patches
         self.expected = TestRun()  # How the tests last ended, to tell what a selection changes.
         launches = {id(each): each for each in (*environment.granted, *environment.ungranted)}
-        self._all_pools = {key: ProcessPool(each) for key, each in launches.items()}
+        self._all_pools = {
+            key: ProcessPool(each, environment.sandbox) for key, each in launches.items()
+        }
         self._on_demand: Sequence[str] | None = None
-        self._is_dirty = False  # Whether tests may have left files in the sandbox.
+        self._is_dirty = False  # Whether tests may have left files since the sandbox was cleaned.
         self._running = 0
         self._collects_all = False  # Some file can be imported only after another.
 
@@ -92,8 +94,12 @@ class Runner:
         clean: bool,
     ) -> TestRun:
         if strategy not in (Strategy.FRESH, Strategy.STANDBY):
-            needs_files = any(pool.needs_its_files for pool in self._pools)
-            await self._prepare(snapshot, clean and not needs_files)
+            for pool in self._pools:
+                if pool.is_warm_for(
+                    snapshot, strategy
+                ):  # It is further on than a new one would be.
+                    await pool.prepared()
+            await self._prepare(snapshot, clean, spares_warm=True)
             try:
                 return await self._run_shares(snapshot, request, strategy, supervision)
             except CannotSwap:
@@ -106,10 +112,14 @@ class Runner:
                 pool.start_standby(Standby(snapshot, self._on_demand, None))
         return await self._run_shares(snapshot, request, strategy, supervision)
 
-    async def _prepare(self, snapshot: Snapshot, clean: bool) -> None:
+    async def _prepare(self, snapshot: Snapshot, clean: bool, spares_warm: bool = False) -> None:
         """Cleaning looks at every file, so checks do it only after tests have run."""
-        may_be_dirty = self._is_dirty or self._for_patches
-        await self.sync(snapshot, clean=clean and may_be_dirty and not self._running)
+        has_left_files = any(pool.is_getting_ready or pool.left_files for pool in self._pools)
+        self._is_dirty |= self._for_patches or (has_left_files and not spares_warm)
+        clean = clean and self._is_dirty and not self._running
+        if spares_warm and any(pool.is_getting_ready for pool in self._pools):
+            clean = False
+        await self.sync(snapshot, clean=clean, spares_warm=spares_warm)
 
     async def _run_shares(
         self, snapshot: Snapshot, request: TestRequest, strategy: Strategy, supervision: Supervision
@@ -144,62 +154,73 @@ class Runner:
         launch_for = self.environment.launch_for
         return [name for name in names if name == "." or launch_for(name) is pool.launch]
 
-    async def sync(self, snapshot: Snapshot, *, clean: bool = False) -> None:
-        """Makes the sandbox hold the snapshot, for a program other than pytest to read."""
-        is_changing = self.environment.sandbox.distance_to(snapshot) != 0
+    async def sync(
+        self, snapshot: Snapshot, *, clean: bool = False, spares_warm: bool = False
+    ) -> None:
+        """Makes the sandbox hold the snapshot, for a program other than the tests to read."""
+        is_changing, spared = self.environment.sandbox.distance_to(snapshot) != 0, set[str]()
         for pool in self._all_pools.values():
+            needs_files = pool.is_getting_ready or pool.left_files
             # A process that is collecting would see half of the change.
-            if (is_changing and pool.is_collecting) or (
-                clean and pool.needs_its_files and not self._for_patches
-            ):
-                pool.drop_warm()
-        await self.environment.sync(snapshot, clean)
+            if (is_changing and pool.is_collecting) or (clean and needs_files and not spares_warm):
+                self._drop_warm(pool)
+            elif pool.warm:
+                pool.warm.note_the_files(snapshot)
+                spared.update(pool.left_files)
+        await self.environment.sync(snapshot, clean, spared)
         self._is_dirty = self._is_dirty and not clean
 
     def is_warm_for(self, snapshot: Snapshot, strategy: Strategy = Strategy.WARM) -> bool:
         pools = [pool for pool in self._pools if pool.warm]
         return bool(pools) and all(pool.is_warm_for(snapshot, strategy) for pool in pools)
 
-    async def warm_up(self, snapshot: Snapshot, request: WarmUp) -> TestRun | None:
+    async def warm_up(
+        self, snapshot: Snapshot, request: WarmUp, is_idle: bool = False
+    ) -> TestRun | None:
         """Keeps processes that have collected. Returns what they found, unless it has errors."""
         await self.sync(snapshot)
         for pool in self._pools:
-            if pool.warm and not self._is_worth_keeping(pool, snapshot):
-                pool.drop_warm()
-        keeps_files = any(pool.needs_its_files for pool in self._pools)
-        await self._prepare(snapshot, clean=not keeps_files and not self._for_patches)
-        was_dirty, self._is_dirty = self._is_dirty, True
+            if pool.warm and not self._is_worth_keeping(pool, snapshot, request, is_idle):
+                self._drop_warm(pool)
+        await self._prepare(snapshot, clean=not self._for_patches, spares_warm=True)
         warming = []
         for pool in self._pools:
             files = None if self._collects_all else request.files and self._own(pool, request.files)
             if files is None or files:
                 warming.append(pool.warm_up(snapshot, replace(request, files=files)))
-        processes = await asyncio.gather(*warming)
-        if all(processes) and not any(pool.needs_its_files for pool in self._pools):
-            self._is_dirty = was_dirty
         whole = TestRun()
-        for warm in processes:
+        for warm in await asyncio.gather(*warming):
             if warm is None or warm.has_errors:
+                self._is_dirty |= warm is None
                 return None
             whole = whole.joined_with(warm.collection)
         return whole
 
-    def _is_worth_keeping(self, pool: ProcessPool, snapshot: Snapshot) -> bool:
+    def _is_worth_keeping(
+        self, pool: ProcessPool, snapshot: Snapshot, request: WarmUp, is_idle: bool
+    ) -> bool:
+        """To import modules again slows each fork. But a new set-up must not hold up a save."""
         warm = pool.warm
         if warm is None or warm.is_spoilt or self._for_patches:
             return False
         # The edit may have mended what it could not import, and each fork would then do that.
         most = 0 if warm.has_errors else _MOST_SWAPS
         is_near = len(snapshot.entries.differences(warm.snapshot.entries)) <= most
-        return is_near and pool.is_warm_for(snapshot, Strategy.REDEFINED)
+        if not (is_near and pool.is_warm_for(snapshot, Strategy.REDEFINED)):
+            return False
+        reimports = any(swap.reimports for swap in warm.swaps_to(snapshot, Strategy.REDEFINED))
+        return warm.has_set_up(request.fixtures or ()) and not (reimports and is_idle)
 
-    async def get_ready(self, snapshot: Snapshot, request: WarmUp, preloads: bool) -> None:
+    async def get_ready(
+        self, snapshot: Snapshot, request: WarmUp, preloads: bool, is_idle: bool
+    ) -> None:
         """Starts both kinds of process, and waits until the next request will find them ready."""
-        await self.warm_up(snapshot, request)
+        await self.warm_up(snapshot, request, is_idle)
         for pool in self._pools:
             libraries = pool.warm.collection.libraries if pool.warm and preloads else ()
             pool.start_standby(Standby(snapshot, libraries, request.recorder))
             await pool.ready_standby()
+            await pool.prepared()
 
     def start_standby_on_demand(self, libraries: Sequence[str]) -> None:
         """From now on, a request that could use a standby process starts one for the next."""
@@ -207,7 +228,11 @@ class Runner:
 
     def drop_warm(self) -> None:
         for pool in self._pools:
-            pool.drop_warm()
+            self._drop_warm(pool)
+
+    def _drop_warm(self, pool: ProcessPool) -> None:
+        self._is_dirty |= pool.is_getting_ready or bool(pool.left_files)
+        pool.drop_warm()
 
     def drop_standby(self) -> None:
         for pool in self._pools:

@@ -23,7 +23,7 @@ def is_of_a_local_postgresql(name: str, python: Interpreter) -> bool:
     """An address says so itself. A password is taken for one if the project has a driver."""
     if "://" in (value := os.environ.get(name, "")):
         return _LOCAL_POSTGRESQL.match(value) is not None
-    has_a_driver = any((folder / each).is_dir() for folder in python.packages for each in _DRIVERS)
+    has_a_driver = any(map(python.has, _DRIVERS))
     return has_a_driver and re.search("MYSQL|MARIADB|MONGO|REDIS|BROKER", name.upper()) is None
 
 

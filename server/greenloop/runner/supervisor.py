@@ -85,7 +85,7 @@ async def supervise(
             request = SomeTests((), **vars(request))
         request = replace(request, tests=left, first=first, done=list(run.results)).alone()
     if left:
-        message = f"pytest stopped early: {count(len(left), 'test')} did not run."
+        message = f"{launch.framework} stopped early: {count(len(left), 'test')} did not run."
         run.errors.setdefault("", _finding("", Failure(message=message), "crash", launch))
     run.seconds = time.monotonic() - began
     return run
@@ -242,7 +242,9 @@ class _Monitor:
                 on_long(test)
         silence = now - self._heard_at
         if not self._started_at and silence > settings.test_timeout * COLLECTION_FACTOR:
-            self._cut_off[""] = "pytest hung outside any test, in an import or a hook."
+            self._cut_off[""] = (
+                f"{self._launch.framework} hung outside any test, in an import or a hook."
+            )
         if now - self._memory_checked_at > 0.25:
             self._memory_checked_at = now
             most = self._supervision.memory_limit or settings.test_memory * 2**20
@@ -289,7 +291,7 @@ class _Monitor:
                     self._deferred[test] = frames
             elif test not in failures:
                 how = interruption.failure.message if interruption else f"exit status {status}"
-                message = f"pytest ended in the middle of this test ({how})."
+                message = f"{self._launch.framework} ended in the middle of this test ({how})."
                 self._fail(test, Failure(message=message, frames=frames), "crash")
             if test in failures or test in self._run.denied:
                 self._record(TestResult(test, "failed", time.monotonic() - since, 0, touched))
@@ -308,20 +310,22 @@ class _Monitor:
         has_run_all = self.chosen is not None and self._run.results.keys() >= set(self.chosen)
         if self._done and has_run_all:
             if self._is_whole:
-                message = f"pytest exits with status {status}, though no test fails."
+                message = (
+                    f"{self._launch.framework} exits with status {status}, though no test fails."
+                )
                 failure = self._abort or Failure(message=f"{message}\n{printed[-1500:]}")
                 self._fail("", failure, "session")
             else:
                 self._run.ended_badly = True
             return
-        if status == _USAGE_ERROR:
+        if status == _USAGE_ERROR and self._launch.framework.name == "pytest":
             complaint = " ".join(line for line in printed.split("\n") if "usage:" not in line)
             raise GreenloopError(
                 f"pytest refused to start: {' '.join(complaint.split())[-600:]} "
                 "Correct pytest's settings or pytest_args, or install the plugin they need."
             )
-        message = f"pytest ended with status {status} before its verdict.\n{printed[-1500:]}"
-        failure = Failure(message=message.strip())
+        message = f"{self._launch.framework} ended with status {status} before its verdict."
+        failure = Failure(message=f"{message}\n{printed[-1500:]}".strip())
         if abort := self._abort:  # A plugin has imported the project, as Django's does.
             failure = abort.model_copy(update={"message": f"{abort.message}\n{failure.message}"})
         self._fail("", failure, "crash")

@@ -48,6 +48,7 @@ class Swap:
     shifts: tuple[tuple[int, int], ...] = ()  # What came after this old line has moved by so many.
     statements: tuple[Statement, ...] = ()
     changes_tests: bool = False  # If the file holds tests, they must be collected again.
+    reimports: bool = False  # The module is imported again, and so are all that use it.
 
 
 def body_swap(path: str, old: str, new: str) -> Swap | None:

@@ -1,20 +1,33 @@
-"""A pytest process that has imported the project and collected, and is forked for each request."""
+"""A test process that has collected, and set up costly fixtures. Each request gets a fork."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
+from dataclasses import replace
 
-from greenloop.runner.connection import Connection, Stream, connect
-from greenloop.runner.ids import file_of, is_test_module
+from greenloop.runner.connection import COLLECTION_FACTOR, Connection, Stream, connect
+from greenloop.runner.ids import file_of, is_conftest, is_test_module
 from greenloop.runner.launch import Launch
-from greenloop.runner.messages import Collected
+from greenloop.runner.messages import (
+    Collected,
+    Denied,
+    Exit,
+    Message,
+    Prepared,
+    SkippedFile,
+    Uncollectable,
+)
 from greenloop.runner.requests import SomeTests, TestRequest, WarmUp
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import Starter, fresh
 from greenloop.runner.swaps import CannotSwap, LateDefinitions, Swap, body_swap, with_probes
 from greenloop.source.mentions import Mentions
 from greenloop.source.outline import key_of
+from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import changes_pytest
+
+_WORTH_KEEPING = 0.1  # Seconds of set-up. With less, a new import of everything is the surer way.
 
 
 class WarmProcess:
@@ -26,12 +39,34 @@ class WarmProcess:
         self._connection, self.snapshot, self._request = connection, snapshot, request
         self.collection = TestRun()
         self.collection.add_collection(collected)
-        self.leaves_files = collected.leaves_files
-        self._takes_many = collected.forkable or request.is_for_trials
-        self._is_used_up = self.has_errors = False
+        self.is_prepared = asyncio.Event()  # It is also set if the process has failed at that.
+        self.left_files: Collection[str] = ()  # In the sandbox. Its tests need them.
+        self._changed_meanwhile: set[str] = set()
+        self._takes_many = self._is_used_up = self.has_errors = False
+        self._may_reimport = request.fixtures is not None
         self._modules, self._test_files = set(collected.modules), set(map(file_of, collected.tests))
         self._at_import = {*collected.imports.functions, *collected.imports.reads}
         self._planned: dict[tuple[str, Strategy], list[Swap]] = {}  # For the latest snapshot.
+
+    def note_the_files(self, snapshot: Snapshot) -> None:
+        """The sandbox is about to hold these."""
+        if not self.is_prepared.is_set():
+            self._changed_meanwhile |= snapshot.entries.differences(self.snapshot.entries)
+
+    def take(self, prepared: Prepared) -> None:
+        late = {*prepared.modules, *prepared.imports.reads} - self._modules
+        self._is_used_up = not late.isdisjoint(self._changed_meanwhile)  # It may have either text.
+        self._modules.update(prepared.modules)
+        self._at_import.update(prepared.imports.functions, prepared.imports.reads)
+        self._takes_many = prepared.forkable or self._request.is_for_trials
+        self._may_reimport &= prepared.seconds > _WORTH_KEEPING
+        self._planned = {}
+
+    def give_up(self) -> None:
+        self._is_used_up = True
+
+    def has_set_up(self, fixtures: Collection[str]) -> bool:
+        return self._request.fixtures is None or self._request.fixtures.keys() >= set(fixtures)
 
     @property
     def is_usable(self) -> bool:
@@ -39,8 +74,8 @@ class WarmProcess:
 
     @property
     def is_spoilt(self) -> bool:
-        """Whether a fork was killed before its fixtures could tidy up."""
-        return self._connection.has_killed_a_fork
+        """Whether a fork was killed before its fixtures could tidy up, and that can matter."""
+        return self._connection.has_killed_a_fork and not self._connection.needs_no_teardown
 
     def starter(self, snapshot: Snapshot, request: TestRequest, strategy: Strategy) -> Starter:
         """Raises `CannotSwap` unless a fork can be brought up to this snapshot."""
@@ -49,7 +84,8 @@ class WarmProcess:
         swaps = {swap.path: swap for swap in self.swaps_to(snapshot, strategy)}
         for path, lines in request.recorder.lines.items() if request.recorder else ():
             old, new = self.snapshot.source(path), snapshot.source(path)
-            swaps[path] = with_probes(swaps.get(path, Swap(path)), old, new, lines)
+            if not (swap := swaps.get(path, Swap(path))).reimports:
+                swaps[path] = with_probes(swap, old, new, lines)
 
         @contextlib.asynccontextmanager
         async def start(request: TestRequest) -> AsyncIterator[Stream]:
@@ -93,13 +129,14 @@ class WarmProcess:
             modules = [each for each in self._modules if each.endswith(".py")]
             mentions = Mentions(modules, snapshot.source)
             swap = LateDefinitions(mentions, self._at_import, self._test_files).swap(path, old, new)
-        if swap is None:
-            raise CannotSwap
-        edited = (key_of(path, ".".join((*body.classes, body.name))) for body in swap.bodies)
-        is_exact = strategy in (Strategy.WARM, Strategy.REDEFINED)
-        if is_exact and not self._at_import.isdisjoint(edited):
-            raise CannotSwap  # What an import has computed with the old body would stay.
-        return swap
+        bodies = swap.bodies if swap and strategy is not Strategy.APPROXIMATE else ()
+        edited = (key_of(path, ".".join((*body.classes, body.name))) for body in bodies)
+        # Otherwise what an import or a fixture has computed with the old body would stay.
+        if swap and self._at_import.isdisjoint(edited):
+            return swap
+        if strategy is Strategy.REDEFINED and self._may_reimport and not is_conftest(path):
+            return Swap(path, reimports=True)
+        raise CannotSwap
 
     def _swap_of_another_file(self, path: str, snapshot: Snapshot, strategy: Strategy) -> Swap:
         """A fork reads this file from the disk, if at all."""
@@ -117,14 +154,49 @@ class WarmProcess:
 
 @contextlib.asynccontextmanager
 async def warm_process(
-    launch: Launch, snapshot: Snapshot, request: WarmUp
+    launch: Launch, sandbox: Sandbox, snapshot: Snapshot, request: WarmUp
 ) -> AsyncIterator[WarmProcess | None]:
     """The sandbox must hold the snapshot until this yields. None means that collection failed."""
-    async with connect(launch, request.recorder) as connection:
-        collected, has_errors = await connection.warm_up(request)
-        if collected and not (has_errors and request.is_for_trials):
-            warm = WarmProcess(connection, snapshot, collected, request)
-            warm.has_errors = has_errors
-            yield warm
+    if not launch.is_isolated:  # It would hold on to the user's database while it waits.
+        request = replace(request, fixtures=None)
+    async with (
+        connect(launch, request.recorder) as connection,
+        connection.ask(request, forked=False, may_fork=launch.settings.fork) as stream,
+    ):
+        # Its teardown would remove files that the next process may be making.
+        connection.needs_no_teardown = bool(request.fixtures) or (
+            request.fixtures is not None and launch.framework.name == "django"
+        )
+        has_errors = False
+        while isinstance(news := await _next_of(stream), SkippedFile | Uncollectable | Denied):
+            has_errors |= not isinstance(news, SkippedFile)
+        if not isinstance(news, Collected) or (has_errors and request.is_for_trials):
+            yield None
             return
-    yield None
+        warm = WarmProcess(connection, snapshot, news, request)
+        warm.has_errors = has_errors
+
+        async def see_it_prepared() -> None:
+            news = await _next_of(stream)
+            if not isinstance(news, Prepared):
+                warm.give_up()
+                return
+            if news.leaves_files:
+                warm.left_files = await asyncio.to_thread(sandbox.strays)
+            warm.take(news)
+
+        preparing = asyncio.create_task(see_it_prepared())
+        preparing.add_done_callback(lambda _: warm.is_prepared.set())
+        try:
+            yield warm
+        finally:
+            warm.give_up()
+            preparing.cancel()
+
+
+async def _next_of(stream: Stream) -> Message:
+    with contextlib.suppress(TimeoutError):
+        seconds = stream.connection.launch.settings.test_timeout * COLLECTION_FACTOR
+        async with asyncio.timeout(seconds):
+            return await stream.messages.get()
+    return Exit(job=0, status=1)

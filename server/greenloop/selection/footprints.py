@@ -14,6 +14,7 @@ class Footprint(NamedTuple):
     seconds: float = 0.01  # What the test takes when it passes.
     setup: float = 0  # What its shared fixtures take, once.
     names: tuple[str, ...] = ()  # Functions, as path::name, and files.
+    fixtures: tuple[str, ...] = ()  # Those of the session that are costly.
 
 
 class Footprints:
@@ -27,6 +28,8 @@ class Footprints:
         self.at_import: set[str] = set()  # What has run, or was read, before any test.
         self.unrecorded: set[str] = set()  # These have been collected, but never observed.
         self.outdated: set[str] = set()  # These were likely after an edit, and have not run since.
+        self._costs: dict[str, float] = {}  # Of those fixtures.
+        self._prepaid: Collection[str] = ()
         self.seconds = 0.0  # About what the whole suite takes.
         self.tests, self.test_files = self._tests.keys(), self._by_file.keys()
         self.files = self._names_in.keys()  # All that a test or an import has touched.
@@ -44,6 +47,22 @@ class Footprints:
         """Then `seconds` says little of how long the suite takes."""
         return 2 * len(self.unrecorded) > len(self._tests)
 
+    def fixtures_to_set_up_ahead(self) -> dict[str, str]:
+        """Those that a tenth of the tests use, each with one such test. They now count as free."""
+        users: dict[str, list[str]] = defaultdict(list)
+        for test, footprint in self._tests.items() if self._costs else ():
+            for name in footprint.fixtures:
+                users[name].append(test)
+        common = [name for name, tests in users.items() if 10 * len(tests) >= len(self._tests)]
+        self._prepaid = common
+        return {name: users[name][0] for name in sorted(common, key=lambda n: -self._costs[n])}
+
+    def setup_of(self, test: str) -> float:
+        """What its shared fixtures would add to a run."""
+        footprint = self[test]
+        prepaid = sum(self._costs[name] for name in footprint.fixtures if name in self._prepaid)
+        return max(footprint.setup - prepaid, 0)
+
     def tests_in(self, path: str) -> Collection[str]:
         return self._by_file.get(path, ())
 
@@ -59,7 +78,9 @@ class Footprints:
         if result.status != "passed":  # It has stopped early, so it ran less than it depends on.
             names.update(earlier.names)
             seconds = min(max(seconds, earlier.seconds), 1 + earlier.seconds)
-        self._put(result.test, Footprint(seconds, result.setup, tuple(map(sys.intern, names))))
+        self._costs.update(result.fixtures)
+        names_and_fixtures = (tuple(map(sys.intern, each)) for each in (names, result.fixtures))
+        self._put(result.test, Footprint(seconds, result.setup, *names_and_fixtures))
         self.unrecorded.discard(result.test)
         self.outdated.discard(result.test)
 
@@ -108,14 +129,15 @@ class Footprints:
 
     def copy_for_storing(self) -> "StoredFootprints":
         sets = self.at_import, self.unrecorded, self.outdated
-        return StoredFootprints(dict(self._tests), *map(list, sets))
+        return StoredFootprints(dict(self._tests), dict(self._costs), *map(list, sets))
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         new, names = cls(), [sys.intern(name) for name in data["names"]]
-        for test, (seconds, setup, numbers) in data["tests"].items():
+        for test, (seconds, setup, numbers, fixtures) in data["tests"].items():
             touched = tuple(names[number] for number in numbers)
-            new._put(test, Footprint(float(seconds), float(setup), touched))
+            new._put(test, Footprint(float(seconds), float(setup), touched, tuple(fixtures)))
+        new._costs.update(data["costs"])
         new._add_imports(data["at_import"])
         new.unrecorded.update(new.tests & set(data["unrecorded"]))
         new.outdated.update(new.tests & set(data["outdated"]))
@@ -126,6 +148,7 @@ class StoredFootprints(NamedTuple):
     """A copy that another thread can write while checks go on."""
 
     tests: dict[str, Footprint]
+    costs: dict[str, float]
     at_import: list[str]
     unrecorded: list[str]
     outdated: list[str]
@@ -134,7 +157,7 @@ class StoredFootprints(NamedTuple):
         """Each name is written once, and referred to by its number."""
         numbers: dict[str, int] = {}
         tests = {}
-        for test, (seconds, setup, names) in self.tests.items():
+        for test, (seconds, setup, names, fixtures) in self.tests.items():
             touched = [numbers.setdefault(name, len(numbers)) for name in names]
-            tests[test] = round(seconds, 5), round(setup, 5), touched
+            tests[test] = round(seconds, 5), round(setup, 5), touched, fixtures
         return {**self._asdict(), "tests": tests, "names": list(numbers)}

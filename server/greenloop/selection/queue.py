@@ -15,7 +15,7 @@ def most_telling_first(points: Points, footprints: Footprints) -> list[str]:
     """Weighs likelihood against cost. Each function has one of its cases before any has two."""
 
     def price(test: str) -> float:
-        seconds, setup, _ = footprints[test]
+        seconds, setup = footprints[test].seconds, footprints.setup_of(test)
         return (seconds + setup + _OVERHEAD_SECONDS) / 3.0 ** points[test]
 
     turns: Counter[str] = Counter()
@@ -40,11 +40,13 @@ def within(
     for test in queue:
         footprint = footprints[test]
         # Shared fixtures are set up once. Without them the first few could not run at all.
-        setup = 0 if taken < _FEWEST or test in required else max(footprint.setup - paid, 0)
+        setup = (
+            0 if taken < _FEWEST or test in required else max(footprints.setup_of(test) - paid, 0)
+        )
         cost = footprint.seconds + _OVERHEAD_SECONDS + setup
         if test in required or taken < _FEWEST or cost <= seconds:
             chosen.append(test)
-            paid = max(paid, footprint.setup)
+            paid = max(paid, footprints.setup_of(test))
             if test not in required:
                 taken, seconds = taken + 1, seconds - cost
     return chosen

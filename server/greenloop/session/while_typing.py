@@ -16,6 +16,7 @@ from greenloop.runner.rights import Code
 from greenloop.session.events import Emit, TypingChecked, Warned
 from greenloop.session.project import Project
 from greenloop.session.state import State
+from greenloop.workspace.snapshot import Snapshot
 
 PAUSE_SECONDS = 0.5
 
@@ -67,7 +68,7 @@ class TypingChecker:
         if not unsaved or saved is None:
             return
         snapshot = await self._project.snapshot(unsaved)
-        tester = await self._tester_for(setup)
+        tester = await self._tester_for(setup, snapshot)
         if await tester.move_to(snapshot, CheckRequest()):
             return  # Half-typed code leaves the earlier verdict standing.
         if tester.results.footprints.tests:
@@ -78,10 +79,10 @@ class TypingChecker:
         if not any(finding.kind == "syntax" for finding in result.findings):
             result = verdict.resting_on(verdict.without_denials(result), unsaved)
             self._emit(TypingChecked(result, snapshot))
-        await tester.get_ready()
+        await tester.get_ready(is_idle=False)
 
-    async def _tester_for(self, setup: Setup) -> Tester:
-        if self._tester is None or setup != self._setup or self._tester.is_outdated:
+    async def _tester_for(self, setup: Setup, snapshot: Snapshot) -> Tester:
+        if self._tester is None or setup != self._setup or self._tester.is_outdated_for(snapshot):
             await self._close_tester()
             confined = replace(setup, code=Code.INVENTED)
             markers = setup.settings.save_markers

@@ -9,7 +9,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -99,10 +99,11 @@ class Sandbox:
         held = self._holds
         return None if held is None else len(snapshot.entries.differences(held))
 
-    def sync(self, snapshot: Snapshot, clean: bool = True) -> None:
+    def sync(self, snapshot: Snapshot, clean: bool = True, spared: Collection[str] = ()) -> None:
         """Makes the sandbox equal to the snapshot.
 
-        Only a clean sync looks at every file, and so undoes what tests have written.
+        Only a clean sync looks at every file, and so undoes what tests have written, but for
+        the `spared` paths.
         """
         with self._lock:
             if self._is_closing:  # It may be another holder's by now.
@@ -115,7 +116,7 @@ class Sandbox:
             if lends_anew:
                 self.loans.keep_only(self._to_lend(snapshot))
             if clean:
-                self._remove_stray_files(snapshot)
+                self._remove_stray_files(snapshot, spared)
                 differing = {path for path, _ in self._entries.items() ^ snapshot.entries.items()}
             changed = sorted(differing - self.loans.paths)
             for path in reversed(changed):
@@ -201,17 +202,30 @@ class Sandbox:
                 yield from self._scan(path, is_skipped)
             yield path, status
 
-    def _remove_stray_files(self, snapshot: Snapshot) -> None:
+    def _is_never_cleaned(self, folder: str, name: str) -> bool:
+        return name in LASTING or posixpath.join(folder, name) in self.loans.paths
+
+    def strays(self) -> set[str]:
+        """What programs have made or changed since it was cleaned."""
+        with self._lock:
+            found = dict(self._scan("", self._is_never_cleaned))
+        parents = set(map(posixpath.dirname, (*found, *self.loans.paths)))
+        return {
+            path
+            for path, status in found.items()
+            if path not in parents
+            and self._stamps.get(path) != stamp_of(status)
+            and not (is_a_real_folder(status) and path in self._entries)
+        }
+
+    def _remove_stray_files(self, snapshot: Snapshot, spared: Collection[str]) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
-        lent = self.loans.paths
-        intact, occupied = set(), set(map(posixpath.dirname, lent))
-
-        def is_skipped(folder: str, name: str) -> bool:
-            return name in LASTING or posixpath.join(folder, name) in lent
-
-        for path, status in self._scan("", is_skipped):
+        intact, occupied = set(), set(map(posixpath.dirname, self.loans.paths))
+        for path, status in self._scan("", self._is_never_cleaned):
             entry = self._entries.get(path)
-            if is_a_real_folder(status):
+            if path in spared:
+                keep = True
+            elif is_a_real_folder(status):
                 keep = path in occupied or (entry is not None and entry.kind == "folder")
             else:
                 keep = self._stamps.get(path) == stamp_of(status)

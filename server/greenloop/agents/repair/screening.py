@@ -102,6 +102,9 @@ class Screener:
             first = await runner.run(base, request, Strategy.WARM, supervision, clean=False)
             touched = (each.touched for each in first.results.values() if each.touched)
             self._entered = {name for each in touched for name in each.functions}
+            costly = {name: t for t, each in first.results.items() for name in each.fixtures}
+            if costly and self._warming:  # Or each candidate would pay for them.
+                await self._warm_up(replace(self._warming, fixtures=costly))
         names = (name for name in self._entered if files is None or file_of(name) in files)
         request = replace(request, recorder=recorder_of_lines(base, names))
         run = await runner.run(base, request, Strategy.WARM, supervision, clean=False)

@@ -1,4 +1,4 @@
-"""Opens the channel, then runs pytest as `python -m pytest` would, with our plugin."""
+"""Opens the channel, then runs the tests with the runner that the first argument names."""
 
 import gc
 import runpy
@@ -8,21 +8,15 @@ import sys
 
 def main() -> None:
     del sys.path[0]  # this folder
-    collects = gc.isenabled()
+    runner, collects = sys.argv.pop(1), gc.isenabled()
     gc.disable()  # pytest's imports make many objects and no garbage.
     from greenloop_probe import channel
 
     channel.connect()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a parent may have ignored it
     sys.setrecursionlimit(sys.getrecursionlimit() + 4)  # our frames are not the tests' to pay for
-    try:
-        # Before the project is on the path, so that no file of it can pose as pytest.
-        import pytest
-    except ImportError as error:
-        channel.send("unusable", reason=f"pytest cannot be imported ({error})")
-        return
-    if int(pytest.__version__.split(".")[0]) < 7:
-        channel.send("unusable", reason=f"pytest {pytest.__version__} is older than pytest 7")
+    if runner == "pytest" and (reason := _why_pytest_is_unusable()):
+        channel.send("unusable", reason=reason)
         return
     # This pair moves pytest's objects to the oldest generation at no cost. They must not stay
     # frozen: the recorder, and a test that looks for leaks, would then not see them.
@@ -30,13 +24,10 @@ def main() -> None:
     gc.unfreeze()
     if collects:
         gc.enable()
-    from greenloop_probe.redirect import put_cwd_on_the_path
-
-    put_cwd_on_the_path()
-    sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
     status, escaped = 1, None
     try:
-        runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+        _run(runner)
+        status = 0
     except SystemExit as ending:
         status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
         raise
@@ -47,8 +38,32 @@ def main() -> None:
         channel.send("aborted", failure=describe(error))
         raise
     finally:
-        if plugin := sys.modules.get("greenloop_probe.plugin"):
-            plugin.report_end(int(status), escaped)
+        front = "greenloop_probe.plugin" if runner == "pytest" else "greenloop_probe.unit"
+        if front in sys.modules:
+            sys.modules[front].report_end(int(status), escaped)
+
+
+def _why_pytest_is_unusable() -> str:
+    try:
+        # Before the project is on the path, so that no file of it can pose as pytest.
+        import pytest
+    except ImportError as error:
+        return f"pytest cannot be imported ({error})"
+    is_old = int(pytest.__version__.split(".")[0]) < 7
+    return f"pytest {pytest.__version__} is older than pytest 7" if is_old else ""
+
+
+def _run(runner: str) -> None:
+    if runner == "pytest":
+        from greenloop_probe.redirect import put_cwd_on_the_path
+
+        put_cwd_on_the_path()
+        sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
+        runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+    else:
+        from greenloop_probe import unit
+
+        unit.run(is_django=runner == "django")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from itertools import accumulate
-
-import pytest
+from typing import Any, Callable
 
 from greenloop_probe.redirect import ORIGIN, SANDBOX
 
@@ -46,9 +45,9 @@ def holders_of(test: str) -> list[str]:
 
 
 class Catalogue:
-    def __init__(self, items: Sequence[pytest.Item], names: Names) -> None:
-        self._items, self._names = list(items), names
-        self.ids = [names(item.nodeid) for item in items]
+    def __init__(self, items: Sequence[Any], name_of: Callable[[Any], str]) -> None:
+        self._items, self._name_of = list(items), name_of
+        self.ids = list(map(name_of, items))
         self._exact: dict[str, list[int]] = {}
         self._within: dict[str, list[int]] = {}
 
@@ -67,29 +66,28 @@ class Catalogue:
     def has(self, path: str) -> bool:
         return path in self._within
 
-    def replace_files(self, paths: Sequence[str], items: Sequence[pytest.Item]) -> list[str]:
+    def replace_files(self, paths: Sequence[str], items: Sequence[Any]) -> list[str]:
         """These files now hold these tests. Returns their ids."""
         for path in paths:
             for index in self._within.pop(path, ()):
+                self._items[index] = None
                 self._exact.pop(self.ids[index], None)
                 for holder in holders_of(self.ids[index]):
                     self._within.pop(holder, None)
         start = len(self.ids)
         self._items += items
-        self.ids += [self._names(item.nodeid) for item in items]
+        self.ids += map(self._name_of, items)
         self._index(start)
         return self.ids[start:]
 
-    def choose(
-        self, wanted: list[str] | None, done: Sequence[str], first: int
-    ) -> list[pytest.Item]:
-        """The first few keep the order in which they were named; the rest keep pytest's.
+    def choose(self, wanted: list[str] | None, done: Sequence[str], first: int) -> list[Any]:
+        """The first few keep the order in which they were named; the rest keep the runner's.
 
         A name may be a test, a function, a class or a file. A test that is not there stands for
         all of its function's parameters, because some ids differ from run to run.
         """
         if wanted is None or "." in wanted:
-            order = list(range(len(self.ids)))
+            order = [index for index, item in enumerate(self._items) if item is not None]
         else:
             self.prepare()
             found = [self._exact.get(w) or self._within.get(family(w), []) for w in wanted]

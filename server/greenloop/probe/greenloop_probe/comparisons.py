@@ -13,7 +13,7 @@ import unittest
 from types import CodeType
 from typing import Any, NamedTuple
 
-from _pytest._io.saferepr import saferepr
+from greenloop_probe.failures import safe_repr
 
 _LONGEST = 20_000  # Characters of each side.
 _WIDTH = 72
@@ -38,10 +38,10 @@ class Comparisons:
         self._last: _Compared | None = None
         self._listen_to_unittest()
 
-    def pytest_runtest_logstart(self) -> None:
+    def begin_test(self) -> None:
         self._last = None
 
-    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+    def note_an_assert(self, op: str, left: object, right: object) -> None:
         self._last = None
         if self.is_wanted and op in ("==", "is"):
             for frame, _ in traceback.walk_stack(sys._getframe()):
@@ -144,7 +144,7 @@ def _pretty(value: object) -> str:
         is_worth_it = _WIDTH < len(text) < 10 * _LONGEST and not isinstance(value, (str, bytes))
         return pprint.pformat(value, width=_WIDTH) if is_worth_it else text
     except Exception:
-        return saferepr(value)
+        return safe_repr(value)
 
 
 def _part_of(text: str, start: int) -> str:

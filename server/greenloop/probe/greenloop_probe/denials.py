@@ -7,11 +7,11 @@ import errno
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import pytest
-
+from greenloop_probe import channel
+from greenloop_probe.failures import clip
 from greenloop_probe.redirect import IN_PLACE, ORIGIN, SANDBOX, is_below, note_a_read
 
 Need = tuple[str, str]  # Its kind, and what it is for.
@@ -136,33 +136,34 @@ class Denials:
             return []
         return self._of_imports + self.take(error, has_passed)
 
-    def pytest_runtest_logstart(self) -> None:
+    def begin_test(self) -> None:
         if not self.has_met_a_test:
             self._beyond_at_import = self._beyond
         self._beyond, self.has_met_a_test = [], True
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_make_collect_report(self) -> Any:
-        report = (yield).get_result()
-        excinfo = getattr(getattr(report, "call", None), "excinfo", None)
-        needs = self.take(excinfo and excinfo.value, report.passed)
-        if report.passed:  # What a file has skipped, or left uncollected, is anyone's guess.
+    def of_a_file(self, error: BaseException | None, was_collected: bool) -> list[Need]:
+        needs = self.take(error, was_collected)
+        if was_collected:  # What a file has skipped, or left uncollected, is anyone's guess.
             self._of_imports += needs
-        else:
-            report.greenloop_needs = needs
+        return [] if was_collected else needs
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Any:
-        report = (yield).get_result()
-        needs = self.take(call.excinfo.value if call.excinfo else None, report.passed)
-        if report.skipped and call.when == "setup":  # A `skipif` has looked during an import.
+    def of_a_test(self, error: BaseException | None, outcome: str, is_early: bool) -> list[Need]:
+        """`is_early` if it has not got past its set-up."""
+        needs = self.take(error, outcome == "passed")
+        if outcome == "skipped" and is_early:  # A `skipif` has looked during an import.
             needs += self._beyond_at_import
-        if report.failed and _TOOL == "namespaces":
+        if outcome == "failed" and _TOOL == "namespaces":
             needs += (("loan", os.path.relpath(path, ORIGIN)) for path in _emptied_loans())
-        if needs:
-            report.greenloop_needs = needs
-        if self._of_imports:
-            report.greenloop_imports_need, self._of_imports = self._of_imports, []
+        return needs
+
+    def take_those_of_imports(self) -> list[Need]:
+        needs, self._of_imports = self._of_imports, []
+        return needs
+
+
+def send_denial(test: str, needs: Sequence[Sequence[str]]) -> None:
+    if needs:
+        channel.send("denied", test=test, needs=[{"kind": k, "what": clip(w)} for k, w in needs])
 
 
 def _is_a_test_setting_up(frame: Any) -> bool:
@@ -203,3 +204,6 @@ def _emptied_loans() -> Iterator[str]:
         with contextlib.suppress(OSError), os.scandir(path) as entries:
             if is_below(path, ORIGIN) and os.path.ismount(path) and not next(entries, None):
                 yield path
+
+
+DENIALS = Denials()

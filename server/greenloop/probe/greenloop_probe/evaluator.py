@@ -6,7 +6,6 @@ import contextlib
 import functools
 import gc
 import os
-import random
 import select
 import shutil
 import signal
@@ -17,29 +16,22 @@ from collections.abc import Iterator
 from json import JSONEncoder
 from typing import Any, Callable
 
-import pytest
-from _pytest.runner import call_and_report
-
 from greenloop_probe import channel, patterns, swap
-from greenloop_probe.catalogue import Names
 from greenloop_probe.evaluation import REACHING_OUT, Evaluation, Surroundings, limit_resources
+from greenloop_probe.suite import Suite
 
 _encode, _clock = JSONEncoder().encode, time.monotonic  # Tests patch `json`, and freeze time.
 _GRACE = 0.3  # Python sees no alarm until a call into C has returned. After this, it is killed.
 
 
 class Evaluator:
-    def __init__(self) -> None:
-        self._items: dict[str, Any] = {}
+    def __init__(self, suite: Suite, items: list[Any]) -> None:
+        self._suite, self._items = suite, {suite.name_of(item): item for item in items}
         self._entered: Any = None
         self._is_set_up = False
         self._live: swap.LiveCode | None = None
-        random.seed(0)  # What an import draws is then the same with a patch and without.
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        names = Names(session.config.rootpath)
-        self._items = {names(item.nodeid): item for item in session.items}
+    def serve(self) -> None:
         gc.freeze()  # Or a fork's first collection would copy every page.
         channel.send("answer", lines=[])
         while (request := channel.receive()) is not None:
@@ -52,16 +44,15 @@ class Evaluator:
             if request["swaps"] and self._live is None:
                 self._live = swap.LiveCode()
                 gc.freeze()
-            work = functools.partial(self._work, request, session.config)
+            work = functools.partial(self._work, request)
             with _keeping_patterns(request):
                 channel.send("answer", lines=_in_a_fork(work, seconds))
-        return True
 
-    def _work(self, request: dict[str, Any], config: pytest.Config) -> Iterator[str]:
+    def _work(self, request: dict[str, Any]) -> Iterator[str]:
         """If a swap is refused, the fork ends with no answer."""
         for edit in request["swaps"]:
             assert self._live is not None
-            swap.swap(edit, self._live, config)
+            swap.swap(edit, self._live, self._suite.config)
         return self._run_tests(request["tests"]) if "tests" in request else self._evaluate(request)
 
     def _enter(self, item: Any, is_anew: bool) -> None:
@@ -69,11 +60,9 @@ class Evaluator:
         if item is self._entered and not is_anew:
             return
         if self._entered:
-            call_and_report(self._entered, "teardown", log=False, nextitem=item and item.parent)
-            if hasattr(self._entered, "_initrequest"):
-                self._entered._initrequest()
+            self._suite.leave(self._entered, item)
         self._entered = item
-        self._is_set_up = bool(item) and call_and_report(item, "setup", log=False).passed
+        self._is_set_up = bool(item) and self._suite.enter(item)
 
     def _run_tests(self, tests: list[str]) -> Iterator[str]:
         """Up to the first failure. A program that a test starts would not have the swaps."""
@@ -86,7 +75,7 @@ class Evaluator:
             self._enter(self._items.get(test), is_anew=True)
             if self._entered is None:
                 yield "unclear"
-            elif self._is_set_up and call_and_report(self._entered, "call", log=False).passed:
+            elif self._is_set_up and self._suite.passes(self._entered):
                 yield "unclear" if reached else "passed"
             else:
                 yield "failed"
@@ -106,12 +95,13 @@ class Evaluator:
         """A test that only the other side has still gets the names of its module."""
         item, prefix = self._entered, test.partition("::")[0] + "::"
         neighbour = item or next((i for t, i in self._items.items() if t.startswith(prefix)), None)
-        module = getattr(neighbour, "module", None)
+        module, fixtures, instance = None, dict[str, Any](), None
+        if neighbour:
+            module, fixtures, instance = self._suite.surroundings_of(neighbour)
         names = vars(module) if module else {"__name__": "example"}
         if not self._is_set_up:
             return Surroundings(names, {}, None)
-        instance = getattr(item, "_testcase", None) or getattr(item, "instance", None)
-        return Surroundings(names, dict(getattr(item, "funcargs", {})), instance)
+        return Surroundings(names, fixtures, instance)
 
 
 @contextlib.contextmanager

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
+import reprlib
 import traceback
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
-
-from _pytest._io.saferepr import saferepr
 
 from greenloop_probe.redirect import relative
 
@@ -14,6 +14,7 @@ MAX_TEXT = 4000
 MAX_FRAMES = 30
 FRAMES_WITH_VALUES = 3
 MAX_FULL_TEXT = 200_000
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 def clip(text: str, most: int = MAX_TEXT) -> str:
@@ -21,6 +22,29 @@ def clip(text: str, most: int = MAX_TEXT) -> str:
         cut = f"\n[… {len(text) - most:,} characters cut …]\n"
         text = text[: most // 2] + cut + text[-most // 2 :]
     return text.encode("utf-8", "backslashreplace").decode()
+
+
+def end_of(output: str) -> str:
+    return f"[… cut …]{output[-2000:]}" if len(output) > 2000 else output
+
+
+def safe_repr(value: object, most: int = 240) -> str:
+    shortening = reprlib.Repr()
+    shortening.maxstring = shortening.maxother = shortening.maxlong = most
+    try:
+        text = shortening.repr(value)
+    except Exception:  # It takes any class that is named like a container for one.
+        text = object.__repr__(value)
+    return text if len(text) <= most else f"{text[: most // 2 - 2]}...{text[1 - most // 2 :]}"
+
+
+def subtest_named(message: object, parameters: object) -> str:
+    described = _ADDRESS.sub("", f"{message or ''} {parameters or ''}".strip())
+    return f"the subtest {clip(described)}".strip()
+
+
+def note_a_part(parts: dict[str, bool], name: str, has_passed: bool) -> None:
+    parts[f"{name} (number {len(parts) + 1})" if name in parts else name] = has_passed
 
 
 def full_traceback(error: BaseException) -> str:
@@ -69,7 +93,7 @@ def _message(error: BaseException) -> str:
     try:
         text = str(error)
     except Exception:
-        text = saferepr(error)
+        text = safe_repr(error)
     if not (isinstance(error, AssertionError) and text.startswith("assert")):
         text = f"{type(error).__name__}: {text}" if text else type(error).__name__
     notes = getattr(error, "__notes__", ())
@@ -80,7 +104,7 @@ def _values(frame: FrameType) -> str:
     if frame.f_locals is frame.f_globals:
         return ""
     lines = [
-        f"{name} = {saferepr(value, 160)}"
+        f"{name} = {safe_repr(value, 160)}"
         for name, value in list(frame.f_locals.items())[:30]
         if name.isidentifier() and type(value) not in (ModuleType, FunctionType, type)
     ]

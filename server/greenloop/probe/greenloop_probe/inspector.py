@@ -6,6 +6,7 @@ It calls `repr` in the middle of a test, so the result of such a run is never a 
 from __future__ import annotations
 
 import ast
+import contextlib
 import inspect
 import linecache
 import sys
@@ -14,9 +15,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import pytest
-from _pytest._io.saferepr import saferepr
-
+from greenloop_probe.failures import safe_repr
 from greenloop_probe.redirect import relative
 
 _LONGEST = 200  # Characters of one value.
@@ -43,28 +42,20 @@ class Inspector:
         self._calls: Counter[CodeType] = Counter()
         self._shown: dict[CodeType, _Call] = {}
 
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_call(self) -> Any:
-        yield from self._traced()
-
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_setup(self) -> Any:
+    def begin_test(self) -> None:
         self._calls, self._shown = Counter(), {}
-        yield from self._traced()
 
-    def _traced(self) -> Iterator[None]:
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[None]:
         earlier = sys.gettrace()
         sys.settrace(self._on_call)
-        yield
-        sys.settrace(earlier)
+        try:
+            yield
+        finally:
+            sys.settrace(earlier)
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Any:
-        report = (yield).get_result()
-        if call.when == "teardown":
-            report.greenloop_values = [
-                each.as_json(self._calls[code]) for code, each in self._shown.items()
-            ]
+    def values(self) -> list[dict[str, Any]]:
+        return [each.as_json(self._calls[code]) for code, each in self._shown.items()]
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         code, path = frame.f_code, relative(frame.f_code.co_filename)
@@ -181,7 +172,7 @@ def _says_something(value: object) -> bool:
 def _text_of(value: object) -> str:
     if type(value).__repr__ is object.__repr__:
         return f"<{type(value).__name__}>"
-    return saferepr(value, _LONGEST).encode("utf-8", "backslashreplace").decode()
+    return safe_repr(value, _LONGEST).encode("utf-8", "backslashreplace").decode()
 
 
 def _statements_in(file: str) -> dict[int, _Statement]:

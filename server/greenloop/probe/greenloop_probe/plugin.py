@@ -5,24 +5,21 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
-import contextlib
 import gc
-import importlib
 import os
-import sys
 from typing import Any
 
 import pytest
 
 from greenloop_probe import channel, probes, zygote
-from greenloop_probe.denials import Denials
+from greenloop_probe.denials import DENIALS, send_denial
 from greenloop_probe.failures import describe
-from greenloop_probe.forks import SharedState
 from greenloop_probe.hosts import furnish
-from greenloop_probe.recorder import Recorder
-from greenloop_probe.redirect import module_files, relative
-from greenloop_probe.reporter import Reporter, send_denial
+from greenloop_probe.job import Job, wait_for_a_request
+from greenloop_probe.redirect import relative
+from greenloop_probe.reporter import Reporter
 from greenloop_probe.request import Request
+from greenloop_probe.warmth import Warmth
 from greenloop_probe.worker import Worker
 
 # Options that would cut a verdict short, wait for a person, or spend time on unread output.
@@ -36,10 +33,9 @@ _OVERRIDES = {
 _NO_COVERAGE = "GREENLOOP_NO_COVERAGE"  # pytest-xdist's workers must know before any request.
 
 _request = Request({})
-_recorder: Recorder | None = None
-_shared_state: SharedState | None = None
+_job: Job | None = None
+_warmth: Warmth | None = None
 _reporter: Reporter | None = None
-_denials = Denials()
 if probes.PLAN in os.environ:
     probes.keep_rewritten_bytecode_apart()
 
@@ -47,7 +43,7 @@ if probes.PLAN in os.environ:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Any:
     if channel.inbox >= 0 and not _request.kind:
-        _begin(request := _wait_for_a_request())
+        _begin(request := wait_for_a_request())
         if request.kind != "WholeSuite" or request.markers:  # It would miss the threshold.
             os.environ[_NO_COVERAGE] = "1"
     if _NO_COVERAGE in os.environ and hasattr(early_config.known_args_namespace, "no_cov"):
@@ -57,30 +53,15 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
         error = outcome.excinfo[1]
         path = relative(str(error.path)) or ""
-        send_denial(path, _denials.take(error))
+        send_denial(path, DENIALS.take(error))
         channel.send("uncollectable", test=path, failure=describe(error))
 
 
-def _wait_for_a_request() -> Request:
-    setup = channel.receive() or {}
-    for name in setup.get("libraries", ()):
-        with contextlib.suppress(BaseException):
-            importlib.import_module(name)
-    fork = bool(setup.get("fork")) and zygote.fork_is_safe()
-    loaded = sorted({path for file in module_files().values() if (path := relative(file))})
-    channel.send("ready", forks=fork, loaded=loaded)
-    request = zygote.next_request(fork)
-    sys.path_importer_cache.clear()  # The files may have changed while we waited.
-    return request
-
-
 def _begin(request: Request) -> None:
-    global _request, _recorder, _shared_state
-    _request = request
-    if request.recorder:
-        _recorder = Recorder(request.recorder, request.scratch)
+    global _request, _job, _warmth
+    _request, _job = request, Job(request)
     if request.kind == "WarmUp":
-        _shared_state = SharedState()
+        _warmth = Warmth(_job)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -88,6 +69,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Any:
     option = config.option
     if given := getattr(config, "workerinput", {}).get("greenloop"):
         _begin(Request(given))
+        zygote.take_own_databases("worker")
     elif _request.kind:
         for name, value in _OVERRIDES.items():
             if hasattr(option, name):
@@ -107,25 +89,19 @@ def pytest_cmdline_main(config: pytest.Config) -> Any:
 def pytest_configure(config: pytest.Config) -> None:
     global _reporter
     plugins = config.pluginmanager
-    if not _request.kind:
+    if not _job:
         return
-    plugins.register(_denials, "greenloop-denials")
     if not hasattr(config, "workerinput"):
         _reporter = Reporter(config)
         plugins.register(_reporter, "greenloop-reporter")
     if not plugins.has_plugin("dsession") and not _will_spread(config):
-        worker = Worker(_request, config, _recorder, _reporter, _shared_state)
-        plugins.register(worker, "greenloop-worker")
-    if _request.kind == "Evaluate":
-        from greenloop_probe.evaluator import Evaluator  # A save must not wait for this import.
-
-        plugins.register(Evaluator(), "greenloop-evaluator")
+        plugins.register(Worker(_job, _warmth, config), "greenloop-worker")
 
 
 def report_end(status: int, error: BaseException | None) -> None:
     """This comes after all of pytest, whose very last step can still fail the run."""
     if not _reporter or not _reporter.is_spread:  # Otherwise the workers have told of it.
-        send_denial("", _denials.at_the_end(error, has_passed=status == 0))
+        send_denial("", DENIALS.at_the_end(error, has_passed=status == 0))
     if _reporter:
         _reporter.finish(status)
 

@@ -16,6 +16,7 @@ _EVENTS = frozenset((*_OPENS, *_LISTINGS))
 _OF_TOOLS = ("__pycache__", ".hypothesis")
 # Reading a source file to import it, or to word a warning, makes nothing depend on its text.
 _LOADERS = frozenset(("_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg", "_fill_cache"))
+_RUNNERS = ("_pytest.", "unittest.loader")
 _IMPORTERS = ("get_code", "exec_module", "_load")  # Others who call `get_data` want the text.
 _TEMPLATE_ENGINES: dict[str, tuple[str, str, Callable[[Any], object]]] = {
     "jinja2.environment": ("Environment", "_load_template", lambda each: each.filename),
@@ -74,7 +75,9 @@ def is_for_the_project(frame: FrameType | None) -> bool:
     """Whether the project asked for what this frame does. pytest reads files for its own ends."""
     while frame is not None:
         code, caller = frame.f_code, frame.f_back
-        if code.co_name in _LOADERS or frame.f_globals.get("__name__", "").startswith("_pytest."):
+        if code.co_name == "call_fixture_func":  # A plugin's fixture may read the migrations.
+            return True
+        if code.co_name in _LOADERS or frame.f_globals.get("__name__", "").startswith(_RUNNERS):
             return False
         if relative(code.co_filename):
             return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,12 @@ class Recollector:
             nodes = self._nodes.setdefault(relative(str(collector.path)), [])
             if collector not in nodes:
                 nodes.append(collector)
+
+    def forget(self, paths: Collection[str]) -> None:
+        """These files are to be imported again."""
+        for path in paths:
+            for node in self._nodes.get(path, ()):
+                vars(node).pop("_obj", None)
 
     def collect(self, session: Any, paths: list[str]) -> list[pytest.Item]:
         config, items = session.config, list[pytest.Item]()

@@ -1,14 +1,14 @@
-"""The pytest plugin that tells what each test has touched: its footprint, and chosen lines."""
+"""Tells what each test has touched: its footprint, and chosen lines."""
 
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import tempfile
 import time
+from collections.abc import Collection, Iterator
 from typing import Any
-
-import pytest
 
 from greenloop_probe import probes
 from greenloop_probe.probes import HITS
@@ -16,6 +16,7 @@ from greenloop_probe.reads import Reads
 
 # Tests patch `os`, and freeze time.
 _read, _clock = os.read, time.perf_counter
+_COSTLY_SECONDS = 0.02
 
 
 class Touched:
@@ -54,6 +55,7 @@ class Recorder:
         self._test = Touched()
         self._paid_seconds = 0.0  # What the present test has spent on shared fixtures.
         self._shared: dict[str, tuple[Touched, float]] = {}  # By the fixture's name.
+        self._costly: dict[str, float] = {}  # Those of them that could be set up ahead.
         self._has_told_imports = False
 
     def _open_the_log(self, folder: str | None) -> None:
@@ -84,50 +86,51 @@ class Recorder:
         return touched
 
     def take_imports(self) -> dict[str, Any]:
-        self._has_told_imports = True
-        return self.take().as_json()
+        """All that was touched before any test, with the fixtures that were set up ahead."""
+        touched, self._has_told_imports = self.take_test(), True
+        self._test = Touched()
+        return touched
 
     def take_test(self) -> dict[str, Any]:
         """What the present test has touched so far."""
         self._test.add(self.take())
         return self._test.as_json()
 
-    def pytest_runtest_logstart(self) -> None:
+    def begin_test(self) -> None:
         # One of pytest-xdist's workers has no other way to tell of them than its first report.
         self._imports = None if self._has_told_imports else self.take_imports()
         self._test, self._paid_seconds = Touched(), 0.0
         if probes.plan["footprints"]:
             self._reads.notice_templates()
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Any:
+    @contextlib.contextmanager
+    def sharing(self, fixture: str, lasts: bool) -> Iterator[None]:
         """A shared fixture runs once, so its work is kept for each test that uses it."""
-        if fixturedef.scope == "function":
-            yield
-            return
         self._test.add(self.take())
         began = _clock() - self._paid_seconds  # One fixture may ask for another.
         yield
         touched, seconds = self.take(), _clock() - began - self._paid_seconds
         self._test.add(touched)
         self._paid_seconds += seconds
-        self._shared[fixturedef.argname] = touched, seconds
+        self._shared[fixture] = touched, seconds
+        if lasts and seconds > _COSTLY_SECONDS:
+            self._costly[fixture] = seconds
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
-        report = (yield).get_result()
-        if call.when != "teardown":
-            return
+    def files_run_by(self, fixture: str) -> set[str]:
+        touched, _ = self._shared.get(fixture, (Touched(), 0))
+        return {key.partition("::")[0] for key in touched.hits}
+
+    def end_test(self, fixtures: Collection[str]) -> dict[str, Any]:
         setup = 0.0
-        asked_for = getattr(getattr(item, "_request", None), "_fixture_defs", ())
-        for name in self._shared.keys() & {*getattr(item, "fixturenames", ()), *asked_for}:
+        for name in self._shared.keys() & fixtures:
             touched, seconds = self._shared[name]
             self._test.add(touched)
             setup += seconds
         touched_as_json = self.take_test()
-        report.greenloop_record = {
+        return {
             "touched": touched_as_json if self._test.hits or self._test.reads else None,
             "imports": self._imports,
             "setup": setup,
+            "fixtures": {name: self._costly[name] for name in self._costly.keys() & fixtures},
             "paid": self._paid_seconds,
         }

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
 from greenloop_probe import channel
 from greenloop_probe.catalogue import Names
-from greenloop_probe.failures import MAX_FULL_TEXT, clip
+from greenloop_probe.denials import send_denial
+from greenloop_probe.failures import MAX_FULL_TEXT, clip, end_of, note_a_part, subtest_named
+from greenloop_probe.job import send_done
 from greenloop_probe.redirect import FOUND_IN_CWD, leaks
-
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 class Reporter:
@@ -47,7 +45,9 @@ class Reporter:
         FOUND_IN_CWD.update(output.get("greenloop_found_in_cwd", ()))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        channel.send("start", test=self._names(nodeid))
+        channel.send("start", test=(test := self._names(nodeid)))
+        self._running.pop(test, None)  # An interrupted test may run again in this process.
+        self._parts.pop(test, None)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         test = self._names(report.nodeid)
@@ -72,7 +72,6 @@ class Reporter:
         if report.when not in ("setup", "call"):
             extra = vars(report).pop("greenloop_record", {})
             result["seconds"] = max(result["seconds"] - extra.pop("paid", 0), 0)
-            extra["values"] = vars(report).pop("greenloop_values", ())
             detail = vars(report).get("greenloop_detail")
             parts = self._parts.pop(test, {})
             extra["parts"] = parts if result["status"] == "failed" else {}
@@ -84,13 +83,10 @@ class Reporter:
 
     def _note_part(self, test: str, report: Any) -> None:
         """One id stands for all of a test's subtests, and for its teardown."""
-        parts = self._parts.setdefault(test, {})
         name = "its teardown"
         if hasattr(report, "context"):
-            context = report.context
-            described = _ADDRESS.sub("", f"{context.msg or ''} {context.kwargs or ''}".strip())
-            name = f"the subtest {clip(described)}".strip()
-        parts[f"{name} (number {len(parts) + 1})" if name in parts else name] = not report.failed
+            name = subtest_named(report.context.msg, report.context.kwargs)
+        note_a_part(self._parts.setdefault(test, {}), name, not report.failed)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
@@ -101,16 +97,8 @@ class Reporter:
     def pytest_internalerror(self, excrepr: object) -> None:
         channel.send("uncollectable", test="", failure={"message": clip(str(excrepr))})
 
-    def finish(self, status: int, seek_leaks: bool = True) -> None:
-        self._running.clear()  # An interrupted test may run again in this process.
-        self._parts.clear()
-        found = sorted(self._leaks.union(leaks() if seek_leaks else ()))
-        channel.send("done", status=status, leaks=found, found_in_cwd=sorted(FOUND_IN_CWD))
-
-
-def send_denial(test: str, needs: Sequence[Sequence[str]]) -> None:
-    if needs:
-        channel.send("denied", test=test, needs=[{"kind": k, "what": clip(w)} for k, w in needs])
+    def finish(self, status: int) -> None:
+        send_done(status, self._leaks.union(leaks()))
 
 
 def _failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
@@ -132,8 +120,7 @@ def _printed_in_full(report: pytest.TestReport | pytest.CollectReport) -> str:
 
 def _printed(report: pytest.TestReport | pytest.CollectReport) -> str:
     texts = [text for title, text in report.sections if title.startswith("Captured")]
-    ends = [f"[… cut …]{text[-2000:]}" if len(text) > 2000 else text for text in texts]
-    return clip("\n".join(ends))
+    return clip("\n".join(map(end_of, texts)))
 
 
 def _why_skipped(report: pytest.TestReport | pytest.CollectReport) -> str:

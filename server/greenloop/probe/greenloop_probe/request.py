@@ -16,6 +16,7 @@ class Request:
     first = 0
     done: Any = ()
     is_for_trials = False
+    fixtures: dict[str, str] | None = None
     recorder: dict[str, Any] | None = None
     inspector: dict[str, Any] | None = None
 

@@ -7,16 +7,14 @@ import ast
 import gc
 import inspect
 import linecache
-from importlib.machinery import SourceFileLoader
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
-
-from _pytest.assertion.rewrite import AssertionRewritingHook, rewrite_asserts
 
 from greenloop_probe.redirect import relative
 
 _KIND = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _CODE_OF = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
+_PLAIN_LOADERS = ("SourceFileLoader", "AssertionRewritingHook")
 
 
 class CannotSwap(Exception):
@@ -79,7 +77,7 @@ def _new_body(
 
 def require_plain_loader(namespace: dict[str, Any]) -> None:
     loader = getattr(namespace.get("__spec__"), "loader", None)
-    if loader is not None and type(loader) not in (SourceFileLoader, AssertionRewritingHook):
+    if loader is not None and type(loader).__name__ not in _PLAIN_LOADERS:
         raise CannotSwap(f"an import hook may have rewritten {namespace.get('__name__')}")
 
 
@@ -106,6 +104,8 @@ def compile_in_place(
             outer.body, body = body, [outer]
         tree.body = body
         if "@pytest_ar" in namespace:
+            from _pytest.assertion.rewrite import rewrite_asserts
+
             rewrite_asserts(tree, source.encode(), file, config)
         code: CodeType = compile(tree, file, "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, Warning) as error:

@@ -14,15 +14,14 @@ import os
 import queue
 import sys
 import threading
-from typing import Any, Callable
-
-import pytest
+from typing import Any
 
 from greenloop_probe import channel, swap
-from greenloop_probe.catalogue import Catalogue, Names
-from greenloop_probe.failures import describe
+from greenloop_probe.catalogue import Catalogue
+from greenloop_probe.job import Job, send_done
 from greenloop_probe.redirect import module_files, relative
 from greenloop_probe.request import Request
+from greenloop_probe.suite import Suite
 
 _GRACE = 0.05  # A job that is told to stop has this long to end its test, before Ctrl-C.
 _CACHE = type(functools.lru_cache(len))
@@ -71,37 +70,29 @@ class _Memory:
 
 
 class Turns:
-    def __init__(
-        self,
-        catalogue: Catalogue,
-        begin: Callable[[Request], None],
-        end: Callable[[int, dict[str, Any] | None], None],
-    ) -> None:
-        """`begin` gets each request. `end` gets a status, and any interruption."""
-        self._catalogue, self._begin, self._end = catalogue, begin, end
+    def __init__(self, job: Job, suite: Suite, catalogue: Catalogue) -> None:
+        self._job, self._suite, self._catalogue = job, suite, catalogue
         self._jobs: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._stopped: set[int] = set()
         self._changed = threading.Condition()
         self._running = 0  # The job whose tests may be interrupted.
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+    def serve(self) -> None:
         memory = _Memory()
         threading.Thread(target=self._listen, daemon=True).start()
         while (job := self._jobs.get()) is not None:
             channel.speak_on(channel.outbox, job["id"])
             request = Request(job)
-            self._begin(request)
+            self._job.begin(request)
             try:
                 for edit in request.swaps:
                     if edit["path"] in memory.paths:
-                        swap.swap(edit, memory.live, session.config)
+                        swap.swap(edit, memory.live, self._suite.config)
             except swap.CannotSwap as reason:
                 channel.send("unswappable", reason=str(reason))
             else:
-                self._do(job["id"], request, session)
+                self._do(job["id"], request)
             memory.restore()
-        return True
 
     def _listen(self) -> None:
         """A thread, since Windows can neither signal a process nor poll a pipe."""
@@ -125,34 +116,21 @@ class Turns:
             self._running = job
             self._changed.notify()
 
-    def _do(self, job: int, request: Request, session: Any) -> None:
-        items: list[Any] = self._catalogue.choose(request.tests, request.done, request.first)
-        names, interruption = Names(session.config.rootpath), None
-        channel.send("chosen", tests=[names(item.nodeid) for item in items])
-        session.testsfailed = 0
+    def _do(self, job: int, request: Request) -> None:
+        items, status = self._catalogue.choose(request.tests, request.done, request.first), 0
+        channel.send("chosen", tests=list(map(self._suite.name_of, items)))
         try:
             try:
                 self._set_running(job)
                 for item, following in zip(items, [*items[1:], None]):
                     if job in self._stopped:
                         break
-                    _make_new(item)
-                    session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                    status |= self._suite.run(item, following)
             finally:
                 self._set_running(0)
-        except BaseException as error:  # pytest lets through only what would end its session.
-            interruption = describe(error)
+        except BaseException as error:  # A runner lets through only what would end its session.
+            status = 2
+            self._job.tell_of_interruption(error)
         with contextlib.suppress(Exception):
-            session._setupstate.teardown_exact(None)
-        self._end(2 if interruption else int(bool(session.testsfailed)), interruption)
-
-
-def _make_new(item: Any) -> None:
-    """pytest means to run a test once, and keeps its fixtures, its output and its instance."""
-    item._report_sections.clear()
-    if vars(item).pop("_instance", None) is not None:
-        item._obj = None
-    if hasattr(item, "_initrequest"):
-        item._initrequest()
-    if hasattr(item, "dtest"):  # A doctest's globals are emptied as it ends.
-        item.dtest.globs.update(vars(item).setdefault("_greenloop_globs", dict(item.dtest.globs)))
+            self._suite.tear_down()
+        send_done(status)

@@ -10,11 +10,12 @@ import random
 import select
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 import threading
 import time
-from typing import Any
+from typing import Any, Callable
 
 from greenloop_probe import channel, patterns
 from greenloop_probe.request import Request
@@ -53,10 +54,24 @@ class _Child:
             os.killpg(self.pid, signal.SIGKILL)
 
 
-def next_request(fork: bool, forks_ahead: bool = False) -> Request:
-    """Returns in the process that is to do it: this one, or else each of its forks."""
+def take_own_databases(kind: str) -> None:
+    """From now on this process and its children get copies of the ones that it has had so far."""
+    if os.environ.get("GREENLOOP_DATABASES"):
+        with contextlib.suppress(OSError):  # This may be another host, with no launcher of ours.
+            held = socket.socket(socket.AF_UNIX)
+            held.connect(f"\0greenloop-{kind}")
+            held.detach()  # They are dropped when it closes.
+
+
+def next_request(
+    fork: bool, forks_ahead: bool = False, restore: Callable[[], None] | None = None
+) -> Request:
+    """Returns in the process that is to do it: this one, or else each of its forks.
+
+    With `restore`, the forks share files. So they take turns, and it is called after each.
+    """
     if fork:
-        return Request(_serve(forks_ahead))
+        return Request(_serve(forks_ahead, restore))
     message = channel.receive()
     if message is None:
         os._exit(0)
@@ -64,39 +79,48 @@ def next_request(fork: bool, forks_ahead: bool = False) -> Request:
     return Request(message)
 
 
-def _serve(forks_ahead: bool) -> dict[str, Any]:
+def _serve(forks_ahead: bool, restore: Callable[[], None] | None) -> dict[str, Any]:
     gc.freeze()  # Or a fork's first collection would copy every page.
     children: list[_Child] = []
+    waiting: list[dict[str, Any]] = []
     with contextlib.suppress(OSError, KeyboardInterrupt):
         while True:
             is_idle = forks_ahead and not children
-            is_watching = is_idle or any(child.job for child in children)
+            is_busy = any(child.job for child in children)
+            if waiting and not (restore and is_busy):
+                if all(child.job for child in children) and (request := _fork(children, False)):
+                    return request
+                next(child for child in children if not child.job).give(waiting.pop(0))
+                continue
             pipes = [channel.inbox, *(child.outbox for child in children)]
             ready = pipes[:1]
             if not channel.has_message():
-                ready = _wait(pipes, _IDLE_SECONDS if is_watching else None)
+                ready = _wait(pipes, _IDLE_SECONDS if is_idle or is_busy else None)
             for child in list(children):
                 if child.outbox in ready and _relay(child):
                     continue
                 if child.outbox in ready or _has_ended(child):
                     children.remove(child)
                     _bury(child)
-            message: dict[str, Any] | None = {}
-            if channel.inbox in ready and (message := channel.receive()) is None:
+                    if restore:
+                        restore()
+            if channel.inbox not in ready:
+                if is_idle and (request := _fork(children, is_ahead=True)):
+                    return request
+            elif (message := channel.receive()) is None:
                 break
-            if message and "stop" in message:
-                _stop(children, message)
-                continue
-            needs_a_fork = all(child.job for child in children) if message else is_idle
-            if needs_a_fork and (request := _fork(children, is_ahead=not message)):
-                return request
-            if message:
-                next(child for child in children if not child.job).give(message)
+            elif "stop" in message:
+                _stop(children, waiting, message)
+            else:
+                waiting.append(message)
     _abandon(children)
-    raise KeyboardInterrupt  # So pytest ends the session that this process began.
+    raise KeyboardInterrupt  # So the runner ends the session that this process began.
 
 
-def _stop(children: list[_Child], message: dict[str, Any]) -> None:
+def _stop(children: list[_Child], waiting: list[dict[str, Any]], message: dict[str, Any]) -> None:
+    for request in [each for each in waiting if each["id"] == message["stop"]]:
+        waiting.remove(request)
+        channel.send("exit", job=request["id"], status=2)
     for child in children:
         if child.job == message["stop"] and message["kill"]:
             child.kill()
@@ -141,6 +165,7 @@ def _fork(children: list[_Child], is_ahead: bool) -> dict[str, Any] | None:
         os.close(descriptor)
     children.clear()
     random.setstate(seeded)  # Python reseeds a fork, but a fresh run would keep a conftest's seed.
+    take_own_databases("fork")
     if is_ahead:
         _take_own_memory(request_out)
     with open(request_out) as stream:

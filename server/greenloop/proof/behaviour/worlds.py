@@ -69,10 +69,9 @@ def broke_off(error: Exception) -> str:
 
 
 async def _open_environment(setup: Setup, snapshot: Snapshot) -> Environment:
-    # Rewriting assertions is most of a collection, and no example has any.
-    arguments = (*setup.settings.pytest_args, "--assert=plain")
-    settings = setup.settings.model_copy(update={"pytest_args": arguments, "allow_env": ()})
-    settings = settings.model_copy(update={"confine": confinement().available})
+    settings = setup.settings.model_copy(
+        update={"allow_env": (), "confine": confinement().available}
+    )
     setup = replace(setup, settings=settings, code=Code.INVENTED)
     return await Environment.open(setup, snapshot, for_patches=True, purpose="compare")
 

@@ -1,0 +1,146 @@
+"""One request in the process that runs the tests, and its observers, whichever the runner."""
+
+from __future__ import annotations
+
+import contextlib
+import doctest
+import importlib
+import os
+import random
+import sys
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any
+
+from greenloop_probe import channel, patterns, zygote
+from greenloop_probe.comparisons import Comparisons
+from greenloop_probe.denials import DENIALS
+from greenloop_probe.failures import clip, describe, full_traceback
+from greenloop_probe.interrupts import Interrupts
+from greenloop_probe.recorder import Recorder
+from greenloop_probe.redirect import FOUND_IN_CWD, leaks, module_files, relative
+from greenloop_probe.request import Request
+
+if TYPE_CHECKING:
+    from greenloop_probe.inspector import Inspector
+
+
+def wait_for_a_request() -> Request:
+    """This comes before any of the project is imported."""
+    setup = channel.receive() or {}
+    for name in setup.get("libraries", ()):
+        with contextlib.suppress(BaseException):
+            importlib.import_module(name)
+    fork = bool(setup.get("fork")) and zygote.fork_is_safe()
+    channel.send("ready", forks=fork, loaded=project_modules())
+    request = zygote.next_request(fork)
+    sys.path_importer_cache.clear()  # The files may have changed while we waited.
+    return request
+
+
+def project_modules() -> list[str]:
+    return sorted({path for file in module_files().values() if (path := relative(file))})
+
+
+class Job:
+    def __init__(self, request: Request) -> None:
+        self.request, self._pid = request, os.getpid()
+        self.recorder = Recorder(request.recorder, request.scratch) if request.recorder else None
+        self.interrupts, self.comparisons = Interrupts(), Comparisons()
+        self.was_set_up_ahead = False
+        self._inspector: Inspector | None = None
+        self._take_options()
+        if request.kind == "Evaluate":
+            random.seed(0)  # What an import draws is then the same with a patch and without.
+
+    @property
+    def leaves_the_session_open(self) -> bool:
+        """A fork's is the zygote's to end. What was set up ahead ends with the confinement."""
+        return os.getpid() != self._pid or self.was_set_up_ahead
+
+    def begin(self, request: Request) -> None:
+        """For a process that was kept ready."""
+        self.request = request
+        self.interrupts.reset()
+        self._take_options()
+        if self.recorder:
+            self.recorder.begin_request(request.recorder, request.scratch)
+
+    def _take_options(self) -> None:
+        self.comparisons.is_wanted = self.request.detail != "brief"
+        if self.request.inspector:
+            from greenloop_probe.inspector import Inspector  # A save must not wait for this import.
+
+            self._inspector = Inspector(self.request.inspector["at"])
+
+    def take_imports(self) -> dict[str, Any]:
+        return self.recorder.take_imports() if self.recorder else {}
+
+    def announce(self, tests: list[str], files: list[str] | None) -> None:
+        paths = {name: relative(file) for name, file in module_files().items()}
+        channel.send(
+            "collected",
+            tests=tests,
+            files=files,
+            imports=self.take_imports(),
+            modules=[path for path in paths.values() if path],
+            libraries=[name for name, path in paths.items() if not path],
+        )
+
+    def begin_test(self) -> None:
+        for observer in (DENIALS, self.comparisons, self.recorder, self._inspector):
+            if observer:
+                observer.begin_test()
+
+    def inspected(self) -> contextlib.AbstractContextManager[None]:
+        return self._inspector.tracing() if self._inspector else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def sharing(self, fixture: str, lasts: bool = False) -> Iterator[None]:
+        """Around the set-up of a fixture that several tests use. It `lasts` for the session."""
+        with self.recorder.sharing(fixture, lasts) if self.recorder else contextlib.nullcontext():
+            yield
+
+    def end_test(self, fixtures: Collection[str]) -> dict[str, Any]:
+        """What the observers add to its result."""
+        record = self.recorder.end_test(fixtures) if self.recorder else {}
+        return {**record, "values": self._inspector.values() if self._inspector else ()}
+
+    def failure(self, error: BaseException | None, line: int) -> dict[str, Any]:
+        """`line` is where the test is."""
+        if isinstance(error, (doctest.DocTestFailure, doctest.UnexpectedException)):
+            return _doctest_failure(error)
+        if error is None:
+            return {"line": line}
+        failure = {**describe(error, values=self.request.detail != "brief"), "line": line}
+        failure.update(self.comparisons.sides_of(error))
+        if self.request.detail == "full":
+            failure["traceback"] = full_traceback(error)
+        return failure
+
+    def tell_of_interruption(self, error: BaseException) -> None:
+        touched = self.recorder.take_test() if self.recorder else {}
+        failure = describe(self.interrupts.cause or error)
+        channel.send("interrupted", failure=failure, touched=touched)
+
+    def leave(self, status: int) -> None:
+        """Ends the process, and not the session."""
+        try:
+            if self.request.scratch:
+                patterns.leave(self.request.scratch)
+            send_done(status, leaks() if self.request.detail != "brief" else ())
+        finally:
+            os._exit(0)
+
+
+def send_done(status: int, leaked: Collection[str] = ()) -> None:
+    channel.send("done", status=status, leaks=sorted(leaked), found_in_cwd=sorted(FOUND_IN_CWD))
+
+
+def _doctest_failure(error: doctest.DocTestFailure | doctest.UnexpectedException) -> dict[str, Any]:
+    line = (error.test.lineno or 0) + error.example.lineno + 1
+    if isinstance(error, doctest.UnexpectedException):
+        return {**describe(error.exc_info[1]), "line": line}
+    example = error.example
+    message = f"{example.source.strip()} gave {error.got.strip()}, not {example.want.strip()}"
+    sides = {"expected": clip(example.want.rstrip("\n")), "actual": clip(error.got.rstrip("\n"))}
+    return {**describe(AssertionError(message)), **sides, "line": line}

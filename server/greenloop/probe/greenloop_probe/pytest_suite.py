@@ -1,0 +1,83 @@
+"""A `Suite` of pytest's. This is where we reach into its private parts."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from _pytest.runner import call_and_report
+
+from greenloop_probe.catalogue import Names
+from greenloop_probe.fixtures import Fixtures
+from greenloop_probe.recollect import Recollector
+
+
+class PytestSuite:
+    def __init__(self, session: Any, fixtures: Fixtures, recollector: Recollector) -> None:
+        self._session, self._fixtures, self._recollector = session, fixtures, recollector
+        self.config, self._names = session.config, Names(session.config.rootpath)
+
+    def name_of(self, item: Any) -> str:
+        return self._names(item.nodeid)
+
+    def collect(self, paths: list[str]) -> list[Any]:
+        return self._recollector.collect(self._session, paths)
+
+    def run(self, item: Any, following: Any) -> bool:
+        """pytest means to run a test once, and keeps its fixtures, its output and its instance."""
+        item._report_sections.clear()
+        if vars(item).pop("_instance", None) is not None:
+            item._obj = None
+        if hasattr(item, "_initrequest"):
+            item._initrequest()
+        if hasattr(item, "dtest"):  # A doctest's globals are emptied as it ends.
+            names = item.dtest.globs
+            names.update(vars(item).setdefault("_greenloop_globs", dict(names)))
+        self._session.testsfailed = 0
+        self.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        return bool(self._session.testsfailed)
+
+    def tear_down(self) -> None:
+        self._fixtures.spare()
+        self._session._setupstate.teardown_exact(None)
+
+    def modules_with_fixtures(self) -> Collection[str]:
+        plugins = self.config.pluginmanager.get_plugins()
+        by_name = self._session._fixturemanager._arg2fixturedefs
+        modules = {getattr(d.func, "__module__", "") for each in by_name.values() for d in each}
+        return modules | {each.__name__ for each in plugins if isinstance(each, ModuleType)}
+
+    def forget(self, paths: Collection[str], names: Collection[str]) -> None:
+        self._fixtures.forget(paths, names)
+        self._recollector.forget(paths)
+
+    def take_own_files(self, scratch: str) -> None:
+        """Forks would otherwise share pytest's capture files and its numbered temporary folders."""
+        manager = self.config.pluginmanager.getplugin("capturemanager")
+        capture = getattr(manager, "_global_capturing", None)
+        for stream in ("out", "err"):
+            shared = getattr(getattr(capture, stream, None), "tmpfile", None)
+            if shared is not None and hasattr(getattr(capture, stream), "targetfd"):
+                with tempfile.TemporaryFile() as own:
+                    os.dup2(own.fileno(), shared.fileno())
+        if factory := getattr(self.config, "_tmp_path_factory", None):
+            factory._basetemp, factory._given_basetemp = None, Path(scratch)
+
+    def enter(self, item: Any) -> bool:
+        return call_and_report(item, "setup", log=False).passed
+
+    def leave(self, item: Any, following: Any) -> None:
+        call_and_report(item, "teardown", log=False, nextitem=following and following.parent)
+        if hasattr(item, "_initrequest"):
+            item._initrequest()
+
+    def passes(self, item: Any) -> bool:
+        return call_and_report(item, "call", log=False).passed
+
+    def surroundings_of(self, item: Any) -> tuple[ModuleType | None, dict[str, Any], object]:
+        instance = getattr(item, "_testcase", None) or getattr(item, "instance", None)
+        return getattr(item, "module", None), dict(getattr(item, "funcargs", None) or {}), instance

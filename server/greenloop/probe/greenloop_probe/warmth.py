@@ -1,0 +1,93 @@
+"""Keeps a process that has collected, and maybe set up, and brings it up to each later edit."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from typing import Any
+
+from greenloop_probe import channel, frameworks, swap, zygote
+from greenloop_probe.catalogue import Catalogue
+from greenloop_probe.forks import SharedState
+from greenloop_probe.job import Job, project_modules
+from greenloop_probe.redefine import redefine
+from greenloop_probe.reimport import Imports
+from greenloop_probe.suite import Suite
+
+_clock = time.perf_counter  # Tests freeze time.
+
+
+class Warmth:
+    """It must be made before any of the project is imported."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._request = job, job.request
+        self._shared, self._imports = SharedState(), Imports()
+        self.may_set_up = job.request.fixtures is not None
+        self._began = 0.0
+        self.is_forked = False
+
+    def announce(self, catalogue: Catalogue, files: list[str] | None) -> None:
+        self._began = _clock()
+        frameworks.warm_up()
+        self._job.announce(catalogue.ids, files)
+        self._shared.notice_programs()
+
+    def can_be_forked(self) -> bool:
+        if not (self._request.may_fork and zygote.fork_is_safe()):
+            return False
+        if self._job.was_set_up_ahead:
+            frameworks.close_connections()
+        elif self._request.is_for_trials:
+            return True
+        return self._shared.can_be_copied(may_restore=self.may_set_up)
+
+    def declare(self, may_fork: bool = True) -> bool:
+        """Tells the server that all is ready. Returns whether requests must be taken in turns."""
+        self.is_forked = (may_fork or self._request.is_for_trials) and self.can_be_forked()
+        self._imports.stop_watching()
+        self._shared.stop_watching()
+        channel.send(
+            "prepared",
+            imports=self._job.take_imports(),
+            modules=project_modules(),
+            forkable=self.is_forked,
+            leaves_files=self._job.was_set_up_ahead or self._shared.has_left_files(),
+            seconds=_clock() - self._began,
+        )
+        return self._request.is_for_trials and not self.is_forked
+
+    def stay(self, suite: Suite, catalogue: Catalogue) -> None:
+        """Returns in a process that has a request, and the code that goes with it."""
+        job, live, loaded = self._job, swap.LiveCode(), set(project_modules())
+        catalogue.prepare()
+        restore = self._shared.keep() if self.is_forked and self.may_set_up else None
+        forks_ahead = not self._request.is_for_trials
+        job.begin(zygote.next_request(self.is_forked, forks_ahead, restore))
+        sys.path_importer_cache.clear()
+        edits: list[dict[str, Any]] = job.request.swaps
+        try:
+            anew = [edit["path"] for edit in edits if edit["reimports"]]
+            stale = self._imports.all_that_use(anew, suite.modules_with_fixtures() if anew else ())
+            for edit in edits:
+                is_live = edit["path"] in loaded or edit["path"] in live.functions
+                if is_live and edit["path"] not in stale.values():
+                    swap.swap(edit, live, suite.config)
+                    redefine(edit, live.suspended, suite.config)
+            if stale:
+                self._imports.import_again(stale, suite, catalogue)
+            outdated = {*stale.values(), *(edit["path"] for edit in edits if edit["changes_tests"])}
+            named = {test.partition("::")[0] for test in job.request.tests or ()}
+            if "." in named:
+                named = {path for path in outdated if catalogue.has(path)}
+            if files := sorted(
+                path for path in named if path in outdated or not catalogue.has(path)
+            ):
+                tests = catalogue.replace_files(files, suite.collect(files))
+                channel.send("collected", tests=tests, files=files)
+        except swap.CannotSwap as reason:
+            channel.send("unswappable", reason=str(reason))
+            os._exit(0)
+        if job.recorder:
+            job.recorder.take()  # What the new definitions have run is not the first test's.

@@ -1,0 +1,80 @@
+"""Which runner a person would use for a project's tests: pytest, Django's or unittest."""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from greenloop.config import Settings
+from greenloop.core.findings import TESTS
+from greenloop.runner.ids import covers, is_conftest, is_test_module
+from greenloop.runner.interpreter import Interpreter
+from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.tool_config import config_above, config_in
+
+# The other runners would pass over such tests without a word.
+_FOR_PYTEST = re.compile(rb"(?m)^((async )?def test|class Test\w*(\(\))?:|(import|from) pytest\b)")
+
+
+class Framework(NamedTuple):
+    name: Literal["pytest", "django", "unittest"]
+    folder: str  # Where it starts.
+    arguments: Sequence[str]
+
+    def __str__(self) -> str:
+        return "manage.py test" if self.name == "django" else self.name
+
+
+def decides_the_framework(path: str) -> bool:
+    return is_test_module(path) or path.endswith(
+        (".ini", ".toml", ".cfg", "conftest.py", "manage.py")
+    )
+
+
+def find_framework(
+    snapshot: Snapshot, folder: str, python: Interpreter, settings: Settings
+) -> Framework:
+    pytest, wanted = Framework("pytest", folder, settings.pytest_args), settings.test_runner
+    has_pytest = python.has("pytest")
+    if wanted == "pytest" or (wanted == "auto" and config_in(snapshot, folder, TESTS)):
+        return pytest
+    if wanted == "auto" and has_pytest and not python.has("django"):
+        return pytest
+    paths = [p for p in snapshot.entries if p.endswith(".py") and covers(folder or ".", p)]
+    tests, django = (
+        list(filter(is_test_module, paths)),
+        _folder_of_manage_py(snapshot, folder, paths),
+    )
+    if wanted == "auto":
+        is_set_up = bool(settings.pytest_args or config_above(snapshot.root, TESTS))
+        names_settings = "DJANGO_SETTINGS_MODULE" in {**os.environ, **settings.env}
+        is_set_up |= python.has("pytest_django") and (names_settings or bool(settings.env_file))
+        if (has_pytest and (django is None or is_set_up)) or any(map(is_conftest, paths)):
+            return pytest
+        if any(_FOR_PYTEST.search(snapshot.read(path) or b"") for path in tests):
+            return pytest
+        if django is None and not tests:
+            return pytest
+    if wanted == "django" or (wanted == "auto" and django is not None):
+        return Framework("django", django or folder, settings.pytest_args)
+    return Framework("unittest", folder, settings.pytest_args or _discovery(paths, tests, folder))
+
+
+def _folder_of_manage_py(snapshot: Snapshot, folder: str, paths: Sequence[str]) -> str | None:
+    """It may lie further in, as in `src`, if all the tests do too."""
+    scripts = (path for path in paths if posixpath.basename(path) == "manage.py")
+    for script in sorted(scripts, key=len):
+        home = posixpath.dirname(script)
+        if home == folder or all(covers(home, path) for path in paths if is_test_module(path)):
+            return home if b"django" in (snapshot.read(script) or b"") else None
+    return None
+
+
+def _discovery(paths: Sequence[str], tests: Sequence[str], folder: str) -> list[str]:
+    """unittest looks only into packages, so it must start in the last folder that is none."""
+    start = posixpath.commonpath([posixpath.dirname(path) for path in tests] or [folder])
+    while start != folder and posixpath.join(start, "__init__.py") in paths:
+        start = posixpath.dirname(start)
+    pattern = "*test*.py" if any(path.endswith("_test.py") for path in tests) else "test*.py"
+    return ["discover", "-s", posixpath.relpath(start or ".", folder or "."), "-p", pattern]
