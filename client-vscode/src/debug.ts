@@ -16,7 +16,7 @@ export async function debugTests(execute: Execute, uri: string, targets: string[
   const how = (await execute("greenloop.debug", { uri, targets })) as { python?: string } | null;
   if (how?.python) {
     const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri));
-    const launch = { type: "debugpy", request: "launch", name: "greenloop", module: "pytest" };
+    const launch = { type: "debugpy", request: "launch", name: "greenloop" };
     await vscode.debug.startDebugging(folder, { ...launch, ...how, console: "internalConsole" });
   }
 }

@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import shutil
 import subprocess
 import sysconfig
 import textwrap
@@ -160,3 +161,19 @@ class Sample:
         paths = [PACKAGES, *(self.root / each for each in editable)]
         (packages / "installed.pth").write_text("".join(f"{path}\n" for path in paths))
         return packages
+
+    def without_pytest(self, *packages):
+        """A `.venv` that has only these of our packages. Returns its Python."""
+        place = self.environment()
+        (place / "installed.pth").unlink()
+        for name in packages:
+            (place / name).symlink_to(PACKAGES / name)
+        return self.root / ".venv" / "bin" / "python"
+
+    def helpdesk(self):
+        """The Django application among the examples."""
+        example = Path(__file__).parents[2] / "examples" / "helpdesk"
+        ignore = shutil.ignore_patterns("__pycache__", ".venv", "*.sqlite3")
+        shutil.copytree(example, self.root, ignore=ignore, dirs_exist_ok=True)
+        self.without_pytest("django", "asgiref", "sqlparse")
+        return self

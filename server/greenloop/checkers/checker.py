@@ -33,6 +33,8 @@ class Report:
     passed: frozenset[str] = frozenset()  # tests, by id
     complete: bool = True  # if not, what it leaves unsaid may be wrong all the same
     needs: tuple[Need, ...] = ()  # With these, it was denied something, and is no verdict.
+    notes: tuple[str, ...] = ()
+    has_migrated: bool = False  # It has applied every migration to a throwaway database.
 
     @functools.cached_property
     def failed(self) -> dict[str, Finding]:
@@ -141,6 +143,7 @@ class Checker(ABC):
     runs_tests = False
     on_save = True
     advisory = False  # Its findings count only against a patch that adds them.
+    is_for_proofs_only = gets_no_grants = False
 
     def __init__(self, name: str, folder: str, python: Interpreter, files: Sequence[str]) -> None:
         self.name, self.folder, self.python = name, folder, python

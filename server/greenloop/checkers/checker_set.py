@@ -34,6 +34,7 @@ class CheckerSet:
         found = await asyncio.to_thread(
             discover, self._setup, snapshot, sources, self._warm, self._for_patches
         )
+        found = [each for each in found if self._for_patches or not each.is_for_proofs_only]
         await self.stop()
         self._reports.clear()
         self._discovered_from = basis
@@ -67,7 +68,7 @@ class CheckerSet:
                 self._setup, snapshot, for_patches=self._for_patches, for_checkers=True
             )
         await self._environment.sync(snapshot, clean=self._for_patches or checker.runs_tests)
-        self._environment.runs_inventions = self.runs_inventions
+        self._environment.runs_inventions = self.runs_inventions or checker.gets_no_grants
         launch = self._environment.launch.within(checker.folder, checker.python)
         workdir = Workdir(checker.name, launch, snapshot, self._setup.tree)
         if launch.cwd.is_dir():

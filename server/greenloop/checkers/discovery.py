@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 
 from greenloop.checkers.checker import Checker
 from greenloop.checkers.command import CommandChecker, GoTest, Vitest, uses_vitest
+from greenloop.checkers.frameworks import framework_checkers
 from greenloop.checkers.invocations import COMMAND_FILES
 from greenloop.checkers.language_server import LanguageServer
 from greenloop.checkers.type_checkers import SETTINGS_FILES, Mypy, Pyright, Ty, TypeChecker
@@ -45,6 +46,8 @@ def discover(
             if checker.name not in left_out:
                 checker.follow(snapshot, for_patches)
                 found.append(checker)
+        of_frameworks = framework_checkers(snapshot, folder, python.of(folder), settings)
+        found += (checker for checker in of_frameworks if checker.name not in left_out)
     names = [name for name in settings.checks if name not in settings.skip_checks]
     own = [_own(name, settings, snapshot, python) for name in names]
     return [*found, *own]

@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 STOP_AFTER = 30 * 60.0  # Seconds of quiet before the warm processes are freed.
 LONG_SECONDS = 30  # A whole run that takes longer would never end if each save stopped it.
 _SHORTEST_PAUSE = 0.05
-_REST_SECONDS = 3  # After the provisional verdict, the other likely tests get so long.
+# After the provisional verdict, the other likely tests get so long, or a tenth of the suite's time.
+_REST_SECONDS = 3
 
 
 class Workspace(Protocol):
@@ -293,7 +294,9 @@ class Driver:
         tester = subject.tester
         if tester.progress.left and not self._told and self.check.phase is Phase.PROVISIONAL:
             async with self._turn:
-                await tester.run_the_rest(_REST_SECONDS)
+                await tester.run_the_rest(
+                    max(_REST_SECONDS, tester.results.footprints.seconds / 10)
+                )
             self._tell(await self._conclude(subject))
             await self._get_ready()
 

@@ -26,6 +26,10 @@ class TestIsSlow(NamedTuple):
     test: str
 
 
+class WholeRunAdvanced(NamedTuple):
+    how_far: str  # In words. It is empty once the run is over.
+
+
 class Suite(NamedTuple):
     tests: Sequence[str] = ()  # In the order of collection.
     results: Mapping[str, TestResult] = {}  # The latest of each.
@@ -43,5 +47,7 @@ class Warmed(NamedTuple):
     """The next save will find warm processes."""
 
 
-CheckEvent = CheckStarted | TestFailed | TestEnded | TestIsSlow | CheckFinished | Warmed
+CheckEvent = (
+    CheckStarted | TestFailed | TestEnded | TestIsSlow | WholeRunAdvanced | CheckFinished | Warmed
+)
 Emit = Callable[[CheckEvent], None]

@@ -76,9 +76,7 @@ def of_tests(
 def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
     if result.findings:
         outcome, summary = "failed", f"{tally(result.findings)} ({result.scope})."
-        if any(map(_lacks_djangos_settings, result.findings)):
-            summary += f" {_SET_UP_DJANGO}"
-        summary = f"{summary} {result.question}".rstrip()
+        summary = f"{summary}{advice_on(result.findings)} {result.question}".rstrip()
     elif is_shown_to_work:
         outcome, summary = "passed", f"No findings ({result.scope})."
     else:
@@ -86,9 +84,10 @@ def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
     return result.model_copy(update={"outcome": outcome, "summary": summary})
 
 
-def _lacks_djangos_settings(finding: Finding) -> bool:
-    """A project that is tested with `manage.py test` fails so, in every file, under pytest."""
-    return finding.code == "ImproperlyConfigured" and "DJANGO_SETTINGS_MODULE" in finding.message
+def advice_on(findings: Sequence[Finding]) -> str:
+    """Under a pytest that knows nothing of Django, every file of its tests fails alike."""
+    causes = (each.message for each in findings if each.code == "ImproperlyConfigured")
+    return f" {_SET_UP_DJANGO}" if any("DJANGO_SETTINGS_MODULE" in each for each in causes) else ""
 
 
 def failing_tests(result: CheckResult) -> set[str]:

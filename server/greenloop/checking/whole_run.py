@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from greenloop.checking.events import Emit, TestEnded, TestFailed, TestIsSlow
+from greenloop.checking.events import Emit, TestEnded, TestFailed, TestIsSlow, WholeRunAdvanced
 from greenloop.checking.results import Results
 from greenloop.core.findings import Finding
+from greenloop.runner.pace import Pace
 from greenloop.runner.requests import FOOTPRINTS, SomeTests, WholeSuite
 from greenloop.runner.results import TestResult, TestRun
 from greenloop.runner.runner import Runner
@@ -28,12 +29,18 @@ async def run_whole(
     def is_current() -> bool:
         return results.entries.digest == snapshot.digest
 
+    def tell_how_far(words: str) -> None:
+        emit(WholeRunAdvanced(words if is_current() else f"earlier files, {words}"))
+
+    pace = Pace(tell_how_far, every=1, usual_seconds=lambda test: footprints[test].seconds)
+
     def on_failure(finding: Finding) -> None:
         failures[finding.id] = finding
         if is_current() and finding.id not in results.run.failures and finding.kind != "session":
             emit(TestFailed(finding, snapshot))
 
     def on_result(result: TestResult) -> None:
+        pace.on_result(result)
         if is_recorded:
             footprints.record(result)
         if is_current():
@@ -44,6 +51,7 @@ async def run_whole(
             results.add_due({result.test: EDITED})
 
     def on_collected(run: TestRun) -> None:
+        pace.on_collected(run)
         are_all = is_recorded and len(runner.environment.subprojects) == 1
         footprints.record_imports(run.imports, are_all)
         footprints.record_collection(run.collected, files=())
@@ -51,7 +59,10 @@ async def run_whole(
     on_long = (lambda test: emit(TestIsSlow(test))) if is_awaited else None
     supervision = Supervision(on_failure, on_result, on_collected, on_long=on_long)
     observed = replace(request, recorder=FOOTPRINTS if is_recorded else None)
-    run = await runner.run(snapshot, observed, supervision=supervision)
+    try:
+        run = await runner.run(snapshot, observed, supervision=supervision)
+    finally:
+        emit(WholeRunAdvanced(""))
     footprints.record_imports(run.imports, are_all=False)  # pytest-xdist tells of them late.
     if is_recorded and await _may_fail_only_if_observed(runner, snapshot, request, run):
         return await runner.run(snapshot, request)

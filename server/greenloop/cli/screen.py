@@ -97,6 +97,8 @@ class Screen:
                 self.status("Checking")
             case session_events.TestFailed(finding):
                 self.status(f"Checking; {finding.id} fails")
+            case session_events.WholeRunAdvanced(how_far) if how_far:
+                self.status(f"Running the whole suite: {how_far}")
             case session_events.CheckFinished(check_id, result):
                 self.check_result(result, check_summary(result, check_id, ADVICE))
             case session_events.Warmed():

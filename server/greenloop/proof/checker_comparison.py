@@ -39,6 +39,7 @@ class CheckerComparison:
     fixed: tuple[str, ...] = ()  # Tests that went from red to green.
     flaky: tuple[str, ...] = ()
     passed: int = 0
+    migrations_applied: int = 0  # By so many checkers, to a throwaway database.
     scopes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     denied: tuple[tuple[str, tuple[Need, ...]], ...] = ()  # By the checker's name.
@@ -61,8 +62,11 @@ async def compare_checkers(checks: Checks, sides: Sides) -> CheckerComparison:
             total += CheckerComparison(remaining={f.id: f for f in known.findings})
             continue
         checks.say(f"Running {checker}, with and without the change")
-        before = await checkers.report(checker, sides.base)
+        before = Report() if checker.advisory else await checkers.report(checker, sides.base)
         after = await checkers.report(checker, sides.patched)
+        if after.findings:  # With none, it does not matter what an advisory checker had before.
+            before = await checkers.report(checker, sides.base)
+        total += CheckerComparison(notes=after.notes, migrations_applied=after.has_migrated)
         if needs := after.needs or before.needs:
             total += CheckerComparison(denied=((f"The check {checker}", needs),))
             continue
@@ -71,8 +75,8 @@ async def compare_checkers(checks: Checks, sides: Sides) -> CheckerComparison:
         total += await _compare_tests(checks, checker, before, after, sides)
         # A new diagnostic says better why tests are gone.
         lost = () if diagnostics.new else _lost_tests(checker, before, after)
-        scope = checker.scope(after)
-        total += CheckerComparison(lost=lost, passed=len(after.passed), scopes=(scope,))
+        scopes = () if after.notes else (checker.scope(after),)
+        total += CheckerComparison(lost=lost, passed=len(after.passed), scopes=scopes)
     return total
 
 

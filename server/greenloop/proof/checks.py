@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -14,8 +13,9 @@ from greenloop.core.findings import TESTS, Finding
 from greenloop.core.protocols import Check
 from greenloop.runner.ids import Tests
 from greenloop.runner.launch import Launch, Setup
+from greenloop.runner.pace import Pace
 from greenloop.runner.requests import Recorder, SomeTests, WholeSuite
-from greenloop.runner.results import Strategy, TestResult, TestRun
+from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore
 from greenloop.runner.supervisor import Supervision
@@ -77,16 +77,9 @@ class Checks:
         if not self.runner.environment.subprojects:
             return TestRun()
         self.say(doing)
-        done, said_at = 0, time.monotonic()
-
-        def report(_: TestResult) -> None:
-            nonlocal done, said_at
-            done += 1
-            if time.monotonic() - said_at > _PROGRESS_SECONDS:
-                said_at = time.monotonic()
-                self.say(f"{doing} ({done:,} so far)")
-
-        request, supervision = WholeSuite(recorder=probes), Supervision(on_result=report)
+        pace = Pace(lambda words: self.say(f"{doing} ({words})"), _PROGRESS_SECONDS)
+        supervision = Supervision(on_result=pace.on_result, on_collected=pace.on_collected)
+        request = WholeSuite(recorder=probes)
         run = await self._runner_for(snapshot).run(snapshot, request, Strategy.FRESH, supervision)
         if snapshot is self.base:
             files = await asyncio.to_thread(self.setup.tree.digest_without_ignored, snapshot)

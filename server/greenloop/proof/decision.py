@@ -71,7 +71,7 @@ class Row(NamedTuple):
 
 
 _VACUOUS = "{} So passing tests are no evidence for it."
-_CRASHES = "Nothing got worse, but pytest does not get through its run: {}"
+_CRASHES = "Nothing got worse, but the tests do not get through their run: {}"
 _LEAKS = "The tests took {} from your tree, not from the sandbox."
 _NEVER_BEGAN = (
     "{} fails, and cannot be collected or set up without the change, so it could hide a break. "
@@ -184,6 +184,8 @@ def _omissions(evidence: Evidence, most: int) -> list[str]:
     sentences = []
     if evidence.not_covered:
         sentences.append(f"No check covers {some(evidence.not_covered, most)}.")
+    if evidence.applied:
+        sentences.append(f"A throwaway database took {some(evidence.applied, most)}.")
     if evidence.public_names_gone:
         sentences.append(f"Public names that are gone: {some(evidence.public_names_gone, most)}.")
     return sentences

@@ -43,6 +43,7 @@ class Evidence:
     still_used: Sequence[str] = ()  # Names that are gone.
     public_names_gone: Sequence[str] = ()
     not_covered: Sequence[str] = ()  # Files that no test and no checker has looked at.
+    applied: Sequence[str] = ()  # Migrations that only a throwaway database has judged.
     reaching: Sequence[str] = ()  # Some tests that ran a change, and then some that came near one.
     special_cases: Sequence[Objection] = ()  # New branches that fit a fixed test too well.
 
@@ -61,7 +62,9 @@ async def gather_evidence(
 ) -> Evidence:
     python, others = _python_and_others(patch, roles)
     statements = await asyncio.to_thread(_changed_statements, python)
-    removals = await asyncio.to_thread(_removals, checks, roles, sides.patched, python)
+    exempt = files.not_for_tests(patch.changes, checks.settings.untested_paths)
+    tested = [change for change in python if change.path not in exempt]
+    removals = await asyncio.to_thread(_removals, checks, roles, sides.patched, tested)
     coverage = ChangeCoverage(statements, _readable(others))
 
     turned = await confirm_red_to_green(checks, sides, comparison, coverage, extended)
@@ -82,7 +85,7 @@ async def gather_evidence(
     with contextlib.suppress(RecursionError):  # The guard has reported that already.
         special = await asyncio.to_thread(special_cases, patch, sides.patched, roles, turned.fixed)
 
-    not_run = [each for each in coverage.not_run if not files.is_tooling(each.code.path)]
+    not_run = [each for each in coverage.not_run if each.code.path not in exempt]
     codes = dict.fromkeys(each.outermost for each in not_run)
     untested = [Untested(code.path, str(code)) for code in codes if not coverage.was_entered(code)]
     untested += [Untested(code.path, f"the removed {code}") for code in unvouched]
@@ -91,10 +94,13 @@ async def gather_evidence(
     checked = {c.path for c in unread if any(k.reads(c.path) for k in checks.checkers.installed)}
     checked = {path for path in checked if not path.endswith(".py")}  # These do not parse.
     programs = [c.path for c in unread if files.is_a_program(c.path, _content(c))]
-    programs = [path for path in programs if not files.is_tooling(path)]
+    programs = [path for path in programs if path not in exempt]
     untested += [Untested(path, path) for path in programs if path not in checked]
-    tooling = {each.code.path for each in coverage.not_run if files.is_tooling(each.code.path)}
-    not_covered = ({change.path for change in unread} - checked - set(programs)) | tooling
+    exempted = exempt & {each.code.path for each in coverage.not_run}
+    applied = files.migrations_in(python) if comparison.runs.checkers.migrations_applied else set()
+    not_covered = ({change.path for change in unread} - checked - set(programs)) | (
+        exempted - applied
+    )
 
     changes = len({each.outermost for each in statements}) + len(removals.called_unnamed)
     ran = [*map(str, coverage.ran), *(f"{path}:1" for path in sorted(coverage.read))]
@@ -110,6 +116,7 @@ async def gather_evidence(
         still_used=removals.still_used,
         public_names_gone=removals.public,
         not_covered=sorted({*not_covered, *(checks.checkout.shared if checks.checkout else ())}),
+        applied=sorted(applied & exempted),
         reaching=reaching,
         special_cases=special,
     )
@@ -147,7 +154,7 @@ def _removals(
     paths = [path for path in patched.files() if not checks.setup.tree.is_ignored(path)]
     finder = RemovalFinder(patched, roles, paths)
     for change in changes:
-        if change.before is not None and not files.is_tooling(change.path):
+        if change.before is not None:
             with contextlib.suppress(RecursionError):  # The guard has reported that already.
                 finder.add(change)
     return finder.found

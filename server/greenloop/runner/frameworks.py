@@ -41,10 +41,10 @@ def find_framework(
         return pytest
     if wanted == "auto" and has_pytest and not python.has("django"):
         return pytest
-    paths = [p for p in snapshot.entries if p.endswith(".py") and covers(folder or ".", p)]
+    paths = _python_files(snapshot, folder)
     tests, django = (
         list(filter(is_test_module, paths)),
-        _folder_of_manage_py(snapshot, folder, paths),
+        folder_of_manage_py(snapshot, folder),
     )
     if wanted == "auto":
         is_set_up = bool(settings.pytest_args or config_above(snapshot.root, TESTS))
@@ -61,8 +61,15 @@ def find_framework(
     return Framework("unittest", folder, settings.pytest_args or _discovery(paths, tests, folder))
 
 
-def _folder_of_manage_py(snapshot: Snapshot, folder: str, paths: Sequence[str]) -> str | None:
+def _python_files(snapshot: Snapshot, folder: str) -> list[str]:
+    return [
+        path for path in snapshot.entries if path.endswith(".py") and covers(folder or ".", path)
+    ]
+
+
+def folder_of_manage_py(snapshot: Snapshot, folder: str) -> str | None:
     """It may lie further in, as in `src`, if all the tests do too."""
+    paths = _python_files(snapshot, folder)
     scripts = (path for path in paths if posixpath.basename(path) == "manage.py")
     for script in sorted(scripts, key=len):
         home = posixpath.dirname(script)

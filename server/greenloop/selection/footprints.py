@@ -69,6 +69,16 @@ class Footprints:
     def users_of(self, name: str) -> Set[str]:
         return self._users.get(name, frozenset())
 
+    def users_of_any_named(self, words: Set[str]) -> set[str]:
+        """The tests of the functions and classes that have one of these names, in any source."""
+        names = (name.partition("::") for name in self._users)
+        found = (
+            self._users[f"{path}::{qualified}"]
+            for path, _, qualified in names
+            if qualified.partition(".")[0] in words and path not in self._by_file
+        )
+        return set().union(*found)
+
     def users_of_file(self, path: str) -> set[str]:
         return set().union(*map(self.users_of, self._names_in.get(path, ())))
 

@@ -1,6 +1,7 @@
 """The tests that an edit may break, each with points for how likely that is."""
 
 import posixpath
+import re
 from collections.abc import Collection, Iterable
 
 from greenloop.core.errors import GreenloopError
@@ -123,6 +124,8 @@ class _Guess:
             if each.classes and not has_a_place:  # Then it is a change to its class as a whole.
                 self._add_readers(path, each._replace(names=each.classes[-1:]))
             is_placed &= has_a_place
+        for was, now in change.redefined if not is_placed else ():
+            self._add_what_it_names(was, now)
         if holds_tests:  # Its tests may have come, gone, or got other parameters.
             for each in (*change.added, *change.removed, *(now for _, now in change.redefined)):
                 if each.kind in ("function", "class"):
@@ -170,6 +173,12 @@ class _Guess:
                     names += (each for each in user.names if each not in names)
         # An import that nothing uses is common, and can go without a test.
         return has_found or changed.kind == "import"
+
+    def _add_what_it_names(self, was: Definition, now: Definition) -> None:
+        """Only a library reads a table of routes. The lines that differ name their views."""
+        lines = set(was.header.splitlines()) ^ set(now.header.splitlines())
+        if now.kind == "assignment" and (words := set(re.findall(r"\w+", " ".join(lines)))):
+            self._add(self._footprints.users_of_any_named(words), RUNS_IT)
 
     def _add_nearest(self, path: str) -> None:
         """For a change that cannot be placed: the tests of its file, of its users, or any."""

@@ -3,11 +3,12 @@
 import itertools
 import os
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from greenloop.core.errors import GreenloopError
 from greenloop.runner.ids import file_of
-from greenloop.runner.launch import read_env_setting
+from greenloop.runner.launch import framework_in, read_env_setting
 from greenloop.runner.subprojects import owner
 from greenloop.session.project import Project
 
@@ -27,7 +28,8 @@ _TAKE_A_PATH = (
 class Debugging(NamedTuple):
     python: str
     cwd: str
-    args: list[str]  # For the module pytest.
+    module: str
+    args: list[str]
     env: dict[str, str]
 
 
@@ -36,16 +38,27 @@ async def how_to_debug(project: Project, tests: Sequence[str]) -> Debugging:
     for test in tests:
         if not (root / file_of(test)).exists():
             raise GreenloopError(f"{test} is not in the workspace. Name a file or a test.")
-    setup = await project.setup(settings, await project.snapshot())
+    setup = await project.setup(settings, snapshot := await project.snapshot())
     folder = owner([each for each, _ in setup.interpreter.subprojects], next(iter(tests), ""))
-    cwd = root / (folder or settings.pytest_cwd)
-    options = list(settings.pytest_args)
+    framework = framework_in(folder, setup, snapshot)
+    cwd, options = root / framework.folder, list(framework.arguments)
     if tests:  # A path among the arguments would add its own tests to these.
         options = [
             each
             for before, each in itertools.pairwise(["", *options])
             if before in _TAKE_A_PATH or not os.path.exists(cwd / file_of(each))
         ]
-    args = [*options, *(f"{root}{os.sep}{test}" for test in tests)]
+    module, args = "pytest", [*options, *(f"{root}{os.sep}{test}" for test in tests)]
     env = {**read_env_setting(setup), **settings.env}
-    return Debugging(str(setup.interpreter.of(folder).path), str(cwd), args, env)
+    if framework.name != "pytest":  # These take no paths, but can choose by the end of a name.
+        module, args = "unittest", list(framework.arguments)
+        if framework.name == "django":
+            module, args = "manage", ["test", *args]
+        args += (word for test in tests for word in ("-k", _pattern_for(test)))
+    return Debugging(str(setup.interpreter.of(folder).path), str(cwd), module, args, env)
+
+
+def _pattern_for(test: str) -> str:
+    path, *inner = test.split("::")
+    name = ".".join([PurePosixPath(path).stem, *inner])
+    return f"*{name}" if len(inner) > 1 else f"*{name}.*"

@@ -11,14 +11,20 @@ from greenloop.agents.claude.clients import can_call_a_model
 from greenloop.agents.command import PRESETS
 from greenloop.checkers import ruff
 from greenloop.checkers.discovery import discover
+from greenloop.checking.verdict import advice_on
 from greenloop.config import Settings, trace_settings
+from greenloop.core.access import HOW_TO_GRANT, grants_for, needs_in, question_about
 from greenloop.core.errors import GreenloopError
-from greenloop.core.words import some
+from greenloop.core.words import count, headline, some
 from greenloop.proof.behaviour.worlds import obstacle
 from greenloop.runner.confinement import confinement
-from greenloop.runner.dependencies import lacking_dependencies
+from greenloop.runner.dependencies import lacking_dependencies, require_dependencies
 from greenloop.runner.interpreter import Interpreter
-from greenloop.runner.launch import tested_folders
+from greenloop.runner.launch import Setup, framework_in, tested_folders
+from greenloop.runner.requests import SomeTests
+from greenloop.runner.results import NO_TESTS, TestRun
+from greenloop.runner.runner import Runner
+from greenloop.runner.supervisor import Supervision
 from greenloop.session.project import Project
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
@@ -63,7 +69,10 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         own, where = python.of(folder), f"{folder}: " if folder else ""
         version = ".".join(map(str, own.version))
         yield Row("ok", "interpreter", f"{where}{own.path}, Python {version}, from {own.why}")
-        yield await _pytest(own, where, project)
+        if (framework := framework_in(folder, setup, snapshot)).name == "pytest":
+            yield await _pytest(own, where, project)
+        else:
+            yield Row("ok", "test runner", f"{where}{framework}")
         if lacking := lacking_dependencies(own, snapshot, folder):
             install = own.installer(" ".join(map(shlex.quote, lacking)))
             advice = f"Run `{install}`, or name the project's own Python in the python setting."
@@ -71,6 +80,8 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
                 "problem", "dependencies", f"{where}{own.path} lacks {some(lacking)}. {advice}"
             )
 
+    if tested_folders(python, settings, snapshot):
+        yield await _try_the_tests(setup, snapshot)
     if ruff.NAME not in settings.skip_checks:
         yield await asyncio.to_thread(_ruff, python, snapshot)
     try:
@@ -85,6 +96,37 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
             yield Row("ok", checker.name, checker.detail)
     for name in settings.skip_checks:
         yield Row("note", name, "Off. Take it out of skip_checks to use it.")
+
+
+async def _try_the_tests(setup: Setup, snapshot: Snapshot) -> Row:
+    """It collects, and runs the first test that is not skipped, as a save would."""
+
+    def has_tried_one(run: TestRun) -> bool:
+        return any(each.status != "skipped" or each.is_denied for each in run.results.values())
+
+    try:
+        runner = await Runner.open(setup, snapshot, for_patches=False)
+        try:
+            supervision = Supervision(stop_when=has_tried_one)
+            run = await runner.run(snapshot, SomeTests(["."]), supervision=supervision)
+        finally:
+            await runner.close()
+        await require_dependencies(run, setup.interpreter, snapshot)
+    except GreenloopError as error:
+        return Row("problem", "tests", str(error))
+    collected = f"{count(len(run.collected), 'test')} collected"
+    if run.denied:
+        advice = (HOW_TO_GRANT[each] for each in grants_for(needs_in(run.denied)))
+        return Row("problem", "tests", " ".join((question_about(run.denied), *advice)))
+    if obstacles := [*run.errors.values(), *(run.failures[test] for test in run.not_set_up)]:
+        more = f" (and {len(obstacles) - 1} more)" if obstacles[1:] else ""
+        first = f"{obstacles[0].id}: {headline(obstacles[0].message, 300)}"
+        return Row("problem", "tests", f"{collected}, but {first}{more}{advice_on(obstacles)}")
+    if run.failures:
+        return Row("note", "tests", f"{collected}. The first fails: {run.findings[0]}")
+    if run.passed:
+        return Row("ok", "tests", f"{collected}, and {run.passed[0]} passes")
+    return Row("problem", "tests", f"{NO_TESTS}.")
 
 
 async def _pytest(python: Interpreter, where: str, project: Project) -> Row:

@@ -9,6 +9,7 @@ from greenloop.checking.events import TestEnded as TestEnded
 from greenloop.checking.events import TestFailed as TestFailed
 from greenloop.checking.events import TestIsSlow as TestIsSlow
 from greenloop.checking.events import Warmed as Warmed
+from greenloop.checking.events import WholeRunAdvanced as WholeRunAdvanced
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.behaviour import Difference
@@ -175,6 +176,7 @@ SessionEvent = (
     | TestFailed
     | TestEnded
     | TestIsSlow
+    | WholeRunAdvanced
     | CheckFinished
     | TypingChecked
     | Warmed

@@ -48,6 +48,7 @@ class State:
     tests: Sequence[str] = ()
     results: dict[str, TestResult] = field(default_factory=dict)  # So do these.
     slow_test: str = ""  # The check is waiting for it.
+    how_far: str = ""  # A long run of the whole suite has come.
     coverage: dict[str, events.Covered] = field(default_factory=dict)  # Of the open files.
     values: events.ValuesSeen | None = None
 
@@ -149,6 +150,8 @@ class State:
                 self.slow_test = "" if result.test == self.slow_test else self.slow_test
             case events.TestIsSlow(test):
                 self.slow_test = test
+            case events.WholeRunAdvanced(how_far):
+                self.how_far = how_far
             case events.CheckFinished():
                 self._check_finished(event)
             case events.Warmed():

@@ -36,6 +36,8 @@ def status_of(state: State) -> Status:
     if state.is_checking and state.slow_test:
         name = headline(state.slow_test.rpartition("::")[2], 40)
         return Status("checking", f"{name} is taking long", f"Waiting for {state.slow_test}")
+    if state.is_checking and state.how_far and not (state.verdict and state.verdict.is_confirming):
+        return Status("checking", f"checking {state.how_far}", "Running the whole suite")
     if state.is_checking:
         return Status(
             "checking", "checking", "Running the tests that the change is likeliest to break"
@@ -71,10 +73,14 @@ def _status_of_checks(state: State) -> Status:
     if verdict.outcome == "blocked":
         return Status("needs_access", "tests need access", verdict.summary, verdict.remedies)
     detail = f"{verdict.summary} {_CONFIRMED if verdict.settled else _PROVISIONAL}"
+    how_far = f" ({state.how_far})" if state.how_far and verdict.is_confirming else ""
+    detail += f" It is running{how_far}." if how_far else ""
     unsaved = ", unsaved" if verdict.unsaved else ""
     if tests := sum(finding.source == TESTS or finding.kind == "test" for finding in findings):
         return Status("failing", f"{tests:,} failed{unsaved}", detail, (), verdict.settled)
-    passed = f"{verdict.passed:,} passed" if verdict.settled else _provisionally_green(verdict)
+    passed = (
+        f"{verdict.passed:,} passed" if verdict.settled else _provisionally_green(verdict) + how_far
+    )
     if findings:  # Many a project has one for months, and its owner still asks about the tests.
         label = count(len(findings), "diagnostic") + unsaved
         label = f"{passed} · {label}" if verdict.passed else label

@@ -73,6 +73,20 @@ def tool_table(snapshot: Snapshot, path: str, tool: str, *keys: str) -> Mapping[
     return read_table(snapshot.read(path), path, *keys)
 
 
+def pytest_option(snapshot: Snapshot, folder: str, name: str) -> str:
+    path = config_in(snapshot, folder, "pytest") or ""
+    for keys in (
+        ["tool", "pytest", "ini_options"],
+        ["tool", "pytest"],
+        ["pytest"],
+        ["tool:pytest"],
+    ):
+        table = read_table(snapshot.read(path), path, *keys) if path else None
+        if table and (value := table.get(name) or table.get(name.lower())):
+            return str(value)
+    return ""
+
+
 @functools.lru_cache(maxsize=32)
 def _parse(data: bytes, is_toml: bool) -> dict[str, Any] | None:
     with contextlib.suppress(ValueError, RecursionError, configparser.Error):

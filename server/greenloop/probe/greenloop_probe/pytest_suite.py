@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from _pytest.runner import call_and_report
@@ -46,10 +46,13 @@ class PytestSuite:
         self._session._setupstate.teardown_exact(None)
 
     def modules_with_fixtures(self) -> Collection[str]:
+        """A conftest may have imported its fixtures from another module."""
         plugins = self.config.pluginmanager.get_plugins()
-        by_name = self._session._fixturemanager._arg2fixturedefs
-        modules = {getattr(d.func, "__module__", "") for each in by_name.values() for d in each}
-        return modules | {each.__name__ for each in plugins if isinstance(each, ModuleType)}
+        modules = [each for each in plugins if type(each) is ModuleType]
+        fixtures = (
+            each for module in modules for each in vars(module).values() if _is_a_fixture(each)
+        )
+        return {each.__name__ for each in modules} | {each.__module__ for each in fixtures}
 
     def forget(self, paths: Collection[str], names: Collection[str]) -> None:
         self._fixtures.forget(paths, names)
@@ -81,3 +84,10 @@ class PytestSuite:
     def surroundings_of(self, item: Any) -> tuple[ModuleType | None, dict[str, Any], object]:
         instance = getattr(item, "_testcase", None) or getattr(item, "instance", None)
         return getattr(item, "module", None), dict(getattr(item, "funcargs", None) or {}), instance
+
+
+def _is_a_fixture(value: object) -> bool:
+    """It wakes no lazy object. Before pytest 8.4, a fixture was a function with a mark."""
+    if type(value) is FunctionType:
+        return hasattr(value, "_pytestfixturefunction")
+    return type(value).__name__ == "FixtureFunctionDefinition"

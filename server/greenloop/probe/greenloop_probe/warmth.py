@@ -86,7 +86,7 @@ class Warmth:
             ):
                 tests = catalogue.replace_files(files, suite.collect(files))
                 channel.send("collected", tests=tests, files=files)
-        except swap.CannotSwap as reason:
+        except Exception as reason:  # A new process needs none of this.
             channel.send("unswappable", reason=str(reason))
             os._exit(0)
         if job.recorder:

@@ -2,8 +2,12 @@
 
 import posixpath
 import re
+from collections.abc import Iterable, Sequence
+
+from pathspec import GitIgnoreSpec
 
 from greenloop.core.edits import Change
+from greenloop.core.errors import GreenloopError
 from greenloop.workspace.templates import holds_no_python, is_template
 
 _PROGRAM = re.compile(
@@ -15,6 +19,8 @@ _TOOLING = re.compile(
     r"(docs?|\.github|\.gitlab|\.circleci|\.ci|ci|\.devcontainer)/.*"
     r"|(.*/)?(setup|noxfile|docs?/(source/)?conf)\.py"
 )
+_OF_MIGRATIONS = re.compile(r"(.*/)?(\w*migrations?|alembic\w*|versions)/.*\.py")
+_MIGRATES = re.compile(rb"(?m)^(class Migration\(|down_revision\b|from alembic import context)")
 
 
 def is_python(change: Change) -> bool:
@@ -35,6 +41,19 @@ def can_be_proven_by_reading(path: str, content: bytes) -> bool:
     return path.endswith((".sql", ".py")) or not is_a_program(path, content)
 
 
-def is_tooling(path: str) -> bool:
-    """It builds, documents or checks the project, and so is not for the tests to run."""
-    return _TOOLING.fullmatch(path) is not None
+def migrations_in(changes: Iterable[Change]) -> set[str]:
+    """Django's and Alembic's, with the script that runs the latter."""
+    placed = (each for each in changes if _OF_MIGRATIONS.fullmatch(each.path))
+    return {each.path for each in placed if _MIGRATES.search(each.after or each.before or b"")}
+
+
+def not_for_tests(changes: Sequence[Change], patterns: Sequence[str]) -> set[str]:
+    """What builds, documents, checks or migrates the project, and what the user has named."""
+    try:
+        named = GitIgnoreSpec.from_lines(patterns)
+    except (ValueError, re.error) as error:
+        raise GreenloopError(f"Correct untested_paths: {error}.") from None
+    paths = (change.path for change in changes)
+    return migrations_in(changes) | {
+        p for p in paths if _TOOLING.fullmatch(p) or named.match_file(p)
+    }
