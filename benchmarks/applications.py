@@ -20,8 +20,8 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-import postgres
 import sdists
+from support import postgres
 from support.agreement import verdict_in
 from support.editor import Editor, open_editor
 from support.generated import TERSE, failures_in
@@ -147,7 +147,11 @@ def main() -> None:
             print(name)
             os.environ["GREENLOOP_HOME"] = tempfile.mkdtemp(dir=scratch)
             variable = listed[name].get("database")
-            with postgres.running() if variable else contextlib.nullcontext() as server:
+            with (
+                postgres.running(sdists.program("postgresql=18", "pg_ctl").parent)
+                if variable
+                else contextlib.nullcontext() as server
+            ):
                 if server:
                     os.environ[variable] = server.url()
                 app = Application(name, listed[name], programs / "greenloop")

@@ -11,7 +11,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The LSP client is t
 
 import sdists
 from save import first_run, footprint, race
-from save.subjects import PYTHON, SUBJECTS
+from save.subjects import PYTHON, SUBJECTS, surroundings_of
 
 PARTS = ("saves", "first", "scale", "memory")
 _HELD_OUT = [name for name, subject in SUBJECTS.items() if subject.is_held_out]
@@ -27,6 +27,7 @@ def main() -> None:
     add("--pauses", nargs=2, type=float, default=[2, 10], help="seconds from a verdict to a save")
     add("--all-doors", action="store_true", help="also time MCP, `check --quick` and the hook")
     add("--no-fork", action="store_true")
+    add("--saves", type=int, default=500, help="for the memory")
     add("--seed", type=int, default=1)
     add("--rows", type=Path, default=sdists.CACHE / "on-save.json", help="gets every edit's times")
     options = parser.parse_args()
@@ -36,16 +37,20 @@ def main() -> None:
     if "saves" in options.parts:
         rows: list[dict] = []
         for subject in subjects:
-            timed = race.time_the_peers(subject, options)
-            rows += asyncio.run(race.time_ours(subject, timed, options))
+            with surroundings_of(subject):
+                timed = race.time_the_peers(subject, options)
+            with surroundings_of(subject):
+                rows += asyncio.run(race.time_ours(subject, timed, options))
             options.rows.write_text(json.dumps(rows, indent=1))
         print("\n".join(race.table(rows)))
     for subject in subjects if "first" in options.parts else ():
-        print(first_run.measure(subject, options.python))
+        with surroundings_of(subject):
+            print(first_run.measure(subject, options.python))
     for size in (1, 10) if "scale" in options.parts else ():
         print(asyncio.run(footprint.scale(files=10_000 * size, tests=2_000 * size)))
     if "memory" in options.parts:
-        print(asyncio.run(footprint.memory(subjects[0], 1000, options.seed)))
+        with surroundings_of(subjects[0]):
+            print(asyncio.run(footprint.memory(subjects[0], options.saves, options.seed)))
 
 
 if __name__ == "__main__":

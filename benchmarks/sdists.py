@@ -46,6 +46,15 @@ def unpack(package: str, version: str, root: Path) -> Path:
     return root
 
 
+def program(package: str, name: str) -> Path:
+    """One of conda-forge's. `package` has its version."""
+    prefix = CACHE / "programs" / package
+    if not (prefix / "bin" / name).exists():
+        create = ["micromamba", "create", "-qy", "--prefix", prefix, "--channel", "conda-forge"]
+        subprocess.run([*create, package], check=True)
+    return prefix / "bin" / name
+
+
 def environment(name: str, requirements: Sequence[str], python: str = sys.executable) -> Path:
     """The interpreter of a cached environment with these pip arguments installed."""
     folder = CACHE / "environments" / name

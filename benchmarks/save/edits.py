@@ -12,6 +12,27 @@ from save.subjects import Copy
 
 REAL = "a hunk of the last release"
 _HUNKS = 6
+_A_FUNCTION = "\n\ndef test_brand_new():\n    assert True\n"
+_A_TEST_CASE = """
+
+class BrandNew(__import__("unittest").TestCase):
+    def test_it(self):
+        pass
+"""
+# Each is a kind, where it goes, and what takes that place.
+_OF_AN_APPLICATION = (
+    (
+        "a route",
+        r"(?m)^urlpatterns = \[",
+        r'import django.urls\n\g<0>django.urls.path("brand-new/", lambda request: None),',
+    ),
+    (
+        "a route",
+        r"(?m)^@(\w+)\.(get|route)\(",
+        r'@\1.\2("/brand-new")\ndef brand_new():\n    return {}\n\n\n\g<0>',
+    ),
+    ("a form", r"(?m)^class \w+\(.*Form\):\n", r'\g<0>    brand_new = "new"\n'),
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +62,7 @@ def made_up(copy: Copy, rng: random.Random) -> Iterator[Edit]:
         (path, node)
         for path, text in sources.items()
         for node in ast.walk(ast.parse(text))
-        if isinstance(node, ast.FunctionDef)
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
         and node.col_offset <= 4
         and node.body[0].lineno > node.lineno
     ]
@@ -82,12 +103,27 @@ def made_up(copy: Copy, rng: random.Random) -> Iterator[Edit]:
     last = node.body[-1]
     yield with_line("a body", path, last.lineno - 1, f"{' ' * last.col_offset}_ = None")
 
+    for kind, pattern in (("a view", r"views|api"), ("a model's method", r"models")):
+        among = [
+            (p, n) for p, n in (methods if "model" in kind else functions) if re.search(pattern, p)
+        ]
+        for path, node in rng.sample(among, min(len(among), 2)):
+            yield with_line(
+                kind, path, node.body[-1].lineno - 1, f"{' ' * node.body[-1].col_offset}_ = None"
+            )
+    for kind, pattern, replacement in _OF_AN_APPLICATION:
+        if paths := [path for path, text in sources.items() if re.search(pattern, text)]:
+            path = rng.choice(paths)
+            yield Edit(kind, path, re.sub(pattern, replacement, sources[path], count=1))
+
     tests = rng.choice(copy.test_files)
-    added = "\n\ndef test_brand_new():\n    assert True\n"
+    added = _A_FUNCTION if copy.subject.has_pytest else _A_TEST_CASE
     yield Edit("a test", tests.relative_to(copy.root).as_posix(), tests.read_text("utf-8") + added)
-    settings = (copy.root / "pyproject.toml").read_text("utf-8")
-    described = re.sub(r"(?m)^description = .", r"\g<0>A ", settings, count=1)
-    yield Edit("the description", "pyproject.toml", described)
+    if (pyproject := copy.root / "pyproject.toml").exists():
+        described = re.sub(
+            r"(?m)^description = .", r"\g<0>A ", pyproject.read_text("utf-8"), count=1
+        )
+        yield Edit("the description", "pyproject.toml", described)
     if pages := sorted((copy.root / copy.subject.package).rglob("*.html")):
         page = rng.choice(pages)
         yield Edit(

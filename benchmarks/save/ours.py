@@ -44,6 +44,7 @@ async def serving(
 def command(copy: Copy, *arguments: str, stdin: str = "") -> tuple[float, str]:
     """The seconds, and what it has printed."""
     given = {"pytest_args": copy.subject.arguments, "python": str(copy.python)}
+    given["allow_database"] = copy.subject.has_a_database  # That is its one question.
     settings = "\n".join(f"{name} = {json.dumps(value)}" for name, value in given.items())
     copy.home.mkdir(exist_ok=True)
     (copy.home / "config.toml").write_text(settings)

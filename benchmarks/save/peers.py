@@ -28,7 +28,7 @@ def pytest(copy: Copy, *arguments: str, cap: float = CAP) -> tuple[float, bool |
     command = [copy.python, "-u", "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
     began, printed = time.perf_counter(), b""
     with subprocess.Popen(
-        [*command, *copy.subject.arguments],
+        [*command, *_arguments(copy, is_for_a_file=any(isinstance(a, Path) for a in arguments))],
         cwd=copy.root,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -49,6 +49,12 @@ def pytest(copy: Copy, *arguments: str, cap: float = CAP) -> tuple[float, bool |
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
+
+
+def _arguments(copy: Copy, is_for_a_file: bool) -> list[str]:
+    """A folder among them would add its tests to those that are asked for."""
+    arguments = [*copy.subject.arguments, *copy.subject.for_peers]
+    return [each for each in arguments if not (is_for_a_file and (copy.root / each).is_dir())]
 
 
 def _recorded(copy: Copy) -> Path:
@@ -103,7 +109,9 @@ def time_all(copy: Copy, edit: Slip | Edit, to_first_failure: bool) -> dict[str,
 def _file_that_a_person_would_run(copy: Copy, path: str) -> Path | None:
     name = Path(path).name
     names = (name, f"{Path(name).stem}_test.py") if "test" in name else (f"test_{name}",)
-    return next((file for each in names for file in sorted(copy.root.rglob(each))), None)
+    if name.startswith("test_") and (copy.root / path) in copy.test_files:
+        return copy.root / path
+    return next((file for file in copy.test_files if file.name in names), None)
 
 
 @contextlib.contextmanager
@@ -111,7 +119,9 @@ def _daemon(copy: Copy) -> Iterator[None]:
     """Each edit meets a new, warm daemon, since one edit can spoil it for the next."""
     shutil.rmtree(copy.root / ".prongs")
     shutil.copytree(copy.root.with_name("prongs"), copy.root / ".prongs")
-    env = {**os.environ, "PYTEST_ADDOPTS": shlex.join(copy.subject.arguments)}
+    env = {**os.environ, "PYTEST_ADDOPTS": shlex.join(_arguments(copy, is_for_a_file=True))}
+    env["PRONGS_WARM_ARGS"] = shlex.join(_arguments(copy, is_for_a_file=False))
+    env["PRONGS_WARM_DB_TEST"] = copy.subject.warm_test
     given = {"cwd": copy.root, "env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen([_prongs(copy), "daemon"], start_new_session=True, **given) as daemon:
         try:

@@ -1,19 +1,29 @@
 """The projects that are measured, each as two copies: one for the peers and one for greenloop."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
 import sdists
+from support import postgres
 
 PEERS = ("pytest-testmon", "prongs==1.0.0; python_version >= '3.12'")
 _CRISPY = ("pytest-django", "crispy-bootstrap3", "crispy-bootstrap4")
 _AXES = ("django-ipware", "pytest-cov", "pytest-django")
 _ORGANIZATIONS = ("pytest-django", "django-extensions", "django-autoslug", "mock-django")
 _MONEY = ("pytest~=9.0.2", "pytest-flask", "setuptools")  # It imports distutils.
+_HYPERKITTY = ("whoosh", "beautifulsoup4", "lxml", "elasticsearch")
+_HORDAK = ("requests-mock", "parameterized", "mock", "setuptools")
+_LNBITS = (
+    *("pytest~=9.0.2", "pytest-cov", "pytest-mock", "pytest-httpserver", "asgi-lifespan", "mock"),
+    *("anyio~=4.12.1", "bitstring<4.4", "json5", "openai"),
+)
 # These look a mail server up.
 _OFFLINE = ("-k", "not (test_notifications or test_invite or test_invitation_email_failure)")
 PYTHON = os.path.realpath(sys.executable)  # so that every checkout finds the same environments
@@ -28,6 +38,15 @@ class Subject:
     arguments: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     is_held_out: bool = False  # Nothing was tuned on it.
+    env: Mapping[str, str] = field(default_factory=dict)  # `{database}` is PostgreSQL's address.
+    for_peers: tuple[str, ...] = ()  # More arguments for their pytest.
+    has_pytest: bool = True  # If not, `manage.py test` runs it, and the peers get pytest-django.
+    python: str = ""  # The version that it needs.
+    warm_test: str = ""  # prongs runs it ahead, to fork with a database in memory.
+
+    @property
+    def has_a_database(self) -> bool:
+        return "{database}" in self.env.values()
 
 
 SUBJECTS = {
@@ -42,6 +61,31 @@ SUBJECTS = {
         Subject("ihatemoney", "7.2.1", "ihatemoney", "7.1.1", _OFFLINE, _MONEY, True),
         Subject("tomlkit", "0.15.2", "tomlkit", "0.15.1", (), ("pyyaml",), is_held_out=True),
         Subject("trivial", "1", "wide"),
+        Subject(
+            *("hyperkitty", "1.3.12", "hyperkitty", "1.3.9"),
+            needs=("django<5.1", "mistune<3.1", "pytest-django", *_HYPERKITTY),
+            warm_test="hyperkitty/tests/models/test_thread.py::ThreadTestCase::test_long_subject",
+        ),
+        Subject(
+            *("django-hordak", "2.0.0", "hordak", "1.17.0"),
+            needs=("django<5.1", "psycopg[binary]", "dj-database-url", *_HORDAK),
+            is_held_out=True,
+            env={"DATABASE_URL": "{database}"},
+            for_peers=("--ds=example_project.settings",),
+            has_pytest=False,
+        ),
+        Subject(
+            *("lnbits", "1.6.2", "lnbits", "1.6.0", ("tests/api", "--no-cov"), _LNBITS),
+            env={"LNBITS_DATABASE_URL": "{database}", "LNBITS_BACKEND_WALLET_CLASS": "FakeWallet"},
+            python="3.12",
+        ),
+        Subject(
+            *("flaskbb", "2.2.0", "flaskbb"),
+            needs=("pytest-mock", "pytest-xdist", "freezegun", "responses"),
+            is_held_out=True,
+            for_peers=("-n0",),
+            python="3.14",
+        ),
     )
 }
 
@@ -54,21 +98,41 @@ class Copy:
 
     @property
     def test_files(self) -> list[Path]:
-        return sorted([*self.root.rglob("test_*.py"), *self.root.rglob("*_test.py")])
+        folders = [each for each in self.subject.arguments if (self.root / each).is_dir()]
+        top = self.root.joinpath(*folders[:1])
+        return sorted([*top.rglob("test_*.py"), *top.rglob("*_test.py")])
 
     @property
     def home(self) -> Path:
         return self.root.with_name("home")
 
 
+@contextlib.contextmanager
+def surroundings_of(subject: Subject) -> Iterator[None]:
+    """Its variables, and a new PostgreSQL if it needs one."""
+    with contextlib.ExitStack() as stack:
+        address = ""
+        if subject.has_a_database:
+            programs = sdists.program("postgresql=18", "pg_ctl").parent
+            server = stack.enter_context(postgres.running(programs))
+            server.ask("create database app")
+            address = server.url("app").replace("postgresql:", "postgres:")
+        variables = {name: value.format(database=address) for name, value in subject.env.items()}
+        stack.enter_context(mock.patch.dict(os.environ, variables))
+        yield
+
+
 def install(subject: Subject, user: str, python: str = PYTHON, extra: tuple[str, ...] = ()) -> Copy:
     """An editable install in an environment of its own. The tree is as published every time."""
+    if subject.python:
+        python = str(sdists.program(f"python={subject.python}", "python"))
+    needs = (*subject.needs, *extra)
+    if subject.has_pytest or extra:
+        needs += ("pytest",) if subject.has_pytest else ("pytest", "pytest-django")
     name = f"save-{subject.name}-{user}-{Path(python).name}"
     root = sdists.CACHE / "copies" / name / "project"
     _publish(subject, root)
-    interpreter = sdists.environment(
-        name, ["-e", str(root), "pytest", *subject.needs, *extra], python
-    )
+    interpreter = sdists.environment(name, ["-e", str(root), *needs], python)
     _publish(subject, root)  # A build rewrites the metadata.
     (root / ".gitignore").write_text("__pycache__/\n.prongs/\n.testmondata*\n")
     author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
