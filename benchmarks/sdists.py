@@ -31,7 +31,7 @@ def archive(package: str, version: str) -> Path:
     with FileLock(folder / "lock"):
         if not any(folder.glob("*.tar.gz")):
             wanted = ["--no-deps", "--no-binary", package, f"{package}=={version}"]
-            _pip(sys.executable, "download", *wanted, "--dest", str(folder))
+            _pip(sys.executable, "download", *wanted, "--ignore-requires-python", "-d", str(folder))
     return next(folder.glob("*.tar.gz"))
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -42,6 +43,7 @@ class Subject:
     for_peers: tuple[str, ...] = ()  # More arguments for their pytest.
     has_pytest: bool = True  # If not, `manage.py test` runs it, and the peers get pytest-django.
     python: str = ""  # The version that it needs.
+    failing: tuple[str, ...] = ()  # These fail here under any runner, and are taken out for all.
     warm_test: str = ""  # prongs runs it ahead, to fork with a database in memory.
 
     @property
@@ -64,6 +66,7 @@ SUBJECTS = {
         Subject(
             *("hyperkitty", "1.3.12", "hyperkitty", "1.3.9"),
             needs=("django<5.1", "mistune<3.1", "pytest-django", *_HYPERKITTY),
+            failing=("test_help_output",),
             warm_test="hyperkitty/tests/models/test_thread.py::ThreadTestCase::test_long_subject",
         ),
         Subject(
@@ -73,11 +76,19 @@ SUBJECTS = {
             env={"DATABASE_URL": "{database}"},
             for_peers=("--ds=example_project.settings",),
             has_pytest=False,
+            failing=("test_post_reconcile_invalid_amounts", "test_bulk_create"),
         ),
         Subject(
             *("lnbits", "1.6.2", "lnbits", "1.6.0", ("tests/api", "--no-cov"), _LNBITS),
             env={"LNBITS_DATABASE_URL": "{database}", "LNBITS_BACKEND_WALLET_CLASS": "FakeWallet"},
             python="3.12",
+            failing=(
+                *(
+                    "test_create_invoice_fiat_amount",
+                    "test_fiat_tracking",
+                ),  # They need the internet.
+                "test_admin_partial_reset_restart_and_backup",
+            ),
         ),
         Subject(
             *("flaskbb", "2.2.0", "flaskbb"),
@@ -85,6 +96,7 @@ SUBJECTS = {
             is_held_out=True,
             for_peers=("-n0",),
             python="3.14",
+            failing=("test_flaskbbdomain_translations",),
         ),
     )
 }
@@ -146,6 +158,9 @@ def _publish(subject: Subject, root: Path) -> None:
         write_project(root, subject.package, 100, 50)
     else:
         sdists.unpack(subject.name, subject.version, root)
+    for file in root.rglob("test_*.py") if subject.failing else ():
+        failing = rf"def (?=({'|'.join(subject.failing)})\()"
+        file.write_text(re.sub(failing, "def no_", file.read_text("utf-8")), "utf-8")
 
 
 def write_project(root: Path, package: str, modules: int, functions: int) -> None:

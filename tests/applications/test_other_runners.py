@@ -7,6 +7,7 @@ import pytest
 
 from support.mcp_client import tools
 from support.projects import BAD, GOOD
+from support.standin import DONE, edit
 
 URGENT = "tickets/tests.py::QueueTests::test_urgent_tickets_are_marked"
 EVERY_ENDING = """
@@ -126,6 +127,39 @@ def test_a_django_project_is_checked_fixed_and_proven_as_it_is(sample):
     assert result["outcome"] == "verified", result["summary"]
     assert "+        return self.priority >= URGENT" in result["diff"]
     assert sample.contents() == before
+
+
+def test_a_model_is_told_which_runner_its_tests_must_suit(sample, model):
+    sample.helpdesk().replace("tickets/models.py", ">= URGENT", "> URGENT")
+    fix = edit("tickets/models.py", "> URGENT", ">= URGENT")
+    model.script(executor=[fix, DONE])
+    assert sample.ask("fix", "--executor", "claude")["outcome"] == "verified"
+    assert "run by `manage.py test`" in model.openings("executor")[0]
+
+
+def test_changed_behaviour_is_pinned_without_pytest(sample):
+    tests = """
+        import unittest
+        from ages import is_adult
+
+        class Ages(unittest.TestCase):
+            def test_limit(self):
+                self.assertEqual([is_adult(17), is_adult(40)], [False, True])
+    """
+    sample.write({"ages.py": GOOD, "test_ages.py": tests}).without_pytest()
+    sample.verify({"ages.py": BAD})
+    result = sample.ask("pin")
+    assert result["outcome"] == "verified", result["summary"]
+    assert re.search(r"\+ +self\.assert.*is_adult\(18\)", result["diff"])
+
+
+async def test_the_editor_lists_and_debugs_djangos_tests(sample, editors):
+    editor = await editors(sample.helpdesk().root, options={"showsTests": True})
+    await editor.finish("check")
+    assert URGENT in {test["id"] for each in editor.heard["tests"] for test in each["tests"]}
+    how = await editor.command("debug", targets=[URGENT])
+    command = [how["python"], "-m", how["module"], *how["args"]]
+    assert b"Ran 1 test" in subprocess.run(command, cwd=how["cwd"], capture_output=True).stderr
 
 
 async def test_djangos_own_runner_decides_what_runs_and_whether_it_may(sample):

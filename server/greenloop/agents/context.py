@@ -36,6 +36,7 @@ Place = tuple[str, int]  # A path and a line.
 
 @dataclass(frozen=True)
 class Context:
+    test_runner: str
     failures: str
     suspects: str
     culprits: list[str]
@@ -97,6 +98,7 @@ def choose(
         places = [*_named_by(goal, workbench), *places]
     near = {path for path, _ in places}
     return Context(
+        test_runner=baseline.test_runner,
         failures=_failures(shown, baseline.suspects, room * 25 // 100),
         suspects=_ranking(workbench, suspects, room * 4 // 100),
         culprits=[f"{c.path}:{c.line}: {headline(workbench.redact(c.message))}" for c in culprits],

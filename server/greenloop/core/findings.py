@@ -157,6 +157,7 @@ class Baseline(Value):
     suspects: tuple[Suspect, ...] = ()  # the likeliest first
     culprits: tuple[Finding, ...] = ()  # the smallest parts of the user's edit that break tests
     scope: str = ""
+    test_runner: str = "pytest"
     tested: bool = True  # at least one test passed or failed
     is_confined: bool = False  # tests were denied something, and `scope` says what
     needs: tuple[Need, ...] = ()  # those of their needs that the user can grant

@@ -28,6 +28,7 @@ class Before:
     targets: tuple[Finding, ...] = ()
     denial: Denial | None = None
     other_tests: int = 0  # Those that other runners than pytest ran.
+    test_runner: str = "pytest"
 
     def as_baseline(self) -> Baseline:
         tests = self.tests
@@ -47,7 +48,13 @@ class Before:
         tested |= bool(tests.collected and not tests.results)
         found = (*tests.findings, *self.diagnostics)
         summary = "; ".join(scope) if tested else NO_TESTS
-        return Baseline(findings=found, targets=self.targets, scope=summary, tested=tested)
+        return Baseline(
+            findings=found,
+            targets=self.targets,
+            scope=summary,
+            test_runner=self.test_runner,
+            tested=tested,
+        )
 
 
 async def take_baseline(checks: Checks, request: Request) -> Before:
@@ -81,6 +88,7 @@ async def take_baseline(checks: Checks, request: Request) -> Before:
         targets=tuple(targets),
         denial=denial_in(checks, tests.denied),
         other_tests=checkers.tests_known(base),
+        test_runner=str(checks.runner.environment.launch.framework),
     )
 
 
