@@ -14,7 +14,7 @@ from pathlib import Path
 
 from save.edits import Edit
 from save.slips import Slip
-from save.subjects import Copy
+from save.subjects import Copy, empty_the_database
 
 CAP = 10.0  # A peer that is cut off is counted as if it had ended then.
 TESTMON = ("--testmon", "--testmon-forceselect")
@@ -26,6 +26,7 @@ def pytest(copy: Copy, *arguments: str, cap: float = CAP) -> tuple[float, bool |
     The clock stops at the first `F`, so a peer is not charged for its report or its exit.
     """
     command = [copy.python, "-u", "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    empty_the_database()
     began, printed = time.perf_counter(), b""
     with subprocess.Popen(
         [*command, *_arguments(copy, is_for_a_file=any(isinstance(a, Path) for a in arguments))],
@@ -117,6 +118,7 @@ def _file_that_a_person_would_run(copy: Copy, path: str) -> Path | None:
 @contextlib.contextmanager
 def _daemon(copy: Copy) -> Iterator[None]:
     """Each edit meets a new, warm daemon, since one edit can spoil it for the next."""
+    empty_the_database()
     shutil.rmtree(copy.root / ".prongs")
     shutil.copytree(copy.root.with_name("prongs"), copy.root / ".prongs")
     env = {**os.environ, "PYTEST_ADDOPTS": shlex.join(_arguments(copy, is_for_a_file=True))}

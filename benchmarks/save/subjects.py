@@ -27,6 +27,7 @@ _LNBITS = (
 )
 # These look a mail server up.
 _OFFLINE = ("-k", "not (test_notifications or test_invite or test_invitation_email_failure)")
+_servers: list[postgres.Server] = []
 PYTHON = os.path.realpath(sys.executable)  # so that every checkout finds the same environments
 
 
@@ -128,10 +129,20 @@ def surroundings_of(subject: Subject) -> Iterator[None]:
             programs = sdists.program("postgresql=18", "pg_ctl").parent
             server = stack.enter_context(postgres.running(programs))
             server.ask("create database app")
+            _servers.append(server)
+            stack.callback(_servers.clear)
             address = server.url("app").replace("postgresql:", "postgres:")
         variables = {name: value.format(database=address) for name, value in subject.env.items()}
         stack.enter_context(mock.patch.dict(os.environ, variables))
         yield
+
+
+def empty_the_database() -> None:
+    """For the peers, since a suite may fail on what its last run has left. It is not timed."""
+    for server in _servers:
+        for name in ("app", "test_app"):
+            server.ask(f"drop database if exists {name} with (force)")
+        server.ask("create database app")
 
 
 def install(subject: Subject, user: str, python: str = PYTHON, extra: tuple[str, ...] = ()) -> Copy:

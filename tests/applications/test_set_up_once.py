@@ -49,10 +49,11 @@ async def test_no_everyday_edit_of_a_django_project_migrates_again(sample, edito
         sample.write({"pytest.ini": f"[pytest]\n{settings}\naddopts = -p pytest_django.plugin\n"})
         sample.environment()
     drawing = """
-        import secrets, time
+        import multiprocessing, secrets, time
         from django.db import migrations
 
         def draw(apps, editor):
+            multiprocessing.Lock()  # One that is let go of does not rule out forking.
             time.sleep(0.1)
             apps.get_model("auth", "Group").objects.create(name=secrets.token_hex())
 
@@ -74,6 +75,7 @@ async def test_no_everyday_edit_of_a_django_project_migrates_again(sample, edito
         ("tickets/views.py", "is_closed=False", "", "test_closed_tickets_are_left_out"),
         ("tickets/models.py", ">= URGENT", "> URGENT", "test_urgent_tickets_are_marked"),
         ("tickets/forms.py", "max_value=5", "max_value=6", "test_a_priority_has_its_limits"),
+        ("tickets/forms.py", "    priority =", "    rank =", "test_a_report_joins_the_queue"),
         ("tickets/urls.py", '"new/"', '"add/"', "test_a_report_joins_the_queue"),
         (
             "tickets/templates/tickets/queue.html",
@@ -148,6 +150,17 @@ async def test_each_save_gets_a_clean_copy_of_any_session_fixture(sample, editor
     assert await saves.save("routes.py", "/adult", "/grown") == ["test_adult"]
     assert await saves.save("routes.py", "/grown", "/adult") == []
     assert (len(saves.tokens), saves.set_ups) == (4, 1)
+
+
+async def test_a_fixture_that_cannot_run_twice_fails_no_test(sample, editors):
+    conftest = CONFTEST.format(seconds=0.1, connecting="    " + PLACES["a file in the project"])
+    sample.write(
+        APPLICATION
+        | {"conftest.py": conftest.replace("    return connect", "    return app and connect")}
+    )
+    saves = await Saves.begin(sample, editors)
+    assert await saves.save("routes.py", "is_adult}", "is_adult, '/': print}") == []
+    assert saves.tokens
 
 
 async def test_a_long_run_shows_how_far_it_has_come(sample, editors):

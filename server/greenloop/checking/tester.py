@@ -160,7 +160,9 @@ class Tester:
             self._green = self._snapshot
 
     async def run_the_rest(self, seconds: float) -> None:
-        await self.run(within(seconds, self.progress.left, self.results.footprints))
+        """They are left to the whole run if they would use up what the next save needs."""
+        if self._runner and not self._runner.has_a_precious_process:
+            await self.run(within(seconds, self.progress.left, self.results.footprints))
 
     async def run(self, tests: Sequence[str]) -> None:
         runner, snapshot, is_live = self._runner, self._snapshot, self._use is not Use.ONCE

@@ -174,6 +174,10 @@ class Runner:
         pools = [pool for pool in self._pools if pool.warm]
         return bool(pools) and all(pool.is_warm_for(snapshot, strategy) for pool in pools)
 
+    @property
+    def has_a_precious_process(self) -> bool:
+        return any(pool.warm and pool.warm.is_precious for pool in self._pools)
+
     async def warm_up(
         self, snapshot: Snapshot, request: WarmUp, is_idle: bool = False
     ) -> TestRun | None:

@@ -49,6 +49,7 @@ class Swap:
     statements: tuple[Statement, ...] = ()
     changes_tests: bool = False  # If the file holds tests, they must be collected again.
     reimports: bool = False  # The module is imported again, and so are all that use it.
+    may_reimport: bool = False  # It is, if the process finds that the rest cannot be done.
 
 
 def body_swap(path: str, old: str, new: str) -> Swap | None:

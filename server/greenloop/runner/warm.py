@@ -43,7 +43,7 @@ class WarmProcess:
         self.left_files: Collection[str] = ()  # In the sandbox. Its tests need them.
         self._changed_meanwhile: set[str] = set()
         self._takes_many = self._is_used_up = self.has_errors = False
-        self._may_reimport = request.fixtures is not None
+        self._has_costly_set_up = request.fixtures is not None
         self._modules, self._test_files = set(collected.modules), set(map(file_of, collected.tests))
         self._at_import = {*collected.imports.functions, *collected.imports.reads}
         self._planned: dict[tuple[str, Strategy], list[Swap]] = {}  # For the latest snapshot.
@@ -59,7 +59,7 @@ class WarmProcess:
         self._modules.update(prepared.modules)
         self._at_import.update(prepared.imports.functions, prepared.imports.reads)
         self._takes_many = prepared.forkable or self._request.is_for_trials
-        self._may_reimport &= prepared.seconds > _WORTH_KEEPING
+        self._has_costly_set_up &= prepared.seconds > _WORTH_KEEPING
         self._planned = {}
 
     def give_up(self) -> None:
@@ -71,6 +71,11 @@ class WarmProcess:
     @property
     def is_usable(self) -> bool:
         return self._connection.alive and not self._is_used_up
+
+    @property
+    def is_precious(self) -> bool:
+        """Whether one request would use it up, with a set-up that takes long to make again."""
+        return self._has_costly_set_up and not self._takes_many
 
     @property
     def is_spoilt(self) -> bool:
@@ -131,10 +136,12 @@ class WarmProcess:
             swap = LateDefinitions(mentions, self._at_import, self._test_files).swap(path, old, new)
         bodies = swap.bodies if swap and strategy is not Strategy.APPROXIMATE else ()
         edited = (key_of(path, ".".join((*body.classes, body.name))) for body in bodies)
+        may_reimport = strategy is Strategy.REDEFINED and self._has_costly_set_up
+        may_reimport &= not is_conftest(path)
         # Otherwise what an import or a fixture has computed with the old body would stay.
         if swap and self._at_import.isdisjoint(edited):
-            return swap
-        if strategy is Strategy.REDEFINED and self._may_reimport and not is_conftest(path):
+            return replace(swap, may_reimport=may_reimport)
+        if may_reimport:
             return Swap(path, reimports=True)
         raise CannotSwap
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 # Bound now, because tests patch `os` and `json`.
 _read, _write, _getpid = os.read, os.write, os.getpid
@@ -65,3 +65,9 @@ def receive() -> dict[str, Any] | None:
     line, _, _unread = _unread.partition(b"\n")
     message: dict[str, Any] = _decode(line.decode())
     return message
+
+
+def refuse(reason: object) -> NoReturn:
+    """This process cannot take the edit. A new one will, and needs none of our teardown."""
+    send("unswappable", reason=str(reason))
+    os._exit(0)

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from greenloop_probe import channel
 from greenloop_probe.catalogue import Catalogue
 from greenloop_probe.denials import DENIALS
 from greenloop_probe.job import Job
@@ -17,6 +18,7 @@ from greenloop_probe.warmth import Warmth
 
 # A fixture that rules out forking makes each save use a process up. That pays only if it is slow.
 _WORTH_A_PROCESS = 1.0
+_ENDINGS = (pytest.skip.Exception, KeyboardInterrupt)
 _clock = time.perf_counter  # Tests freeze time.
 
 
@@ -26,6 +28,7 @@ class Fixtures:
         self._set_up: list[tuple[Any, Any]] = []  # Each definition, with the request for it.
         self._ahead: list[tuple[Any, Any]] = []
         self._spared: list[object] = []
+        self._sets_up_again = False
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Any:
@@ -33,7 +36,9 @@ class Fixtures:
             yield
             return
         with self._job.sharing(fixturedef.argname, lasts=fixturedef.scope == "session"):
-            yield
+            outcome = yield
+        if self._sets_up_again and outcome.excinfo and not isinstance(outcome.excinfo[1], _ENDINGS):
+            channel.refuse("a fixture may have met what it had made the first time")
         if fixturedef.scope == "session":
             self._set_up.append((fixturedef, request))
 
@@ -64,6 +69,7 @@ class Fixtures:
 
         stale = [each for each in self._ahead if is_stale(each[0])]
         _finish(stale)
+        self._sets_up_again = bool(stale)
         self._ahead = [each for each in self._ahead if each[0].cached_result is not None]
 
     def spare(self) -> None:

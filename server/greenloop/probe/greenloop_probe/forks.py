@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import shutil
 import stat
@@ -77,9 +78,8 @@ class SharedState:
         left = dict(self._left())
         if left and not (may_restore and sum(s.st_size for s in left.values()) < _MOST_BYTES):
             return False
-        has_locks = "multiprocessing.synchronize" in sys.modules  # It is loaded for the first lock.
         known = self._open_at_first | {(each.st_dev, each.st_ino) for each in left.values()}
-        return not (has_locks or self._has_started_a_program) and _open_files() <= known
+        return not (self._has_started_a_program or _shares_memory()) and _open_files() <= known
 
     def keep(self) -> Callable[[], None] | None:
         """A function that puts the files back as they are now, if there are any."""
@@ -103,6 +103,15 @@ class SharedState:
                         file.truncate()
 
         return restore if left else None
+
+
+def _shares_memory() -> bool:
+    """Libraries make a lock of multiprocessing's just to see whether they can, and let it go."""
+    names = ("multiprocessing.synchronize", "SemLock"), ("multiprocessing.heap", "BufferWrapper")
+    kinds = tuple(getattr(sys.modules[home], name) for home, name in names if home in sys.modules)
+    if kinds:
+        gc.collect()
+    return bool(kinds) and any(issubclass(type(each), kinds) for each in gc.get_objects())
 
 
 def _read(path: str) -> bytes:

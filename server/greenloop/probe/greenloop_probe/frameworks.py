@@ -1,4 +1,4 @@
-"""The little that a warm process must know of Django and SQLAlchemy. It imports neither."""
+"""The little that a warm process must know of Django, SQLAlchemy and pydantic. It imports none."""
 
 from __future__ import annotations
 
@@ -57,6 +57,9 @@ def modules_that_use_all() -> list[str]:
 @contextlib.contextmanager
 def forgetting() -> Iterator[None]:
     """Around the new imports. A model may then be registered with the admin site once more."""
+    for name in ("pydantic.class_validators", "pydantic.v1.class_validators"):
+        # Version 1 refuses a validator whose name it has seen before.
+        vars(sys.modules.get(name, sys)).get("_FUNCS", set()).clear()
     sites = sys.modules.get("django.contrib.admin.sites")
     if sites:
         register = sites.AdminSite.register

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 from typing import Any
@@ -69,12 +68,11 @@ class Warmth:
         edits: list[dict[str, Any]] = job.request.swaps
         try:
             anew = [edit["path"] for edit in edits if edit["reimports"]]
-            stale = self._imports.all_that_use(anew, suite.modules_with_fixtures() if anew else ())
             for edit in edits:
                 is_live = edit["path"] in loaded or edit["path"] in live.functions
-                if is_live and edit["path"] not in stale.values():
-                    swap.swap(edit, live, suite.config)
-                    redefine(edit, live.suspended, suite.config)
+                if is_live and not edit["reimports"] and not _takes(edit, live, suite):
+                    anew.append(edit["path"])
+            stale = self._imports.all_that_use(anew, suite.modules_with_fixtures() if anew else ())
             if stale:
                 self._imports.import_again(stale, suite, catalogue)
             outdated = {*stale.values(), *(edit["path"] for edit in edits if edit["changes_tests"])}
@@ -86,8 +84,19 @@ class Warmth:
             ):
                 tests = catalogue.replace_files(files, suite.collect(files))
                 channel.send("collected", tests=tests, files=files)
-        except Exception as reason:  # A new process needs none of this.
-            channel.send("unswappable", reason=str(reason))
-            os._exit(0)
+        except Exception as reason:
+            channel.refuse(reason)
         if job.recorder:
             job.recorder.take()  # What the new definitions have run is not the first test's.
+
+
+def _takes(edit: dict[str, Any], live: swap.LiveCode, suite: Suite) -> bool:
+    """False if the module must be imported again, as when a metaclass has seen its members."""
+    try:
+        swap.swap(edit, live, suite.config)
+        redefine(edit, live.suspended, suite.config)
+    except Exception:
+        if not edit["may_reimport"]:
+            raise
+        return False
+    return True
