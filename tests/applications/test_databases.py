@@ -67,6 +67,35 @@ def test_a_typed_check_and_the_search_for_a_fix_get_copies_too(sample, postgres)
     assert_untouched(postgres)
 
 
+FEES = """
+def fee(connection, age):
+    (rows,) = connection.execute("select count(*) from crate").fetchone()
+    connection.execute("insert into crate values ('more')")
+    return rows + (10 if age >= 18 else 5)
+"""
+PAYING = """
+    from fees import fee
+
+    @pytest.fixture
+    def connection():
+        with connect() as opened, opened.transaction(force_rollback=True):
+            yield opened
+
+    def test_fee(connection):
+        assert fee(connection, 40) == 11
+"""
+
+
+@pytest.mark.parametrize(("limit", "differs"), [("> 18", True), ("> 17.999", False)])
+def test_behaviour_is_compared_on_copies(sample, postgres, limit, differs):
+    project(sample, postgres.url(), PAYING).write({"fees.py": FEES}).cli("grant", "database")
+    result = sample.verify({"fees.py": FEES.replace(">= 18", limit)})
+    assert result["outcome"] == "verified", result["summary"]
+    assert ("changes behaviour" in result["summary"]) == differs, result["behaviour"]
+    assert result["behaviour"]["not_compared"] == []
+    assert_untouched(postgres)
+
+
 def test_what_tests_do_to_whole_databases_stays_among_the_copies(sample, postgres):
     postgres.ask("create database greenloop_000000000000_1_shop")
     postgres.ask("alter database shop set search_path = public, 'An odd one'")

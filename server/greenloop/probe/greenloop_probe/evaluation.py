@@ -30,6 +30,7 @@ from greenloop_probe.observation import (
 )
 from greenloop_probe.paths import EXAMPLE, PathTracer
 from greenloop_probe.redirect import relative
+from greenloop_probe.savepoints import rolled_back
 
 _clock = time.perf_counter
 _RAISE = opcode.opmap["RAISE_VARARGS"]
@@ -47,6 +48,7 @@ class Surroundings(NamedTuple):
     names: dict[str, Any]  # Those of the test's module.
     fixtures: dict[str, Any]
     instance: Any
+    connections: list[Any]
 
 
 class _TooSlow(BaseException):
@@ -97,12 +99,13 @@ class Evaluation:
         sys.stdout = sys.stderr = self._output
         random.seed(seed)
         try:
-            _running = self
-            signal.setitimer(signal.ITIMER_REAL, self._request["seconds_each"], 0.02)
-            try:
-                self._run_among(surroundings)
-            finally:
-                _running = None
+            with rolled_back(surroundings.connections):
+                _running = self
+                signal.setitimer(signal.ITIMER_REAL, self._request["seconds_each"], 0.02)
+                try:
+                    self._run_among(surroundings)
+                finally:
+                    _running = None
         except BaseException:
             self._report["status"] = "invalid"
         finally:

@@ -18,6 +18,7 @@ from typing import Any, Callable
 
 from greenloop_probe import channel, patterns, swap
 from greenloop_probe.evaluation import REACHING_OUT, Evaluation, Surroundings, limit_resources
+from greenloop_probe.savepoints import open_connections
 from greenloop_probe.suite import Suite
 
 _encode, _clock = JSONEncoder().encode, time.monotonic  # Tests patch `json`, and freeze time.
@@ -29,6 +30,7 @@ class Evaluator:
         self._suite, self._items = suite, {suite.name_of(item): item for item in items}
         self._entered: Any = None
         self._is_set_up = False
+        self._connections: list[Any] = []
         self._live: swap.LiveCode | None = None
 
     def serve(self) -> None:
@@ -63,6 +65,7 @@ class Evaluator:
             self._suite.leave(self._entered, item)
         self._entered = item
         self._is_set_up = bool(item) and self._suite.enter(item)
+        self._connections = open_connections()
 
     def _run_tests(self, tests: list[str]) -> Iterator[str]:
         """Up to the first failure. A program that a test starts would not have the swaps."""
@@ -100,8 +103,8 @@ class Evaluator:
             module, fixtures, instance = self._suite.surroundings_of(neighbour)
         names = vars(module) if module else {"__name__": "example"}
         if not self._is_set_up:
-            return Surroundings(names, {}, None)
-        return Surroundings(names, fixtures, instance)
+            return Surroundings(names, {}, None, self._connections)
+        return Surroundings(names, fixtures, instance, self._connections)
 
 
 @contextlib.contextmanager
