@@ -163,6 +163,28 @@ async def test_a_fixture_that_cannot_run_twice_fails_no_test(sample, editors):
     assert saves.tokens
 
 
+async def test_likely_tests_that_have_become_slow_do_not_hold_the_verdict_up(sample, editors):
+    tests = """
+        import pytest, time
+        from ages import is_adult
+
+        @pytest.mark.parametrize("n", range(20))
+        def test_adult(n):
+            assert is_adult(18) or time.sleep(0.15)
+
+        def test_long():
+            time.sleep(5.1)
+    """
+    editor = await editors(sample.write({"ages.py": GOOD, "test_ages.py": tests}).root)
+    await editor.finish("check")
+    await editor.warm()
+    editor.open("ages.py")
+    editor.type("ages.py", ">=", ">")
+    verdict = await editor.save_and_check("ages.py")
+    assert (verdict["outcome"], verdict["tests_total"]) == ("failed", 21)
+    assert verdict["tests_run"] < 10
+
+
 async def test_a_long_run_shows_how_far_it_has_come(sample, editors):
     tests = "import pytest, time\n@pytest.mark.parametrize('n', range(400))\ndef test_slow(n):\n"
     sample.write({"test_slow.py": tests + "    time.sleep(0.5)\n"})

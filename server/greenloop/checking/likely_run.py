@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from greenloop.checking.events import Emit, TestEnded, TestFailed, TestIsSlow
@@ -13,9 +14,11 @@ from greenloop.runner.requests import SomeTests
 from greenloop.runner.results import Strategy, TestResult, TestRun
 from greenloop.runner.runner import Runner
 from greenloop.runner.supervisor import Supervision
+from greenloop.source.outline import MODULE
 from greenloop.workspace.snapshot import Snapshot
 
 _IN_ORDER = 60  # So many run out of pytest's order. More would set up fixtures again and again.
+_MOST_SECONDS = 0.6  # Tests that fail, or that find a cache empty, take longer than they did.
 _SHARED_SECONDS = 3  # Tests that take longer are worth spreading over `workers` processes.
 
 
@@ -27,6 +30,7 @@ class LikelyRun:
     snapshot: Snapshot
     emit: Emit
     puts_off_slow_tests: bool
+    optional: Set[str] = frozenset()  # These are left for later if the run takes too long.
 
     async def run(self, request: SomeTests) -> None:
         known = self.results.run.results
@@ -36,7 +40,8 @@ class LikelyRun:
         for run in await asyncio.gather(*map(self._run_share, shares)):
             whole = whole.joined_with(run)
             self.progress.strategies.add(run.strategy)
-        self.results.take_the_rest_of(whole, request.tests)
+        left = self.optional - whole.results.keys() if self.progress.is_cut_short else set()
+        self.results.take_the_rest_of(whole, [test for test in request.tests if test not in left])
         self.progress.leaks |= whole.leaks
 
     def _shares(self, tests: Sequence[str]) -> list[Sequence[str]]:
@@ -51,18 +56,29 @@ class LikelyRun:
 
     async def _run_share(self, request: SomeTests) -> TestRun:
         results, failures = self.results, dict[str, Finding]()
+        # A name that stands for new tests is never struck off, so all of those get to run.
+        awaited = {name for name in request.tests if not name.endswith(MODULE)} - self.optional
+        deadline = math.inf
 
         def on_failure(finding: Finding) -> None:
             failures[finding.id] = finding
             self.emit(TestFailed(finding, self.snapshot))
 
         def on_result(result: TestResult) -> None:
+            nonlocal deadline
+            deadline = min(deadline, time.monotonic() - result.seconds + _MOST_SECONDS)
+            awaited.discard(result.test)
             self.progress.ran[result.test] = result.status
             results.footprints.record(result)
             results.take_result(result, failures.get(result.test))
             self.emit(TestEnded(result))
 
+        def is_overdue(_: TestRun) -> bool:
+            self.progress.is_cut_short |= time.monotonic() > deadline and not awaited
+            return self.progress.is_cut_short
+
         supervision = Supervision(
+            stop_when=is_overdue if self.optional else None,
             on_failure=on_failure,
             on_result=on_result,
             on_slow=lambda finding: self.emit(TestFailed(finding, self.snapshot)),

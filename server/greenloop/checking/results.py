@@ -22,6 +22,7 @@ class Progress:
     leaks: set[str] = field(default_factory=set)
     strategies: set[Strategy] = field(default_factory=set)
     left: list[str] = field(default_factory=list)  # Likely tests for which there was no time.
+    is_cut_short: bool = False
     is_whole: bool = False
 
 

@@ -1,7 +1,7 @@
 """Holds what a check needs between saves: the results so far, the sandboxes and the processes."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -27,6 +27,7 @@ from greenloop.source.outline import outline
 from greenloop.workspace.snapshot import Snapshot
 
 MOST_WARM = 6  # Each subproject costs three processes, so with more of them all start afresh.
+_LONG_SECONDS = 5  # In a shorter suite, the likely tests cannot overrun their time by much.
 _MOST_PARSED = 20  # After a larger change, it is left to pytest to find a syntax error.
 
 
@@ -146,7 +147,8 @@ class Tester:
         chosen = within(seconds, queue, footprints, () if request.is_final else required)
         if self._linter and sum(footprints[test].seconds for test in chosen) < linter.DELAY / 4:
             self._linter.hurry()
-        await self.run(chosen)
+        is_long = self.confirms_later and footprints.seconds > _LONG_SECONDS
+        await self.run(chosen, set(chosen) - required if is_long else set())
         if runs_unrecorded and not request.is_final:  # It may have come across new tests.
             await self.run(sorted(footprints.unrecorded.difference(chosen)))
         self.progress.left = [test for test in queue if test in results.due]
@@ -164,10 +166,12 @@ class Tester:
         if self._runner and not self._runner.has_a_precious_process:
             await self.run(within(seconds, self.progress.left, self.results.footprints))
 
-    async def run(self, tests: Sequence[str]) -> None:
+    async def run(self, tests: Sequence[str], optional: Set[str] = frozenset()) -> None:
         runner, snapshot, is_live = self._runner, self._snapshot, self._use is not Use.ONCE
         if tests and runner and snapshot and self.has_tests:
-            likely = LikelyRun(runner, self.results, self.progress, snapshot, self._emit, is_live)
+            likely = LikelyRun(
+                runner, self.results, self.progress, snapshot, self._emit, is_live, optional
+            )
             await likely.run(
                 SomeTests(tests, markers=self._markers, recorder=FOOTPRINTS, detail=self._detail)
             )
