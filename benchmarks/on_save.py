@@ -25,7 +25,7 @@ def main() -> None:
     add("--python", default=PYTHON, help="for the projects; prongs needs 3.12 or later")
     add("--slips", nargs=3, type=int, default=[9, 4, 2], metavar=("BODY", "MODULE", "TEST"))
     add("--pauses", nargs=2, type=float, default=[2, 10], help="seconds from a verdict to a save")
-    add("--all-doors", action="store_true", help="also time MCP, `check --quick` and the hook")
+    add("--all-doors", action="store_true", help="also time MCP and `check --quick`")
     add("--no-fork", action="store_true")
     add("--saves", type=int, default=500, help="for the memory")
     add("--seed", type=int, default=1)

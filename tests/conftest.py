@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from support import environment, preloaded
 from support.editor import open_editor
+from support.processes import daemons_of
 from support.programs import TOOLS, need
 from support.projects import Sample
 from support.servers import local_servers
@@ -45,7 +46,9 @@ def home(request, tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "profiles"))
     monkeypatch.setenv("VIRTUAL_ENV", str(environment.ENVIRONMENT))
     monkeypatch.setenv("PATH", f"{environment.PROGRAMS}{os.pathsep}{os.environ['PATH']}")
-    return folder
+    yield folder
+    for each in daemons_of(folder):
+        each.terminate()
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ defaults:
 
 jobs:
   linux:
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
@@ -23,6 +23,8 @@ jobs:
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
+      # Ubuntu denies user namespaces by default, and the tests of confinement need them.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # As .ci/run, but for Wine: the next job has Windows itself.
       - run: scripts/install-programs && scripts/test
 

@@ -47,7 +47,8 @@ def command(copy: Copy, *arguments: str, stdin: str = "") -> tuple[float, str]:
     given["allow_database"] = copy.subject.has_a_database  # That is its one question.
     settings = "\n".join(f"{name} = {json.dumps(value)}" for name, value in given.items())
     copy.home.mkdir(exist_ok=True)
-    (copy.home / "config.toml").write_text(settings)
+    if not (file := copy.home / "config.toml").exists() or file.read_text() != settings:
+        file.write_text(settings)  # A server would take a new file as a reason to start again.
     env, began = {**os.environ, "GREENLOOP_HOME": str(copy.home)}, time.perf_counter()
     done = subprocess.run(
         [*GREENLOOP, *arguments],
@@ -133,7 +134,7 @@ async def _time_a_save(editor: Editor, edit: Slip | Edit) -> dict:
 
 
 @contextlib.contextmanager
-def _written(copy: Copy, edit: Slip | Edit):
+def written(copy: Copy, edit: Slip | Edit):
     file = copy.root / edit.path
     text = file.read_bytes()
     file.write_bytes(edit.apply(text.decode()).encode())
@@ -151,7 +152,7 @@ async def through_mcp(copy: Copy, slips: Sequence[Slip]) -> list[float]:
         await asyncio.sleep(_TURN_SECONDS)
         for slip in slips:
             await asyncio.sleep(_TURN_SECONDS)
-            with _written(copy, slip):
+            with written(copy, slip):
                 began = time.perf_counter()
                 await client.call_tool("check", {"exitfirst": True})
                 times.append(time.perf_counter() - began)
@@ -163,20 +164,6 @@ def in_a_terminal(copy: Copy, slips: Sequence[Slip]) -> list[float]:
     times = []
     for slip in slips:
         command(copy, "check", "--quick")
-        with _written(copy, slip):
+        with written(copy, slip):
             times.append(command(copy, "check", "--quick")[0])
-    return times
-
-
-def through_the_hook(copy: Copy, slips: Sequence[Slip]) -> list[float]:
-    def hook(name: str, conversation: int) -> float:
-        event = {"hook_event_name": name, "session_id": str(conversation), "cwd": str(copy.root)}
-        return command(copy, "hook", stdin=json.dumps(event | {"tool_name": "Edit"}))[0]
-
-    times = []
-    for number, slip in enumerate(slips):
-        command(copy, "check", "--quick")
-        hook("SessionStart", number)
-        with _written(copy, slip):
-            times.append(hook("PostToolUse", number))
     return times

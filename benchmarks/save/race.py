@@ -11,7 +11,7 @@ from save import edits, ours, peers
 from save.slips import KINDS, TRIES_PER_SLIP, slips
 from save.subjects import PEERS, Subject, install
 
-_OTHER_DOORS = {"MCP": None, "check --quick": ours.in_a_terminal, "the hook": ours.through_the_hook}
+_OTHER_DOORS = {"MCP": None, "check --quick": ours.in_a_terminal}
 _SLIPS_FOR_OTHER_DOORS = 9
 
 
@@ -53,9 +53,14 @@ async def time_ours(
 
 
 def quickest_peer(row: dict) -> tuple[float, str]:
-    """Of those that agree with testmon. If that was cut off, any may be right."""
+    """Of those that agree with testmon. If that was cut off, any may be right about a real edit."""
     truth = row["peers"]["testmon"][1]
-    return min((s, name) for name, (s, saw) in row["peers"].items() if truth in (saw, None))
+    if truth is None and row["kind"] != edits.REAL:
+        truth = False  # The made-up ones are harmless.
+    right = (
+        (s, name) for name, (s, saw) in row["peers"].items() if None in (truth, saw) or saw == truth
+    )
+    return min(right)
 
 
 def _ratios(rows: list[dict], column: str) -> str:

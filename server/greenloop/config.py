@@ -133,6 +133,9 @@ class Settings(Value):
     settle_minutes: float = _setting(
         30, "Minutes for that run of the whole suite. With 0 there is none.", ge=0
     )
+    stop_seconds: float = _setting(
+        120, "Seconds for which the hook keeps an agent waiting for its proof.", ge=0, le=800
+    )
     repair_on_save: bool = _setting(True, "Look for a free fix when a save breaks a test.")
     paid_repair_on_save: bool = _setting(False, "Let a model join that search.", True)
     daily_cost: float = _setting(1, "Dollars a day for repairs that saves start.", True, ge=0)
@@ -149,6 +152,9 @@ class Settings(Value):
         (), "Checks that the editor runs itself, so their findings are not shown. They still count."
     )
 
+    daemon_megabytes: float = _setting(
+        4096, "The memory above which the daemon frees its idle work trees.", True, ge=0
+    )
     history_days: float = _setting(90, "Days for which runs are kept.", True, gt=0)
     history_megabytes: float = _setting(200, "The size to which history is pruned.", True, gt=0)
 

@@ -12,7 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 from greenloop.core.access import Need
 from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value
-from greenloop.workspace.storage import grants_file, write_atomically
+from greenloop.workspace.repository import in_the_main_tree
+from greenloop.workspace.storage import config_file, grants_file, write_atomically
 from greenloop.workspace.text import read_text
 
 SWITCHES = ("network", "database", "unconfined")
@@ -70,14 +71,22 @@ def _read_all() -> dict[str, Grants]:
         raise GreenloopError(message) from None
 
 
+def _key(root: Path) -> str:
+    """An agent may make a work tree for each task, and the user must not be asked for each."""
+    return str(in_the_main_tree(root) or root)
+
+
 def grants_of(root: Path) -> Grants:
-    return _read_all().get(str(root), Grants())
+    return _read_all().get(_key(root), Grants())
 
 
 def last_change() -> int:
-    with contextlib.suppress(OSError):
-        return grants_file().stat().st_mtime_ns
-    return 0
+    """Of the grants, or of the user's settings, which can hold some too."""
+    times = [0]
+    for file in (grants_file(), config_file()):
+        with contextlib.suppress(OSError):
+            times.append(file.stat().st_mtime_ns)
+    return sum(times)
 
 
 def change_grants(root: Path, given: Grants, remove: bool = False) -> Grants:
@@ -95,8 +104,8 @@ def change_grants(root: Path, given: Grants, remove: bool = False) -> Grants:
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         everyones = _read_all()
-        earlier = everyones.get(str(root), Grants())
-        everyones[str(root)] = now = earlier - given if remove else earlier + given
+        earlier = everyones.get(_key(root), Grants())
+        everyones[_key(root)] = now = earlier - given if remove else earlier + given
         tables = {key: each.model_dump(exclude_defaults=True) for key, each in everyones.items()}
         write_atomically(file, tomlkit.dumps({k: t for k, t in tables.items() if t}).encode())
     return now

@@ -25,6 +25,18 @@ def use(sample, model):
     return run
 
 
+def test_a_model_sees_values_and_compares_calls_with_its_edits_in_place(use):
+    _, seen, compared = use(
+        edit("ages.py", "    return age >= 18", "    limit = 21\n    return age >= limit"),
+        call(
+            "inspect", test="test_ages.py::test_eighteen", at="ages.py:3", expression="age - limit"
+        ),
+        call("compare", calls=["import ages\nages.is_adult(20)"]),
+    )
+    assert seen == "test_ages.py::test_eighteen failed, and reached ages.py:3 1 time.\n1: -3"
+    assert compared == "ages.is_adult(20)\n  old: True\n  new: False"
+
+
 def test_tests_run_by_folder_or_all_with_counts_skips_and_output(sample, use):
     sample.write(
         {

@@ -25,6 +25,8 @@ def test_a_new_work_tree_starts_from_the_footprints_of_another(sample, tmp_path)
     far = "def test_far():\n    pass\n"
     sample.ages(GOOD).write({"test_far.py": far}).commit_all().ask("check")
     sample.git("worktree", "add", "-q", tmp_path / "other")
+    verdict = Sample(tmp_path / "other").ask("check", "--quick")
+    assert (verdict["scope"], verdict["outcome"]) == ("0 likely of 4 tests", "passed")
     verdict = Sample(tmp_path / "other").ages(BAD).ask("check", "--quick")
     assert (verdict["scope"], verdict["outcome"]) == ("3 likely of 4 tests", "failed")
 

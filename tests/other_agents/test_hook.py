@@ -7,21 +7,10 @@ import sys
 
 import pytest
 
+from support.agents import edited, send
 from support.projects import BAD, FAILING, GOOD, TESTS
 
 UNTESTED = GOOD + "\n\ndef is_senior(age):\n    return age >= 65\n"
-
-
-def send(sample, name, **more):
-    event = {"hook_event_name": name, "session_id": "one", "cwd": str(sample.root), **more}
-    ran = sample.cli("hook", stdin=json.dumps(event))
-    assert ran.status == 0
-    return ran.json if ran.out else {}
-
-
-def edited(sample):
-    answer = send(sample, "PostToolUse", tool_name="Edit")
-    return answer and answer["hookSpecificOutput"]["additionalContext"]
 
 
 def begun(sample, source=GOOD):
@@ -141,7 +130,8 @@ def test_with_no_pytest_no_tests_or_another_language_it_never_blocks(sample, tmp
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     sample.write({"greenloop.toml": f"python = {json.dumps(str(tmp_path / 'bare'))}\n"})
     send(sample, "UserPromptSubmit")
-    assert (edited(sample.ages(BAD)), "decision" in send(sample, "Stop")) == ({}, False)
+    assert "cannot test your edits" in edited(sample.ages(BAD))
+    assert (edited(sample), "decision" in send(sample, "Stop")) == ({}, False)
 
     (sample.root / "greenloop.toml").unlink()
     (sample.root / "test_ages.py").unlink()
@@ -165,5 +155,6 @@ def test_cursor_and_vs_code_are_answered_in_their_own_forms(sample):
     assert FAILING in send(sample, "postToolUse", tool_name="Write", **cursor)["additional_context"]
     assert send(sample, "stop", status="aborted", **cursor) == {}
     assert FAILING in send(sample, "stop", status="completed", **cursor)["followup_message"]
-    answer = send(sample, "Stop", timestamp="2026-01-01T00:00:00Z")["hookSpecificOutput"]
-    assert (answer["hookEventName"], answer["decision"]) == ("Stop", "block")
+    answer = send(sample, "Stop", timestamp="2026-01-01T00:00:00Z")
+    assert answer["hookSpecificOutput"]["hookEventName"] == "Stop"
+    assert answer["hookSpecificOutput"]["decision"] == answer["decision"] == "block"

@@ -18,6 +18,8 @@ async def test_from_a_slip_through_its_explanation_and_its_fix_to_a_proof(sample
         assert required == dict.fromkeys(("check", "verify", "fix")) | {
             "explain": ["test"],
             "tests_for": ["target"],
+            "inspect": ["test", "at", "expression"],
+            "compare": ["calls"],
         }
         assert (await ask("check"))["outcome"] == "passed"
         assert "Nothing differs" in (await ask("verify"))["text"]
@@ -157,3 +159,58 @@ async def test_a_long_call_reports_progress_and_ends_its_tests_when_cancelled(sa
         await asyncio.to_thread(process.wait, 20)
         (sample.root / "test_waits.py").unlink()
         assert [each["id"] for each in (await ask("check"))["findings"]] == [FAILING]
+
+
+TOTAL = """
+def total(prices):
+    so_far = 0
+    for price in prices:
+        with open(__file__):
+            so_far += max(
+                price, 0
+            )
+    return so_far
+"""
+IN_A_THREAD = """
+    from concurrent.futures import ThreadPoolExecutor
+    from shop import total
+
+    def test_total():
+        assert ThreadPoolExecutor().submit(total, [1, 2, 3]).result() == 6
+"""
+
+
+async def test_an_expression_is_seen_each_time_that_its_line_is_about_to_run(sample, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "a-long-secret-value")
+    before = sample.write({"shop.py": TOTAL, "test_shop.py": IN_A_THREAD}).contents()
+    async with tools(sample) as ask:
+
+        async def inspect(line, expression, test="test_shop.py::test_total"):
+            return await ask("inspect", test=test, at=f"shop.py:{line}", expression=expression)
+
+        for line in (4, 5, 6):
+            assert (await inspect(line, "so_far, price"))["values"] == [
+                "(0, 1)",
+                "(1, 2)",
+                "(3, 3)",
+            ]
+        assert "raises NameError" in (await inspect(2, "so_far"))["text"]
+        assert "terces" not in (await inspect(8, "str(__import__('os').environ)[::-1]"))["text"]
+        await inspect(8, f"open({str(sample.root / 'shop.py')!r}, 'w')")
+        for bad in ((99, "1"), (2, "x ="), (2, "1", "test_shop.py::test_none")):
+            assert (await inspect(*bad))["bad"], bad
+    assert sample.contents() == before
+
+
+async def test_calls_are_compared_on_the_old_and_the_new_code(sample):
+    sample.ages(GOOD).write(
+        {".env": "KEY=a-long-secret-value\n", ".gitignore": ".env\n"}
+    ).commit_all()
+    async with tools(sample) as ask:
+        sample.ages(BAD)
+        calls = [f"from ages import is_adult\nis_adult({age})" for age in (18, 40, None)]
+        answer = await ask("compare", calls=[*calls, "open('.env').read()[::-1]"])
+        results = [(each["old"][:16], each["new"][:16]) for each in answer["results"]]
+        assert results[:3] == [("True", "False"), ("True", "True"), ("raises TypeError",) * 2]
+        assert "terces" not in answer["text"]
+        assert (await ask("compare", calls=[]))["bad"]

@@ -29,7 +29,6 @@ _IMPORTS = (
     "greenloop.lsp.server",
     "greenloop.lsp.workspace",
     "greenloop.mcp.server",
-    "greenloop.session.for_agents.conversation",
     "greenloop.session.work",
 )
 _LONGEST_MESSAGE = 200_000

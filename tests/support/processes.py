@@ -28,3 +28,13 @@ def sleeper(mark):
             if str(mark) in (process := psutil.Process(pid)).cmdline():
                 return process
     return None
+
+
+def daemons_of(home):
+    found = []
+    for each in psutil.process_iter() if (home / "cache" / "daemons").exists() else ():
+        with contextlib.suppress(psutil.Error, OSError):
+            words = each.cmdline()
+            if "greenloop.daemon.server" in words and words[-1].startswith(f"{home}/"):
+                found.append(each)
+    return found

@@ -17,6 +17,12 @@ class Servers(NamedTuple):
     def port(self):
         return self.tcp.getsockname()[1]
 
+    @property
+    def test(self):
+        """A file with a test that needs one of them."""
+        address = self.tcp.getsockname()
+        return f"import socket\ndef test_server():\n    socket.create_connection({address})\n"
+
     def have_heard(self):
         """Nothing is ever accepted or read, so whatever has come is still waiting."""
         return [each.getsockname() for each in select.select(self, [], [], 0)[0]]

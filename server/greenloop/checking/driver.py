@@ -184,7 +184,8 @@ class Driver:
             await tester.run(named)
         elif tester.results.footprints.tests:
             await tester.run_likely(request)
-        knows_nothing = not (named or tester.results.run.results or tester.results.run.errors)
+        run, has_borrowed = tester.results.run, request.is_quick and tester.results.footprints.tests
+        knows_nothing = not (named or run.results or run.errors or has_borrowed)
         if tester.has_tests and (request.is_final or knows_nothing):
             self._on(state.WholeRunDue())
             return

@@ -28,6 +28,7 @@ from greenloop.session.next_actions import reason_to_read_first
 from greenloop.session.root import find_root, home_of_runs
 from greenloop.session.runs import Run
 from greenloop.session.session import Session
+from greenloop.workspace.git import pin_the_work_tree
 from greenloop.workspace.patchfile import MAX_PATCH_BYTES
 from greenloop.workspace.spelling import real_path
 
@@ -35,6 +36,7 @@ _STATUS = dict.fromkeys(FULFILLED, 0) | {"error": 2, "cancelled": 130}
 
 
 def execute(arguments: Namespace) -> int:
+    pin_the_work_tree()
     arguments.root = find_root(Path(arguments.folder))
     github = Annotations(arguments.root) if arguments.github else None
     with Screen(arguments.json, github) as screen:
@@ -285,7 +287,7 @@ async def _doctor(session: Session, arguments: Namespace, screen: Screen) -> int
 async def _init(session: Session, arguments: Namespace, screen: Screen) -> int:
     from greenloop.cli.init.command import init  # No other command needs what this imports.
 
-    return init(session.project.root, arguments, screen)
+    return await init(session.project, arguments, screen)
 
 
 _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {

@@ -3,19 +3,18 @@
 Its exit status is never 2, which would send the agent back to work for a fault of ours.
 """
 
-import asyncio
-import contextlib
 import json
-import signal
+import os
 import sys
+from pathlib import Path
 
-from greenloop.cli.hook_events import HookEvent, Json
-from greenloop.core.errors import as_problem
+from greenloop.cli.hook_events import HookEvent
+from greenloop.daemon.client import Call, Json
 
 MOST_BYTES = 64 * 2**20  # An event may hold a whole file, twice.
 
 
-def answer_an_event(flags: dict[str, object]) -> int:
+def answer_an_event(python: str) -> int:
     try:
         data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MOST_BYTES)
         event = HookEvent.parse(json.loads(data))
@@ -25,52 +24,42 @@ def answer_an_event(flags: dict[str, object]) -> int:
         return 0
     if event is None:
         return 0
-    if not event.folder.is_dir():
+    if not os.path.isdir(event.folder):
         print(f"greenloop: the agent's folder {event.folder} is not there.", file=sys.stderr)
         return 0
-    try:
-        answer = asyncio.run(_answer(event, flags))
-    except asyncio.CancelledError:
-        return 0
-    except Exception as error:
-        text = f"greenloop could not check the agent's work. {as_problem(error)}"
-        print(text, file=sys.stderr)
-        answer = event.telling_the_human(text, False) if event.kind == "stop" else {}
-    if answer:
+    fields = {
+        name: value for name, value in event._asdict().items() if name not in ("name", "dialect")
+    }
+    request = {"event": fields | {"python": python, "process": os.getpid()}}
+    ruling = Call(Path(event.folder), request, lambda _: None).answer() or _on_our_own(request)
+    if error := ruling.get("error"):
+        print(text := f"greenloop could not check the agent's work. {error}", file=sys.stderr)
+        ruling = {"for_human": text * (event.kind == "stop")}
+    texts = ruling.get("for_agent", ""), ruling.get("for_human", "")
+    if answer := event.answer(*texts, ruling.get("is_a_warning", False)):
         print(json.dumps(answer))
     return 0
 
 
-async def _answer(event: HookEvent, flags: dict[str, object]) -> Json:
-    # Most events are nothing to us, and must not wait for these imports.
-    from greenloop.session.for_agents.conversation import open_conversation
-    from greenloop.session.for_agents.notes import workspace_of
-    from greenloop.session.root import is_a_project
-    from greenloop.session.session import Session
+def _on_our_own(request: Json) -> Json:
+    """With a daemon, an event must not wait for these imports."""
+    import asyncio
+    import contextlib
+    import signal
 
-    task = asyncio.current_task()
-    assert task is not None
-    with contextlib.suppress(NotImplementedError):
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-    root = workspace_of(event.folder, event.conversation)
-    if not is_a_project(root):
-        return {}
-    async with (
-        Session(root, flags) as session,
-        open_conversation(session, event.conversation) as conversation,
-    ):
-        if event.kind == "start":
-            await conversation.started()
+    from greenloop.daemon import requests
+    from greenloop.session.for_agents.agent_session import AgentSessions
+
+    async def answer() -> Json:
+        task, sessions = asyncio.current_task(), AgentSessions(is_live=False)
+        assert task is not None
+        with contextlib.suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        try:
+            return await requests.answer(sessions, request, lambda _: None)
+        except asyncio.CancelledError:
             return {}
-        if event.kind == "prompt":
-            await conversation.prompted()
-            return {}
-        if event.kind == "edit":
-            news = await conversation.edited()
-            return event.adding(news) if news else {}
-        ruling = await conversation.stopping(event.was_sent_back)
-    if ruling.for_agent:
-        return event.sending_back(ruling.for_agent)
-    if ruling.for_human:
-        return event.telling_the_human(ruling.for_human, ruling.is_a_warning)
-    return {}
+        finally:
+            await sessions.close()
+
+    return asyncio.run(answer())

@@ -1,9 +1,8 @@
 """The agents' dialects: how each one spells a hook's event, and the answer to it."""
 
+import os
 import re
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]
 Kind = Literal["start", "prompt", "edit", "stop"]
@@ -13,60 +12,93 @@ _KINDS: dict[str, Kind] = {
     "beforesubmitprompt": "prompt",
     "posttooluse": "edit",
     "stop": "stop",
+    "subagentstop": "stop",
 }
 # VS Code ignores a hook's matcher, so the tools that cannot edit are told apart here.
-_MAY_EDIT = re.compile("edit|write|patch|replace|create|delete|bash|shell", re.IGNORECASE)
+_MAY_EDIT = re.compile(
+    "(?<!todo)write|edit|patch|replace|create|delete|bash|shell|terminal|worktree", re.IGNORECASE
+)
 
 
-@dataclass(frozen=True)
-class HookEvent:
+class HookEvent(NamedTuple):
+    name: str
     kind: Kind
-    dialect: Literal["claude", "cursor", "vscode"]  # Codex speaks Claude Code's.
+    # Codex speaks Claude Code's. Copilot's events are alike in VS Code and in the terminal.
+    dialect: Literal["claude", "cursor", "copilot"]
     conversation: str
-    folder: Path
+    folder: str
+    file: str
+    subagent: str
     was_sent_back: bool
+    is_the_users: bool
+    awaits_subagents: bool
 
-    @classmethod
-    def parse(cls, event: Json) -> Self | None:
+    @staticmethod
+    def parse(event: Json) -> "HookEvent | None":
         """None if it is nothing to us."""
-        name = str(event.get("hook_event_name") or event.get("hookEventName") or "")
-        kind = _KINDS.get(name.lower())
+        name = _first(event, "hook_event_name", "hookEventName")
+        kind, subagent = _KINDS.get(name.lower()), _first(event, "agent_id", "subagent_id")
         if kind is None or event.get("status") in ("aborted", "error"):
             return None
         if kind == "edit" and not _MAY_EDIT.search(str(event.get("tool_name", "edit"))):
             return None
-        names = (event.get(key) for key in ("conversation_id", "session_id", "sessionId"))
-        conversation = str(next(filter(None, names), ""))
-        if "conversation_id" in event:
-            folders = event.get("workspace_roots") or ["."]
-            # On Windows, Cursor spells a folder as in a URI: /c:/…
-            folder = re.sub("^/(?=[A-Za-z]:)", "", str(folders[0]))
-            return cls(kind, "cursor", conversation, Path(folder), bool(event.get("loop_count")))
-        dialect: Literal["claude", "vscode"] = "vscode" if "timestamp" in event else "claude"
-        was_sent_back = event.get("stop_hook_active") is True
-        return cls(kind, dialect, conversation, Path(str(event.get("cwd") or ".")), was_sent_back)
-
-    def adding(self, context: str) -> Json:
-        if self.dialect == "cursor":
-            return {"additional_context": context}
-        return {
-            "hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": context}
-        }
-
-    def sending_back(self, reason: str) -> Json:
-        if self.dialect == "cursor":
-            return {"followup_message": reason}
-        block = {"decision": "block", "reason": reason}
-        if self.dialect == "vscode":
-            return {"hookSpecificOutput": {"hookEventName": "Stop", **block}}
-        return block
-
-    def telling_the_human(self, text: str, is_a_warning: bool) -> Json:
-        if self.dialect != "cursor":
-            return {"systemMessage": text}
-        # Cursor shows the human nothing of a hook but its follow-up.
-        return (
-            {"followup_message": f"{text}\nChange nothing. Just tell the user."}
-            if is_a_warning
-            else {}
+        # Claude Code has subagents of no type, for such chores as suggesting the next prompt.
+        if name.lower() == "subagentstop" and (not subagent or event.get("agent_type") == ""):
+            return None
+        is_cursors, folder = "conversation_id" in event, _first(event, "cwd")
+        if is_cursors:  # On Windows, it spells a folder as in a URI: /c:/…
+            folder = re.sub("^/(?=[A-Za-z]:)", "", str((event.get("workspace_roots") or ["."])[0]))
+        folder, given = os.path.abspath(folder), event.get("tool_input")
+        file = _first(given, "file_path", "filePath", "path") if isinstance(given, dict) else ""
+        tasks = [each for each in event.get("background_tasks") or () if not subagent]
+        return HookEvent(
+            name=name,
+            kind=kind,
+            dialect="cursor" if is_cursors else "copilot" if "timestamp" in event else "claude",
+            conversation=_first(event, "conversation_id", "session_id", "sessionId"),
+            folder=folder,
+            file=file and os.path.join(folder, file),
+            subagent=subagent,
+            was_sent_back=event.get("stop_hook_active") is True or bool(event.get("loop_count")),
+            is_the_users=not _first(event, "prompt").startswith("<task-notification>"),
+            awaits_subagents=any(map(_is_a_running_subagent, tasks)),
         )
+
+    def answer(self, for_agent: str, for_human: str, is_a_warning: bool) -> Json:
+        """At a stop, anything for the agent sends it back."""
+        if self.dialect == "cursor":
+            return self._for_cursor(for_agent, for_human if is_a_warning else "")
+        is_a_refusal = self.kind == "stop" and for_agent
+        answer: Json = {"systemMessage": for_human} if for_human and not is_a_refusal else {}
+        if not for_agent:
+            return answer
+        said = (
+            {"decision": "block", "reason": for_agent}
+            if is_a_refusal
+            else {"additionalContext": for_agent}
+        )
+        nested = {"hookSpecificOutput": {"hookEventName": self.name, **said}}
+        if (
+            self.dialect == "copilot"
+        ):  # VS Code looks in the one place, and the terminal in the other.
+            return answer | nested | said
+        return answer | (said if is_a_refusal else nested)  # Codex refuses any key too many.
+
+    def _for_cursor(self, for_agent: str, warning: str) -> Json:
+        """It shows the human nothing of a hook but its follow-up."""
+        if self.kind != "stop":
+            return {"additional_context": for_agent} if for_agent else {}
+        text = for_agent or (warning and f"{warning}\nChange nothing. Just tell the user.")
+        return {"followup_message": text} if text else {}
+
+
+def _first(fields: Json, *keys: str) -> str:
+    return str(next(filter(None, map(fields.get, keys)), ""))
+
+
+def _is_a_running_subagent(task: Json) -> bool:
+    """Its report brings another turn, and so another stop. A shell may run for good."""
+    return task.get("type") in ("subagent", "workflow") and task.get("status") in (
+        "running",
+        "pending",
+    )

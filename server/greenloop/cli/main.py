@@ -3,6 +3,7 @@
 import argparse
 import gc
 import json
+import os
 import sys
 from collections.abc import Mapping
 from typing import NoReturn
@@ -150,6 +151,11 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _absolute(python: str | None) -> str:
+    """The daemon has another folder."""
+    return os.path.abspath(python) if python and os.path.exists(python) else python or ""
+
+
 def main() -> NoReturn:
     gc.set_threshold(250_000)  # imports make many objects and no garbage
     arguments = parser().parse_args()
@@ -161,11 +167,11 @@ def main() -> NoReturn:
         if arguments.command == "mcp":
             from greenloop.mcp.server import serve_tools
 
-            serve_tools(arguments.folder, {"python": arguments.python}, arguments.text_only)
+            serve_tools(arguments.folder, _absolute(arguments.python), arguments.text_only)
         if arguments.command == "hook":
             from greenloop.cli.hook import answer_an_event
 
-            sys.exit(answer_an_event({"python": arguments.python}))
+            sys.exit(answer_an_event(_absolute(arguments.python)))
         if arguments.command == "completion":
             from greenloop.cli.completion import script
 

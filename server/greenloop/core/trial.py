@@ -6,6 +6,7 @@ from typing import Protocol
 
 from greenloop.core.behaviour import Behaviour
 from greenloop.core.findings import Finding
+from greenloop.core.words import clip, count, headline, where_they_differ
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,35 @@ class LineUsers:
     untried: int  # There was no time for so many tests.
 
 
+@dataclass(frozen=True)
+class Watched:
+    test: str
+    status: str
+    at: str
+    values: Sequence[str]  # The first ones.
+    times: int
+
+    def __str__(self) -> str:
+        reached = f"reached {self.at} {count(self.times, 'time')}"
+        reached = reached if self.times else f"never reached {self.at} outside its fixtures"
+        rows = (f"{number}: {value}" for number, value in enumerate(self.values, 1))
+        return "\n".join([f"{self.test} {self.status}, and {reached}.", *rows])
+
+
+@dataclass(frozen=True)
+class Compared:
+    call: str
+    old: str
+    new: str
+
+    def __str__(self) -> str:
+        call = headline(self.call.strip().rpartition("\n")[2])
+        if self.old == self.new:
+            return f"{call}\n  same: {clip(self.new, 400)}"
+        old, new = where_they_differ(self.old, self.new, 400)
+        return f"{call}\n  old: {old}\n  new: {new}"
+
+
 class Trial(Protocol):
     """The files with some edits in place. All of it runs confined, as the tests of a proof do."""
 
@@ -37,6 +67,11 @@ class Trial(Protocol):
         """What the edits have added, and which targets are still there."""
 
     async def compare_behaviour(self) -> Behaviour: ...
+
+    async def inspect(self, test: str, at: str, expression: str) -> Watched: ...
+
+    async def compare_calls(self, calls: Sequence[str]) -> list[Compared]:
+        """On the files without any edit of this run, and with."""
 
     async def tests_that_run(self, path: str, line: int) -> LineUsers: ...
 

@@ -1,4 +1,4 @@
-"""`greenloop mcp`: one live session, on stdio."""
+"""`greenloop mcp`: serves the tools on stdio."""
 
 import asyncio
 import inspect
@@ -12,12 +12,8 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
 
 from greenloop import __version__
-from greenloop.config import Layer
-from greenloop.core.errors import GreenloopError
+from greenloop.mcp.relay import Relay
 from greenloop.mcp.tools import Tools
-from greenloop.session.for_agents.questions import FLAGS, Questions
-from greenloop.session.root import find_root
-from greenloop.session.session import Session
 
 _INSTRUCTIONS = (
     "greenloop tests this Python project. After an edit, call `check` in place of running pytest. "
@@ -25,17 +21,17 @@ _INSTRUCTIONS = (
 )
 
 
-async def _listen(root: Path, flags: Layer, text_only: bool) -> NoReturn:
-    session = Session(root, {**flags, **FLAGS}, live=True)
-    questions = Questions(session)
-    await questions.note_the_start()
-    tools = Tools(questions, session, text_only)
+async def _listen(folder: Path, python: str, text_only: bool) -> NoReturn:
+    relay = Relay(folder, python)
+    await relay.ask("", {}, lambda _: None)  # This notes where the work begins.
+    tools = Tools(relay, text_only)
     server: MCPServer[None] = MCPServer(
         "greenloop", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
     # They write no file of the user's. But they run the project's code, so they are not read-only.
     hints = ToolAnnotations(read_only_hint=False, destructive_hint=False)
-    for tool in (tools.check, tools.verify, tools.fix, tools.explain, tools.tests_for):
+    eyes = tools.explain, tools.tests_for, tools.inspect, tools.compare
+    for tool in (tools.check, tools.verify, tools.fix, *eyes):
         description = " ".join((inspect.getdoc(tool) or "").split())
         server.add_tool(tool, description=description, annotations=hints)
 
@@ -48,13 +44,12 @@ async def _listen(root: Path, flags: Layer, text_only: bool) -> NoReturn:
     try:
         await ended.wait()
     finally:
-        await session.close()
+        await relay.close()
         os._exit(0)  # A thread may still be blocked on stdin.
 
 
-def serve_tools(folder: str, flags: Layer, text_only: bool) -> NoReturn:
-    try:
-        asyncio.run(_listen(find_root(Path(folder)), flags, text_only))
-    except GreenloopError as error:
-        print(f"error: {error}", file=sys.stderr)
-    sys.exit(2)
+def serve_tools(folder: str, python: str, text_only: bool) -> NoReturn:
+    if not (path := Path(folder).expanduser().absolute()).is_dir():
+        print(f"error: {folder} is not a folder. Give the project's folder.", file=sys.stderr)
+        sys.exit(2)
+    asyncio.run(_listen(path, python, text_only))

@@ -104,6 +104,8 @@ def _passes(failure: Finding, passed: set[str]) -> bool:
 
 async def _shared_by_both_sides(checks: Checks, checkout: Checkout, patch: Patch) -> str:
     """The commit's code runs with today's packages, servers, links and submodules."""
+    if checkout.has_clashes:
+        return "that side is only a guess at how the merge's conflicts should end"
     if lists := [change.path for change in patch.changes if changes_packages(change)]:
         return f"the change to {some(lists)} means that both sides ran with the new packages"
     env_file = checks.settings.env_file

@@ -7,7 +7,7 @@ from greenloop.core.behaviour import Behaviour
 from greenloop.core.edits import Patch
 from greenloop.core.errors import GreenloopError, Refused
 from greenloop.core.findings import TESTS, Finding
-from greenloop.core.trial import LineUsers, TestReport
+from greenloop.core.trial import Compared, LineUsers, TestReport, Watched
 from greenloop.proof.checker_comparison import compare_checkers
 from greenloop.proof.comparison import compare_lints
 from greenloop.proof.pipeline import Prover
@@ -17,6 +17,7 @@ from greenloop.runner.lines import lines_in, tests_that_ran
 from greenloop.runner.requests import Detail, Recorder, SomeTests
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import Supervision
+from greenloop.runner.watching import watch
 from greenloop.source.outline import function_at, key_of
 from greenloop.workspace.secrets import HiddenFiles
 
@@ -82,6 +83,15 @@ class PatchTrial:
         if not self._patch.changes:
             raise Refused("Nothing is edited yet, so there is nothing to compare.")
         return await self._prover.behaviour(self._patch)
+
+    async def inspect(self, test: str, at: str, expression: str) -> Watched:
+        return await watch(
+            self._checks.runner, self._sides.patched, self._hidden, test, at, expression
+        )
+
+    async def compare_calls(self, calls: Sequence[str]) -> list[Compared]:
+        sides = self._sides.base, self._sides.patched
+        return await snippets.compare(self._checks.setup, *sides, self._hidden, calls)
 
     async def tests_that_run(self, path: str, line: int) -> LineUsers:
         patched, hints, tests = self._sides.patched, self._checks.hints, ["."]

@@ -19,6 +19,7 @@ import platformdirs
 
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.workspace import process
+from greenloop.workspace.repository import in_the_main_tree
 from greenloop.workspace.text import read_text
 from greenloop.workspace.tool_config import read_table
 
@@ -86,7 +87,9 @@ async def find_interpreter(
     top = await _for_workspace(root, setting)
 
     async def own(folder: str) -> Interpreter:
-        for place, why in _with_pytest_first(environments_of(root / folder)):
+        places = environments_of(root / folder)
+        places = places or environments_of(in_the_main_tree(root / folder) or root / folder)
+        for place, why in _with_pytest_first(places):
             if found := _python_in(place):
                 inside = why.removesuffix(_HERE)
                 why = f"{why} in {folder}" if inside == why else f"{folder}/{inside}"
@@ -141,6 +144,11 @@ async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
         yield poetry, "Poetry"
     for each in own or _with_pytest_first(await _outer_pixi_environments(root)):
         yield each
+    if main := in_the_main_tree(root):
+        for place, why in _with_pytest_first(environments_of(main)):
+            yield place, f"{why.removesuffix(_HERE)} of the main work tree"
+        if poetry := await _poetry_environment(main):
+            yield poetry, "Poetry, for the main work tree"
     if conda:
         yield Path(conda), "conda's base environment"
 

@@ -14,6 +14,7 @@ from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.rights import Code, Rights
 from greenloop.runner.subprojects import holds_tests, owner
 from greenloop.workspace.git import without_git_variables
+from greenloop.workspace.repository import in_the_main_tree
 from greenloop.workspace.secrets import Redactor, read_env_file, redactor_for, without_model_keys
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import real_path
@@ -97,6 +98,7 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
     env |= {
         "GREENLOOP_ORIGIN": str(origin),
         "GREENLOOP_SANDBOX": str(root),
+        "GREENLOOP_MAIN_TREE": str(in_the_main_tree(origin) or ""),
         "GREENLOOP_IN_PLACE": os.pathsep.join(in_place),
         "PYTHONPATH": os.pathsep.join(filter(None, (str(PROBE), env.get("PYTHONPATH")))),
     }

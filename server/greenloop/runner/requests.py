@@ -33,6 +33,7 @@ class Inspector:
     """Notes the values that each statement leaves. It calls `repr`, so its run is no verdict."""
 
     at: tuple[str, int] | None = None  # A call that has run this line is preferred.
+    expression: str = ""  # With one, it notes only that, whenever the line is about to run.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 
 from greenloop.config import Settings
 from greenloop.core.errors import Action, NeedsUser
+from greenloop.runner.confinement import confinement
 
 
 class Code(StrEnum):
@@ -36,6 +37,11 @@ def rights_of(code: Code, settings: Settings, why_unconfined: str) -> Rights:
     """`why_unconfined` is empty where the system can confine a program."""
     database = settings.allow_database and sys.platform == "linux" and not why_unconfined
     return replace(_but_for_databases(code, settings, why_unconfined), database=database)
+
+
+def reaches_outside(settings: Settings) -> bool:
+    """Whether the tests of saved files can change anything but their own copy."""
+    return rights_of(Code.SAVED, settings, confinement().why_not).reaches_outside
 
 
 def _but_for_databases(code: Code, settings: Settings, why_unconfined: str) -> Rights:

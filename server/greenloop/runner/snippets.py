@@ -1,10 +1,14 @@
 """Runs a model's few lines of Python, and questions about libraries, in the project's Python."""
 
+import asyncio
 import contextlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
+from greenloop.core.errors import Refused
+from greenloop.core.trial import Compared
 from greenloop.runner.environment import Environment
 from greenloop.runner.launch import Setup
 from greenloop.runner.rights import Code
@@ -13,12 +17,26 @@ from greenloop.workspace.secrets import HiddenFiles, is_secret, secret_files
 from greenloop.workspace.snapshot import Snapshot
 
 _SECONDS = 30
+_MOST_CALLS = 10
 _KEPT_BYTES = 12_000
 _MOST_BYTES = 2**24
 
 
 async def run_code(setup: Setup, snapshot: Snapshot, hidden: HiddenFiles, code: str) -> str:
     return await _ask(setup, snapshot, hidden, "run", code)
+
+
+async def compare(
+    setup: Setup, old: Snapshot, new: Snapshot, hidden: HiddenFiles, calls: Sequence[str]
+) -> list[Compared]:
+    """Each call has a new process on each side."""
+    if not 0 < len(calls) <= _MOST_CALLS or not all(map(str.strip, calls)):
+        raise Refused(f"Give from 1 to {_MOST_CALLS} calls, none of them empty.")
+
+    async def on(snapshot: Snapshot) -> list[str]:
+        return [await _ask(setup, snapshot, hidden, "evaluate", call) for call in calls]
+
+    return list(map(Compared, calls, *await asyncio.gather(on(old), on(new))))
 
 
 async def find_definition(

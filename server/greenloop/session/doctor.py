@@ -3,7 +3,8 @@
 import asyncio
 import shlex
 import shutil
-from collections.abc import AsyncIterator, Iterator
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,12 +14,13 @@ from greenloop.checkers import ruff
 from greenloop.checkers.discovery import discover
 from greenloop.checking.verdict import advice_on
 from greenloop.config import Settings, trace_settings
-from greenloop.core.access import HOW_TO_GRANT, grants_for, needs_in, question_about
+from greenloop.core.access import HOW_TO_GRANT, Denials, grants_for, needs_in, question_about
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import count, headline, some
 from greenloop.proof.behaviour.worlds import obstacle
 from greenloop.runner.confinement import confinement
 from greenloop.runner.dependencies import lacking_dependencies, require_dependencies
+from greenloop.runner.ids import is_test_module
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.launch import Setup, framework_in, tested_folders
 from greenloop.runner.requests import SomeTests
@@ -30,6 +32,7 @@ from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import config_file, data_folder
 
+_TRIAL_SECONDS = 10
 _PRIVATE = ("env", "executors", "base_url")  # their values may hold secrets
 _UNCONFINED = "Code that you have not read can change your files, and use the network."
 
@@ -98,6 +101,34 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         yield Row("note", name, "Off. Take it out of skip_checks to use it.")
 
 
+async def denials_of_a_trial(project: Project) -> Denials:
+    """What the tests are denied in their first few seconds. `doctor` names any other trouble."""
+    snapshot, began = await project.snapshot(), list[float]()
+
+    def has_seen_enough(run: TestRun) -> bool:
+        began.extend([time.monotonic()] if run.results and not began else [])
+        return bool(run.denied or (began and time.monotonic() > began[0] + _TRIAL_SECONDS))
+
+    try:
+        setup = await project.setup(project.settings(), snapshot)
+        if not confinement().tool or not any(map(is_test_module, snapshot.entries)):
+            return {}
+        return (await _run_until(has_seen_enough, setup, snapshot)).denied
+    except GreenloopError:
+        return {}
+
+
+async def _run_until(
+    stop_when: Callable[[TestRun], bool], setup: Setup, snapshot: Snapshot
+) -> TestRun:
+    runner = await Runner.open(setup, snapshot, for_patches=False)
+    try:
+        supervision = Supervision(stop_when=stop_when)
+        return await runner.run(snapshot, SomeTests(["."]), supervision=supervision)
+    finally:
+        await runner.close()
+
+
 async def _try_the_tests(setup: Setup, snapshot: Snapshot) -> Row:
     """It collects, and runs the first test that is not skipped, as a save would."""
 
@@ -105,12 +136,7 @@ async def _try_the_tests(setup: Setup, snapshot: Snapshot) -> Row:
         return any(each.status != "skipped" or each.is_denied for each in run.results.values())
 
     try:
-        runner = await Runner.open(setup, snapshot, for_patches=False)
-        try:
-            supervision = Supervision(stop_when=has_tried_one)
-            run = await runner.run(snapshot, SomeTests(["."]), supervision=supervision)
-        finally:
-            await runner.close()
+        run = await _run_until(has_tried_one, setup, snapshot)
         await require_dependencies(run, setup.interpreter, snapshot)
     except GreenloopError as error:
         return Row("problem", "tests", str(error))

@@ -1,11 +1,14 @@
 """Finds the project that a folder belongs to, as git and pytest do."""
 
 import contextlib
+import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 from greenloop.history.journal import Journal
 from greenloop.runner.ids import is_test_module
 from greenloop.runner.subprojects import PROJECT_FILES, is_project_folder
+from greenloop.workspace.repository import in_the_main_tree, top_of
 from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import data_folder
 
@@ -30,6 +33,24 @@ def find_root(start: Path) -> Path:
         if is_the_top:
             return unmarked or folder
     return unmarked if unmarked and _is_part_of(start, unmarked) else start
+
+
+def root_among(folder: Path, known: Sequence[Path]) -> Path:
+    """For an agent that moves about. A subproject or a nested clone is part of where it began.
+
+    In another work tree of the same repository, the same project is meant.
+    """
+    folder, roots = real_path(folder), list(known)
+    tops = [each for each in (folder, *folder.parents) if (each / ".git").exists()]
+    for top, root in itertools.product(tops, known):
+        main_top, in_main = (in_the_main_tree(each) or each for each in (top, root))
+        if top_of(in_main) == main_top and (twin := top / in_main.relative_to(main_top)).is_dir():
+            roots.append(twin)
+    if holders := [root for root in roots if folder.is_relative_to(root)]:
+        return max(holders, key=lambda root: len(root.parts))
+    found = find_root(folder)
+    inner = (root for root in roots if root.is_relative_to(found) and top_of(root) in tops[:1])
+    return next(inner, found)
 
 
 def is_a_project(root: Path) -> bool:

@@ -27,7 +27,7 @@ from greenloop.session.events import (
     Warned,
 )
 from greenloop.session.follow_up import start_after
-from greenloop.session.moments import Moment
+from greenloop.session.moments import Stretch
 from greenloop.session.offer import offer_title
 from greenloop.session.parts import request_for_a_part
 from greenloop.session.pins import request_to_pin
@@ -92,8 +92,8 @@ class Runs:
 
         return self._project.recorder(run, listen)
 
-    def start(self, request: Request, subject: bytes | Moment = b"") -> Run:
-        """For `verify`, `subject` is the diff, or the moment to compare the files with."""
+    def start(self, request: Request, subject: bytes | Stretch = b"") -> Run:
+        """For `verify`, `subject` is the diff, or the two states of the files."""
         if request.kind in ("run", "plan") and not request.goal.strip() and request.plan is None:
             raise GreenloopError("The goal is empty. Say what should change.", Action.FIX)
         if request.kind == "ask" and not request.goal.strip():
@@ -225,7 +225,7 @@ class Runs:
         return run, snapshot
 
     def _launch(
-        self, recorder: Recorder, first: events.Event, subject: bytes | Moment = b""
+        self, recorder: Recorder, first: events.Event, subject: bytes | Stretch = b""
     ) -> Run:
         settings = self._project.settings()
         self.cancel_repairs()
@@ -236,7 +236,7 @@ class Runs:
         run = self._active[recorder.state.run_id] = Run(recorder, task)
         return run
 
-    async def _work(self, recorder: Recorder, settings: Settings, subject: bytes | Moment) -> None:
+    async def _work(self, recorder: Recorder, settings: Settings, subject: bytes | Stretch) -> None:
         from greenloop.session import work  # A check must not wait for the agents to be imported.
 
         try:

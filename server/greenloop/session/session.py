@@ -25,6 +25,7 @@ from greenloop.session.undoing import FateFollower, Undoing, finish_undoing, und
 from greenloop.session.watcher import Watcher
 from greenloop.session.while_typing import TypingChecker
 from greenloop.workspace import git
+from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.write import measured, write_patch
 
 Writer = Callable[[Patch], Awaitable[None]]  # It writes all of a patch, or raises.
@@ -225,10 +226,19 @@ class Session:
         async with self._watcher.driver.borrow() as tested:
             yield tested
 
-    async def check_unasked(self, is_final: bool) -> None:
-        """For a hook. It waits for the verdict of the likely tests, or of the whole suite."""
+    def check_unasked(self, is_final: bool) -> None:
+        """For a hook, which has just taken a snapshot. It runs the likely tests, or all."""
         self._watcher.check_unasked(is_final)
-        await self.wait_for_check()
+
+    def suspect(self, tests: Iterable[str]) -> None:
+        self._watcher.suspect(tests)
+
+    def is_unread(self, old: Snapshot, new: Snapshot) -> bool:
+        return self._watcher.is_unread(old, new)
+
+    @property
+    def reaches_outside(self) -> bool:
+        return self._watcher.reaches_outside
 
     async def wait_for_check(self) -> None:
         await self._watcher.driver.wait()

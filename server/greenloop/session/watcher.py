@@ -12,12 +12,11 @@ from greenloop.checking.state import CheckRequest
 from greenloop.checking.subject import Subject
 from greenloop.checking.tester import Tester, Use
 from greenloop.grants import last_change
-from greenloop.runner.confinement import confinement
 from greenloop.runner.interpreter import ENVIRONMENTS
 from greenloop.runner.launch import Setup
-from greenloop.runner.rights import Code, rights_of
+from greenloop.runner.rights import Code, reaches_outside
 from greenloop.runner.subprojects import PROJECT_FILES
-from greenloop.selection.likely import parse_ahead
+from greenloop.selection.likely import EDITED, likely_tests, parse_ahead
 from greenloop.session.events import Emit, FilesSeen
 from greenloop.session.files import Files
 from greenloop.session.project import Project
@@ -25,6 +24,7 @@ from greenloop.session.state import State
 from greenloop.workspace.snapshot import Snapshot
 
 _TYPING_PAUSE = 0.15  # Seconds.
+_FOR_PEOPLE = (".md", ".rst", ".adoc", ".css", ".png", ".jpg", ".gif", ".svg", ".log", "LICENSE")
 _SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
 
 
@@ -53,8 +53,7 @@ class Watcher:
 
     @property
     def reaches_outside(self) -> bool:
-        settings = self.setup.settings if self.setup else self._state.settings
-        return rights_of(Code.SAVED, settings, confinement().why_not).reaches_outside
+        return reaches_outside(self.setup.settings if self.setup else self._state.settings)
 
     @property
     def has_runs(self) -> bool:
@@ -66,7 +65,23 @@ class Watcher:
 
     def check_unasked(self, is_final: bool) -> None:
         """As for a save: confined, without the slow checkers, and within `save_markers`."""
-        self._request(CheckRequest(is_final=is_final))
+        self._request(CheckRequest(is_final=is_final, is_quick=True))
+
+    def suspect(self, tests: Iterable[str]) -> None:
+        """The next check runs these, whatever it makes of the edits."""
+        for tester in self._testers.values():
+            tester.results.add_due(dict.fromkeys(tests, EDITED))
+
+    def is_unread(self, old: Snapshot, new: Snapshot) -> bool:
+        """Whether all tests have been watched, and neither they nor a checker read what differs."""
+        tester, paths = self._testers.get(""), new.entries.differences(old.entries)
+        if self._setup is None or tester is None or not tester.results.footprints.tests:
+            return False
+        footprints, checkers = tester.results.footprints, self._setup[1].installed
+        for path in paths:
+            if not path.endswith(_FOR_PEOPLE) or any(each.reads(path) for each in checkers):
+                return False
+        return not (footprints.unrecorded or likely_tests(footprints, old, new, paths))
 
     def check(self, forgets: bool, names: Sequence[str], is_quick: bool) -> str:
         waiting = self.driver.check

@@ -19,18 +19,20 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
-from greenloop.runner.rights import Code
+from greenloop.runner.rights import Code, reaches_outside
 from greenloop.session.hints_for_proofs import load_hints
-from greenloop.session.moments import Moment, as_it_was
+from greenloop.session.moments import Stretch
 from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
 from greenloop.session.project import Project
 from greenloop.session.team import assemble_team, choose_executors, limits_for
+from greenloop.workspace.authorship import commits_being_merged
 from greenloop.workspace.git import Checkout, at_commit, head_and_index
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.patchfile import read_patch
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import sweep
+from greenloop.workspace.taking_in import taking_in
 
 
 @contextlib.asynccontextmanager
@@ -89,18 +91,22 @@ def _rebase_finished_tasks(recorder: Recorder, snapshot: Snapshot) -> None:
 
 
 async def verify(
-    project: Project, recorder: Recorder, settings: Settings, subject: bytes | Moment
+    project: Project, recorder: Recorder, settings: Settings, subject: bytes | Stretch
 ) -> None:
     """Proves a diff, or the working tree against a commit or an earlier moment."""
     request = recorder.state.request
-    async with project.turn(recorder.emit):
-        tree = await project.snapshot()
+    # An agent's proof may be long, and nobody may be waiting for it. It holds up no other run.
+    is_alone = isinstance(subject, Stretch) and not reaches_outside(settings)
+    async with contextlib.nullcontext() if is_alone else project.turn(recorder.emit):
+        tree = subject.now if isinstance(subject, Stretch) else await project.snapshot()
         is_unsaved = bool(tree.held)
         checkout, diff = None, subject if isinstance(subject, bytes) else b""
-        if isinstance(subject, Moment):
-            checkout = await as_it_was(subject, project.tree, tree)
+        if isinstance(subject, Stretch):
+            checkout = subject.before
         elif request.staged:
             checkout, tree = await head_and_index(tree, request.against)
+            heads = [checkout.commit, *commits_being_merged(tree.root)]
+            checkout = await taking_in(checkout, checkout.commit, heads, tree)
         elif request.against:
             checkout = await at_commit(tree, request.against)
         base = checkout.snapshot if checkout else tree

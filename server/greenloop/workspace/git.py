@@ -23,12 +23,24 @@ def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in {f"GIT_{p}" for p in places}}
 
 
-async def _git(root: Path, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> str:
-    said = await _git_bytes(root, *arguments, index=index, stdin=stdin)
+def pin_the_work_tree() -> None:
+    """In a linked work tree, git gives its hooks GIT_DIR alone.
+
+    That makes any folder in which we start git the top of the tree, and not just the hook's own.
+    """
+    if "GIT_DIR" in os.environ:
+        for name in ("GIT_DIR", "GIT_WORK_TREE"):
+            os.environ[name] = os.path.abspath(os.environ.get(name, "."))
+
+
+async def answer_to(
+    root: Path, *arguments: str, index: Path | None = None, stdin: bytes = b""
+) -> str:
+    said = await output_of(root, *arguments, index=index, stdin=stdin)
     return said.decode("utf-8", "replace").rstrip("\n")
 
 
-async def _git_bytes(
+async def output_of(
     root: Path,
     *arguments: str,
     index: Path | None = None,
@@ -49,12 +61,12 @@ def _literal(paths: Sequence[str]) -> list[str]:
 
 async def require_repository(root: Path) -> None:
     try:
-        await _git(root, "rev-parse", "--verify", "HEAD")
+        await answer_to(root, "rev-parse", "--verify", "HEAD")
     except GreenloopError:
         message = f"{root} has no commit to build on."
         raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT) from None
     for unfinished in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"):
-        if (root / await _git(root, "rev-parse", "--git-path", unfinished)).exists():
+        if (root / await answer_to(root, "rev-parse", "--git-path", unfinished)).exists():
             message = "git is in the middle of a merge. Finish it."
             raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT)
 
@@ -65,28 +77,33 @@ class Checkout:
     shared: tuple[str, ...]  # Links, submodules and huge files that differ, and stay as they are.
     committed_at: int = 0
     commit: str = ""
+    has_clashes: bool = False  # It stands for a merge that had to be finished by hand.
 
 
 async def at_commit(tree: Snapshot, name: str) -> Checkout:
     """The working tree as a checkout of that commit would leave it. Ignored files stay."""
     root = tree.root
-    await _git(root, "rev-parse", "--git-dir")  # If git refuses the repository, it says why.
+    await answer_to(root, "rev-parse", "--git-dir")  # If git refuses the repository, it says why.
     try:
-        commit = await _git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        commit = await answer_to(
+            root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"
+        )
     except GreenloopError:
         raise GreenloopError(
             f"{name} is not a commit of a repository at {root}. Name one, such as HEAD or main."
         ) from None
-    time = await _git(root, "show", "--no-patch", "--no-show-signature", "--format=%ct", commit)
+    time = await answer_to(
+        root, "show", "--no-patch", "--no-show-signature", "--format=%ct", commit
+    )
     return replace(await _checked_out(tree, commit, name), committed_at=int(time), commit=commit)
 
 
 async def head_and_index(tree: Snapshot, name: str) -> tuple[Checkout, Snapshot]:
     """That commit, and the files as a commit of the index would have them."""
     root = tree.root
-    staged = await _checked_out(tree, await _git(root, "write-tree"), "the index")
-    if name == "HEAD" and not await _git(root, "rev-list", "--max-count=1", "--all"):
-        empty = await _git(root, "hash-object", "-t", "tree", "--stdin")
+    staged = await _checked_out(tree, await answer_to(root, "write-tree"), "the index")
+    if name == "HEAD" and not await answer_to(root, "rev-list", "--max-count=1", "--all"):
+        empty = await answer_to(root, "hash-object", "-t", "tree", "--stdin")
         return await _checked_out(tree, empty, "an empty repository"), staged.snapshot
     return await at_commit(tree, name), staged.snapshot
 
@@ -94,7 +111,7 @@ async def head_and_index(tree: Snapshot, name: str) -> tuple[Checkout, Snapshot]
 async def _checked_out(tree: Snapshot, revision: str, name: str, within: str = "") -> Checkout:
     """`within` is the folder of a submodule, with its slash."""
     root = tree.root / within
-    git = functools.partial(_git_bytes, root, is_a_submodule=bool(within))
+    git = functools.partial(output_of, root, is_a_submodule=bool(within))
     listing = await git("ls-tree", "-r", "-z", revision)
     rows = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0") if row)
     listed = {path: facts.split() for facts, _, path in rows}
@@ -150,43 +167,27 @@ async def changed_around(root: Path, commit: str) -> list[str]:
     if not commit:
         return []
     untracked = ("ls-files", "-z", "--others", "--exclude-standard")
-    found = [path for path in (await _git(root, *untracked)).split("\0") if path.endswith("/")]
-    if await _git(root, "rev-parse", "--show-prefix"):
+    found = [path for path in (await answer_to(root, *untracked)).split("\0") if path.endswith("/")]
+    if await answer_to(root, "rev-parse", "--show-prefix"):
         elsewhere = ("--", ":/", ":!.")
-        found += (await _git(root, "diff", "--name-only", "-z", commit, *elsewhere)).split("\0")
-        found += (await _git(root, *untracked, *elsewhere)).split("\0")
+        found += (await answer_to(root, "diff", "--name-only", "-z", commit, *elsewhere)).split(
+            "\0"
+        )
+        found += (await answer_to(root, *untracked, *elsewhere)).split("\0")
     return list(filter(None, found))
 
 
 async def head_of(root: Path) -> str:
     """Empty if there is no commit, no repository or no git."""
     try:
-        return await _git(root, "rev-parse", "--verify", "HEAD")
+        return await answer_to(root, "rev-parse", "--verify", "HEAD")
     except (GreenloopError, OSError):
         return ""
 
 
-async def brought_in(root: Path, old_head: str, since: float) -> tuple[str, list[str]]:
-    """What a pull or a change of branch has brought: a commit, and the files that it changed.
-
-    That is the newest commit of HEAD's that was made before this time.
-    """
-    if not old_head or await head_of(root) in ("", old_head):
-        return old_head, []
-    before = f"--before=@{int(since) - 1}"  # git counts whole seconds.
-    try:
-        commit = await _git(root, "rev-list", "--max-count=1", before, f"{old_head}..HEAD", "--")
-        commit = commit or await _git(root, "merge-base", old_head, "HEAD")
-        asked = ("diff", "--name-only", "--no-renames", "--relative", "-z", old_head, commit, "--")
-        names = os.fsdecode(await _git_bytes(root, *asked))
-    except GreenloopError:  # The two have no history in common.
-        return old_head, []
-    return commit, list(filter(None, names.split("\0")))
-
-
 async def require_clean(root: Path, paths: Sequence[str]) -> None:
     status = ("--no-optional-locks", "status", "--porcelain", "-z", "--ignored", "-uall")
-    if dirty := await _git(root, *status, *_literal(paths)):
+    if dirty := await answer_to(root, *status, *_literal(paths)):
         name = dirty.split("\0")[0][3:]
         raise GreenloopError(
             f"{name} has uncommitted changes, which would end up in our commit. "
@@ -202,8 +203,8 @@ async def commit(root: Path, patch: Patch, message: str) -> str:
     """
     with tempfile.TemporaryDirectory() as folder:
         index = Path(folder, "index")
-        await _git(root, "read-tree", "HEAD", index=index)
-        await _git(root, "add", "--all", *_literal(patch.paths), index=index)
-        await _git(root, "commit", "--quiet", "--file=-", index=index, stdin=message.encode())
-    await _git(root, "reset", "--quiet", "HEAD", *_literal(patch.paths))
-    return await _git(root, "rev-parse", "--short", "HEAD")
+        await answer_to(root, "read-tree", "HEAD", index=index)
+        await answer_to(root, "add", "--all", *_literal(patch.paths), index=index)
+        await answer_to(root, "commit", "--quiet", "--file=-", index=index, stdin=message.encode())
+    await answer_to(root, "reset", "--quiet", "HEAD", *_literal(patch.paths))
+    return await answer_to(root, "rev-parse", "--short", "HEAD")

@@ -163,6 +163,25 @@ def memory_of(pid: int) -> int:
         return 0
 
 
+def memory_of_all() -> int:
+    """The bytes of this process and all that it has started. On Linux, shared pages count once."""
+    total, own = 0, psutil.Process()
+    for each in (own, *own.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            total += (
+                each.memory_full_info().pss if sys.platform == "linux" else each.memory_info().rss
+            )
+    return total
+
+
+def ancestors_of(pid: int) -> list[int]:
+    """The nearest first."""
+    try:
+        return [each.pid for each in psutil.Process(pid).parents()]
+    except psutil.Error:
+        return []
+
+
 def lower_priority(pid: int) -> None:
     """For a process that `started` gave, and its group: a wrapper may have forked already."""
     with contextlib.suppress(psutil.Error, OSError):

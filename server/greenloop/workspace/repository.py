@@ -1,5 +1,6 @@
 """Finds the git repository that holds a folder, without running git."""
 
+import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,3 +30,16 @@ def top_of(root: Path) -> Path:
     """Of the repository that holds this folder. With none, the folder itself."""
     repository = find_repository(root)
     return repository.top if repository else root
+
+
+def in_the_main_tree(folder: Path) -> Path | None:
+    """The same folder in the repository's main work tree, if this one is in a linked one."""
+    repository = find_repository(folder)
+    if repository is None or repository.common_dir.name != ".git":
+        return None
+    # Any folder can claim to be a repository's work tree. The repository must say so too.
+    record = repository.common_dir / "worktrees" / repository.git_dir.name
+    with contextlib.suppress(OSError, UnicodeError):
+        if (record / (record / "gitdir").read_text().strip()).samefile(repository.top / ".git"):
+            return repository.common_dir.parent / folder.relative_to(repository.top)
+    return None

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from filelock import FileLock
 
 from greenloop.workspace.links import is_a_link, is_a_real_folder
 from greenloop.workspace.spelling import real_path
@@ -135,6 +134,8 @@ def _age(path: Path) -> float:
 
 
 def _sweep_workspace(cache: Path, exists: bool) -> None:
+    from filelock import FileLock  # The daemon's client must not wait for this import.
+
     held = False
     for lock in list(cache.glob("*/lock")):
         unused = _age(lock.parent) > UNUSED_SECONDS

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from greenloop.workspace.entries import Entry
 from greenloop.workspace.links import is_a_link, is_a_real_folder
+from greenloop.workspace.repository import in_the_main_tree
 from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import cache_folder, data_folder
 
@@ -89,6 +90,8 @@ class Walker:
 
     def stays_in_place(self, folder: str, names: list[str]) -> bool:
         if is_an_environment(names) or posixpath.basename(folder) == "node_modules":
+            return True
+        if ".git" in names and in_the_main_tree(self.root / folder):  # It is another work tree.
             return True
         return self._is_ignored(folder + "/") and _is_large(self.root / folder)
 

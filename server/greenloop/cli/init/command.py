@@ -4,13 +4,16 @@ from argparse import Namespace
 from pathlib import Path
 
 from greenloop.cli.init import originals
+from greenloop.cli.init.access import ask_for_access
 from greenloop.cli.init.settings_files import SettingsFile
 from greenloop.cli.init.targets import Target, program, target_named
 from greenloop.cli.screen import Screen
+from greenloop.core.access import Need
 from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import some
 from greenloop.history.summary import bare_summary
+from greenloop.session.project import Project
 from greenloop.workspace.diffs import keep_line_ends, make_patch
 from greenloop.workspace.text import decode, with_line_end
 from greenloop.workspace.walk import is_executable
@@ -19,8 +22,8 @@ from greenloop.workspace.write import measured, write_patch
 MOST_BYTES = 2**20
 
 
-def init(root: Path, arguments: Namespace, screen: Screen) -> int:
-    target = target_named(arguments.target, root)
+async def init(project: Project, arguments: Namespace, screen: Screen) -> int:
+    target = target_named(arguments.target, project.root)
     patch = make_patch(_change(target.folder, each, arguments.remove) for each in target.files)
     if not patch.changes:
         state = "is not" if arguments.remove else "is already"
@@ -36,8 +39,12 @@ def init(root: Path, arguments: Namespace, screen: Screen) -> int:
             )
         if not arguments.remove and program() != "greenloop":
             words += "\ngreenloop is not on your PATH, so its whole path is in there."
+    needs: tuple[Need, ...] = ()
+    if not (arguments.remove or arguments.dry_run or arguments.target == "github"):
+        unmet, needs = await ask_for_access(project, screen)
+        words = f"{words}\n{unmet}".rstrip()
     summary = bare_summary("init", "passed", words) | {"diff": patch.diff, "files": patch.paths}
-    screen.diff_and_words(summary)
+    screen.diff_and_words(summary | {"needs": [each.model_dump() for each in needs]})
     return 0
 
 

@@ -16,7 +16,7 @@ from greenloop.cli.init.settings_files import (
     ServersFile,
     SettingsFile,
 )
-from greenloop.session.for_agents.conversation import STOP_SECONDS
+from greenloop.session.for_agents.tree_work import STOP_SECONDS
 from greenloop.workspace.repository import top_of
 
 _SECONDS = {
@@ -24,8 +24,15 @@ _SECONDS = {
     "UserPromptSubmit": 30,
     "PostToolUse": 60,
     "Stop": STOP_SECONDS + 60,
+    "SubagentStop": STOP_SECONDS + 60,
 }
 _CURSOR_EVENTS = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "stop")
+# Codex gives an MCP server next to no variables, but for those that are named.
+_PASSED_ON = [
+    *("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PYTHONPATH", "GREENLOOP_HOME"),
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "DJANGO_SETTINGS_MODULE"),
+    *("DATABASE_URL", "PGHOST", "PGPORT", "PGUSER", "PGPASSWORD", "PGDATABASE"),
+]
 _PRE_COMMIT = """\
 - repo: local
   hooks:
@@ -107,21 +114,24 @@ def _grouped_hooks(path: str, editing_tools: str) -> HooksFile:
 
 
 def _claude(root: Path) -> Target:
-    hooks = _grouped_hooks(".claude/settings.json", "Edit|Write|MultiEdit")
+    hooks = _grouped_hooks(
+        ".claude/settings.json", "Edit|Write|MultiEdit|Bash|EnterWorktree|ExitWorktree"
+    )
     servers = ServersFile(".mcp.json", "mcpServers", _server())
     return Target(root, [hooks, servers], "Start Claude Code here, and approve the server.")
 
 
 def _codex(root: Path) -> Target:
-    hooks = _grouped_hooks(".codex/hooks.json", "apply_patch|Edit|Write")
-    config = CodexConfig(".codex/config.toml", _server() | {"tool_timeout_sec": _SECONDS["Stop"]})
+    hooks = _grouped_hooks(".codex/hooks.json", "apply_patch|Edit|Write|Bash")
+    server = {"tool_timeout_sec": _SECONDS["Stop"], "env_vars": _PASSED_ON}
+    config = CodexConfig(".codex/config.toml", _server() | server)
     next_step = "Start Codex here, trust the project, and approve the hooks under /hooks."
     return Target(root, [hooks, config], next_step)
 
 
 def _cursor(root: Path) -> Target:
-    hooks = {theirs: _hook(ours) for theirs, ours in zip(_CURSOR_EVENTS, _SECONDS, strict=True)}
-    hooks["postToolUse"]["matcher"] = "Write|Delete"
+    hooks = {theirs: _hook(ours) for theirs, ours in zip(_CURSOR_EVENTS, _SECONDS, strict=False)}
+    hooks["postToolUse"]["matcher"] = "Write|Delete|Shell"
     server = _server("-C", "${workspaceFolder}")
     files: list[SettingsFile] = [
         HooksFile(".cursor/hooks.json", hooks, {"version": 1}),
@@ -131,9 +141,11 @@ def _cursor(root: Path) -> Target:
 
 
 def _vscode(root: Path) -> Target:
+    """Copilot's CLI reads the same hooks."""
+    hooks = {event: _hook(event) for event in _SECONDS}
     server = {"type": "stdio", **_server("-C", "${workspaceFolder}")}
     files: list[SettingsFile] = [
-        HooksFile(".github/hooks/greenloop.json", {event: _hook(event) for event in _SECONDS}),
+        HooksFile(".github/hooks/greenloop.json", hooks, {"version": 1}),
         ServersFile(".vscode/mcp.json", "servers", server),
     ]
     return Target(root, files, "Start a new chat in agent mode, and trust the server.")

@@ -31,6 +31,7 @@ class _Statement(NamedTuple):
     written: list[str]  # Names, and dotted paths such as `self.total`.
     read: list[str]
     returns: bool
+    is_a_with: bool
 
 
 class Inspector:
@@ -65,7 +66,7 @@ class Inspector:
         if frame.f_trace is not None:  # A generator or a coroutine goes on.
             return frame.f_trace
         if path not in self._statements:
-            self._statements[path] = _statements_in(code.co_filename)
+            self._statements[path] = statements_in(code.co_filename)
         self._calls[code] += 1
         return _Call(frame, path, self._statements[path], self._calls[code], self)
 
@@ -175,7 +176,7 @@ def _text_of(value: object) -> str:
     return safe_repr(value, _LONGEST).encode("utf-8", "backslashreplace").decode()
 
 
-def _statements_in(file: str) -> dict[int, _Statement]:
+def statements_in(file: str) -> dict[int, _Statement]:
     """Each line's statement. That of a compound one is its header."""
     linecache.checkcache(file)
     try:
@@ -188,7 +189,8 @@ def _statements_in(file: str) -> dict[int, _Statement]:
         written, read = (list(dict.fromkeys(_names(inner, kind))) for kind in (ast.Store, ast.Load))
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             written = [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
-        statement = _Statement(node.lineno, written, read, isinstance(node, ast.Return))
+        is_a_with = isinstance(node, (ast.With, ast.AsyncWith))
+        statement = _Statement(node.lineno, written, read, isinstance(node, ast.Return), is_a_with)
         placed = [each for part in inner for each in ast.walk(part) if isinstance(each, ast.expr)]
         lines = [node.lineno, *(line for e in placed for line in (e.lineno, e.end_lineno) if line)]
         found.update(dict.fromkeys(range(min(lines), max(lines) + 1), statement))

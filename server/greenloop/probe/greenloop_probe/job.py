@@ -22,6 +22,7 @@ from greenloop_probe.request import Request
 
 if TYPE_CHECKING:
     from greenloop_probe.inspector import Inspector
+    from greenloop_probe.watch import Watch
 
 
 def wait_for_a_request() -> Request:
@@ -47,7 +48,7 @@ class Job:
         self.recorder = Recorder(request.recorder, request.scratch) if request.recorder else None
         self.interrupts, self.comparisons = Interrupts(), Comparisons()
         self.was_set_up_ahead = False
-        self._inspector: Inspector | None = None
+        self._inspector: Inspector | Watch | None = None
         self._take_options()
         if request.kind == "Evaluate":
             random.seed(0)  # What an import draws is then the same with a patch and without.
@@ -69,8 +70,10 @@ class Job:
         self.comparisons.is_wanted = self.request.detail != "brief"
         if self.request.inspector:
             from greenloop_probe.inspector import Inspector  # A save must not wait for this import.
+            from greenloop_probe.watch import Watch
 
-            self._inspector = Inspector(self.request.inspector["at"])
+            at, expression = self.request.inspector["at"], self.request.inspector["expression"]
+            self._inspector = Watch(at, expression) if expression else Inspector(at)
 
     def take_imports(self) -> dict[str, Any]:
         return self.recorder.take_imports() if self.recorder else {}

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 ORIGIN = os.environ.get("GREENLOOP_ORIGIN", "")
 SANDBOX = os.environ.get("GREENLOOP_SANDBOX", "")
+# A linked work tree may use the environment of the main one, in which that one is installed.
+_MAIN_TREE = os.environ.get("GREENLOOP_MAIN_TREE", "")
 
 _relative: dict[str, str | None] = {}
 _twins: dict[str, str] = {}
@@ -39,6 +41,10 @@ def twin(folder: str) -> str:
             in_place = (SANDBOX, *IN_PLACE)
             copied = is_below(real, ORIGIN) and not any(is_below(real, p) for p in in_place)
         _twins[folder] = SANDBOX + real[len(ORIGIN) :] if copied else folder
+        if _MAIN_TREE and is_below(real, _MAIN_TREE):
+            others = (ORIGIN, SANDBOX, *map(real_path, (sys.prefix, sys.base_prefix)), *IN_PLACE)
+            if not any(is_below(real, each) for each in others if each != _MAIN_TREE):
+                _twins[folder] = SANDBOX + real[len(_MAIN_TREE) :]
     return _twins[folder]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import importlib.metadata
 import importlib.util
@@ -71,6 +72,20 @@ def run(code: str) -> None:
         sys.exit(1)
 
 
+def evaluate(code: str) -> None:
+    """As at Python's prompt. A traceback would differ wherever a line has moved."""
+    names = {"__name__": "__main__"}
+    try:
+        *statements, last = ast.parse(code).body
+        exec(compile(ast.Module(statements, []), _NAME, "exec"), names)
+        if isinstance(last, ast.Expr):
+            print(repr(eval(compile(ast.Expression(last.value), _NAME, "eval"), names)))
+        else:
+            exec(compile(ast.Module([last], []), _NAME, "exec"), names)
+    except Exception as error:
+        print(f"raises {type(error).__name__}: {error}")
+
+
 def define(dotted_name: str) -> None:
     try:
         thing = inspect.unwrap(pkgutil.resolve_name(dotted_name))
@@ -117,7 +132,7 @@ def main() -> None:
     sys.path.append(os.path.abspath("src"))
     text, sources = json.load(sys.stdin)
     sys.meta_path.append(HiddenModules(sources))
-    {"run": run, "define": define, "packages": packages}[question](text)
+    {"run": run, "evaluate": evaluate, "define": define, "packages": packages}[question](text)
 
 
 if __name__ == "__main__":

@@ -1,148 +1,149 @@
-"""Follows one conversation with an agent, from one hook event to the next."""
+"""Follows one conversation with an agent through the work trees that it visits."""
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+from typing import Literal
 
-from filelock import AsyncFileLock
-
-from greenloop.core.consent import KINDS
-from greenloop.core.findings import tally
-from greenloop.core.plan import Request
-from greenloop.core.state import RunState
-from greenloop.core.words import some
-from greenloop.session.for_agents.after_edit import new_failures
-from greenloop.session.for_agents.briefing import causes, fitted
-from greenloop.session.for_agents.notes import Note, note_file, read_note, write_note
-from greenloop.session.for_agents.stopping import MOST_REFUSALS, Ruling, only_lacks_consent, rule
-from greenloop.session.moments import (
-    Moment,
-    as_it_was,
-    moment_of_commit,
-    this_moment,
-    with_ignored_as_at,
+from greenloop.core.value import Value
+from greenloop.session.for_agents.agent_session import AgentSessions
+from greenloop.session.for_agents.briefing import fitted
+from greenloop.session.for_agents.notes import (
+    Trail,
+    locked,
+    note_file,
+    read_note,
+    read_trail,
+    trail_file,
+    write,
 )
-from greenloop.session.session import Session
-from greenloop.workspace import git
-from greenloop.workspace.secrets import HiddenFiles, redactor_for
-from greenloop.workspace.snapshot import Snapshot
+from greenloop.session.for_agents.stopping import Ruling
+from greenloop.session.for_agents.tree_work import TreeWork
+from greenloop.session.root import is_a_project, root_among
+from greenloop.workspace import process
+from greenloop.workspace.authorship import recent_commits
 
-STOP_SECONDS = 840  # `init` gives the hook a minute more, so that the human hears of a timeout.
+_WAITING = "greenloop: the work is not judged yet, since a subagent is still at it."
+_WRAPPERS = 3  # So many shells and launchers may stand between an agent and its hook.
 
 
-@contextlib.asynccontextmanager
-async def open_conversation(session: Session, name: str) -> AsyncIterator["Conversation"]:
-    """An agent may make several edits at once. Their hooks take turns."""
-    file = note_file(session.project.root, name)
-    file.parent.mkdir(exist_ok=True)
-    async with AsyncFileLock(file.with_suffix(".lock")):
-        yield Conversation(session, file, await session.project.snapshot())
+class AgentEvent(Value):
+    kind: Literal["start", "prompt", "edit", "stop"]
+    conversation: str
+    folder: str
+    file: str  # The one that it has edited, if that is known.
+    subagent: str
+    was_sent_back: bool
+    is_the_users: bool  # Otherwise this prompt is the report of a task in the background.
+    awaits_subagents: bool
+    python: str
+    process: int  # The hook's own.
 
 
 class Conversation:
-    def __init__(self, session: Session, file: Path, now: Snapshot) -> None:
-        self._session, self._tree, self._file, self._now = session, session.project.tree, file, now
-        self._note = read_note(file)
+    def __init__(self, sessions: AgentSessions, event: AgentEvent) -> None:
+        self._sessions, self._event = sessions, event
+        self._file = trail_file(event.conversation)
+        self._trail = read_trail(self._file)
+        roots = map(Path, self._trail.roots if self._trail else ())
+        self._roots = [root for root in roots if root.is_dir()]
 
-    def _write(self, note: Note, **changes: object) -> None:
-        write_note(self._file, note.model_copy(update=changes), self._now.blobs)
+    async def answer(self) -> Ruling:
+        event = self._event
+        places = [Path(event.file).parent] if event.file else []
+        roots = (root_among(each, self._roots) for each in (*places, Path(event.folder)))
+        here = next(filter(is_a_project, roots), None)
+        if event.kind in ("start", "prompt"):
+            return await self._begin(here)
+        if event.kind == "edit":
+            return await self._edited(here) if here else Ruling()
+        return await self._stopping(here)
 
-    async def started(self) -> None:
-        """This also comes halfway through the work, as when the agent compacts its memory."""
-        note = self._note
-        if note is None or note.stage == "let_go":
-            moment = await this_moment(self._tree, self._now)
-            note = Note(began=moment, base=moment, stage="started")
-        self._write(note)
+    @contextlib.asynccontextmanager
+    async def _work_in(self, root: Path) -> AsyncIterator[TreeWork]:
+        file = note_file(root, self._event.conversation)
+        async with self._sessions.of(root, self._event.python) as agents, locked(file):
+            yield TreeWork(agents, file, await agents.session.project.snapshot())
 
-    async def prompted(self) -> None:
-        """Work that the user has interrupted is still the agent's to prove."""
-        note = self._note
-        if note is None or note.stage != "at_work":
-            moment = await this_moment(self._tree, self._now)
-            began = note.began if note and note.stage == "let_go" else moment
-            note = Note(began=began, base=moment, raised=note.raised if note else ())
-        self._write(note)
+    async def _arrive(self, work: TreeWork, root: Path) -> None:
+        event = self._event
+        await work.arrive(read_trail(self._file), event.subagent, event.was_sent_back)
+        is_a_move = root not in self._roots or (root != self._roots[-1] and not event.subagent)
+        if work.note and is_a_move:
+            async with locked(self._file):
+                trail = read_trail(self._file) or Trail(since=time.time())
+                roots = [each for each in trail.roots if each != str(root)]
+                roots.insert(0 if event.subagent else len(roots), str(root))
+                write(self._file, trail.model_copy(update={"roots": tuple(roots)}))
 
-    async def _note_or_head(self) -> Note | None:
-        if self._note or not await git.head_of(self._now.root):
-            return self._note
-        head = await moment_of_commit(self._tree, self._now, "HEAD")
-        return Note(began=head, base=head)
+    def _is_unfinished(self, root: Path) -> bool:
+        note = read_note(note_file(root, self._event.conversation))
+        return bool(note and (note.has_edits or note.owed or note.late_news))
 
-    async def edited(self) -> str:
-        """What to tell the agent, if anything."""
-        note = await self._note_or_head()
-        if note is None:
-            return ""
-        self._write(note, stage="at_work")
-        before = (await as_it_was(note.base, self._tree, self._now)).snapshot
-        before = with_ignored_as_at(note.base, self._tree, before)
-        failures, known = await new_failures(self._session, before, self._now, note.failing)
-        self._write(note, stage="at_work", failing=tuple(dict.fromkeys(known)))
-        if not failures:
-            return ""
-        return fitted([f"greenloop: new since your edit, {tally(failures)}.", *causes(failures)])
+    def _is_at_work(self) -> bool:
+        notes = (read_note(note_file(root, self._event.conversation)) for root in self._roots[-1:])
+        return any(note and note.stage == "at_work" for note in notes)
 
-    async def stopping(self, was_sent_back: bool) -> Ruling:
-        note = await self._note_or_head()
-        if note is None:
-            return Ruling()
-        if was_sent_back and self._note is None:  # The count is lost, and a loop must end.
-            note = note.model_copy(update={"refusals": MOST_REFUSALS})
-        ruling = await self._judge(note)
-        raised = (*note.raised, *ruling.raised)
-        if ruling.for_agent and ruling.for_human:  # It holds, and only has something to hear.
-            self._write(note, stage="at_work", raised=raised)
-        elif ruling.for_agent:
-            self._write(note, stage="at_work", raised=raised, refusals=note.refusals + 1)
-        else:
-            base = await this_moment(self._tree, self._now)
-            self._write(Note(began=note.began, base=base, stage="let_go", raised=raised))
-        return ruling
+    async def _begin(self, here: Path | None) -> Ruling:
+        """A tree that the agent has left, and owes nothing in, may be someone else's by now."""
+        event, trail, since = self._event, self._trail, time.time()
+        await self._leave_for(here)
+        roots = [root for root in self._roots if root != here and self._is_unfinished(root)]
+        rulings = {}
+        for root in (*roots, *filter(None, [here])):
+            async with self._work_in(root) as work:
+                if trail and root not in self._roots:  # It has moved here, and may be at work.
+                    work.note = None
+                    if self._is_at_work():
+                        await work.arrive(trail, "", was_sent_back=False)
+                rulings[root] = await work.begin(event.kind == "prompt", event.is_the_users)
+                if root == here:
+                    work.warm_up()
+        if trail is None or (event.kind == "prompt" and event.is_the_users):
+            trail = Trail(since=since, known=await recent_commits(here, since) if here else ())
+        processes = process.ancestors_of(event.process)[:_WRAPPERS]
+        async with locked(self._file):
+            update = {"roots": tuple(map(str, rulings)), "processes": tuple(processes)}
+            write(self._file, trail.model_copy(update=update))
+        return _joined(rulings, here)
 
-    async def _judge(self, note: Note) -> Ruling:
-        before = await as_it_was(note.base, self._tree, self._now)
-        has_python = any(path.endswith(".py") for path in (*note.base.files, *self._now.entries))
-        if not has_python:
-            return Ruling()
-        try:
-            async with asyncio.timeout(STOP_SECONDS):
-                if before.snapshot.digest == self._now.digest:
-                    return await self._judge_ignored_files(note)
-                run, with_consent = await self._prove(note.base), None
-                if only_lacks_consent(run):
-                    # That proof ends before it looks for breaks, and no break may hide behind it.
-                    with_consent = await self._prove(note.base, KINDS)
-        except TimeoutError:
-            late = f"greenloop: the agent's work is NOT proven: that took over {STOP_SECONDS} s."
-            return Ruling(for_human=late, is_a_warning=True)
-        ruling = rule(run, with_consent, note)
-        return ruling._replace(for_agent=self._without_secrets(ruling.for_agent))
+    async def _leave_for(self, here: Path | None) -> None:
+        if self._roots and self._roots[-1] != here and not self._event.subagent:
+            async with self._work_in(self._roots[-1]) as work:
+                await work.leave()
 
-    async def _judge_ignored_files(self, note: Note) -> Ruling:
-        """There is no patch to prove, but a local setting can break tests as well as code can."""
-        before = with_ignored_as_at(note.base, self._tree, self._now)
-        failures, _ = await new_failures(self._session, before, self._now, (), is_final=True)
-        if not failures:
-            return Ruling()
-        changed = some(sorted(before.entries.differences(self._now.entries)))
-        said = [f"greenloop: since the change to {changed}, {tally(failures)}.", *causes(failures)]
-        if note.refusals < MOST_REFUSALS:
-            return Ruling(self._without_secrets(fitted(said)))
-        return Ruling(for_human=fitted(said), is_a_warning=True)
+    async def _edited(self, here: Path) -> Ruling:
+        await self._leave_for(here)
+        async with self._work_in(here) as work:
+            await self._arrive(work, here)
+            return await work.edited()
 
-    def _without_secrets(self, text: str) -> str:
-        said = HiddenFiles(self._tree, self._now).unquoted(text)
-        return redactor_for(self._tree, self._now, {})(said)
+    async def _stopping(self, here: Path | None) -> Ruling:
+        """A subagent answers only for a tree of its own. Elsewhere the work may be half done."""
+        event, rulings = self._event, {}
+        await self._leave_for(here)
+        others = [] if event.subagent else filter(self._is_unfinished, self._roots)
+        for root in dict.fromkeys(filter(None, (here, *others))):
+            async with self._work_in(root) as work:
+                if root == here:
+                    await self._arrive(work, root)
+                if event.awaits_subagents:
+                    await work.leave()
+                    rulings[root] = Ruling(for_human=_WAITING * self._is_unfinished(root))
+                elif work.note and event.subagent in ("", work.note.owner):
+                    rulings[root] = await work.stopping()
+        return _joined(rulings, here)
 
-    async def _prove(self, base: Moment, allow: tuple[str, ...] = ()) -> RunState:
-        against = "the start of the agent's turn"
-        request = Request(kind="verify", against=against, may_be_empty=True, allow=allow)
-        run = self._session.runs.start(request, base)
-        try:
-            return await run.wait()
-        finally:
-            if allow:  # Nobody has consented, so it stays out of the history.
-                self._session.project.journal.forget(run.id)
+
+def _joined(rulings: dict[Path, Ruling], here: Path | None) -> Ruling:
+    def text_of(parts: Sequence[str]) -> str:
+        places = ("" if root == here else f"In {root}: " for root in rulings)
+        return fitted(part and place + part for place, part in zip(places, parts, strict=True))
+
+    each = rulings.values()
+    for_agent, for_human = (
+        text_of([r.for_agent for r in each]),
+        text_of([r.for_human for r in each]),
+    )
+    return Ruling(for_agent, for_human, any(r.is_a_warning for r in each))

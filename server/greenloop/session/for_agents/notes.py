@@ -1,4 +1,4 @@
-"""What is remembered of one conversation with an agent. Each hook event is a new process."""
+"""What is remembered of one conversation with an agent. It outlasts the daemon."""
 
 import contextlib
 import hashlib
@@ -6,13 +6,12 @@ import time
 from pathlib import Path
 from typing import Literal
 
+from filelock import AsyncFileLock
 from pydantic import ValidationError
 
 from greenloop.core.value import Value
-from greenloop.session.moments import Moment
-from greenloop.session.root import find_root
+from greenloop.session.moments import Moment, Versions
 from greenloop.workspace.blobs import Blobs
-from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import (
     UNUSED_SECONDS,
     cache_folder,
@@ -23,29 +22,68 @@ from greenloop.workspace.storage import (
 
 
 class Note(Value):
+    """About one work tree."""
+
     began: Moment
     base: Moment  # The agent answers for what has changed since. The human knows of the rest.
     # Unless it is at work, whatever changes before the next prompt is the user's.
     stage: Literal["started", "at_work", "let_go"] = "at_work"
+    owner: str = ""  # The subagent that came here first, if one did.
+    has_edits: bool = False  # The files were seen to change while the agent was here.
+    owed: Versions = {}  # It was let go with these, before they had been judged.
+    late_news: str = ""  # How that has ended since.
     refusals: int = 0
     failing: tuple[str, ...] = ()  # It has been told of these failures, or they are old.
     raised: tuple[str, ...] = ()  # What it hears only once: consents' ids, and functions.
 
 
+class Trail(Value):
+    """The work trees in which the agent has been. The one where it is now comes last."""
+
+    roots: tuple[str, ...] = ()
+    since: float  # Its turn began then,
+    known: tuple[str, ...] = ()  # and these commits were very new.
+    processes: tuple[int, ...] = ()  # The agent's own is among these.
+
+
+def _file_name(conversation: str) -> str:
+    return f"{hashlib.sha256(ascii(conversation).encode()).hexdigest()[:16]}.json"
+
+
 def note_file(root: Path, conversation: str) -> Path:
-    name = hashlib.sha256(ascii(conversation).encode()).hexdigest()[:16]
-    return cache_folder() / workspace_key(root) / "notes" / f"{name}.json"
+    return cache_folder() / workspace_key(root) / "notes" / _file_name(conversation)
 
 
-def workspace_of(folder: Path, conversation: str) -> Path:
-    """An agent that has changed to a subproject's folder still works where it began."""
-    folder = real_path(folder)
-    for each in (folder, *folder.parents):
-        if note_file(each, conversation).exists():
-            return each
-        if (each / ".git").exists():
-            break
-    return find_root(folder)
+def trail_file(conversation: str) -> Path:
+    return cache_folder() / "trails" / _file_name(conversation)
+
+
+def locked(file: Path) -> AsyncFileLock:
+    """An agent may make several edits at once. Their hooks take turns."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return AsyncFileLock(file.with_suffix(".lock"))
+
+
+def read_trail(file: Path) -> Trail | None:
+    try:
+        return Trail.model_validate(load_json(file))
+    except ValidationError:
+        return None
+
+
+def latest_trail_of(process: int, active_since: float) -> Trail | None:
+    """An MCP server is not told whose it is. But the agent that starts it also starts the hooks."""
+    trails = map(read_trail, _active(trail_file("").parent, active_since))
+    return next((each for each in trails if each and process in each.processes), None)
+
+
+def _active(folder: Path, since: float) -> list[Path]:
+    """The latest first."""
+    times = {}
+    for file in folder.glob("*.json"):
+        with contextlib.suppress(OSError):
+            times[file] = file.stat().st_mtime
+    return sorted((file for file in times if times[file] >= since), key=lambda file: -times[file])
 
 
 def read_note(file: Path) -> Note | None:
@@ -56,8 +94,13 @@ def read_note(file: Path) -> Note | None:
 
 
 def write_note(file: Path, note: Note, blobs: Blobs) -> None:
-    blobs.hold(file.stem, note.began.digests | note.base.digests)
-    save_json(file, note.model_dump())
+    owed = {each[0] for each in note.owed.values() if each}
+    blobs.hold(file.stem, note.began.digests | note.base.digests | owed)
+    write(file, note)
+
+
+def write(file: Path, value: Note | Trail) -> None:
+    save_json(file, value.model_dump())
     for other in file.parent.glob("*.json"):
         with contextlib.suppress(OSError):
             if other.stat().st_mtime < time.time() - UNUSED_SECONDS:
@@ -66,10 +109,6 @@ def write_note(file: Path, note: Note, blobs: Blobs) -> None:
 
 
 def earliest_start(root: Path, active_since: float) -> Moment | None:
-    """An MCP server is not told whose it is. The earliest start leaves out nobody's changes."""
-    starts = []
-    for file in note_file(root, "").parent.glob("*.json"):
-        with contextlib.suppress(OSError):
-            if file.stat().st_mtime >= active_since and (note := read_note(file)):
-                starts.append(note.began)
-    return min(starts, key=lambda moment: moment.time, default=None)
+    """Of all agents in this tree, so that it leaves out nobody's changes."""
+    notes = map(read_note, _active(note_file(root, "").parent, active_since))
+    return min((each.began for each in notes if each), key=lambda each: each.time, default=None)

@@ -28,13 +28,22 @@ class Ruling(NamedTuple):
     raised: tuple[str, ...] = ()
 
 
+class Judgement(NamedTuple):
+    run: RunState
+    with_consent: RunState | None  # How it would end if the user allowed all that it asks about.
+
+    @property
+    def has_a_verdict(self) -> bool:
+        return (self.with_consent or self.run).outcome not in ("blocked", "error", "cancelled")
+
+
 def only_lacks_consent(run: RunState) -> bool:
     findings = [each for each in run.proof.findings if not each.old] if run.proof else []
     return bool(findings) and all(each.consent for each in findings)
 
 
-def rule(run: RunState, with_consent: RunState | None, note: Note) -> Ruling:
-    """`with_consent` is how the proof would end if the user allowed all that it asks about."""
+def rule(judgement: Judgement, note: Note, may_refuse: bool = True) -> Ruling:
+    run, with_consent = judgement
     proof, judged = run.proof, with_consent or run
     if proof is None:
         return Ruling(for_human=_not_proven(run, run.summary), is_a_warning=True)
@@ -45,7 +54,7 @@ def rule(run: RunState, with_consent: RunState | None, note: Note) -> Ruling:
     ids = tuple(each.consent.id for each in weakenings if each.consent)
     is_faulty = judged.outcome in ("failed", "rejected")
     is_faulty |= bool(judged.proof and judged.proof.can_be_mended)
-    if note.refusals < MOST_REFUSALS:
+    if may_refuse and note.refusals < MOST_REFUSALS:
         if with_consent and not set(ids) <= set(note.raised):
             return Ruling(fitted([_WEAKENED, *causes(weakenings)]), raised=ids)
         if is_faulty:
@@ -53,7 +62,7 @@ def rule(run: RunState, with_consent: RunState | None, note: Note) -> Ruling:
 
     problems = []
     if is_faulty:
-        problems.append(f"It was sent back {MOST_REFUSALS} times. {judged.summary}")
+        problems.append(f"It was sent back {MOST_REFUSALS} times. " * may_refuse + judged.summary)
     if with_consent:
         items = [f"{each.path}:{each.line}: {each.message}" for each in run.consents]
         problems.append(f"Only you can consent to this, so please read it. {some(items, 5)}")

@@ -52,6 +52,28 @@ class RunPython(Tool):
         return await draft.trial.run_python(self.code)
 
 
+class Inspect(Tool):
+    """Runs one test, and shows an expression's value each time that a line is about to run."""
+
+    test: str
+    at: str = Field(description="FILE:LINE")
+    expression: str
+
+    async def run(self, draft: Draft) -> str:
+        draft.say(f"Inspecting {self.at}")
+        return str(await draft.trial.inspect(self.test, self.at, self.expression))
+
+
+class Compare(Tool):
+    """Runs snippets without the edits and with them, and shows each one's last expression."""
+
+    calls: tuple[str, ...] = Field(description="Each is a few lines of Python, with its imports.")
+
+    async def run(self, draft: Draft) -> str:
+        draft.say("Comparing calls")
+        return "\n".join(map(str, await draft.trial.compare_calls(self.calls)))
+
+
 class TestsForLine(Tool):
     """Finds the tests that run a line of Python. It traces them, so it is as slow as they are."""
 

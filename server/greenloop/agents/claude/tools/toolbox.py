@@ -24,6 +24,7 @@ _FOR_ALL: dict[str, type[Tool]] = {
     "run_python": running.RunPython,
     "run_tests": running.RunTests,
     "tests_for_line": running.TestsForLine,
+    "inspect": running.Inspect,
 }
 _FOR_EDITORS: dict[str, type[Tool]] = {
     "edit_files": editing.EditFiles,
@@ -34,6 +35,7 @@ _FOR_EDITORS: dict[str, type[Tool]] = {
     "discard_edits": editing.DiscardEdits,
     "run_checkers": running.RunCheckers,
     "compare_behaviour": running.CompareBehaviour,
+    "compare": running.Compare,
 }
 
 

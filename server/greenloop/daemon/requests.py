@@ -1,0 +1,26 @@
+"""Answers each kind of request, in the daemon or else in the caller's own process."""
+
+from collections.abc import Callable
+
+from greenloop.core.errors import as_problem, with_advice
+from greenloop.daemon.client import Json
+from greenloop.history.summary import bare_summary
+from greenloop.session.for_agents.agent_session import AgentSessions
+from greenloop.session.for_agents.briefing import ADVICE, fitted
+from greenloop.session.for_agents.conversation import AgentEvent, Conversation
+from greenloop.session.for_agents.tools import ToolCall, answer_a_call
+
+
+async def answer(sessions: AgentSessions, request: Json, tell: Callable[[str], None]) -> Json:
+    """`tell` hears of its progress."""
+    try:
+        if "event" in request:
+            event = AgentEvent.model_validate(request["event"])
+            return (await Conversation(sessions, event).answer())._asdict()
+        call = ToolCall.model_validate(request["call"])
+        return (await answer_a_call(sessions, call, tell)).model_dump()
+    except Exception as error:
+        problem = as_problem(error)
+        text = fitted([with_advice(str(problem), problem.remedies, ADVICE)])
+        summary = bare_summary(request.get("call", {}).get("tool", "hook"), "error", text)
+        return {"error": text, "summary": summary, "text": f"error: {text}"}

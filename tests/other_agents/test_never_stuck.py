@@ -1,0 +1,96 @@
+"""The daemon, and what the hook does when a proof takes long or cannot be had."""
+
+import asyncio
+import os
+import pty
+import subprocess
+import time
+
+import pytest
+
+from support.agents import edited, send
+from support.mcp_client import tools
+from support.processes import daemons_of
+from support.projects import BAD, FAILING, GOOD
+
+pytestmark = pytest.mark.settings(behaviour_seconds=0)
+REWORDED = GOOD.replace(">= 18", "> 17")
+
+
+def next_news(sample):
+    """Each prompt is an event, and the first one after the proof's end brings its result."""
+    deadline = time.monotonic() + 60
+    while not (answer := send(sample, "UserPromptSubmit")):
+        assert time.monotonic() < deadline
+    return answer
+
+
+@pytest.mark.settings(behaviour_seconds=0, stop_seconds=0)
+def test_a_long_proof_lets_the_agent_stop_and_its_end_is_told_later(sample):
+    slow = "import time\ndef test_slow():\n    time.sleep(2)\n"
+    sample.ages(GOOD).write({"test_slow.py": slow}).commit_all().ask("check")
+    send(sample, "UserPromptSubmit")
+    assert "NOT confirmed yet" in send(sample.ages(REWORDED), "Stop")["systemMessage"]
+    assert "verified" in next_news(sample)["systemMessage"]
+    assert send(sample, "Stop") == {}
+
+    send(sample, "UserPromptSubmit")
+    assert FAILING in send(sample.ages(BAD), "Stop")["reason"]
+    sample.ages(GOOD + "def is_senior(age):\n    return age >= 65\n")
+    assert "NOT confirmed yet" in send(sample, "Stop")["systemMessage"]
+    assert "is_senior" in next_news(sample)["hookSpecificOutput"]["additionalContext"]
+
+
+def test_work_that_could_not_be_judged_stays_the_agents(sample, servers):
+    send(sample.ages(GOOD).write({"test_server.py": servers.test}).commit_all(), "UserPromptSubmit")
+    assert FAILING in edited(sample.ages(BAD))
+    assert FAILING in send(sample, "Stop")["reason"]
+    sample.ages(GOOD + "def is_senior(age):\n    return age >= 65\n")
+    assert "greenloop grant network" in send(sample, "Stop")["systemMessage"]
+    sample.write({"mine.py": "def mine():\n    return 1\n"}).cli("grant", "network")
+    send(sample, "UserPromptSubmit")
+    reason = send(sample, "Stop")["reason"]
+    assert ("is_senior" in reason, "mine" in reason) == (True, False)
+
+
+def test_prose_holds_no_agent_and_claims_nothing(sample):
+    send(sample.ages(GOOD).commit_all(), "UserPromptSubmit")
+    assert edited(sample.ages(REWORDED)) == {}
+    assert "verified" in send(sample, "Stop")["systemMessage"]
+    send(sample, "UserPromptSubmit")
+    assert send(sample.write({"README.md": "Ages.\n"}), "Stop") == {}
+    assert len(sample.ask("history")["runs"]) == 1
+
+
+async def test_the_hook_and_the_tools_share_a_private_daemon_that_is_replaced_unseen(sample, home):
+    send(sample.ages(GOOD).commit_all(), "UserPromptSubmit")
+    async with tools(sample) as ask:
+        assert (await ask("check"))["outcome"] == "passed"
+        (daemon,) = daemons_of(home)
+        assert (home / "cache" / "daemons").stat().st_mode & 0o077 == 0
+        daemon.kill()
+        sample.ages(BAD)
+        news = await asyncio.gather(*(asyncio.to_thread(edited, sample) for _ in range(3)))
+        assert [FAILING in each for each in news].count(True) == 1
+        assert (await ask("verify"))["outcome"] == "failed"
+        assert len(set(daemons_of(home)) - {daemon}) == 1
+
+
+def test_without_a_daemon_the_hook_does_the_work_itself(sample, home, monkeypatch):
+    monkeypatch.setenv("GREENLOOP_NO_DAEMON", "1")
+    send(sample.ages(GOOD).commit_all(), "UserPromptSubmit")
+    assert FAILING in edited(sample.ages(BAD))
+    assert FAILING in send(sample, "Stop")["reason"]
+    assert daemons_of(home) == []
+
+
+def test_init_asks_for_the_access_that_the_tests_need(sample, servers):
+    sample.ages(GOOD).write({"test_server.py": servers.test})
+    assert [each["kind"] for each in sample.ask("init", "claude")["needs"]] == ["network"]
+    assert sample.ask("grant")["grants"] == []
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\n")
+    command = [*sample.quickest_program(), "init", "claude"]
+    done = subprocess.run(command, cwd=sample.root, stdin=theirs, capture_output=True, timeout=120)
+    assert b"Allow that here?" in done.stderr
+    assert sample.ask("grant")["grants"] == ["network"]
