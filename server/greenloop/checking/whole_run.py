@@ -47,8 +47,8 @@ async def run_whole(
             results.take_result(result, failures.get(result.test))
             if is_awaited:
                 emit(TestEnded(result))
-        elif result.status == "failed":
-            results.add_due({result.test: EDITED})
+        elif result.status == "failed":  # It goes first, but hundreds must not hold a save up.
+            results.add_due({result.test: EDITED - 1})
 
     def on_collected(run: TestRun) -> None:
         pace.on_collected(run)
