@@ -184,7 +184,7 @@ def test_the_editors_own_agent_is_offered_the_tools(workbench, sample, tmp_path)
 
     results = [json.loads(line).get("result", {}) for line in answers.read_text().splitlines()]
     listed = {tool["name"] for result in results for tool in result.get("tools", ())}
-    assert listed == {"check", "verify", "fix", "explain", "tests_for"}
+    assert listed == {"check", "verify", "fix", "explain", "tests_for", "inspect", "compare"}
 
 
 def test_the_testing_view_the_gutter_and_a_noisy_failure(workbench, sample, tmp_path):

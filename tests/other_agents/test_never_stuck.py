@@ -41,6 +41,19 @@ def test_a_long_proof_lets_the_agent_stop_and_its_end_is_told_later(sample):
     assert "is_senior" in next_news(sample)["hookSpecificOutput"]["additionalContext"]
 
 
+@pytest.mark.settings(behaviour_seconds=0, settle_after=0)
+def test_the_proof_begins_while_the_agent_thinks_and_the_stop_joins_it(sample):
+    slow = "import time\ndef test_slow():\n    time.sleep(5.1)\n"
+    sample.ages(GOOD).write({"test_slow.py": slow}).commit_all().ask("check")
+    send(sample, "UserPromptSubmit")
+    assert edited(sample.ages(REWORDED)) == {}
+    deadline = time.monotonic() + 60
+    while not (begun := sample.ask("history")["runs"]):
+        assert time.monotonic() < deadline
+    assert "verified" in send(sample, "Stop")["systemMessage"]
+    assert [each["run_id"] for each in sample.ask("history")["runs"]] == [begun[0]["run_id"]]
+
+
 def test_work_that_could_not_be_judged_stays_the_agents(sample, servers):
     send(sample.ages(GOOD).write({"test_server.py": servers.test}).commit_all(), "UserPromptSubmit")
     assert FAILING in edited(sample.ages(BAD))

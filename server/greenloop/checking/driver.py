@@ -270,6 +270,7 @@ class Driver:
         if not self._has_looked_twice:  # A file may have changed before the watch on it began.
             self._has_looked_twice = True
             await self._workspace.look_at_the_disk()
+            await asyncio.sleep(0)  # If one has, this is cancelled here.
         self._emit(Warmed())
         if self.check.request:
             await self._finish_the_queue(subject)
@@ -327,6 +328,7 @@ class Driver:
             elif (seconds := self._active_at + pause - time.monotonic()) > 0:
                 await asyncio.sleep(seconds)
             else:
+                await asyncio.sleep(0)  # A loop that never waits could not be cancelled.
                 self._on(state.WholeRunDue())
         if self._is_out_of_time:  # The status must no longer say that it is confirming.
             self._tell(await self._conclude(subject))

@@ -36,6 +36,7 @@ class EditChecker:
         self._digest = ""  # The files of the check that is going, or whose verdict stands.
         self._failed: dict[str, Finding] = {}  # In that check, so far.
         self._moved_on = asyncio.Event()
+        self.has_run_out_of_time = False  # Then the agent is not kept waiting for it again.
         session.subscribe(self._hear)
 
     def _hear(self, event: events.SessionEvent) -> None:
@@ -56,6 +57,7 @@ class EditChecker:
         """`now` must be the session's latest snapshot."""
         if is_final or self._digest != now.digest:
             self._digest, self._failed = now.digest, {}
+            self.has_run_out_of_time = False
             self._session.check_unasked(is_final)
 
     async def news(
@@ -72,6 +74,7 @@ class EditChecker:
                     self._moved_on.clear()
                     await self._moved_on.wait()
         if state.is_checking or state.verdict is None:
+            self.has_run_out_of_time = True
             return News([], list(known), still_running=status_of(state).detail)
         if state.verdict.outcome in ("error", "blocked") and not state.verdict.findings:
             has_tests = any(map(is_test_module, now.entries))

@@ -34,7 +34,7 @@ class AgentSession:
     def __init__(self, root: Path, python: str, cores: asyncio.Semaphore, is_live: bool) -> None:
         self._flags = {**_FLAGS, "python": python or None}
         self.session, self.is_live = Session(root, self._flags, live=is_live), is_live
-        self.turn = asyncio.Lock()
+        self.turn, self.cores = asyncio.Lock(), cores
         self.questions, self.edits = Questions(self.session), EditChecker(self.session)
         self.proofs = Proofs(self.session, cores, self._suspect)
         self.users, self.used_at = 0, 0.0

@@ -23,6 +23,7 @@ from greenloop.session.for_agents.tree_work import TreeWork
 from greenloop.session.root import is_a_project, root_among
 from greenloop.workspace import process
 from greenloop.workspace.authorship import recent_commits
+from greenloop.workspace.repository import find_repository
 
 _WAITING = "greenloop: the work is not judged yet, since a subagent is still at it."
 _WRAPPERS = 3  # So many shells and launchers may stand between an agent and its hook.
@@ -53,12 +54,17 @@ class Conversation:
         event = self._event
         places = [Path(event.file).parent] if event.file else []
         roots = (root_among(each, self._roots) for each in (*places, Path(event.folder)))
-        here = next(filter(is_a_project, roots), None)
+        here = next(filter(self._is_to_be_followed, roots), None)
         if event.kind in ("start", "prompt"):
             return await self._begin(here)
         if event.kind == "edit":
             return await self._edited(here) if here else Ruling()
         return await self._stopping(here)
+
+    def _is_to_be_followed(self, root: Path) -> bool:
+        """Outside a repository, nothing tells how the files were before the agent came."""
+        is_midway = self._event.kind in ("edit", "stop") and root not in self._roots
+        return is_a_project(root) and not (is_midway and find_repository(root) is None)
 
     @contextlib.asynccontextmanager
     async def _work_in(self, root: Path) -> AsyncIterator[TreeWork]:

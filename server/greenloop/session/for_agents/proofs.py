@@ -40,10 +40,13 @@ class Proofs:
         if is_free and seconds > _WORTH_A_HEAD_START:
             self._begin(conversation, stretch)
 
-    def drop_unwanted(self, unless_on: str = "") -> None:
+    def make_way(self, files: str = "") -> bool:
+        """For tests on the files with this digest. False if they would meet a proof of those."""
+        is_shared = self._session.reaches_outside
         for each in self._going():
-            if not each.is_wanted.is_set() and each.digests[1] != unless_on:
+            if each.digests[1] != files and (is_shared or not each.is_wanted.is_set()):
                 each.task.cancel()
+        return not (is_shared and any(each.digests[1] == files for each in self._going()))
 
     def join(self, conversation: str, stretch: Stretch) -> asyncio.Task[Judgement]:
         """One that has ended counts for nothing, since things outside the files may have moved."""

@@ -45,10 +45,12 @@ async def answer_a_call(
         asker = call.asker or await agents.questions.new_asker()
         if not call.tool:
             return ToolAnswer(summary={}, text="", asker=asker)
-        agents.proofs.drop_unwanted()
+        agents.proofs.make_way()
         telling = asyncio.create_task(_tell_progress(agents, tell))
         try:
-            async with agents.turn:
+            # A proof has sandboxes of its own, and must not keep the hook from the warm process.
+            is_apart = call.tool == "verify" and not agents.session.reaches_outside
+            async with agents.cores if is_apart else agents.turn:
                 return await _as_shown(agents, await _answer(agents, call, asker))
         finally:
             telling.cancel()

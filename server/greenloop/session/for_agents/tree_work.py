@@ -1,6 +1,7 @@
 """Follows one agent's work in one tree, from one hook event to the next."""
 
 import asyncio
+from collections.abc import Iterable
 from pathlib import Path
 
 from greenloop.core.findings import Finding, tally
@@ -98,17 +99,18 @@ class TreeWork:
         if (note := self.note) is None:
             return Ruling()
         agents, now = self._agents, self._now
-        agents.proofs.drop_unwanted(unless_on=now.digest)
+        may_test = agents.proofs.make_way(now.digest)
         async with agents.turn:
             changed = [p for p, was in note.base.files.items() if _version(now, p) != was[0]]
-            if not all(path.endswith(_PROSE) for path in changed):  # It need not wait for git.
+            if may_test and not _are_prose(changed):  # It need not wait for git.
                 agents.edits.begin(now)
             checkout = await as_it_was(note.base, self._tree, now)
             before = with_ignored_as_at(note.base, self._tree, checkout.snapshot)
             has_edits, news = checkout.snapshot.digest != now.digest, News([], list(note.failing))
-            if not all(p.endswith(_PROSE) for p in before.entries.differences(now.entries)):
+            if may_test and not _are_prose(before.entries.differences(now.entries)):
                 agents.edits.begin(now)
-                news = await agents.edits.news(before, now, note.failing, CHECK_SECONDS)
+                seconds = 0 if agents.edits.has_run_out_of_time else CHECK_SECONDS
+                news = await agents.edits.news(before, now, note.failing, seconds)
         said, raised = [note.late_news], note.raised
         if news.failures:
             said.append(self._failures("new since your edit", news.failures))
@@ -154,7 +156,7 @@ class TreeWork:
             return Ruling(), True
         seconds = session.project.settings().stop_seconds if self._agents.is_live else STOP_SECONDS
         if before.digest == now.digest:
-            if all(path.endswith(_PROSE) for path in with_ignored.entries.differences(now.entries)):
+            if _are_prose(with_ignored.entries.differences(now.entries)):
                 return Ruling(), True
             # There is no patch to prove, but a local setting can break tests as well as code can.
             return await self._by_the_tests(note, with_ignored, seconds) or Ruling(), True
@@ -164,10 +166,7 @@ class TreeWork:
             return ruling, False
         proving = self._agents.proofs.join(self._file.stem, stretch)
         await asyncio.wait([proving], timeout=seconds)
-        has_a_verdict = proving.done() and proving.result().has_a_verdict
-        may_look = (
-            may_refuse and not has_a_verdict and (proving.done() or not session.reaches_outside)
-        )
+        may_look = may_refuse and not (proving.done() and proving.result().has_a_verdict)
         if may_look and (ruling := await self._by_the_tests(note, with_ignored)):
             return ruling, False
         if proving.done():
@@ -188,6 +187,8 @@ class TreeWork:
     ) -> Ruling | None:
         """What the likely tests, or all, have against the work. None if it is nothing."""
         edits, is_final = self._agents.edits, seconds_for_all is not None
+        if not self._agents.proofs.make_way(self._now.digest):
+            return None
         async with self._agents.turn:
             edits.forget()
             edits.begin(self._now, is_final)
@@ -226,6 +227,10 @@ class TreeWork:
     def _without_secrets(self, text: str) -> str:
         said = HiddenFiles(self._tree, self._now).unquoted(text)
         return text and self._agents.redactor(self._now)(said)
+
+
+def _are_prose(paths: Iterable[str]) -> bool:
+    return all(path.endswith(_PROSE) for path in paths)
 
 
 def _version(snapshot: Snapshot, path: str) -> str:
