@@ -94,9 +94,10 @@ async def memory(subject: Subject, saves: int, seed: int) -> dict:
     row = {
         "project": subject.name,
         "saves": saves,
-        "pytest": _peak_of_pytest(copy.python, copy.root),
+        "pytest": _peak_of_pytest(copy.python, copy.root) if subject.has_pytest else None,
     }
     shutil.rmtree(copy.home, ignore_errors=True)
+    ours.command(copy, "check")  # This also writes its settings.
     async with ours.serving(copy.root, copy.python, copy.home) as editor:
         timed = []
         for each in itertools.islice(slips(copy, KINDS[0], seed), 5):

@@ -58,8 +58,10 @@ await drive(async (bench) => {
   await bench.tab("pricing.py");
   await page.locator(".squiggly-warning").waitFor();
 
+  // A click can be lost just after a reload, as the status is drawn anew.
+  const open = () => bench.button("Open in the diff editor").click({ timeout: 20_000 });
   await bench.status("fix ready").click();
-  await bench.button("Open in the diff editor").click();
+  await open().catch(() => bench.status("fix ready").click().then(open));
   await page.locator(".multiDiffEntry", { hasText: /copies\s>=\sleast/ }).waitFor();
   await bench.command("View: Close Editor");
   await bench.button("Apply").dblclick();
