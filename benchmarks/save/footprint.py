@@ -123,7 +123,8 @@ async def memory(subject: Subject, saves: int, seed: int) -> dict:
                 await editor.warm()
                 await asyncio.sleep(0.3)
                 row[moments[number]] = _memory(editor)
-        await asyncio.sleep(10)  # past the confirmation in a fresh process
+        await editor.until(lambda: editor.heard["verdict"][-1]["settled"], 7200)
+        await asyncio.sleep(10)  # The comparison of behaviour comes after that.
         # The times of ended children count too, or one that ends meanwhile would seem a saving.
         before = sum(sum(each.cpu_times()[:4]) for each in _family(editor))
         await asyncio.sleep(20)
