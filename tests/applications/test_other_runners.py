@@ -162,6 +162,18 @@ async def test_the_editor_lists_and_debugs_djangos_tests(sample, editors):
     assert b"Ran 1 test" in subprocess.run(command, cwd=how["cwd"], capture_output=True).stderr
 
 
+async def test_an_agent_inspects_and_compares_a_django_projects_code(sample):
+    async with tools(sample.helpdesk().commit_all()) as ask:
+        sample.replace("tickets/models.py", ">= URGENT", "> URGENT")
+        line = sample.read("tickets/models.py").partition("> URGENT")[0].count("\n") + 1
+        at = f"tickets/models.py:{line}"
+        seen = await ask("inspect", test=URGENT, at=at, expression="self.priority == URGENT")
+        assert "True" in seen["values"]
+        call = "from tickets.models import *\nTicket(priority=URGENT).is_urgent()"
+        (result,) = (await ask("compare", calls=[call]))["results"]
+        assert (result["old"], result["new"]) == ("True", "False")
+
+
 async def test_djangos_own_runner_decides_what_runs_and_whether_it_may(sample):
     runner = """
         from django.test.runner import DiscoverRunner

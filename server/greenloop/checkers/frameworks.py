@@ -1,6 +1,5 @@
 """Django's and Alembic's own checks. They need no settings, and are only for proofs."""
 
-import os
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,11 +8,10 @@ from greenloop.checkers.checker import Checker, Report, Workdir
 from greenloop.checkers.command import CommandChecker
 from greenloop.config import CheckCommand, Settings
 from greenloop.core.words import headline, some
-from greenloop.runner.frameworks import folder_of_manage_py
+from greenloop.runner.frameworks import django_settings
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.subprojects import is_project_folder
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.tool_config import pytest_option
 
 _CODE = ("*.py", "!test_*.py", "!tests.py", "!conftest.py")
 _KINDS = {
@@ -64,14 +62,9 @@ class FrameworkChecker(CommandChecker):
 def framework_checkers(
     snapshot: Snapshot, folder: str, python: Interpreter, settings: Settings
 ) -> Iterator[Checker]:
-    if python.has("django"):
-        home, name = folder_of_manage_py(snapshot, folder), "DJANGO_SETTINGS_MODULE"
-        module = settings.env.get(name) or os.environ.get(name)
-        module = (
-            "manage.py" if home is not None else module or pytest_option(snapshot, folder, name)
-        )
-        for kind in ("django", "migrate") if module else ():
-            yield FrameworkChecker(kind, home or folder, module, python)
+    home, module = django_settings(snapshot, folder, python, settings)
+    for kind in ("django", "migrate") if module else ():
+        yield FrameworkChecker(kind, home, module, python)
     if python.has("alembic") and not folder:
         for path in sorted(each for each in snapshot.entries if each.endswith("alembic.ini")):
             home, name = posixpath.split(path)

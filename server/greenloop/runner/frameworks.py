@@ -11,7 +11,7 @@ from greenloop.core.findings import TESTS
 from greenloop.runner.ids import covers, is_conftest, is_test_module
 from greenloop.runner.interpreter import Interpreter
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.tool_config import config_above, config_in
+from greenloop.workspace.tool_config import config_above, config_in, pytest_option
 
 # The other runners would pass over such tests without a word.
 _FOR_PYTEST = re.compile(rb"(?m)^((async )?def test|class Test\w*(\(\))?:|(import|from) pytest\b)")
@@ -76,6 +76,19 @@ def folder_of_manage_py(snapshot: Snapshot, folder: str) -> str | None:
         if home == folder or all(covers(home, path) for path in paths if is_test_module(path)):
             return home if b"django" in (snapshot.read(script) or b"") else None
     return None
+
+
+def django_settings(
+    snapshot: Snapshot, folder: str, python: Interpreter, settings: Settings
+) -> tuple[str, str]:
+    """Where Django starts, and its manage.py or its module of settings. That is empty if none."""
+    if not python.has("django"):
+        return folder, ""
+    if (home := folder_of_manage_py(snapshot, folder)) is not None:
+        return home, "manage.py"
+    name = "DJANGO_SETTINGS_MODULE"
+    module = settings.env.get(name) or os.environ.get(name)
+    return folder, module or pytest_option(snapshot, folder, name) or ""
 
 
 def _discovery(paths: Sequence[str], tests: Sequence[str], folder: str) -> list[str]:

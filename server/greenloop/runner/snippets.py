@@ -10,6 +10,7 @@ from dataclasses import replace
 from greenloop.core.errors import Refused
 from greenloop.core.trial import Compared
 from greenloop.runner.environment import Environment
+from greenloop.runner.frameworks import django_settings
 from greenloop.runner.launch import Setup
 from greenloop.runner.rights import Code
 from greenloop.workspace import process
@@ -69,7 +70,10 @@ async def _ask(
         command = [*launch.wrapper, str(launch.interpreter.path), *program]
         env = launch.env | {"PYTHONIOENCODING": "utf-8"}
         sources = {str(launch.root / path): source for path, source in modules.items()}
-        seconds, stdin = min(_SECONDS, settings.test_timeout), json.dumps([text, sources]).encode()
+        home, django = django_settings(snapshot, "", setup.interpreter, settings)
+        django = str(launch.root / home / django) if django.endswith(".py") else django
+        seconds = min(_SECONDS, settings.test_timeout)
+        stdin = json.dumps([text, sources, django]).encode()
         done = await process.run(command, launch.cwd, env, stdin, seconds, _KEPT_BYTES, _MOST_BYTES)
     parts = [each.decode("utf-8", "replace").rstrip() for each in (done.out, done.err)]
     if cut := done.printed - len(done.out) - len(done.err):

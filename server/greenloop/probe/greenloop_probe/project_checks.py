@@ -30,7 +30,7 @@ def main(question: str, report: str, settings: str) -> None:
     if question == "alembic":
         problems = list(_ask_alembic(os.path.abspath(settings)))
     else:
-        fallback = _set_django_up(settings)
+        fallback = set_django_up(settings)
         problems = list(_migrate() if question == "migrate" else _ask_django())
     with open(report, "w", encoding="utf-8") as file:
         for code, message, place in problems:
@@ -39,7 +39,7 @@ def main(question: str, report: str, settings: str) -> None:
             print(f"{path}:{line}: error[{code.replace('.', '-')}] {words}", file=file)
 
 
-def _set_django_up(settings: str) -> tuple[str, int]:
+def set_django_up(settings: str) -> tuple[str, int]:
     import django
     from django.core.management import ManagementUtility
 

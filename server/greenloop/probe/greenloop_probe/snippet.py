@@ -19,6 +19,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from greenloop_probe.project_checks import set_django_up
 from greenloop_probe.redirect import twin
 
 _MOST_LINES = 150
@@ -130,8 +131,11 @@ def main() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (int(megabytes) * 2**20,) * 2)
     # A project that is not installed leaves it to pytest's settings to put this on the path.
     sys.path.append(os.path.abspath("src"))
-    text, sources = json.load(sys.stdin)
+    text, sources, django_settings = json.load(sys.stdin)
     sys.meta_path.append(HiddenModules(sources))
+    if django_settings and question != "packages":
+        with contextlib.suppress(Exception):  # If the snippet needs Django, it will meet this too.
+            set_django_up(django_settings)
     {"run": run, "evaluate": evaluate, "define": define, "packages": packages}[question](text)
 
 
