@@ -81,8 +81,6 @@ def _ending(error: GreenloopError) -> dict[str, str]:
 
 def _flags(arguments: Namespace) -> dict[str, object]:
     python = getattr(arguments, "python", None)
-    if python and os.path.exists(python):
-        python = os.path.abspath(python)
     return {"python": python, "confine": False if arguments.no_confine else None}
 
 

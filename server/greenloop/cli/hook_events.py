@@ -2,9 +2,10 @@
 
 import os
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-Json = dict[str, Any]
+from greenloop.daemon.client import Json
+
 Kind = Literal["start", "prompt", "edit", "stop"]
 _KINDS: dict[str, Kind] = {
     "sessionstart": "start",
@@ -78,9 +79,8 @@ class HookEvent(NamedTuple):
             else {"additionalContext": for_agent}
         )
         nested = {"hookSpecificOutput": {"hookEventName": self.name, **said}}
-        if (
-            self.dialect == "copilot"
-        ):  # VS Code looks in the one place, and the terminal in the other.
+        # VS Code looks in the one place, and the terminal in the other.
+        if self.dialect == "copilot":
             return answer | nested | said
         return answer | (said if is_a_refusal else nested)  # Codex refuses any key too many.
 

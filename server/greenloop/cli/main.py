@@ -151,14 +151,11 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _absolute(python: str | None) -> str:
-    """The daemon has another folder."""
-    return os.path.abspath(python) if python and os.path.exists(python) else python or ""
-
-
 def main() -> NoReturn:
     gc.set_threshold(250_000)  # imports make many objects and no garbage
     arguments = parser().parse_args()
+    if getattr(arguments, "python", None) and os.path.exists(arguments.python):
+        arguments.python = os.path.abspath(arguments.python)  # It is used from other folders.
     try:
         if arguments.command == "serve":
             from greenloop.lsp.server import serve
@@ -167,11 +164,11 @@ def main() -> NoReturn:
         if arguments.command == "mcp":
             from greenloop.mcp.server import serve_tools
 
-            serve_tools(arguments.folder, _absolute(arguments.python), arguments.text_only)
+            serve_tools(arguments.folder, arguments.python or "", arguments.text_only)
         if arguments.command == "hook":
             from greenloop.cli.hook import answer_an_event
 
-            sys.exit(answer_an_event(_absolute(arguments.python)))
+            sys.exit(answer_an_event(arguments.python or ""))
         if arguments.command == "completion":
             from greenloop.cli.completion import script
 

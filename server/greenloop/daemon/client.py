@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from greenloop import __version__
-from greenloop.workspace.repository import find_repository
-from greenloop.workspace.storage import cache_folder
+from greenloop.workspace.repository import find_repository, tops_around
+from greenloop.workspace.storage import cache_folder, config_file
 
 Json = dict[str, Any]
 _TRIES = 3  # A daemon may have crashed, or have been about to end.
@@ -34,7 +34,7 @@ def edition() -> str:
 
 def _name_for(folder: Path) -> str:
     """Tests take their variables from the daemon, so callers with others get another one."""
-    tops = [each for each in (folder, *folder.parents) if (each / ".git").exists()]
+    tops = list(tops_around(folder))
     repository = find_repository(tops[-1]) if tops else None
     variables = sorted(pair for pair in os.environ.items() if not _INCIDENTAL.fullmatch(pair[0]))
     described = repository.common_dir if repository else folder, edition(), variables
@@ -98,8 +98,6 @@ def _connected(folder: Path) -> socket.socket:
 def _start(listener: socket.socket, address: Path) -> None:
     """A caller's request waits in the socket while the daemon does its imports."""
     import subprocess
-
-    from greenloop.workspace.storage import config_file
 
     env = dict(os.environ)
     if env.get("GREENLOOP_HOME"):

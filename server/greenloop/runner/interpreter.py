@@ -88,7 +88,8 @@ async def find_interpreter(
 
     async def own(folder: str) -> Interpreter:
         places = environments_of(root / folder)
-        places = places or environments_of(in_the_main_tree(root / folder) or root / folder)
+        if not places and (in_main := in_the_main_tree(root / folder)):
+            places = environments_of(in_main)
         for place, why in _with_pytest_first(places):
             if found := _python_in(place):
                 inside = why.removesuffix(_HERE)

@@ -1,6 +1,7 @@
 """What is set up and what is missing, with the fix for each problem."""
 
 import asyncio
+import math
 import shlex
 import shutil
 import time
@@ -103,11 +104,13 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
 
 async def denials_of_a_trial(project: Project) -> Denials:
     """What the tests are denied in their first few seconds. `doctor` names any other trouble."""
-    snapshot, began = await project.snapshot(), list[float]()
+    snapshot, deadline = await project.snapshot(), math.inf
 
     def has_seen_enough(run: TestRun) -> bool:
-        began.extend([time.monotonic()] if run.results and not began else [])
-        return bool(run.denied or (began and time.monotonic() > began[0] + _TRIAL_SECONDS))
+        nonlocal deadline
+        if run.results:
+            deadline = min(deadline, time.monotonic() + _TRIAL_SECONDS)
+        return bool(run.denied) or time.monotonic() > deadline
 
     try:
         setup = await project.setup(project.settings(), snapshot)

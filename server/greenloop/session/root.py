@@ -8,7 +8,7 @@ from pathlib import Path
 from greenloop.history.journal import Journal
 from greenloop.runner.ids import is_test_module
 from greenloop.runner.subprojects import PROJECT_FILES, is_project_folder
-from greenloop.workspace.repository import in_the_main_tree, top_of
+from greenloop.workspace.repository import in_the_main_tree, top_of, tops_around
 from greenloop.workspace.spelling import real_path
 from greenloop.workspace.storage import data_folder
 
@@ -41,7 +41,7 @@ def root_among(folder: Path, known: Sequence[Path]) -> Path:
     In another work tree of the same repository, the same project is meant.
     """
     folder, roots = real_path(folder), list(known)
-    tops = [each for each in (folder, *folder.parents) if (each / ".git").exists()]
+    tops = list(tops_around(folder))
     for top, root in itertools.product(tops, known):
         main_top, in_main = (in_the_main_tree(each) or each for each in (top, root))
         if top_of(in_main) == main_top and (twin := top / in_main.relative_to(main_top)).is_dir():

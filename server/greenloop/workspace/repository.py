@@ -1,6 +1,7 @@
 """Finds the git repository that holds a folder, without running git."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +12,13 @@ class Repository(NamedTuple):
     common_dir: Path  # Linked work trees share this one, with the objects and the references.
 
 
+def tops_around(folder: Path) -> Iterator[Path]:
+    """The tops of the work trees that hold this folder, the innermost first."""
+    return (each for each in (folder, *folder.parents) if (each / ".git").exists())
+
+
 def find_repository(root: Path) -> Repository | None:
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    top = next(tops_around(root), None)
     if top is None:
         return None
     git_dir = top / ".git"

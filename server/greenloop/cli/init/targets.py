@@ -26,7 +26,12 @@ _SECONDS = {
     "Stop": STOP_SECONDS + 60,
     "SubagentStop": STOP_SECONDS + 60,
 }
-_CURSOR_EVENTS = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "stop")
+_CURSOR_EVENTS = {
+    "sessionStart": "SessionStart",
+    "beforeSubmitPrompt": "UserPromptSubmit",
+    "postToolUse": "PostToolUse",
+    "stop": "Stop",
+}
 # Codex gives an MCP server next to no variables, but for those that are named.
 _PASSED_ON = [
     *("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PYTHONPATH", "GREENLOOP_HOME"),
@@ -130,7 +135,7 @@ def _codex(root: Path) -> Target:
 
 
 def _cursor(root: Path) -> Target:
-    hooks = {theirs: _hook(ours) for theirs, ours in zip(_CURSOR_EVENTS, _SECONDS, strict=False)}
+    hooks = {theirs: _hook(ours) for theirs, ours in _CURSOR_EVENTS.items()}
     hooks["postToolUse"]["matcher"] = "Write|Delete|Shell"
     server = _server("-C", "${workspaceFolder}")
     files: list[SettingsFile] = [

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from greenloop.session.for_agents.proofs import Proofs
 from greenloop.session.for_agents.questions import Questions
 from greenloop.session.session import Session
 from greenloop.workspace import process
-from greenloop.workspace.secrets import Redactor, redactor_for
+from greenloop.workspace.secrets import HiddenFiles, Redactor, redactor_for
 from greenloop.workspace.snapshot import Snapshot
 
 # No change on disk starts anything, and nothing is ever paid for.
@@ -51,10 +51,13 @@ class AgentSession:
             self.edits.forget()
             self._configured_at = changed_at
 
-    def redactor(self, now: Snapshot) -> Redactor:
-        """It is slow to make, and keeps itself up to date."""
-        self._redactor = self._redactor or redactor_for(self.session.project.tree, now, {})
-        return self._redactor
+    def mask_for(self, now: Snapshot) -> Callable[[str], str]:
+        """It takes secrets and hidden files' lines out of what an agent is told."""
+        tree = self.session.project.tree
+        # A redactor is slow to make, and keeps itself up to date.
+        redact = self._redactor = self._redactor or redactor_for(tree, now, {})
+        hidden = HiddenFiles(tree, now)
+        return lambda text: redact(hidden.unquoted(text))
 
     def _suspect(self, tests: list[str]) -> None:
         if tests:

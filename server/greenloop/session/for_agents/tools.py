@@ -124,12 +124,7 @@ async def _answer(agents: AgentSession, call: ToolCall, asker: Asker) -> ToolAns
 async def _as_shown(agents: AgentSession, answer: ToolAnswer) -> ToolAnswer:
     """Failures come masked, but diffs, lines of source and the results of calls do not."""
     project = agents.session.project
-    snapshot = await project.snapshot(changed=())
-    hidden, redact = HiddenFiles(project.tree, snapshot), agents.redactor(snapshot)
-
-    def mask(text: str) -> str:
-        return redact(hidden.unquoted(text))
-
+    mask = agents.mask_for(await project.snapshot(changed=()))
     about = {key: answer.summary[key] for key in ("kind", "run_id", "outcome")}
     text, repository = mask(answer.text), find_repository(project.root)
     if repository and any(repository.common_dir.glob("worktrees/*")):

@@ -23,7 +23,6 @@ from greenloop.session.moments import (
 )
 from greenloop.session.views import status_of
 from greenloop.workspace import git
-from greenloop.workspace.secrets import HiddenFiles
 from greenloop.workspace.snapshot import Snapshot
 
 STOP_SECONDS = 840  # The longest wait, where no daemon could go on with the proof.
@@ -87,7 +86,7 @@ class TreeWork:
         agents = self._agents
         if agents.is_live and not (self._session.reaches_outside or agents.turn.locked()):
             agents.edits.begin(self._now)
-            agents.redactor(self._now)
+            agents.mask_for(self._now)  # The first failure must not wait for this to be made.
 
     async def leave(self) -> None:
         """It may have edited through a shell, of which we have not heard."""
@@ -225,8 +224,7 @@ class TreeWork:
         return self._without_secrets(said)
 
     def _without_secrets(self, text: str) -> str:
-        said = HiddenFiles(self._tree, self._now).unquoted(text)
-        return text and self._agents.redactor(self._now)(said)
+        return text and self._agents.mask_for(self._now)(text)
 
 
 def _are_prose(paths: Iterable[str]) -> bool:
