@@ -152,8 +152,9 @@ class Settings(Value):
         (), "Checks that the editor runs itself, so their findings are not shown. They still count."
     )
 
+    daemon_minutes: float = _setting(30, "Idle minutes after which the daemon ends.", True, ge=0)
     daemon_megabytes: float = _setting(
-        4096, "The memory above which the daemon frees its idle work trees.", True, ge=0
+        4096, "The memory above which daemons free their idle work trees.", True, ge=0
     )
     history_days: float = _setting(90, "Days for which runs are kept.", True, gt=0)
     history_megabytes: float = _setting(200, "The size to which history is pruned.", True, gt=0)

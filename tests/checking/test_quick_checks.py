@@ -15,11 +15,18 @@ OTHER = {
 }
 
 
+@pytest.fixture(autouse=True)
+def without_a_daemon(monkeypatch):
+    monkeypatch.setenv("GREENLOOP_NO_DAEMON", "1")
+
+
 def failing(result):
     return sorted(finding["id"].rpartition("::")[2] for finding in result["findings"])
 
 
-def test_only_what_changed_or_failed_runs(sample):
+@pytest.mark.parametrize("no_daemon", ["", "1"])
+def test_only_what_changed_or_failed_runs(sample, monkeypatch, no_daemon):
+    monkeypatch.setenv("GREENLOOP_NO_DAEMON", no_daemon)
     assert sample.ages(GOOD).write(OTHER).ask("check", "--quick")["scope"] == "all 4 tests"
     assert sample.ask("check", "--quick")["scope"] == "0 likely of 4 tests"
     sample.write({"README.md": "Words."}).replace("other.py", "def", "# A comment.\ndef")
@@ -83,7 +90,15 @@ def test_addopts_work_and_the_verdict_is_complete(sample, addopts):
     )
 
 
-def test_an_xdist_host_is_given_the_sandboxes_code(sample, tmp_path):
+def test_a_crash_before_any_test_is_not_remembered_once_its_cause_has_gone(sample, tmp_path):
+    conftest = f"open({str(tmp_path / 'licence')!r}).close()\n"
+    assert sample.ages(GOOD).write({"conftest.py": conftest}).cli("check", "--quick").status
+    (tmp_path / "licence").touch()
+    assert sample.ask("check", "--quick")["outcome"] == "passed"
+
+
+def test_an_xdist_host_is_given_the_sandboxes_code(sample, tmp_path, monkeypatch):
+    monkeypatch.delenv("GREENLOOP_NO_DAEMON")  # It cannot reach the host, and must stand aside.
     (host := tmp_path / "host").mkdir()
     serve = (
         "from execnet.gateway_base import get_execmodel; from execnet.script import "

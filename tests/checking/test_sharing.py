@@ -2,10 +2,11 @@
 
 import pytest
 
-from support.projects import BAD, GOOD, Sample
+from support.projects import BAD, FAILING, GOOD, Sample
 
 
-async def test_a_quick_check_takes_the_editors_results(sample, editors, home):
+async def test_a_quick_check_takes_the_editors_results(sample, editors, home, monkeypatch):
+    monkeypatch.setenv("GREENLOOP_NO_DAEMON", "1")
     editor = await editors(sample.ages(GOOD).root, settings={"settleMinutes": 0})
     editor.open("ages.py")
     await editor.save_and_check("ages.py")
@@ -26,9 +27,16 @@ def test_a_new_work_tree_starts_from_the_footprints_of_another(sample, tmp_path)
     sample.ages(GOOD).write({"test_far.py": far}).commit_all().ask("check")
     sample.git("worktree", "add", "-q", tmp_path / "other")
     verdict = Sample(tmp_path / "other").ask("check", "--quick")
-    assert (verdict["scope"], verdict["outcome"]) == ("0 likely of 4 tests", "passed")
+    assert (verdict["scope"], verdict["outcome"]) == ("1 likely of 4 tests", "passed")
     verdict = Sample(tmp_path / "other").ages(BAD).ask("check", "--quick")
     assert (verdict["scope"], verdict["outcome"]) == ("3 likely of 4 tests", "failed")
+
+
+def test_what_fails_in_one_work_tree_is_tried_in_a_new_one(sample, tmp_path):
+    sample.ages(BAD).commit_all().ask("check")
+    sample.git("worktree", "add", "-q", tmp_path / "other")
+    verdict = Sample(tmp_path / "other").ask("check", "--quick")
+    assert [each["id"] for each in verdict["findings"]] == [FAILING]
 
 
 @pytest.mark.parametrize("command", [["check"], ["verify", "--against", "HEAD"]])

@@ -1,6 +1,5 @@
-"""The daemon, and what the hook does when a proof takes long or cannot be had."""
+"""What the hook does when a proof takes long or cannot be had."""
 
-import asyncio
 import os
 import pty
 import subprocess
@@ -9,8 +8,6 @@ import time
 import pytest
 
 from support.agents import edited, send
-from support.mcp_client import tools
-from support.processes import daemons_of
 from support.projects import BAD, FAILING, GOOD
 
 pytestmark = pytest.mark.settings(behaviour_seconds=0)
@@ -75,26 +72,13 @@ def test_prose_holds_no_agent_and_claims_nothing(sample):
     assert len(sample.ask("history")["runs"]) == 1
 
 
-async def test_the_hook_and_the_tools_share_a_private_daemon_that_is_replaced_unseen(sample, home):
-    send(sample.ages(GOOD).commit_all(), "UserPromptSubmit")
-    async with tools(sample) as ask:
-        assert (await ask("check"))["outcome"] == "passed"
-        (daemon,) = daemons_of(home)
-        assert (home / "cache" / "daemons").stat().st_mode & 0o077 == 0
-        daemon.kill()
-        sample.ages(BAD)
-        news = await asyncio.gather(*(asyncio.to_thread(edited, sample) for _ in range(3)))
-        assert [FAILING in each for each in news].count(True) == 1
-        assert (await ask("verify"))["outcome"] == "failed"
-        assert len(set(daemons_of(home)) - {daemon}) == 1
-
-
-def test_without_a_daemon_the_hook_does_the_work_itself(sample, home, monkeypatch):
-    monkeypatch.setenv("GREENLOOP_NO_DAEMON", "1")
-    send(sample.ages(GOOD).commit_all(), "UserPromptSubmit")
-    assert FAILING in edited(sample.ages(BAD))
-    assert FAILING in send(sample, "Stop")["reason"]
-    assert daemons_of(home) == []
+def test_an_ignored_file_counts_only_if_a_test_reads_it(sample):
+    test = "def test_limit():\n    assert open('limit.local').read() == '18'\n"
+    files = {".gitignore": "*.local\n", "limit.local": "18", "test_limit.py": test}
+    send(sample.ages(GOOD).write(files).commit_all(), "UserPromptSubmit")
+    assert send(sample.write({"notes.local": "Mine."}), "Stop") == {}
+    send(sample, "UserPromptSubmit")
+    assert "test_limit" in send(sample.write({"limit.local": "21"}), "Stop")["reason"]
 
 
 def test_init_asks_for_the_access_that_the_tests_need(sample, servers):

@@ -15,6 +15,7 @@ from support.projects import BAD, FAILING, GOOD, GREENLOOP, TESTS, Sample
 
 pytestmark = pytest.mark.settings(behaviour_seconds=0)
 UNTESTED = "def export(rows):\n    return sorted(rows)\n"
+FROM_FILES = ("-c", "protocol.file.allow=always")
 SUBAGENT = {"agent_id": "a1", "agent_type": "general-purpose"}
 
 
@@ -33,6 +34,9 @@ class Day:
 
     def __init__(self, sample, tmp_path, rng):
         self.main = sample.ages(GOOD).write({"docs/index.md": ""}).commit_all()
+        library = Sample(tmp_path / "library").write({"pyproject.toml": ""}).commit_all()
+        sample.git(*FROM_FILES, "submodule", "add", "-q", library.root, "library")
+        commit(sample)
         sample.git("clone", "-q", ".", tmp_path / "theirs")
         self.theirs = Sample(tmp_path / "theirs")
         self.theirs.write({"theirs.md": ""}).commit_all()
@@ -68,11 +72,12 @@ class Day:
     def move(self):
         top = self.rng.choice([self.elsewhere, self.main.root / ".trees"])
         self.here = worktree(self.here, top / f"tree{self.number}")
+        self.here.git(*FROM_FILES, "submodule", "update", "-q", "--init")
         self.trees.append(self.here)
         self.send("PostToolUse", tool_name="EnterWorktree")
 
     def change_folder(self):
-        self.below = self.rng.choice(["", "docs"])
+        self.below = self.rng.choice(["", "docs", "library"])
 
     def interrupt(self):
         self.send("UserPromptSubmit", prompt="One more thing.")
@@ -118,6 +123,18 @@ def test_a_break_is_not_laundered_by_a_work_tree_that_is_merged_and_removed(samp
     sample.git("merge", "-q", "side")
     sample.git("worktree", "remove", tmp_path / "side")
     assert FAILING in send(sample, "Stop")["reason"]
+
+
+def test_a_break_that_is_committed_in_a_submodule_is_the_agents(sample, tmp_path):
+    library = Sample(tmp_path / "library").write({"ages.py": GOOD}).commit_all()
+    sample.write({"test_ages.py": TESTS, "pytest.ini": "[pytest]\npythonpath = library\n"})
+    sample.commit_all().git(*FROM_FILES, "submodule", "add", "-q", library.root, "library")
+    commit(sample)
+    send(sample, "UserPromptSubmit")
+    inside = Sample(sample.root / "library").write({"ages.py": BAD}).commit_all()
+    assert FAILING in edited(inside)
+    assert FAILING in send(inside, "Stop")["reason"]
+    assert "decision" not in send(inside.write({"ages.py": GOOD}).commit_all(), "Stop")
 
 
 def test_a_conflict_that_is_resolved_badly_is_the_agents(sample):

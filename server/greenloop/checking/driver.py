@@ -184,8 +184,9 @@ class Driver:
             await tester.run(named)
         elif tester.results.footprints.tests:
             await tester.run_likely(request)
-        run, has_borrowed = tester.results.run, request.is_quick and tester.results.footprints.tests
-        knows_nothing = not (named or run.results or run.errors or has_borrowed)
+        run, tests = tester.results.run, tester.results.footprints.tests
+        # With no test to try, only a whole run can show that an earlier error has gone.
+        knows_nothing = not (named or run.results or (run.errors and tests))
         if tester.has_tests and (request.is_final or knows_nothing):
             self._on(state.WholeRunDue())
             return

@@ -36,8 +36,23 @@ def load_results(tree: Tree, markers: str) -> Results:
             results = Results(Footprints.from_json(data["footprints"]), entries)
             if data["root"] == str(tree.root):
                 _add_results(results, data)
+            else:
+                results.due = dict.fromkeys(_to_try_first(results.footprints, data), EDITED)
             return results
     return Results()
+
+
+def last_stored(tree: Tree, markers: str) -> int:
+    with contextlib.suppress(OSError):
+        return _files(tree, markers)[0].stat().st_mtime_ns
+    return 0
+
+
+def _to_try_first(footprints: Footprints, data: dict[str, Any]) -> list[str]:
+    """What failed in the other tree, and one cheap test to show that any can pass in this one."""
+    passed = (test for test, status in data["statuses"].items() if status == "passed")
+    cheapest = sorted(passed, key=lambda test: footprints[test].seconds + footprints[test].setup)
+    return [*cheapest[:1], *data["failures"], *filter(None, data["errors"]), *data["due"]]
 
 
 def _add_results(results: Results, data: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from greenloop.checking.events import Emit, Suite
 from greenloop.checking.likely_run import LikelyRun
 from greenloop.checking.results import Progress, Results
 from greenloop.checking.state import CheckRequest
-from greenloop.checking.storage import load_results, writer_of
+from greenloop.checking.storage import last_stored, load_results, writer_of
 from greenloop.checking.tested import Tested
 from greenloop.checking.whole_run import run_whole
 from greenloop.core.findings import Finding
@@ -53,6 +53,7 @@ class Tester:
         self._linter: linter.Linter | None = None
         self._preloads = True  # Whether a standby process imports the libraries ahead.
         self._storing, self._has_news = asyncio.Lock(), False
+        self._stored_at = -1  # When the stored results that it knows of were written.
 
     @property
     def tested(self) -> Tested | None:
@@ -91,6 +92,8 @@ class Tester:
         """Makes these the files to test, unless it returns a syntax error in them."""
         if self._linter:
             self._linter.cancel()
+        if self._snapshot is None or request.is_quick:
+            await self._load_what_others_found()
         runner = self._runner or await self._open(snapshot)
         old = self._snapshot or replace(snapshot, entries=self.results.entries)
         paths = snapshot.entries.differences(old.entries)
@@ -112,11 +115,18 @@ class Tester:
 
     async def _open(self, snapshot: Snapshot) -> Runner:
         setup, self._opened_with = self._setup, self._environment_now()
-        if self._snapshot is None:
-            self.results = await asyncio.to_thread(load_results, setup.tree, self._markers)
         self._runner = await Runner.open(setup, snapshot, for_patches=self._use is Use.TYPING)
         self.results.use_environment(self._runner.environment.launch.fingerprint)
         return self._runner
+
+    async def _load_what_others_found(self) -> None:
+        """A whole run in a terminal outranks all that a warm process has gathered."""
+        where = self._setup.tree, self._markers
+        if not self._storing.locked() and self._stored_at != (stored_at := last_stored(*where)):
+            self.results = await asyncio.to_thread(load_results, *where)
+            self._snapshot, self._stored_at = None, stored_at
+            if self._runner:
+                self.results.use_environment(self._runner.environment.launch.fingerprint)
 
     async def _syntax_error(
         self, runner: Runner, snapshot: Snapshot, paths: Collection[str]
@@ -215,6 +225,7 @@ class Tester:
                 self._has_news = False
                 write = writer_of(self.results, self._setup.tree, self._snapshot, self._markers)
                 await asyncio.to_thread(write)
+                self._stored_at = last_stored(self._setup.tree, self._markers)
             if self._green and self._use is not Use.TYPING:
                 green, self._green = self._green, None
                 await asyncio.to_thread(ResultStore(self._setup.tree.cache).mark_green, green)

@@ -50,7 +50,7 @@ def of_tests(
     elif progress.leaks:
         doubt = f"The tests took {some(sorted(progress.leaks))} from outside the sandbox."
     else:
-        doubt = "" if passed or (total and not (names or run.results)) else f"{NO_TESTS}."
+        doubt = "" if passed else f"{NO_TESTS}."
     scope = f"{ran:,} {'' if names else 'likely '}of {count(total, 'test')}"
     if ran >= total:
         scope = f"all {count(total, 'test')}"

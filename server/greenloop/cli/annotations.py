@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from greenloop.cli.wording import consent_line
 from greenloop.core.findings import Finding, consents_in
 from greenloop.core.words import clip, plain, printable
+from greenloop.session.terminal_wording import consent_line
 
 _MOST_IN_A_SUMMARY = 100
 

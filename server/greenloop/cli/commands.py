@@ -13,7 +13,6 @@ from pathlib import Path
 
 from greenloop.cli.annotations import Annotations
 from greenloop.cli.screen import Screen
-from greenloop.cli.wording import ADVICE
 from greenloop.core.errors import Conflict, GreenloopError, with_advice
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
@@ -28,6 +27,7 @@ from greenloop.session.next_actions import reason_to_read_first
 from greenloop.session.root import find_root, home_of_runs
 from greenloop.session.runs import Run
 from greenloop.session.session import Session
+from greenloop.session.terminal_wording import ADVICE
 from greenloop.workspace.git import pin_the_work_tree
 from greenloop.workspace.patchfile import MAX_PATCH_BYTES
 from greenloop.workspace.spelling import real_path

@@ -174,6 +174,11 @@ def main() -> NoReturn:
 
             print(script(parser(), arguments.shell))
             sys.exit(0)
+        if arguments.command == "check" and arguments.quick:
+            from greenloop.cli.quick_check import check_quickly
+
+            if (status := check_quickly(arguments)) is not None:
+                sys.exit(status)
         from greenloop.cli.commands import execute
 
         sys.exit(execute(arguments))

@@ -1,64 +1,40 @@
-"""Reaches the repository's daemon, and starts one if need be. It imports none of the engine."""
+"""Reaches the editor or the daemon, and starts one if need be. It imports none of the engine."""
 
 import contextlib
-import hashlib
 import json
-import os
-import re
 import socket
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from greenloop import __version__
-from greenloop.workspace.repository import find_repository, tops_around
-from greenloop.workspace.storage import cache_folder, config_file
+from greenloop.daemon import addresses
+from greenloop.workspace.storage import config_file
 
 Json = dict[str, Any]
 _TRIES = 3  # A daemon may have crashed, or have been about to end.
-# These differ from one terminal, agent or event to the next, and tests have no use for them.
-_INCIDENTAL = re.compile(
-    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|(COLOR)?TERM|AI_AGENT|TRACEPARENT|WINDOWID|TMUX\w*"
-    r"|(CLAUDE|CODEX|CURSOR|COPILOT|VSCODE|TERM_|ITERM_|MCP_)(?!\w*SANDBOX)\w*"
-    r"|GIT_(EDITOR|PAGER|ASKPASS)|COREPACK_\w+|NoDefaultCurrentDirectoryInExePath"
-)
-
-
-def edition() -> str:
-    """It changes with an upgrade."""
-    with contextlib.suppress(OSError):
-        return f"{__version__} {sys.executable} {__file__} {os.stat(__file__).st_mtime_ns}"
-    return ""
-
-
-def _name_for(folder: Path) -> str:
-    """Tests take their variables from the daemon, so callers with others get another one."""
-    tops = list(tops_around(folder))
-    repository = find_repository(tops[-1]) if tops else None
-    variables = sorted(pair for pair in os.environ.items() if not _INCIDENTAL.fullmatch(pair[0]))
-    described = repository.common_dir if repository else folder, edition(), variables
-    return hashlib.sha256(ascii(described).encode()).hexdigest()[:16]
+_GREETING_SECONDS = 2  # An editor may have been suspended.
 
 
 class Call:
     """One request, and its answer."""
 
     def __init__(self, folder: Path, request: Json, tell: Callable[[str], None]) -> None:
-        self._folder, self._request, self._tell = folder, request, tell
+        self._folder, self._request, self._tell = folder.resolve(), request, tell
         self._line: socket.socket | None = None
         self._is_cancelled = False
 
     def answer(self) -> Json | None:
         """None if no daemon can be had. The caller then does the work itself."""
-        if sys.platform == "win32" or os.environ.get("GREENLOOP_NO_DAEMON"):
-            return None
-        for _ in range(_TRIES):
-            with contextlib.suppress(OSError, ValueError), _connected(self._folder) as self._line:
+        for _ in range(_TRIES if addresses.are_available() else 0):
+            with (
+                contextlib.suppress(OSError, ValueError),
+                _to_an_editor(self._folder) or _to_the_daemon(self._folder) as self._line,
+            ):
                 if not self._is_cancelled:
                     self._line.sendall(json.dumps(self._request).encode() + b"\n")
-                    with self._line.makefile("rb") as messages:
-                        for message in map(json.loads, messages):
+                    with self._line.makefile("rb") as lines:
+                        for message in map(json.loads, filter(bytes.strip, lines)):
                             if "doing" not in message:
                                 return dict(message)
                             self._tell(message["doing"])
@@ -74,32 +50,36 @@ class Call:
                 self._line.shutdown(socket.SHUT_RDWR)
 
 
-def _connected(folder: Path) -> socket.socket:
-    """The socket lies in a folder that only the user can enter."""
+def _to_an_editor(folder: Path) -> socket.socket | None:
+    for line in filter(None, map(addresses.connect, addresses.of_editors_around(folder))):
+        with contextlib.suppress(OSError):
+            line.settimeout(_GREETING_SECONDS)
+            if line.recv(1):
+                line.settimeout(None)
+                return line
+        line.close()
+    return None
+
+
+def _to_the_daemon(folder: Path) -> socket.socket:
+    """A caller's request waits in the socket while a new daemon does its imports."""
     import fcntl
 
-    (home := cache_folder() / "daemons").mkdir(mode=0o700, exist_ok=True)
-    name, line = _name_for(folder), socket.socket(socket.AF_UNIX)
-    with open(home / "lock", "w") as lock:
+    address = addresses.of_the_daemon(folder)
+    with open(address.with_name("lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with contextlib.chdir(home):  # A socket's path may have only a hundred bytes.
-            if not line.connect_ex(name):
+        if line := addresses.connect(address):
+            return line
+        with addresses.listen(address) as listener:
+            _start(listener, address, addresses.shared_variables(folder))
+            if line := addresses.connect(address):
                 return line
-            Path(name).unlink(missing_ok=True)
-            listener = socket.create_server(name, family=socket.AF_UNIX)
-            line.close()
-            line = socket.socket(socket.AF_UNIX)
-            line.connect(name)
-        with listener:
-            _start(listener, home / name)
-    return line
+    raise ConnectionError(address)
 
 
-def _start(listener: socket.socket, address: Path) -> None:
-    """A caller's request waits in the socket while the daemon does its imports."""
+def _start(listener: socket.socket, address: Path, env: dict[str, str]) -> None:
     import subprocess
 
-    env = dict(os.environ)
     if env.get("GREENLOOP_HOME"):
         env["GREENLOOP_HOME"] = str(config_file().parent)
     module, nowhere = "greenloop.daemon.server", subprocess.DEVNULL

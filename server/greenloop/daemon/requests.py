@@ -8,6 +8,7 @@ from greenloop.history.summary import bare_summary
 from greenloop.session.for_agents.agent_session import AgentSessions
 from greenloop.session.for_agents.briefing import ADVICE, fitted
 from greenloop.session.for_agents.conversation import AgentEvent, Conversation
+from greenloop.session.for_agents.quick_check import check_quickly
 from greenloop.session.for_agents.tools import ToolCall, answer_a_call
 
 
@@ -17,6 +18,8 @@ async def answer(sessions: AgentSessions, request: Json, tell: Callable[[str], N
         if "event" in request:
             event = AgentEvent.model_validate(request["event"])
             return (await Conversation(sessions, event).answer())._asdict()
+        if "check" in request:
+            return await check_quickly(sessions, **request["check"], tell=tell)
         call = ToolCall.model_validate(request["call"])
         return (await answer_a_call(sessions, call, tell)).model_dump()
     except Exception as error:

@@ -1,4 +1,4 @@
-"""The daemon's process. It ends when it is idle, upgraded, or can no longer be reached."""
+"""Answers requests on a socket: in a process of its own, or in an editor's for its folder."""
 
 import asyncio
 import contextlib
@@ -11,36 +11,38 @@ import sys
 import time
 from pathlib import Path
 
-from greenloop.daemon import requests
-from greenloop.daemon.client import Json, edition
+from greenloop.daemon import addresses, requests
+from greenloop.daemon.client import Json
 from greenloop.session.for_agents.agent_session import AgentSessions
+from greenloop.session.session import Session
+from greenloop.workspace import process
 from greenloop.workspace.git import without_git_variables
+from greenloop.workspace.storage import load_json, save_json
 
-_IDLE_SECONDS = 30 * 60
 _TICK_SECONDS = 5
 _LONGEST_REQUEST = 2**28
 
 
 class Daemon:
-    def __init__(self, address: Path) -> None:
-        self._address, self._identity = address, (address.stat().st_ino, edition())
-        self._sessions = AgentSessions(is_live=True)
+    def __init__(self, address: Path, editor: Session | None = None) -> None:
+        self._address, self._identity = address, (address.stat().st_ino, addresses.edition())
+        self._sessions, self._is_an_editor = AgentSessions(True, editor), editor is not None
         self._callers: set[asyncio.Task[Json]] = set()
         self._asked_at = time.monotonic()
+        self._memory_file = address.with_suffix(".memory")
 
     async def serve(self, listener: socket.socket) -> None:
-        ending = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, ending.set)
+        """Until it is cancelled, idle, upgraded, or can no longer be reached."""
         server = await asyncio.start_unix_server(self._take, sock=listener, limit=_LONGEST_REQUEST)
         try:
-            while not ending.is_set() and self._is_wanted():
-                await self._sessions.tidy_up()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_TICK_SECONDS):
-                        await ending.wait()
+            while self._is_wanted():
+                is_in_use = not self._sessions.are_none_open
+                in_use = await asyncio.to_thread(self._memory_of_all) if is_in_use else 0
+                if not await self._sessions.tidy_up(in_use):
+                    await asyncio.sleep(_TICK_SECONDS)
         finally:
             server.close()  # The next caller finds the socket dead, and makes another.
+            self._memory_file.unlink(missing_ok=True)
             for task in self._callers:
                 task.cancel()
             await asyncio.gather(*self._callers, return_exceptions=True)
@@ -50,15 +52,27 @@ class Daemon:
         if self._callers or self._sessions.is_busy:
             return True
         with contextlib.suppress(OSError):
-            is_current = self._identity == (self._address.stat().st_ino, edition())
-            return is_current and time.monotonic() < self._asked_at + _IDLE_SECONDS
+            is_current = self._identity == (self._address.stat().st_ino, addresses.edition())
+            is_idle = time.monotonic() > self._asked_at + self._sessions.seconds_to_stay
+            return is_current and (self._is_an_editor or not is_idle)
         return False
+
+    def _memory_of_all(self) -> int:
+        """The user's daemons share one limit, so each tells the others what it uses."""
+        total = 0
+        with contextlib.suppress(OSError):
+            save_json(self._memory_file, {"bytes": process.memory_of_all(), "at": time.time()})
+            for told in map(load_json, self._address.parent.glob("*.memory")):
+                if told.get("at", 0) > time.time() - 3 * _TICK_SECONDS:
+                    total += told["bytes"]
+        return total
 
     async def _take(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def send(message: Json) -> None:
             writer.write(json.dumps(message).encode() + b"\n")
 
         with contextlib.closing(writer), contextlib.suppress(OSError, ValueError):
+            writer.write(b"\n")  # This shows the caller that we are awake.
             request = json.loads(await reader.readline())
             answering = requests.answer(self._sessions, request, lambda text: send({"doing": text}))
             self._callers.add(work := asyncio.create_task(answering))
@@ -72,6 +86,22 @@ class Daemon:
                 await writer.drain()
 
 
+async def serve_for(editor: Session) -> None:
+    """While an editor has a folder open, its warm processes serve everyone who works there."""
+    if addresses.are_available():
+        with contextlib.suppress(OSError):  # Callers then start a daemon.
+            address = addresses.of_an_editor(editor.project.root)
+            listener = addresses.listen(address)
+            await Daemon(address, editor).serve(listener)
+
+
+async def _serve_alone(address: Path, listener: socket.socket) -> None:
+    serving = asyncio.create_task(Daemon(address).serve(listener))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+    await asyncio.wait([serving])
+
+
 def main() -> None:
     env = without_git_variables(os.environ)  # They are true only of its first caller's tree.
     os.environ.clear()
@@ -79,7 +109,7 @@ def main() -> None:
     gc.freeze()
     listener = socket.socket(fileno=int(sys.argv[1]))
     listener.set_inheritable(False)
-    asyncio.run(Daemon(Path(sys.argv[2])).serve(listener))
+    asyncio.run(_serve_alone(Path(sys.argv[2]), listener))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pygls.uris import to_fs_path
 
 from greenloop.core.errors import GreenloopError, with_advice
 from greenloop.core.findings import TESTS
+from greenloop.daemon.server import serve_for
 from greenloop.history.summary import check_summary
 from greenloop.lsp.client import Client, Level, inert
 from greenloop.lsp.diagnostics import Diagnostics
@@ -47,6 +48,7 @@ class Folder:
             client.shows_hints, client.shows_lenses or client.shows_coverage
         )
         self.session.subscribe(self._show)
+        self._serving_others = asyncio.create_task(serve_for(self.session))
 
     async def configure(self, pushed: dict[str, Any], user: dict[str, Any]) -> None:
         """`pushed` is what the editor sent unasked. One that can be asked has the last word."""
@@ -182,4 +184,6 @@ class Folder:
 
     async def close(self) -> None:
         self.diagnostics.close()
+        self._serving_others.cancel()
+        await asyncio.wait([self._serving_others])
         await self.session.close()

@@ -30,6 +30,13 @@ class Files:
         if self.pending is not None:
             self.pending.update(paths)
 
+    def catch_up(self, now: Snapshot | None) -> None:
+        """Whoever has just looked at the whole disk spares the next check that walk."""
+        if now:
+            self.expect(now.entries.differences(self._project.tree.entries))
+        else:
+            self.pending = None
+
     async def take_snapshot(self) -> Snapshot:
         async with self._looking:
             paths, self.pending = self.pending, set()

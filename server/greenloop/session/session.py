@@ -15,6 +15,7 @@ from greenloop.core.errors import GreenloopError, Problem
 from greenloop.core.findings import Finding, checker_of
 from greenloop.core.plan import Request
 from greenloop.core.state import Listener, RunState
+from greenloop.runner.launch import Setup
 from greenloop.session import delivery, events
 from greenloop.session.background.scheduler import Scheduler
 from greenloop.session.debugging import Debugging, how_to_debug
@@ -210,10 +211,14 @@ class Session:
         return await how_to_debug(self.project, tests)
 
     def check(
-        self, forgets: bool = False, names: Sequence[str] = (), is_quick: bool = False
+        self,
+        forgets: bool = False,
+        names: Sequence[str] = (),
+        is_quick: bool = False,
+        now: Snapshot | None = None,
     ) -> str:
         """Returns the check's id at once. Its verdict comes as an event."""
-        return self._watcher.check(forgets, names, is_quick)
+        return self._watcher.check(forgets, names, is_quick, now)
 
     @contextlib.asynccontextmanager
     async def borrow_tests(self) -> AsyncIterator[Tested | None]:
@@ -226,15 +231,24 @@ class Session:
         async with self._watcher.driver.borrow() as tested:
             yield tested
 
-    def check_unasked(self, is_final: bool) -> None:
-        """For a hook, which has just taken a snapshot. It runs the likely tests, or all."""
-        self._watcher.check_unasked(is_final)
+    def check_unasked(self, now: Snapshot, is_final: bool) -> None:
+        """For a hook, which has just taken this snapshot. It runs the likely tests, or all."""
+        self._watcher.check_unasked(now, is_final)
+
+    async def make_way(self) -> None:
+        """For a run in another process, which then starts from what our checks know."""
+        await self._watcher.make_way()
 
     def suspect(self, tests: Iterable[str]) -> None:
         self._watcher.suspect(tests)
 
-    def is_unread(self, old: Snapshot, new: Snapshot) -> bool:
-        return self._watcher.is_unread(old, new)
+    def is_unread(self, old: Snapshot, new: Snapshot, may_guess: bool) -> bool:
+        return self._watcher.is_unread(old, new, may_guess)
+
+    @property
+    def setup(self) -> Setup | None:
+        """That of the last check."""
+        return self._watcher.setup
 
     @property
     def reaches_outside(self) -> bool:

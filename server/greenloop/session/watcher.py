@@ -24,7 +24,10 @@ from greenloop.session.state import State
 from greenloop.workspace.snapshot import Snapshot
 
 _TYPING_PAUSE = 0.15  # Seconds.
-_FOR_PEOPLE = (".md", ".rst", ".adoc", ".css", ".png", ".jpg", ".gif", ".svg", ".log", "LICENSE")
+_FOR_PEOPLE = (
+    *(".md", ".rst", ".adoc", ".log", ".coverage", "LICENSE"),
+    *(".css", ".png", ".jpg", ".gif", ".svg"),
+)
 _SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
 
 
@@ -63,8 +66,9 @@ class Watcher:
         self._files.expect(paths)
         self._request(CheckRequest(), delay)
 
-    def check_unasked(self, is_final: bool) -> None:
+    def check_unasked(self, now: Snapshot, is_final: bool) -> None:
         """As for a save: confined, without the slow checkers, and within `save_markers`."""
+        self._files.catch_up(now)
         self._request(CheckRequest(is_final=is_final, is_quick=True))
 
     def suspect(self, tests: Iterable[str]) -> None:
@@ -72,22 +76,29 @@ class Watcher:
         for tester in self._testers.values():
             tester.results.add_due(dict.fromkeys(tests, EDITED))
 
-    def is_unread(self, old: Snapshot, new: Snapshot) -> bool:
-        """Whether all tests have been watched, and neither they nor a checker read what differs."""
-        tester, paths = self._testers.get(""), new.entries.differences(old.entries)
-        if self._setup is None or tester is None or not tester.results.footprints.tests:
-            return False
-        footprints, checkers = tester.results.footprints, self._setup[1].installed
-        for path in paths:
-            if not path.endswith(_FOR_PEOPLE) or any(each.reads(path) for each in checkers):
-                return False
-        return not (footprints.unrecorded or likely_tests(footprints, old, new, paths))
+    def is_unread(self, old: Snapshot, new: Snapshot, may_guess: bool) -> bool:
+        """Whether no test and no checker reads what differs.
 
-    def check(self, forgets: bool, names: Sequence[str], is_quick: bool) -> str:
+        Until all tests have been watched, that can only be guessed from the files' names.
+        """
+        tester, paths = self._testers.get(""), new.entries.differences(old.entries)
+        others = [path for path in paths if not path.endswith(_FOR_PEOPLE)]
+        footprints = tester.results.footprints if tester else None
+        if not (self._setup and footprints and footprints.tests) or footprints.unrecorded:
+            return not others if may_guess else not paths
+        checkers = self._setup[1].installed
+        is_checked = any(each.reads(path) for path in paths for each in checkers)
+        if is_checked or any(map(self._may_matter, others)):
+            return False
+        return not likely_tests(footprints, old, new, paths)
+
+    def check(
+        self, forgets: bool, names: Sequence[str], is_quick: bool, now: Snapshot | None
+    ) -> str:
         waiting = self.driver.check
         if waiting.request and waiting.request.is_a_command and waiting.is_awaited:
             self.driver.cancel()
-        self._files.pending = None
+        self._files.catch_up(now)
         request = CheckRequest(
             is_a_command=True,
             names=tuple(names),

@@ -8,17 +8,21 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from greenloop.config import Layer
+from greenloop.config import Layer, Settings
+from greenloop.core.words import headline
 from greenloop.grants import last_change
+from greenloop.runner.launch import Setup
 from greenloop.runner.rights import reaches_outside
-from greenloop.session.for_agents.after_edit import EditChecker
+from greenloop.session.for_agents.checks import Checks
 from greenloop.session.for_agents.proofs import Proofs
-from greenloop.session.for_agents.questions import Questions
 from greenloop.session.session import Session
-from greenloop.workspace import process
+from greenloop.session.state import State
+from greenloop.session.views import status_of
 from greenloop.workspace.secrets import HiddenFiles, Redactor, redactor_for
 from greenloop.workspace.snapshot import Snapshot
 
+_PROGRESS_SECONDS = 0.5
+_KEPT_SECONDS = 60  # However short memory is, the session that was used last stays so long.
 # No change on disk starts anything, and nothing is ever paid for.
 _FLAGS: Layer = {
     "check_on_save": False,
@@ -26,16 +30,25 @@ _FLAGS: Layer = {
     "behaviour_hints": False,
     "review": False,
 }
+_OF_THE_TESTS = {
+    *("test_runner", "pytest_args", "pytest_cwd", "env", "env_file", "save_markers"),
+    *("test_timeout", "checks", "skip_checks"),
+}
 
 
 class AgentSession:
-    """Whoever runs tests in it must hold `turn`, since agents ask several things at once."""
-
-    def __init__(self, root: Path, python: str, cores: asyncio.Semaphore, is_live: bool) -> None:
+    def __init__(
+        self,
+        root: Path,
+        python: str,
+        cores: asyncio.Semaphore,
+        is_live: bool,
+        editor: Checks | None,
+    ) -> None:
         self._flags = {**_FLAGS, "python": python or None}
         self.session, self.is_live = Session(root, self._flags, live=is_live), is_live
-        self.turn, self.cores = asyncio.Lock(), cores
-        self.questions, self.edits = Questions(self.session), EditChecker(self.session)
+        self.cores, self._own, self._editors = cores, Checks(self.session), editor
+        self._setup: Setup | None = None  # Only for a comparison with the editor's.
         self.proofs = Proofs(self.session, cores, self._suspect)
         self.users, self.used_at = 0, 0.0
         self._configured_at: int | None = None
@@ -48,8 +61,23 @@ class AgentSession:
             is_shared = reaches_outside(self.session.project.settings())
             self._flags["settle_minutes"] = 0 if is_shared else None
             self.session.configure({}, {})
-            self.edits.forget()
+            self._own.forget()
             self._configured_at = changed_at
+
+    async def checks(self) -> Checks:
+        """The editor's, if it tests the saved files just as we would. Proofs are always our own."""
+        editors, project = self._editors, self.session.project
+        if editors is None or (theirs := editors.session.setup) is None:
+            return self._own
+        if self._setup is None or self._setup.settings != project.settings():
+            self._setup = await project.setup(project.settings(), await project.snapshot())
+        ours, their = (
+            (each.interpreter.fingerprint(), each.settings.model_dump(include=_OF_THE_TESTS))
+            for each in (self._setup, theirs)
+        )
+        state = editors.session.state
+        is_alike = ours == their and state.checks_on_save and not state.unsaved
+        return editors if is_alike else self._own
 
     def mask_for(self, now: Snapshot) -> Callable[[str], str]:
         """It takes secrets and hidden files' lines out of what an agent is told."""
@@ -60,9 +88,9 @@ class AgentSession:
         return lambda text: redact(hidden.unquoted(text))
 
     def _suspect(self, tests: list[str]) -> None:
-        if tests:
-            self.session.suspect(tests)
-            self.edits.forget()
+        for checks in filter(None, (self._own, self._editors) if tests else ()):
+            checks.session.suspect(tests)
+            checks.forget()
 
     def see_to(self, errand: Coroutine[Any, Any, None]) -> None:
         """The session stays open until this is done."""
@@ -82,15 +110,18 @@ class AgentSession:
 class AgentSessions:
     """Those that are not live keep no warm processes, and do nothing between requests."""
 
-    def __init__(self, is_live: bool) -> None:
+    def __init__(self, is_live: bool, editor: Session | None = None) -> None:
         self._is_live = is_live
+        self._editors = {editor.project.root: Checks(editor)} if editor else {}
         self._open: dict[tuple[Path, str], AgentSession] = {}
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)  # Proofs take turns, in order.
 
     @contextlib.asynccontextmanager
     async def of(self, root: Path, python: str) -> AsyncIterator[AgentSession]:
         if (root, python) not in self._open:
-            self._open[root, python] = AgentSession(root, python, self._cores, self._is_live)
+            self._open[root, python] = AgentSession(
+                root, python, self._cores, self._is_live, self._editors.get(root)
+            )
         opened = self._open[root, python]
         opened.users += 1
         try:
@@ -103,15 +134,43 @@ class AgentSessions:
     def is_busy(self) -> bool:
         return any(each.is_busy for each in self._open.values())
 
-    async def tidy_up(self) -> None:
-        """Closes those whose trees are gone, and the longest unused while memory is short."""
+    async def tidy_up(self, memory_in_use: int) -> bool:
+        """Closes one whose tree is gone or, if memory is short, the longest unused. Says if so."""
         by_age = sorted(self._open.items(), key=lambda pair: pair[1].used_at)
         for key, each in by_age:
-            most = each.session.state.settings.daemon_megabytes * 2**20
-            is_spare = each is not by_age[-1][1] and not each.is_busy
-            is_short = is_spare and await asyncio.to_thread(process.memory_of_all) > most
-            if (is_short or not key[0].is_dir()) and not each.is_busy:
+            is_short = memory_in_use > each.session.state.settings.daemon_megabytes * 2**20
+            is_kept = each is by_age[-1][1] and time.monotonic() < each.used_at + _KEPT_SECONDS
+            if ((is_short and not is_kept) or not key[0].is_dir()) and not each.is_busy:
                 await self._open.pop(key).close()
+                return True
+        return False
+
+    @property
+    def seconds_to_stay(self) -> float:
+        """After the last request."""
+        settings = [each.session.state.settings for each in self._open.values()] or [Settings()]
+        return settings[0].daemon_minutes * 60
+
+    @property
+    def are_none_open(self) -> bool:
+        return not self._open
 
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._open.values()))
+
+
+@contextlib.asynccontextmanager
+async def telling(state: State, tell: Callable[[str], None]) -> AsyncIterator[None]:
+    """Reports a session's progress to a caller who waits."""
+
+    async def keep_telling() -> None:
+        while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            is_busy = state.is_checking or state.requested_runs
+            tell(headline(status_of(state).detail if is_busy else "Tracing the tests", 300))
+
+    task = asyncio.create_task(keep_telling())
+    try:
+        yield
+    finally:
+        task.cancel()

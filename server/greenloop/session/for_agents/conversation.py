@@ -70,7 +70,8 @@ class Conversation:
     async def _work_in(self, root: Path) -> AsyncIterator[TreeWork]:
         file = note_file(root, self._event.conversation)
         async with self._sessions.of(root, self._event.python) as agents, locked(file):
-            yield TreeWork(agents, file, await agents.session.project.snapshot())
+            checks = await agents.checks()
+            yield TreeWork(agents, checks, file, await agents.session.project.snapshot())
 
     async def _arrive(self, work: TreeWork, root: Path) -> None:
         event = self._event
@@ -100,7 +101,7 @@ class Conversation:
         for root in (*roots, *filter(None, [here])):
             async with self._work_in(root) as work:
                 if trail and root not in self._roots:  # It has moved here, and may be at work.
-                    work.note = None
+                    work.forget()
                     if self._is_at_work():
                         await work.arrive(trail, "", was_sent_back=False)
                 rulings[root] = await work.begin(event.kind == "prompt", event.is_the_users)

@@ -32,10 +32,9 @@ class Proofs:
     def _going(self) -> Iterable[_Proving]:
         return [each for each in self._latest.values() if not each.task.done()]
 
-    def begin_ahead(self, conversation: str, stretch: Stretch) -> None:
+    def begin_ahead(self, conversation: str, stretch: Stretch, seconds: float) -> None:
         """While the agent thinks. Its own pytest may run too, so ours must be isolated."""
         session = self._session
-        seconds = sum(each.seconds for each in session.state.results.values())
         is_free = not (self._going() or self._cores.locked() or session.reaches_outside)
         if is_free and seconds > _WORTH_A_HEAD_START:
             self._begin(conversation, stretch)

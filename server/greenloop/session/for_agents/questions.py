@@ -1,15 +1,13 @@
 """An agent's questions to a live session. Each is about the files as they are at that instant."""
 
-import asyncio
 import contextlib
 import difflib
 import os
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from greenloop.checking.tested import Tested
-from greenloop.checking.verdict import of_the_first_failure
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
@@ -22,7 +20,7 @@ from greenloop.runner.rights import Code
 from greenloop.runner.runner import Runner
 from greenloop.runner.store import ResultStore
 from greenloop.runner.watching import watch
-from greenloop.session import events
+from greenloop.session.for_agents.checks import Checks
 from greenloop.session.for_agents.explanation import Explanation, explain
 from greenloop.session.for_agents.notes import earliest_start
 from greenloop.session.for_agents.reach import Reach, tests_that_run
@@ -34,6 +32,7 @@ from greenloop.session.moments import (
     moment_past,
     this_moment,
 )
+from greenloop.session.project import Project
 from greenloop.session.root import is_a_project
 from greenloop.session.session import Session
 from greenloop.workspace import git
@@ -54,22 +53,21 @@ class Asker(Value):
     first_found: dict[str, tuple[str, ...]] = {}  # By its first check of each tree.
 
 
+async def new_asker(project: Project) -> Asker:
+    root, files = project.root, None
+    head = await git.head_of(root)
+    if not head and is_a_project(root):
+        with contextlib.suppress(GreenloopError):  # The first question meets it too.
+            files = await this_moment(project.tree, await project.snapshot())
+    return Asker(started=time.time(), first_root=str(root), first_head=head, first_files=files)
+
+
 class Questions:
-    """One at a time."""
+    """It is for one call, which is about the files `now`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, checks: Checks, now: Snapshot) -> None:
         self._session, self._project = session, session.project
-        self._heard: asyncio.Queue[events.SessionEvent] | None = None
-        self._is_complete = False  # The last check has run all that it had to.
-        session.subscribe(self._hear)
-
-    async def new_asker(self) -> Asker:
-        root, files = self._project.root, None
-        head = await git.head_of(root)
-        if not head and is_a_project(root):
-            with contextlib.suppress(GreenloopError):  # The first question meets it too.
-                files = await this_moment(self._project.tree, await self._project.snapshot())
-        return Asker(started=time.time(), first_root=str(root), first_head=head, first_files=files)
+        self._checks, self._now = checks, now
 
     async def _start(self, asker: Asker, now: Snapshot) -> tuple[Moment, str] | None:
         """Where the work began, and that in words."""
@@ -86,36 +84,14 @@ class Questions:
         return (moment, "the start of the work") if moment else None
 
     async def _work_so_far(self, asker: Asker) -> tuple[Stretch, str]:
-        now = await self._project.snapshot()
+        now = self._now
         start = await self._start(asker, now)
         if start is None:
             raise GreenloopError(f"{self._project.root} is no project. Name one with -C.")
         return Stretch(await as_it_was(start[0], self._project.tree, now), now), start[1]
 
-    def _hear(self, event: events.SessionEvent) -> None:
-        if isinstance(event, events.CheckFinished):
-            self._is_complete = event.snapshot is not None and not event.result.syntax_error
-        if self._heard:
-            self._heard.put_nowait(event)
-
-    async def check(self, exitfirst: bool = False) -> tuple[str, CheckResult]:
-        """The check's id and its verdict. With `exitfirst`, the rest of it goes on unwatched."""
-        check_id, has_begun = self._session.check(is_quick=True), False
-        self._heard = asyncio.Queue()
-        try:
-            while True:
-                match await self._heard.get():
-                    case events.FilesSeen():  # Any failure before this is of an earlier check.
-                        has_begun = True
-                    case events.CheckFinished(finished_id, result) if finished_id == check_id:
-                        return check_id, result
-                    case events.TestFailed(finding) if exitfirst and has_begun:
-                        return check_id, of_the_first_failure(finding)
-        except asyncio.CancelledError:
-            self._session.cancel(check_id)
-            raise
-        finally:
-            self._heard = None
+    async def check(self, exitfirst: bool) -> tuple[str, CheckResult]:
+        return await self._checks.check(self._now, exitfirst)
 
     async def verify(self, asker: Asker, against: str = "") -> RunState:
         if against:
@@ -131,18 +107,18 @@ class Questions:
         return await self._session.runs.start(request).wait()
 
     async def explain(self, asker: Asker, test: str) -> Explanation:
-        async with self._tested() as tested:
+        async with self._checks.tested(self._now) as tested:
             run, name = tested.results.run, self._test_named(tested, self._relative(test))
             failure = next((each for each in run.findings if each.id == name), None)
             return await explain(tested, name, failure, await self._earlier_files(asker, tested))
 
     async def tests_for(self, target: str) -> Reach:
-        async with self._tested() as tested:
+        async with self._checks.tested(self._now) as tested:
             return await tests_that_run(tested, self._relative(target))
 
     async def inspect(self, test: str, at: str, expression: str) -> Watched:
         """No warm process will do, since a model's code must see no secret variable."""
-        now = await self._project.snapshot()
+        now = self._now
         setup = replace(await self._project.setup(self._project.settings(), now), code=Code.PATCH)
         hidden, runner = (
             HiddenFiles(setup.tree, now),
@@ -161,20 +137,6 @@ class Questions:
         setup = await self._project.setup(self._project.settings(), now)
         hidden = HiddenFiles(setup.tree, now)
         return await snippets.compare(setup, before.snapshot, now, hidden, calls), against
-
-    @contextlib.asynccontextmanager
-    async def _tested(self) -> AsyncIterator[Tested]:
-        state, now = self._session.state, await self._project.snapshot()
-        verdict = state.verdict
-        is_known = state.checked and state.checked.digest == now.digest and not state.is_checking
-        if not (is_known and verdict and self._is_complete):
-            _, verdict = await self.check()
-        if verdict.syntax_error:
-            raise GreenloopError(f"{verdict.findings[0]}. Correct that first.")
-        async with self._session.borrow_tests() as tested:
-            if tested is None or verdict.outcome in ("error", "cancelled"):
-                raise GreenloopError(verdict.summary, *verdict.remedies)
-            yield tested
 
     def _relative(self, name: str) -> str:
         """Agents mostly give absolute paths."""

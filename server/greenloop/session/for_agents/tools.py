@@ -1,6 +1,5 @@
 """Answers the calls of an agent's MCP tools, as JSON and as text, with no secret in either."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -10,16 +9,14 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value
 from greenloop.core.words import count
 from greenloop.history.summary import Json, bare_summary, check_summary, map_strings, run_summary
-from greenloop.session.for_agents.agent_session import AgentSession, AgentSessions
+from greenloop.session.for_agents.agent_session import AgentSession, AgentSessions, telling
 from greenloop.session.for_agents.briefing import ADVICE, check_briefing, fitted, run_briefing
 from greenloop.session.for_agents.notes import latest_trail_of
-from greenloop.session.for_agents.questions import HOOK_LEAD_SECONDS, Asker
+from greenloop.session.for_agents.questions import HOOK_LEAD_SECONDS, Asker, Questions, new_asker
+from greenloop.session.project import Project
 from greenloop.session.root import find_root, root_among
-from greenloop.session.views import status_of
 from greenloop.workspace.repository import find_repository, in_the_main_tree
 from greenloop.workspace.secrets import HiddenFiles
-
-_PROGRESS_SECONDS = 0.5
 
 
 class ToolCall(Value):
@@ -42,18 +39,18 @@ async def answer_a_call(
 ) -> ToolAnswer:
     root = _root_for(call)
     async with sessions.of(root, call.python) as agents:
-        asker = call.asker or await agents.questions.new_asker()
+        asker = call.asker or await new_asker(agents.session.project)
         if not call.tool:
             return ToolAnswer(summary={}, text="", asker=asker)
         agents.proofs.make_way()
-        telling = asyncio.create_task(_tell_progress(agents, tell))
-        try:
-            # A proof has sandboxes of its own, and must not keep the hook from the warm process.
-            is_apart = call.tool == "verify" and not agents.session.reaches_outside
-            async with agents.cores if is_apart else agents.turn:
-                return await _as_shown(agents, await _answer(agents, call, asker))
-        finally:
-            telling.cancel()
+        project, checks = agents.session.project, await agents.checks()
+        is_a_run = call.tool in ("verify", "fix")
+        state = (agents.session if is_a_run else checks.session).state
+        # A proof has sandboxes of its own, and must not keep the hook from the warm process.
+        is_apart = call.tool == "verify" and not agents.session.reaches_outside
+        async with telling(state, tell), agents.cores if is_apart else checks.turn:
+            questions = Questions(agents.session, checks, await project.snapshot())
+            return await _as_shown(agents, await _answer(questions, project, call, asker))
 
 
 def _root_for(call: ToolCall) -> Path:
@@ -70,16 +67,10 @@ def _root_for(call: ToolCall) -> Path:
     return root
 
 
-async def _tell_progress(agents: AgentSession, tell: Callable[[str], None]) -> None:
-    state = agents.session.state
-    while True:
-        await asyncio.sleep(_PROGRESS_SECONDS)
-        is_busy = state.is_checking or state.requested_runs
-        tell(fitted([status_of(state).detail if is_busy else "Tracing the tests"], 300))
-
-
-async def _answer(agents: AgentSession, call: ToolCall, asker: Asker) -> ToolAnswer:
-    questions, given, project = agents.questions, call.arguments, agents.session.project
+async def _answer(
+    questions: Questions, project: Project, call: ToolCall, asker: Asker
+) -> ToolAnswer:
+    given = call.arguments
     if call.tool == "check":
         check_id, result = await questions.check(given["exitfirst"])
         first = asker.first_found.get(str(project.root))

@@ -1,14 +1,13 @@
 """Follows one agent's work in one tree, from one hook event to the next."""
 
 import asyncio
-from collections.abc import Iterable
 from pathlib import Path
 
 from greenloop.core.findings import Finding, tally
 from greenloop.core.words import headline, some
-from greenloop.session.for_agents.after_edit import CHECK_SECONDS, News
 from greenloop.session.for_agents.agent_session import AgentSession
 from greenloop.session.for_agents.briefing import causes, fitted
+from greenloop.session.for_agents.checks import CHECK_SECONDS, Checks, News
 from greenloop.session.for_agents.notes import Note, Trail, locked, read_note, write_note
 from greenloop.session.for_agents.stopping import MOST_REFUSALS, Judgement, Ruling, rule
 from greenloop.session.moments import (
@@ -26,7 +25,6 @@ from greenloop.workspace import git
 from greenloop.workspace.snapshot import Snapshot
 
 STOP_SECONDS = 840  # The longest wait, where no daemon could go on with the proof.
-_PROSE = (".md", ".rst", ".log", ".coverage")
 _LATE = "The proof of the last turn has ended."
 _OBSTACLE = "an obstacle"  # Among what has been raised.
 
@@ -34,9 +32,9 @@ _OBSTACLE = "an obstacle"  # Among what has been raised.
 class TreeWork:
     """It is for one event, during which the note's file is locked."""
 
-    def __init__(self, agents: AgentSession, file: Path, now: Snapshot) -> None:
+    def __init__(self, agents: AgentSession, checks: Checks, file: Path, now: Snapshot) -> None:
         self._agents, self._session, self._file, self._now = agents, agents.session, file, now
-        self._tree = agents.session.project.tree
+        self._checks, self._tree = checks, agents.session.project.tree
         self.note = self._stored = read_note(file)
 
     def _write(self, note: Note, **changes: object) -> None:
@@ -63,6 +61,10 @@ class TreeWork:
             began = earlier.began if earlier else start
             self._write(Note(began=began, base=start, owner=subagent, refusals=refusals))
 
+    def forget(self) -> None:
+        """The agent has been away, so what was noted here no longer holds."""
+        self.note = None
+
     async def begin(self, is_a_prompt: bool, is_the_users: bool) -> Ruling:
         """A session also starts halfway through the work, as when the agent compacts its memory.
 
@@ -84,8 +86,8 @@ class TreeWork:
     def warm_up(self) -> None:
         """What passes now tells at once, after an edit, which failures are new."""
         agents = self._agents
-        if agents.is_live and not (self._session.reaches_outside or agents.turn.locked()):
-            agents.edits.begin(self._now)
+        if agents.is_live and not (self._session.reaches_outside or self._checks.turn.locked()):
+            self._checks.begin(self._now)
             agents.mask_for(self._now)  # The first failure must not wait for this to be made.
 
     async def leave(self) -> None:
@@ -97,19 +99,18 @@ class TreeWork:
     async def edited(self) -> Ruling:
         if (note := self.note) is None:
             return Ruling()
-        agents, now = self._agents, self._now
+        agents, checks, now = self._agents, self._checks, self._now
         may_test = agents.proofs.make_way(now.digest)
-        async with agents.turn:
-            changed = [p for p, was in note.base.files.items() if _version(now, p) != was[0]]
-            if may_test and not _are_prose(changed):  # It need not wait for git.
-                agents.edits.begin(now)
+        async with checks.turn:
+            sources = (pair for pair in note.base.files.items() if pair[0].endswith(".py"))
+            if may_test and any(_version(now, path) != was[0] for path, was in sources):
+                checks.begin(now)  # It need not wait for git.
             checkout = await as_it_was(note.base, self._tree, now)
             before = with_ignored_as_at(note.base, self._tree, checkout.snapshot)
             has_edits, news = checkout.snapshot.digest != now.digest, News([], list(note.failing))
-            if may_test and not _are_prose(before.entries.differences(now.entries)):
-                agents.edits.begin(now)
-                seconds = 0 if agents.edits.has_run_out_of_time else CHECK_SECONDS
-                news = await agents.edits.news(before, now, note.failing, seconds)
+            if may_test and not checks.session.is_unread(before, now, may_guess=True):
+                checks.begin(now)
+                news = await checks.news(before, now, note.failing, CHECK_SECONDS)
         said, raised = [note.late_news], note.raised
         if news.failures:
             said.append(self._failures("new since your edit", news.failures))
@@ -122,7 +123,8 @@ class TreeWork:
             said.append(f"greenloop cannot test your edits. {headline(news.obstacle, 600)}")
             raised += (_OBSTACLE,)
         elif has_edits and agents.is_live and not news.obstacle:
-            agents.proofs.begin_ahead(self._file.stem, Stretch(checkout, now))
+            seconds = sum(each.seconds for each in checks.session.state.results.values())
+            agents.proofs.begin_ahead(self._file.stem, Stretch(checkout, now), seconds)
         changes = {"has_edits": has_edits or note.has_edits, "raised": raised, "late_news": ""}
         self._write(note, stage="at_work", failing=tuple(dict.fromkeys(news.known)), **changes)
         return Ruling(fitted(said), note.late_news)
@@ -151,12 +153,11 @@ class TreeWork:
         if not any(path.endswith(".py") for path in (*note.base.files, *now.entries)):
             return Ruling(), True
         with_ignored = with_ignored_as_at(note.base, self._tree, before)
-        if with_ignored.digest == now.digest or session.is_unread(with_ignored, now):
+        is_no_patch = before.digest == now.digest
+        if self._checks.session.is_unread(with_ignored, now, may_guess=is_no_patch):
             return Ruling(), True
         seconds = session.project.settings().stop_seconds if self._agents.is_live else STOP_SECONDS
-        if before.digest == now.digest:
-            if _are_prose(with_ignored.entries.differences(now.entries)):
-                return Ruling(), True
+        if is_no_patch:
             # There is no patch to prove, but a local setting can break tests as well as code can.
             return await self._by_the_tests(note, with_ignored, seconds) or Ruling(), True
 
@@ -185,13 +186,13 @@ class TreeWork:
         self, note: Note, before: Snapshot, seconds_for_all: float | None = None
     ) -> Ruling | None:
         """What the likely tests, or all, have against the work. None if it is nothing."""
-        edits, is_final = self._agents.edits, seconds_for_all is not None
+        checks, is_final = self._checks, seconds_for_all is not None
         if not self._agents.proofs.make_way(self._now.digest):
             return None
-        async with self._agents.turn:
-            edits.forget()
-            edits.begin(self._now, is_final)
-            news = await edits.news(before, self._now, (), seconds_for_all or CHECK_SECONDS)
+        async with checks.turn:
+            checks.forget()
+            checks.begin(self._now, is_final)
+            news = await checks.news(before, self._now, (), seconds_for_all or CHECK_SECONDS)
         if news.still_running and is_final:
             late = f"greenloop: the agent's work is NOT confirmed ({news.still_running})."
             return Ruling(for_human=late, is_a_warning=True)
@@ -225,10 +226,6 @@ class TreeWork:
 
     def _without_secrets(self, text: str) -> str:
         return text and self._agents.mask_for(self._now)(text)
-
-
-def _are_prose(paths: Iterable[str]) -> bool:
-    return all(path.endswith(_PROSE) for path in paths)
 
 
 def _version(snapshot: Snapshot, path: str) -> str:

@@ -1,15 +1,19 @@
-"""The terminal's words for each action: the flag to add, or the command to run."""
+"""The terminal's words: for findings, and for each action the flag or the command that does it."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from greenloop.core.access import HOW_TO_GRANT
 from greenloop.core.consent import Consent, names_to_allow
 from greenloop.core.errors import Action, Advice
+from greenloop.core.findings import TESTS, Finding, group_by_cause
 from greenloop.core.state import RunState
-from greenloop.core.words import count, some
+from greenloop.core.words import clip, count, some
 from greenloop.session.next_actions import next_actions
+from greenloop.session.views import MANY_FAILURES
 
+_MOST_FINDINGS = 20
 ADVICE: Advice = {
     Action.SET_API_KEY: "Set ANTHROPIC_API_KEY to a valid key.",
     Action.CHOOSE_EXECUTOR: "Or name an external agent with --executor.",
@@ -57,3 +61,21 @@ def next_step(run: RunState, summary: dict[str, Any]) -> str:
             return _NEXT_STEPS[action].format(run=run.run_id, paths=paths, plan=plan, allow=allow)
     story = f"No file was changed. The whole story: greenloop show {run.run_id}"
     return story if run.attempts else ""
+
+
+def described(findings: Sequence[Finding], detail: bool) -> list[str]:
+    groups, lines = [[finding] for finding in findings], []
+    if sum(finding.source == TESTS for finding in findings) > MANY_FAILURES:
+        groups = group_by_cause(findings)
+    for finding, *alike in groups[:_MOST_FINDINGS]:
+        lines.append(f"{finding} (and {len(alike):,} more like it)" if alike else str(finding))
+        if detail:
+            lines += [
+                f"    {line}" for line in clip(finding.message, 1200).rstrip().split("\n")[1:12]
+            ]
+            beyond = [frame for frame in finding.frames if frame.path != finding.path][-3:]
+            lines += [f"    at {frame.path}:{frame.line} {frame.function}" for frame in beyond]
+    more = sum(map(len, groups[_MOST_FINDINGS:]))
+    if more > 0:
+        lines.append(f"… and {count(more, 'more finding')}; --json lists all.")
+    return lines
