@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import signal
 import time
 from pathlib import Path
 
@@ -72,11 +73,11 @@ async def test_an_open_editor_answers_everyone_from_the_saved_files(sample, edit
 async def test_an_editor_that_is_suspended_holds_nobody_up(sample, editors):
     editor = await editors(sample.ages(BAD).root, program=GREENLOOP)
     await editor.finish("check")
-    editor.process.suspend()
+    editor.process.send_signal(signal.SIGSTOP)
     try:
         assert failing(sample.ask("check", "--quick")) == [FAILING]
     finally:
-        editor.process.resume()
+        editor.process.send_signal(signal.SIGCONT)
 
 
 def test_a_typed_quick_check_still_reaches_what_pytest_would(sample, servers):
