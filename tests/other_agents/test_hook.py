@@ -158,3 +158,16 @@ def test_cursor_and_vs_code_are_answered_in_their_own_forms(sample):
     answer = send(sample, "Stop", timestamp="2026-01-01T00:00:00Z")
     assert answer["hookSpecificOutput"]["hookEventName"] == "Stop"
     assert answer["hookSpecificOutput"]["decision"] == answer["decision"] == "block"
+
+
+@pytest.mark.parametrize("prompt", ["<system_notification>\nIt has finished.", "From the user."])
+def test_copilot_answers_for_a_subagent_that_went_on_after_its_stop(prompt, sample):
+    copilot = {"timestamp": "2026-01-01T00:00:00Z"}
+    subagent = {"session_id": "two", "agent_id": "two", "parent_agent_id": "one", **copilot}
+    send(begun(sample), "UserPromptSubmit", **subagent)
+    assert send(sample, "Stop", **copilot) == {}
+    sample.ages(BAD)
+    if prompt == "From the user.":  # Then only this event tells whose edit it was.
+        assert FAILING in edited(sample, **subagent)
+    send(sample, "UserPromptSubmit", prompt=prompt, **copilot)
+    assert FAILING in send(sample, "Stop", **copilot)["reason"]

@@ -141,6 +141,16 @@ def test_removal_keeps_what_was_added_beside_ours_and_needs_no_record(sample, ho
     }
 
 
+@pytest.mark.parametrize("order", [("claude", "vscode"), ("vscode", "claude")])
+def test_the_server_that_two_agents_share_stays_until_both_are_taken_out(order, sample):
+    for target in order:
+        sample.cli("init", target)
+    sample.cli("init", order[0], "--remove")
+    assert b"greenloop" in sample.contents()[".mcp.json"]
+    sample.cli("init", order[1], "--remove")
+    assert sample.contents() == {}
+
+
 @pytest.mark.parametrize("content", ['{"mcpServers": []}', '{"a": 1 "b": 2}', "[]", "{"])
 def test_a_file_that_cannot_be_merged_stops_it_all(content, sample):
     before = sample.write({".mcp.json": content}).contents()

@@ -19,6 +19,9 @@ _KINDS: dict[str, Kind] = {
 _MAY_EDIT = re.compile(
     "(?<!todo)write|edit|patch|replace|create|delete|bash|shell|terminal|worktree", re.IGNORECASE
 )
+# The end of a task in the background arrives as a prompt.
+_REPORTS = ("<task-notification>", "<system_notification>")
+COPILOTS_HOOKS, COPILOTS_MARK = ".github/hooks/greenloop.json", "COPILOT_GREENLOOP_HOOK"
 
 
 class HookEvent(NamedTuple):
@@ -46,6 +49,8 @@ class HookEvent(NamedTuple):
         # Claude Code has subagents of no type, for such chores as suggesting the next prompt.
         if name.lower() == "subagentstop" and (not subagent or event.get("agent_type") == ""):
             return None
+        if name == "Stop" and "timestamp" in event and _is_copilots_second_call():
+            return None
         is_cursors, folder = "conversation_id" in event, _first(event, "cwd")
         if is_cursors:  # On Windows, it spells a folder as in a URI: /c:/…
             folder = re.sub("^/(?=[A-Za-z]:)", "", str((event.get("workspace_roots") or ["."])[0]))
@@ -56,12 +61,15 @@ class HookEvent(NamedTuple):
             name=name,
             kind=kind,
             dialect="cursor" if is_cursors else "copilot" if "timestamp" in event else "claude",
-            conversation=_first(event, "conversation_id", "session_id", "sessionId"),
+            # Copilot's CLI gives a subagent a session of its own, but its work is its parent's.
+            conversation=_first(
+                event, "parent_agent_id", "conversation_id", "session_id", "sessionId"
+            ),
             folder=folder,
             file=file and os.path.join(folder, file),
             subagent=subagent,
             was_sent_back=event.get("stop_hook_active") is True or bool(event.get("loop_count")),
-            is_the_users=not _first(event, "prompt").startswith("<task-notification>"),
+            is_the_users=not (subagent or _first(event, "prompt").startswith(_REPORTS)),
             awaits_subagents=any(map(_is_a_running_subagent, tasks)),
         )
 
@@ -72,7 +80,9 @@ class HookEvent(NamedTuple):
         is_a_refusal = self.kind == "stop" and for_agent
         answer: Json = {"systemMessage": for_human} if for_human and not is_a_refusal else {}
         if not for_agent:
-            return answer
+            # Copilot's CLI shows the human nothing of a hook but its progress.
+            progress = {"type": "progress", "message": for_human}
+            return answer | progress if answer and self.dialect == "copilot" else answer
         said = (
             {"decision": "block", "reason": for_agent}
             if is_a_refusal
@@ -94,6 +104,15 @@ class HookEvent(NamedTuple):
 
 def _first(fields: Json, *keys: str) -> str:
     return str(next(filter(None, map(fields.get, keys)), ""))
+
+
+def _is_copilots_second_call() -> bool:
+    """It runs Claude Code's hooks as well as its own, and a refusal must not count twice."""
+    try:
+        with open(COPILOTS_HOOKS, "rb") as file:
+            return COPILOTS_MARK not in os.environ and COPILOTS_MARK.encode() in file.read()
+    except OSError:
+        return False
 
 
 def _is_a_running_subagent(task: Json) -> bool:

@@ -23,7 +23,7 @@ MOST_BYTES = 2**20
 
 
 async def init(project: Project, arguments: Namespace, screen: Screen) -> int:
-    target = target_named(arguments.target, project.root)
+    target = target_named(arguments.target, project.root, arguments.remove)
     patch = make_patch(_change(target.folder, each, arguments.remove) for each in target.files)
     if not patch.changes:
         state = "is not" if arguments.remove else "is already"

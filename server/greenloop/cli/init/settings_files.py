@@ -13,7 +13,7 @@ from greenloop.cli.init import json_text
 from greenloop.cli.init.json_text import Node
 
 NAME = "greenloop"
-_OUR_HOOK = re.compile(r"""\bgreenloop(\.exe)?['"]? hook\b""")
+OUR_HOOK = re.compile(r"""\bgreenloop(\.exe)?['"]? hook\b""")
 
 
 class SettingsFile(Protocol):
@@ -130,7 +130,7 @@ def _our_hook(listed: Node) -> tuple[Node, Node] | None:
     """A list, and its item that is ours alone. A group may hold the user's hooks too."""
     for item in listed.children:
         command, group = item.child("command"), item.child("hooks")
-        if command and _OUR_HOOK.search(str(command.value)):
+        if command and OUR_HOOK.search(str(command.value)):
             return listed, item
         if group and (found := _our_hook(group)):
             return found if len(group.children) > 1 else (listed, item)

@@ -8,7 +8,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
+from greenloop.cli.hook_events import COPILOTS_HOOKS, COPILOTS_MARK
 from greenloop.cli.init.settings_files import (
+    OUR_HOOK,
     CodexConfig,
     HooksFile,
     OwnFile,
@@ -38,6 +40,7 @@ _PASSED_ON = [
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "DJANGO_SETTINGS_MODULE"),
     *("DATABASE_URL", "PGHOST", "PGPORT", "PGUSER", "PGPASSWORD", "PGDATABASE"),
 ]
+_CLAUDES_HOOKS, _SHARED_SERVERS = ".claude/settings.json", ".mcp.json"
 _PRE_COMMIT = """\
 - repo: local
   hooks:
@@ -98,8 +101,13 @@ def program() -> str:
     return Path(beside or sys.argv[0]).absolute().as_posix()
 
 
-def target_named(name: str, root: Path) -> Target:
-    return _TARGETS[name](root)
+def target_named(name: str, root: Path, removes: bool) -> Target:
+    """Claude Code and Copilot's CLI share a server, which stays until both are taken out."""
+    target = _TARGETS[name](root)
+    other = root / {"claude": COPILOTS_HOOKS, "vscode": _CLAUDES_HOOKS}.get(name, "")
+    if removes and other.is_file() and OUR_HOOK.search(other.read_text("utf-8", "replace")):
+        return target._replace(files=[f for f in target.files if f.path != _SHARED_SERVERS])
+    return target
 
 
 def _server(*arguments: str) -> dict[str, object]:
@@ -119,10 +127,8 @@ def _grouped_hooks(path: str, editing_tools: str) -> HooksFile:
 
 
 def _claude(root: Path) -> Target:
-    hooks = _grouped_hooks(
-        ".claude/settings.json", "Edit|Write|MultiEdit|Bash|EnterWorktree|ExitWorktree"
-    )
-    servers = ServersFile(".mcp.json", "mcpServers", _server())
+    hooks = _grouped_hooks(_CLAUDES_HOOKS, "Edit|Write|MultiEdit|Bash|EnterWorktree|ExitWorktree")
+    servers = ServersFile(_SHARED_SERVERS, "mcpServers", _server())
     return Target(root, [hooks, servers], "Start Claude Code here, and approve the server.")
 
 
@@ -146,12 +152,14 @@ def _cursor(root: Path) -> Target:
 
 
 def _vscode(root: Path) -> Target:
-    """Copilot's CLI reads the same hooks."""
+    """Copilot's CLI reads the same hooks, but looks elsewhere for servers."""
     hooks = {event: _hook(event) for event in _SECONDS}
+    hooks["Stop"]["env"] = {COPILOTS_MARK: "1"}
     server = {"type": "stdio", **_server("-C", "${workspaceFolder}")}
     files: list[SettingsFile] = [
-        HooksFile(".github/hooks/greenloop.json", hooks, {"version": 1}),
+        HooksFile(COPILOTS_HOOKS, hooks, {"version": 1}),
         ServersFile(".vscode/mcp.json", "servers", server),
+        ServersFile(_SHARED_SERVERS, "mcpServers", _server()),
     ]
     return Target(root, files, "Start a new chat in agent mode, and trust the server.")
 
