@@ -39,12 +39,7 @@ def test_it_hears_of_its_break_is_sent_back_and_mends_it(sample, model, tmp_path
     )
     assert json.loads(done.stdout)["result"] == "Now it does.", done.stderr
 
-    heard = [json.dumps(body["messages"]) for body in model.bodies("other")]
-
-    def first_hears(words):
-        return next(turn for turn, messages in enumerate(heard) if words in messages)
-
-    assert first_hears("new since your edit, 1 test failing") == 2
-    assert first_hears("since the change to ages.py, 1 test failing") == 3
-    assert first_hears("It passes without this part of the edit") == 4
+    assert model.first_hears("new since your edit, 1 test failing") == 2
+    assert model.first_hears("since the change to ages.py, 1 test failing") == 3
+    assert model.first_hears("It passes without this part of the edit") == 4
     assert [run["status"] for run in sample.ask("history")["runs"]] == ["verified"]

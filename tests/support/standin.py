@@ -10,7 +10,8 @@ A script is a list of turns for each role. A turn is one of:
   {"hang": True}                         no reply until the stand-in is closed
 with an optional "stop" (the stop reason) and "output_tokens".
 
-It also answers at the paths of Bedrock and Vertex, in their forms.
+It also answers at the paths of Bedrock and Vertex, in their forms. For Codex it plays texts and
+tool calls in the form of the Responses API.
 """
 
 import base64
@@ -89,6 +90,10 @@ class StandIn:
     def bodies(self, role):
         return [body for each, body in self.requests if each == role]
 
+    def first_hears(self, words):
+        """The number of the first request that has these words."""
+        return next(n for n, (_, body) in enumerate(self.requests) if words in json.dumps(body))
+
     def openings(self, role):
         """The first message of each conversation."""
         return [b["messages"][0]["content"] for b in self.bodies(role) if len(b["messages"]) == 1]
@@ -142,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
             standin.released.wait(120)
             self.close_connection = True
             return None
-        return self._stream(body, turn)
+        return self._respond(turn) if path.endswith("/responses") else self._stream(body, turn)
 
     def _error(self, status, message, retry_after=None):
         error = {"type": _ERRORS.get(status, "api_error"), "message": message}
@@ -161,6 +166,25 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
         self.close_connection = self.close_connection or bool(short_by)
+
+    def _respond(self, turn):
+        """A tool is named as `namespace.name` or as `name`. Its input may be plain text."""
+        number = len(self.server.standin.requests)
+        if "tool" in turn:
+            namespace, _, name = turn["tool"].rpartition(".")
+            item = {"call_id": f"call_{number}", "name": name, "namespace": namespace or None}
+            if isinstance(turn["input"], str):
+                item |= {"type": "custom_tool_call", "input": turn["input"]}
+            else:
+                item |= {"type": "function_call", "arguments": json.dumps(turn["input"])}
+        else:
+            content = [{"type": "output_text", "text": turn["text"]}]
+            item = {"type": "message", "role": "assistant", "content": content}
+        stream = [
+            ("response.output_item.done", {"item": item}),
+            ("response.completed", {"response": {"id": f"resp_{number}"}}),
+        ]
+        self._send(200, "text/event-stream", _as_events(stream), {})
 
     def _stream(self, body, turn):
         standin = self.server.standin
@@ -237,12 +261,14 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.endswith("invoke-with-response-stream"):
             frames = b"".join(_aws_frame({"type": name, **data}) for name, data in stream)
             return self._send(200, "application/vnd.amazon.eventstream", frames, {})
-        text = "".join(
-            f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
-            for name, data in stream
-        )
         short_by = 99 * (turn.get("break") == "cut")
-        return self._send(200, "text/event-stream", text, {}, short_by)
+        return self._send(200, "text/event-stream", _as_events(stream), {}, short_by)
+
+
+def _as_events(stream):
+    return "".join(
+        f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n" for name, data in stream
+    )
 
 
 def _aws_frame(event):
