@@ -151,6 +151,13 @@ def test_the_server_that_two_agents_share_stays_until_both_are_taken_out(order, 
     assert sample.contents() == {}
 
 
+@pytest.mark.parametrize("theirs", ["mcp_servers.o.url = 'u'", "mcp_servers = {o = {url = 'u'}}"])
+def test_codex_keeps_the_keys_that_follow_its_servers(theirs, sample):
+    sample.write({".codex/config.toml": f"{theirs}\nmodel = 'x'\n"}).cli("init", "codex")
+    config = tomllib.loads((sample.root / ".codex/config.toml").read_text())
+    assert (config["model"], [*config["mcp_servers"]]) == ("x", ["o", "greenloop"])
+
+
 @pytest.mark.parametrize("content", ['{"mcpServers": []}', '{"a": 1 "b": 2}', "[]", "{"])
 def test_a_file_that_cannot_be_merged_stops_it_all(content, sample):
     before = sample.write({".mcp.json": content}).contents()

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import tomlkit
 import yaml
+from tomlkit.items import InlineTable
 
 from greenloop.cli.init import json_text
 from greenloop.cli.init.json_text import Node
@@ -144,13 +145,17 @@ class CodexConfig:
 
     def with_ours(self, text: str) -> str:
         document = tomlkit.parse(text)
-        servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
+        servers = document.get("mcp_servers", {})
         if not isinstance(servers, dict):
             raise ValueError("mcp_servers is not a table")
         if NAME in servers:
             return text
-        servers[NAME] = dict(self.server)
-        return tomlkit.dumps(document)
+        if isinstance(servers, InlineTable):
+            servers[NAME] = dict(self.server)
+            return tomlkit.dumps(document)
+        # Put beside a dotted key, our table would take in the user's keys that follow.
+        table = tomlkit.dumps({"mcp_servers": {NAME: dict(self.server)}})
+        return text.removesuffix("\n") + "\n\n" * bool(text) + table
 
     def without_ours(self, text: str, original: str = "") -> str:
         document = tomlkit.parse(text)
@@ -171,7 +176,9 @@ class PreCommitConfig:
         text += "\n" if text and not text.endswith("\n") else ""
         repos = _yaml_member(_yaml(text), "repos")
         if repos is None:
-            return f"{text}repos:\n{textwrap.indent(self.repository, '  ')}"
+            text += f"repos:\n{textwrap.indent(self.repository, '  ')}"
+            _yaml(text)  # Nothing may follow the mark that ends a document.
+            return text
         if _our_repository(repos):
             return text
         start, end = repos.start_mark.index, repos.end_mark.index
