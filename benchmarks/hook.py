@@ -17,12 +17,13 @@ from save.slips import KINDS, TRIES_PER_SLIP, Slip, slips
 from save.subjects import PEERS, PYTHON, SUBJECTS, Copy, Subject, install, surroundings_of
 from support.processes import daemons_of
 
-_THINKING_SECONDS = 3  # A model takes at least so long to write its next edit.
+THINKING_SECONDS = 3  # A model takes at least so long to write its next edit.
 _LONGEST = 120
 
 
-def hook(copy: Copy, name: str) -> tuple[float, str]:
-    event = {"hook_event_name": name, "session_id": "1", "cwd": str(copy.root), "tool_name": "Edit"}
+def hook(copy: Copy, name: str, conversation: str = "1") -> tuple[float, str]:
+    event = {"hook_event_name": name, "session_id": conversation, "tool_name": "Edit"}
+    event["cwd"] = str(copy.root)
     return ours.command(copy, "hook", stdin=json.dumps(event))
 
 
@@ -45,13 +46,13 @@ def time_ours(subject: Subject, timed: dict[Slip, dict], python: str) -> None:
     first_check, _ = ours.command(copy, "check")
     hook(copy, "SessionStart")
     hook(copy, "UserPromptSubmit")
-    time.sleep(first_check + 2 * _THINKING_SECONDS)
+    time.sleep(first_check + 2 * THINKING_SECONDS)
     for slip, row in timed.items():
-        time.sleep(_THINKING_SECONDS)
+        time.sleep(THINKING_SECONDS)
         with ours.written(copy, slip):
             seconds, said = hook(copy, "PostToolUse")
             row["ours"] = seconds, "new since your edit" in said
-            time.sleep(_THINKING_SECONDS)
+            time.sleep(THINKING_SECONDS)
         hook(copy, "PostToolUse")
     for each in daemons_of(copy.home):
         each.terminate()

@@ -6,7 +6,7 @@ import runpy
 from pathlib import Path
 
 import greenloop
-from greenloop.cli.main import parser
+from greenloop.cli.grammar import parser
 from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.server import COMMANDS
 

@@ -13,7 +13,7 @@ from greenloop.core.budget import Limits
 from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value, explain
 from greenloop.grants import Grants, grants_of
-from greenloop.workspace.storage import config_file, grants_file
+from greenloop.workspace.places import config_file, grants_file
 from greenloop.workspace.text import read_text
 
 

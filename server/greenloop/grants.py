@@ -12,8 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 from greenloop.core.access import Need
 from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value
+from greenloop.workspace.places import config_file, grants_file
 from greenloop.workspace.repository import in_the_main_tree
-from greenloop.workspace.storage import config_file, grants_file, write_atomically
+from greenloop.workspace.storage import write_atomically
 from greenloop.workspace.text import read_text
 
 SWITCHES = ("network", "database", "unconfined")

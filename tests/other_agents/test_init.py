@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenloop.cli.commands import execute
+from greenloop.cli.grammar import parser
 from greenloop.cli.init.settings_files import HooksFile
-from greenloop.cli.main import parser
 from support.layout import layout_of
 from support.programs import need
 from support.projects import BAD, FAILING, GOOD, Sample

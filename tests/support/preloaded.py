@@ -24,6 +24,7 @@ _IMPORTS = (
     "anthropic",
     "greenloop.agents.claude.roles",
     "greenloop.cli.main",
+    "greenloop.cli.grammar",
     "greenloop.cli.commands",
     "greenloop.cli.hook",
     "greenloop.lsp.server",

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from greenloop import __version__
+from greenloop.workspace.places import cache_folder
 from greenloop.workspace.repository import find_repository, tops_around
-from greenloop.workspace.storage import cache_folder
 
 # These differ from one terminal, editor, agent or event to the next. Tests have no use for them.
 _INCIDENTAL = re.compile(

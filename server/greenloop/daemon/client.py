@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from greenloop.daemon import addresses
-from greenloop.workspace.storage import config_file
+from greenloop.workspace.places import config_file
 
 Json = dict[str, Any]
 _TRIES = 3  # A daemon may have crashed, or have been about to end.

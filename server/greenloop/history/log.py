@@ -10,8 +10,8 @@ from greenloop.core import events
 from greenloop.core.narration import narrate
 from greenloop.core.state import RunState
 from greenloop.core.words import printable
+from greenloop.workspace.places import data_folder
 from greenloop.workspace.secrets import Redactor
-from greenloop.workspace.storage import data_folder
 
 _log = logging.getLogger("greenloop")
 

@@ -9,7 +9,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.plan import Plan
 from greenloop.core.state import RunState
 from greenloop.core.value import explain
-from greenloop.workspace.storage import data_folder
+from greenloop.workspace.places import data_folder
 from greenloop.workspace.text import legible, read_text
 
 FORMAT = 1

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from greenloop.workspace.loans import Lending
-from greenloop.workspace.storage import cache_folder, config_file, data_folder
+from greenloop.workspace.places import cache_folder, config_file, data_folder
 
 Tool = Literal["namespaces", "Landlock", "Seatbelt"]
 

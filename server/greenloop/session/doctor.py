@@ -30,8 +30,8 @@ from greenloop.runner.runner import Runner
 from greenloop.runner.supervisor import Supervision
 from greenloop.session.project import Project
 from greenloop.workspace import process
+from greenloop.workspace.places import config_file, data_folder
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.storage import config_file, data_folder
 
 _TRIAL_SECONDS = 10
 _PRIVATE = ("env", "executors", "base_url")  # their values may hold secrets

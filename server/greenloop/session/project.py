@@ -20,9 +20,9 @@ from greenloop.runner.interpreter import find_interpreter
 from greenloop.runner.launch import Setup
 from greenloop.runner.subprojects import find_subprojects
 from greenloop.source.newer_python import newer_python
+from greenloop.workspace.places import data_folder
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import real_path
-from greenloop.workspace.storage import data_folder
 from greenloop.workspace.tree import Tree
 from greenloop.workspace.write import recover
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from greenloop.history.journal import Journal
 from greenloop.runner.ids import is_test_module
 from greenloop.runner.subprojects import PROJECT_FILES, is_project_folder
+from greenloop.workspace.places import data_folder
 from greenloop.workspace.repository import in_the_main_tree, top_of, tops_around
 from greenloop.workspace.spelling import real_path
-from greenloop.workspace.storage import data_folder
 
 _MARKS = (*PROJECT_FILES, "greenloop.toml", ".pytest.ini", "requirements.txt", "manage.py")
 

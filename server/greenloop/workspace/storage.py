@@ -1,4 +1,4 @@
-"""Where greenloop keeps its own files, how it writes them, and when it removes them."""
+"""How greenloop writes its own files, and when it removes them."""
 
 import contextlib
 import hashlib
@@ -12,41 +12,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import platformdirs
+from filelock import FileLock
 
 from greenloop.workspace.links import is_a_link, is_a_real_folder
-from greenloop.workspace.spelling import real_path
+from greenloop.workspace.places import cache_folder, private_folder
 
 _PAUSES = (0.01, 0.05, 0.2, 0.5, 1)
 ORIGIN = "origin"  # a file in each workspace's cache, with the workspace's path
-
-
-def _home() -> Path | None:
-    home = os.environ.get("GREENLOOP_HOME")
-    return real_path(Path(home).expanduser()) if home else None
-
-
-def _private(folder: Path) -> Path:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder.resolve()
-
-
-def config_file() -> Path:
-    return (_home() or platformdirs.user_config_path("greenloop")) / "config.toml"
-
-
-def grants_file() -> Path:
-    return config_file().with_name("grants.toml")
-
-
-def data_folder() -> Path:
-    home = _home()
-    return _private(home / "data" if home else platformdirs.user_data_path("greenloop") / "data")
-
-
-def cache_folder() -> Path:
-    home = _home()
-    return _private(home / "cache" if home else platformdirs.user_cache_path("greenloop"))
 
 
 def workspace_key(root: Path) -> str:
@@ -54,7 +26,7 @@ def workspace_key(root: Path) -> str:
 
 
 def workspace_cache(root: Path) -> Path:
-    folder = _private(cache_folder() / workspace_key(root))
+    folder = private_folder(cache_folder() / workspace_key(root))
     if not (folder / ORIGIN).exists():
         write_atomically(folder / ORIGIN, os.fsencode(root))
     return folder
@@ -134,8 +106,6 @@ def _age(path: Path) -> float:
 
 
 def _sweep_workspace(cache: Path, exists: bool) -> None:
-    from filelock import FileLock  # The daemon's client must not wait for this import.
-
     held = False
     for lock in list(cache.glob("*/lock")):
         unused = _age(lock.parent) > UNUSED_SECONDS

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from greenloop.workspace.entries import Entry
 from greenloop.workspace.links import is_a_link, is_a_real_folder
+from greenloop.workspace.places import cache_folder, data_folder
 from greenloop.workspace.repository import in_the_main_tree
 from greenloop.workspace.spelling import real_path
-from greenloop.workspace.storage import cache_folder, data_folder
 
 MAX_FILE_BYTES = 50 * 2**20
 MAX_IGNORED_FILE_BYTES = 2**20  # A larger one is most likely a database, which keeps changing.

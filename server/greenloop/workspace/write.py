@@ -23,7 +23,8 @@ from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import Conflict, GreenloopError
 from greenloop.core.value import Value
 from greenloop.core.words import some
-from greenloop.workspace.storage import data_folder, workspace_key
+from greenloop.workspace.places import data_folder
+from greenloop.workspace.storage import workspace_key
 
 _PHASES = ("staging", "swapping", "done")
 _USUAL_MODES = (0o644, 0o755)

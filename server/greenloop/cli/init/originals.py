@@ -9,7 +9,8 @@ from greenloop.cli.init.settings_files import NAME, SettingsFile
 from greenloop.core.edits import Change
 from greenloop.core.errors import Conflict
 from greenloop.workspace.merge import merge
-from greenloop.workspace.storage import data_folder, workspace_key, write_atomically
+from greenloop.workspace.places import data_folder
+from greenloop.workspace.storage import workspace_key, write_atomically
 
 
 def _record(folder: Path, path: str) -> Path:

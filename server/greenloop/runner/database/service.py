@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 
-from greenloop.workspace.storage import data_folder
+from greenloop.workspace.places import data_folder
 
 _NAME = f"greenloop-{secrets.token_hex(8)}"
 _SECONDS_TO_TIDY_UP = 30

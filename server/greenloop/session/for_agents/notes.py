@@ -12,13 +12,8 @@ from pydantic import ValidationError
 from greenloop.core.value import Value
 from greenloop.session.moments import Moment, Versions
 from greenloop.workspace.blobs import Blobs
-from greenloop.workspace.storage import (
-    UNUSED_SECONDS,
-    cache_folder,
-    load_json,
-    save_json,
-    workspace_key,
-)
+from greenloop.workspace.places import cache_folder
+from greenloop.workspace.storage import UNUSED_SECONDS, load_json, save_json, workspace_key
 
 
 class Note(Value):

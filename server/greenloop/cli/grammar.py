@@ -1,0 +1,149 @@
+"""The command line's grammar. It imports none of the engine."""
+
+import argparse
+import json
+import sys
+from collections.abc import Mapping
+from typing import NoReturn
+
+from greenloop import __version__
+
+_SWITCH = {"action": "store_true"}
+_REPEATABLE = {"action": "append", "default": [], "metavar": "ID_OR_KIND"}
+_OPTIONAL = {"nargs": "?"}
+_ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
+    "--python": ("the project's interpreter, if not the one found", {"metavar": "PATH"}),
+    "--executor": ("builtin, claude, aider or one that you configured", {"metavar": "NAME"}),
+    "--apply": ("write the result to your files if it holds", _SWITCH),
+    "--commit": ("apply it, and make one git commit for each task", _SWITCH),
+    "--allow-unproven": ("treat `unproven` as good enough", _SWITCH),
+    "--allow-empty": ("pass if nothing differs, as a hook or a CI job needs", _SWITCH),
+    "--remove": ("take greenloop out again", _SWITCH),
+    "--dry-run": ("show the change, and write nothing", _SWITCH),
+    "--text-only": (
+        "leave out the JSON, for agents that would read it in place of the text",
+        _SWITCH,
+    ),
+    "--allow-test-changes": (
+        "let it change what tests expect",
+        {"action": "append_const", "dest": "allow", "const": "test-change", "default": []},
+    ),
+    "--allow": ("consent to one item, or to a kind; repeatable", _REPEATABLE),
+    "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
+    "--require-green": ("count a test that failed before the change too", _SWITCH),
+    "--same-behaviour": ("fail if any call is seen to end otherwise than before", _SWITCH),
+    "--old": ("pin what the code did before, and not what it does now", _SWITCH),
+    "--call": ("only the calls with this text in them", {"default": "", "metavar": "TEXT"}),
+    "--only": (
+        "take just this file, folder or FILE:HUNK, once that is proven; repeatable",
+        _REPEATABLE | {"metavar": "PATH"},
+    ),
+    "--quick": ("run only what your changes can affect, for a provisional verdict", _SWITCH),
+    "--all": ("also learn anew what each test touches", _SWITCH),
+    "--watch": ("check again whenever a file changes", _SWITCH),
+    "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
+    "--after": ("follow up this run, applied or not", {"default": "", "metavar": "RUN"}),
+    "--attempts": ("print each attempt's own report", _SWITCH),
+    "--answer": ("your answer to its question", {"default": "", "metavar": "TEXT"}),
+    "run_id": ("a run's id; by default the latest", _OPTIONAL | {"metavar": "RUN"}),
+}
+# A command that does not take one of these has this value for it.
+_NOT_GIVEN = {
+    **dict.fromkeys(("github", "watch", "staged", "apply", "commit", "no_confine"), False),
+    **dict.fromkeys(("allow_unproven", "allow_empty", "require_green", "same_behaviour"), False),
+    **dict.fromkeys(("plan", "executor", "against")),
+    **dict.fromkeys(("goal", "after"), ""),
+    "allow": (),
+}
+_JSON = "print one JSON object on stdout"
+_GITHUB = "for GitHub Actions: annotate each finding, and write the job's summary"
+_TOOLS = ("claude", "codex", "cursor", "vscode", "pre-commit", "github")
+_GOAL = "what should change, in words"
+_RESUMING = "--python --allow-test-changes --allow --no-confine --apply --commit --allow-unproven"
+_PROVING = f"{_RESUMING} --require-green --same-behaviour"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        text = f"{message}. See `{self.prog} --help`."
+        if "--json" in sys.argv:
+            blank = {"version": 1, "kind": "usage", "run_id": None, "diff": "", "findings": []}
+            print(json.dumps({**blank, "outcome": "error", "summary": text}))
+        # To an agent, the status 2 of a hook means that it must go on working.
+        self.exit(1 if sys.argv[1:2] == ["hook"] else 2, f"error: {text}\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="greenloop",
+        description="Edits arrive proven: changes are made and tested in a private copy first.",
+        epilog="Exit status: 0 for verified, passed, planned and answered; 2 for error; "
+        "130 for cancelled; 1 otherwise.",
+    )
+    top.add_argument("--version", action="version", version=f"greenloop {__version__}")
+    top.set_defaults(**_NOT_GIVEN)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, arguments: str = "") -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
+        sub.add_argument(
+            "-C", dest="folder", metavar="DIR", default=".", help="start in this folder"
+        )
+        if name != "mcp":
+            output = sub.add_mutually_exclusive_group()
+            output.add_argument("--json", action="store_true", help=_JSON)
+        if name in ("check", "verify"):
+            output.add_argument("--github", action="store_true", help=_GITHUB)
+        for argument in arguments.split():
+            explanation, options = _ARGUMENTS[argument]
+            sub.add_argument(argument, help=explanation, **options)  # type: ignore[arg-type]
+        return sub
+
+    serve = commands.add_parser("serve", help="run the language server on stdio")
+    serve.add_argument("--stdio", action="store_true", help="accepted for editors that add it")
+    flags = "--python --allow-unproven --quick --all --watch"
+    check = command("check", "run all the checks, the likeliest failures first", flags)
+    check.add_argument("targets", nargs="*", metavar="PATH", help="check just these files or tests")
+    flags = f"--executor {_PROVING}"
+    fix = command("fix", "fix failing tests, or diagnostics if no test fails", flags)
+    fix.add_argument("targets", nargs="*", metavar="TARGET", help="a test id or a path")
+    run = command("run", "work towards a goal", f"{flags} --plan --after")
+    run.add_argument("goal", nargs="?", default="", metavar="GOAL", help=_GOAL)
+    flags = "--python --executor --after"
+    plan = command("plan", "show the plan for a goal, without running it", flags)
+    plan.add_argument("goal", metavar="GOAL", help=_GOAL)
+    text = "answer a question about the code, and change nothing"
+    ask = command("ask", text, "--python --no-confine --after")
+    ask.add_argument("goal", metavar="QUESTION", help="what you want to know")
+    text = "prove a unified diff, or your uncommitted work, without touching the tree"
+    verify = command("verify", text, f"{_PROVING} --allow-empty")
+    subject = verify.add_mutually_exclusive_group(required=True)
+    subject.add_argument("patch", nargs="?", metavar="PATCH", help="a file, or - for stdin")
+    text = "prove the working tree against this commit, such as HEAD"
+    subject.add_argument("--against", metavar="REF", help=text)
+    text = "prove what is staged against HEAD, as for a commit hook"
+    subject.add_argument("--staged", action="store_true", help=text)
+    flags = "run_id --old --call --python --no-confine --apply --commit --allow-unproven"
+    command("pin", "write and prove tests for the differences that a run has shown", flags)
+    command("history", "list this workspace's runs")
+    command("show", "show a run's plan, attempts, diff, proof and cost", "run_id --attempts")
+    flags = "run_id --only --python --commit --allow-unproven --no-confine"
+    command("apply", "write a run's result to your files", flags)
+    command("resume", "go on with a run that stopped", f"run_id {_RESUMING} --answer")
+    command("undo", "revert an applied run, keeping your later edits", "run_id")
+    grant = command("grant", "let this workspace's tests reach something, or list what they may")
+    text = "network, database, a path, env:NAME for a secret variable, or unconfined"
+    grant.add_argument("grants", nargs="*", metavar="WHAT", help=text)
+    grant.add_argument("--remove", action="store_true", help="take these back; with none, all")
+    command("stats", "figures over this workspace's runs")
+    command("doctor", "show what is set up and what is missing", "--python")
+    init = command(
+        "init", "add greenloop to a coding agent, to pre-commit or to GitHub", "--remove --dry-run"
+    )
+    init.add_argument("target", choices=_TOOLS, metavar="TARGET", help=", ".join(_TOOLS))
+    command("mcp", "run the MCP server for a coding agent, on stdio", "--python --text-only")
+    hook = commands.add_parser("hook", help="answer a coding agent's hook event, read from stdin")
+    hook.add_argument("--python", help=_ARGUMENTS["--python"][0], metavar="PATH")
+    completion = commands.add_parser("completion", help="print a shell's completion script")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh"), help="your shell")
+    return top
