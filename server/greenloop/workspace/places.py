@@ -27,10 +27,7 @@ def grants_file() -> Path:
 
 
 def data_folder() -> Path:
-    home = _home()
-    return private_folder(
-        home / "data" if home else platformdirs.user_data_path("greenloop") / "data"
-    )
+    return private_folder((_home() or platformdirs.user_data_path("greenloop")) / "data")
 
 
 def cache_folder() -> Path:
