@@ -63,6 +63,14 @@ def test_work_that_could_not_be_judged_stays_the_agents(sample, servers):
     assert ("is_senior" in reason, "mine" in reason) == (True, False)
 
 
+def test_an_edit_that_keeps_pytest_from_starting_is_a_failure(sample):
+    source = f"{GOOD}class Young(Warning):\n    pass\n"
+    settings = "[pytest]\npythonpath = .\nfilterwarnings = ignore::ages.Young\n"
+    sample.ages(source).write({"pytest.ini": settings}).commit_all().ask("check")
+    send(sample, "UserPromptSubmit")
+    assert "new since your edit" in edited(sample.ages(f"{source}raise RuntimeError\n"))
+
+
 def test_prose_holds_no_agent_and_claims_nothing(sample):
     send(sample.ages(GOOD).commit_all(), "UserPromptSubmit")
     assert edited(sample.ages(REWORDED)) == {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
@@ -29,6 +30,7 @@ _WARN_AFTER_SECONDS = 2
 _TICK_SECONDS = 0.05
 _EXIT_SECONDS = 10
 _USAGE_ERROR, _NO_TESTS = 4, 5  # These are exit statuses of pytest.
+_OWN_FRAME = re.compile(r'File "(?![/<]|\w:|\.?venv)(?![^"]*-packages)')
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 
 Starter = Callable[[TestRequest], AbstractAsyncContextManager[Stream]]
@@ -318,7 +320,10 @@ class _Monitor:
             else:
                 self._run.ended_badly = True
             return
-        if status == _USAGE_ERROR and self._launch.framework.name == "pytest":
+        # A setting may name a class of the project's, which pytest then fails to import.
+        is_the_projects = _OWN_FRAME.search(self._launch.presentable(printed))
+        is_a_refusal = status == _USAGE_ERROR and self._launch.framework.name == "pytest"
+        if is_a_refusal and not is_the_projects:
             complaint = " ".join(line for line in printed.split("\n") if "usage:" not in line)
             raise GreenloopError(
                 f"pytest refused to start: {' '.join(complaint.split())[-600:]} "
