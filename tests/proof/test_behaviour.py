@@ -169,10 +169,7 @@ def test_too_little_time_is_a_line_and_no_failure(sample, home):
     report = sample.verify(patch_for(sample, CASES["differences"]["a boundary"]))
     assert (report["outcome"], report["behaviour"]["compared"]) == ("verified", [])
     assert "Raise behaviour_seconds" in report["behaviour"]["not_compared"][0]["reason"]
-    report = sample.verify(
-        patch_for(sample, CASES["differences"]["a boundary"]), "--same-behaviour"
-    )
-    assert report["summary"].endswith("Its behaviour could not be compared with the old.")
+    assert report["behaviour"]["effects"]["tests"] == 1
 
 
 def test_a_pin_is_written_in_the_style_of_its_file(sample):

@@ -3,18 +3,11 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from greenloop.core.difference import Difference, Function
 from greenloop.core.edits import Edit
+from greenloop.core.effects import Effect, Effects
 from greenloop.core.value import Value
-from greenloop.core.words import count, headline, some, where_they_differ
-
-RAISES = "raises "
-_LONGEST = 200
-
-
-class Function(Value):
-    function: str
-    path: str
-    line: int
+from greenloop.core.words import count, some
 
 
 class Compared(Function):
@@ -23,46 +16,6 @@ class Compared(Function):
 
 class NotCompared(Function):
     reason: str
-
-
-class Difference(Function):
-    call: str
-    before: str  # A value, or such as `raises ValueError`.
-    after: str
-    pinned: bool  # A test that passes only with the patch shows this kind of difference.
-    observed: str = ""  # What differs, if not the result as a whole: a part of it, or an effect.
-    setup: str = ""  # The statements that come before the call.
-    depth: int = 0  # So many of their `with` blocks are still open at the call.
-    test: str = ""  # The test whose fixtures and imports it uses.
-    raises: str = ""  # The exception with which the call ends on both sides, if any.
-
-    def __str__(self) -> str:
-        before, after = where_they_differ(self.before, self.after, _LONGEST)
-        if before.startswith(RAISES) or after.startswith(RAISES):
-            was = (
-                before.replace(RAISES, "raised ", 1)
-                if before.startswith(RAISES)
-                else f"returned {before}"
-            )
-            now = after if after.startswith(RAISES) else f"returns {after}"
-            return self._about(f"{was}, now {now}")
-        return self._about(f"was {before}, is now {after}")
-
-    def as_a_contrast(self, other: str) -> str:
-        """For a difference from code that is only thought of, which `other` names."""
-        sides = where_they_differ(self.before, self.after, _LONGEST)
-        first, second = (each if each.startswith(RAISES) else f"is {each}" for each in sides)
-        return self._about(f"{first}, but {second} with {other}")
-
-    def _about(self, predicate: str) -> str:
-        subject = self.observed or self.call
-        if self.call not in subject:
-            subject = f"{self.call}: {subject}"
-        sentence = f"{subject} {predicate}"
-        steps = [line.strip() for line in self.setup.split("\n") if not line.startswith("from ")]
-        if any(steps):
-            sentence += f" (after {headline('; '.join(steps).replace(':;', ':'), _LONGEST)})"
-        return sentence
 
 
 class Survivor(Difference):
@@ -100,7 +53,7 @@ class Ranking(NamedTuple):
 class Pin(Value):
     """What a new test is to assert: one side of a difference."""
 
-    difference: Difference
+    difference: Effect | Difference
     keeps_before: bool
 
     @property
@@ -114,25 +67,51 @@ class Behaviour(Value):
     differences: tuple[Difference, ...] = ()
     survivors: tuple[Survivor, ...] = ()
     slips: int = 0  # So many were tried in new code.
+    effects: Effects = Effects()
     seconds: float = 0  # What the comparison has added to the proof.
 
     @property
+    def everything(self) -> list[Difference]:
+        """The gravest first. A function's result is told once, by a call that can be made again."""
+        called = {(each.path, each.function) for each in self.differences}
+        effects = self.effects.differences
+        new = (e for e in effects if e.border != "result" or (e.path, e.function) not in called)
+        return [*new, *self.differences]
+
+    @property
     def unpinned(self) -> list[Difference]:
-        return [each for each in self.differences if not each.pinned]
+        return [each for each in self.everything if not each.pinned]
+
+    @property
+    def is_uncompared(self) -> bool:
+        """Whether there was old behaviour, and none of it could be set beside the new."""
+        has_compared = self.compared or self.effects.tests
+        return bool(self.not_compared or self.effects.setback) and not has_compared
 
     @property
     def scope(self) -> list[str]:
         """How far the comparison went, in sentences. Finding nothing is no proof of sameness."""
-        sentences = []
-        if self.compared and not self.unpinned:
-            calls = count(sum(each.calls for each in self.compared), "call")
-            found = "no difference but what tests pin" if self.differences else "no difference"
-            sentences.append(f"Old and new code compared: {found} in {calls}.")
+        sentences, effects, trials = [], self.effects, []
+        if self.compared:
+            trials.append(count(sum(each.calls for each in self.compared), "call"))
+        if effects.tests:
+            trials.append(f"what {count(effects.tests, 'test')} saw")
+        if trials and not self.unpinned:
+            found = "no difference but what tests pin" if self.everything else "no difference"
+            sentences.append(f"Old and new code compared: {found} in {', or in '.join(trials)}.")
+        if effects.left_out:
+            sentences.append(f"Lesser differences that are not listed: {effects.left_out:,}.")
+        if effects.untried:
+            more = count(effects.untried, "more test")
+            sentences.append(f"{more} might show a difference. Raise behaviour_seconds to see.")
+        if effects.setback:
+            sentences.append(f"What the tests see was not compared. {effects.setback}")
         if self.slips:
             sentences.append(f"Small slips tried in the new code: {self.slips}.")
         by_reason: dict[str, list[str]] = {}
         for each in self.not_compared:
             by_reason.setdefault(each.reason, []).append(each.function)
         for reason, functions in by_reason.items():
-            sentences.append(f"Not compared: {some(functions)}. {reason}")
+            what = "Not tried with other inputs" if effects.tests else "Not compared"
+            sentences.append(f"{what}: {some(functions)}. {reason}")
         return sentences

@@ -2,8 +2,9 @@
 
 from typing import Any, Literal
 
-from greenloop.core.behaviour import Difference
 from greenloop.core.consent import with_test_changes
+from greenloop.core.difference import Difference
+from greenloop.core.effects import Effect
 from greenloop.core.findings import Finding
 from greenloop.core.plan import Task
 from greenloop.core.value import Value
@@ -34,7 +35,7 @@ class Arguments(Value):
     same_behaviour: bool = False
     old: bool = False
     call: str = ""
-    difference: Difference | None = None  # that of a hint
+    difference: Effect | Difference | None = None  # that of a hint
     view: Literal["run", "diff", "plan", "reflection", "failure", "panel", "sides", "none"] = "run"
     turn: int | None = None  # that of the run, when the button was made
     tasks: tuple[Task, ...] | None = None  # the plan, as the user has edited it

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from greenloop.core import events
-from greenloop.core.behaviour import Difference
+from greenloop.core.difference import Difference
 from greenloop.core.edits import Change
 from greenloop.core.errors import Action
 from greenloop.core.plan import Plan
@@ -142,7 +142,7 @@ def _differences(folder: str, proof: Proof, run: RunState) -> list[Json]:
         return {"text": printable(str(difference)), "pinned": difference.pinned, "choice": choice}
 
     behaviour = proof.behaviour
-    return [*map(described, (*behaviour.differences, *behaviour.survivors))] if behaviour else []
+    return [*map(described, (*behaviour.everything, *behaviour.survivors))] if behaviour else []
 
 
 def _file(change: Change, proof: Proof | None) -> Json:

@@ -34,7 +34,6 @@ class Facts:
     never_began: Sequence[str] = ()  # On some side, these could not be collected or set up.
     untried_env_file: str = ""
     behaviour: Behaviour | None = None
-    must_keep_behaviour: bool = False
 
     @property
     def against(self) -> list[Finding]:
@@ -175,7 +174,7 @@ def _about_behaviour(facts: Facts) -> str:
     behaviour = facts.behaviour or Behaviour()
     if behaviour.unpinned:
         return " It also changes behaviour that no test pins."
-    if facts.must_keep_behaviour and behaviour.not_compared and not behaviour.compared:
+    if behaviour.is_uncompared:
         return " Its behaviour could not be compared with the old."
     return ""
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from greenloop.config import Settings
-from greenloop.core.behaviour import Behaviour, Difference, SlipMaker
+from greenloop.core.behaviour import Behaviour, SlipMaker
+from greenloop.core.difference import Difference
 from greenloop.core.edits import Patch
 from greenloop.core.findings import Finding
 from greenloop.core.plan import Intent, Task
@@ -23,6 +24,7 @@ from greenloop.proof.comparison import Comparison, compare, run_both_sides, with
 from greenloop.proof.decision import Facts, decide
 from greenloop.proof.denial import denial_in
 from greenloop.proof.done_when import aims_of, unmet
+from greenloop.proof.effects.step import Runners, compare_effects
 from greenloop.proof.evidence import Evidence, gather_evidence, probes_for
 from greenloop.proof.hidden_findings import hiding_settings, hiding_suppressions
 from greenloop.proof.old_failures import not_shown_to_be_old, that_never_began, untried_env_file
@@ -108,7 +110,7 @@ class Prover:
         if must_keep or (checks.settings.behaviour_seconds and not before.request.background):
             facts = replace(facts, behaviour=await self.behaviour(patch))
         unwanted = await self.unwanted_differences(patch, intends)
-        return decide(replace(facts, must_keep_behaviour=must_keep, unmet=unwanted))
+        return decide(replace(facts, unmet=unwanted))
 
     def _must_keep_behaviour(self, intends: Sequence[Intent]) -> bool:
         return self.before.request.same_behaviour or "refactoring" in intends
@@ -116,7 +118,7 @@ class Prover:
     async def unwanted_differences(self, patch: Patch, intends: Sequence[Intent]) -> list[Finding]:
         if not self._must_keep_behaviour(intends):
             return []
-        return list(map(_as_unmet, (await self.behaviour(patch)).differences))
+        return list(map(_as_unmet, (await self.behaviour(patch)).everything))
 
     async def evidence(self, patch: Patch, said_to_need_it: Sequence[str] = ()) -> Evidence:
         sides, comparison = self.sides(patch), await self.compare(patch)
@@ -139,17 +141,24 @@ class Prover:
         checks, sides = self.checks, self.sides(patch)
         if sides.patched.digest not in self._behaviour:
             evidence = await self.evidence(patch)
-            passed = (await self.compare(patch)).runs.after.passed
+            after = (await self.compare(patch)).runs.after
             checks.say("Looking for what else the change does")
             users_of = checks.hints.users_of if checks.hints else None
-            self._behaviour[sides.patched.digest] = await compare_behaviour(
+            seconds = checks.settings.behaviour_seconds or Settings().behaviour_seconds
+            fixed, runners = evidence.red_to_green.fixed, Runners(checks.base_runner, checks.runner)
+            near = [test for test, result in after.results.items() if result.touched]
+            effects = await compare_effects(
+                runners, sides, after, [*evidence.reaching, *near], seconds
+            )
+            found = await compare_behaviour(
                 checks.setup,
                 self.before.roles,
                 sides,
-                KnownTests(passed, evidence.red_to_green.fixed, evidence.reaching, users_of),
-                checks.settings.behaviour_seconds or Settings().behaviour_seconds,
+                KnownTests(after.passed, fixed, evidence.reaching, users_of),
+                seconds,
                 lambda: slips_in_new_code(patch.changes, set(evidence.ran), self._slips),
             )
+            self._behaviour[sides.patched.digest] = found.model_copy(update={"effects": effects})
         return self._behaviour[sides.patched.digest]
 
     async def compare(self, patch: Patch) -> Comparison:

@@ -216,7 +216,8 @@ def _variables_for(launch: Launch, recorder: Recorder | None) -> Iterator[dict[s
         return
     file = launch.temporary / f"probes-{secrets.token_hex(6)}"
     file.write_text(ascii(vars(recorder)))
+    seeded = {"PYTHONHASHSEED": str(recorder.seed)} if recorder.seed else {}
     try:
-        yield launch.env | {"GREENLOOP_PROBES": str(file)}
+        yield launch.env | seeded | {"GREENLOOP_PROBES": str(file)}
     finally:
         file.unlink(missing_ok=True)

@@ -135,6 +135,7 @@ class Result(_Message):
     printed: str = ""
     values: tuple[TracedCall, ...] = ()
     is_denied: bool = False
+    effects: str = ""
 
 
 class SkippedFile(_Message):

@@ -23,6 +23,9 @@ class Recorder:
     footprints: bool = False  # Every function of the project, and every file that it reads.
     lines: Mapping[str, Sequence[int]] = field(default_factory=dict)  # By file.
     reads: Sequence[str] = ()  # Only these files.
+    # With a seed for all that is random, it notes effects too, and the calls of these functions.
+    seed: int = 0
+    calls: Mapping[str, Mapping[int, str]] = field(default_factory=dict)  # By file and line.
 
 
 FOOTPRINTS = Recorder(footprints=True)

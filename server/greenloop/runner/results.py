@@ -37,6 +37,7 @@ class TestResult(NamedTuple):
     values: tuple[TracedCall, ...] = ()
     is_denied: bool = False
     fixtures: Mapping[str, float] = {}  # The seconds of its costly session fixtures, by name.
+    effects: str = ""  # Their record, as JSON. It may hold secrets.
 
 
 @dataclass

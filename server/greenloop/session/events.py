@@ -12,7 +12,7 @@ from greenloop.checking.events import Warmed as Warmed
 from greenloop.checking.events import WholeRunAdvanced as WholeRunAdvanced
 from greenloop.config import Settings
 from greenloop.core import events
-from greenloop.core.behaviour import Difference
+from greenloop.core.difference import Difference
 from greenloop.core.errors import Problem
 from greenloop.core.findings import Finding
 from greenloop.core.state import RunState

@@ -1,6 +1,7 @@
 """`greenloop pin`: which of a run's differences get a test, and on which files."""
 
-from greenloop.core.behaviour import Difference, Pin
+from greenloop.core.behaviour import Pin
+from greenloop.core.difference import Difference
 from greenloop.core.errors import GreenloopError
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from greenloop.core.behaviour import Difference
+from greenloop.core.difference import Difference
 from greenloop.core.errors import Action
 from greenloop.core.findings import TESTS, Finding, checker_of, group_by_cause
 from greenloop.core.verdict import CheckResult

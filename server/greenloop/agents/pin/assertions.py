@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from greenloop.core.behaviour import RAISES, Pin
+from greenloop.core.behaviour import Pin
+from greenloop.core.difference import RAISES
 from greenloop.core.errors import Refused
 from greenloop.source.syntax import parse_or_empty, value_of
 
@@ -45,12 +46,12 @@ class Assertions:
             self._needs("capsys")
             earlier = ["capsys.readouterr()"] if difference.setup else []
             reading = "out, err = capsys.readouterr()"
-            return [*earlier, *acting, reading, self._equal("out + err", expected)]
+            return [*earlier, *acting, reading, self.equal("out + err", expected)]
         if observed == "its warnings":
             self._needs("recwarn")
             messages = [each.partition(": ")[2] for each in ast.literal_eval(expected)]
             said = "{str(each.message) for each in recwarn}"
-            return [*acting, self._equal(f"sorted({said})", repr(sorted(messages)))]
+            return [*acting, self.equal(f"sorted({said})", repr(sorted(messages)))]
         return [*acting, *self._of_a_value(observed, expected, other)]
 
     def _needs(self, fixture: str) -> None:
@@ -74,29 +75,29 @@ class Assertions:
 
     def _assertion(self, code: str, expected: str, other: str) -> str:
         if expected in ("None", "True", "False"):
-            return self._worded("assertIs({}, {})", "{} is {}", code, expected)
+            return self.worded("assertIs({}, {})", "{} is {}", code, expected)
         if expected in _HAS_NO_VALUE:
-            return self._worded("assertIsNotNone({})", "{} is not None", code)
+            return self.worded("assertIsNotNone({})", "{} is not None", code)
         if kind := re.fullmatch(r"<(\w+)>", expected):
             if self._can_name(kind[1]):
-                return self._worded("assertIsInstance({}, {})", "isinstance({}, {})", code, kind[1])
-            return self._equal(f"type({code}).__name__", repr(kind[1]))
+                return self.worded("assertIsInstance({}, {})", "isinstance({}, {})", code, kind[1])
+            return self.equal(f"type({code}).__name__", repr(kind[1]))
         value = value_of(expected)
         if value is not NotImplemented and value != value_of(other):  # Mind that 1 == 1.0.
-            return self._equal(code, expected)
+            return self.equal(code, expected)
         if _A_DECIMAL.fullmatch(expected) and not _A_DECIMAL.fullmatch(other):
             self.imports.append("from decimal import Decimal")
-            return self._equal(code, expected)
+            return self.equal(code, expected)
         if built := _BUILT_BY.fullmatch(expected):
             home, name = ("datetime", built[1]) if built[1] else ("fractions", "Fraction")
             self.imports.append(f"from {home} import {name}")
-            return self._equal(code, expected.removeprefix("datetime."))
-        return self._equal(f"repr({code})", repr(expected))
+            return self.equal(code, expected.removeprefix("datetime."))
+        return self.equal(f"repr({code})", repr(expected))
 
-    def _equal(self, code: str, expected: str) -> str:
-        return self._worded("assertEqual({}, {})", "{} == {}", code, expected)
+    def equal(self, code: str, expected: str) -> str:
+        return self.worded("assertEqual({}, {})", "{} == {}", code, expected)
 
-    def _worded(self, for_unittest: str, for_pytest: str, *parts: str) -> str:
+    def worded(self, for_unittest: str, for_pytest: str, *parts: str) -> str:
         template = f"self.{for_unittest}" if self.is_unittest else f"assert {for_pytest}"
         return template.format(*parts)
 
@@ -105,9 +106,9 @@ class Assertions:
         if not self.is_unittest:
             raises, error = "pytest.raises", "caught.value"
             self.imports.append("import pytest")
-        checks = [] if message is None else [self._equal(f"str({error})", repr(message))]
+        checks = [] if message is None else [self.equal(f"str({error})", repr(message))]
         if not self._can_name(exception):
-            checks.append(self._equal(f"type({error}).__name__", repr(exception)))
+            checks.append(self.equal(f"type({error}).__name__", repr(exception)))
             exception = "Exception"
         return [
             f"with {raises}({exception}){' as caught' if checks else ''}:",

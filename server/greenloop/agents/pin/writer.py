@@ -11,8 +11,11 @@ import tokenize
 from collections.abc import Sequence
 
 from greenloop.agents.pin.assertions import Assertions
-from greenloop.core.behaviour import RAISES, Difference, Pin
+from greenloop.agents.pin.effects import pinning_test
+from greenloop.core.behaviour import Pin
+from greenloop.core.difference import RAISES, Difference
 from greenloop.core.edits import Edit
+from greenloop.core.effects import Effect
 from greenloop.core.errors import Refused
 from greenloop.runner.ids import family, file_of, is_test_module
 from greenloop.source.imports import dotted_name, imported_by, module_name
@@ -68,14 +71,16 @@ class _Writer:
         difference, model = pin.difference, self._model(pin.difference.test)
         is_unittest = model is not None and "self.assert" in unparse(model)
         assertions = Assertions(is_unittest, self._import_for)
-        setup = difference.setup.split("\n") if difference.setup else []
-        imports = list(itertools.takewhile(lambda line: line.startswith("from "), setup))
-        body = setup[len(imports) :]
-        body += ("    " * difference.depth + line for line in assertions.of(pin))
-        at_the_top, local = self._placed_imports([*imports, *assertions.imports])
-        code = "\n".join([*local, *body])
-        head = self._head(pin, model, code, assertions.fixtures)
-        test = self._in_style(f"{head}\n{textwrap.indent(code, '    ')}\n", model)
+        if isinstance(difference, Effect) and model:
+            copied = pinning_test(model, difference, pin.keeps_before, assertions)
+            words = [each for each in difference.part if isinstance(each, str)][-1:]
+            copied.name = self._unused([model.name, *(words or [difference.border])])
+            at_the_top, local = self._placed_imports(assertions.imports)
+            copied.body[:0] = ast.parse("\n".join(local)).body
+            test = unparse(copied)
+        else:
+            at_the_top, test = self._of_a_call(pin, model, assertions)
+        test = self._in_style(f"{test}\n", model)
 
         lines, end = list(self._lines), usual_line_end(self._text)
         after = model.end_lineno if model and model.end_lineno else len(lines)
@@ -84,6 +89,19 @@ class _Writer:
         gap = end * 2 if at_the_top and lines[at].strip() else ""
         lines.insert(at, "".join(line + end for line in at_the_top) + gap)
         return "".join(lines)
+
+    def _of_a_call(
+        self, pin: Pin, model: FunctionNode | None, assertions: Assertions
+    ) -> tuple[list[str], str]:
+        """The imports for the top of the file, and the test."""
+        setup = pin.difference.setup.split("\n") if pin.difference.setup else []
+        imports = list(itertools.takewhile(lambda line: line.startswith("from "), setup))
+        body = setup[len(imports) :]
+        body += ("    " * pin.difference.depth + line for line in assertions.of(pin))
+        at_the_top, local = self._placed_imports([*imports, *assertions.imports])
+        code = "\n".join([*local, *body])
+        head = self._head(pin, model, code, assertions.fixtures)
+        return at_the_top, f"{head}\n{textwrap.indent(code, '    ')}"
 
     def _model(self, test: str) -> FunctionNode | None:
         """A test may be inherited, and then it stands in another class than its id says."""
@@ -114,9 +132,11 @@ class _Writer:
             words = ["empty"]
         function = re.findall(r"[A-Za-z0-9]+", pin.difference.function.rpartition(".")[2])
         ending = ["raises"] if pin.expected.startswith(RAISES) else []
-        parts = ["test", *function, *ending, *(["with", *words] if words else [])]
-        name = textwrap.shorten(" ".join(parts), _LONGEST_NAME, placeholder="")
-        name = name.replace(" ", "_").lower()
+        return self._unused(["test", *function, *ending, *(["with", *words] if words else [])])
+
+    def _unused(self, words: Sequence[str]) -> str:
+        name = " ".join(re.findall(r"[^\W_]+", " ".join(words)))
+        name = textwrap.shorten(name, _LONGEST_NAME, placeholder="").replace(" ", "_").lower()
         names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
         return next(each for each in names if f"def {each}(" not in self._text)
 

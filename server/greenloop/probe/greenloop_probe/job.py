@@ -21,6 +21,7 @@ from greenloop_probe.redirect import FOUND_IN_CWD, leaks, module_files, relative
 from greenloop_probe.request import Request
 
 if TYPE_CHECKING:
+    from greenloop_probe.effects.observer import Effects
     from greenloop_probe.inspector import Inspector
     from greenloop_probe.watch import Watch
 
@@ -49,6 +50,11 @@ class Job:
         self.interrupts, self.comparisons = Interrupts(), Comparisons()
         self.was_set_up_ahead = False
         self._inspector: Inspector | Watch | None = None
+        self._effects: Effects | None = None
+        if request.recorder and request.recorder["seed"]:
+            from greenloop_probe.effects.observer import Effects  # Only a proof needs this import.
+
+            self._effects = Effects(request.recorder["seed"])
         self._take_options()
         if request.kind == "Evaluate":
             random.seed(0)  # What an import draws is then the same with a patch and without.
@@ -90,7 +96,7 @@ class Job:
         )
 
     def begin_test(self) -> None:
-        for observer in (DENIALS, self.comparisons, self.recorder, self._inspector):
+        for observer in (DENIALS, self.comparisons, self.recorder, self._inspector, self._effects):
             if observer:
                 observer.begin_test()
 
@@ -100,12 +106,18 @@ class Job:
     @contextlib.contextmanager
     def sharing(self, fixture: str, lasts: bool = False) -> Iterator[None]:
         """Around the set-up of a fixture that several tests use. It `lasts` for the session."""
-        with self.recorder.sharing(fixture, lasts) if self.recorder else contextlib.nullcontext():
+        with contextlib.ExitStack() as observers:
+            if self.recorder:
+                observers.enter_context(self.recorder.sharing(fixture, lasts))
+            if self._effects:  # Its work is no one test's.
+                observers.enter_context(self._effects.unheard())
             yield
 
     def end_test(self, fixtures: Collection[str]) -> dict[str, Any]:
         """What the observers add to its result."""
         record = self.recorder.end_test(fixtures) if self.recorder else {}
+        if self._effects:
+            record["effects"] = self._effects.end_test()
         return {**record, "values": self._inspector.values() if self._inspector else ()}
 
     def failure(self, error: BaseException | None, line: int) -> dict[str, Any]:

@@ -46,6 +46,12 @@ class Hits(dict):  # type: ignore[type-arg]
             _write(descriptor, f"{key}\n".encode("utf-8", "surrogateescape"))
             _close(descriptor)
 
+    def entered(self, function: str, arguments: dict[str, object]) -> None:
+        """Whoever records effects replaces this method and the next."""
+
+    def returned(self, value: object) -> object:
+        return value
+
 
 HITS = Hits()
 plan: dict[str, Any] = {"footprints": False, "lines": {}, "reads": []}
@@ -148,6 +154,8 @@ def _compile_with_probes(
         source = _compile(source, filename, mode, flags | _ONLY_A_TREE, True)
         if path in plan["lines"]:
             probing.probe_lines(source, path, set(plan["lines"][path]))
+        if path in plan.get("calls", ()):
+            probing.probe_calls(source, {int(n): name for n, name in plan["calls"][path].items()})
         if plan["footprints"]:
             probing.probe_functions(source, path)
     return _compile(source, filename, mode, flags, True, *a, **k)

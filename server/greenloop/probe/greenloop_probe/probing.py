@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 from greenloop_probe.probes import NAME
@@ -46,6 +47,33 @@ def probe_lines(module: Any, path: str, lines: set[int]) -> None:
             if isinstance(block, list) and block:
                 first = _entries(node, lines) if name == "body" else []
                 setattr(node, name, _probed_block(block, first, path, lines))
+
+
+def probe_calls(module: Any, functions: dict[int, str]) -> None:
+    """The functions at these lines tell of their arguments and their results."""
+    for node in list(ast.walk(module)):
+        if isinstance(node, _FUNCTIONS) and node.lineno in functions:
+            own = list(_own_nodes(node))
+            if not any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in own):
+                node.body.append(last := ast.Return(None, **_place(node.body[-1])))
+                for each in (each for each in (*own, last) if isinstance(each, ast.Return)):
+                    each.value = _telling("returned", each, each.value or ast.Constant(None))
+            arguments = ast.Call(ast.Name("locals", ast.Load()), [], [])
+            entry = _telling("entered", node, ast.Constant(functions[node.lineno]), arguments)
+            node.body.insert(_must_come_first(node.body[0], 0), ast.Expr(entry, **_place(node)))
+    ast.fix_missing_locations(module)
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, (*_FUNCTIONS, ast.Lambda, ast.ClassDef)):
+            yield child
+            yield from _own_nodes(child)
+
+
+def _telling(what: str, beside: Any, *values: ast.expr) -> ast.expr:
+    method = ast.Attribute(ast.Name(NAME, ast.Load()), what, ast.Load())
+    return ast.Call(method, list(values), [], **_place(beside))
 
 
 def _begin_with(block: list[Any], key: str) -> None:

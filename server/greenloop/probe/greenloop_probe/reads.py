@@ -57,7 +57,8 @@ class Reads:
         @functools.wraps(load)
         def noticing(*arguments: Any, **options: Any) -> Any:
             template = load(*arguments, **options)
-            if path := _path_of(file_of(template)):
+            path = _path_of(file_of(template))
+            if path and (plan["footprints"] or path in plan["reads"]):
                 self.noted.add(path)
             return template
 

@@ -100,7 +100,7 @@ class Recorder:
         # One of pytest-xdist's workers has no other way to tell of them than its first report.
         self._imports = None if self._has_told_imports else self.take_imports()
         self._test, self._paid_seconds = Touched(), 0.0
-        if probes.plan["footprints"]:
+        if probes.plan["footprints"] or probes.plan["reads"]:
             self._reads.notice_templates()
 
     @contextlib.contextmanager

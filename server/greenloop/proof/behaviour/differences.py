@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from greenloop.core.behaviour import RAISES
+from greenloop.core.difference import RAISES
 from greenloop.proof.behaviour.focus import Focus, Side, Subject
 from greenloop.proof.behaviour.worlds import Trial
 from greenloop.runner.evaluator import LINES_PER_FILE, RESULT, Observation

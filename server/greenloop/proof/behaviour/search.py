@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from greenloop.core.behaviour import RAISES, Difference
+from greenloop.core.difference import RAISES, Difference
 from greenloop.proof.behaviour.confirmation import steady_place
 from greenloop.proof.behaviour.corpus import Corpus
 from greenloop.proof.behaviour.differences import Judge, Kind

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from greenloop.core.behaviour import Difference
+from greenloop.core.difference import Difference
 from greenloop.proof.behaviour.confirmation import holds_afresh, shrunk
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.behaviour.search import Found, Search

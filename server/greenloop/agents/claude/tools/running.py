@@ -106,7 +106,7 @@ class RunCheckers(Tool):
 
 
 class CompareBehaviour(Tool):
-    """Calls the old and the new code with the same inputs, and shows the calls that differ.
+    """Runs the old and the new code alike, and shows how results, responses and queries differ.
 
     It first runs the tests that the edits can affect, since the inputs come from those.
     """
@@ -114,7 +114,7 @@ class CompareBehaviour(Tool):
     async def run(self, draft: Draft) -> str:
         found = await draft.trial.compare_behaviour()
         rows = [
-            f"{each} (a test pins it)" if each.pinned else str(each) for each in found.differences
+            f"{each} (a test pins it)" if each.pinned else str(each) for each in found.everything
         ]
         rows += [*map(str, found.survivors), *found.scope]
         return listed(rows, 30) or "No changed function could be compared."

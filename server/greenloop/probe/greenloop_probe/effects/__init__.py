@@ -1,0 +1,1 @@
+"""Records what crosses the program's borders while a test runs."""

@@ -1,0 +1,75 @@
+"""Reads from a statement what it does to which table, however it is worded."""
+
+import contextlib
+import re
+from collections import Counter, defaultdict
+from typing import Any
+
+_WRITE = re.compile(
+    r"(INSERT|REPLACE|UPDATE|DELETE)(?:\s+(?:OR\s+\w+|IGNORE|INTO|FROM))*\s+([^\s(]+)", re.I
+)
+_READ = re.compile(r"\(?(SELECT|WITH)\b", re.I)
+_PLACEHOLDER = r"(?:%s|\?|\$\d+|%\((\w+)\)s|(?<!:):(\w+))"
+_COLUMNS = re.compile(r"\(([^()]*)\)\s*(?:VALUES|SELECT)", re.I)
+_ASSIGNMENT = re.compile(rf"(\w+)[\"`]?\s*=\s*{_PLACEHOLDER}")
+_SOURCE = re.compile(r"\bFROM\s+([^\s(),]+)", re.I)
+_ORDER = re.compile(r"\bORDER BY\s+(.*?)(?=\s+LIMIT\b|\s+OFFSET\b|$)", re.I | re.S)
+_LITERALS = re.compile(r"'[^']*'|\b\d+\b")
+
+
+def _unquoted(name: str) -> str:
+    return name.strip().rpartition(".")[2].strip('"`[]')
+
+
+class Statements:
+    """Those of one request, or of a test between its requests."""
+
+    def __init__(self) -> None:
+        self.total = 0  # With savepoints and the like, as Django counts.
+        self.queries = Counter[str]()  # By their shape.
+        self.rows = Counter[tuple[str, str]]()  # By verb and table.
+        self.written = defaultdict[tuple[str, str], list[Any]](list)  # By table and column.
+
+    @property
+    def orders(self) -> set[str]:
+        return {order for shape in self.queries for order in _ORDER.findall(shape)}
+
+    def add(self, sql: str, write: dict[str, Any] | None) -> None:
+        self.total += not sql.upper().startswith(("BEGIN", "PRAGMA"))
+        match = _WRITE.match(sql)
+        if match or _READ.match(sql):
+            self.queries[_LITERALS.sub("?", sql)] += 1
+        if not (match and write):
+            return
+        verb, table, rows = match[1].lower(), _unquoted(match[2]), write["rows"]
+        if verb in ("insert", "replace"):
+            verb, rows = "insert", max(rows, self._add_inserted(sql, table, write["values"]))
+        elif verb == "update":
+            self._add_updated(sql, table, write["values"])
+        self.rows[verb, table] += max(rows, 0)
+
+    def _add_inserted(self, sql: str, table: str, sets: list[Any]) -> int:
+        """Returns how many rows it names, since SQLite does not count those that it returns."""
+        listed = _COLUMNS.search(sql)
+        columns = list(map(_unquoted, listed[1].split(","))) if listed else []
+        rows = 0
+        for values in sets:
+            if isinstance(values, dict):
+                values = [values[a or b] for a, b in re.findall(_PLACEHOLDER, sql) if a or b]
+            if columns and values and len(values) % len(columns) == 0:
+                rows += len(values) // len(columns)
+                for index, value in enumerate(values):
+                    self.written[table, columns[index % len(columns)]].append(value)
+        return rows if "RETURNING" in sql.upper() else 0
+
+    def _add_updated(self, sql: str, table: str, sets: list[Any]) -> None:
+        for match in _ASSIGNMENT.finditer(re.split(r"(?i)\b(?:WHERE|CASE)\b", sql)[0]):
+            place = match[2] or match[3] or len(re.findall(_PLACEHOLDER, sql[: match.start()]))
+            for values in sets:
+                with contextlib.suppress(LookupError, TypeError):
+                    self.written[table, match[1]].append(values[place])
+
+
+def table_of(sql: str) -> str:
+    match = _WRITE.match(sql) or _SOURCE.search(sql)
+    return _unquoted(match[match.lastindex or 0]) if match else ""
