@@ -198,7 +198,9 @@ def test_a_pin_is_written_in_the_style_of_its_file(sample):
     assert "shows no difference that is still to be pinned" in ran.out + ran.err
 
 
-async def test_a_settled_save_gets_a_hint_that_can_be_pinned(sample, editors):
+async def test_a_settled_save_gets_a_hint_that_can_be_pinned(sample, editors, home):
+    # That is too short for the first look, so the hint comes of the search in the pause.
+    (home / "config.toml").write_text("behaviour_seconds = 0.8\n")
     case = CASES["differences"]["a boundary"]
     patch_for(sample, case)
     editor = await editors(sample.commit_all().root, settings={"settleAfter": 0})

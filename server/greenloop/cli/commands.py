@@ -133,6 +133,7 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         allow=tuple(arguments.allow),
         require_green=arguments.require_green,
         same_behaviour=arguments.same_behaviour,
+        propose=arguments.propose,
         after=_text(arguments.after),
     )
     if request.against and (arguments.apply or arguments.commit):

@@ -32,6 +32,7 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
     "--require-green": ("count a test that failed before the change too", _SWITCH),
     "--same-behaviour": ("fail if any call is seen to end otherwise than before", _SWITCH),
+    "--propose": ("pay a model to look for calls that end otherwise than before", _SWITCH),
     "--old": ("pin what the code did before, and not what it does now", _SWITCH),
     "--call": ("only the calls with this text in them", {"default": "", "metavar": "TEXT"}),
     "--only": (
@@ -54,6 +55,7 @@ _NOT_GIVEN = {
     **dict.fromkeys(("plan", "executor", "against")),
     **dict.fromkeys(("goal", "after"), ""),
     "allow": (),
+    "propose": False,
 }
 _JSON = "print one JSON object on stdout"
 _GITHUB = "for GitHub Actions: annotate each finding, and write the job's summary"
@@ -116,7 +118,7 @@ def parser() -> argparse.ArgumentParser:
     ask = command("ask", text, "--python --no-confine --after")
     ask.add_argument("goal", metavar="QUESTION", help="what you want to know")
     text = "prove a unified diff, or your uncommitted work, without touching the tree"
-    verify = command("verify", text, f"{_PROVING} --allow-empty")
+    verify = command("verify", text, f"{_PROVING} --allow-empty --propose")
     subject = verify.add_mutually_exclusive_group(required=True)
     subject.add_argument("patch", nargs="?", metavar="PATCH", help="a file, or - for stdin")
     text = "prove the working tree against this commit, such as HEAD"

@@ -180,7 +180,7 @@ class Loop:
             warning=validation.reason if validation and validation.status == "partial" else "",
         )
 
-    async def _prove(self) -> str:
+    async def _prove(self, is_reviewed: bool = False) -> str:
         """Ends the run if the whole patch holds up; otherwise returns why it does not."""
         state = self._state
         tasks = [checkpoint.task for checkpoint in state.checkpoints]
@@ -190,11 +190,13 @@ class Loop:
             raise _End("blocked", proof.reason, *grants_for(proof.needs))
         if not proof.holds:
             return f"The final proof failed: {proof.reason}"
-        if self._team.reviewer:
+        if self._team.reviewer and not is_reviewed:
             review = await self._team.reviewer.review(self._state, None, state.done.diff)
             self._emit(events.Reviewed(review=review))
             if not review.approved:
                 return f"The reviewer vetoed the patch: {review.reason}"
+            if proof.behaviour and not self._team.verifier.knows_behaviour(state.done):
+                return await self._prove(is_reviewed=True)
         raise _End(proof.outcome, proof.reason)
 
     async def _reflect(self, setback: str) -> None:

@@ -128,6 +128,7 @@ class Request(Value):
     allow: tuple[str, ...] = ()  # the ids and kinds of what the user consents to
     require_green: bool = False  # an old failure counts against the patch too
     same_behaviour: bool = False  # so does any call that ends otherwise with it
+    propose: bool = False  # for `verify`: a model looks for such calls first
     fixes: Literal["", "ruff", "diagnostics", "everything"] = ""  # by default, tests come first
     staged: bool = False  # for `verify`: the patch is git's index, set against `against`
     against: str = ""  # for `verify`: the patch is the working tree, set against this commit

@@ -143,6 +143,9 @@ class Verifier(Protocol):
         self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent]
     ) -> Proof: ...
 
+    def knows_behaviour(self, patch: Patch) -> bool:
+        """It does not once a model has found a call that differs, until the next proof."""
+
 
 class AgentExecutor(Protocol):
     name: str

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -107,7 +108,8 @@ class Prover:
 
         # 10. See what else it changes, and decide. A fix after a save does not wait for this.
         must_keep = self._must_keep_behaviour(intends)
-        if must_keep or (checks.settings.behaviour_seconds and not before.request.background):
+        is_on = checks.settings.behaviour_seconds and not before.request.background
+        if must_keep or before.request.propose or is_on:
             facts = replace(facts, behaviour=await self.behaviour(patch))
         unwanted = await self.unwanted_differences(patch, intends)
         return decide(replace(facts, unmet=unwanted))
@@ -147,6 +149,7 @@ class Prover:
             seconds = checks.settings.behaviour_seconds or Settings().behaviour_seconds
             fixed, runners = evidence.red_to_green.fixed, Runners(checks.base_runner, checks.runner)
             near = [test for test, result in after.results.items() if result.touched]
+            began = time.monotonic()
             effects = await compare_effects(
                 runners, sides, after, [*evidence.reaching, *near], seconds
             )
@@ -158,8 +161,15 @@ class Prover:
                 seconds,
                 lambda: slips_in_new_code(patch.changes, set(evidence.ran), self._slips),
             )
-            self._behaviour[sides.patched.digest] = found.model_copy(update={"effects": effects})
+            whole = {"effects": effects, "seconds": round(time.monotonic() - began, 2)}
+            self._behaviour[sides.patched.digest] = found.model_copy(update=whole)
         return self._behaviour[sides.patched.digest]
+
+    def forget_behaviour(self, patch: Patch) -> None:
+        self._behaviour.pop(self.sides(patch).patched.digest, None)
+
+    def knows_behaviour(self, patch: Patch) -> bool:
+        return self.sides(patch).patched.digest in self._behaviour
 
     async def compare(self, patch: Patch) -> Comparison:
         sides = self.sides(patch)

@@ -8,6 +8,7 @@ from greenloop.core.edits import Patch
 from greenloop.core.errors import GreenloopError, Refused
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.trial import Compared, LineUsers, TestReport, Watched
+from greenloop.proof.behaviour.inputs import KeptInputs
 from greenloop.proof.checker_comparison import compare_checkers
 from greenloop.proof.comparison import compare_lints
 from greenloop.proof.pipeline import Prover
@@ -91,7 +92,11 @@ class PatchTrial:
 
     async def compare_calls(self, calls: Sequence[str]) -> list[Compared]:
         sides = self._sides.base, self._sides.patched
-        return await snippets.compare(self._checks.setup, *sides, self._hidden, calls)
+        compared = await snippets.compare(self._checks.setup, *sides, self._hidden, calls)
+        KeptInputs(self._checks.setup.tree.cache).propose(calls)
+        if any(each.old != each.new for each in compared):
+            self._prover.forget_behaviour(self._patch)
+        return compared
 
     async def tests_that_run(self, path: str, line: int) -> LineUsers:
         patched, hints, tests = self._sides.patched, self._checks.hints, ["."]

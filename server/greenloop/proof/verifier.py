@@ -92,3 +92,6 @@ class PatchVerifier:
         self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent] = ()
     ) -> Proof:
         return await self.prover.prove(patch, tasks, intends)
+
+    def knows_behaviour(self, patch: Patch) -> bool:
+        return self.prover.knows_behaviour(patch)

@@ -194,7 +194,7 @@ def _confinement(settings: Settings) -> Row:
 
 def _behaviour(settings: Settings) -> Row:
     if why_not := obstacle(settings):
-        return Row("note", "behaviour", f"Old and new code are not compared. {why_not}")
+        return Row("note", "behaviour", f"Only what the tests see is compared. {why_not}")
     return Row("ok", "behaviour", f"compared for up to {settings.behaviour_seconds:g} s")
 
 

@@ -57,13 +57,17 @@ def choose_executors(project: Project, settings: Settings, request: Request) -> 
     return names
 
 
+def open_caller(verifier: PatchVerifier, limits: Limits, emit: Emit) -> Caller:
+    gateway = Gateway(verifier.checks.settings, limits, emit)
+    verifier.checks.resources.push_async_callback(gateway.close)
+    return Caller(gateway, verifier.checks.settings, emit)
+
+
 def assemble_team(
     project: Project, executors: list[str], verifier: PatchVerifier, limits: Limits, emit: Emit
 ) -> Team:
     checks, settings, own = verifier.checks, verifier.checks.settings, project.extensions
-    gateway = Gateway(settings, limits, emit)
-    checks.resources.push_async_callback(gateway.close)
-    caller = Caller(gateway, settings, emit)
+    caller = open_caller(verifier, limits, emit)
     # Choosing another executor is also a choice of who sees the code.
     adviser = Adviser(caller, verifier.workbench) if "claude" in executors else None
 

@@ -6,12 +6,14 @@ import functools
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
+from greenloop.agents.claude.clients import can_call_a_model
+from greenloop.agents.claude.roles import Adviser
 from greenloop.agents.repair.slips import everyday_slips
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.access import grants_for
 from greenloop.core.edits import Patch
-from greenloop.core.errors import Conflict, GreenloopError, NeedsUser, Refused
+from greenloop.core.errors import Action, BudgetSpent, Conflict, GreenloopError, NeedsUser, Refused
 from greenloop.core.findings import remedies_for
 from greenloop.core.loop import Loop
 from greenloop.core.state import Recorder
@@ -25,7 +27,7 @@ from greenloop.session.moments import Stretch
 from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
 from greenloop.session.project import Project
-from greenloop.session.team import assemble_team, choose_executors, limits_for
+from greenloop.session.team import assemble_team, choose_executors, limits_for, open_caller
 from greenloop.workspace.authorship import commits_being_merged
 from greenloop.workspace.git import Checkout, at_commit, head_and_index
 from greenloop.workspace.merge import rebase
@@ -95,6 +97,8 @@ async def verify(
 ) -> None:
     """Proves a diff, or the working tree against a commit or an earlier moment."""
     request = recorder.state.request
+    if request.propose and not can_call_a_model(settings):
+        raise NeedsUser("To propose calls, a model needs its key.", Action.SET_API_KEY)
     # An agent's proof may be long, and nobody may be waiting for it. It holds up no other run.
     is_alone = isinstance(subject, Stretch) and not reaches_outside(settings)
     async with contextlib.nullcontext() if is_alone else project.turn(recorder.emit):
@@ -168,7 +172,18 @@ async def _prove(verifier: PatchVerifier, recorder: Recorder, patch: Patch) -> N
     await verifier.begin(patch)
     baseline = await verifier.baseline(recorder.state.request)
     recorder.emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
-    _end(recorder, await verifier.prove(patch, ()), patch)
+    proof = await verifier.prove(patch, ())
+    if recorder.state.request.propose and proof.behaviour:  # A patch that fails costs nothing.
+        caller = open_caller(verifier, verifier.checks.settings.limits, recorder.emit)
+        try:
+            await Adviser(caller, verifier.workbench).propose(recorder.state, patch)
+            notes = []
+        except (BudgetSpent, GreenloopError) as error:
+            notes = [f"The model stopped proposing calls: {error}"]
+        if not verifier.knows_behaviour(patch):
+            proof = await verifier.prove(patch, ())
+        proof = proof.model_copy(update={"notes": (*notes, *proof.notes)})
+    _end(recorder, proof, patch)
 
 
 def _end(recorder: Recorder, proof: Proof, patch: Patch) -> None:

@@ -80,6 +80,12 @@ class Diagnosis(Value):
     drop_tasks: tuple[str, ...] = Field((), description="Ids of finished tasks to take back.")
 
 
+class Finished(Value):
+    """The proposer has nothing to report, since only what was observed is shown."""
+
+    finished: bool
+
+
 def _answered(explanation: Explanation, workbench: AgentWorkbench) -> Plan:
     """A place that does not exist is left out, and the answer says so."""
     found = {name: context.place_named(name, workbench) for name in explanation.places}
@@ -148,7 +154,7 @@ class Adviser:
     async def review(self, state: RunState, task: Task | None, diff: str) -> Review:
         self._caller.emit(events.Progress(message="Reviewing the diff against the goal"))
         try:
-            return await self._ask(state, "reviewer", Review, task, diff=diff)
+            return await self._ask(state, "reviewer", Review, task, None, diff=diff)
         except (BudgetSpent, GreenloopError) as error:
             # A fix that the free search found after a save is offered even with no model to pay.
             is_free = state.request.background and all(each.one_off for each in state.attempts)
@@ -157,20 +163,31 @@ class Adviser:
             # A review can only take away from a proof, so the lack of one does not.
             return Review(approved=True, reason=f"It could not be reviewed: {error}")
 
+    async def propose(self, state: RunState, patch: Patch) -> None:
+        """It tries calls with its tool `compare`, which keeps them for the proof."""
+        self._caller.emit(events.Progress(message="A model is looking for calls that differ"))
+        await self._ask(state, "proposer", Finished, None, patch, diff=patch.diff)
+
     async def reflect(self, state: RunState, setback: str) -> Reflection:
         recap = await Recap().reflect(state, setback)
         if all(attempt.one_off for attempt in state.attempts):
             return recap.model_copy(update={"alternative": "Have a model find the cause."})
         try:
-            diagnosis = await self._ask(state, "reflector", Diagnosis, None, setback=setback)
+            diagnosis = await self._ask(state, "reflector", Diagnosis, None, None, setback=setback)
         except (Malformed, Unavailable):
             return recap
         return recap.model_copy(update=dict(diagnosis))
 
     async def _ask(
-        self, state: RunState, role: str, form: type[Answer], task: Task | None, **values: str
+        self,
+        state: RunState,
+        role: str,
+        form: type[Answer],
+        task: Task | None,
+        patch: Patch | None = None,
+        **values: str,
     ) -> Answer:
-        settings, workbench = self._caller.settings, self._workbench_for(state.done)
+        settings, workbench = self._caller.settings, self._workbench_for(patch or state.done)
 
         def opening(tokens: int) -> str:
             tokens //= 2 if role == "reviewer" else 1

@@ -17,11 +17,15 @@ _HALVING_RANK = 6  # The test that was scouted in this place is half as likely a
 
 @dataclass(frozen=True)
 class Parent:
-    example: Example
+    trial: Trial
     lines: frozenset[int]  # Those of the old side are negative.
     weight: float
     seconds: float
     only_looks: bool  # Its setup runs the change, and its call only looks at the outcome.
+
+    @property
+    def example(self) -> Example:
+        return self.trial.example
 
 
 class Corpus:
@@ -60,7 +64,7 @@ class Corpus:
         seconds = max(old.seconds, new.seconds)
         weight = self._promise(trial, lines) / (1 + seconds / _SLOW_CALL)
         only_looks = bool(lines) and not (old.call_enters or new.call_enters)
-        self._parents.append(Parent(example, lines, weight, seconds, only_looks))
+        self._parents.append(Parent(trial, lines, weight, seconds, only_looks))
 
     def _promise(self, trial: Trial, lines: frozenset[int]) -> float:
         example, old, new = trial
@@ -82,12 +86,17 @@ class Corpus:
         alike = (each.example for each in self._parents if each.lines == lines)
         return any(each.test == example.test and each.call in example.source for each in alike)
 
+    def best_first(self) -> list[Trial]:
+        return [each.trial for each in sorted(self._parents, key=self._weight, reverse=True)]
+
+    def _weight(self, parent: Parent) -> float:
+        """Those that run seldom-run lines are preferred."""
+        rarest = min(map(self._visits.__getitem__, parent.lines), default=100)
+        return parent.weight / math.sqrt(rarest)
+
     def choose(self, number: int) -> list[Parent]:
-        """They all belong to one test. Those that run seldom-run lines are preferred."""
-        weights = [
-            each.weight / min(map(self._visits.__getitem__, each.lines), default=100) ** 0.5
-            for each in self._parents
-        ]
+        """They all belong to one test."""
+        weights = list(map(self._weight, self._parents))
         # Each test has its turn. By the sum of their weights, one with many offspring takes all.
         best: dict[str, float] = defaultdict(float)
         for parent, weight in zip(self._parents, weights, strict=True):

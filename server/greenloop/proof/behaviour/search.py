@@ -20,6 +20,7 @@ from greenloop.proof.behaviour.values import Hints, Values
 from greenloop.proof.behaviour.worlds import Trial, Worlds
 from greenloop.runner.evaluator import RESULT, Batch
 from greenloop.source.imports import dotted_name
+from greenloop.source.outline import key_of
 from greenloop.source.syntax import parse
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
@@ -68,13 +69,15 @@ class Search:
         snapshot: Snapshot,
         is_source: Callable[[str], bool],
         fixed: Sequence[str] | None,
+        kept: Sequence[Example] = (),
     ) -> None:
         """`fixed` are the tests that are known to pass only with the patch.
 
         With None, the tests are known to pass on both sides, and so pin nothing.
         """
         self._focus, self._snapshot, self._is_source = focus, snapshot, is_source
-        self._rng = random.Random(0)
+        # With the same draws, a search would only repeat the one whose inputs were kept.
+        self._kept, self._rng = kept, random.Random("".join(each.source for each in kept))
         self.judge = Judge(focus, is_source)
         self._hints, self._parameters = Hints(focus, self._rng), Parameters(focus)
         self._mutator = Mutator(Values(self._hints, self._rng), self._parameters, self._rng)
@@ -102,6 +105,14 @@ class Search:
             chosen.setdefault((each.kind.outline, self.is_pinned(each.kind)), each)
         return sorted(chosen.values(), key=lambda each: self.is_pinned(each.kind))
 
+    def worth_keeping(self) -> dict[str, list[Example]]:
+        """By function. A test's own examples can be had again."""
+        best = defaultdict[str, list[Example]](list)
+        for trial in (*(each.trial for each in self.found), *self._corpus.best_first()):
+            for subject in () if trial.example.is_as_tested else self.judge.reached(trial):
+                best[key_of(subject.path, subject.name)].append(trial.example)
+        return best
+
     def learn_calls(self, trees: Sequence[ast.AST]) -> None:
         for tree in trees:
             self._parameters.learn_calls(tree)
@@ -123,7 +134,12 @@ class Search:
             is_due = turn % 2 and self._scouted <= share * self._corpus.seconds_spent
             if has_signatures and not (has_seeds and is_early):
                 has_signatures = False
-                await self._sow(worlds, self._function_calls(), "")
+                by_test = defaultdict[str, list[Example]](list)
+                for each in (*self._kept, *self._function_calls()):
+                    by_test[each.test].append(each)
+                for test, own in by_test.items():
+                    if time.monotonic() < deadline:
+                        await self._sow(worlds, own, test)
             elif has_seeds and (is_early or not self._corpus or is_due):
                 examples = next(seeds, None)
                 has_seeds = examples is not None

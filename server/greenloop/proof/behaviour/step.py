@@ -9,6 +9,7 @@ from greenloop.core.behaviour import Behaviour, Compared, NotCompared, Slip
 from greenloop.proof.behaviour.confirmation import holds_afresh, shrunk
 from greenloop.proof.behaviour.examples import Example
 from greenloop.proof.behaviour.focus import Focus, Subject
+from greenloop.proof.behaviour.inputs import KeptInputs
 from greenloop.proof.behaviour.search import Found, Search
 from greenloop.proof.behaviour.seeds import KnownTests, Seeds, choose_files
 from greenloop.proof.behaviour.survivors import SurvivorSearch
@@ -18,6 +19,7 @@ from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.guard import FileRoles
 from greenloop.runner.evaluator import Evaluator
 from greenloop.runner.launch import Setup
+from greenloop.source.outline import key_of
 
 _MOST_SHOWN = 5
 _TO_SHRINK, _TO_CONFIRM, _TO_STOP = 0.3, 0.4, 0.25  # Seconds that are kept for each.
@@ -41,12 +43,13 @@ async def compare_behaviour(
     slips: Callable[[], Sequence[Slip]] = tuple,
 ) -> Behaviour:
     """`slips` gives those to try in new code."""
-    began = time.monotonic()
+    began, inputs = time.monotonic(), KeptInputs(setup.tree.cache)
     deadline = began + seconds - _TO_STOP
 
     def prepare() -> _Comparison:
         focus = Focus(sides.tests_only.patch_to(sides.patched).changes)
-        search = Search(focus, sides.patched, roles.is_source, tests.fixed)
+        kept = inputs.for_functions([key_of(each.path, each.name) for each in focus.subjects])
+        search = Search(focus, sides.patched, roles.is_source, tests.fixed, kept)
         survival = SurvivorSearch(slips(), tests.passed)
         return _Comparison(setup, roles, sides, focus, search, survival, began)
 
@@ -68,6 +71,8 @@ async def compare_behaviour(
         return comparison.result(_NO_TIME)
     except Exception as error:
         return comparison.result(broke_off(error))
+    finally:  # In an editor, the next save may cut it short.
+        inputs.keep(comparison.search.worth_keeping())
     return comparison.result("")
 
 

@@ -19,8 +19,13 @@ from greenloop.selection.likely import likely_tests
 from greenloop.session.events import DifferencesFound
 from greenloop.workspace.git import at_commit
 
+_LONG_SEARCH = 12  # Times behaviour_seconds, which by default makes a minute.
 
-async def differences_since_the_commit(setup: Setup, tested: Tested) -> DifferencesFound:
+
+async def differences_since_the_commit(
+    setup: Setup, tested: Tested, earlier: DifferencesFound | None = None
+) -> DifferencesFound:
+    """`earlier` is the first look at these very files, from whose inputs a long search goes on."""
     snapshot, known = tested.snapshot, tested.results
     try:
         checkout = await at_commit(snapshot, "HEAD")
@@ -31,6 +36,11 @@ async def differences_since_the_commit(setup: Setup, tested: Tested) -> Differen
     sides = sides_of(patch, checkout.snapshot, roles, tests_may_change=True)
     tests = KnownTests(known.run.passed, users_of=known.footprints.users_of)
     setup, seconds = replace(setup, low_priority=True), setup.settings.behaviour_seconds
+    if earlier:
+        found = await compare_behaviour(setup, roles, sides, tests, seconds * _LONG_SEARCH)
+        shown = {(each.path, each.function) for each in earlier.differences}
+        more = [each for each in found.unpinned if (each.path, each.function) not in shown]
+        return DifferencesFound([*earlier.differences, *more], checkout.commit, snapshot)
     behaviour = await compare_behaviour(setup, roles, sides, tests, seconds)
     if not reaches_outside(setup.settings):  # Or these runs could meet the user's own.
         effects = await _effects(replace(setup, code=Code.COMMITTED), sides, tested)

@@ -8,7 +8,7 @@ from greenloop.checking.cancelling import cancel_once
 from greenloop.core.errors import GreenloopError
 from greenloop.session.background.coverage import CoverageTracer
 from greenloop.session.background.values import ValueTracer
-from greenloop.session.events import Emit
+from greenloop.session.events import DifferencesFound, Emit
 from greenloop.session.state import State
 from greenloop.session.watcher import Watcher
 
@@ -22,6 +22,7 @@ class Scheduler:
         self._values, self._coverage = ValueTracer(state, emit), CoverageTracer(state, emit)
         self._is_closed = False
         self._hinted_at = ""  # The digest of the files for which hints were last sought.
+        self._looks: list[DifferencesFound] = []  # A short one at those files, and a long one.
         self._task: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()  # Also those that are still winding up.
 
@@ -55,8 +56,9 @@ class Scheduler:
         try:
             await self._trace(_FIRST_LOOK_SECONDS)
             if not is_confirming and not state.running:
-                await self._hint()
+                await self._hint(look=0)
                 await self._trace(None)
+                await self._hint(look=1)
         except (GreenloopError, OSError) as error:  # The next check will meet it, and report it.
             logging.getLogger(__name__).info("background work has failed: %s", error)
 
@@ -68,7 +70,7 @@ class Scheduler:
                     async with asyncio.timeout(seconds):
                         await self._coverage.trace(tested)
 
-    async def _hint(self) -> None:
+    async def _hint(self, look: int) -> None:
         """While a test fails, the user has been told something more pressing."""
         state, settings, setup = self._state, self._state.settings, self._watcher.setup
         is_green = bool(state.verdict and state.verdict.settled and not state.failing)
@@ -76,8 +78,11 @@ class Scheduler:
             return
         async with self._watcher.driver.borrow() as tested:
             pass  # The comparison has sandboxes of its own, so no save has to wait for it.
-        if setup and tested and tested.snapshot.digest != self._hinted_at:
+        if tested and tested.snapshot.digest != self._hinted_at:
+            self._hinted_at, self._looks = tested.snapshot.digest, []
+        if setup and tested and len(self._looks) == look:
             from greenloop.session.background import hints  # A check must not wait for this import.
 
-            self._emit(await hints.differences_since_the_commit(setup, tested))
-            self._hinted_at = tested.snapshot.digest
+            found = await hints.differences_since_the_commit(setup, tested, *self._looks)
+            self._looks.append(found)
+            self._emit(found)

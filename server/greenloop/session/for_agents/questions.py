@@ -14,6 +14,7 @@ from greenloop.core.state import RunState
 from greenloop.core.trial import Compared, Watched
 from greenloop.core.value import Value
 from greenloop.core.verdict import CheckResult
+from greenloop.proof.behaviour.inputs import KeptInputs
 from greenloop.runner import snippets
 from greenloop.runner.ids import covers, family
 from greenloop.runner.rights import Code
@@ -136,7 +137,9 @@ class Questions:
         (before, now), against = await self._work_so_far(asker)
         setup = await self._project.setup(self._project.settings(), now)
         hidden = HiddenFiles(setup.tree, now)
-        return await snippets.compare(setup, before.snapshot, now, hidden, calls), against
+        compared = await snippets.compare(setup, before.snapshot, now, hidden, calls)
+        KeptInputs(setup.tree.cache).propose(calls)
+        return compared, against
 
     def _relative(self, name: str) -> str:
         """Agents mostly give absolute paths."""

@@ -35,7 +35,6 @@ _FOR_EDITORS: dict[str, type[Tool]] = {
     "discard_edits": editing.DiscardEdits,
     "run_checkers": running.RunCheckers,
     "compare_behaviour": running.CompareBehaviour,
-    "compare": running.Compare,
 }
 
 
@@ -47,7 +46,10 @@ class Toolbox:
     ) -> None:
         self._draft, self.redact = Draft(workbench, task, say), workbench.redact
         self._room = tokens * CHARS_PER_TOKEN // 2
-        self._tools = _FOR_ALL | (_FOR_EDITORS if task and task.kind != "research" else {})
+        edits = task is not None and task.kind != "research"
+        self._tools = _FOR_ALL | (_FOR_EDITORS if edits else {})
+        if edits or workbench.done.changes:
+            self._tools["compare"] = running.Compare
 
     def definitions(self, schema: Callable[[type[Tool]], object]) -> list[dict[str, object]]:
         return [
