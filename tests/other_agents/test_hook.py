@@ -60,6 +60,17 @@ def test_after_three_refusals_it_lets_go_and_tells_the_human(sample):
     assert lost_count.keys() == {"systemMessage"}
 
 
+def test_it_is_not_sent_back_to_test_code_for_another_python(sample):
+    later = (
+        "import sys\n" + GOOD + "if sys.version_info >= (4,):\n    def new():\n        return 1\n"
+    )
+    answer = send(begun(sample).ages(later), "Stop")
+    assert (answer.keys(), "NOT proven" in str(answer)) == ({"systemMessage"}, True)
+    send(sample, "UserPromptSubmit")
+    answer = send(sample.ages(later.replace(GOOD, UNTESTED).replace("1\n", "2\n")), "Stop")
+    assert "is_senior" in answer["reason"]
+
+
 def test_an_edit_is_told_only_of_the_failures_that_it_caused(sample):
     begun(sample, BAD).ages(BAD + "\nimport os\n")
     assert edited(sample) == {}

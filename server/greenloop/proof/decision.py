@@ -151,8 +151,7 @@ def _can_be_mended(facts: Facts) -> bool:
     if facts.never_began:
         return False
     is_vacuous = any(each.severity == "vacuous" for each in facts.objections)
-    is_untested = any(each.path.endswith(".py") for each in evidence.untested)
-    return bool(is_vacuous or is_untested or evidence.still_used or evidence.not_run)
+    return bool(is_vacuous or evidence.a_test_would_help or evidence.still_used)
 
 
 def _limits(facts: Facts) -> str:

@@ -9,7 +9,12 @@ from greenloop.core.edits import Change, Patch
 from greenloop.proof.changes import files
 from greenloop.proof.changes.coverage import ChangeCoverage
 from greenloop.proof.changes.removals import RemovalFinder, Removals
-from greenloop.proof.changes.statements import ChangedStatement, Code, changed_statements
+from greenloop.proof.changes.statements import (
+    ChangedStatement,
+    Code,
+    changed_statements,
+    lines_for_some_systems,
+)
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison
@@ -38,6 +43,7 @@ class Evidence:
     ran: Sequence[str] = ()  # Changed lines, as file:line.
     not_run: Sequence[str] = ()
     untested: Sequence[Untested] = ()
+    a_test_would_help: bool = False  # Some of that is Python that could run on this system.
     is_one_change: bool = False  # So whatever has turned green owes that to it.
     other_programs: Sequence[str] = ()  # Code in another language, which some checker reads.
     still_used: Sequence[str] = ()  # Names that are gone.
@@ -87,7 +93,10 @@ async def gather_evidence(
 
     not_run = [each for each in coverage.not_run if each.code.path not in exempt]
     codes = dict.fromkeys(each.outermost for each in not_run)
-    untested = [Untested(code.path, str(code)) for code in codes if not coverage.was_entered(code)]
+    unentered = [code for code in codes if not coverage.was_entered(code)]
+    untested = [Untested(code.path, str(code)) for code in unentered]
+    lacking = [(c.path, c.line) for c in unentered] or [(s.code.path, s.line) for s in not_run]
+    elsewhere = {path: lines_for_some_systems(sides.patched.text(path)) for path in dict(lacking)}
     untested += [Untested(code.path, f"the removed {code}") for code in unvouched]
 
     unread = [change for change in others if change.path not in coverage.read]
@@ -111,6 +120,7 @@ async def gather_evidence(
         ran=[line for line in dict.fromkeys(ran) if line not in unrun_lines],
         not_run=list(unrun_lines),
         untested=untested,
+        a_test_would_help=bool(unvouched) or any(n not in elsewhere[path] for path, n in lacking),
         is_one_change=changes + len(others) == 1,
         other_programs=[path for path in programs if path in checked],
         still_used=removals.still_used,

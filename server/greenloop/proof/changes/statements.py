@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 
 from greenloop.proof.changes.scopes import Scope, Statement, lambdas_in, scopes_of, shape_of
 from greenloop.source.imports import Imported, imported_by
-from greenloop.source.syntax import FunctionNode, first_line, is_constant, parse, unparse
+from greenloop.source.syntax import (
+    FunctionNode,
+    first_line,
+    is_constant,
+    parse,
+    parse_or_empty,
+    unparse,
+)
 from greenloop.workspace.diffs import hunks
 from greenloop.workspace.text import split_lines
 
@@ -19,6 +26,7 @@ _METADATA = re.compile(
     r"_*(version|release)(_info|_tuple)?_*|__(author|email|copyright|license|url|date|commit)\w*__",
     re.IGNORECASE,
 )
+_ASKS_FOR_THE_SYSTEM = re.compile(r"\b(version_info|sys\.platform|os\.name|platform\.system)\b")
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,16 @@ def changed_statements(path: str, old: str, new: str) -> list[ChangedStatement]:
     # We cannot read it, so no test can be seen to run it.
     unread = Code(path, 1, "", "the file")
     return [ChangedStatement(unread, 1, frozenset(), unread)]
+
+
+def lines_for_some_systems(source: str) -> set[int]:
+    """Those within an `if` that asks for Python's version or for the operating system."""
+    return {
+        line
+        for node in ast.walk(parse_or_empty(source))
+        if isinstance(node, ast.If) and _ASKS_FOR_THE_SYSTEM.search(unparse(node.test))
+        for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
+    }
 
 
 def code_of(path: str, function: FunctionNode, qualified: str) -> Code:
