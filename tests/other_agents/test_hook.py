@@ -84,6 +84,15 @@ def test_an_edit_is_told_only_of_the_failures_that_it_caused(sample):
     assert send(sample, "PostToolUse", tool_name="read_file") == {}
 
 
+def test_a_test_that_only_lacks_what_an_earlier_one_sets_up_is_no_news(sample):
+    tests = "from ages import is_adult\nready = []\ndef test_first():\n    ready.append(1)\n"
+    tests += "def test_second():\n    assert ready and is_adult(30)\n"
+    sample.ages(GOOD).write({"test_in_order.py": tests}).commit_all().ask("check")
+    send(sample, "UserPromptSubmit")
+    assert edited(sample.ages(GOOD.replace(">= 18", "> 17"))) == {}
+    assert "decision" not in send(sample, "Stop")
+
+
 @pytest.mark.parametrize("weakened", ["pass", None])
 def test_a_weakened_check_is_sent_back_once_and_then_left_to_the_human(weakened, sample):
     eighteen = "def test_eighteen():\n    assert is_adult(18)\n"

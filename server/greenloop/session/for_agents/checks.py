@@ -11,7 +11,7 @@ from greenloop.core.errors import GreenloopError, with_advice
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.verdict import CheckResult
 from greenloop.core.words import some
-from greenloop.runner.ids import is_test_module
+from greenloop.runner.ids import file_of, is_test_module
 from greenloop.runner.store import ResultStore
 from greenloop.session import events
 from greenloop.session.for_agents.briefing import ADVICE
@@ -37,6 +37,7 @@ class Checks:
         self.session, self._state, self.turn = session, session.state, asyncio.Lock()
         self._digest = ""  # The files of the hook's check that is going, or whose verdict stands.
         self._failed: list[events.TestFailed] = []  # In the latest check, so far.
+        self._touched: dict[str, set[str]] = {}  # The files that each of those ran or read.
         self._finished: events.CheckFinished | None = None
         self._moved_on = asyncio.Event()
         self._has_run_out_of_time = False  # Then the agent is not kept waiting for it again.
@@ -45,9 +46,12 @@ class Checks:
     def _hear(self, event: events.SessionEvent) -> None:
         match event:
             case events.CheckStarted():
-                self._failed = []
+                self._failed, self._touched = [], {}
             case events.TestFailed():
                 self._failed.append(event)
+            case events.TestEnded(result) if result.status == "failed" and result.touched:
+                touched = result.touched
+                self._touched[result.test] = {*map(file_of, touched.functions), *touched.reads}
             case events.CheckFinished(snapshot=snapshot):
                 self._finished = event
                 if snapshot is None or snapshot.digest != self._digest:
@@ -114,11 +118,17 @@ class Checks:
         """
         state = self._state
         passed = await asyncio.to_thread(self._passed_on, before)
+        changed = set(before.entries.differences(now.entries))
+
+        def is_surely_new(test: str) -> bool:
+            """One that has met no changed file may only lack what an earlier test sets up."""
+            return test in passed and not changed.isdisjoint(self._touched.get(test, ()))
+
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(0 if self._has_run_out_of_time else seconds):
                 while state.is_checking:
-                    new = [f for f in self._failed_on(now) if f.id in passed and f.id not in known]
-                    if new := [each for each in new if each.kind == "test"]:
+                    new = [f for f in self._failed_on(now) if f.id not in known]
+                    if new := [f for f in new if f.kind == "test" and is_surely_new(f.id)]:
                         return News(new, [*known, *(each.id for each in new)])
                     await self._next_event()
         if state.is_checking or state.verdict is None:
@@ -136,9 +146,12 @@ class Checks:
 
         failures = [each for each, _ in state.findings.values() if each.source == TESTS]
         unknown = [each for each in failures if each.id not in known]
+        doubtful = [each.id for each in unknown if not is_surely_new(each.id)]
         try:
-            old = await self._failing_on(before, [f.id for f in unknown if f.id not in passed])
+            old = await self._failing_on(before, doubtful)
         except TimeoutError:
+            if new := [each for each in unknown if each.id in passed]:
+                return News(new, [*known, *(each.id for each in new)])
             return News([], list(known), still_running="trying the failures on the earlier files")
         return News([each for each in unknown if each.id not in old], [f.id for f in failures])
 

@@ -29,7 +29,7 @@ class Note(Value):
     late_news: str = ""  # How that has ended since.
     refusals: int = 0
     failing: tuple[str, ...] = ()  # It has been told of these failures, or they are old.
-    raised: tuple[str, ...] = ()  # What it hears only once: consents' ids, and functions.
+    raised: tuple[str, ...] = ()  # What it hears only once: consents' ids, and files.
 
 
 class Trail(Value):

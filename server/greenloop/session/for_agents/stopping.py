@@ -96,11 +96,12 @@ def _of_proven_work(run: RunState, note: Note) -> Ruling:
         said.append(f"Failing before too: {some(old)}.")
     said += (f"Warning: {each}" for each in run.proof.warnings[:3])
     for_human = fitted(said) if run.outcome == "verified" or len(said) > 1 else ""
-    names = {f"{each.path}::{each.function}": each for each in unpinned if each.is_grave}
-    if names.keys() <= set(note.raised):
+    # By file, because the next search may well find another call in the same work.
+    names = {each.path for each in unpinned if each.is_grave}
+    if names <= set(note.raised):
         return Ruling(for_human=for_human)
     mention = fitted([_UNPINNED, *(f"- {each.path}:{each.line}: {each}" for each in unpinned)])
-    return Ruling(mention, for_human, raised=tuple(names))
+    return Ruling(mention, for_human, raised=tuple(sorted(names)))
 
 
 def _not_proven(run: RunState, why: str) -> str:
