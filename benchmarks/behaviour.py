@@ -60,7 +60,11 @@ def _place_of(lines: list[str], names: list[str]) -> slice | None:
 def configure(given: dict[str, Any]) -> None:
     """The given settings become the user's."""
     settings = {key: value for key, value in given.items() if key != "env"}
-    settings["skip_checks"] = ["ruff"]  # An unused variable would stop a case before its turn.
+    settings["skip_checks"] = [
+        "ruff",
+        "mypy",
+        "pyright",
+    ]  # They would stop a case too early.
     lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
     lines += (f"env.{key} = {json.dumps(value)}" for key, value in given["env"].items())
     Path(os.environ["GREENLOOP_HOME"], "config.toml").write_text("\n".join(lines), "utf-8")
@@ -192,7 +196,8 @@ def main() -> None:
             times += [seconds] if behaviour else []
     for label, number in sorted(tally.items()):
         print(f"| {label} | {number} |")
-    print(f"Added seconds: {statistics.median(times):.1f} at the median, {max(times):.1f} at most.")
+    if times:
+        print(f"Added: {statistics.median(times):.1f} s at the median, {max(times):.1f} at most.")
 
 
 def _label(behaviour: Behaviour | None, part: str) -> str:

@@ -3,7 +3,7 @@
     python benchmarks/fixes.py [PROJECT...]
 
 A fix is a function that differs by a few lines between two releases, and whose old text fails tests
-that are new or changed in the later one. Nobody picks them, so small features are among them.
+that are new or changed in the later one, and no others. Nobody picks them, so small features are among them.
 """
 
 import ast
@@ -28,7 +28,7 @@ from greenloop.source.syntax import first_line, function_nodes, parameters, pars
 from repair_cases import sources
 
 LISTED = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-_MOST_LINES, _MOST_FAILURES, _MOST_FIXES = 16, 12, 12
+_MOST_LINES, _MOST_FAILURES, _MOST_FIXES, _MOST_TESTS = 16, 8, 10, 25
 _IS_A_TEST = re.compile(r"(^|/)(test|conftest)")
 
 
@@ -156,15 +156,24 @@ class Project:
                 continue
             steps = difflib.ndiff(_code(old), _code(new))
             new_tests = list(filter(self._is_new, reaching[key]))
-            if sum(step[0] in "+-" for step in steps) > _MOST_LINES or not new_tests:
+            if (
+                sum(step[0] in "+-" for step in steps) > _MOST_LINES
+                or not 0 < len(new_tests) <= _MOST_TESTS
+            ):
                 continue
             undone = {path: with_function(_read(self.root, path), name, old.text)}
             self.write(undone)
             failing = self.failures(f"--maxfail={_MOST_FAILURES}", *new_tests)
             self.reset()
             is_broken = re.search("NameError|ImportError", str(failing))  # It needs what has gone.
-            if 0 < len(failing) < _MOST_FAILURES and not is_broken:
-                tests = self._without({test.partition("[")[0] for test in failing} & {*new_tests})
+            if is_broken or not 0 < len(failing) < _MOST_FAILURES:
+                continue
+            caught = {test.partition("[")[0] for test in failing} & {*new_tests}
+            self.write((tests := self._without(caught)) | undone)
+            left = [test for test in reaching[key] if test not in caught or self._versions(test)[1]]
+            is_unnoticed = left and not self.failures("-x", *left[:_MOST_TESTS])
+            self.reset()
+            if is_unnoticed:
                 yield {"function": key, "undone": undone, "tests": tests}
                 if (found := found + 1) == _MOST_FIXES:
                     return

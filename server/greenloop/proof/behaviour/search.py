@@ -30,7 +30,7 @@ _FIRST_TESTS = 6  # So many that reach the change are taken before any input is 
 _MOST_KINDS = 12
 _MOST_ALIKE = 4
 _MOST_MADE_UP = 8  # Objects on which a method is called, though no test does so.
-_AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds.
+_AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds, once each function has one.
 _SCOUTING_WITH_A_LEAD = 0.4  # Seconds on further tests, for each second on invented inputs.
 _BARREN_BATCHES = 60  # So many in a row that bring nothing new end the search.
 
@@ -151,7 +151,8 @@ class Search:
                 barren = 0 if len(self._corpus) > known else barren + weight
             elif not has_seeds:
                 return
-            if not is_early and not all(map(self.is_pinned, self._found)):
+            shown = {kind.subject for kind in self._found if not self.is_pinned(kind)}
+            if not is_early and shown and shown.issuperset(self._focus.comparable):
                 deadline = min(deadline, time.monotonic() + after_a_find)
 
     async def _scout(self, worlds: Worlds, examples: list[Example]) -> bool:
