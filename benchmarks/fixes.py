@@ -3,7 +3,8 @@
     python benchmarks/fixes.py [PROJECT...]
 
 A fix is a function that differs by a few lines between two releases, and whose old text fails tests
-that are new or changed in the later one, and no others. Nobody picks them, so small features are among them.
+that are new or changed in the later one, and no others. Nobody picks them, so small features
+are among them.
 """
 
 import ast
@@ -105,12 +106,17 @@ class Project:
             # Python would take the bytecode of an edit of the same size, made in the same second.
             shutil.rmtree((self.root / path).parent / "__pycache__", ignore_errors=True)
 
-    def failures(self, *arguments: str) -> dict[str, str]:
+    def failures(self, *arguments: str, seconds: float | None = 40) -> dict[str, str]:
         """Each with its message."""
         command = [self.python, "-m", "pytest", "-q", "--tb=no", "-rfE", *self.options, *arguments]
         env = os.environ | {"COLUMNS": "500"}
-        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, env=env)
-        return dict(re.findall(r"^(?:FAILED|ERROR) (.+?)(?: - (.*))?$", done.stdout, re.MULTILINE))
+        try:
+            said = subprocess.run(
+                command, cwd=self.root, capture_output=True, text=True, env=env, timeout=seconds
+            ).stdout
+        except subprocess.TimeoutExpired:  # An old function may deadlock.
+            return dict.fromkeys(map(str, range(_MOST_FAILURES)), "")
+        return dict(re.findall(r"^(?:FAILED|ERROR) (.+?)(?: - (.*))?$", said, re.MULTILINE))
 
     @functools.cached_property
     def survey(self) -> dict:
@@ -126,7 +132,9 @@ class Project:
     def _reaching(self) -> dict[str, list[str]]:
         (settings := self.root / ".git" / "coverage.ini").write_text("[run]")
         measuring = ["--cov=.", f"--cov-config={settings}", "--cov-context=test", "--cov-report="]
-        failing = self.failures(*measuring, "--continue-on-collection-errors", *self.tests)
+        failing = self.failures(
+            *measuring, "--continue-on-collection-errors", *self.tests, seconds=None
+        )
         broken = {test.partition("[")[0] for test in failing}
         data, reaching = coverage.CoverageData(self.root / ".coverage"), {}
         data.read()

@@ -49,8 +49,8 @@ class Judge:
             if seen.status == "raised" and not trial.example.is_as_tested:
                 if seen.raised_in and not self._is_source(seen.raised_in):
                     return False  # A helper of the tests has checked what no longer holds.
-                if trial.example.is_guessed and not seen.is_deliberate:
-                    return False
+                if trial.example.is_guessed and seen is trial.old and not seen.is_deliberate:
+                    return False  # The old code never took this type.
         return True
 
     def differing_places(self, trial: Trial) -> list[str]:

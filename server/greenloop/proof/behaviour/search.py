@@ -32,7 +32,7 @@ _MOST_ALIKE = 4
 _MOST_MADE_UP = 8  # Objects on which a method is called, though no test does so.
 _AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds, once each function has one.
 _SCOUTING_WITH_A_LEAD = 0.4  # Seconds on further tests, for each second on invented inputs.
-_BARREN_BATCHES = 60  # So many in a row that bring nothing new end the search.
+_BARREN_BATCHES = 20  # For each second given, so many in a row with nothing new end the search.
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,7 @@ class Search:
     ) -> None:
         has_seeds, has_signatures, reaching, barren, turn = True, True, 0, 0, 0
         scouting_until = time.monotonic() + (deadline - time.monotonic()) / 3
+        patience = _BARREN_BATCHES * max(deadline - time.monotonic(), 3)
         while time.monotonic() < deadline:
             is_early = reaching < _FIRST_TESTS and time.monotonic() < scouting_until
             known, turn, began = len(self._corpus), turn + 1, time.monotonic()
@@ -145,7 +146,7 @@ class Search:
                 has_seeds = examples is not None
                 reaching += bool(examples) and await self._scout(worlds, examples or [])
                 self._scouted += 0 if is_early else time.monotonic() - began
-            elif self._corpus and barren < _BARREN_BATCHES:
+            elif self._corpus and barren < patience:
                 # A batch that cannot be filled shows that the inputs are running out.
                 weight = _BATCH // max(await self._explore(worlds), _BATCH // 10)
                 barren = 0 if len(self._corpus) > known else barren + weight
