@@ -86,7 +86,8 @@ def listening(
         begin(values, named)
         return end(await function(*values, **named), values, named)
 
-    return functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain)
+    is_async = inspect.iscoroutinefunction(inspect.unwrap(function))
+    return functools.wraps(function)(awaited if is_async else plain)
 
 
 def listen(owner: Any, name: str, after: Any = None, before: Any = None) -> None:
