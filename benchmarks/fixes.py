@@ -84,6 +84,7 @@ class Project:
         self.python = sdists.environment(f"fixes-{name}", needs)
         if not (self.root / ".git").exists():
             self.git("init", "-q")
+            (self.root / ".git" / "info" / "exclude").write_text("__pycache__\n.pytest_cache\n")
             self.commit()
             self.git("tag", "release")
         self.reset()
