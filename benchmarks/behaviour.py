@@ -35,6 +35,7 @@ from greenloop.core.effects import Effect
 from greenloop.source.syntax import first_line, function_nodes
 
 _MOST_FILES = 3  # Of tests, for one case of fixes.toml.
+_ALL_RUN = ", all run"  # The tests that are left run every line of the fix.
 _AUTHOR = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
 
 
@@ -116,13 +117,15 @@ def found_patches(part: str, name: str, only: str, number: int) -> Iterator[tupl
     for case in (each for each in cases if only in each["function"]):
         files = Counter(test.split("::")[0] for test in reaching[case["function"]])
         files.update(dict.fromkeys(case["tests"], 1000))
-        arguments = [*project.options, *dict(files.most_common(_MOST_FILES))]
+        chosen = dict(files.most_common(_MOST_FILES))
+        arguments = [*project.options, *chosen]
         configure({"python": str(project.python), "pytest_args": arguments, "env": {}})
         project.reset()
+        is_all_run = part == "regressions" and project.is_all_run(case, chosen)
         project.write(case["tests"])
         project.commit()
         project.write(case["undone"])
-        yield f"{name} {case['function']}", project.root
+        yield f"{name} {case['function']}{_ALL_RUN * is_all_run}", project.root
     project.reset()
 
 
@@ -191,6 +194,7 @@ def main() -> None:
             seconds = behaviour.seconds if behaviour else 0
             said = [*map(str, behaviour.everything), *behaviour.scope] if behaviour else []
             label = f"{outcome.partition(':')[0]}, {_label(behaviour, options.part)}"
+            label += _ALL_RUN * name.endswith(_ALL_RUN)
             print(f"{name}\t{label}\t{seconds:.1f} s", *said or [outcome], sep="\n    ", flush=True)
             tally[label] += 1
             times += [seconds] if behaviour else []

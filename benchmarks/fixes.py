@@ -25,6 +25,7 @@ from typing import NamedTuple
 import coverage
 
 import sdists
+from greenloop.proof.changes.statements import changed_statements
 from greenloop.source.syntax import first_line, function_nodes, parameters, parse, without_docstring
 from repair_cases import sources
 
@@ -130,15 +131,27 @@ class Project:
             self.reset()
         return json.loads(file.read_text())
 
-    def _reaching(self) -> dict[str, list[str]]:
+    def _coverage(self, *tests: str) -> tuple[coverage.CoverageData, dict[str, str]]:
+        """With the failures."""
         (settings := self.root / ".git" / "coverage.ini").write_text("[run]")
         measuring = ["--cov=.", f"--cov-config={settings}", "--cov-context=test", "--cov-report="]
-        failing = self.failures(
-            *measuring, "--continue-on-collection-errors", *self.tests, seconds=None
-        )
-        broken = {test.partition("[")[0] for test in failing}
-        data, reaching = coverage.CoverageData(self.root / ".coverage"), {}
+        failing = self.failures(*measuring, "--continue-on-collection-errors", *tests, seconds=None)
+        data = coverage.CoverageData(self.root / ".coverage")
         data.read()
+        return data, failing
+
+    def is_all_run(self, fix: dict, files: Iterable[str]) -> bool:
+        """Whether the tests that are left run every statement that the fix has brought."""
+        ((path, undone),) = fix["undone"].items()
+        self.write(fix["tests"])
+        ran = self._coverage(*files)[0].lines(str(self.root / path)) or ()
+        brought = changed_statements(path, undone, _read(self.root, path))
+        self.reset()
+        return all(not each.lines or each.lines.intersection(ran) for each in brought)
+
+    def _reaching(self) -> dict[str, list[str]]:
+        (data, failing), reaching = self._coverage(*self.tests), {}
+        broken = {test.partition("[")[0] for test in failing}
         for file in sorted(data.measured_files()):
             path, by_line = os.path.relpath(file, self.root), data.contexts_by_lineno(file)
             for name, function in functions_in(_read(self.root, path)).items():
