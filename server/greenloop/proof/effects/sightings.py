@@ -67,12 +67,12 @@ def _of_scenes(old: Scene, new: Scene) -> Iterator[tuple[Border, Delta]]:
 
 
 def _of_statements(old: Statements, new: Statements) -> Iterator[tuple[Border, Delta]]:
-    for key in old.rows.keys() | new.rows.keys():
+    for key in sorted(old.rows.keys() | new.rows.keys()):
         counts = old.rows[key], new.rows[key]
         if counts[0] != counts[1]:
             yield "rows", Delta("count", key, str(counts[0]), str(counts[1]), counts)
     # A column that only one side writes may well keep its value.
-    for key in old.written.keys() & new.written.keys():
+    for key in sorted(old.written.keys() & new.written.keys()):
         was, now = sorted(old.written[key], key=repr), sorted(new.written[key], key=repr)
         if len(was) == len(now):
             gone, come = [v for v in was if v not in now], [v for v in now if v not in was]
