@@ -89,8 +89,8 @@ def adapt_psycopg2(psycopg2: Any) -> None:
     psycopg2.connect = connecting
 
 
-def adapt_mysql(cursors: Any) -> None:
-    """For PyMySQL and mysqlclient, whose `executemany` goes through `execute`."""
+def adapt_pymysql(cursors: Any) -> None:
+    """Its `executemany` goes through `execute`."""
     cursors.Cursor.execute = listening(cursors.Cursor.execute, _after_one)
 
 

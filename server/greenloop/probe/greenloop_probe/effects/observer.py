@@ -51,7 +51,7 @@ _ADAPTERS: dict[str, Callable[[Any], None]] = {
     "psycopg": databases.adapt_psycopg,
     "psycopg2": databases.adapt_psycopg2,
     "asyncpg": databases.adapt_asyncpg,
-    **dict.fromkeys(("pymysql.cursors", "MySQLdb.cursors"), databases.adapt_mysql),
+    "pymysql.cursors": databases.adapt_pymysql,
     "logging": _adapt_logging,
     "warnings": _adapt_warnings,
 }
