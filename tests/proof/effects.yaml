@@ -235,6 +235,10 @@ plain:
           database.cursor().execute("delete from jobs where rowid = :row", {"row": 1})
 
 
+      def mine(database):
+          return database.execute("select state from jobs where at = ? and state = 'open'", [1]).fetchall()
+
+
       def export(folder):
           warnings.simplefilter("always")
           (folder / "report.txt").write_text(f"Total 12 at {time.time()} in {folder}")
@@ -250,6 +254,10 @@ plain:
           shop.purge(shop.connect())
 
 
+      def test_mine():
+          assert shop.mine(shop.connect())
+
+
       def test_export(tmp_path):
           shop.export(tmp_path)
 
@@ -258,14 +266,17 @@ plain:
           assert shop.fee(55) < 10
   regressions:
     - [shop.py, "rowid = :row", "rowid >= :row"]
+    - [shop.py, " and state = 'open'", ""]
     - [shop.py, "Total 12", "Sum 12"]
     - [shop.py, '"always")', "\"always\")\n    warnings.warn('Old', DeprecationWarning)"]
     - [shop.py, "// 10", "/ 10"]
   shown:
     - "test_shop.py::test_purge: deleted 1 row of jobs, now deletes 2"
+    - "test_shop.py::test_mine: no longer filters jobs by state"
     - "test_shop.py::test_export: the file report.txt said 'Total 12 at"
     - "test_shop.py::test_export: now warns with DeprecationWarning 'Old'"
     - "fee(55) was 5, is now 5.5 (in test_shop.py::test_fee)"
   refactoring:
     - [shop.py, 'database.cursor().execute("delete from jobs where rowid = :row", {"row": 1})', 'database.execute("DELETE FROM jobs WHERE rowid = 1")']
+    - [shop.py, "at = ? and state = 'open'", "jobs.state in ('open') and not at <> ?"]
     - [shop.py, '(folder / "report.txt")', 'folder.joinpath("report.txt")']

@@ -54,6 +54,8 @@ class Effect(Difference):
         match self.border, self.how:
             case "status", _:
                 return f"answered {before}, now answers {after}"
+            case "queries", "removed":
+                return f"no longer filters {part[0]} by {part[1]}"
             case "queries", _:
                 repeated = f" ({part[1]} alike on {part[0]})" if part else ""
                 noun = "query" if before == "1" else "queries"

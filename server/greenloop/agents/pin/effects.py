@@ -64,7 +64,7 @@ class _Pinning:
 
     def of(self, request: str) -> list[str]:
         effect, words = self._effect, self._words
-        if effect.border == "queries" and self._is_django:
+        if (effect.border, effect.how) == ("queries", "count") and self._is_django:
             counting = "self.assertNumQueries" if words.is_unittest else "django_assert_num_queries"
             words.fixtures += [] if words.is_unittest else [counting]
             return [f"with {counting}({self._expected}):", f"    {request}"]

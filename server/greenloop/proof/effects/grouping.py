@@ -10,7 +10,15 @@ from greenloop.workspace.secrets import REDACTED
 from greenloop.workspace.secrets.names import SECRET_NAME
 
 _BY_GRAVITY = (
-    *("status", "rows", "response added", "mail count", "outgoing count", "queries"),
+    *(
+        "status",
+        "rows",
+        "response added",
+        "queries removed",
+        "mail count",
+        "outgoing count",
+        "queries",
+    ),
     *("response removed", "response count", "column", "response", "header", "mail", "outgoing"),
     *("file", "log", "warning", "result"),
 )
@@ -31,7 +39,7 @@ def _causes(seen: Sighting) -> list[object]:
     if border == "result":
         return [seen.scene.function]
     if border in ("rows", "queries"):
-        causes.append((border, path[: 2 if border == "rows" else 1] or seen.place))
+        causes.append((border, how, path[: 2 if border == "rows" else 1] or seen.place))
     elif how in ("added", "removed"):
         causes.append((border, how, path[-1]))
     elif how in ("value", "text"):  # One value may be stored, returned, shown and mailed.

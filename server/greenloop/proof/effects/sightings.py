@@ -78,6 +78,9 @@ def _of_statements(old: Statements, new: Statements) -> Iterator[tuple[Border, D
             gone, come = [v for v in was if v not in now], [v for v in now if v not in was]
             for pair in zip(gone, come, strict=False):
                 yield from (("column", each) for each in deltas(*pair, False, key))
+    if old.rows == new.rows:  # Or else the rows have told of it.
+        for key in old.conditions_lost_in(new):
+            yield "queries", Delta("removed", key, "", "", key)
     # Fewer queries are no cause for a remark, and nor is a single new one.
     growth = new.queries.total() - old.queries.total()
     if growth > 0:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 _WRITE = re.compile(
@@ -14,6 +15,9 @@ _COLUMNS = re.compile(r"\(([^()]*)\)\s*(?:VALUES|SELECT)", re.I)
 _ASSIGNMENT = re.compile(rf"(\w+)[\"`]?\s*=\s*{_PLACEHOLDER}")
 _SOURCE = re.compile(r"\bFROM\s+([^\s(),]+)", re.I)
 _ORDER = re.compile(r"\bORDER BY\s+(.*?)(?=\s+LIMIT\b|\s+OFFSET\b|$)", re.I | re.S)
+_WHERE = re.compile(r"(?is)\bWHERE\b(.*?)(?=\b(?:ORDER BY|GROUP BY|LIMIT|RETURNING|FOR)\b|$)")
+_NAME = re.compile(r"""(?<![\w:%])[A-Za-z_]\w*+(?!["`]?[.(])""")
+_KEYWORD = re.compile(r"\b(and|or|not|in|is|null|i?like|between|escape|true|false)\b")
 _LITERALS = re.compile(r"'[^']*'|\b\d+\b")
 
 
@@ -33,6 +37,17 @@ class Statements:
     @property
     def orders(self) -> set[str]:
         return {order for shape in self.queries for order in _ORDER.findall(shape)}
+
+    def conditions_lost_in(self, later: "Statements") -> Iterator[tuple[str, str]]:
+        """Tables and columns. Only a statement that has given way to one like it is judged."""
+        gone, come = self.queries - later.queries, later.queries - self.queries
+        for old in gone:
+            alike = [new for new in come if _aim(new) == _aim(old)]
+            where = _WHERE.search(old)
+            if len(alike) == 1 and where and "SELECT" not in where[1].upper():
+                rest = _SOURCE.split(alike[0], 1)[-1] if _READ.match(old) else alike[0]
+                if _names(" ".join(_WHERE.findall(alike[0]))) < _names(where[1]):
+                    yield from ((table_of(old), n) for n in sorted(_names(where[1]) - _names(rest)))
 
     def add(self, sql: str, write: dict[str, Any] | None) -> None:
         self.total += not sql.upper().startswith(("BEGIN", "PRAGMA"))
@@ -68,6 +83,15 @@ class Statements:
             for values in sets:
                 with contextlib.suppress(LookupError, TypeError):
                     self.written[table, match[1]].append(values[place])
+
+
+def _aim(sql: str) -> tuple[str, str]:
+    return sql[:6].upper(), table_of(sql)
+
+
+def _names(sql: str) -> set[str]:
+    """Those of columns, and not of tables, functions or parameters."""
+    return set(_NAME.findall(_KEYWORD.sub("", re.sub(_PLACEHOLDER, "?", sql).lower())))
 
 
 def table_of(sql: str) -> str:

@@ -136,7 +136,7 @@ class _Comparison:
         if old.status(seen.test) != "failed":
             return False
         source = self.sides.patched.text(file_of(seen.test))
-        if seen.border == "queries":
+        if (seen.border, seen.delta.how) == ("queries", "count"):
             return "queries" in source.lower()
         return seen.delta.how != "added" or str(seen.delta.path[-1]).lower() in source.lower()
 
