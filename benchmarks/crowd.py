@@ -41,6 +41,8 @@ def take_a_turn(copy: Copy, path: str) -> dict[str, float]:
     hook(copy, "PostToolUse", conversation)
     time.sleep(THINKING_SECONDS)
     stopped, said = hook(copy, "Stop", conversation)
+    if "greenloop: verified" not in said:
+        print(f"  {conversation} is told: {said[:400]}")
     return {"heard": heard, "stopped": stopped, "verified": "greenloop: verified" in said}
 
 

@@ -108,6 +108,17 @@ def test_a_flaky_test_is_neither_a_proof_nor_a_regression(sample, outside, resul
     assert result["proof"]["flaky"] == ["test_moody.py::test_moody"]
 
 
+def test_a_test_that_skips_itself_after_a_neighbour_counts_only_if_the_patch_causes_it(sample):
+    tests = "import pytest, time, ages\nSEEN = []\n"
+    tests += "def test_a():\n    time.sleep(1.1)\n    SEEN.append(ages.is_adult(200))\n"
+    tests += "def test_b():\n    if True in SEEN:\n        pytest.skip('Who knows why')\n"
+    sample.ages(GOOD).write({"test_shy.py": tests})
+    result = sample.verify({"ages.py": GOOD.replace(">= 18", "> 17")})
+    assert (result["outcome"], result["proof"]["flaky"]) == ("verified", ["test_shy.py::test_b"])
+    sample.ages(GOOD.replace("age >= 18", "150 > age >= 18"))
+    assert sample.verify({"ages.py": GOOD})["outcome"] == "rejected"
+
+
 def test_a_test_that_breaks_only_after_its_neighbour_is_blamed_and_named(sample):
     source = "SEEN = []\n\ndef count(x):\n    return len([x])\n"
     tests = "from tally import count\n" + "".join(

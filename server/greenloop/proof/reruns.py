@@ -28,7 +28,28 @@ class Rerunner:
     async def rerun_doubtful(
         self, comparison: Comparison, sides: Sides, inspection: Inspection
     ) -> Comparison:
-        checks, successor = self._checks, inspection.successor
+        comparison = await self._rerun_failures(comparison, sides, inspection.successor)
+        return await self._rerun_skipped(comparison, sides)
+
+    async def _rerun_skipped(self, comparison: Comparison, sides: Sides) -> Comparison:
+        """A test may skip itself by chance, or after some neighbour, whatever the patch does."""
+        checks, runs, diff = self._checks, comparison.runs, comparison.tests
+        skipped = [each.id for each in diff.lost if runs.after.status(each.id) == "skipped"]
+        if not 0 < len(skipped) <= MOST_RERUNS:
+            return comparison
+        doubtful = set((await checks.run_patched(sides.patched, skipped)).passed)
+        moody: set[str] = set()
+        for snapshot, status in ((checks.base, "skipped"), (sides.patched, "passed")):
+            if doubtful - moody:
+                whole = await checks.run_patched(snapshot, runs.selected)
+                moody |= {test for test in doubtful if whole.status(test) == status}
+        diff = replace(diff, lost=[each for each in diff.lost if each.id not in moody])
+        return replace(comparison, tests=diff, flaky=[*comparison.flaky, *sorted(moody)])
+
+    async def _rerun_failures(
+        self, comparison: Comparison, sides: Sides, successor: Successor
+    ) -> Comparison:
+        checks = self._checks
         if await self._probes_may_be_at_fault(comparison, sides):
             plain = await checks.run_patched(sides.patched, comparison.runs.selected)
             runs = replace(comparison.runs, after=_with_hits_of(comparison.runs.after, plain))
