@@ -30,14 +30,15 @@ async def measure(project: fixes.Project) -> str:
     snapshot, settings = tree.snapshot({}), Settings(pytest_args=project.options)
     runner = await Runner.open(Setup(tree, python, settings), snapshot, for_patches=True)
 
-    async def seconds(recorder: Recorder | None) -> float:
+    async def seconds(recorder: Recorder) -> float:
         run = await runner.run(snapshot, SomeTests(tests, recorder=recorder).alone())
         assert run.passed, run.tally()
         return sum(each.seconds for each in run.results.values())
 
     try:
-        await seconds(None)
-        pairs = [(await seconds(None), await seconds(Recorder(seed=1))) for _ in range(_ROUNDS)]
+        idle = Recorder()  # With none at all, the tests' times would include shared fixtures.
+        await seconds(idle)
+        pairs = [(await seconds(idle), await seconds(Recorder(seed=1))) for _ in range(_ROUNDS)]
     finally:
         await runner.close()
     plain = statistics.median(without for without, _ in pairs)
