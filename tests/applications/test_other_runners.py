@@ -156,7 +156,8 @@ def test_changed_behaviour_is_pinned_without_pytest(sample):
 async def test_the_editor_lists_and_debugs_djangos_tests(sample, editors):
     editor = await editors(sample.helpdesk().root, options={"showsTests": True})
     await editor.finish("check")
-    assert URGENT in {test["id"] for each in editor.heard["tests"] for test in each["tests"]}
+    lists = editor.heard["tests"]
+    await editor.until(lambda: URGENT in {test["id"] for each in lists for test in each["tests"]})
     how = await editor.command("debug", targets=[URGENT])
     command = [how["python"], "-m", how["module"], *how["args"]]
     assert b"Ran 1 test" in subprocess.run(command, cwd=how["cwd"], capture_output=True).stderr

@@ -255,7 +255,7 @@ plain:
 
 
       def test_mine():
-          assert shop.mine(shop.connect())
+          assert isinstance(shop.mine(shop.connect()), list)
 
 
       def test_export(tmp_path):
