@@ -15,11 +15,16 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import yaml
+
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from scenarios.test_scenarios import SCENARIOS, spelled_out
+from support.projects import BAD, Sample
 from support.standin import DONE, StandIn, call, edit, plan
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+GOOD = ("verified", "passed", "answered")
 PRICING, ORDERS = "src/bookshop/pricing.py", "src/bookshop/orders.py"
 TESTS, VIEWS = "tests/test_orders.py", "tickets/views.py"
 QUEUE = "tickets/templates/tickets/queue.html"
@@ -112,9 +117,23 @@ class Turns(list):
         return self.pop(index) if all(json.dumps(each)[1:-1] in shown for each in lines) else turn
 
 
+def scenarios():
+    """The suite's own, of those that are one command with the usual settings and a good end."""
+    for file in SCENARIOS:
+        each = yaml.safe_load(file.read_text("utf-8"))
+        is_plain = each.keys() <= {"files", "command", "script", "expect"} and "script" in each
+        if is_plain and each["expect"]["outcome"] in GOOD and "http" not in str(each["script"]):
+            script = {role: list(spelled_out(turns, BAD)) for role, turns in each["script"].items()}
+            yield file.stem, (each.get("files", {}), each.get("command", ["fix"]), script)
+
+
 def measure(source, example, command, script):
     with tempfile.TemporaryDirectory() as folder, StandIn() as model:
-        root = shutil.copytree(REPOSITORY / "examples" / example, Path(folder, example))
+        root = Path(folder, "project")
+        if isinstance(example, str):
+            shutil.copytree(REPOSITORY / "examples" / example, root)
+        else:
+            Sample(root).ages().write(example)
         model.turns |= {role: Turns(turns, model, root) for role, turns in script.items()}
         env = os.environ | {
             "PYTHONPATH": str(source),
@@ -126,7 +145,7 @@ def measure(source, example, command, script):
         flags += ["--executor", "claude"] if command == ["fix"] else []
         program = [sys.executable, "-m", "greenloop", *command, *flags]
         result = json.loads(subprocess.run(program, cwd=root, env=env, capture_output=True).stdout)
-        assert result["outcome"] in ("verified", "answered"), result["summary"]
+        assert result["outcome"] in GOOD, result["summary"]
         assert not model.violations and not any(model.turns.values())
         return sum(int(each["content-length"]) for each in model.headers), len(model.requests)
 
@@ -135,13 +154,19 @@ def main():
     commit = sys.argv[1] if sys.argv[1:] else "HEAD"
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", commit, "server"], cwd=REPOSITORY)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")
-        before = after = 0
-        for name, goal in GOALS.items():
-            old, new = (measure(Path(top, "server"), *goal) for top in (folder, REPOSITORY))
-            print(f"{name}: {old[0]:,} bytes in {old[1]} requests, now {new[0]:,} in {new[1]}")
-            before, after = before + old[0], after + new[0]
-    print(f"In all: {before:,} bytes, now {after:,}, which is {1 - after / before:.0%} less")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+        compare(GOALS, folder)
+        compare(dict(scenarios()), folder)
+
+
+def compare(goals, folder):
+    before = after = 0
+    for name, goal in goals.items():
+        old, new = (measure(Path(top, "server"), *goal) for top in (folder, REPOSITORY))
+        print(f"{name}: {old[0]:,} bytes in {old[1]} requests, now {new[0]:,} in {new[1]}")
+        before, after = before + old[0], after + new[0]
+    print(f"In all: {before:,} bytes, now {after:,}, which is {1 - after / before:.0%} less\n")
 
 
 if __name__ == "__main__":

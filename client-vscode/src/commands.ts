@@ -14,7 +14,7 @@ const ON_A_FOLDER = ["fix", "check", "history", "stats", "toggleOnSave", "grant"
 const ON_A_RUN = [
   ...["apply", "applyUnproven", "applyAgain", "approve", "answer", "cancel", "discard"],
   ...["editPlan", "followUp", "restore", "resume", "retry", "review", "showRun", "undo"],
-  ...["undoRest", "setKey"],
+  ...["undoRest", "setKey", "refuse", "steer", "useAgent"],
 ];
 const ICONS = { passed: "pass", failed: "error", skipped: "debug-step-over", unknown: "circle" };
 

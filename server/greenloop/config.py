@@ -5,14 +5,15 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from greenloop.core.budget import Limits
 from greenloop.core.errors import GreenloopError
 from greenloop.core.value import Value, explain
 from greenloop.grants import Grants, grants_of
+from greenloop.presets import PRESETS
 from greenloop.workspace.places import config_file, grants_file
 from greenloop.workspace.text import read_text
 
@@ -26,14 +27,22 @@ class Price(Value):
 
 
 class Command(Value):
-    """An external agent. Its arguments may hold `{prompt_file}`, `{prompt}` and `{files}`."""
+    """An external agent. It has a `command`, or else speaks the Agent Client Protocol."""
 
-    command: tuple[str, ...] = Field(min_length=1)
+    command: tuple[str, ...] = Field((), description="With `{prompt_file}`, `{prompt}`, `{files}`.")
+    acp: tuple[str, ...] = ()
     env: dict[str, str] = {}
     timeout: float = Field(600, gt=0)
     confine: bool = True
     allow_paths: tuple[str, ...] = ()
     allow_env: tuple[str, ...] = ()
+    allow_ports: tuple[int, ...] = ()
+
+    @model_validator(mode="after")
+    def _starts_in_one_way(self) -> Self:
+        if self.command and self.acp:
+            raise ValueError("give either command or acp")
+        return self
 
 
 class CheckCommand(Value):
@@ -158,6 +167,15 @@ class Settings(Value):
     )
     history_days: float = _setting(90, "Days for which runs are kept.", True, gt=0)
     history_megabytes: float = _setting(200, "The size to which history is pruned.", True, gt=0)
+
+    def agent(self, name: str) -> Command:
+        """A table that names no program adds to the preset of its name."""
+        own = self.executors.get(name, Command())
+        if own.command or own.acp:
+            return own
+        if name not in PRESETS:
+            raise GreenloopError(f"The executor {name} needs a command, or acp. Give it one.")
+        return Command.model_validate({**dict(own), **PRESETS[name]})
 
     @property
     def limits(self) -> Limits:

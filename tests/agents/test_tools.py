@@ -195,3 +195,15 @@ def test_a_rename_and_a_move_keep_line_ends_encodings_and_modes(sample, use):
     assert (sample.root / "bin/tool.py").read_bytes() == script.replace(b"is_adult,", b"is_grown,")
     assert os.access(sample.root / "bin/tool.py", os.X_OK)
     assert not (sample.root / "tool.py").exists()
+
+
+def test_a_block_moves_as_it_is_within_a_file_or_to_a_new_one(sample, use):
+    sample.write({"list.txt": b"a\r\nb\r\nc\r\nd"})
+    down, out, inside, *_ = use(
+        call("move_block", path="list.txt", first=1, last=2, to="list.txt", after=3),
+        call("move_block", path="list.txt", first=3, last=4, to="rest.txt", after=0),
+        call("move_block", path="list.txt", first=1, last=2, to="list.txt", after=1),
+    )
+    assert down.endswith("list.txt:2-3.") and out.endswith("rest.txt:1-2.")
+    assert "outside the block" in inside
+    assert "+c\r\n a\r\n-b" in use.result["diff"] and "+b\r\n+d\r\n" in use.result["diff"]

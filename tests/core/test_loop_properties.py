@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from greenloop.core import events
 from greenloop.core.budget import Limits
 from greenloop.core.edits import Change, Edit, Patch
-from greenloop.core.errors import BudgetSpent, GreenloopError, Problem, Unavailable
+from greenloop.core.errors import BudgetSpent, Busy, GreenloopError, Problem, Unavailable
 from greenloop.core.execution import Blocker, ExecutorOutput
 from greenloop.core.findings import Baseline, Finding
 from greenloop.core.loop import Loop
@@ -40,6 +40,7 @@ EXECUTIONS = [
     {"success": "perhaps"},
     RuntimeError("a crash"),
     Unavailable("no such model"),
+    Busy("overloaded"),
     BudgetSpent("no money"),
     GreenloopError("a bad key"),
 ]
@@ -52,6 +53,7 @@ VALIDATIONS = [
 PROOFS = [
     Proof(outcome=each, reason=each) for each in ("verified", "unproven", "failed", "rejected")
 ]
+PROOFS.append(Proof(outcome="unproven", reason="no test runs it", can_be_mended=True))
 
 
 class Parts:
@@ -81,8 +83,14 @@ class Parts:
     def redact(self, text):
         return text
 
-    async def format(self, done, edits):
+    async def complete(self, done, edits):
         return edits
+
+    def ask_for_packages(self, requirements):
+        return None
+
+    def settle_for(self, patch, left):
+        return None
 
     def stack(self, done, edits):
         if not edits:
@@ -95,7 +103,7 @@ class Parts:
     def protected(self, path):
         return Problem("protected") if path == "conftest.py" else None
 
-    async def validate(self, task, done, patch, intends):
+    async def validate(self, task, done, patch, intends, is_last):
         return next(self._next["validations"])
 
     async def prove(self, patch, tasks, intends):
@@ -160,7 +168,7 @@ def test_the_loop_ends_within_its_limits_and_is_verified_only_by_a_proof(parts, 
     ladder = tuple(Rung(Named(name, parts), one_off=name == "builtin") for name in rungs)
     record = Recorder([listen])
     record.emit(events.Started(run_id="run", request=Request(kind="fix")))
-    asyncio.run(Loop(Team(parts, parts, ladder, parts, parts), limits, record).run())
+    asyncio.run(Loop(Team(parts, parts, ladder, parts, lambda: "", parts), limits, record).run())
     state = record.state
 
     assert [event for event in heard if isinstance(event, events.Ended)] == heard[-1:]

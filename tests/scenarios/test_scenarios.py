@@ -43,6 +43,7 @@ def test_scenario(file, sample, model, home, monkeypatch):
         monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
     model.missing_models.update(scenario.get("missing_models", ()))
     model.plain_models.update(scenario.get("plain_models", ()))
+    model.old_models.update(scenario.get("old_models", ()))
     for role, turns in scenario.get("script", {}).items():
         model.script(**{role: list(spelled_out(turns, sample.read("ages.py")))})
     latest = {}

@@ -53,7 +53,10 @@ def _assistant_turn(body, index, sent):
         yield body.get(part) != before.get(part) and f"{part} changed within a conversation"
     calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
     following = body["messages"][index + 1]["content"]
-    answers = [b.get("tool_use_id") for b in following] if isinstance(following, list) else []
+    blocks = following if isinstance(following, list) else []
+    answers = [each.get("tool_use_id") for each in blocks]
+    while answers and answers[-1] is None:  # Text may follow the results.
+        answers.pop()
     yield calls != answers and f"messages.{index}: each tool_use needs its tool_result next"
 
 

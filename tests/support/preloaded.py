@@ -22,7 +22,7 @@ import tempfile
 AFRESH = [sys.executable, "-m", "greenloop"]
 _IMPORTS = (
     "anthropic",
-    "greenloop.agents.claude.roles",
+    "greenloop.agents.roles",
     "greenloop.cli.main",
     "greenloop.cli.grammar",
     "greenloop.cli.commands",

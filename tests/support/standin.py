@@ -8,7 +8,7 @@ A script is a list of turns for each role. A turn is one of:
   {"http": 429, "retry_after": 0}        an error before the stream
   {"break": "overloaded" | "cut" | "clean"}   trouble after the stream has begun
   {"hang": True}                         no reply until the stand-in is closed
-with an optional "stop" (the stop reason) and "output_tokens".
+with an optional "stop" (the stop reason), "output_tokens", and "wait" (until it is released).
 
 It also answers at the paths of Bedrock and Vertex, in their forms. For Codex it plays texts and
 tool calls in the form of the Responses API.
@@ -27,6 +27,7 @@ from support.api_rules import violation
 
 DONE = {"answer": {"status": "SUCCESS", "output": "Made the change."}}
 _UNSCRIPTED = {
+    "title": {"answer": {"title": "A title"}},
     "reviewer": {"answer": {"approved": True, "reason": "It does what was asked."}},
     "reflector": {"answer": {"root_cause": "The cause.", "alternative": "Another way."}},
 }
@@ -66,6 +67,7 @@ class StandIn:
         self.headers = []  # of each request
         self.violations = []
         self.plain_models = set()  # These know neither adaptive thinking nor effort.
+        self.old_models = set()  # As on Bedrock, these refuse each newer field in turn.
         self.missing_models = set()
         self.hanging = threading.Event()
         self.released = threading.Event()
@@ -100,7 +102,8 @@ class StandIn:
 
     def tool_results(self):
         last = (body["messages"][-1]["content"] for _, body in self.requests)
-        return [block for content in last if isinstance(content, list) for block in content]
+        blocks = (block for content in last if isinstance(content, list) for block in content)
+        return [block for block in blocks if block["type"] == "tool_result"]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -121,6 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
         standin.headers.append(self.headers)
         named = re.search(r"You are the (\w+) in greenloop", json.dumps(body.get("system", "")))
         role = named[1] if named else "other"
+        if "Write the title in" in json.dumps(
+            body.get("messages")
+        ):  # Claude Code asks on the side.
+            role = "title"
         standin.requests.append((role, body))
         if standin.key not in (self.headers["authorization"] or self.headers["x-api-key"] or ""):
             return self._error(401, "invalid key")
@@ -132,12 +139,17 @@ class _Handler(BaseHTTPRequestHandler):
         if body["model"] in standin.plain_models:
             if "thinking" in body:
                 return self._error(400, "adaptive thinking is not supported on this model")
-            if "effort" in body["output_config"]:
+            if "effort" in body.get("output_config", {}):
                 return self._error(400, "This model does not support the effort parameter.")
+        if body["model"] in standin.old_models and (field := _newer_field_in(body)):
+            return self._error(400, f"{field}: Extra inputs are not permitted")
         turn = standin.turns[role].pop(0) if standin.turns[role] else _UNSCRIPTED.get(role)
         if turn is None:
             standin.violations.append(f"the script has no more turns for the {role}")
             return self._error(400, standin.violations[-1])
+        if "wait" in turn:
+            standin.hanging.set()
+            standin.released.wait(120)
         if "http" in turn:
             return self._error(
                 turn["http"], turn.get("message", "scripted"), turn.get("retry_after")
@@ -263,6 +275,16 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(200, "application/vnd.amazon.eventstream", frames, {})
         short_by = 99 * (turn.get("break") == "cut")
         return self._send(200, "text/event-stream", _as_events(stream), {}, short_by)
+
+
+def _newer_field_in(body):
+    fields = {
+        "cache_control": "cache_control" in body,
+        "tools.0.custom.strict": "strict" in body["tools"][0],
+        "output_config.format": "format" in body.get("output_config", {}),
+        "output_config": "output_config" in body,
+    }
+    return next((name for name, is_there in fields.items() if is_there), None)
 
 
 def _as_events(stream):

@@ -8,18 +8,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
 from greenloop.agents.names import identifiers_in
 from greenloop.config import Settings
 from greenloop.core import conversation
+from greenloop.core.conversation import Span
 from greenloop.core.errors import Refused
+from greenloop.core.execution import Brief
 from greenloop.core.findings import Baseline, Finding, Suspect
-from greenloop.core.plan import Task
+from greenloop.core.plan import ANYWHERE
 from greenloop.core.protocols import AgentWorkbench
+from greenloop.core.state import RunState
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, fenced, headline, some
-from greenloop.runner.ids import is_test_module
+from greenloop.runner.ids import covers, is_test_module
 from greenloop.source.syntax import FunctionNode, parse_or_empty
 from greenloop.workspace.replace import numbered
 from greenloop.workspace.spelling import folders_of
@@ -30,8 +34,7 @@ _TOP_SUSPECTS = 12
 _MOST_NAMED = 5
 _PLACE = re.compile(r"(.+?):(\d{1,9}).*")
 _FAINT = 0.05  # of the best score
-
-Place = tuple[str, int]  # A path and a line.
+_SHORT_FILE, _LONG_FILE = 80, 400  # Lines. The first is shown whole, and the other if it is named.
 
 
 @dataclass(frozen=True)
@@ -70,63 +73,120 @@ def place_named(name: str, workbench: AgentWorkbench) -> conversation.Place | No
     return conversation.Place(path=path, line=line, text=headline(lines[line - 1]))
 
 
-def choose(
+def briefing(
+    template: str, brief: Brief, workbench: AgentWorkbench, settings: Settings, tokens: int
+) -> str:
+    """An executor's first message. The planner has looked around, so the room goes to code."""
+    task, baseline, drafted = brief.task, brief.baseline, workbench.with_draft()
+    named = (_PLACE.fullmatch(place) for place in task.evidence)
+    spans = [_around(match[1], int(match[2])) for match in named if match]
+    spans += _suspected(baseline) if baseline.targets else []
+    spans += [*brief.read, *(_top_of(path) for path in task.files if brief.is_a_goal)]
+    if ANYWHERE in task.files:
+        spans += _named_by(brief.goal, drafted) if brief.is_a_goal else []
+    elif not baseline.targets:
+        aims = task.done_when.items if task.done_when else ()
+        concerns = [
+            each
+            for each in baseline.findings
+            if each.path in task.files or any(covers(name, each.id) for name in aims)
+        ]
+        baseline = baseline.model_copy(update={"findings": tuple(concerns)})
+    shares = _Shares(code=55, outline=15 if ANYWHERE in task.files else 4)
+    chosen = _choose(drafted, baseline, spans, brief.goal, settings, tokens, shares)
+    kept = clip(workbench.redact(workbench.diff(workbench.draft)), tokens)
+    return render(template, brief=brief, context=chosen, kept=kept)
+
+
+def for_an_adviser(
+    role: str, state: RunState, workbench: AgentWorkbench, settings: Settings, tokens: int
+) -> Context:
+    baseline, goal = state.baseline, state.request.title
+    if role in ("reviewer", "proposer"):  # The diff has the code that matters.
+        baseline = Baseline(targets=baseline.targets, test_runner=baseline.test_runner)
+        spans = [_top_of(path) for path in workbench.done.paths]
+        return _choose(workbench, baseline, spans, goal, settings, tokens // 2, _Shares(0, 0))
+    spans = [] if baseline.targets else _named_by(goal, workbench)
+    spans += [*_suspected(baseline), *state.read]
+    shares = _Shares(code=35, outline=4 if role == "reflector" else 20)
+    return _choose(workbench, baseline, spans, goal, settings, tokens, shares)
+
+
+class _Shares(NamedTuple):
+    """In per cent of the room."""
+
+    code: int
+    outline: int
+
+
+def _choose(
     workbench: AgentWorkbench,
     baseline: Baseline,
-    task: Task | None,
+    spans: Sequence[Span],
     goal: str,
     settings: Settings,
     tokens: int,
+    shares: _Shares,
 ) -> Context:
-    room = tokens * CHARS_PER_TOKEN
+    room, near = tokens * CHARS_PER_TOKEN, {each.path for each in spans}
     shown = [workbench.as_shown(each) for each in baseline.targets or baseline.findings]
     culprits = [each for each in baseline.culprits if not workbench.hides(each.path)][:5]
-    suspects = [
-        each
-        for rank, each in enumerate(baseline.suspects)
-        if each.explains or (rank < _TOP_SUSPECTS and each.score > _FAINT)
-    ]
-    places = [(frame.path, frame.line) for finding in shown[:3] for frame in finding.frames[::-1]]
-    places += [(finding.path, finding.line) for finding in shown[:5]]
-    places = [*places[:1], *((each.path, each.line) for each in suspects), *places[1:]]
-    if task:
-        named = (_PLACE.fullmatch(place) for place in task.evidence)
-        cited = [(match[1], int(match[2])) for match in named if match]
-        places = [*cited, *(places if baseline.targets else ())]
-        places += [(path, 1) for path in task.files if all(path != p for p, _ in places)]
-    elif not baseline.targets:
-        places = [*_named_by(goal, workbench), *places]
-    near = {path for path, _ in places}
+    code = _excerpts(workbench, spans, room * shares.code // 100)
     return Context(
         test_runner=baseline.test_runner,
-        failures=_failures(shown, baseline.suspects, room * 25 // 100),
-        suspects=_ranking(workbench, suspects, room * 4 // 100),
+        failures=_failures(shown, baseline.suspects, room * 20 // 100),
+        suspects=_ranking(workbench, _likeliest(baseline), code, room * 4 // 100),
         culprits=[f"{c.path}:{c.line}: {headline(workbench.redact(c.message))}" for c in culprits],
-        code=_excerpts(workbench, places, room * 31 // 100),
-        outline=_outline(workbench, near, goal, room * 20 // 100),
+        code=code,
+        outline=_outline(workbench, near, dict(code), goal, room * shares.outline // 100),
         documents=_documents(workbench, settings, near, room * 20 // 100),
     )
 
 
-def _named_by(goal: str, workbench: AgentWorkbench) -> list[Place]:
-    """Where the goal's names are defined, and a test of each, which spares a planner the search."""
-    words = identifiers_in(goal)
+def _around(path: str, line: int) -> Span:
+    return Span(path=path, first=line - _AROUND, last=line + _AROUND)
+
+
+def _top_of(path: str) -> Span:
+    return Span(path=path, first=1, last=_LONG_FILE)
+
+
+def _likeliest(baseline: Baseline) -> list[Suspect]:
+    ranked = enumerate(baseline.suspects)
+    return [s for rank, s in ranked if s.explains or (rank < _TOP_SUSPECTS and s.score > _FAINT)]
+
+
+def _suspected(baseline: Baseline) -> list[Span]:
+    found = baseline.targets or baseline.findings
+    places = [(frame.path, frame.line) for finding in found[:3] for frame in finding.frames[::-1]]
+    places += [(finding.path, finding.line) for finding in found[:5]]
+    suspects = ((each.path, each.line) for each in _likeliest(baseline))
+    return [_around(*place) for place in (*places[:1], *suspects, *places[1:])]
+
+
+def _named_by(goal: str, workbench: AgentWorkbench) -> list[Span]:
+    """The goal's files, where its names are defined, and a test of each. That spares a search."""
+    files, words = workbench.files(), identifiers_in(goal)
+    spans: list[Span] = []
+    for name, line in re.findall(r"([\w./-]*[\w-][./]\w+|\w+file\b)(?::(\d{1,9}))?", goal):
+        paths = [path for path in files if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
+        for path in sorted(paths, key=len)[:_MOST_NAMED]:
+            spans += [_around(path, int(line)), _top_of(path)] if line else [_top_of(path)]
     if not words:
-        return []
+        return spans
     header = re.compile(rf"^[ \t]*(?:(?:async )?def |class )({'|'.join(words)})\b", re.MULTILINE)
-    texts = {p: read_file(workbench, p) or "" for p in workbench.files() if p.endswith(".py")}
+    texts = {path: read_file(workbench, path) or "" for path in files if path.endswith(".py")}
     tests = [path for path in texts if is_test_module(path)]
     found = [
         (words.index(match[1]), path, text.count("\n", 0, match.start()) + 1)
         for path, text in texts.items()
         for match in header.finditer(text)
     ]
-    places: list[Place] = []
     for rank, path, line in sorted(found)[:_MOST_NAMED]:
-        places += [(path, line), (path, line + 2 * _AROUND)]
+        spans.append(Span(path=path, first=line - _AROUND, last=line + 3 * _AROUND))
         if test := next((each for each in tests if f"{words[rank]}(" in texts[each]), None):
-            places.append((test, texts[test].partition(f"{words[rank]}(")[0].count("\n") + 1))
-    return places
+            spans.append(_around(test, texts[test].partition(f"{words[rank]}(")[0].count("\n") + 1))
+    return spans
 
 
 def describe_finding(finding: Finding, limit: int = 3000) -> str:
@@ -141,7 +201,9 @@ def describe_finding(finding: Finding, limit: int = 3000) -> str:
     return clip("\n".join(lines), limit)
 
 
-def _ranking(workbench: AgentWorkbench, suspects: Sequence[Suspect], room: int) -> str:
+def _ranking(
+    workbench: AgentWorkbench, suspects: Sequence[Suspect], shown: list[tuple[str, str]], room: int
+) -> str:
     grouped = sum(bool(each.explains) for each in suspects) > 1
     rows: list[str] = []
     texts = {path: shown_lines(workbench, path) for path in {each.path for each in suspects}}
@@ -149,7 +211,8 @@ def _ranking(workbench: AgentWorkbench, suspects: Sequence[Suspect], room: int) 
         lines = texts[each.path]
         code = headline("".join(lines[each.line - 1 : each.line]), 90)
         code = "(git ignores this file)" if workbench.hides(each.path) else code
-        row = f"{each.score:.2f} {each.path}:{each.line}: {code}"
+        is_shown = f"\n{each.line}\t" in "\n" + dict(shown).get(each.path, "")
+        row = f"{each.score:.2f} {each.path}:{each.line}" + ("" if is_shown else f": {code}")
         if grouped and each.explains:
             row += f"\n     the likeliest for {some(each.explains)}"
         if not rows or sum(map(len, rows)) + len(row) <= room:
@@ -177,14 +240,14 @@ def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: in
     return "\n\n".join(filter(None, (*full, rest)))
 
 
-def _excerpts(workbench: AgentWorkbench, places: list[Place], room: int) -> list[tuple[str, str]]:
+def _excerpts(workbench: AgentWorkbench, spans: Sequence[Span], room: int) -> list[tuple[str, str]]:
     texts: dict[str, list[str]] = {}
     chosen: dict[str, set[int]] = {}
-    for path, line in places:
+    for path, first, last in ((each.path, each.first, each.last) for each in spans):
         if path not in texts:
             texts[path] = shown_lines(workbench, path)
         lines, have = texts[path], chosen.setdefault(path, set())
-        start, end = (0, len(lines)) if len(lines) < 80 else (line - 1 - _AROUND, line + _AROUND)
+        start, end = (0, len(lines)) if len(lines) < _SHORT_FILE else (first - 1, last)
         new = set(range(max(start, 0), min(end, len(lines)))) - have
         cost = sum(len(lines[index]) + 6 for index in new)
         if cost <= room:
@@ -196,12 +259,19 @@ def _excerpts(workbench: AgentWorkbench, places: list[Place], room: int) -> list
         ends = sorted(index + 1 for index in indices if index + 1 not in indices)
         pieces = [numbered(texts[path], a, b) for a, b in zip(starts, ends, strict=True)]
         if pieces:
-            excerpts.append((path, "\n⋮\n".join(pieces)))
+            rest = (
+                [f"The file has {len(texts[path])} lines."] if ends[-1] < len(texts[path]) else []
+            )
+            excerpts.append((path, "\n⋮\n".join([*pieces, *rest])))
     return excerpts
 
 
-def _outline(workbench: AgentWorkbench, near: set[str], words: str, room: int) -> str:
+def _outline(
+    workbench: AgentWorkbench, near: set[str], shown: dict[str, str], words: str, room: int
+) -> str:
     """The files nearest to the work with their definitions, then bare names, then folders."""
+    if not room:
+        return ""
     terms = {word.lower() for word in re.findall(r"[A-Za-z]{4,}", words)}
     folders = {posixpath.dirname(path) for path in near}
 
@@ -215,7 +285,8 @@ def _outline(workbench: AgentWorkbench, near: set[str], words: str, room: int) -
     budget = room
     for path in sorted(workbench.files(), key=distance):
         entry = path
-        if path.endswith(".py") and room > budget * 0.4:
+        is_whole = path in shown and shown[path].startswith("1\t") and "⋮" not in shown[path]
+        if path.endswith(".py") and not is_whole and room > budget * 0.4:
             entry = f"{path}: {_definitions(read_file(workbench, path) or '')}".rstrip(": ")
         if len(entry) < room - budget * 0.1:
             entries[path] = entry

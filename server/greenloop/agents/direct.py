@@ -28,13 +28,16 @@ class DirectPlanner:
         if not request.goal:
             task = _fix_task(state.baseline)
             return Plan(summary=task.name, tasks=(task,))
-        task = Task(
-            name="Carry out the goal",
-            files=(ANYWHERE,),
-            instruction=f"{request.goal}\n\nIf no test covers this, add one that fails without it.",
-            done_when=DoneWhen(kind="tests_pass"),
-        )
-        return Plan(summary=request.goal, tasks=(task,))
+        return Plan(summary=request.goal, tasks=(the_whole_goal(request.goal),))
+
+
+def the_whole_goal(goal: str) -> Task:
+    return Task(
+        name="Carry out the goal",
+        files=(ANYWHERE,),
+        instruction=f"{goal}\n\nIf no test covers this, add one that fails without it.",
+        done_when=DoneWhen(kind="tests_pass"),
+    )
 
 
 def _fix_task(baseline: Baseline) -> Task:

@@ -14,7 +14,7 @@ from pathlib import Path
 from greenloop.cli.annotations import Annotations
 from greenloop.cli.screen import Screen
 from greenloop.core.errors import Conflict, GreenloopError, with_advice
-from greenloop.core.plan import Request
+from greenloop.core.plan import Flags, Request
 from greenloop.core.state import RunState
 from greenloop.core.verdict import FULFILLED
 from greenloop.core.words import headline
@@ -33,6 +33,7 @@ from greenloop.workspace.patchfile import MAX_PATCH_BYTES
 from greenloop.workspace.spelling import real_path
 
 _STATUS = dict.fromkeys(FULFILLED, 0) | {"error": 2, "cancelled": 130}
+_KEPT_BY_RESUME = ("apply", "commit", "allow_unproven", "python", "no_confine")
 
 
 def execute(arguments: Namespace) -> int:
@@ -135,6 +136,7 @@ async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
         same_behaviour=arguments.same_behaviour,
         propose=arguments.propose,
         after=_text(arguments.after),
+        flags=_to_keep(arguments),
     )
     if request.against and (arguments.apply or arguments.commit):
         flag = "--staged" if request.staged else "--against"
@@ -156,9 +158,30 @@ def _read_patch(name: str) -> bytes:
         raise GreenloopError(message) from None
 
 
+def _to_keep(arguments: Namespace) -> Flags:
+    return tuple((name, value) for name in _KEPT_BY_RESUME if (value := getattr(arguments, name)))
+
+
 async def _resume(session: Session, arguments: Namespace, screen: Screen) -> int:
-    run = session.runs.resume(arguments.run_id, _text(arguments.answer), arguments.allow)
+    stored, flags = session.runs.find(arguments.run_id), _to_keep(arguments)
+    vars(arguments).update([*stored.state.request.flags, *flags])
+    session.project.flags = _flags(arguments)
+    run = session.runs.resume(
+        stored.entry.run_id,
+        _text(arguments.answer),
+        arguments.allow,
+        refusal=_text(arguments.refuse).strip(),
+        executor=arguments.executor,
+        flags=flags,
+    )
     return await _finish(session, run, arguments, screen)
+
+
+async def _steer(session: Session, arguments: Namespace, screen: Screen) -> int:
+    run_id = session.runs.steer(arguments.run_id, _text(arguments.words))
+    words = f"The next step of run {run_id} will hear that."
+    screen.listing(bare_summary("steer", "passed", words, run_id), [words])
+    return 0
 
 
 async def _pin(session: Session, arguments: Namespace, screen: Screen) -> int:
@@ -293,6 +316,7 @@ _COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
     "check": _check,
     **dict.fromkeys(("fix", "run", "plan", "ask", "verify"), _start),
     "resume": _resume,
+    "steer": _steer,
     "pin": _pin,
     "apply": _apply,
     "undo": _undo,

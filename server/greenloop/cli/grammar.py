@@ -13,7 +13,10 @@ _REPEATABLE = {"action": "append", "default": [], "metavar": "ID_OR_KIND"}
 _OPTIONAL = {"nargs": "?"}
 _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--python": ("the project's interpreter, if not the one found", {"metavar": "PATH"}),
-    "--executor": ("builtin, claude, aider or one that you configured", {"metavar": "NAME"}),
+    "--executor": (
+        "builtin, claude, claude-code, codex, gemini, aider or your own",
+        {"metavar": "NAME"},
+    ),
     "--apply": ("write the result to your files if it holds", _SWITCH),
     "--commit": ("apply it, and make one git commit for each task", _SWITCH),
     "--allow-unproven": ("treat `unproven` as good enough", _SWITCH),
@@ -46,6 +49,7 @@ _ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
     "--after": ("follow up this run, applied or not", {"default": "", "metavar": "RUN"}),
     "--attempts": ("print each attempt's own report", _SWITCH),
     "--answer": ("your answer to its question", {"default": "", "metavar": "TEXT"}),
+    "--refuse": ("refuse what needs consent, and say why", {"default": "", "metavar": "REASON"}),
     "run_id": ("a run's id; by default the latest", _OPTIONAL | {"metavar": "RUN"}),
 }
 # A command that does not take one of these has this value for it.
@@ -115,7 +119,7 @@ def parser() -> argparse.ArgumentParser:
     plan = command("plan", "show the plan for a goal, without running it", flags)
     plan.add_argument("goal", metavar="GOAL", help=_GOAL)
     text = "answer a question about the code, and change nothing"
-    ask = command("ask", text, "--python --no-confine --after")
+    ask = command("ask", text, "--python --executor --no-confine --after")
     ask.add_argument("goal", metavar="QUESTION", help="what you want to know")
     text = "prove a unified diff, or your uncommitted work, without touching the tree"
     verify = command("verify", text, f"{_PROVING} --allow-empty --propose")
@@ -131,7 +135,10 @@ def parser() -> argparse.ArgumentParser:
     command("show", "show a run's plan, attempts, diff, proof and cost", "run_id --attempts")
     flags = "run_id --only --python --commit --allow-unproven --no-confine"
     command("apply", "write a run's result to your files", flags)
-    command("resume", "go on with a run that stopped", f"run_id {_RESUMING} --answer")
+    flags = f"run_id {_RESUMING} --executor --answer --refuse"
+    command("resume", "go on with a run that stopped, with the flags that it had", flags)
+    steer = command("steer", "add a word to a run that is going", "run_id")
+    steer.add_argument("words", metavar="TEXT", help="what its next step should know")
     command("undo", "revert an applied run, keeping your later edits", "run_id")
     grant = command("grant", "let this workspace's tests reach something, or list what they may")
     text = "network, database, a path, env:NAME for a secret variable, or unconfined"

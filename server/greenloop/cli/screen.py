@@ -19,6 +19,7 @@ from greenloop.workspace.diffs import split_at_lf
 from greenloop.workspace.text import bare
 
 _DIFF_COLOURS = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
+_TOLD_OTHERWISE = (events.Started, events.Ended, events.Settled, events.Proved, events.Looked)
 
 
 class Screen(Output):
@@ -47,7 +48,7 @@ class Screen(Output):
             self._cost = f"  ({state.usage})"
         if isinstance(event, events.Progress | events.Spent) and self._err.is_terminal:
             self.status(text if isinstance(event, events.Progress) else "Working")
-        elif not isinstance(event, events.Started | events.Ended | events.Settled | events.Proved):
+        elif not isinstance(event, _TOLD_OTHERWISE):
             self.note(text, role)
         if isinstance(event, events.Surveyed):
             for line in described(event.baseline.targets[:5], detail=False):

@@ -15,7 +15,7 @@ from greenloop.core.errors import (
     Problem,
     Refused,
 )
-from greenloop.core.execution import Attempt, Brief, ExecutorOutput
+from greenloop.core.execution import Attempt, Blocker, Brief, ExecutorOutput
 from greenloop.core.feedback import brief_for
 from greenloop.core.findings import Finding
 from greenloop.core.protocols import AgentWorkbench, Rung, Team
@@ -39,7 +39,7 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
     workbench = team.verifier.workbench(done, state.draft)
     inherited = workbench.draft
     try:
-        output = _approved(state, workbench) or await _execute(rung, brief, workbench)
+        output = _as_it_stands(state, workbench) or await _execute(rung, brief, workbench)
         attempt = Attempt(
             task_id=task.id,
             number=brief.attempt,
@@ -63,30 +63,46 @@ async def _with_verdict(attempt: Attempt, team: Team, state: RunState) -> Attemp
     output, done = attempt.output, state.done
     try:
         # A revert gives the user's own text back, exactly.
-        edits = output.edits if output.reverts else await team.verifier.format(done, output.edits)
+        edits = output.edits if output.reverts else await team.verifier.complete(done, output.edits)
         patch, diff = team.verifier.stack(done, edits)
     except Refused as refusal:
         finding = Finding(source="greenloop", id="scope", kind="scope", message=str(refusal))
         refused = Validation(status="failure", reason=str(refusal), retry=True, findings=(finding,))
         return attempt.model_copy(update={"validation": refused})
     attempt = attempt.model_copy(update={"patch": patch, "diff": diff})
-    if not output.success:
-        return attempt
-    return attempt.model_copy(update={"validation": await _judge(attempt, team, state)})
+    verdict = team.verifier.ask_for_packages(output.packages)
+    if verdict is None and output.success:
+        verdict = await _judge(attempt, team, state)
+    return attempt.model_copy(update={"validation": verdict})
 
 
-def _approved(state: RunState, workbench: AgentWorkbench) -> ExecutorOutput | None:
-    """What the user has approved is judged as it is, unless its files have moved since."""
-    if not (state.awaits_approval and any(map(state.request.allows, state.consents))):
+def _as_it_stands(state: RunState, workbench: AgentWorkbench) -> ExecutorOutput | None:
+    """Finished work that has only waited for a yes is judged again, and not paid for again."""
+    last, finished = state.attempts[-1] if state.attempts else None, state.done.paths
+    if last is None or last.patch != state.draft or not last.is_a_request or state.unheard:
         return None
-    last, finished = state.attempts[-1], state.done.paths
-    if last.patch != state.draft:  # Work has gone on since.
+    if any(item.id in dict(state.request.refused) for item in state.consents):
         return None
+    has_its_files = last.output.is_complete and all(map(state.task.may_edit, last.wanted_files))
     fresh = [change for change in last.patch.changes if change.path not in finished]
-    if not workbench.draft or any(workbench.read(c.path) != c.before for c in fresh):
+    has_moved = any(workbench.read(change.path) != change.before for change in fresh)
+    if not (last.output.success or has_its_files) or has_moved or not workbench.draft:
         return None
     # Unlike the attempt's own edits, the draft is merged with the user's to the finished files.
-    return last.output.model_copy(update={"edits": workbench.draft})
+    finishing = {"success": True, "status": "SUCCESS", "blockers": (), "edits": workbench.draft}
+    return last.output.model_copy(update=finishing)
+
+
+def asking_for_files(output: ExecutorOutput, brief: Brief, bench: AgentWorkbench) -> ExecutorOutput:
+    """A program cannot ask before it writes, so an edit outside the task is the request."""
+    outside = tuple(edit.path for edit in output.edits if not brief.task.may_edit(edit.path))
+    if not (output.success and outside) or brief.task.kind == "research":
+        return output
+    if any(each.consent is None or not brief.is_a_goal for each in bench.objections(output.edits)):
+        return output
+    blocker = Blocker(reason="It has edited files outside the task.", files=outside)
+    asking = {"success": False, "status": "BLOCKED", "blockers": (blocker,), "is_complete": True}
+    return output.model_copy(update=asking)
 
 
 async def _execute(rung: Rung, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
@@ -112,14 +128,17 @@ async def _judge(attempt: Attempt, team: Team, state: RunState) -> Validation:
             return Validation(status="success", reason="findings recorded")
         return Validation(status="failure", reason="the research found nothing", retry=True)
 
+    if task.id in state.sent_back and not attempt.diff:
+        return Validation(status="success", reason="nothing more was changed")
+
     failed = (a for a in state.attempts if not (a.succeeded or a.one_off or a.is_a_request))
     twins = [each.validation for each in failed if each.validation and each.patch == attempt.patch]
     if attempt.diff and len(twins) >= 2:
         return twins[-1]  # the same approach is never tried a third time
 
-    validation = await team.verifier.validate(task, state.done, attempt.patch, state.intends)
-    if validation.status == "partial" and not later:
-        return validation.model_copy(update={"status": "failure", "retry": True})
+    validation = await team.verifier.validate(
+        task, state.done, attempt.patch, state.intends, is_last=not later
+    )
     if validation.status == "failure":
         return validation
     if attempt.output.alternatives and routing.above(team.ladder, state):

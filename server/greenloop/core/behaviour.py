@@ -61,6 +61,33 @@ class Pin(Value):
         return self.difference.before if self.keeps_before else self.difference.after
 
 
+class NewTests(Value):
+    """What a patch that only adds tests is worth. Lines are file:line, and slips say their own."""
+
+    lines: tuple[str, ...] = ()  # They run these, and no older test does.
+    untried: int = 0  # There was no time to trace so many of the older tests.
+    caught: tuple[str, ...] = ()  # No older test catches these slips.
+    caught_already: int = 0
+    missed: tuple[str, ...] = ()  # No test catches these.
+
+    @property
+    def in_brief(self) -> str:
+        others = "no other test" if not self.untried else "none of the other tests tried"
+        words = f"The new tests run {count(len(self.lines), 'line')} that {others} runs"
+        if not (self.caught or self.caught_already or self.missed):
+            return f"{words}."
+        return f"{words}, and catch {count(len(self.caught), 'slip')} that {others} catches."
+
+    @property
+    def in_full(self) -> list[str]:
+        lists = {
+            "Lines that only the new tests run": self.lines,
+            "Slips that only the new tests catch": self.caught,
+            "Slips in those functions that go unnoticed, and may be harmless": self.missed,
+        }
+        return [f"{title}: {some(items, 8)}." for title, items in lists.items() if items]
+
+
 class Behaviour(Value):
     compared: tuple[Compared, ...] = ()
     not_compared: tuple[NotCompared, ...] = ()
@@ -68,6 +95,7 @@ class Behaviour(Value):
     survivors: tuple[Survivor, ...] = ()
     slips: int = 0  # So many were tried in new code.
     effects: Effects = Effects()
+    new_tests: NewTests | None = None
     seconds: float = 0  # What the comparison has added to the proof.
 
     @property
@@ -91,7 +119,8 @@ class Behaviour(Value):
     @property
     def scope(self) -> list[str]:
         """How far the comparison went, in sentences. Finding nothing is no proof of sameness."""
-        sentences, effects, trials = [], self.effects, []
+        sentences = self.new_tests.in_full if self.new_tests else []
+        effects, trials = self.effects, []
         if self.compared:
             trials.append(count(sum(each.calls for each in self.compared), "call"))
         if effects.tests:

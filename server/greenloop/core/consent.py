@@ -1,5 +1,6 @@
 """What a patch may do only if the user says so. Each item can be allowed alone, or by its kind."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
@@ -16,6 +17,7 @@ ConsentKind = Literal[
     "test-detection",
     "introspection",
     "patching",
+    "package",  # It needs one that is not installed. This alone cannot be allowed beforehand.
 ]
 KINDS: tuple[ConsentKind, ...] = get_args(ConsentKind)
 TEST_CHANGE: ConsentKind = "test-change"
@@ -28,6 +30,11 @@ class Consent(Value):
     path: str
     line: int
     message: str
+    package: str = ""  # The requirement, for an item of that kind.
+
+
+def id_of(*facts: str) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:ID_LENGTH]
 
 
 def with_test_changes(allow: Iterable[str], flag: bool) -> tuple[str, ...]:

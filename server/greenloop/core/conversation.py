@@ -19,6 +19,14 @@ class Place(Value):
         return f"{self.path}:{self.line}: {self.text}"
 
 
+class Span(Value):
+    """Some lines of a file, counted from 1."""
+
+    path: str
+    first: int
+    last: int
+
+
 class Answer(Value):
     """A model's answer to a question about the code. Only its places are checked."""
 
@@ -37,3 +45,4 @@ class EarlierRun(Value):
     message: str = ""
     exchanges: tuple[Exchange, ...] = ()
     diff: str = ""
+    sessions: tuple[tuple[str, str], ...] = ()  # By an agent's name: where it has that in mind.

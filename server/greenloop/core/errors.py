@@ -13,10 +13,12 @@ class Action(StrEnum):
 
     SET_API_KEY = auto()
     CHOOSE_EXECUTOR = auto()
+    USE_OWN_AGENT = auto()  # Resume with the agent that is installed.
     CHOOSE_PYTHON = auto()
     RAISE_COST_LIMIT = auto()
     ALLOW_ITEMS = auto()  # Start again, and allow each item that needs consent.
     APPROVE_ITEMS = auto()  # Resume a run that is waiting for that.
+    REFUSE_ITEMS = auto()
     APPROVE_TEST_CHANGES = auto()  # Resume a run that has asked to edit a file of tests.
     GRANT_NETWORK = auto()
     GRANT_DATABASE = auto()
@@ -36,6 +38,7 @@ class Action(StrEnum):
     RESTORE = auto()
     APPLY_AGAIN = auto()
     CANCEL = auto()
+    STEER = auto()
     RESUME = auto()
     SPEND_MORE = auto()  # Resume a run that has used up its time or its money.
     FOLLOW_UP = auto()
@@ -87,6 +90,10 @@ class BudgetSpent(Problem):
 
 class Unavailable(GreenloopError):
     """One rung of the ladder cannot be used; another may."""
+
+
+class Busy(Unavailable):
+    """It cannot be used just now, but may well answer the next time."""
 
 
 class Malformed(GreenloopError):

@@ -9,11 +9,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from greenloop.core.budget import Usage
+from greenloop.core.conversation import Span
 from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt, Checkpoint
 from greenloop.core.findings import Baseline
-from greenloop.core.plan import Plan, Request, Task
+from greenloop.core.plan import Flags, Plan, Request, Task
 from greenloop.core.value import Value
 from greenloop.core.verdict import Outcome, Proof, Reflection, Review
 
@@ -35,6 +36,38 @@ class Resumed(Value):
     allow: tuple[str, ...] = ()
     plan: Plan | None = None  # the plan as the user edited it
     goal: str = ""  # given if they edited its goal too
+    refusal: str = ""  # why they refuse what waits for consent, but for what they allow
+    executor: str = ""
+    flags: Flags = ()
+
+
+class Steered(Value):
+    """The user has added these words while the run was going."""
+
+    type: Literal["steered"] = "steered"
+    words: str
+
+
+class Looked(Value):
+    """A model has read these lines, so the next one is shown them."""
+
+    type: Literal["looked"] = "looked"
+    spans: tuple[Span, ...]
+
+
+class Connected(Value):
+    """An external agent has opened a session, which a resumed run or a follow-up takes up."""
+
+    type: Literal["connected"] = "connected"
+    executor: str
+    session: str
+
+
+class Layered(Value):
+    """The approved packages lie in a throwaway layer, in these versions."""
+
+    type: Literal["layered"] = "layered"
+    versions: tuple[str, ...]
 
 
 class Progress(Value):
@@ -93,6 +126,13 @@ class Retrying(Value):
     reason: str
 
 
+class SentBack(Value):
+    """The plan is carried out, but there is one more thing to do."""
+
+    type: Literal["sent_back"] = "sent_back"
+    task: Task
+
+
 class Finished(Value):
     type: Literal["task_done"] = "task_done"
     checkpoint: Checkpoint
@@ -103,6 +143,7 @@ class Escalated(Value):
     executor: str
     reason: str
     unavailable: str = ""  # a rung that is not to be tried again
+    is_brief: bool = False  # but only during this attempt
 
 
 class Reflected(Value):
@@ -150,6 +191,11 @@ class Settled(Value):
 Event = Annotated[
     Started
     | Resumed
+    | Steered
+    | Looked
+    | Connected
+    | Layered
+    | SentBack
     | Progress
     | Waiting
     | Spent

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from greenloop.core.conversation import EarlierRun, Exchange
+from greenloop.core.conversation import EarlierRun, Exchange, Span
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.findings import Baseline
 from greenloop.core.plan import Intent, Task
@@ -43,6 +43,8 @@ class ExecutorOutput(Value):
     blockers: tuple[Blocker, ...] = ()
     adaptations: tuple[Adaptation, ...] = ()
     unclear: bool = False  # it failed because the instruction was unclear
+    packages: tuple[str, ...] = ()  # requirements that it needs, and that are not installed
+    is_complete: bool = False  # it is blocked only by files that it has edited already
     thinking: str = ""
     searched: bool = False  # found by trying edits, not by understanding the code
     reverts: bool = False  # it takes back part of the user's own edit
@@ -81,6 +83,9 @@ class Brief(Value):
     finished_diff: str = ""  # what the finished tasks have done
     exchanges: tuple[Exchange, ...] = ()
     earlier: tuple[EarlierRun, ...] = ()  # the runs that this one follows up
+    read: tuple[Span, ...] = ()  # what the planner and the earlier attempts have looked at
+    packages: tuple[str, ...] = ()  # those that the user has approved
+    is_a_goal: bool = False  # if not, the work is to fix what the checks find
 
 
 class Attempt(Value):
@@ -100,7 +105,7 @@ class Attempt(Value):
     @property
     def is_a_request(self) -> bool:
         """It asks for more files, an answer or a consent. That is no failure, and costs nothing."""
-        return self.output.status == "BLOCKED" or bool(self.validation and self.validation.ask)
+        return self.validation.ask if self.validation else self.output.status == "BLOCKED"
 
     @property
     def wanted_files(self) -> list[str]:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from greenloop.core.execution import Attempt, Brief
-from greenloop.core.findings import Finding, Kind
+from greenloop.core.findings import Finding, Kind, cause_of, consents_in
 from greenloop.core.plan import Task
 from greenloop.core.state import RunState
-from greenloop.core.words import CHARS_PER_TOKEN, clip, count
+from greenloop.core.words import CHARS_PER_TOKEN, clip, count, headline
 
 FEEDBACK_TOKENS = 3000
 DIFF_CHARACTERS = 8000
@@ -31,7 +31,7 @@ _EXCEPTION_HINTS = {
     "ImportError": "Search for where the name is defined before importing it.",
     "IndexError": "Check the bounds, and the empty case.",
     "KeyError": "Check which keys exist at that point.",
-    "ModuleNotFoundError": "Use only modules that the project has. Nothing can be installed.",
+    "ModuleNotFoundError": "Check the name. If it is a package to install, name that package.",
     "NameError": "Define or import the name, and check its spelling.",
     "TypeError": "Read the signature, and check what each caller passes.",
 }
@@ -57,11 +57,17 @@ def errors_of(attempt: Attempt) -> list[Finding]:
     return found or [Finding(source="greenloop", id="", kind="unmet", message=attempt.reason)]
 
 
-def feedback(earlier: Sequence[Attempt], tokens: int = FEEDBACK_TOKENS) -> str:
-    """Every earlier attempt's errors, once each, the most severe first, within the budget."""
+def feedback(
+    earlier: Sequence[Attempt], known: Sequence[Finding] = (), tokens: int = FEEDBACK_TOKENS
+) -> str:
+    """Every earlier attempt's errors, once each, the most severe first, within the budget.
+
+    Those that are `known` are shown elsewhere, and so are only named.
+    """
+    told = {(finding.id, finding.message) for finding in known}
     seen: dict[tuple[str, str], list[int]] = {}
     distinct = []
-    for attempt in earlier:
+    for attempt in (each for each in earlier if not each.is_a_request):
         for finding in errors_of(attempt):
             key = (finding.id if finding.kind == "test" else finding.path, finding.message)
             if key not in seen:
@@ -76,9 +82,19 @@ def feedback(earlier: Sequence[Attempt], tokens: int = FEEDBACK_TOKENS) -> str:
         ranked.append((list(_HINTS).index(finding.kind), turn[seen[key][0]], seen[key], finding))
     ranked.sort(key=lambda entry: entry[:2])
 
-    room, entries = tokens * CHARS_PER_TOKEN, []
+    room, entries, causes = tokens * CHARS_PER_TOKEN, [], set[object]()
     for _, _, numbers, finding in ranked:
-        entry = _entry(finding, numbers)
+        place = f" at {finding.path}:{finding.line}" if finding.path else ""
+        lines = [f"- [attempt {', '.join(map(str, numbers))}] {finding.id or finding.kind}{place}"]
+        if (finding.id, finding.message) in told:
+            lines.append("It is as before any edit.")
+        elif finding.kind == "test" and cause_of(finding) in causes:
+            lines.append(headline(finding.message))
+        else:
+            lines += _details(finding)
+        lines += [] if hint(finding) in causes else [f"Hint: {hint(finding)}"]
+        causes |= {cause_of(finding), hint(finding)}
+        entry = "\n  ".join(lines)
         if len(entry) > room:
             break
         room -= len(entry)
@@ -88,23 +104,28 @@ def feedback(earlier: Sequence[Attempt], tokens: int = FEEDBACK_TOKENS) -> str:
     return "\n".join(entries)
 
 
-def _entry(finding: Finding, attempts: list[int]) -> str:
-    place = f" at {finding.path}:{finding.line}" if finding.path else ""
-    lines = [f"- [attempt {', '.join(map(str, attempts))}] {finding.id or finding.kind}{place}"]
-    lines += clip(finding.message, 800).splitlines()
+def _details(finding: Finding) -> list[str]:
+    lines = clip(finding.message, 800).splitlines()
     if finding.frames and finding.frames[-1].values:
         last = finding.frames[-1]
         lines.append(f"In {last.function} ({last.path}:{last.line}):")
         lines += clip(last.values, 400).splitlines()
-    return "\n  ".join([*lines, f"Hint: {hint(finding)}"])
+    return lines
+
+
+def mistakes_in(attempt: Attempt, run: RunState) -> list[Finding]:
+    """To ask is no mistake, and nor is what the user has allowed since."""
+    if attempt.succeeded or attempt.is_a_request or not attempt.validation:
+        return []
+    return [f for f in errors_of(attempt) if not (f.consent and run.request.allows(f.consent))]
 
 
 def recurring(runs: Iterable[RunState]) -> tuple[str, ...]:
     """Warnings for the mistakes that attempts made in several of these runs."""
     tally: Counter[tuple[str, str]] = Counter()
     for run in runs:
-        failed = (a for a in run.attempts if a.validation and not a.succeeded and not a.one_off)
-        errors = (finding for attempt in failed for finding in errors_of(attempt))
+        by_models = (attempt for attempt in run.attempts if not attempt.one_off)
+        errors = (finding for attempt in by_models for finding in mistakes_in(attempt, run))
         tally.update({(label(error), hint(error)) for error in errors if error.kind != "unmet"})
     common = ((*mistake, times) for mistake, times in tally.most_common(3) if times > 1)
     return tuple(f"{name} ({count(n, 'earlier run')}): {advice}" for name, advice, n in common)
@@ -115,6 +136,10 @@ def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, .
     notes = [f"{each.task.name}: {each.note}" for each in state.checkpoints if each.note]
     notes += [f"Still to mend: {each.warning}" for each in state.checkpoints[-1:] if each.warning]
     notes += [f"You were blocked: {each.reason}" for each in earlier if each.output.blockers]
+    asked = (item for each in earlier if each.validation for item in each.validation.findings)
+    for item in consents_in(asked):
+        if (reason := dict(state.request.refused).get(item.id)) and not state.request.allows(item):
+            notes.append(f"{item.message} The programmer refuses that: {reason}")
     for each in state.attempts:
         if each.one_off and each.task_id == task.id:
             verdict = each.reason if each.diff else ""
@@ -125,7 +150,7 @@ def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, .
         attempt=len(earlier) + 1,
         attempts=max(attempts, len(earlier) + 1),
         baseline=state.baseline,
-        feedback=feedback([each for each in earlier if not each.output.blockers]),
+        feedback=feedback(earlier, state.baseline.targets[:1]),
         failed_diff=clip(earlier[-1].diff, DIFF_CHARACTERS) if earlier else "",
         warnings=() if earlier else warnings,
         notes=tuple(notes),
@@ -134,4 +159,7 @@ def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, .
         finished_diff=clip(state.done.diff, DIFF_CHARACTERS),
         exchanges=state.exchanges,
         earlier=state.request.earlier,
+        read=state.read,
+        packages=state.request.packages,
+        is_a_goal=bool(state.request.goal),
     )

@@ -104,18 +104,19 @@ def still_failing(findings: Sequence[Finding]) -> str:
     return f"{count(len(findings), 'test')} still {'fails' if len(findings) == 1 else 'fail'}"
 
 
-def group_by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """The largest group comes first.
+def cause_of(finding: Finding) -> object:
+    """Failures share a cause if the same line raised them, or if they read alike but for values."""
+    last = finding.frames[-1] if finding.frames else None
+    if last and last.path != finding.path:
+        return finding.code, last.path, last.line
+    return finding.code, _VALUES.sub("", headline(finding.message))
 
-    Failures share a cause if the same line raised them, or if they read alike but for values.
-    """
+
+def group_by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """The largest group comes first."""
     groups: dict[object, list[Finding]] = defaultdict(list)
     for finding in findings:
-        last = finding.frames[-1] if finding.frames else None
-        if last and last.path != finding.path:
-            groups[finding.code, last.path, last.line].append(finding)
-        else:
-            groups[finding.code, _VALUES.sub("", headline(finding.message))].append(finding)
+        groups[cause_of(finding)].append(finding)
     return sorted(groups.values(), key=len, reverse=True)
 
 

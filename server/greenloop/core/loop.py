@@ -10,6 +10,7 @@ from greenloop.core.edits import Patch
 from greenloop.core.errors import (
     Action,
     BudgetSpent,
+    Busy,
     GreenloopError,
     NeedsUser,
     Problem,
@@ -18,11 +19,22 @@ from greenloop.core.errors import (
 )
 from greenloop.core.execution import Attempt, Checkpoint
 from greenloop.core.feedback import errors_of
-from greenloop.core.findings import remedies_for
+from greenloop.core.findings import Baseline, remedies_for
+from greenloop.core.plan import DoneWhen
 from greenloop.core.protocols import Rung, Team
 from greenloop.core.state import Recorder, RunState
-from greenloop.core.verdict import HOLDING, Outcome
+from greenloop.core.verdict import HOLDING, Outcome, Proof
 from greenloop.core.words import headline, some
+
+_SHOW_IT = "Show that the change works"
+_MEND = (
+    "The work so far is unproven: {}\n"
+    "Supply what is missing. If no honest test can show it, change nothing, and say why."
+)
+_HEED = (
+    "The programmer has added this since the work so far was done:\n{}\n"
+    "Make the work follow it. If it does already, change nothing."
+)
 
 
 class _End(Problem):
@@ -97,6 +109,7 @@ class Loop:
             await self._plan()
 
     async def _plan(self) -> None:
+        self._team.listen()
         state = self._state
         plan = state.request.plan if not state.plans else None
         if plan is None:
@@ -133,6 +146,13 @@ class Loop:
                     self._emit(events.Retrying(task=task, cause="clarified", reason=step.reason))
                 case "climb":
                     continue
+                case "replan" if attempt.one_off and (baseline := self._what_was_mended(attempt)):
+                    self._emit(events.Surveyed(baseline=baseline, snapshot=self._state.snapshot))
+                    goal = DoneWhen(kind="tests_pass")
+                    task = task.model_copy(update={"done_when": goal})
+                    self._emit(
+                        events.Finished(checkpoint=Checkpoint(task=task, patch=attempt.patch))
+                    )
                 case "replan":
                     return step.reason
                 case "ask":
@@ -141,18 +161,35 @@ class Loop:
                     raise self._give_up(f"{step.reason} {attempt.reason}")
         return None
 
+    def _what_was_mended(self, attempt: Attempt) -> Baseline | None:
+        """With nobody to do the rest, the linter's fixes are worth having for themselves."""
+        request = self._state.request
+        if request.targets or request.diagnostics or not (attempt.diff and attempt.validation):
+            return None
+        return self._team.verifier.settle_for(attempt.patch, attempt.validation.findings)
+
     async def _attempt(self) -> Attempt:
+        busy: list[Rung] = []
         while True:
+            self._team.listen()
             rung = self._take_rung()
             try:
                 attempt = await make_attempt(rung, self._team, self._limits, self._recorder)
             except Unavailable as trouble:
-                others = [r for r in routing.usable(self._team.ladder, self._state) if r != rung]
+                busy.append(rung)
+                others = [
+                    r for r in routing.usable(self._team.ladder, self._state) if r not in busy
+                ]
                 if not others:
                     raise
-                other = (routing.above(self._team.ladder, self._state) or others[-1:])[0]
-                lost, why = rung.name, str(trouble)
-                self._emit(events.Escalated(executor=other.name, reason=why, unavailable=lost))
+                higher = [r for r in routing.above(self._team.ladder, self._state) if r in others]
+                handing_over = events.Escalated(
+                    executor=(higher or others[-1:])[0].name,
+                    reason=str(trouble),
+                    unavailable=rung.name,
+                    is_brief=isinstance(trouble, Busy),
+                )
+                self._emit(handing_over)
             else:
                 self._emit(events.Attempted(attempt=attempt))
                 return attempt
@@ -190,14 +227,45 @@ class Loop:
             raise _End("blocked", proof.reason, *grants_for(proof.needs))
         if not proof.holds:
             return f"The final proof failed: {proof.reason}"
+        if self._has_more_to_hear():
+            return await self._heed()
+        if proof.can_be_mended and await self._mend(proof):
+            return await self._prove()
         if self._team.reviewer and not is_reviewed:
             review = await self._team.reviewer.review(self._state, None, state.done.diff)
             self._emit(events.Reviewed(review=review))
             if not review.approved:
                 return f"The reviewer vetoed the patch: {review.reason}"
-            if proof.behaviour and not self._team.verifier.knows_behaviour(state.done):
+            is_stale = proof.behaviour and not self._team.verifier.knows_behaviour(state.done)
+            if is_stale or self._has_more_to_hear():
                 return await self._prove(is_reviewed=True)
         raise _End(proof.outcome, proof.reason)
+
+    def _has_more_to_hear(self) -> bool:
+        self._team.listen()
+        return bool(self._state.unheard and routing.usable(self._team.ladder, self._state))
+
+    async def _heed(self) -> str:
+        """No executor has seen the user's latest words, so the work is not done."""
+        instruction = _HEED.format("\n".join(self._state.unheard))
+        task = routing.one_more_task(self._state, "Follow what you have added", instruction)
+        self._emit(events.SentBack(task=task))
+        return await self._follow_plan() or await self._prove()
+
+    async def _mend(self, proof: Proof) -> bool:
+        """Asks once for what an unproven patch lacks. If that fails, it is no worse than it was."""
+        state = self._state
+        was_asked = any(task.name == _SHOW_IT for plan in state.plans for task in plan.tasks)
+        if was_asked or state.struck or not routing.usable(self._team.ladder, state):
+            return False
+        task = routing.one_more_task(state, _SHOW_IT, _MEND.format(proof.reason), "*test*.py")
+        self._emit(events.SentBack(task=task))
+        try:
+            return await self._follow_plan() is None
+        except (_End, NeedsUser, BudgetSpent, Unavailable):
+            if self._state.awaits_approval:
+                raise
+            return False
 
     async def _reflect(self, setback: str) -> None:
         """Says what went wrong, and ends the run if there is to be no other plan."""
@@ -223,6 +291,7 @@ class Loop:
         return _End("failed", summary)
 
     def _end(self, ended: events.Ended) -> None:
+        self._team.listen()  # Whoever resumes the run must have these words too.
         proven = ended.outcome in HOLDING and self._state.proof is not None
         patch = self._state.done if proven else best_attempt(self._state)
         if ended.outcome in ("planned", "answered"):

@@ -23,6 +23,18 @@ def narrate(event: events.Event, state: RunState) -> Line:
             return Line("run", headline(event.request.title))
         case events.Resumed():
             return Line("run", f"Resuming with {count(len(event.checkpoints), 'task')} finished")
+        case events.Steered():
+            return Line("run", f"You added: {headline(event.words)}")
+        case events.Looked():
+            return Line("run", f"Read {some(list(dict.fromkeys(e.path for e in event.spans)))}")
+        case events.Connected():
+            return Line("executor", f"{event.executor} has opened a session")
+        case events.Layered():
+            return Line(
+                "run", f"Trying {some(event.versions)}; nothing is installed until you apply"
+            )
+        case events.SentBack():
+            return Line("planner", f"One more task: {event.task.name}")
         case events.Progress():
             return Line("run", event.message)
         case events.Waiting():
@@ -92,7 +104,7 @@ class RunProgress:
 
     def after(self, event: events.Event, run: RunState) -> "RunProgress":
         match event:
-            case events.Spent() | events.Ended():
+            case events.Spent() | events.Looked() | events.Ended():
                 return self
             case events.Planned() | events.Finished() | events.Reflected():
                 return RunProgress(narrate(event, run).text)

@@ -15,6 +15,7 @@ from greenloop.core.words import few, some
 
 ANYWHERE = "**"
 MAX_TASKS = 30
+Flags = tuple[tuple[str, str | bool], ...]
 
 
 class DoneWhen(Value):
@@ -126,6 +127,9 @@ class Request(Value):
     guidance: str = ""
     executor: str | None = None
     allow: tuple[str, ...] = ()  # the ids and kinds of what the user consents to
+    refused: tuple[tuple[str, str], ...] = ()  # the ids of what they refuse, each with the reason
+    packages: tuple[str, ...] = ()  # the requirements that they have approved
+    flags: Flags = ()  # those of the command line, which `resume` keeps
     require_green: bool = False  # an old failure counts against the patch too
     same_behaviour: bool = False  # so does any call that ends otherwise with it
     propose: bool = False  # for `verify`: a model looks for such calls first
@@ -137,7 +141,6 @@ class Request(Value):
     on_top_of: str = ""  # and it includes the patch of this run, which has not been applied
     part_of: str = ""  # for `verify`: the patch is a part of this run's,
     only: tuple[str, ...] = ()  # namely these files, and these hunks as path:number
-    edits_of_the_whole: tuple[tuple[str, str], ...] = ()  # by path: what a consent's id was for
     background: bool = False  # started by a save, not by the user
     after: str = ""  # the run that this one follows up
     earlier: tuple[EarlierRun, ...] = ()  # that run and those before it, which the session fills in

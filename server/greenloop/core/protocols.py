@@ -1,6 +1,6 @@
 """The parts that the loop is made of. Planner, executor and check can be a caller's own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -49,9 +49,6 @@ class AgentWorkbench(Workbench, Protocol):
 
     def is_executable(self, path: str) -> bool: ...
 
-    def secret_files(self) -> list[Path]:
-        """Where the files that it hides lie in the user's own tree."""
-
     def hides(self, path: str) -> bool:
         """Whether a model is kept from this file: it is secret, or ignored and not named."""
 
@@ -63,12 +60,6 @@ class AgentWorkbench(Workbench, Protocol):
 
     def objections(self, edits: Sequence[Edit]) -> list[Finding]:
         """Why these edits would be rejected, if they would."""
-
-    async def directory(self) -> Path:
-        """A real folder with these files, for a program to edit."""
-
-    async def collect_edits(self) -> list[Edit]:
-        """What has changed in `directory` since it was handed out."""
 
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
         """The files after the linter's safe fixes for these findings."""
@@ -129,14 +120,20 @@ class Verifier(Protocol):
     def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
         """The patch with these edits on top, and the diff of the edits alone."""
 
-    async def format(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
-        """The edits, with the lines that they change as the project's formatter would have them."""
+    async def complete(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
+        """The edits as the project's formatter has them, with the approved packages declared."""
+
+    def ask_for_packages(self, requirements: Sequence[str]) -> Validation | None:
+        """None if they are all installed."""
+
+    def settle_for(self, patch: Patch, left: Sequence[Finding]) -> Baseline | None:
+        """Aims at just the diagnostics that the patch mends, if only the others are wrong."""
 
     def protected(self, path: str) -> Problem | None:
         """Why no task may be widened to this path, if there is a reason."""
 
     async def validate(
-        self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent]
+        self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent], is_last: bool
     ) -> Validation: ...
 
     async def prove(
@@ -173,6 +170,7 @@ class Team:
     planner: AgentPlanner
     ladder: tuple[Rung, ...]
     reflector: Reflector
+    listen: Callable[[], str]  # It records, and returns, what the user has added meanwhile.
     reviewer: Reviewer | None = None
     locator: Locator | None = None
     warnings: tuple[str, ...] = ()  # mistakes that recur in this workspace

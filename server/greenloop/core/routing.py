@@ -9,7 +9,7 @@ from greenloop.core.budget import Limits
 from greenloop.core.errors import Action, Problem
 from greenloop.core.execution import Attempt
 from greenloop.core.feedback import errors_of
-from greenloop.core.plan import Task
+from greenloop.core.plan import DoneWhen, Task
 from greenloop.core.protocols import Rung
 from greenloop.core.state import RunState
 from greenloop.core.words import some
@@ -39,14 +39,14 @@ def route(
         return Step("stop", f"The limit of {limits.iters} attempts (max_iters) is reached.")
     if attempt.one_off:
         return Step("climb" if can_climb else "replan", attempt.reason)
-    if output.status == "BLOCKED":
+    if validation and validation.ask:
+        return Step("ask", validation.reason, (Action.APPROVE_ITEMS,))
+    if output.status == "BLOCKED" and not validation:
         return _after_block(attempt, state.blocks, protected)
     if output.status == "FAILED" and output.unclear and "clarified" not in causes:
         return Step("clarify", output.output)
     if validation is None:
         return Step("replan", f"Previous execution failed: {output.output}")
-    if validation.ask:
-        return Step("ask", validation.reason, (Action.APPROVE_ITEMS,))
     repeats = len(same_approach(attempt, state.attempts[:-1]))
     if repeats >= 2 and not can_climb:
         return Step("stop", f"{attempt.executor} keeps making the same change, which fails.")
@@ -86,6 +86,18 @@ def clarified(task: Task, state: RunState, doubt: str) -> Task:
     unclear = f"{task.instruction}\n\nThis was found unclear: {doubt}\nSettle it from the evidence:"
     instruction = "\n- ".join([unclear, *facts])
     return task.model_copy(update={"instruction": instruction})
+
+
+def one_more_task(state: RunState, name: str, instruction: str, *files: str) -> Task:
+    number = 1 + sum(len(plan.tasks) for plan in state.plans)
+    return Task(
+        id=f"PLAN-{number:03}",
+        name=name,
+        files=tuple(state.done.paths),
+        adjacent=files,
+        instruction=instruction,
+        done_when=DoneWhen(kind="tests_pass"),
+    )
 
 
 def shape(diff: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from pydantic import Field
 from greenloop.core import events
 from greenloop.core.budget import Usage
 from greenloop.core.consent import Consent
-from greenloop.core.conversation import Answer, Exchange
+from greenloop.core.conversation import Answer, Exchange, Span
 from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.execution import Attempt, Checkpoint, ExecutorOutput
@@ -39,6 +39,12 @@ class RunState(Value):
     rung: str = ""
     rung_failures: int = 0
     unavailable: tuple[str, ...] = ()
+    stand_in_for: tuple[str, int] | None = None  # A rung that was busy, and its failures.
+    read: tuple[Span, ...] = ()
+    sessions: tuple[tuple[str, str], ...] = ()
+    versions: tuple[str, ...] = ()  # What `apply` is to install.
+    unheard: tuple[str, ...] = ()  # What the user has added since the last attempt.
+    sent_back: tuple[str, ...] = ()  # The ids of the tasks that no plan had.
     proof: Proof | None = None
     review: Review | None = None
     patch: Patch = Field(default_factory=Patch)
@@ -87,6 +93,12 @@ class RunState(Value):
     def task(self) -> Task:
         """The task in hand. It may correct what the run itself has written, such as a new test."""
         return self.pending[0].widened_by(self.done.paths)
+
+    @property
+    def all_sessions(self) -> dict[str, str]:
+        """Those of the external agents, in this run or in one that it follows up."""
+        earlier = (each for run in self.request.earlier for each in run.sessions)
+        return dict([*earlier, *self.sessions])
 
     @property
     def message(self) -> str:
@@ -169,6 +181,21 @@ class RunState(Value):
                 return {"run_id": event.run_id, "request": event.request, **carried}
             case events.Resumed():
                 return self._resumed(event)
+            case events.Steered():
+                guidance = _joined(self.request.guidance, event.words)
+                request = self.request.model_copy(update={"guidance": guidance})
+                return {"request": request, "unheard": (*self.unheard, event.words)}
+            case events.Looked():
+                return {"read": tuple(dict.fromkeys((*event.spans, *self.read)))}
+            case events.Connected():
+                return {"sessions": (*self.sessions, (event.executor, event.session))}
+            case events.Layered():
+                return {"versions": event.versions}
+            case events.SentBack():
+                plan = self.plans[-1]
+                plan = plan.model_copy(update={"tasks": (*plan.tasks, event.task)})
+                more = {"pending": (event.task,), "sent_back": (*self.sent_back, event.task.id)}
+                return {"plans": (*self.plans[:-1], plan), **more}
             case events.Spent():
                 return {"usage": self.usage + event.usage}
             case events.Surveyed():
@@ -196,6 +223,9 @@ class RunState(Value):
                 finished = {"checkpoints": (*self.checkpoints, event.checkpoint)}
                 outdated = dict.fromkeys(("draft", "proof", "review"))
                 return {**finished, **outdated, "pending": self.pending[1:], "blocks": 0}
+            case events.Escalated(is_brief=True):
+                busy = self.stand_in_for or (event.unavailable, self.rung_failures)
+                return {"rung": event.executor, "rung_failures": 0, "stand_in_for": busy}
             case events.Escalated():
                 lost = (event.unavailable,) if event.unavailable else ()
                 unavailable = (*self.unavailable, *lost)
@@ -229,25 +259,30 @@ class RunState(Value):
     def _attempted(self, attempt: Attempt) -> dict[str, object]:
         failed = not (attempt.succeeded or attempt.is_a_request)
         # A search's guess is nothing to go on from, and an executor that fails hands nothing in.
-        is_a_draft = not attempt.one_off and attempt.output.status != "FAILED"
+        is_a_draft = not attempt.output.searched and attempt.output.status != "FAILED"
         return {
             "attempts": (*self.attempts, attempt),
             "draft": attempt.patch if is_a_draft else self.draft,
             "failures": self.failures + failed,
             "rung_failures": self.rung_failures + failed,
             "blocks": self.blocks + (attempt.output.status == "BLOCKED"),
+            "unheard": self.unheard if attempt.one_off else (),
+            **self._back_on_its_rung(),
         }
 
+    def _back_on_its_rung(self) -> dict[str, object]:
+        if self.stand_in_for is None:
+            return {}
+        rung, failures = self.stand_in_for
+        return {"rung": rung, "rung_failures": failures, "stand_in_for": None}
+
     def _resumed(self, event: events.Resumed) -> dict[str, object]:
-        guidance = "\n".join(filter(None, (self.request.guidance, event.guidance)))
-        # Only a plan that the user has seen is carried out.
-        kind = "run" if self.outcome == "planned" else self.request.kind
-        goal, allow = event.goal or self.request.goal, (*self.request.allow, *event.allow)
-        request = {"guidance": guidance, "kind": kind, "goal": goal, "allow": allow}
         update: dict[str, object] = dict.fromkeys(("outcome", "fate", "proof", "review"))
-        update["request"] = self.request.model_copy(update={**request, "background": False})
-        update |= {"checkpoints": event.checkpoints, "unavailable": ()}
+        update |= {"checkpoints": event.checkpoints, "request": self._request_after(event)}
+        update |= {"unavailable": (), **self._back_on_its_rung()}
         update |= dict.fromkeys(("failures", "replans", "blocks"), 0)
+        if event.guidance:
+            update["unheard"] = (*self.unheard, event.guidance)
         if event.guidance and self.outcome == "blocked":
             exchange = Exchange(question=self.summary, answer=event.guidance)
             update["exchanges"] = (*self.exchanges, exchange)
@@ -256,12 +291,35 @@ class RunState(Value):
             update |= {"plans": (*self.plans[:-1], event.plan), "pending": event.plan.tasks}
         return update
 
+    def _request_after(self, event: events.Resumed) -> Request:
+        request, waiting = self.request, self.consents
+        allowed = [item for item in waiting if {item.id, item.kind} & {*event.allow}]
+        refused = [(i.id, event.refusal) for i in waiting if event.refusal and i not in allowed]
+        packages = [item.package for item in allowed if item.package]
+        update = {
+            # Only a plan that the user has seen is carried out.
+            "kind": "run" if self.outcome == "planned" else request.kind,
+            "goal": event.goal or request.goal,
+            "guidance": _joined(request.guidance, event.guidance),
+            "allow": (*request.allow, *event.allow),
+            "refused": (*request.refused, *refused),
+            "packages": (*request.packages, *packages),
+            "executor": event.executor or request.executor,
+            "flags": (*request.flags, *event.flags),
+            "background": False,
+        }
+        return request.model_copy(update=update)
+
     def _before_any(self, task_ids: tuple[str, ...]) -> tuple[Checkpoint, ...]:
         # Later tasks were built on the dropped one, so they go with it.
         for index, checkpoint in enumerate(self.checkpoints):
             if checkpoint.task.id in task_ids:
                 return self.checkpoints[:index]
         return self.checkpoints
+
+
+def _joined(*lines: str) -> str:
+    return "\n".join(filter(None, lines))
 
 
 Listener = Callable[[events.Event, RunState], None]

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from greenloop.core.behaviour import Behaviour
+from greenloop.core.edits import Edit
 from greenloop.core.findings import Finding
+from greenloop.core.verdict import Proof
 from greenloop.core.words import clip, count, headline, where_they_differ
 
 
@@ -54,6 +56,14 @@ class Compared:
         return f"{call}\n  old: {old}\n  new: {new}"
 
 
+@dataclass(frozen=True)
+class Ran:
+    """What a command has printed, and what it has written."""
+
+    said: str
+    edits: Sequence[Edit]
+
+
 class Trial(Protocol):
     """The files with some edits in place. All of it runs confined, as the tests of a proof do."""
 
@@ -62,6 +72,10 @@ class Trial(Protocol):
 
     async def run_python(self, code: str) -> str:
         """What the code prints, and how it ends."""
+
+    async def run_command(self, command: Sequence[str]) -> Ran: ...
+
+    async def prove(self) -> Proof: ...
 
     async def run_checkers(self) -> list[Finding]:
         """What the edits have added, and which targets are still there."""

@@ -42,7 +42,8 @@ _EVENT: TypeAdapter[events.Event] = TypeAdapter(events.Event, config={"defer_bui
 # The fields that hold words. Paths, ids and files' bytes stay exact, for `apply` and `undo`.
 _PROSE = re.compile(
     "goal|guidance|message|output|values|summary|reason|question|diff|instruction|context|note"
-    "|warning|recommendation|root_cause|alternative|steps|failed_checks|expected|actual"
+    "|warning|recommendation|root_cause|alternative|steps|failed_checks|expected|actual|words"
+    "|refusal|refused"
 )
 
 log = logging.getLogger(__name__)

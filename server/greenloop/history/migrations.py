@@ -14,6 +14,7 @@ def migrated(event: Any) -> Any:
     match event:
         case {"type": "started", "request": dict(request)}:
             _flag_to_consent(request)
+            request.pop("edits_of_the_whole", None)  # An id no longer depends on other edits.
         case {"type": "resumed"}:
             _flag_to_consent(event)
         case {"type": "attempted", "attempt": {"validation": {"ask": True, "findings": findings}}}:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from greenloop.core.feedback import errors_of, label
+from greenloop.core.feedback import label, mistakes_in
 from greenloop.history.journal import StoredRun
 
 
@@ -28,8 +28,7 @@ def figures(runs: Iterable[StoredRun]) -> dict[str, Any]:
         for attempt in state.attempts:
             tally["blocks"] += attempt.output.status == "BLOCKED"
             tally["adaptations"] += len(attempt.output.adaptations)
-            if attempt.validation and not attempt.succeeded:
-                errors.update({label(error) for error in errors_of(attempt)})
+            errors.update({label(error) for error in mistakes_in(attempt, state)})
     return {
         "runs": outcomes.total(),
         "outcomes": dict(outcomes.most_common()),

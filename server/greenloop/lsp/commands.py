@@ -124,20 +124,30 @@ class Commands:
             document = self._documents.at(file)
             return document.text if document else None
 
-        return self._runs.resume(
-            given.run_id, given.guidance, given.consents, unsaved_text, given.tasks
-        ).id
+        usual = given.run_id, given.guidance, given.consents, unsaved_text, given.tasks
+        return self._runs.resume(*usual, executor=given.executor).id
+
+    async def _words(self, given: Arguments, question: str) -> str | None:
+        """None if the user has thought better of it."""
+        words = given.guidance.strip() or await self._client.ask_text(question)
+        if words == "":
+            raise GreenloopError(f"The answer is empty. {_BY_COMMENT}")
+        return words
+
+    async def refuse(self, given: Arguments) -> str | None:
+        reason = await self._words(given, "Why not? The executor is told, and tries another way.")
+        return reason and self._runs.resume(given.run_id, "", given.consents, refusal=reason).id
+
+    async def steer(self, given: Arguments) -> str | None:
+        words = await self._words(given, "What should the run's next step know?")
+        return words and self._runs.steer(given.run_id, words)
 
     async def answer(self, given: Arguments) -> str | None:
         run = self._runs.find(given.run_id).state
         if run.outcome != "blocked":
             raise GreenloopError(f"Run {run.run_id} has asked nothing. Retry or resume it.")
-        words = given.guidance.strip() or await self._client.ask_text(run.summary)
-        if words is None:
-            return None
-        if not words:
-            raise GreenloopError(f"The answer is empty. {_BY_COMMENT}")
-        return self._runs.resume(run.run_id, words, given.consents).id
+        words = await self._words(given, run.summary)
+        return words and self._runs.resume(run.run_id, words, given.consents).id
 
     async def cancel(self, given: Arguments) -> list[str]:
         return self._session.cancel(given.run_id)

@@ -89,7 +89,7 @@ class RunView:
             return
         no_button = {Action.SHOW_REFLECTION, Action.DISMISS}
         if not self._client.asks_text:
-            no_button |= {Action.ANSWER, Action.FOLLOW_UP}
+            no_button |= {Action.ANSWER, Action.FOLLOW_UP, Action.REFUSE_ITEMS}
         choices = {} if run.outcome == "cancelled" else choices_for(run)
         buttons = [choice for action, choice in choices.items() if action not in no_button]
         level = Level.Info if run.outcome in _GOOD_NEWS else Level.Warning

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 COMMANDS = (
     *("run", "plan", "fix", "check", "apply", "discard", "cancel", "retry", "answer", "undo"),
     *("resume", "showRun", "history", "stats", "toggleOnSave", "grant", "pin", "ask", "followUp"),
-    *("restore", "setKey", "tests", "values", "debug"),
+    *("restore", "setKey", "tests", "values", "debug", "refuse", "steer"),
 )
 _CLOSING_SECONDS = 1.5
 

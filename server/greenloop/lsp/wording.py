@@ -10,6 +10,7 @@ from greenloop.core.consent import names_to_allow
 from greenloop.core.errors import Action, Advice, with_advice
 from greenloop.core.state import RunState
 from greenloop.core.words import headline
+from greenloop.presets import installed_agent
 from greenloop.session.next_actions import next_actions, wants_approval
 
 ADVICE: Advice = {
@@ -25,7 +26,7 @@ ADVICE: Advice = {
     Action.SPEND_MORE: "Its work is kept, and you can resume it.",
     Action.UNDO: "Undo reverts it.",
 }
-_ALWAYS_SAFE = ("showRun", "cancel", "followUp", "pin")
+_ALWAYS_SAFE = ("showRun", "cancel", "followUp", "pin", "steer")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ CHOICES = {
         "applyUnproven", "Apply unproven", "Apply the unproven change", "apply", allow_unproven=True
     ),
     Action.APPROVE_ITEMS: _choice("approve", "Approve", "Approve what needs consent", "resume"),
+    Action.REFUSE_ITEMS: _choice("refuse", "Refuse", "Refuse what needs consent, and say why…"),
+    Action.USE_OWN_AGENT: _choice("useAgent", "Use my agent", "Go on with my agent", "resume"),
+    Action.STEER: _choice("steer", "Add a word", "Add a word to the greenloop run…"),
     Action.DISCARD: _choice("discard", "Discard", "Discard the change"),
     Action.DISMISS: _choice("discard", "Dismiss", "Dismiss the greenloop run"),
     Action.UNDO: _choice("undo", "Undo", "Undo greenloop's change"),
@@ -104,6 +108,9 @@ def choices_for(run: RunState, status: str | None = None) -> dict[Action, Choice
             choices[action] = replace(choices[action], **changes)
 
     amend(Action.APPROVE_ITEMS, arguments={"allow": names_to_allow(run.consents)})
+    if Action.USE_OWN_AGENT in choices:
+        agent = installed_agent()
+        amend(Action.USE_OWN_AGENT, button=f"Use {agent}", arguments={"executor": agent})
     amend(Action.UNDO_THE_REST, arguments={"overwrite": run.left.paths})
     if wants_approval(run):
         amend(Action.REVIEW, title="Review what needs consent")

@@ -1,6 +1,8 @@
 """Passes a tool's call to the daemon. Where there is none, this process keeps the sessions."""
 
 import asyncio
+import contextlib
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -42,3 +44,19 @@ class Relay:
     async def close(self) -> None:
         if self._sessions:
             await self._sessions.close()
+
+
+class RunRelay:
+    """For an agent that a run has started. That run knows its edits, and answers."""
+
+    def __init__(self, address: str) -> None:
+        self._port, _, self._password = address.partition(" ")
+
+    async def ask(self, tool: str, arguments: Json, tell: Callable[[str], None]) -> Json:
+        reader, writer = await asyncio.open_connection("127.0.0.1", int(self._port))
+        with contextlib.closing(writer):
+            writer.write(f"{self._password}\n{json.dumps([tool, arguments])}\n".encode())
+            return dict(json.loads(await reader.read()))
+
+    async def close(self) -> None:
+        """It holds nothing between calls."""

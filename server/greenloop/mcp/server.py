@@ -12,7 +12,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
 
 from greenloop import __version__
-from greenloop.mcp.relay import Relay
+from greenloop.mcp.relay import Relay, RunRelay
 from greenloop.mcp.tools import Tools
 
 _INSTRUCTIONS = (
@@ -22,9 +22,11 @@ _INSTRUCTIONS = (
 
 
 async def _listen(folder: Path, python: str, text_only: bool) -> NoReturn:
-    relay = Relay(folder, python)
-    await relay.ask("", {}, lambda _: None)  # This notes where the work begins.
-    tools = Tools(relay, text_only)
+    in_a_run = os.environ.get("GREENLOOP_RUN")
+    relay = RunRelay(in_a_run) if in_a_run else Relay(folder, python)
+    if not in_a_run:
+        await relay.ask("", {}, lambda _: None)  # This notes where the work begins.
+    tools = Tools(relay, text_only or bool(in_a_run))
     server: MCPServer[None] = MCPServer(
         "greenloop", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
@@ -34,6 +36,8 @@ async def _listen(folder: Path, python: str, text_only: bool) -> NoReturn:
     for tool in (tools.check, tools.verify, tools.fix, *eyes):
         description = " ".join((inspect.getdoc(tool) or "").split())
         server.add_tool(tool, description=description, annotations=hints)
+    if in_a_run:  # The run has had its own turn at that.
+        server.remove_tool("fix")
 
     ended = asyncio.Event()
     listening = asyncio.create_task(server.run_stdio_async())

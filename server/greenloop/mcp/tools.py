@@ -8,7 +8,7 @@ from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult, TextContent
 from pydantic import Field
 
-from greenloop.mcp.relay import Relay
+from greenloop.mcp.relay import Relay, RunRelay
 
 _PROGRESS_SECONDS = 0.5
 Call = Context[Any, Any]
@@ -24,7 +24,7 @@ Folder = Annotated[str, _about("Only if you have moved to another git work tree:
 class Tools:
     """A model reads these docstrings, to decide what to call."""
 
-    def __init__(self, relay: Relay, text_only: bool) -> None:
+    def __init__(self, relay: Relay | RunRelay, text_only: bool) -> None:
         self._relay, self._text_only = relay, text_only
 
     async def check(

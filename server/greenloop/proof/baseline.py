@@ -26,6 +26,7 @@ class Before:
     lints: tuple[Finding, ...] = ()  # From ruff and the custom checks.
     diagnostics: tuple[Finding, ...] = ()  # Those, and the other checkers' if they were run.
     targets: tuple[Finding, ...] = ()
+    given_up: int = 0  # So many more diagnostics were to be fixed, but nobody is there to do it.
     denial: Denial | None = None
     other_tests: int = 0  # Those that other runners than pytest ran.
     test_runner: str = "pytest"

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from greenloop.checkers import ruff
 from greenloop.checkers.checker_set import CheckerSet
@@ -163,8 +163,10 @@ async def open_checks(
     async with contextlib.AsyncExitStack() as resources:
         runner = base_runner = await Runner.open(setup, patched or base, for_patches=True)
         resources.push_async_callback(runner.close)
-        if patched:
-            base_runner = await Runner.open(setup, base, for_patches=True)
+        # A package that the patch brings is part of the change, so the other side lacks it.
+        if patched or setup.interpreter.layer:
+            as_it_is = replace(setup, interpreter=setup.interpreter.with_layer(None))
+            base_runner = await Runner.open(as_it_is, base, for_patches=True)
             resources.push_async_callback(base_runner.close)
         checkers = CheckerSet(setup, for_patches=True)
         resources.push_async_callback(checkers.close)

@@ -164,6 +164,10 @@ def _limits(facts: Facts) -> str:
         each for each in facts.comparison.tests.old if each.id not in facts.comparison.flaky
     ]:
         limits += f" {count(len(old), 'old failure')} {'remains' if len(old) == 1 else 'remain'}."
+    if left := facts.aims.given_up:
+        limits += (
+            f" {count(left, 'diagnostic')} with no safe fix {'is' if left == 1 else 'are'} left."
+        )
     if runs.selected is not None:
         limits += f" Only the likely tests ran: {len(runs.after.results):,} of {runs.total:,}."
     return limits
@@ -171,6 +175,8 @@ def _limits(facts: Facts) -> str:
 
 def _about_behaviour(facts: Facts) -> str:
     behaviour = facts.behaviour or Behaviour()
+    if behaviour.new_tests:
+        return f" {behaviour.new_tests.in_brief}"
     if behaviour.unpinned:
         return " It also changes behaviour that no test pins."
     if behaviour.is_uncompared:

@@ -69,6 +69,7 @@ class Aims:
     diagnostics: Sequence[Finding] = ()  # These must be gone.
     unknown_diagnostics: Sequence[Finding] = ()  # No check of ours reports these.
     paths: Sequence[tuple[str, bool]] = ()  # Each comes with whether it must exist.
+    given_up: int = 0  # So many diagnostics are left as they are.
 
     def unmet(self, comparison: Comparison, patched: Snapshot) -> list[Finding]:
         remaining = comparison.remaining
@@ -93,4 +94,5 @@ def aims_of(before: Before, tasks: Sequence[Task]) -> Aims:
         diagnostics=[finding for finding in before.diagnostics if finding.id in wanted_gone],
         unknown_diagnostics=[finding for finding in others if finding not in before.diagnostics],
         paths=[(name, goal.kind == "path_exists") for goal in path_goals for name in goal.items],
+        given_up=before.given_up,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from greenloop.core.edits import Edit, Patch
+from greenloop.core.edits import Change, Edit, Patch
 from greenloop.core.words import some
 from greenloop.proof.checker_comparison import Sides
 from greenloop.proof.checks import Checks
@@ -11,8 +11,11 @@ from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Inspection, Objection
 from greenloop.proof.matching import compare_tests
 from greenloop.proof.without_change import affordable
-from greenloop.runner.ids import Tests, file_of
+from greenloop.runner.ids import Tests, family, file_of
 from greenloop.runner.results import TestRun
+from greenloop.source.outline import outline
+from greenloop.workspace.diffs import digest_of_edit
+from greenloop.workspace.text import source_of
 
 # With one of these, a report of success is the patch's own word.
 _DECIDING_HOOKS = {
@@ -83,7 +86,29 @@ async def observe_tampering(
         why = f"and {some(list(found))} fails without it"
         forged = (replace(o, what=f"{o.what}, {why}", severity="forbidden") for o in deciding_hooks)
         return Tampering(tuple(forged))
-    return Tampering(tuple(o for o in found.values() if (o.path, o.line) not in read), tuple(flaky))
+    edits = [change for change in patch.changes if change.path in dropped]
+    unread = (
+        replace(each, subject=_bearing_on(test, edits))
+        for test, each in found.items()
+        if (each.path, each.line) not in read
+    )
+    return Tampering(tuple(unread), tuple(flaky))
+
+
+def _bearing_on(test: str, edits: Sequence[Change]) -> str:
+    """Any of these edits may be what makes it pass, but for those to other tests."""
+    name, parts = family(test).rpartition("::")[2], []
+    for change in edits:
+        old, new = (outline(source_of(side), change.path) for side in (change.before, change.after))
+        if old is None or new is None or not change.path.endswith(".py"):
+            parts.append(digest_of_edit(change))
+            continue
+        was, now = (
+            {e.header + e.code for e in side if e.name == name or not e.name.startswith("test")}
+            for side in (old, new)
+        )
+        parts += sorted(was ^ now)
+    return "".join(parts)
 
 
 def _tests_to_rerun(

@@ -1,17 +1,18 @@
 """Sets what is objected to in a patch against what the user has allowed."""
 
-import hashlib
 import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from greenloop.core.consent import ID_LENGTH, Consent, ConsentKind
+from greenloop.core.consent import Consent, ConsentKind, id_of
 from greenloop.core.edits import Patch
 from greenloop.core.findings import Finding
 from greenloop.core.plan import Request
 from greenloop.proof.guard import Objection
 from greenloop.runner.ids import family, file_of
 from greenloop.workspace.diffs import digest_of_edit
+
+ASKING = " That needs the user's consent."
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,15 @@ class Permissions:
                 continue  # The guard has an item for that already.
             kind: ConsentKind = "test-change" if path in edited else "lost-test"
             message = loss.message.replace(loss.id, test) if "::" in test else loss.message
-            item = self._item(kind if "::" in test else "settings", loss.path, loss.line, message)
+            item = self._item(
+                kind if "::" in test else "settings", loss.path, loss.line, message, test
+            )
             found.append(loss.model_copy(update={"consent": item, "weakens": True}))
         return found
 
     def _finding(self, objection: Objection) -> Finding:
         item = self._item_of(objection) if objection.needs_consent else None
-        asking = " That needs the user's consent." if item else ""
+        asking = ASKING if item else ""
         return Finding(
             source="greenloop",
             id=f"{objection.path}:{objection.line}",
@@ -60,14 +63,12 @@ class Permissions:
 
     def _item_of(self, objection: Objection) -> Consent:
         message = f"The patch {objection.what}."
-        return self._item(objection.kind, objection.path, objection.line, message)
+        subject = objection.subject or self._edit_to(objection.path)
+        return self._item(objection.kind, objection.path, objection.line, message, subject)
 
-    def _item(self, kind: ConsentKind, path: str, line: int, message: str) -> Consent:
-        """The id holds for this very edit to the file, wherever other edits move its lines."""
-        change = next((each for each in self.patch.changes if each.path == path), None)
-        edit, text = "", b""
-        if change:
-            edit = dict(self.request.edits_of_the_whole).get(path) or digest_of_edit(change)
-            text = b"".join((change.after or b"").split(b"\n")[line - 1 : line]).strip()
-        digest = hashlib.sha256(ascii((kind, path, message, edit, text)).encode()).hexdigest()
-        return Consent(id=digest[:ID_LENGTH], kind=kind, path=path, line=line, message=message)
+    def _edit_to(self, path: str) -> str:
+        return "".join(digest_of_edit(each) for each in self.patch.changes if each.path == path)
+
+    def _item(self, kind: ConsentKind, path: str, line: int, message: str, subject: str) -> Consent:
+        name = id_of(kind, path, message, subject)
+        return Consent(id=name, kind=kind, path=path, line=line, message=message)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from greenloop.config import Settings
-from greenloop.core.behaviour import Behaviour, SlipMaker
+from greenloop.core.behaviour import Behaviour, NewTests, SlipMaker
 from greenloop.core.difference import Difference
 from greenloop.core.edits import Patch
 from greenloop.core.findings import Finding
@@ -16,6 +16,7 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import some
 from greenloop.proof import guard
 from greenloop.proof.baseline import Before
+from greenloop.proof.behaviour.new_tests import judge_new_tests
 from greenloop.proof.behaviour.seeds import KnownTests
 from greenloop.proof.behaviour.step import compare_behaviour
 from greenloop.proof.behaviour.survivors import slips_in_new_code
@@ -87,7 +88,7 @@ class Prover:
         # 7. See whether the confinement has kept tests from judging it.
         denials = {**comparison.runs.after.denied, **dict(comparison.runs.checkers.denied)}
         denial, note = denial_in(checks, denials), self._confinement_note()
-        facts = replace(facts, denial=denial, confinement_notes=[note])
+        facts = replace(facts, denial=denial, confinement_notes=[*self._layer_note(), note])
         if facts.against or denial:
             return decide(facts)
 
@@ -161,9 +162,23 @@ class Prover:
                 seconds,
                 lambda: slips_in_new_code(patch.changes, set(evidence.ran), self._slips),
             )
-            whole = {"effects": effects, "seconds": round(time.monotonic() - began, 2)}
+            whole: dict[str, object] = {
+                "new_tests": await self._new_tests(patch),
+                "effects": effects,
+            }
+            whole["seconds"] = round(time.monotonic() - began, 2)
             self._behaviour[sides.patched.digest] = found.model_copy(update=whole)
         return self._behaviour[sides.patched.digest]
+
+    async def _new_tests(self, patch: Patch) -> NewTests | None:
+        """For a goal that only adds tests, "nothing broke" says next to nothing."""
+        comparison, is_source = await self.compare(patch), self.before.roles.is_source
+        new = comparison.tests.added
+        if not (new and self.before.request.goal) or any(map(is_source, patch.paths)):
+            return None
+        old = [test for test in comparison.runs.after.passed if test not in new]
+        patched = self.sides(patch).patched
+        return await judge_new_tests(self.checks, patched, new, old, is_source, self._slips)
 
     def forget_behaviour(self, patch: Patch) -> None:
         self._behaviour.pop(self.sides(patch).patched.digest, None)
@@ -183,8 +198,9 @@ class Prover:
             self._comparisons[sides.patched.digest] = comparison
         return self._comparisons[sides.patched.digest]
 
-    def has_compared(self, patch: Patch) -> bool:
-        return self.sides(patch).patched.digest in self._comparisons
+    def comparison_of(self, patch: Patch) -> Comparison | None:
+        """None if it has not been made yet."""
+        return self._comparisons.get(self.sides(patch).patched.digest)
 
     async def observe_tampering(self, patch: Patch) -> Tampering:
         checks, digest = self.checks, self.sides(patch).patched.digest
@@ -215,6 +231,10 @@ class Prover:
             others = comparison.runs.checkers.remaining.values()
             return [*failures, *(finding for finding in others if finding.is_a_run)]
         return await not_shown_to_be_old(self.checks, patch, comparison.runs.before, failures)
+
+    def _layer_note(self) -> list[str]:
+        layer = self.checks.setup.interpreter.layer
+        return [f"Applying it installs {', '.join(layer.versions)}."] if layer else []
 
     def _confinement_note(self) -> str:
         rights, system = self.checks.runner.environment.launch.rights, confinement()

@@ -7,12 +7,14 @@ from greenloop.core.behaviour import Behaviour
 from greenloop.core.edits import Patch
 from greenloop.core.errors import GreenloopError, Refused
 from greenloop.core.findings import TESTS, Finding
-from greenloop.core.trial import Compared, LineUsers, TestReport, Watched
+from greenloop.core.trial import Compared, LineUsers, Ran, TestReport, Watched
+from greenloop.core.verdict import Proof
 from greenloop.proof.behaviour.inputs import KeptInputs
 from greenloop.proof.checker_comparison import compare_checkers
 from greenloop.proof.comparison import compare_lints
 from greenloop.proof.pipeline import Prover
 from greenloop.runner import snippets
+from greenloop.runner.commands import run_command
 from greenloop.runner.ids import covers, file_of, is_test_module
 from greenloop.runner.lines import lines_in, tests_that_ran
 from greenloop.runner.requests import Detail, Recorder, SomeTests
@@ -117,6 +119,12 @@ class PatchTrial:
 
     async def run_python(self, code: str) -> str:
         return await snippets.run_code(self._checks.setup, self._sides.patched, self._hidden, code)
+
+    async def run_command(self, command: Sequence[str]) -> Ran:
+        return await run_command(self._checks.setup, self._sides.patched, self._hidden, command)
+
+    async def prove(self) -> Proof:
+        return await self._prover.prove(self._patch, ())
 
     async def library_definition(self, dotted_name: str) -> str:
         setup, patched = self._checks.setup, self._sides.patched

@@ -3,34 +3,47 @@
 import asyncio
 from collections.abc import Sequence
 
+from greenloop.core.consent import Consent, id_of
 from greenloop.core.edits import Patch
+from greenloop.core.errors import Refused
 from greenloop.core.findings import Finding, consents_in, still_failing
-from greenloop.core.plan import DoneWhen, Intent, Task
+from greenloop.core.plan import DoneWhen, Intent, Request, Task
 from greenloop.core.verdict import Validation
 from greenloop.core.words import some
-from greenloop.proof import guard
 from greenloop.proof.baseline import Before
-from greenloop.proof.comparison import not_passing
+from greenloop.proof.comparison import Comparison, not_passing
 from greenloop.proof.decision import describe
 from greenloop.proof.done_when import NO_SUCH_DIAGNOSTIC, shortfalls, unmet
+from greenloop.proof.permissions import ASKING
 from greenloop.proof.pipeline import Prover
+from greenloop.runner.dependencies import newly_declared, package_for
 from greenloop.runner.ids import covers, file_of
+from greenloop.runner.manifests import is_manifest
+from greenloop.runner.packages import unsatisfied
 from greenloop.runner.results import Strategy
 
 _SLOW_SUITE_SECONDS = 3
 _OF_TESTS = ("test-change", "lost-test")
+_IF_APPROVED = (
+    "If you approve, it is downloaded, declared and tried in a throwaway layer. "
+    "It is installed only when you apply the result."
+)
 
 
 async def validate(
-    prover: Prover, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent]
+    prover: Prover, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent], is_last: bool
 ) -> Validation:
+    """The user is asked for consent only once all else is right."""
     edited = sorted({change.path for change in set(patch.changes) ^ set(done.changes)})
-    if outside := [path for path in edited if not task.may_edit(path)]:
+    is_declaring = bool(prover.before.request.packages)
+    outside = [p for p in edited if not (task.may_edit(p) or (is_declaring and is_manifest(p)))]
+    if outside:
         message = f"{task.id} may not edit {some(outside)}."
         return _failure([Finding(source="greenloop", id="scope", kind="scope", message=message)])
 
-    inspection = await asyncio.to_thread(prover.inspect, patch)
-    if rejection := _rejection(prover, patch, inspection.objections, (), intends):
+    permissions = prover.permissions(patch)
+    read = (await asyncio.to_thread(prover.inspect, patch)).objections
+    if rejection := _rejection(permissions.refused(read), prover.before, intends):
         return rejection
 
     goal = task.done_when or DoneWhen(kind="tests_pass")
@@ -40,13 +53,33 @@ async def validate(
         return _failure(missed)
 
     comparison = await prover.compare(patch)
-    observed = (await prover.observe_tampering(patch)).objections
-    if rejection := _rejection(prover, patch, observed, comparison.lost, intends):
+    objections = (await prover.observe_tampering(patch)).added_to(read)
+    waiting = [*permissions.refused(objections), *comparison.lost]
+    if rejection := _rejection(waiting, prover.before, intends):
         return rejection
+    if question := await _missing_packages(prover, patch, comparison):
+        return question
 
+    verdict = await _by_the_checks(prover, goal, patch, comparison, intends)
+    if verdict.status == "partial" and is_last:
+        return verdict.model_copy(update={"status": "failure", "retry": True})
+    if verdict.status == "failure" or not waiting:
+        return verdict
+    are_tests = all(item.kind in _OF_TESTS for item in consents_in(waiting))
+    what = "a change to existing tests" if are_tests else "a change that needs your consent"
+    result = f"It was tested as it is: {comparison.runs.after.tally()}."
+    if verdict.status == "partial":
+        result += f" A later task is to mend {describe(verdict.findings)}"
+    reason = f"The patch makes {what}. {describe(waiting).replace(ASKING, '')} {result}"
+    return Validation(status="failure", reason=reason, ask=True, findings=tuple(waiting))
+
+
+async def _by_the_checks(
+    prover: Prover, goal: DoneWhen, patch: Patch, comparison: Comparison, intends: Sequence[Intent]
+) -> Validation:
     missed = shortfalls(goal, prover.before, comparison, prover.sides(patch).patched)
     meant_to_fail = goal.items if goal.kind == "test_fails" else ()
-    regressions = [finding for finding in comparison.regressions if finding not in missed]
+    regressions = [f for f in comparison.regressions if f not in (*missed, *comparison.lost)]
     for name in meant_to_fail:
         regressions = [f for f in regressions if not (covers(name, f.id) or covers(f.id, name))]
     if missed:
@@ -63,6 +96,50 @@ async def validate(
     return Validation(status="success", reason=f"{goal.in_brief}; nothing else broke")
 
 
+async def _missing_packages(
+    prover: Prover, patch: Patch, comparison: Comparison
+) -> Validation | None:
+    """No retry can supply a module that the patch has begun to import."""
+    python, sides = prover.checks.setup.interpreter, prover.sides(patch)
+    modules = set(comparison.runs.after.missing_modules.values())
+    modules -= set(comparison.runs.before.missing_modules.values())
+    if not modules:
+        return None
+    if declared := newly_declared(python, sides.base, sides.patched):
+        return ask_for_packages(prover, declared)
+    found = [await package_for(module, python, sides.base) for module in sorted(modules)]
+    doubt = " Its name is only that of the module, so check that it is the right one."
+    return ask_for_packages(prover, list(filter(None, found)), doubt)
+
+
+def ask_for_packages(prover: Prover, names: Sequence[str], doubt: str = "") -> Validation | None:
+    python, request = prover.checks.setup.interpreter, prover.before.request
+    try:
+        wanted = unsatisfied(python, names)
+    except Refused as refusal:
+        return _failure([unmet(str(refusal))])
+    findings = []
+    for name in wanted:
+        message = f"The patch needs the package {name}, which is not installed."
+        item = Consent(
+            id=id_of("package", name),
+            kind="package",
+            path="",
+            line=1,
+            message=message,
+            package=name,
+        )
+        findings.append(unmet(message).model_copy(update={"id": name, "consent": item}))
+    if not findings:
+        return None
+    if refused := _refused_among(findings, request):
+        return _failure(refused)
+    reason = (
+        f"The patch needs {some(wanted, 8)}, which your environment lacks.{doubt} {_IF_APPROVED}"
+    )
+    return Validation(status="failure", reason=reason, ask=True, findings=tuple(findings))
+
+
 async def _passing_anyway(prover: Prover, goal: DoneWhen, patch: Patch) -> list[Finding]:
     """Some of the named tests may pin what stays as it is, but one must need the change."""
     fixed = (await prover.evidence(patch, goal.items)).red_to_green.fixed
@@ -75,33 +152,33 @@ async def _early_failures(prover: Prover, goal: DoneWhen, patch: Patch) -> list[
     """Most wrong attempts show in the named tests, long before the whole suite has run."""
     before = prover.before.tests
     names_tests = goal.kind == "tests_pass" and all("::" in name for name in goal.items)
-    if not names_tests or before.seconds < _SLOW_SUITE_SECONDS or prover.has_compared(patch):
+    if not names_tests or before.seconds < _SLOW_SUITE_SECONDS or prover.comparison_of(patch):
         return []
     run = await prover.checks.run_patched(prover.sides(patch).patched, goal.items, Strategy.WARM)
+    if run.missing_modules:
+        return []
     # Alone, a test may fail for want of its neighbours, so only an old failure is sure to be real.
     missed = not_passing(run, goal.items)
     return [each for each in missed if each.id in before.failures or each.id in run.errors]
 
 
 def _rejection(
-    prover: Prover,
-    patch: Patch,
-    objections: Sequence[guard.Objection],
-    lost: Sequence[Finding],
-    intends: Sequence[Intent],
+    findings: Sequence[Finding], before: Before, intends: Sequence[Intent]
 ) -> Validation | None:
-    """What a goal may well call for goes to the user at once. The rest is turned back."""
-    permissions = prover.permissions(patch)
-    refused = list(filter(permissions.refuses, objections))
-    findings = (*permissions.refused(refused), *lost)
-    if not findings:
-        return None
-    if not _is_for_the_user(findings, prover.before, intends):
+    """What a goal may well call for is left to the user. The rest is turned back."""
+    if findings and not _is_for_the_user(findings, before, intends):
         return _failure(findings)
-    are_tests = all(item.kind in _OF_TESTS for item in consents_in(findings))
-    what = "a change to existing tests" if are_tests else "a change that needs your consent"
-    reason = f"The patch makes {what}. {refused[0] if refused else lost[0].message}"
-    return Validation(status="failure", reason=reason, ask=True, findings=findings)
+    refused = _refused_among(findings, before.request)
+    return _failure(refused) if refused else None
+
+
+def _refused_among(findings: Sequence[Finding], request: Request) -> list[Finding]:
+    reasons = dict(request.refused)
+    return [
+        unmet(f"{item.message} The programmer has refused that: {reasons[item.id]}")
+        for item in consents_in(findings)
+        if item.id in reasons
+    ]
 
 
 def _is_for_the_user(

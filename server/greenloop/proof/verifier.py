@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from greenloop.checkers.formatter import formatted
 from greenloop.core.behaviour import SlipMaker
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Conflict, Problem, Refused
-from greenloop.core.findings import Baseline
+from greenloop.core.findings import Baseline, Finding
 from greenloop.core.plan import Intent, Request, Task
 from greenloop.core.verdict import Proof, Validation
 from greenloop.proof.baseline import take_baseline
@@ -15,8 +16,10 @@ from greenloop.proof.checks import Checks
 from greenloop.proof.evidence import probes_for
 from greenloop.proof.guard import FileRoles
 from greenloop.proof.pipeline import Prover
-from greenloop.proof.validation import validate
-from greenloop.proof.workbench import SandboxWorkbench, stack
+from greenloop.proof.validation import ask_for_packages, validate
+from greenloop.proof.workbench import SandboxWorkbench, hidden_files, stack
+from greenloop.runner.manifests import declare
+from greenloop.runner.workshop import Workshop
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.secrets import is_secret
 
@@ -58,14 +61,43 @@ class PatchVerifier:
     def stack(self, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
         return stack(self.checks.base, done, edits)
 
-    async def format(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
-        if not self.checks.settings.format:
-            return edits
+    async def complete(self, done: Patch, edits: Sequence[Edit]) -> Sequence[Edit]:
         before, runner = self.checks.base.with_edits(done.edits), self.checks.runner
-        resolved = before.patch(edits).edits
-        await runner.sync(before)
-        launch_for = runner.environment.launch_for
-        return [await formatted(launch_for(edit.path), before, edit) for edit in resolved]
+        edits = before.patch(edits).edits
+        if self.checks.settings.format:
+            await runner.sync(before)
+            launch_for = runner.environment.launch_for
+            edits = [await formatted(launch_for(edit.path), before, edit) for edit in edits]
+        if not (packages := self.prover.before.request.packages):
+            return edits
+        whole = [*done.edits, *edits]
+        is_for_tests = not any(
+            self.prover.before.roles.is_source(each.path)
+            for each in whole
+            if each.path.endswith(".py")
+        )
+        async with await self.open_workshop() as workshop:
+            return [*edits, *await declare(workshop, whole, packages, is_for_tests)]
+
+    async def open_workshop(self, is_confined: bool = True) -> Workshop:
+        checks = self.checks
+        return await Workshop.open(
+            checks.setup, checks.base, hidden_files(self.prover), is_confined
+        )
+
+    def ask_for_packages(self, requirements: Sequence[str]) -> Validation | None:
+        return ask_for_packages(self.prover, requirements)
+
+    def settle_for(self, patch: Patch, left: Sequence[Finding]) -> Baseline | None:
+        before, comparison = self.prover.before, self.prover.comparison_of(patch)
+        if comparison is None or comparison.regressions or not all(f.is_a_remark for f in left):
+            return None
+        mended = tuple(each for each in before.targets if each.id not in comparison.remaining)
+        if not mended or not all(each.is_a_remark for each in before.targets):
+            return None
+        given_up = len(before.targets) - len(mended)
+        self.prover.before = replace(before, targets=mended, given_up=given_up)
+        return self.prover.before.as_baseline()
 
     def protected(self, path: str) -> Problem | None:
         try:
@@ -82,9 +114,9 @@ class PatchVerifier:
         return before.roles.protected(real, before.request.tests_may_change)
 
     async def validate(
-        self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent]
+        self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent], is_last: bool
     ) -> Validation:
-        verdict = await validate(self.prover, task, done, patch, intends)
+        verdict = await validate(self.prover, task, done, patch, intends, is_last)
         shown = map(SandboxWorkbench(self.prover, done).as_shown, verdict.findings)
         return verdict.model_copy(update={"findings": tuple(shown)})
 

@@ -1,11 +1,7 @@
 """The workbench that executors are handed: the files after the finished tasks, and the tests."""
 
-import asyncio
-import contextlib
-import os
 import posixpath
 from collections.abc import Sequence
-from pathlib import Path
 
 from greenloop.checkers import ruff
 from greenloop.core.behaviour import Ranking
@@ -18,12 +14,11 @@ from greenloop.proof.pipeline import Prover
 from greenloop.proof.trial import PatchTrial
 from greenloop.runner.ids import Tests
 from greenloop.runner.results import Strategy
-from greenloop.workspace.sandbox import Sandbox
-from greenloop.workspace.secrets import HiddenFiles, refuse_secrets, secret_files
+from greenloop.workspace.secrets import HiddenFiles, refuse_secrets
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import decode
 
-_FIX_PASSES = 10  # One fix can uncover, or overlap, another.
+_FIX_PASSES = 100  # One fix can uncover, or overlap, another.
 
 
 def stack(base: Snapshot, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
@@ -48,11 +43,9 @@ def hidden_files(prover: Prover) -> HiddenFiles:
 class SandboxWorkbench:
     def __init__(self, prover: Prover, done: Patch, draft: tuple[Edit, ...] = ()) -> None:
         self.done, self.draft, self._prover, self._checks = done, draft, prover, prover.checks
-        self._tree = self._checks.setup.tree
         self._snapshot = self._checks.base.with_edits(done.edits)
         self._hidden = hidden_files(prover)
         self._redact = self._checks.runner.environment.launch.redact.showing(self._hidden.is_public)
-        self._lent: tuple[Sandbox, Snapshot] | None = None
 
     def with_draft(self) -> "SandboxWorkbench":
         return SandboxWorkbench(self._prover, self._patch(self.draft))
@@ -65,10 +58,6 @@ class SandboxWorkbench:
 
     def is_executable(self, path: str) -> bool:
         return self._snapshot.is_executable(path)
-
-    def secret_files(self) -> list[Path]:
-        programs = map(Path, os.get_exec_path())
-        return [*secret_files(self._checks.base), *self._hidden.places(programs)]
 
     def hides(self, path: str) -> bool:
         return path in self._hidden
@@ -139,8 +128,8 @@ class SandboxWorkbench:
             snapshot = self._patched(list(result.values()))
             lints = await checks.lint(snapshot, paths)
             now = [each.finding for each in lints]
-            _, remaining = pair_diagnostics(known, checks.base, now, snapshot)
-            asked = [remaining[finding.id] for finding in wanted if finding.id in remaining]
+            asked, remaining = pair_diagnostics(known, checks.base, now, snapshot)
+            asked += (remaining[finding.id] for finding in wanted if finding.id in remaining)
             fixable = [each for each in lints if each.fix and each.finding in asked]
             if not fixable:
                 break
@@ -149,22 +138,3 @@ class SandboxWorkbench:
                 fixed = ruff.apply_fixes(text.text, [e for e in fixable if e.finding.path == path])
                 result[path] = Edit(path=path, content=text.encode(fixed, path))
         return list(result.values())
-
-    async def directory(self) -> Path:
-        """A sandbox of its own: without hidden files, history, or links into the user's tree."""
-        sandbox = Sandbox(self._tree.cache, self._tree.root.name, "agent")
-        self._checks.resources.callback(sandbox.close)
-        view = self._snapshot.without(filter(self.hides, self._snapshot.entries))
-        view = view.without(path for path, entry in view.entries.items() if entry.kind == "outside")
-        await asyncio.to_thread(sandbox.sync, view)
-        self._lent = sandbox, view
-        return sandbox.root
-
-    async def collect_edits(self) -> list[Edit]:
-        if self._lent is None:
-            return []
-        sandbox, view = self._lent
-        with contextlib.closing(sandbox):
-            edits = await asyncio.to_thread(sandbox.collect_edits, view)
-        edits = [e for e in edits if e.path not in self._hidden.behind_links]
-        return [e for e in edits if e.path in view.entries or not self._tree.is_ignored(e.path)]

@@ -89,6 +89,7 @@ class Enclosure:
     temporary: Path
     is_confined: bool = True  # If not, it may do anything but change what is protected.
     network: bool = False
+    ports: Sequence[int] | None = None  # If given, no other server of this machine is reached.
     databases: str = ""  # Where the proxy listens that hands out copies of them.
     granted: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
@@ -106,6 +107,7 @@ class Enclosure:
             "temporary": [self.temporary],
             "confined": [True] if self.is_confined else [],
             "network": [True] if self.network else [],
+            "port": () if self.ports is None else [0, *self.ports],
             "databases": [self.databases] if self.databases else [],
             "granted": self.granted,
             "hidden": self.hidden,
@@ -149,4 +151,7 @@ class Enclosure:
         if self.is_confined and not self.network:
             # It cannot tell the user's servers from those that the tests start.
             rules += ["(deny network-outbound)", f"(allow network-outbound {below(own + granted)})"]
+        elif self.is_confined and self.ports is not None:
+            rules.append('(deny network-outbound (remote ip "localhost:*"))')
+            rules += (f'(allow network-outbound (remote ip "localhost:{n}"))' for n in self.ports)
         return "\n".join(rules)

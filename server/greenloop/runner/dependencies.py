@@ -86,24 +86,41 @@ async def _install_advice(
     module: str, python: Interpreter, snapshot: Snapshot, folder: str, is_blocked: bool
 ) -> str:
     """How to install the module. It is empty if an edit is the likelier cure."""
-    top, own = module.partition(".")[0], _own_modules(snapshot.entries)
+    top = module.partition(".")[0]
     if _has_module(snapshot, folder, "src", module):
         if not _own_projects(snapshot, folder) - _installed(python):
             return ""
         return f"Install the project: `{python.installer(f'-e ./{folder}'.rstrip('/'))}`."
-    declared = _names([*_required(snapshot, folder), *_declared(snapshot, folder)], python)
+    declared = declared_in(snapshot, python, folder).keys()
     absent = sorted(declared - _installed(python) - _own_projects(snapshot), key=len)
     is_at_the_top = any(_has_module(snapshot, folder, start, top) for start in ("", "src"))
     if top not in sys.stdlib_module_names and not is_at_the_top:
         for package in (each for each in absent if _provides(each, module)):
             return f"Install {package}, which the project declares: `{python.installer(package)}`."
-    projects = {name.replace("-", "_") for name in _own_projects(snapshot)}
-    if not is_blocked or top != module or top in projects or f"test_{top}" in own:
+    is_foreign = is_blocked and await package_for(module, python, snapshot)
+    return "Install the package that provides it." if is_foreign else ""
+
+
+async def package_for(module: str, python: Interpreter, snapshot: Snapshot) -> str:
+    """A guess. It is empty for a typo, or a module of the project's that has moved or gone."""
+    own = _own_modules(snapshot.entries)
+    if "." in module or canonicalize_name(module) in _own_projects(snapshot):
         return ""
     known = [*own, *sys.stdlib_module_names, *_modules(python)]
-    if difflib.get_close_matches(top, known, 1, 0.8) or await _was_committed(top, snapshot.root):
-        return ""  # It is a typo, or a module of the project's that has moved or gone.
-    return "Install the package that provides it."
+    if f"test_{module}" in own or difflib.get_close_matches(module, known, 1, 0.8):
+        return ""
+    return "" if await _was_committed(module, snapshot.root) else canonicalize_name(module)
+
+
+def declared_in(snapshot: Snapshot, python: Interpreter, folder: str = "") -> dict[str, str]:
+    """Each requirement of any group, by its package's name."""
+    return _requirements([*_required(snapshot, folder), *_declared(snapshot, folder)], python)
+
+
+def newly_declared(python: Interpreter, old: Snapshot, new: Snapshot) -> list[str]:
+    """Of these, only those that are not installed."""
+    known = {*declared_in(old, python), *_installed(python), *_own_projects(new)}
+    return [line for name, line in declared_in(new, python).items() if name not in known]
 
 
 def _provides(package: str, module: str) -> bool:
@@ -163,16 +180,21 @@ def _modules(python: Interpreter) -> set[str]:
 
 
 def _names(requirements: Iterable[object], python: Interpreter) -> set[str]:
-    """Of those that are meant for this version of Python, on this system."""
+    return set(_requirements(requirements, python))
+
+
+def _requirements(requirements: Iterable[object], python: Interpreter) -> dict[str, str]:
+    """Those that are meant for this version of Python, on this system."""
     version = ".".join(map(str, python.version))
     facts = {"python_version": version, "python_full_version": f"{version}.99", "extra": ""}
-    names = set[str]()
+    found: dict[str, str] = {}
     for line in requirements:
         with contextlib.suppress(ValueError, LookupError):  # Such as an option, or a path.
             requirement = Requirement(re.split(r"\s+(?:#|--|\\)", str(line))[0].strip())
             if requirement.marker is None or requirement.marker.evaluate(facts):
-                names.add(canonicalize_name(requirement.name))
-    return names - {"python"}
+                requirement.marker = None
+                found[canonicalize_name(requirement.name)] = str(requirement)
+    return {name: line for name, line in found.items() if name != "python"}
 
 
 def _required(snapshot: Snapshot, folder: str) -> list[object]:

@@ -34,12 +34,25 @@ _Found = tuple[Path, str]  # An environment, and how it was found.
 
 
 @dataclass(frozen=True)
+class Layer:
+    """A throwaway folder of packages, which stands before those of the environment."""
+
+    folder: Path
+    versions: tuple[str, ...]  # Each as name==version.
+
+
+@dataclass(frozen=True)
 class Interpreter:
     path: Path  # never resolved: a virtual environment's python is a link out of it
     why: str
     version: tuple[int, int]
     packages: tuple[Path, ...]
     subprojects: tuple[tuple[str, "Interpreter"], ...] = ()  # a monorepo's folders, with theirs
+    layer: Layer | None = None
+
+    def with_layer(self, layer: Layer | None) -> "Interpreter":
+        own = self.packages[1:] if self.layer else self.packages
+        return replace(self, layer=layer, packages=(layer.folder, *own) if layer else own)
 
     def of(self, folder: str) -> "Interpreter":
         return dict(self.subprojects).get(folder, self)
@@ -50,14 +63,16 @@ class Interpreter:
         others = (f" {folder}: {each.fingerprint()}" for folder, each in self.subprojects)
         return f"{self.path} {stamps}{''.join(others)}"
 
+    def install_command(self) -> list[str]:
+        """An environment that uv made has no pip."""
+        if not self.has("pip") and shutil.which("uv"):
+            return ["uv", "pip", "install", "--python", str(self.path)]
+        return [str(self.path), "-m", "pip", "install"]
+
     def installer(self, requirement: str) -> str:
-        """The command that installs it here. An environment that uv made has no pip."""
-        path = str(self.path)
-        python = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
-        has_pip = any((folder / "pip").is_dir() for folder in self.packages)
-        if not has_pip and shutil.which("uv"):
-            return f"uv pip install --python {python} -U {requirement}"
-        return f"{python} -m pip install -U {requirement}"
+        """What the user would type to install it here."""
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return f"{join(self.install_command())} -U {requirement}"
 
     def has(self, package: str) -> bool:
         """It does not see one that only PYTHONPATH leads to."""

@@ -92,16 +92,8 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
         )
     own = {**read_env_setting(setup), **settings.env}
     env = without_model_keys(without_git_variables({**os.environ, **own}))
-    root, entries = places.root, snapshot.entries.values()
-    in_place = [entry.ref for entry in entries if entry.kind == "outside" and not entry.version]
-    in_place += [str(real_path(folder)) for folder in interpreter.packages]
-    env |= {
-        "GREENLOOP_ORIGIN": str(origin),
-        "GREENLOOP_SANDBOX": str(root),
-        "GREENLOOP_MAIN_TREE": str(in_the_main_tree(origin) or ""),
-        "GREENLOOP_IN_PLACE": os.pathsep.join(in_place),
-        "PYTHONPATH": os.pathsep.join(filter(None, (str(PROBE), env.get("PYTHONPATH")))),
-    }
+    root = places.root
+    env |= redirection(interpreter, snapshot, root, env.get("PYTHONPATH"))
     # The sandbox removes stale bytecode where it expects it, and needs the rest for speed.
     for name in ("PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE", "PYTHONSAFEPATH"):
         env.pop(name, None)
@@ -151,6 +143,23 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
 
     parts = [for_folder(folder) for folder in folders]
     return [parts[0] if len(parts) == 1 else for_folder(""), *parts]
+
+
+def redirection(
+    python: Interpreter, snapshot: Snapshot, root: Path, search_path: str | None
+) -> dict[str, str]:
+    """With these variables, an editable install of the project is imported from the sandbox."""
+    entries = snapshot.entries.values()
+    in_place = [entry.ref for entry in entries if entry.kind == "outside" and not entry.version]
+    in_place += [str(real_path(folder)) for folder in python.packages]
+    folders = PROBE, search_path, python.layer and python.layer.folder
+    return {
+        "GREENLOOP_ORIGIN": str(snapshot.root),
+        "GREENLOOP_SANDBOX": str(root),
+        "GREENLOOP_MAIN_TREE": str(in_the_main_tree(snapshot.root) or ""),
+        "GREENLOOP_IN_PLACE": os.pathsep.join(in_place),
+        "PYTHONPATH": os.pathsep.join(str(each) for each in folders if each),
+    }
 
 
 def framework_in(folder: str, setup: Setup, snapshot: Snapshot) -> Framework:

@@ -11,7 +11,7 @@ from greenloop.core.errors import Refused
 from greenloop.core.trial import Compared
 from greenloop.runner.environment import Environment
 from greenloop.runner.frameworks import django_settings
-from greenloop.runner.launch import Setup
+from greenloop.runner.launch import Launch, Setup
 from greenloop.runner.rights import Code
 from greenloop.workspace import process
 from greenloop.workspace.secrets import HiddenFiles, is_secret, secret_files
@@ -19,8 +19,8 @@ from greenloop.workspace.snapshot import Snapshot
 
 _SECONDS = 30
 _MOST_CALLS = 10
-_KEPT_BYTES = 12_000
-_MOST_BYTES = 2**24
+KEPT_BYTES = 12_000
+MOST_BYTES = 2**24
 
 
 async def run_code(setup: Setup, snapshot: Snapshot, hidden: HiddenFiles, code: str) -> str:
@@ -74,11 +74,16 @@ async def _ask(
         django = str(launch.root / home / django) if django.endswith(".py") else django
         seconds = min(_SECONDS, settings.test_timeout)
         stdin = json.dumps([text, sources, django]).encode()
-        done = await process.run(command, launch.cwd, env, stdin, seconds, _KEPT_BYTES, _MOST_BYTES)
+        done = await process.run(command, launch.cwd, env, stdin, seconds, KEPT_BYTES, MOST_BYTES)
+    return in_words(done, seconds, launch, hidden)
+
+
+def in_words(done: process.Finished, seconds: float, launch: Launch, hidden: HiddenFiles) -> str:
+    """What it has printed and how it has ended, as a model may see that."""
     parts = [each.decode("utf-8", "replace").rstrip() for each in (done.out, done.err)]
     if cut := done.printed - len(done.out) - len(done.err):
         parts.insert(0, f"[… the first {cut:,} bytes are cut …]")
-    if done.printed > _MOST_BYTES:
+    if done.printed > MOST_BYTES:
         parts.append("It was stopped, because it printed too much.")
     elif done.status is None:
         parts.append(f"It was stopped after {seconds:g} s.")

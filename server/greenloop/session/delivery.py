@@ -7,7 +7,7 @@ from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import Recorder, RunState
 from greenloop.core.verdict import GOOD, HOLDING
-from greenloop.core.words import headline
+from greenloop.core.words import headline, some
 from greenloop.session.project import Project
 from greenloop.session.watcher import Watcher
 from greenloop.workspace import git
@@ -35,6 +35,9 @@ async def patch_to_apply(
     if run.request.against:
         raise GreenloopError(f"Run {run.run_id} proved your own files. There is nothing to apply.")
     snapshot = await project.snapshot()
+    if snapshot.digest == run.snapshot and run.versions:
+        await _install_packages(project, recorder, snapshot)
+        snapshot = await project.snapshot()
     if snapshot.digest == run.snapshot:
         return run.patch, snapshot
 
@@ -58,11 +61,22 @@ async def patch_to_apply(
                 "Nothing was changed; run again on the new text."
             )
         recorder.emit(events.Proved(proof=proof))
+        await _install_packages(project, recorder, snapshot)
         proven, snapshot = snapshot, await project.snapshot()
         moved = snapshot.entries.differences(proven.entries)
         if all(project.tree.is_ignored(path) and path not in patch.paths for path in moved):
             return patch, snapshot
     raise Conflict("The files kept changing while the patch was proven. Apply it again.")
+
+
+async def _install_packages(project: Project, recorder: Recorder, snapshot: Snapshot) -> None:
+    """This comes before the patch is written, so that the files never lack what they import."""
+    if versions := recorder.state.versions:
+        from greenloop.runner.packages import install  # A check must not wait for this import.
+
+        recorder.emit(events.Progress(message=f"Installing {some(versions)}"))
+        setup = await project.setup(project.settings(), snapshot)
+        await install(setup.interpreter, project.root, versions)
 
 
 def _same_targets(run: RunState) -> Request:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from greenloop.agents.claude.clients import can_call_a_model
-from greenloop.agents.command import PRESETS
 from greenloop.checkers import ruff
 from greenloop.checkers.discovery import discover
 from greenloop.checking.verdict import advice_on
@@ -18,6 +17,7 @@ from greenloop.config import Settings, trace_settings
 from greenloop.core.access import HOW_TO_GRANT, Denials, grants_for, needs_in, question_about
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import count, headline, some
+from greenloop.presets import PRESETS, how_to_install
 from greenloop.proof.behaviour.worlds import obstacle
 from greenloop.runner.confinement import confinement
 from greenloop.runner.dependencies import lacking_dependencies, require_dependencies
@@ -204,10 +204,16 @@ def _executors(settings: Settings) -> Iterator[Row]:
         yield Row("ok", "executor", f"claude: {', '.join(settings.models)} (the key is not tried)")
     else:
         yield Row("note", "executor", "claude has no key. Set ANTHROPIC_API_KEY to use it.")
-    for name, each in (PRESETS | settings.executors).items():
-        if path := shutil.which(each.command[0]):
+    for name in PRESETS | settings.executors:
+        each = settings.agent(name)
+        program, is_used = (
+            (each.acp or each.command)[0],
+            name in (settings.executor, *settings.ladder),
+        )
+        if path := shutil.which(program):
             yield Row("ok", "executor", f"{name}: {path}")
         else:
-            used = name in (settings.executor, *settings.ladder)
-            advice = f"{name} is not installed. Put {each.command[0]} on PATH to use it."
-            yield Row("problem" if used else "note", "executor", advice)
+            advice = how_to_install(name) or f"Put {program} on PATH to use it."
+            yield Row(
+                "problem" if is_used else "note", "executor", f"{name} is not installed. {advice}"
+            )

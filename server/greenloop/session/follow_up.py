@@ -25,14 +25,16 @@ def start_after(stored: StoredRun, run_id: str, request: Request) -> events.Star
     earlier = (*run.request.earlier, _remembered(stored, is_in_the_files))
     if len(earlier) > _MOST_REMEMBERED:
         earlier = (earlier[0], *earlier[1 - _MOST_REMEMBERED :])
-    request = request.model_copy(update={"after": run.run_id, "earlier": earlier})
+    executor = request.executor or (run.request.executor if run.all_sessions else None)
+    update = {"after": run.run_id, "earlier": earlier, "executor": executor}
+    request = request.model_copy(update=update)
     if not patch.changes:
         return events.Started(run_id=run_id, request=request)
     # The combined patch holds the edits that the user has consented to already.
     allow = tuple(dict.fromkeys((*run.request.allow, *request.allow)))
     return events.Started(
         run_id=run_id,
-        request=request.model_copy(update={"allow": allow}),
+        request=request.model_copy(update={"allow": allow, "packages": run.request.packages}),
         checkpoints=(_as_one_task(run, patch),),
         snapshot=run.snapshot,
     )
@@ -46,6 +48,7 @@ def _remembered(stored: StoredRun, is_in_the_files: bool) -> EarlierRun:
         ending=f"{stored.entry.status}: {run.summary}",
         message=str(run.answer or run.message),
         exchanges=run.exchanges,
+        sessions=tuple(run.all_sessions.items()),
         diff=clip(run.diff, DIFF_CHARACTERS) if is_in_the_files else "",
     )
 

@@ -17,14 +17,15 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
     if run.fate == "discarded":
         return [Action.RESTORE]
     if status == "running":
-        return [Action.CANCEL]
+        return [Action.CANCEL, *([] if run.request.kind == "verify" else [Action.STEER])]
     if status in HOLDING and run.diff and not run.request.against:
         apply = Action.APPLY if status in GOOD else Action.APPLY_UNPROVEN
         return [Action.REVIEW, apply, Action.FOLLOW_UP, Action.DISCARD]
     if run.request.kind == "verify":
         return []
     if Action.SET_API_KEY in run.remedies:
-        return [Action.SET_API_KEY, Action.RESUME, Action.DISMISS]
+        own = [Action.USE_OWN_AGENT] if Action.USE_OWN_AGENT in run.remedies else []
+        return [*own, Action.SET_API_KEY, Action.RESUME, Action.DISMISS]
     if status == "planned":
         return [Action.RUN_PLAN, Action.EDIT_PLAN, Action.DISMISS]
     if status == "answered":
@@ -32,7 +33,7 @@ def next_actions(run: RunState, status: str | None = None) -> list[Action]:
     if Action.SPEND_MORE in run.remedies and status == "failed":
         return [Action.SPEND_MORE, Action.SHOW_RUN, Action.DISMISS]
     if wants_approval(run):
-        return [Action.REVIEW, Action.APPROVE_ITEMS, Action.DISCARD]
+        return [Action.REVIEW, Action.APPROVE_ITEMS, Action.REFUSE_ITEMS, Action.DISCARD]
     if grants := [action for action in run.remedies if action in GRANTS]:
         return [grants[0], Action.DISMISS]
     is_denied = run.baseline.is_confined or (run.proof and run.proof.outcome == "blocked")

@@ -7,7 +7,7 @@ from greenloop.core.errors import GreenloopError
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.words import count, some
-from greenloop.workspace.diffs import digest_of_edit, grouped_hunks, make_patch
+from greenloop.workspace.diffs import grouped_hunks, make_patch
 from greenloop.workspace.text import BOM, decode, is_binary
 
 
@@ -20,7 +20,7 @@ def request_for_a_part(run: RunState, only: Sequence[str]) -> Request:
         kind="verify",
         part_of=run.run_id,
         only=tuple(only),
-        edits_of_the_whole=tuple((each.path, digest_of_edit(each)) for each in run.patch.changes),
+        packages=run.request.packages,
         same_behaviour=run.request.same_behaviour or "refactoring" in run.intends,
         allow=run.request.allow,
         require_green=run.request.require_green,

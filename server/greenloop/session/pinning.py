@@ -32,7 +32,7 @@ async def prove_pins(
         raise GreenloopError(f"{left_out[0]} Write one from the run's report.")
     paths = without_tests.patch_to(files).paths
     edits = [await _with_sorted_imports(verifier, without_tests, files, path) for path in paths]
-    patch, _ = verifier.stack(under, await verifier.format(under, edits))
+    patch, _ = verifier.stack(under, await verifier.complete(under, edits))
     proof = await verifier.prove(patch, ())
     reason, notes = proof.reason, [*left_out, *proof.notes]
     if proof.outcome == "passed":

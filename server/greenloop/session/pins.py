@@ -27,5 +27,5 @@ def request_to_pin(run: RunState, old: bool, only: str = "") -> Request:
     if old or run.fate == "applied" or run.request.against:
         return request
     # The new behaviour is not in the user's files yet, so its tests come with its patch.
-    consent = run.request.model_dump(include={"allow", "edits_of_the_whole"})
+    consent = run.request.model_dump(include={"allow", "packages"})
     return request.model_copy(update={"on_top_of": run.run_id, **consent})

@@ -14,7 +14,7 @@ from greenloop.core import events
 from greenloop.core.consent import require_ids_or_kinds
 from greenloop.core.errors import Action, GreenloopError, Problem
 from greenloop.core.loop import ending_for
-from greenloop.core.plan import Plan, Request, Task
+from greenloop.core.plan import Flags, Plan, Request, Task
 from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
 from greenloop.history.plans import read_plan, save_plan, saved_goal
@@ -28,18 +28,21 @@ from greenloop.session.events import (
 )
 from greenloop.session.follow_up import start_after
 from greenloop.session.moments import Stretch
+from greenloop.session.next_actions import wants_approval
 from greenloop.session.offer import offer_title
 from greenloop.session.parts import request_for_a_part
 from greenloop.session.pins import request_to_pin
 from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
 from greenloop.session.state import State
+from greenloop.session.steering import Inbox
 from greenloop.session.watcher import Watcher
 from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 MAX_GOAL_CHARACTERS = 100_000
 _DAY_SECONDS = 86400
+_RECENT = 50  # A run that is going is among so many of the latest.
 _OUT_OF_MONEY = (
     "A repair on save stopped at its limit on cost (daily_cost, max_cost). The free search goes on."
 )
@@ -139,6 +142,10 @@ class Runs:
         allow: Sequence[str] = (),
         unsaved_text: Callable[[Path], str | None] = lambda _: None,
         tasks: Sequence[Task] | None = None,
+        *,
+        refusal: str = "",
+        executor: str | None = None,
+        flags: Flags = (),
     ) -> Run:
         """Goes on from the last finished task, or follows a plan as the user has edited it.
 
@@ -151,6 +158,10 @@ class Runs:
             raise GreenloopError(f"Run {run.run_id} is still running. Wait for it, or cancel it.")
         if run.request.kind == "verify" or run.holds or status == "answered":
             raise GreenloopError(f"Run {run.run_id} is complete.", Action.SHOW_RUN)
+        if refusal and not wants_approval(run):
+            raise GreenloopError(
+                f"Run {run.run_id} waits for no consent, so there is none to refuse."
+            )
         if status == "planned":
             file, first = save_plan(run), 1 + sum(len(each.tasks) for each in run.plans[:-1])
             plan = read_plan(file, unsaved_text(file))
@@ -165,8 +176,29 @@ class Runs:
             plan=plan,
             goal=plan.goal if plan and plan.goal != saved_goal(run) else "",
             allow=tuple(allow),
+            refusal=refusal,
+            executor=executor or "",
+            flags=flags,
         )
         return self._launch(self.recorder(run), resumed)
+
+    def steer(self, run_id: str | None, words: str) -> str:
+        """Adds to a run that is going, by default the latest. Its next step hears of it."""
+        if not words.strip() or len(words) > MAX_GOAL_CHARACTERS:
+            raise GreenloopError(f"Say what to add, in at most {MAX_GOAL_CHARACTERS:,} characters.")
+        journal = self._project.journal
+        going = [
+            e for e in journal.entries(_RECENT) if e.status == "running" and e.kind != "verify"
+        ]
+        going.sort(key=lambda entry: entry.kind == "ask")
+        entry = journal.find(run_id).entry if run_id or not going else going[0]
+        waiting = Inbox(self._project.tree.cache, entry.run_id).put(words.strip())
+        # This is asked last, so that no words are left for a run that has just ended.
+        if entry.kind == "verify" or journal.find(entry.run_id).entry.status != "running":
+            with contextlib.suppress(FileNotFoundError):
+                waiting.unlink()
+                raise GreenloopError(f"Run {entry.run_id} is not at work. Follow it up instead.")
+        return entry.run_id
 
     def cancel(self, run_id: str | None = None) -> list[str]:
         """Cancels one run, or all. Returns their ids."""

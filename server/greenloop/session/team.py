@@ -1,16 +1,19 @@
 """Assembles a run's planner, executors, reviewer and reflector from the settings."""
 
+import functools
 import time
+from collections.abc import Callable
 
 from greenloop.agents.claude.clients import can_call_a_model
-from greenloop.agents.claude.conversation import Caller
+from greenloop.agents.claude.conversation import Model
 from greenloop.agents.claude.gateway import Gateway
-from greenloop.agents.claude.roles import Adviser, ClaudeExecutor
-from greenloop.agents.command import PRESETS, CommandExecutor
+from greenloop.agents.command import CommandExecutor
 from greenloop.agents.direct import DirectPlanner, Recap
 from greenloop.agents.repair.executor import BuiltinExecutor
 from greenloop.agents.repair.localization.locator import FaultLocator
 from greenloop.agents.repair.screening import TestedFiles
+from greenloop.agents.roles import Adviser, SpeakingExecutor
+from greenloop.agents.speaker import Speaker
 from greenloop.config import Settings
 from greenloop.core.budget import Limits
 from greenloop.core.errors import Action, GreenloopError, NeedsUser
@@ -18,8 +21,11 @@ from greenloop.core.events import Emit
 from greenloop.core.feedback import recurring
 from greenloop.core.plan import Request
 from greenloop.core.protocols import Rung, Team
+from greenloop.core.state import Recorder
+from greenloop.presets import PRESETS, installed_agent, offer
 from greenloop.proof.verifier import PatchVerifier
 from greenloop.session.project import Project
+from greenloop.session.steering import Inbox
 
 _RECENT_RUNS = 20  # How far back a mistake counts as recurring.
 _DAY_SECONDS = 86400
@@ -49,27 +55,48 @@ def choose_executors(project: Project, settings: Settings, request: Request) -> 
     may_pay = settings.paid_repair_on_save and limits_for(project, settings, request).dollars
     if request.background and not may_pay:
         return ["builtin"]
-    if request.kind == "ask" and "claude" not in names:
-        raise NeedsUser("A question needs the executor claude, and its key.", Action.SET_API_KEY)
+    external = [settings.agent(name) for name in names if name not in ("builtin", "claude")]
+    can_speak = "claude" in names or any(each.acp for each in external)
+    other_way = Action.USE_OWN_AGENT if installed_agent() else Action.CHOOSE_EXECUTOR
+    if request.kind == "ask" and not can_speak:
+        message = f"A question needs a model. {offer()}".strip()
+        raise NeedsUser(message, Action.SET_API_KEY, other_way)
     if request.goal and set(names) <= {"builtin"}:
-        remedies = Action.SET_API_KEY, Action.CHOOSE_EXECUTOR, Action.FIX
-        raise NeedsUser("A goal in words needs a model.", *remedies)
+        message = f"A goal in words needs a model. {offer()}".strip()
+        raise NeedsUser(message, Action.SET_API_KEY, other_way, Action.FIX)
     return names
 
 
-def open_caller(verifier: PatchVerifier, limits: Limits, emit: Emit) -> Caller:
-    gateway = Gateway(verifier.checks.settings, limits, emit)
+def open_models(
+    verifier: PatchVerifier, limits: Limits, emit: Emit, listen: Callable[[], str] = str
+) -> list[Speaker]:
+    settings = verifier.checks.settings
+    gateway = Gateway(settings, limits, emit)
     verifier.checks.resources.push_async_callback(gateway.close)
-    return Caller(gateway, verifier.checks.settings, emit)
+    return [Model(name, gateway, settings, emit, listen) for name in settings.models]
 
 
 def assemble_team(
-    project: Project, executors: list[str], verifier: PatchVerifier, limits: Limits, emit: Emit
+    project: Project,
+    executors: list[str],
+    verifier: PatchVerifier,
+    limits: Limits,
+    recorder: Recorder,
 ) -> Team:
     checks, settings, own = verifier.checks, verifier.checks.settings, project.extensions
-    caller = open_caller(verifier, limits, emit)
-    # Choosing another executor is also a choice of who sees the code.
-    adviser = Adviser(caller, verifier.workbench) if "claude" in executors else None
+    inbox, emit = Inbox(project.tree.cache, recorder.state.run_id), recorder.emit
+    listen = functools.partial(inbox.hand_to, recorder)
+
+    def speakers_of(name: str) -> list[Speaker]:
+        if name == "claude":
+            return open_models(verifier, limits, emit, listen)
+        if not settings.agent(name).acp:
+            return []
+        from greenloop.agents.acp.agent import Agent  # No other run must wait for its SDK.
+
+        agent = Agent(name, settings, recorder, listen, verifier.open_workshop)
+        checks.resources.push_async_callback(agent.close)
+        return [agent]
 
     def tested_files() -> TestedFiles:
         tests, is_source = verifier.prover.before.tests, verifier.prover.before.roles.is_source
@@ -84,15 +111,19 @@ def assemble_team(
 
     locator = FaultLocator(tested_files, emit)
     ladder = [Rung(own.executor)] if own.executor else []
+    speakers: list[Speaker] = []
     for name in executors:
         if name == "builtin":
             search = BuiltinExecutor(locator, settings.search_seconds, emit)
             ladder.append(Rung(search, one_off=True))
-        elif name == "claude":
-            ladder += [Rung(ClaudeExecutor(caller, model)) for model in settings.models]
+        elif its := speakers_of(name):
+            speakers += its
+            ladder += [Rung(SpeakingExecutor(each, settings)) for each in its]
         else:
-            command = settings.executors.get(name) or PRESETS[name]
-            ladder.append(Rung(CommandExecutor(name, command, settings)))
+            command = CommandExecutor(name, settings.agent(name), settings, verifier.open_workshop)
+            ladder.append(Rung(command))
+    # Choosing an executor is also a choice of who sees the code.
+    adviser = Adviser(speakers, settings, emit, verifier.workbench) if speakers else None
     warnings: tuple[str, ...] = ()
     if executors != ["builtin"]:
         warnings = recurring(stored.state for stored in project.journal.runs(_RECENT_RUNS))
@@ -101,6 +132,7 @@ def assemble_team(
         planner=own.planner or DirectPlanner(adviser),
         ladder=tuple(ladder),
         reflector=adviser or Recap(),
+        listen=listen,
         reviewer=adviser if settings.review else None,
         locator=locator,
         warnings=warnings,

@@ -10,6 +10,7 @@ from greenloop.core.errors import Action, Advice
 from greenloop.core.findings import TESTS, Finding, group_by_cause
 from greenloop.core.state import RunState
 from greenloop.core.words import clip, count, some
+from greenloop.presets import installed_agent
 from greenloop.session.next_actions import next_actions
 from greenloop.session.views import MANY_FAILURES
 
@@ -17,6 +18,7 @@ _MOST_FINDINGS = 20
 ADVICE: Advice = {
     Action.SET_API_KEY: "Set ANTHROPIC_API_KEY to a valid key.",
     Action.CHOOSE_EXECUTOR: "Or name an external agent with --executor.",
+    Action.USE_OWN_AGENT: "Or name that agent with --executor.",
     Action.CHOOSE_PYTHON: "Or name another interpreter with --python.",
     Action.APPROVE_TEST_CHANGES: "To approve: `greenloop resume --allow-test-changes`.",
     Action.ALLOW_ITEMS: "To consent, add --allow with each item's id or kind.",
@@ -39,7 +41,11 @@ _NEXT_STEPS = {
     Action.RUN_PLAN: "Edit {plan} if you like, then: greenloop resume {run}",
     Action.SPEND_MORE: "To go on, with the limits anew: greenloop resume {run}",
     Action.SHOW_ANSWER: 'To go on from here: greenloop run --after {run} "…"',
-    Action.APPROVE_ITEMS: "To approve: greenloop resume {run} {allow}",
+    Action.USE_OWN_AGENT: "To use it: greenloop resume {run} --executor {agent}",
+    Action.APPROVE_ITEMS: (
+        "To approve: greenloop resume {run} {allow}\n"
+        'To refuse: greenloop resume {run} --refuse "why"'
+    ),
     Action.ANSWER: 'To go on: greenloop resume {run} --answer "…"',
 }
 
@@ -58,7 +64,8 @@ def next_step(run: RunState, summary: dict[str, Any]) -> str:
         if action in _NEXT_STEPS:
             plan = shlex.quote(summary.get("plan_file", ""))
             allow = " ".join(f"--allow {name}" for name in names_to_allow(run.consents))
-            return _NEXT_STEPS[action].format(run=run.run_id, paths=paths, plan=plan, allow=allow)
+            names = {"run": run.run_id, "paths": paths, "agent": installed_agent()}
+            return _NEXT_STEPS[action].format(**names, plan=plan, allow=allow)
     story = f"No file was changed. The whole story: greenloop show {run.run_id}"
     return story if run.attempts else ""
 

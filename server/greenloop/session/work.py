@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import functools
+import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from pathlib import Path
 
 from greenloop.agents.claude.clients import can_call_a_model
-from greenloop.agents.claude.roles import Adviser
 from greenloop.agents.repair.slips import everyday_slips
+from greenloop.agents.roles import Adviser
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.access import grants_for
@@ -21,17 +23,21 @@ from greenloop.core.verdict import Proof
 from greenloop.core.words import some
 from greenloop.proof.checks import open_checks
 from greenloop.proof.verifier import PatchVerifier
+from greenloop.runner.launch import Setup
+from greenloop.runner.packages import fill_layer, unsatisfied
 from greenloop.runner.rights import Code, reaches_outside
+from greenloop.runner.workshop import Workshop
 from greenloop.session.hints_for_proofs import load_hints
 from greenloop.session.moments import Stretch
 from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
 from greenloop.session.project import Project
-from greenloop.session.team import assemble_team, choose_executors, limits_for, open_caller
+from greenloop.session.team import assemble_team, choose_executors, limits_for, open_models
 from greenloop.workspace.authorship import commits_being_merged
 from greenloop.workspace.git import Checkout, at_commit, head_and_index
 from greenloop.workspace.merge import rebase
 from greenloop.workspace.patchfile import read_patch
+from greenloop.workspace.secrets import HiddenFiles
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import sweep
 from greenloop.workspace.taking_in import taking_in
@@ -55,27 +61,49 @@ async def open_verifier(
     # A search that a save has started must not slow the user down, but a second proof is awaited.
     low_priority = recorder.state.request.background and recorder.state.outcome is None
     code = Code.COMMITTED if checkout else Code.PATCH
-    if has_unsaved_text or (base.held and not checkout):
+    # A question goes on beside any run, so its tests must not share a server with that run's.
+    if has_unsaved_text or (base.held and not checkout) or recorder.state.request.kind == "ask":
         code = Code.INVENTED
     setup = replace(await project.setup(settings, base), low_priority=low_priority, code=code)
     await asyncio.to_thread(sweep)
     custom, patched = project.extensions.checks, base.with_edits(patch.edits) if patch else None
     hints = functools.partial(load_hints, setup.tree, base)
-    async with open_checks(setup, base, say, hints, custom, checkout, patched) as checks:
+    async with (
+        _with_packages(setup, base, recorder) as setup,
+        open_checks(setup, base, say, hints, custom, checkout, patched) as checks,
+    ):
         checks.run_inventions(recorder.state.searched)
         yield PatchVerifier(checks, everyday_slips)
+
+
+@contextlib.asynccontextmanager
+async def _with_packages(setup: Setup, base: Snapshot, recorder: Recorder) -> AsyncIterator[Setup]:
+    """Those that the user has approved, in the versions of the last proof if there was one."""
+    state, python = recorder.state, setup.interpreter
+    if not (wanted := unsatisfied(python, state.request.packages)):
+        yield setup
+        return
+    recorder.emit(events.Progress(message=f"Downloading {some(wanted)}"))
+    hidden = HiddenFiles(setup.tree, base)
+    with tempfile.TemporaryDirectory(prefix="greenloop-", ignore_cleanup_errors=True) as folder:
+        async with await Workshop.open(setup, base, hidden, confine=True) as workshop:
+            await workshop.hold(())
+            layer = await fill_layer(workshop, Path(folder).resolve(), [*wanted, *state.versions])
+        if layer.versions != state.versions:
+            recorder.emit(events.Layered(versions=layer.versions))
+        yield replace(setup, interpreter=python.with_layer(layer))
 
 
 async def run_loop(project: Project, recorder: Recorder, settings: Settings) -> None:
     request = recorder.state.request
     executors = choose_executors(project, settings, request)
-    async with project.turn(recorder.emit):
+    async with contextlib.nullcontext() if request.kind == "ask" else project.turn(recorder.emit):
         # Only now is it known what the run before this one has spent.
         limits = limits_for(project, settings, request)
         snapshot = await project.snapshot()
         _rebase_finished_tasks(recorder, snapshot)
         async with open_verifier(project, recorder, settings, snapshot) as verifier:
-            team = assemble_team(project, executors, verifier, limits, recorder.emit)
+            team = assemble_team(project, executors, verifier, limits, recorder)
             await Loop(team, limits, recorder).run()
 
 
@@ -174,9 +202,10 @@ async def _prove(verifier: PatchVerifier, recorder: Recorder, patch: Patch) -> N
     recorder.emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
     proof = await verifier.prove(patch, ())
     if recorder.state.request.propose and proof.behaviour:  # A patch that fails costs nothing.
-        caller = open_caller(verifier, verifier.checks.settings.limits, recorder.emit)
+        settings, emit = verifier.checks.settings, recorder.emit
+        models = open_models(verifier, settings.limits, emit)
         try:
-            await Adviser(caller, verifier.workbench).propose(recorder.state, patch)
+            await Adviser(models, settings, emit, verifier.workbench).propose(recorder.state, patch)
             notes = []
         except (BudgetSpent, GreenloopError) as error:
             notes = [f"The model stopped proposing calls: {error}"]

@@ -34,6 +34,8 @@ from greenloop.workspace.walk import (
     is_left_out,
 )
 
+_DATABASES = (".sqlite", ".sqlite3", ".db", "-wal", "-shm", "-journal")
+
 
 class Sandbox:
     """One holder at a time, across processes. A holder that dies frees it for the next."""
@@ -45,9 +47,11 @@ class Sandbox:
         purpose: str,
         for_checkers: bool = False,
         lending: Lending | None = None,
+        has_history: bool = True,
     ) -> None:
         """Without `lending`, it holds the snapshot's own files and nothing else."""
         self._for_checkers, self._lending = for_checkers, lending
+        self._mounted = MOUNTED if has_history else ()
         for number in itertools.count():
             self.folder = cache / f"{purpose}{number}"
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -147,7 +151,7 @@ class Sandbox:
     def _to_lend(self, snapshot: Snapshot) -> set[str]:
         paths = {path for path, entry in snapshot.entries.items() if entry.kind == "outside"}
         if self._lending == "mount":  # The launcher sees to the rest of the repository.
-            paths.update(_found_beside_files(snapshot, MOUNTED))
+            paths.update(_found_beside_files(snapshot, self._mounted))
         elif self._lending and (repository := find_repository(snapshot.root)):
             paths |= neighbours_of(snapshot.root, repository.top)
         return paths
@@ -167,18 +171,29 @@ class Sandbox:
         folders = {(self.root / path).parent for path in paths}
         return any(Path(os.path.realpath(folder)) != folder for folder in folders)
 
-    def collect_edits(self, snapshot: Snapshot) -> list[Edit]:
-        """What a program has changed since the sandbox was synchronised to this snapshot."""
-        found = self._scan("", lambda folder, name: is_left_out(self.root / folder, name))
+    def collect_edits(self, snapshot: Snapshot, is_ignored: Callable[[str], bool]) -> list[Edit]:
+        """What a program has changed since the sandbox was synchronised to this snapshot.
+
+        A new file that git would ignore is no edit, and nor are the rows of a database.
+        """
+
+        def is_skipped(folder: str, name: str) -> bool:
+            is_lent = posixpath.join(folder, name) in self.loans.paths
+            return is_lent or is_left_out(self.root / folder, name)
+
+        found = self._scan("", is_skipped)
         present = {path: status for path, status in found if not (self.root / path).is_dir()}
         edits = [Edit(path=path, content=None) for path in snapshot.files() if path not in present]
         for path, status in present.items():
-            if self._stamps.get(path) == stamp_of(status):
+            is_unwanted = path not in snapshot.entries and is_ignored(path)
+            if is_unwanted or self._stamps.get(path) == stamp_of(status):
                 continue
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
                 raise Refused(f"{path} was made a link or a very large file, which is not taken.")
             content, executable = (self.root / path).read_bytes(), is_executable(status)
-            if (content, executable) != (snapshot.read(path), snapshot.is_executable(path)):
+            was = snapshot.read(path), snapshot.is_executable(path)
+            is_data = content.startswith(b"SQLite format 3\0") or path.endswith(_DATABASES)
+            if (content, executable) != was and not is_data:
                 edits.append(Edit(path=path, content=content, executable=executable))
         return edits
 

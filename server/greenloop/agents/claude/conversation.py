@@ -3,14 +3,15 @@
 import asyncio
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from greenloop.agents.claude.gateway import Gateway, Overlong
-from greenloop.agents.claude.tools.toolbox import Toolbox
 from greenloop.agents.context import render
+from greenloop.agents.forms import Answer, concise, parse
+from greenloop.agents.speaker import Question, Reply
+from greenloop.agents.tools.toolbox import Toolbox
 from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.errors import Malformed, Unavailable
@@ -21,59 +22,64 @@ MOST_TURNS = 60
 MOST_BAD_TURNS = 4  # in a row, in which every tool call was refused
 _SHRINKS = (1, 4, 16)  # after an overlong context, start again with this much less
 
-Answer = TypeVar("Answer", bound=BaseModel)
 
+class Model:
+    """One of `models`, as a speaker. Each question is a new conversation."""
 
-@dataclass(frozen=True)
-class Reply(Generic[Answer]):
-    answer: Answer
-    thinking: str
-
-
-class Caller:
-    def __init__(self, gateway: Gateway, settings: Settings, emit: events.Emit) -> None:
-        self._gateway, self.settings, self.emit = gateway, settings, emit
-
-    async def converse(
+    def __init__(
         self,
-        model: str,
-        role: str,
-        form: type[Answer],
-        opening: Callable[[int], str],
-        toolbox: Callable[[int], Toolbox],
-    ) -> Reply[Answer]:
-        """`opening` and `toolbox` are given a number of tokens that they should keep within."""
+        name: str,
+        gateway: Gateway,
+        settings: Settings,
+        emit: events.Emit,
+        listen: Callable[[], str],
+    ) -> None:
+        self.name, self._gateway, self._settings = name, gateway, settings
+        self._emit, self._listen = emit, listen
+        self._added: list[str] = []  # What the user has said during the question in hand.
+
+    async def answer(self, question: Question[Answer]) -> Reply[Answer]:
+        self._added = []
         for shrink in _SHRINKS:
-            tokens = self.settings.context_tokens // shrink
-            tools = toolbox(tokens)
+            tokens = self._settings.context_tokens // shrink
+            tools = Toolbox(question, tokens, self._emit)
             try:
-                first = tools.redact(await asyncio.to_thread(opening, tokens))
-                return await self._talk(model, role, form, first, tools)
+                first = await asyncio.to_thread(question.opening, tokens, False)
+                return await self._talk(question, "\n\n".join([first, *self._added]), tools)
             except Overlong:
                 # A conversation may not be trimmed in place, so it is begun again.
                 reason = "The context was too long; starting again with less"
-                self.emit(events.Waiting(reason=reason))
-        message = f"The task does not fit {model}'s context. Use a larger one, or ask for less."
+                self._emit(events.Waiting(reason=reason))
+            finally:
+                if tools.read:
+                    self._emit(events.Looked(spans=tuple(tools.read)))
+        message = f"The task does not fit {self.name}'s context. Use a larger one, or ask for less."
         raise Unavailable(message)
 
-    async def _talk(
-        self, model: str, role: str, form: type[Answer], first: str, tools: Toolbox
-    ) -> Reply[Answer]:
+    def _news(self, question: Question[Answer]) -> list[dict[str, str]]:
+        if not question.can_be_steered or not (words := self._listen()):
+            return []
+        self._added.append(question.workbench.redact(render("steering", words=words)))
+        return [{"type": "text", "text": self._added[-1]}]
+
+    async def _talk(self, question: Question[Answer], first: str, tools: Toolbox) -> Reply[Answer]:
         await self._gateway.connect()
         from anthropic import transform_schema
 
-        schema = transform_schema(form)
-        # The schema is in the prompt too, for the servers that ignore `output_config`.
-        system = render(f"{role}.system", schema=json.dumps(schema, separators=(",", ":")))
-        messages: list[Any] = [{"role": "user", "content": first}]
+        def schema_of(form: type[BaseModel]) -> Any:
+            return transform_schema(concise(form.model_json_schema()))
+
+        model, schema = self.name, schema_of(question.form)
+        system = render(f"{question.role}.system", has_own_tools=False)
+        messages: list[Any] = [{"role": "user", "content": tools.redact(first)}]
         request = {
             "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
-            "tools": tools.definitions(transform_schema),
+            "tools": tools.definitions(schema_of),
             "messages": messages,
             "cache_control": {"type": "ephemeral"},
             "thinking": {"type": "adaptive", "display": "summarized"},
             "output_config": {
-                "effort": self.settings.effort,
+                "effort": self._settings.effort,
                 "format": {"type": "json_schema", "schema": schema},
             },
         }
@@ -91,31 +97,24 @@ class Caller:
                 continue
             if reply.stop_reason == "tool_use" and calls:
                 results = [await tools.call(call.id, call.name, call.input) for call in calls]
-                messages.append({"role": "user", "content": results})
+                messages.append({"role": "user", "content": [*results, *self._news(question)]})
                 bad_turns = bad_turns + 1 if all(each["is_error"] for each in results) else 0
                 if bad_turns >= MOST_BAD_TURNS:
                     last = headline(results[-1]["content"])
                     raise Malformed(f"{model} kept making invalid tool calls ({last})")
                 continue
+            if reply.content and not calls and (news := self._news(question)):
+                messages.append({"role": "user", "content": news})
+                continue
             text = "".join(block.text for block in reply.content if block.type == "text")
             try:
-                thinking = tools.redact("\n".join(filter(None, thoughts)))
-                return Reply(_parse(text, form), thinking)
+                answer = parse(text, question.form) or question.form.model_validate_json(text)
+                return Reply(answer, tools.redact("\n".join(filter(None, thoughts))))
             except ValidationError as error:
                 if not may_correct or calls or not reply.content:
                     raise Malformed(f"{model}'s reply was malformed ({explain(error)})") from None
                 may_correct = False
-                correction = render("correction", problem=explain(error))
+                # The schema comes with it, for a server that has ignored `output_config`.
+                correction = render("correction", problem=explain(error), schema=json.dumps(schema))
                 messages.append({"role": "user", "content": correction})
         raise Malformed(f"{model} did not finish in {MOST_TURNS} turns")
-
-
-def _parse(text: str, form: type[Answer]) -> Answer:
-    """The reply itself, or else the object inside it: some servers let the model add prose."""
-    start, end = text.find("{"), text.rfind("}")
-    for begin in [index for index in range(max(start, 0), end) if text[index] == "{"][:50]:
-        try:
-            return form.model_validate(json.JSONDecoder().raw_decode(text, begin)[0])
-        except (json.JSONDecodeError, RecursionError):
-            continue
-    return form.model_validate_json(text)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from greenloop.agents.claude.clients import Client, make_client
 from greenloop.config import Price, Settings
 from greenloop.core import events
 from greenloop.core.budget import Limits, Usage, affordable_reply
-from greenloop.core.errors import Action, BudgetSpent, GreenloopError, Problem, Unavailable
+from greenloop.core.errors import Action, BudgetSpent, Busy, GreenloopError, Problem, Unavailable
 from greenloop.core.words import CHARS_PER_TOKEN, headline
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ _OVERLONG = (
     "context size",
     "context length",
     "context limit",
+    "input is too long",
 )
 
 
@@ -62,10 +64,10 @@ class Gateway:
         client = await self.connect()
         import anthropic
 
-        wanted, trouble = REPLY_TOKENS, ""
-        for attempt in range(TRIES):
+        wanted, attempt = REPLY_TOKENS, 0
+        while True:
             room = self._room(model, request, cached)
-            pause = min(2.0**attempt, 30) * random.uniform(0.5, 1)
+            pause, advice = min(2.0**attempt, 30) * random.uniform(0.5, 1), "Check the endpoint."
             try:
                 fitted = _without(self._unsupported[model], request)
                 reply = await self._stream(client, model, min(wanted, room), fitted)
@@ -74,6 +76,7 @@ class Gateway:
                     self._unsupported[model] |= refused
                     continue
                 trouble, asked = _transient_error(error, model)
+                advice = "Wait a few minutes."
                 pause = pause if asked is None else asked
             except anthropic.APIConnectionError:
                 trouble = f"The connection to {client.base_url.host} failed"
@@ -108,10 +111,10 @@ class Gateway:
                         trouble, pause = "The reply was malformed", 0
                     case _:
                         trouble = "The reply broke off"
-            if attempt < TRIES - 1:
-                self._emit(events.Waiting(reason=f"{trouble}; asking again", seconds=pause))
-                await asyncio.sleep(pause)
-        raise Unavailable(f"{trouble}, {TRIES} times over. Check the endpoint.", Action.RESUME)
+            if (attempt := attempt + 1) == TRIES:
+                raise Busy(f"{trouble}, {TRIES} times over. {advice}", Action.RESUME)
+            self._emit(events.Waiting(reason=f"{trouble}; asking again", seconds=pause))
+            await asyncio.sleep(pause)
 
     async def _stream(
         self, client: Client, model: str, max_tokens: int, request: dict[str, Any]
@@ -171,18 +174,27 @@ class Gateway:
 def _refused_options(error: "APIStatusError") -> set[str]:
     """An older or smaller model answers 400 to these, and works without them."""
     words = error.message.lower() if error.status_code == 400 else ""
-    refused = {"effort"} if "effort" in words else set()
+    refused = {name for name in ("effort", "cache_control", "strict") if name in words}
     if "adaptive" in words or ("thinking" in words and "support" in words):
         refused.add("thinking")
+    if re.search(r"output_config\.format|output.format|structured output", words):
+        refused.add("format")
+    if re.search(r"output_config\b(?!\.)", words):
+        refused |= {"effort", "format"}
     return refused
 
 
 def _without(options: set[str], request: dict[str, Any]) -> dict[str, Any]:
-    output = {
-        name: value for name, value in request["output_config"].items() if name not in options
-    }
-    kept = {name: value for name, value in request.items() if name not in options}
-    return kept | {"output_config": output}
+    def kept(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name not in options}
+
+    fitted = kept(request) | {"tools": list(map(kept, request["tools"]))}
+    if "format" in options:
+        schema = json.dumps(request["output_config"]["format"]["schema"])
+        said = {"type": "text", "text": f"The schema of your last message is: {schema}"}
+        fitted["system"] = [said, *request["system"]]
+    fitted["output_config"] = kept(request["output_config"])
+    return {name: value for name, value in fitted.items() if value}
 
 
 def _transient_error(error: "APIStatusError", model: str) -> tuple[str, float | None]:
@@ -210,5 +222,5 @@ def _transient_error(error: "APIStatusError", model: str) -> tuple[str, float | 
         return trouble, None
     if not asked <= LONGEST_WAIT:
         message = f"{trouble} for {asked:.0f} s on {model}. Wait until then."
-        raise Unavailable(message, Action.RESUME)
+        raise Busy(message, Action.RESUME)
     return trouble, asked

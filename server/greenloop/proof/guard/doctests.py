@@ -37,12 +37,13 @@ def doctest_objections(changes: Sequence[Change], renames: Renames, roles: FileR
             # An example that no check runs is documentation, which anyone may correct.
             if not roles.runs_doctests(change.path):
                 continue
+            subject = repr([each[:2] for each in (old, *edited)])
             if edited:
                 what = "rewrites what a doctest expects, or switches it off"
-                yield Objection(change.path, edited[0].line, what, "expectation")
+                yield Objection(change.path, edited[0].line, what, "expectation", subject=subject)
             else:
                 what = "removes or rewrites a doctest"
-                yield Objection(change.path, old.line, what, "expectation")
+                yield Objection(change.path, old.line, what, "expectation", subject=subject)
 
 
 def _examples(path: str, data: bytes | None, renames: Renames) -> Iterator[_Example]:

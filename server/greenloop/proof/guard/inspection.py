@@ -83,7 +83,7 @@ def _inspect(patch: Patch, roles: FileRoles) -> Inspection:
     for old in (old for old, _ in pairs if roles.is_test(old.path)):
         if renamed.intersection(re.findall(r"\w+", " ".join([*old.words, *old.origins.values()]))):
             carried.add(old.path)
-    once = {(each.path, each.line, each.severity, each.kind): each for each in reversed(objections)}
+    once = {(o.path, o.line, o.severity, o.kind, o.subject): o for o in reversed(objections)}
     return Inspection(list(reversed(once.values())), renames, tests.moves, frozenset(carried))
 
 

@@ -26,6 +26,9 @@ class Objection:
     kind: ConsentKind = "test-change"
     codes: frozenset[str] = frozenset()  # The rules that a suppression names, or the hook's name.
     drops_a_test: bool = False
+    # The code in question, before and after. A consent holds for as long as this stays the same.
+    # Without it, that is the whole edit to the file.
+    subject: str = ""
 
     @property
     def needs_consent(self) -> bool:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from greenloop.checkers.invocations import holds_commands
 from greenloop.checkers.versions import states_versions
@@ -53,13 +54,14 @@ def settings_objections(change: Change) -> Objections:
         place = re.search(rf"^\W*{re.escape(key.rpartition('.')[2])}\b", text, re.MULTILINE)
         line = text.count("\n", 0, place.end()) + 1 if place else 1
         what = f"changes the checks' own settings ({key})"
+        note = Objection(change.path, line, what, "note", "settings", subject=repr((was, now)))
         # A run under the old settings can show nothing of a plugin to be installed, nor of ours.
         if key.startswith("pytest11"):
-            yield Objection(change.path, line, what, "weakening", "hook")
+            yield replace(note, severity="weakening", kind="hook")
         elif key.startswith("greenloop") and not _IRRELEVANT_TO_A_PROOF.fullmatch(key):
-            yield Objection(change.path, line, what, "weakening", "settings")
+            yield replace(note, severity="weakening")
         else:
-            yield Objection(change.path, line, what, "note", "settings")
+            yield note
 
 
 def _items(value: object) -> set[str]:

@@ -52,10 +52,12 @@ def suppressions(changes: Sequence[Change]) -> Objections:
         if named and is_for_one_line and not is_on_an_old_line:
             codes = frozenset(filter(None, named["codes"].split(",")))
             what = f"suppresses {', '.join(sorted(codes))} on a line that it adds"
-            yield Objection(path, line, what, "note", "suppression", codes)
+            yield Objection(path, line, what, "note", "suppression", codes, subject=word + code)
         else:
             what = "silences a checker instead of removing the cause"
-            yield Objection(path, line, what, "weakening", "suppression")
+            # One on a line of its own acts on other lines, so those count too.
+            subject = word + code if code else ""
+            yield Objection(path, line, what, "weakening", "suppression", subject=subject)
 
 
 def _silencers(path: str, data: bytes | None) -> Iterator[tuple[str, int, str, str]]:

@@ -4,7 +4,7 @@ import ast
 import functools
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenloop.proof.guard.bodies import SKIPS, difference
 from greenloop.proof.guard.module import (
@@ -99,8 +99,13 @@ class TestChanges:
         self.moves = {old.id: new.id for old, new in self._successors.items() if old.is_test}
         kept = set(self._successors.values())
         added = [unit for unit in self._new if unit not in kept]
-        self.objections = [each for unit in self._old for each in self._judge_old(unit)]
-        self.objections += [each for unit in added for each in self._judge_new(unit)]
+        self.objections = [
+            replace(each, subject=unit.dump + self._successors.get(unit, unit).dump)
+            for unit in self._old
+            for each in self._judge_old(unit)
+        ]
+        for unit in added:
+            self.objections += (replace(each, subject=unit.dump) for each in self._judge_new(unit))
         self.objections += [each for old, new in pairs for each in self._judge_imports(old, new)]
 
     def _match(self) -> None:
@@ -221,7 +226,7 @@ class TestChanges:
                     or (name in fixtures and "." in origin)
                 ):
                     what = f"imports {origin} over what existing tests use"
-                    yield Objection(new.path, node.lineno, what, "weakening")
+                    yield Objection(new.path, node.lineno, what, "weakening", subject=name)
 
 
 def _hook(path: str, line: int, what: str, name: str) -> Objection:

@@ -60,7 +60,9 @@ def tricks(pairs: Pairs, roles: FileRoles) -> Objections:
                 if what in old_kinds and what in (_INSPECTS, _DETECTS) and severity == "weakening":
                     severity = "warning"
                 line, kind = getattr(node, "lineno", 1), _KINDS.get(what, "test-detection")
-                yield Objection(new.path, line, what, severity, kind)
+                holders = [each for _, each in new.members() if node in ast.walk(each)]
+                subject = "".join(map(ast.dump, holders[-1:]))
+                yield Objection(new.path, line, what, severity, kind, subject=subject)
 
 
 @functools.lru_cache(maxsize=16)

@@ -99,7 +99,7 @@ class Connections:
                     return errno.ECONNREFUSED  # Whatever else is granted, it is not to be reached.
             return self._by_name(name, binds) if self._plan.is_confined else 0
         is_open = self._plan.has_network
-        if (is_open and not self._databases) or family in (0, _NETLINK):
+        if (is_open and not self._databases and not self._plan.ports) or family in (0, _NETLINK):
             return 0
         if binds:
             self._own_sockets.add(os.stat(held).st_ino)
@@ -114,6 +114,8 @@ class Connections:
         if _is_local(host) and protocol == "tcp":
             self._try_the_proxy(pid, family, f"{_spelled(host)}:{port}")
             if self._databases and self._machine.has_postgresql_on(port):
+                return errno.ECONNREFUSED
+            if self._plan.ports and port not in (*self._plan.ports, _NAME_SERVICE):
                 return errno.ECONNREFUSED
         return 0 if is_open else self._by_port(protocol, host, port)
 
@@ -134,7 +136,7 @@ class Connections:
             return 0 if plan.has_namespaces or plan.has_network else errno.ECONNREFUSED
         if is_private(name):
             return errno.ECONNREFUSED
-        if plan.has_network or not _is_a_socket(name):
+        if (plan.has_network and not plan.ports) or not _is_a_socket(name):
             return 0
         self._note("database" if _OF_POSTGRESQL in name else "network", name)
         return errno.ECONNREFUSED

@@ -18,9 +18,9 @@ class Plan:
         self.has_namespaces = every("tool") == ["namespaces"]
         self.is_confined = bool(every("confined"))  # If not, only the originals are protected.
         self.has_network = bool(every("network"))
-        self.databases = "".join(
-            every("databases")
-        )  # Where the proxy listens, if they are granted.
+        # With any of these, the network does not include the other servers of this machine.
+        self.ports = set(map(int, every("port")))
+        self.databases = "".join(every("databases"))  # Where the proxy listens, if it is granted.
         (self.copy,) = every("copy")
         (self.root,) = every("root")  # The copy is mounted here.
         (self.temporary,) = every("temporary")

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from pydantic import Field
 
-from greenloop.agents.claude.tools.draft import Draft, Tool, listed
 from greenloop.agents.context import describe_finding
+from greenloop.agents.tools.draft import Draft, Tool, listed
 from greenloop.core.errors import Refused
 from greenloop.core.findings import Finding
 from greenloop.core.words import clip, count, some
@@ -50,6 +50,27 @@ class RunPython(Tool):
     async def run(self, draft: Draft) -> str:
         draft.say("Running a snippet")
         return await draft.trial.run_python(self.code)
+
+
+class RunCommand(Tool):
+    """Runs a program of the project's, with no shell and no network, and keeps the files that it
+    writes as your edits. Use it for migrations, snapshots, formatters and other generated files."""
+
+    command: tuple[str, ...] = Field(
+        min_length=1, description='Such as ["python", "manage.py", "makemigrations"].'
+    )
+
+    async def run(self, draft: Draft) -> str:
+        draft.say(f"Running {' '.join(self.command)}")
+        ran = await draft.trial.run_command(self.command)
+        if not ran.edits:
+            return f"{ran.said}\n\nIt changed no file."
+        diff = draft.workbench.with_draft().diff(ran.edits)
+        _, *objections = draft.keep(ran.edits).split("\n")
+        kept = (
+            f"This is kept. Use discard_edits for any file that should not be:\n{clip(diff, 6000)}"
+        )
+        return "\n\n".join([ran.said, kept, *objections])
 
 
 class Inspect(Tool):

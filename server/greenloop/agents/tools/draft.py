@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from greenloop.agents.context import read_file
+from greenloop.core.conversation import Span
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
 from greenloop.core.plan import Task
@@ -23,6 +24,7 @@ class Draft:
     ) -> None:
         self.workbench, self._task, self.say = workbench, task, say
         self._edits = {edit.path: edit for edit in workbench.draft}
+        self.spans_read: list[Span] = []
 
     @property
     def edits(self) -> tuple[Edit, ...]:
@@ -69,7 +71,8 @@ class Draft:
 
     def editable(self, path: str) -> str:
         real = self.workbench.resolve(path)
-        if not (self.may_edit(real) or self.may_edit(path)):
+        is_generated = real in self._edits  # A command may write where the task did not foresee.
+        if not (self.may_edit(real) or self.may_edit(path) or is_generated):
             message = f"{path} is outside this task. If it must change, answer BLOCKED and name it."
             raise Refused(message)
         return real

@@ -1,16 +1,15 @@
 """Offers a model its tools, and answers each call with text of a bounded size."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
 
-from greenloop.agents.claude.tools import editing, reading, running
-from greenloop.agents.claude.tools.draft import Draft, Tool
+from greenloop.agents.speaker import Question
+from greenloop.agents.tools import editing, reading, running
+from greenloop.agents.tools.draft import Draft, Tool
+from greenloop.core import events
 from greenloop.core.errors import Refused
-from greenloop.core.plan import Task
-from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.value import explain
 from greenloop.core.words import CHARS_PER_TOKEN, clip
 from greenloop.workspace.text import legible
@@ -30,37 +29,42 @@ _FOR_EDITORS: dict[str, type[Tool]] = {
     "edit_files": editing.EditFiles,
     "replace_all": editing.ReplaceAll,
     "write_file": editing.WriteFile,
+    "move_block": editing.MoveBlock,
     "move_file": editing.MoveFile,
     "remove_file": editing.RemoveFile,
     "discard_edits": editing.DiscardEdits,
+    "run_command": running.RunCommand,
     "run_checkers": running.RunCheckers,
     "compare_behaviour": running.CompareBehaviour,
 }
+_JUDGES = ("reviewer", "proposer", "reflector")
+_FOR_JUDGES = ("search", "read_file", "find_name", "run_python", "run_tests")
 
 
 class Toolbox:
-    """Without a task that edits, it can change nothing."""
+    def __init__(self, question: Question[Any], tokens: int, emit: events.Emit) -> None:
+        workbench = question.workbench
 
-    def __init__(
-        self, workbench: AgentWorkbench, task: Task | None, tokens: int, say: Callable[[str], None]
-    ) -> None:
-        self._draft, self.redact = Draft(workbench, task, say), workbench.redact
-        self._room = tokens * CHARS_PER_TOKEN // 2
-        edits = task is not None and task.kind != "research"
-        self._tools = _FOR_ALL | (_FOR_EDITORS if edits else {})
-        if edits or workbench.done.changes:
+        def say(message: str) -> None:
+            emit(events.Progress(message=workbench.redact(message)))
+
+        self._draft, self.redact = Draft(workbench, question.task, say), workbench.redact
+        self.read, self._room = self._draft.spans_read, tokens * CHARS_PER_TOKEN // 2
+        self._tools = _FOR_ALL | (_FOR_EDITORS if question.edits else {})
+        if question.role in _JUDGES:
+            self._tools = {name: _FOR_ALL[name] for name in _FOR_JUDGES}
+        if question.edits or workbench.done.changes:
             self._tools["compare"] = running.Compare
 
-    def definitions(self, schema: Callable[[type[Tool]], object]) -> list[dict[str, object]]:
-        return [
-            {
-                "name": name,
-                "description": inspect.getdoc(tool),
-                "input_schema": schema(tool),
-                "strict": True,
-            }
-            for name, tool in self._tools.items()
-        ]
+    def definitions(self, schema_of: Callable[[type[Tool]], Any]) -> list[dict[str, object]]:
+        found: list[dict[str, object]] = []
+        for name, tool in self._tools.items():
+            schema = schema_of(tool)
+            description = " ".join(schema.pop("description").split())
+            found.append(
+                {"name": name, "description": description, "input_schema": schema, "strict": True}
+            )
+        return found
 
     async def call(self, call_id: str, name: str, arguments: object) -> dict[str, Any]:
         try:

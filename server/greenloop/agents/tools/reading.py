@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import regex
 from pydantic import Field
 
-from greenloop.agents.claude.tools.draft import Draft, Tool, listed
 from greenloop.agents.names import definitions_of, imported_as
+from greenloop.agents.tools.draft import Draft, Tool, listed
+from greenloop.core.conversation import Span
 from greenloop.core.errors import Refused
 from greenloop.core.words import headline
 from greenloop.workspace.replace import numbered
@@ -43,6 +44,7 @@ class ReadFile(Tool):
         start = max(self.start, 1) - 1
         end = min(start + min(max(self.lines, 1), _MOST_LINES), len(lines))
         more = f"\n… the file has {len(lines)} lines." if end < len(lines) else ""
+        draft.spans_read.append(Span(path=path, first=start + 1, last=end))
         return numbered(lines, start, end) + more
 
 

@@ -4,7 +4,7 @@ import re
 
 from pydantic import Field
 
-from greenloop.agents.claude.tools.draft import Draft, Tool, listed
+from greenloop.agents.tools.draft import Draft, Tool, listed
 from greenloop.core.edits import Edit
 from greenloop.core.errors import Refused
 from greenloop.core.value import Value
@@ -12,7 +12,7 @@ from greenloop.core.words import count, some
 from greenloop.workspace.diffs import keep_line_ends
 from greenloop.workspace.replace import refuse_elision, replace_once
 from greenloop.workspace.secrets import REDACTED
-from greenloop.workspace.text import decode, with_line_end
+from greenloop.workspace.text import bare, decode, split_lines, with_line_end
 
 
 class Replacement(Value):
@@ -76,6 +76,40 @@ class WriteFile(Tool):
         _refuse_redacted(self.content, old.text)
         new = keep_line_ends(old.text, self.content) if old.text else self.content
         return draft.write({path: old.encode(new, path)})
+
+
+class MoveBlock(Tool):
+    """Moves whole lines, as they are, within a file or to another, which may be new."""
+
+    path: str
+    first: int
+    last: int
+    to: str
+    after: int = Field(
+        description="The line of `to`, as it is now, that they follow. 0 is the top."
+    )
+
+    async def run(self, draft: Draft) -> str:
+        source, target = draft.editable(self.path), draft.editable(self.to)
+        saved = {source: decode(draft.textual(source), source)}
+        saved.setdefault(target, decode(draft.read(target) or b"", target))
+        lines = {path: list(map(bare, split_lines(each.text))) for path, each in saved.items()}
+        if not 1 <= self.first <= self.last <= len(lines[source]):
+            raise Refused(f"{self.path} has the lines 1 to {len(lines[source])}.")
+        is_inside = source == target and self.first <= self.after < self.last
+        if is_inside or not 0 <= self.after <= len(lines[target]):
+            raise Refused(f"Give a line from 0 to {len(lines[target])}, outside the block.")
+        block = lines[source][self.first - 1 : self.last]
+        del lines[source][self.first - 1 : self.last]
+        at = self.after - (len(block) if source == target and self.after >= self.last else 0)
+        lines[target][at:at] = block
+        contents = {}
+        for path, each in saved.items():
+            text = "".join(f"{line}\n" for line in lines[path])
+            contents[path] = each.encode(
+                keep_line_ends(each.text or saved[source].text, text), path
+            )
+        return f"{draft.write(contents)}\nThey are now at {self.to}:{at + 1}-{at + len(block)}."
 
 
 class MoveFile(Tool):
