@@ -1,11 +1,12 @@
 """What a model's commands write, and the packages that its patch needs."""
 
 import subprocess
+import sys
 import zipfile
 
 import pytest
 
-from support.programs import put_on_path
+from support.programs import need, put_on_path
 from support.projects import GOOD
 from support.standin import DONE, call, edit, plan
 
@@ -21,7 +22,10 @@ def test_a_migration_is_generated_kept_and_not_paid_for_twice(sample, model):
         executor=[
             edit("tickets/models.py", "    is_closed =", field),
             call("run_command", command=["python", "manage.py", "makemigrations"]),
-            call("run_command", command=["./manage.py", "migrate"]),
+            call(
+                "run_command",
+                command=["./manage.py", "migrate", "&&", "manage.py", "showmigrations"],
+            ),
             DONE,
         ],
     )
@@ -30,7 +34,8 @@ def test_a_migration_is_generated_kept_and_not_paid_for_twice(sample, model):
     assert result["outcome"] == "verified", result["summary"]
     assert result["files"] == ["tickets/migrations/0002_ticket_owner.py", "tickets/models.py"]
     _, made, migrated = (each["content"] for each in model.tool_results())
-    assert "migrations.AddField" in made and migrated.endswith("It changed no file.")
+    assert "migrations.AddField" in made
+    assert "[X] 0002_ticket_owner" in migrated and migrated.endswith("It changed no file.")
     assert sample.contents() == before
 
 
@@ -134,3 +139,32 @@ def test_a_package_that_a_model_names_can_be_refused(sample, model, index):
     assert (result["outcome"], result["files"]) == ("verified", ["ages.py"])
     _, second, third = model.openings("executor")
     assert "is not a package of the index" in second and "It is not maintained." in third
+
+
+def test_a_slip_in_a_template_is_cited_at_its_own_line(sample, model):
+    view = """
+        import jinja2
+
+        def page():
+            return jinja2.Environment(loader=jinja2.FileSystemLoader(".")).get_template("a.html")
+    """
+    test = "from view import page\ndef test_page():\n    assert page().render(name='ann')\n"
+    template = "<p>\n" * 40 + "{{ name.titel() }}\n"
+    sample.write({"view.py": view, "test_view.py": test, "a.html": template})
+    model.script(executor=[edit("a.html", "titel", "title"), DONE])
+    result = sample.ask("fix", "--executor", "claude", "--python", sys.executable)
+    assert (result["outcome"], result["proof"]["lines_run"]) == ("verified", ["a.html:41"])
+    assert "- Evidence: a.html:41," in model.openings("executor")[0]
+
+
+def test_fix_does_all_that_ruff_would_and_says_what_is_left(sample):
+    code = "from typing import List, Optional\n\n\ndef f(l: Optional[List[int]]):\n    return l\n"
+    settings = 'target-version = "py311"\nlint.select = ["F", "UP", "E741"]\n'
+    test = "def test_text():\n    assert '{}'.format(1) == '1'\n"
+    sample.ages(GOOD).write({"old.py": code, "ruff.toml": settings, "test_old.py": test})
+    result = sample.ask("fix", "--apply")
+    assert result["applied"] and "1 diagnostic with no safe fix is left." in result["summary"]
+    assert result["files"] == ["old.py", "test_old.py"]
+    by_ruff = [need("ruff"), "check", "--fix", "--stdin-filename=old.py", "-"]
+    fixed = subprocess.run(by_ruff, cwd=sample.root, input=code, text=True, capture_output=True)
+    assert sample.read("old.py").strip() == fixed.stdout.strip() != code.strip()

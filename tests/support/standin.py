@@ -124,9 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
         standin.headers.append(self.headers)
         named = re.search(r"You are the (\w+) in greenloop", json.dumps(body.get("system", "")))
         role = named[1] if named else "other"
-        if "Write the title in" in json.dumps(
-            body.get("messages")
-        ):  # Claude Code asks on the side.
+        if "Write the title in" in json.dumps(body.get("messages")):  # Claude Code asks for one.
             role = "title"
         standin.requests.append((role, body))
         if standin.key not in (self.headers["authorization"] or self.headers["x-api-key"] or ""):

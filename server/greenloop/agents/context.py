@@ -34,7 +34,10 @@ _TOP_SUSPECTS = 12
 _MOST_NAMED = 5
 _PLACE = re.compile(r"(.+?):(\d{1,9}).*")
 _FAINT = 0.05  # of the best score
-_SHORT_FILE, _LONG_FILE = 80, 400  # Lines. The first is shown whole, and the other if it is named.
+# These are lines. A short file is always shown whole, and a long one if it is named.
+_SHORT_FILE, _LONG_FILE, _LONG_DEFINITION, _IMPORTS = 80, 400, 150, 30
+_FILE_NAME = re.compile(r"([\w./-]*[\w-][./]\w+|\w+file\b)(?::(\d{1,9}))?")
+_ASSET = re.compile(r".*\.(png|jpe?g|gif|svg|webp|ico|eot|ttf|woff2?|mo|po|map|min\.\w+)")
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,14 @@ def briefing(
     named = (_PLACE.fullmatch(place) for place in task.evidence)
     spans = [_around(match[1], int(match[2])) for match in named if match]
     spans += _suspected(baseline) if baseline.targets else []
-    spans += [*brief.read, *(_top_of(path) for path in task.files if brief.is_a_goal)]
-    if ANYWHERE in task.files:
-        spans += _named_by(brief.goal, drafted) if brief.is_a_goal else []
-    elif not baseline.targets:
+    spans += brief.read
+    if brief.is_a_goal:
+        spans += _named_by(brief.goal, drafted)
+        placed = {each.path for each in spans}
+        for path in (each for each in task.files if each not in placed):
+            is_long = len(shown_lines(drafted, path)) > _LONG_FILE  # Its top would be a guess.
+            spans.append(Span(path=path, first=1, last=2 * _IMPORTS) if is_long else _top_of(path))
+    if ANYWHERE not in task.files and not baseline.targets:
         aims = task.done_when.items if task.done_when else ()
         concerns = [
             each
@@ -165,40 +172,50 @@ def _suspected(baseline: Baseline) -> list[Span]:
 
 
 def _named_by(goal: str, workbench: AgentWorkbench) -> list[Span]:
-    """The goal's files, where its names are defined, and a test of each. That spares a search."""
+    """The definitions and the files that the goal names, and a test of each definition."""
     files, words = workbench.files(), identifiers_in(goal)
-    spans: list[Span] = []
-    for name, line in re.findall(r"([\w./-]*[\w-][./]\w+|\w+file\b)(?::(\d{1,9}))?", goal):
-        paths = [path for path in files if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
-        for path in sorted(paths, key=len)[:_MOST_NAMED]:
-            spans += [_around(path, int(line)), _top_of(path)] if line else [_top_of(path)]
-    if not words:
-        return spans
-    header = re.compile(rf"^[ \t]*(?:(?:async )?def |class )({'|'.join(words)})\b", re.MULTILINE)
     texts = {path: read_file(workbench, path) or "" for path in files if path.endswith(".py")}
     tests = [path for path in texts if is_test_module(path)]
-    found = [
-        (words.index(match[1]), path, text.count("\n", 0, match.start()) + 1)
+    header = re.compile(rf"\b(?:def|class) (?:{'|'.join(words)})\b")
+    found = sorted(
+        (words.index(node.name), path, node.lineno, node.end_lineno or node.lineno)
         for path, text in texts.items()
-        for match in header.finditer(text)
-    ]
-    for rank, path, line in sorted(found)[:_MOST_NAMED]:
-        spans.append(Span(path=path, first=line - _AROUND, last=line + 3 * _AROUND))
+        if words and header.search(text)
+        for node in ast.walk(parse_or_empty(text))
+        if isinstance(node, FunctionNode | ast.ClassDef) and node.name in words
+    )
+    spans: list[Span] = []
+    for rank, path, first, last in found[:_MOST_NAMED]:
+        spans.append(Span(path=path, first=first - 3, last=min(last, first + _LONG_DEFINITION)))
         if test := next((each for each in tests if f"{words[rank]}(" in texts[each]), None):
             spans.append(_around(test, texts[test].partition(f"{words[rank]}(")[0].count("\n") + 1))
-    return spans
+    named: list[Span] = []
+    for name, line in _FILE_NAME.findall(goal):
+        paths = [path for path in files if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
+        narrowed = [each.path for each in spans if each.path in paths]
+        for path in narrowed or sorted(paths, key=len)[:_MOST_NAMED]:
+            named += [_around(path, int(line))] if line else []
+            # Of a file in which the goal has named a part, the imports are enough.
+            named.append(Span(path=path, first=1, last=_IMPORTS) if narrowed else _top_of(path))
+    return [*named, *spans]
 
 
 def describe_finding(finding: Finding, limit: int = 3000) -> str:
-    lines = [f"{finding.id} ({finding.source})", clip(finding.message, limit // 2)]
-    for frame in finding.frames[-8:]:
+    """Each part has its own share, so that no cut takes the place where it went wrong."""
+    lines, frames = (
+        [f"{finding.id} ({finding.source})", clip(finding.message, limit // 3)],
+        finding.frames[-8:],
+    )
+    for frame in frames:
         lines.append(f"  at {frame.path}:{frame.line} in {frame.function}")
-        lines += [f"      {value}" for value in frame.values.split("\n")[:12] if value]
-    if not finding.frames and finding.path:
+        if frame in (frames[0], *frames[-2:]):
+            values = clip("\n".join(frame.values.split("\n")[:12]), limit // 6)
+            lines += [f"      {value}" for value in values.split("\n") if value]
+    if not frames and finding.path:
         lines.append(f"  at {finding.path}:{finding.line}")
     if finding.output:
-        lines += ["  printed:", clip(finding.output, limit // 4)]
-    return clip("\n".join(lines), limit)
+        lines += ["  printed:", clip(finding.output, limit // 6)]
+    return "\n".join(lines)
 
 
 def _ranking(
@@ -213,6 +230,8 @@ def _ranking(
         code = "(git ignores this file)" if workbench.hides(each.path) else code
         is_shown = f"\n{each.line}\t" in "\n" + dict(shown).get(each.path, "")
         row = f"{each.score:.2f} {each.path}:{each.line}" + ("" if is_shown else f": {code}")
+        if each.line == 1 and each.tests and not each.path.endswith(".py"):
+            row = f"{each.score:.2f} {each.path}"
         if grouped and each.explains:
             row += f"\n     the likeliest for {some(each.explains)}"
         if not rows or sum(map(len, rows)) + len(row) <= room:
@@ -228,13 +247,17 @@ def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: in
     causes = set()
     for finding in findings:
         last = finding.frames[-1] if finding.frames else finding
-        cause = (blamed.get(finding.id, (last.path, last.line)), finding.code)
+        place = last.path, last.line
+        cause = (
+            blamed.get(finding.id, place) if last.path == finding.path else place,
+            finding.code,
+        )
         text = describe_finding(finding, min(room, 3000))
         if (cause not in causes and sum(map(len, full)) + len(text) <= room * 0.8) or not full:
             causes.add(cause)
             full.append(text)
         elif sum(map(len, named)) < room * 0.2:
-            named.append(f"Also: {finding}")
+            named.append(f"Also: {finding.id}: {headline(finding.message)}")
     left = len(findings) - len(full) - len(named)
     rest = "\n".join([*named, *([f"… and {left} more."] if left else [])])
     return "\n\n".join(filter(None, (*full, rest)))
@@ -288,7 +311,7 @@ def _outline(
         is_whole = path in shown and shown[path].startswith("1\t") and "⋮" not in shown[path]
         if path.endswith(".py") and not is_whole and room > budget * 0.4:
             entry = f"{path}: {_definitions(read_file(workbench, path) or '')}".rstrip(": ")
-        if len(entry) < room - budget * 0.1:
+        if len(entry) < room - budget * 0.1 and not _ASSET.fullmatch(path):
             entries[path] = entry
             room -= len(entry) + 1
         else:

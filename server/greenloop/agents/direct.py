@@ -8,7 +8,7 @@ from greenloop.core.plan import ANYWHERE, DoneWhen, Plan, Task
 from greenloop.core.protocols import AgentPlanner, AgentWorkbench
 from greenloop.core.state import RunState
 from greenloop.core.verdict import Reflection
-from greenloop.core.words import count, headline, some
+from greenloop.core.words import count, headline
 
 _MOST_FILES = 12
 _STALE_NAMES = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError")
@@ -55,7 +55,7 @@ def _fix_task(baseline: Baseline) -> Task:
     steps = []
     if tests:
         steps.append(
-            f"Make these tests pass by correcting the code that they test: {some(ids, 20)}. "
+            "Make the failing tests pass by correcting the code that they test. "
             "Find the cause first, and mend it for every input, not only those in the tests."
         )
     if lints:

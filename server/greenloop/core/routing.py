@@ -96,6 +96,7 @@ def one_more_task(state: RunState, name: str, instruction: str, *files: str) -> 
         files=tuple(state.done.paths),
         adjacent=files,
         instruction=instruction,
+        evidence=state.proof.lines_not_run[:5] if state.proof else (),
         done_when=DoneWhen(kind="tests_pass"),
     )
 

@@ -84,8 +84,11 @@ def proof_lines(proof: Proof, state: RunState) -> list[str]:
         lines += map(str, proof.behaviour.survivors)
     if proof.scope:
         lines.append(f"Scope: {proof.scope}.")
-    if proof.lines_run:
-        lines.append(f"Changed lines that a passing test ran: {some(proof.lines_run, 8)}.")
+    read = [each for each in proof.lines_run if ".py:" not in each]
+    if ran := [each for each in proof.lines_run if each not in read]:
+        lines.append(f"Changed lines that a passing test ran: {some(ran, 8)}.")
+    if read:
+        lines.append(f"Changes in files that a passing test read: {some(read, 8)}.")
     if proof.lines_not_run:
         lines.append(f"Changed lines that no passing test ran: {some(proof.lines_not_run, 8)}.")
     if proof.behaviour:

@@ -69,9 +69,10 @@ async def take_baseline(checks: Checks, request: Request) -> Before:
     if tests is None:
         tests = await checks.run_suite(base, "Running the tests as they are")
     checks.runner.expected = tests
-    # What the project's own tools may not find is compared, but is not there to be fixed.
+    # What the project's own tools may not find is only compared, unless ruff can fix it safely.
     linted = [] if request.diagnostics else await checks.lint(base, sorted({f.path for f in lints}))
-    advisory = {each.finding.id for each in linted if each.advisory}
+    is_a_fix = request.kind != "verify" and not request.goal
+    advisory = {e.finding.id for e in linted if e.advisory and not (is_a_fix and e.fix)}
     diagnostics = [finding for finding in lints if finding.id not in advisory]
     if _may_be_about_checkers(request, tests):
         for checker in (each for each in checkers.installed if not each.advisory):

@@ -24,6 +24,7 @@ from greenloop.runner.ids import Tests
 from greenloop.runner.requests import Detail, Recorder, SomeTests
 from greenloop.runner.results import TestRun
 from greenloop.runner.supervisor import Supervision
+from greenloop.workspace.diffs import first_changed_line
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
 
@@ -112,7 +113,8 @@ async def gather_evidence(
     )
 
     changes = len({each.outermost for each in statements}) + len(removals.called_unnamed)
-    ran = [*map(str, coverage.ran), *(f"{path}:1" for path in sorted(coverage.read))]
+    read = (change for change in patch.changes if change.path in coverage.read)
+    ran = [*map(str, coverage.ran), *(f"{each.path}:{first_changed_line(each)}" for each in read)]
     unrun_lines = dict.fromkeys(map(str, not_run))
     return Evidence(
         red_to_green=turned,

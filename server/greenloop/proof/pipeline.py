@@ -33,6 +33,7 @@ from greenloop.proof.old_failures import not_shown_to_be_old, that_never_began, 
 from greenloop.proof.original_tests import Tampering, observe_tampering
 from greenloop.proof.permissions import Permissions
 from greenloop.proof.reruns import Rerunner
+from greenloop.proof.safe_fixes import made_by_ruff
 from greenloop.runner.confinement import confinement
 from greenloop.runner.dependencies import require_dependencies
 from greenloop.runner.ids import covers, file_of
@@ -50,6 +51,7 @@ class Prover:
         self._rerunner = Rerunner(checks)
         self.sides = functools.lru_cache(maxsize=2)(self._sides)
         self.inspect = functools.lru_cache(maxsize=2)(self._inspect)
+        self._by_ruff: dict[Patch, frozenset[str]] = {}
         self._comparisons: dict[str, Comparison] = {}
         self._tampering: dict[str, Tampering] = {}
         self._evidence: dict[str, tuple[Sequence[str], Evidence]] = {}
@@ -74,6 +76,7 @@ class Prover:
         comparison = await self.compare(patch)
 
         # 5. Run the original tests and the old settings, if the patch has edited them.
+        inspection = await self.inspect_knowing_ruff(patch)
         tampering = await self.observe_tampering(patch)
         comparison = replace(comparison, flaky=[*comparison.flaky, *tampering.flaky])
         objections = tampering.added_to(inspection.objections)
@@ -220,7 +223,22 @@ class Prover:
         return sides_of(patch, self.checks.base, self.before.roles, allowed)
 
     def _inspect(self, patch: Patch) -> guard.Inspection:
-        return guard.inspect(patch, self.before.roles)
+        read, excused = guard.inspect(patch, self.before.roles), self._by_ruff.get(patch, ())
+        kept = [o for o in read.objections if o.kind != "test-change" or o.path not in excused]
+        return replace(read, objections=kept)
+
+    async def inspect_knowing_ruff(self, patch: Patch) -> guard.Inspection:
+        """No test may be running, since ruff needs the sandbox."""
+        if patch not in self._by_ruff:
+            read = (await asyncio.to_thread(self.inspect, patch)).objections
+            paths = {
+                each.path for each in read if each.needs_consent and each.kind == "test-change"
+            }
+            changes = [change for change in patch.changes if change.path in paths]
+            self._by_ruff[patch] = await made_by_ruff(self.checks, changes)
+            if self._by_ruff[patch]:
+                self.inspect.cache_clear()
+        return await asyncio.to_thread(self.inspect, patch)
 
     def permissions(self, patch: Patch) -> Permissions:
         return Permissions(patch, self.before.request)

@@ -1,6 +1,5 @@
 """Judges one attempt at one task."""
 
-import asyncio
 from collections.abc import Sequence
 
 from greenloop.core.consent import Consent, id_of
@@ -42,7 +41,7 @@ async def validate(
         return _failure([Finding(source="greenloop", id="scope", kind="scope", message=message)])
 
     permissions = prover.permissions(patch)
-    read = (await asyncio.to_thread(prover.inspect, patch)).objections
+    read = (await prover.inspect_knowing_ruff(patch)).objections
     if rejection := _rejection(permissions.refused(read), prover.before, intends):
         return rejection
 

@@ -3,22 +3,18 @@
 import posixpath
 from collections.abc import Sequence
 
-from greenloop.checkers import ruff
 from greenloop.core.behaviour import Ranking
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.findings import Finding
 from greenloop.proof.behaviour.ranking import rank_fixes
 from greenloop.proof.comparison import not_passing
-from greenloop.proof.matching import pair_diagnostics
 from greenloop.proof.pipeline import Prover
+from greenloop.proof.safe_fixes import safe_fixes
 from greenloop.proof.trial import PatchTrial
 from greenloop.runner.ids import Tests
 from greenloop.runner.results import Strategy
 from greenloop.workspace.secrets import HiddenFiles, refuse_secrets
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import decode
-
-_FIX_PASSES = 100  # One fix can uncover, or overlap, another.
 
 
 def stack(base: Snapshot, done: Patch, edits: Sequence[Edit]) -> tuple[Patch, str]:
@@ -121,20 +117,5 @@ class SandboxWorkbench:
         return await rank_fixes(self._checks.setup, broken, versions, tests, is_source)
 
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
-        checks, result = self._checks, {edit.path: edit for edit in edits}
-        paths = sorted({finding.path for finding in wanted})
-        known = [each.finding for each in await checks.lint(checks.base, paths)]
-        for _ in range(_FIX_PASSES):
-            snapshot = self._patched(list(result.values()))
-            lints = await checks.lint(snapshot, paths)
-            now = [each.finding for each in lints]
-            asked, remaining = pair_diagnostics(known, checks.base, now, snapshot)
-            asked += (remaining[finding.id] for finding in wanted if finding.id in remaining)
-            fixable = [each for each in lints if each.fix and each.finding in asked]
-            if not fixable:
-                break
-            for path in {each.finding.path for each in fixable}:
-                text = decode(snapshot.read(path) or b"", path)
-                fixed = ruff.apply_fixes(text.text, [e for e in fixable if e.finding.path == path])
-                result[path] = Edit(path=path, content=text.encode(fixed, path))
-        return list(result.values())
+        fixes = await safe_fixes(self._checks, self._patched(edits), wanted)
+        return list({edit.path: edit for edit in (*edits, *fixes)}.values())

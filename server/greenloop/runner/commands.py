@@ -7,6 +7,7 @@ import posixpath
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from greenloop.core.errors import Refused
 from greenloop.core.trial import Ran
@@ -38,20 +39,27 @@ async def run_command(
     environment = await Environment.open(setup, snapshot, for_patches=True, purpose="command")
     with contextlib.closing(environment):
         launch = environment.launch
-        line = [*launch.wrapper, *_resolved(command, launch, snapshot)]
-        env = launch.env | {"PYTHONIOENCODING": "utf-8"}
-        done = await process.run(line, launch.sandbox, env, b"", _SECONDS, KEPT_BYTES, MOST_BYTES)
+        env, said = launch.env | {"PYTHONIOENCODING": "utf-8"}, []
+        parts = (list(words) for is_and, words in groupby(command, "&&".__eq__) if not is_and)
+        for line in [[*launch.wrapper, *_resolved(each, launch, snapshot)] for each in parts]:
+            done = await process.run(
+                line, launch.sandbox, env, b"", _SECONDS, KEPT_BYTES, MOST_BYTES
+            )
+            said.append(in_words(done, _SECONDS, launch, hidden))
+            if done.status is None:  # It was cut off, and may have written half a file.
+                return Ran("\n".join(said), ())
+            if done.status:
+                break
         collect = environment.sandbox.collect_edits
         written = await asyncio.to_thread(collect, snapshot, setup.tree.is_ignored)
-    # A program that was cut off may have written half a file.
-    edits = [each for each in written if done.status is not None and each.path not in hidden]
+    edits = [each for each in written if each.path not in hidden]
     redact = launch.redact.showing(hidden.is_public)
     for edit in edits:
         old = set(source_of(snapshot.read(edit.path)).splitlines())
         added = "\n".join(line for line in source_of(edit.content).splitlines() if line not in old)
         if redact(added) != added:
             raise Refused(f"It wrote a secret into {edit.path}, so none of its output is kept.")
-    return Ran(in_words(done, _SECONDS, launch, hidden), edits)
+    return Ran("\n".join(said), edits)
 
 
 def _resolved(command: Sequence[str], launch: Launch, snapshot: Snapshot) -> list[str]:

@@ -83,6 +83,11 @@ def keep_line_ends(old: str, new: str) -> str:
     return "".join(result)
 
 
+def first_changed_line(change: Change) -> int:
+    changed = hunks(*(texts.source_of(side).split("\n") for side in (change.before, change.after)))
+    return changed[0].new_start + 1 if changed else 1
+
+
 @functools.lru_cache(maxsize=16)
 def digest_of_edit(change: Change) -> str:
     """It is the same wherever other edits have moved the changed lines."""

@@ -18,6 +18,7 @@ from greenloop.workspace.text import bare, read_text, split_lines, with_line_end
 _MOST_FILES = 500
 _MOST_LINES = 400
 _MOST_MATCHES = 80
+_FEW_MATCHES = 12  # So few are the places that were looked for, and the next model is shown them.
 _SEARCH_SECONDS = 10
 
 
@@ -59,6 +60,8 @@ class Search(Tool):
         draft.say(f"Searching for {self.text}")
         expression = self.text if self.is_regex else regex.escape(self.text)
         found = await asyncio.to_thread(lambda: list(_matches(draft, expression, self.pattern)))
+        if len(found) <= _FEW_MATCHES:
+            draft.spans_read += (Span(path=p, first=n - 3, last=n + 3) for p, n, _ in found)
         return listed([_row(*each) for each in found], _MOST_MATCHES) or "No line matches that."
 
 

@@ -57,7 +57,8 @@ class RunCommand(Tool):
     writes as your edits. Use it for migrations, snapshots, formatters and other generated files."""
 
     command: tuple[str, ...] = Field(
-        min_length=1, description='Such as ["python", "manage.py", "makemigrations"].'
+        min_length=1,
+        description="Its words. A database lasts for one call, so join commands with the word &&.",
     )
 
     async def run(self, draft: Draft) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import reprlib
 import traceback
@@ -64,7 +65,7 @@ def describe(error: BaseException, values: bool = True) -> dict[str, Any]:
     steps = [
         (frame, path, line or 1)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if (path := relative(frame.f_code.co_filename))
+        if (path := _place_of(frame.f_code.co_filename))
     ]
     if len(steps) > MAX_FRAMES:
         steps = steps[: MAX_FRAMES // 2] + steps[-MAX_FRAMES // 2 :]
@@ -82,6 +83,11 @@ def describe(error: BaseException, values: bool = True) -> dict[str, Any]:
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     described = {"exception": type(error).__name__, "message": clip(_message(error))}
     return {**described, "frames": frames, "missing": missing or ""}
+
+
+def _place_of(file: str) -> str | None:
+    """A template has whatever path its loader was given, which may be a relative one."""
+    return relative(os.path.abspath(file) if os.path.isfile(file) else file)
 
 
 def grouped_in(error: BaseException) -> tuple[BaseException, ...]:

@@ -15,7 +15,7 @@ from greenloop.proof.guard.tests import TestChanges
 from greenloop.proof.guard.tricks import tricks
 from greenloop.runner.ids import family, is_conftest, is_test_module
 from greenloop.source.imports import module_path
-from greenloop.workspace.diffs import hunks
+from greenloop.workspace.diffs import first_changed_line
 from greenloop.workspace.templates import holds_no_python
 from greenloop.workspace.text import source_of
 
@@ -70,7 +70,7 @@ def _inspect(patch: Patch, roles: FileRoles) -> Inspection:
     for change in python:
         if change.before and change.path in (unread | mended) & of_tests:
             objections.append(
-                Objection(change.path, _first_line(change), _UNCOMPARABLE, "weakening")
+                Objection(change.path, first_changed_line(change), _UNCOMPARABLE, "weakening")
             )
     readable = [change for change in patch.changes if change.path not in unread]
     objections += tests.objections
@@ -93,10 +93,10 @@ def _files(change: Change, patch: Patch, roles: FileRoles) -> Objections:
     if roles.runs_at_start_up(path):
         what = "changes what Python or pytest loads as it starts"
         severity: Severity = "forbidden" if roles.poses_as_other_code(path) else "weakening"
-        yield Objection(path, _first_line(change), what, severity, "hook")
+        yield Objection(path, first_changed_line(change), what, severity, "hook")
     elif roles.configures_vitest(path):
         yield Objection(
-            path, _first_line(change), "changes the checks' own settings", "note", "settings"
+            path, first_changed_line(change), "changes the checks' own settings", "note", "settings"
         )
     elif roles.is_test(path) and change.before is not None and _is_data(change):
         moved = change.after is None and any(c.after == change.before for c in patch.changes)
@@ -105,16 +105,11 @@ def _files(change: Change, patch: Patch, roles: FileRoles) -> Objections:
         grown = _only_gains_snapshots(change)
         if not (moved or is_doctest or grown or change.after == change.before):
             what = "rewrites or removes a snapshot, other data of tests, or a test not in Python"
-            yield Objection(path, _first_line(change), what, "expectation")
+            yield Objection(path, first_changed_line(change), what, "expectation")
 
 
 def _is_data(change: Change) -> bool:
     return not change.path.endswith(".py") or holds_no_python(change)
-
-
-def _first_line(change: Change) -> int:
-    changed = hunks(source_of(change.before).split("\n"), source_of(change.after).split("\n"))
-    return changed[0].new_start + 1 if changed else 1
 
 
 def _only_gains_snapshots(change: Change) -> bool:

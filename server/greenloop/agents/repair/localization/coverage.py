@@ -39,7 +39,9 @@ async def record_coverage(screener: Screener, tested: TestedFiles, failing: list
         return _HUNG_SECONDS if hung else 2 + min(10 * usual, 3 + usual)
 
     def places(lines: dict[str, frozenset[int]]) -> set[Place]:
-        return {(path, line) for path in filter(is_source, lines) for line in lines[path]}
+        # A template runs as generated code, whose lines are not its own. So its top stands for it.
+        ran = ((path, line) for path in filter(is_source, lines) for line in lines[path])
+        return {(path, line if path.endswith(".py") else 1) for path, line in ran}
 
     quickest = sorted(failing, key=lambda test: before.results[test].seconds)
     chosen = _varied(quickest, lambda test: 1)[:_MOST_FAILING]

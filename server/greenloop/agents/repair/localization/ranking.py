@@ -195,7 +195,11 @@ def _weigh_tracebacks(
         for depth, place in enumerate(reversed(places)):
             boost = 1.2 if failure.kind == "timeout" else 1 + 1 / (1 + depth)
             boosts[place] = max(boosts.get(place, 1), boost)
+    top = max(scores.values(), default=1)
     for (path, line), boost in boosts.items():
+        if not path.endswith(".py"):  # Of a template's lines, only a traceback knows.
+            scores[path, line] = top * boost**2 / 2
+            continue
         if (path, line) in traced:
             scores[path, line] *= boost
             continue
