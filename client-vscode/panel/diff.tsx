@@ -2,6 +2,7 @@
 
 import type { DiffLine, FileDiff } from "../src/protocol";
 import { send } from "./host";
+import { Code } from "./text";
 
 export interface Picking {
   leftOut: string[];
@@ -35,7 +36,7 @@ export function File({ file, picking }: { file: FileDiff; picking?: Picking }) {
             </label>
           )}
           {lines.map((each) => (
-            <Line line={each} />
+            <Line line={each} path={file.path} />
           ))}
           {cut > 0 && <p class="row quiet">The diff editor has {cut} more lines.</p>}
         </div>
@@ -57,13 +58,13 @@ function Tick({ label, names, picking }: { label: string; names: string[]; picki
   );
 }
 
-function Line({ line }: { line: DiffLine }) {
+function Line({ line, path }: { line: DiffLine; path: string }) {
   const [kind, mark] = !line.old ? ["added", "+"] : !line.new ? ["removed", "−"] : ["", " "];
   return (
     <div class={`line ${kind}`}>
       <span class="number">{line.new}</span>
       <span class="mark">{mark}</span>
-      <code>{line.text}</code>
+      <Code text={line.text} path={path} />
       {line.ran !== null && (
         <span class={line.ran ? "ran good" : "ran warning"}>{line.ran ? "✓ ran" : "not run"}</span>
       )}
@@ -75,16 +76,17 @@ function Line({ line }: { line: DiffLine }) {
 export function PlainDiff({ diff }: { diff: string }) {
   const kindOf = (line: string) =>
     /^(\+\+\+ |--- |@@)/.test(line) ? "quiet" : { "+": "added", "-": "removed" }[line[0]];
-  return (
-    <div class="hunk card">
-      {diff
-        .trimEnd()
-        .split("\n")
-        .map((line) => (
-          <div class={`line ${kindOf(line) ?? ""}`}>
-            <code>{line}</code>
-          </div>
-        ))}
-    </div>
-  );
+  let path = "";
+  const lines = diff
+    .trimEnd()
+    .split("\n")
+    .map((line) => {
+      path = line.startsWith("+++ ") ? line.trim() : path;
+      return (
+        <div class={`line ${kindOf(line) ?? ""}`}>
+          <Code text={line} path={kindOf(line) === "quiet" ? "" : path} />
+        </div>
+      );
+    });
+  return <div class="hunk card">{lines}</div>;
 }

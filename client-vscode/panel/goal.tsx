@@ -3,6 +3,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { Goal } from "../src/messages";
 import { type Take, useDraft } from "./host";
+import { useNames } from "./names";
 
 interface BoxProps {
   draft: string;
@@ -10,9 +11,10 @@ interface BoxProps {
   placeholder: string;
   buttons: { title: string; submit: (text: string) => void }[]; // Ctrl+Enter takes the first.
   takesFocus?: boolean;
+  isEmptiedOnUse?: boolean;
 }
 
-export function Box({ draft, label, placeholder, buttons, takesFocus }: BoxProps) {
+export function Box({ draft, label, placeholder, buttons, takesFocus, isEmptiedOnUse }: BoxProps) {
   const [text, setText] = useDraft(draft, "");
   const area = useRef<HTMLTextAreaElement>(null);
   useEffect(() => {
@@ -21,9 +23,18 @@ export function Box({ draft, label, placeholder, buttons, takesFocus }: BoxProps
       area.current?.focus();
     }
   }, [takesFocus]);
+  const names = useNames(area, setText);
+  const submit = (button: BoxProps["buttons"][number]) => {
+    button.submit(text);
+    if (isEmptiedOnUse) {
+      setText("");
+    }
+  };
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && text.trim()) {
-      buttons[0].submit(text);
+    if (names.press(event)) {
+      event.preventDefault();
+    } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && text.trim()) {
+      submit(buttons[0]);
     }
   };
   return (
@@ -34,21 +45,26 @@ export function Box({ draft, label, placeholder, buttons, takesFocus }: BoxProps
           ref={area}
           value={text}
           placeholder={placeholder}
-          onInput={(event) => setText(event.currentTarget.value)}
+          aria-activedescendant={names.active}
+          onInput={({ currentTarget }) => {
+            setText(currentTarget.value);
+            names.look(currentTarget);
+          }}
           onKeyDown={onKeyDown}
         />
       </label>
+      {names.list}
       <div class="buttons">
-        {buttons.map(({ title, submit }, index) => (
+        {buttons.map((button, index) => (
           <button
             class={index || !takesFocus ? "" : "primary"}
             disabled={!text.trim()}
-            onClick={() => submit(text)}
+            onClick={() => submit(button)}
           >
-            {title}
+            {button.title}
           </button>
         ))}
-        <span class="quiet">Ctrl+Enter</span>
+        <span class="quiet">Ctrl+Enter · @ names a file, a test or a definition</span>
       </div>
     </section>
   );

@@ -1,12 +1,11 @@
 // The line to the extension, and what outlasts a reload of the window.
 
 import { useState } from "preact/hooks";
-import type { FromPanel, Subject } from "../src/messages";
+import type { Drafts, FromPanel, Subject } from "../src/messages";
 import type { Choice } from "../src/protocol";
 
 interface Saved {
   subject?: Subject;
-  drafts?: Record<string, unknown>;
 }
 
 declare function acquireVsCodeApi(): {
@@ -15,7 +14,7 @@ declare function acquireVsCodeApi(): {
   setState(saved: Saved): void;
 };
 
-const MOST_DRAFTS = 30;
+const MOST_DRAFTS = 200;
 const api = acquireVsCodeApi();
 
 export type Take = (choice: Pick<Choice, "command" | "argument">, more?: object) => void;
@@ -25,20 +24,26 @@ export function send(message: FromPanel): void {
 }
 
 export function remember(subject: Subject): void {
-  api.setState({ ...api.getState(), subject });
+  api.setState({ subject });
 }
 
-/** As `useState`, for what the user has typed or ticked, which no redraw or reload may lose. */
+let drafts: Drafts = {};
+
+/** The extension keeps them, so they outlast the panel too. */
+export function restoreDrafts(kept: Drafts): void {
+  drafts = kept;
+}
+
+/** As `useState`, for what the user has typed or ticked, which nothing may lose. */
 export function useDraft<T>(name: string, initial: T): [T, (value: T) => void] {
   const [, redraw] = useState({});
-  const drafts = () => api.getState()?.drafts ?? {};
   const set = (value: T) => {
-    const others = Object.entries(drafts()).filter(([key]) => key !== name);
-    const kept = { ...Object.fromEntries(others.slice(-MOST_DRAFTS)), [name]: value };
-    api.setState({ ...api.getState(), drafts: kept });
+    const others = Object.entries(drafts).filter(([key]) => key !== name);
+    drafts = { ...Object.fromEntries(others.slice(-MOST_DRAFTS)), [name]: value };
+    send({ drafts });
     redraw({});
   };
-  return [(drafts()[name] as T | undefined) ?? initial, set];
+  return [(drafts[name] as T | undefined) ?? initial, set];
 }
 
 export function toggled(names: string[], some: string[], isIn: boolean): string[] {

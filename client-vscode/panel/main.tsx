@@ -4,7 +4,7 @@ import { render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { ToPanel } from "../src/messages";
 import { NewGoal } from "./goal";
-import { remember, send, type Take } from "./host";
+import { remember, restoreDrafts, send, type Take } from "./host";
 import { Run } from "./run";
 import "./panel.css";
 
@@ -17,6 +17,12 @@ function App() {
     addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
       if ("done" in data) {
         setBusy((isTaken.current = false));
+        return;
+      }
+      if ("drafts" in data) {
+        restoreDrafts(data.drafts);
+      }
+      if ("drafts" in data || "names" in data) {
         return;
       }
       if ("page" in data) {

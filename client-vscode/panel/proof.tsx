@@ -1,7 +1,9 @@
 // What stands beside the diff: the proof, the differences in behaviour, and what needs consent.
 
 import type { Page } from "../src/protocol";
+import { Box } from "./goal";
 import { type Take, toggled, useDraft } from "./host";
+import { Words } from "./text";
 
 export function Proof({ page: { proof, differences }, take }: { page: Page; take: Take }) {
   if (!proof) {
@@ -18,20 +20,26 @@ export function Proof({ page: { proof, differences }, take }: { page: Page; take
         </p>
       )}
       {proof.warnings.map((warning) => (
-        <p class="callout warning words">{warning}</p>
+        <Words class="callout warning" text={warning} />
       ))}
-      {differences.map(({ text, pinned, choice }) => (
+      {differences.map(({ text, pinned, choice, compare }) => (
         <div class={pinned ? "callout good" : "callout warning"}>
           <p class="quiet">{pinned ? "A test pins this" : "No test pins this"}</p>
           <p class="words">
             <code>{text}</code>
           </p>
-          {choice && <button onClick={() => take(choice)}>{choice.title}</button>}
+          <div class="buttons">
+            {[compare, choice].map(
+              (each) => each && <button onClick={() => take(each)}>{each.title}</button>,
+            )}
+          </div>
         </div>
       ))}
       <ul class="facts">
         {proof.facts.map((fact) => (
-          <li class="words">{fact}</li>
+          <li>
+            <Words text={fact} />
+          </li>
         ))}
       </ul>
     </section>
@@ -41,6 +49,7 @@ export function Proof({ page: { proof, differences }, take }: { page: Page; take
 export function Consents({ page, take }: { page: Page; take: Take }) {
   const [allow, setAllow] = useDraft<string[]>(`consent ${page.run_id}`, []);
   const approve = page.choices.find(({ name }) => name === "approve");
+  const refuse = page.choices.find(({ name }) => name === "refuse");
   const ticked = page.consents.map(({ id }) => id).filter((id) => allow.includes(id));
   if (!page.consents.length) {
     return null;
@@ -70,6 +79,16 @@ export function Consents({ page, take }: { page: Page; take: Take }) {
         >
           Allow {ticked.length} of {page.consents.length}, and go on
         </button>
+      )}
+      {refuse && (
+        <Box
+          draft={`refusal ${JSON.stringify(refuse.argument)}`}
+          label="Or refuse what is not ticked"
+          placeholder="Why not? The executor is told."
+          buttons={[
+            { title: "Refuse", submit: (guidance) => take(refuse, { guidance, allow: ticked }) },
+          ]}
+        />
       )}
     </section>
   );

@@ -6,17 +6,28 @@ import type { Goal } from "./messages";
 import type { Panel } from "./panel";
 import type { Choice, Execute, Test } from "./protocol";
 import { Row, type RunsView } from "./runs";
+import { chooseTest, goToOrigin, pickTest, walk } from "./walk";
 
 type Handler = (given?: unknown) => Promise<unknown>;
 
 const WITH_A_GOAL = ["run", "plan", "ask"] as const;
-const ON_A_FOLDER = ["fix", "check", "history", "stats", "toggleOnSave", "grant", "pin", "debug"];
+const ON_A_FOLDER = [
+  "fix",
+  "check",
+  "history",
+  "stats",
+  "toggleOnSave",
+  "grant",
+  "pin",
+  "debug",
+  "names",
+  "compare",
+];
 const ON_A_RUN = [
   ...["apply", "applyUnproven", "applyAgain", "approve", "answer", "cancel", "discard"],
   ...["editPlan", "followUp", "restore", "resume", "retry", "review", "showRun", "undo"],
-  ...["undoRest", "setKey", "refuse", "steer", "useAgent"],
+  ...["undoRest", "setKey", "refuse", "steer", "useAgent", "merge"],
 ];
-const ICONS = { passed: "pass", failed: "error", skipped: "debug-step-over", unknown: "circle" };
 
 export function serverCommands(
   execute: Execute,
@@ -48,7 +59,7 @@ export function serverCommands(
         given instanceof Row
           ? given.choices.find((each) => each.name === name)
           : (panel.choice(name) ?? (await pickRun(name, runs, execute)));
-      if (choice && (name === "answer" || name === "followUp")) {
+      if (choice && ["answer", "followUp", "steer", "refuse"].includes(name)) {
         const { uri, run_id } = choice.argument;
         return execute("greenloop.showRun", { uri, run_id }); // Its box has room for the words.
       }
@@ -61,9 +72,12 @@ export function serverCommands(
   handlers.checkAll = async () =>
     execute("greenloop.check", { ...(await currentFolder()), all: true });
   handlers.values = (given) => execute("greenloop.values", isArgument(given) ? given : cursor());
+  handlers.walk = (given) => walk(execute, isArgument(given) ? given : cursor());
+  handlers.chooseTest = (given) => chooseTest(execute, isArgument(given) ? given : cursor());
+  handlers.origin = (given) => goToOrigin(isArgument(given) ? given : undefined);
   handlers.hideValues = async () => execute("greenloop.values", await currentFolder());
   handlers.tests = async (given) =>
-    pickTest(execute, isArgument(given) ? given : await currentFolder());
+    goToTest(execute, isArgument(given) ? given : await currentFolder());
   return handlers;
 }
 
@@ -73,21 +87,14 @@ function cursor(): object {
 }
 
 /** Lists the tests, or those of one function, and goes to the one that is chosen. */
-async function pickTest(execute: Execute, about: object): Promise<void> {
+async function goToTest(execute: Execute, about: object): Promise<void> {
   const answer = await execute("greenloop.tests", { ...about, view: "none" });
   const { title, tests } = (answer ?? {}) as { title?: string; tests?: Test[] };
-  const items = tests?.map((test) => ({
-    label: test.id.replace(/^.*?::/, "").replaceAll("$(", "\\$("),
-    description: `${test.id.split("::")[0]} · ${Math.round(test.seconds * 1000)} ms`,
-    iconPath: new vscode.ThemeIcon(ICONS[test.status]),
-    test,
-  }));
-  const placeHolder = items?.length ? "Go to a test" : "There is none";
-  const chosen = items && (await vscode.window.showQuickPick(items, { title, placeHolder }));
+  const chosen = tests && (await pickTest(tests, title));
   if (chosen) {
-    const line = (chosen.test.line ?? 1) - 1;
+    const line = (chosen.line ?? 1) - 1;
     const selection = new vscode.Range(line, 0, line, 0);
-    await vscode.window.showTextDocument(vscode.Uri.parse(chosen.test.uri), { selection });
+    await vscode.window.showTextDocument(vscode.Uri.parse(chosen.uri), { selection });
   }
 }
 
@@ -123,7 +130,7 @@ async function pickRun(
       .filter((choice) => choice.name === name)
       .map((choice) => ({
         label: run.label,
-        description: `${run.detail} · ${run.run_id}`,
+        description: run.detail,
         choice,
       })),
   );

@@ -1,9 +1,9 @@
-// Marks in the gutter which tests run each line. The three marks differ in shape as well as colour.
+// Marks in the gutter which tests run each line. The marks differ in shape as well as colour.
 
 import * as vscode from "vscode";
 import type { Coverage } from "./protocol";
 
-const KINDS = ["passing", "failing", "none"] as const;
+const KINDS = ["passing", "failing", "none", "pending"] as const;
 
 export class Gutter implements vscode.Disposable {
   private readonly marks: vscode.TextEditorDecorationType[];

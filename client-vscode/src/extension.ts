@@ -16,6 +16,7 @@ import { needsRestart } from "./settings";
 import { StatusBar } from "./status";
 import { Testing } from "./testing";
 import { offerTypingOnce } from "./typing";
+import { registerWalks } from "./walk";
 
 let stop: (() => Promise<void>) | undefined;
 
@@ -31,8 +32,8 @@ export function activate(context: vscode.ExtensionContext): void {
     return answer;
   };
   const [bar, runs, testing] = [new StatusBar(), new RunsView(execute), new Testing(execute)];
-  const [diffs, gutter] = [new Diffs(), new Gutter(context.extensionUri)];
-  const panel = new Panel(context.extensionUri, execute, diffs, (run) => server.watching(run));
+  const [diffs, gutter] = [new Diffs(execute), new Gutter(context.extensionUri)];
+  const panel = new Panel(context, execute, diffs, (run) => server.watching(run));
   const tools = new AgentTools();
   const server: Server = new Server(context, log, consent, {
     found: (command) => tools.found(command),
@@ -52,14 +53,18 @@ export function activate(context: vscode.ExtensionContext): void {
     outline: (outline) => {
       runs.update(outline);
       panel.moved(outline);
+      diffs.moved();
     },
     panel: (run) => void panel.show({ run }),
     tests: (tests) => testing.update(tests),
     coverage: (coverage) => gutter.update(coverage),
+    sides: (difference) => void diffs.showDifference(difference),
+    merge: (files) => void diffs.showMerge(files),
     delivered: (delivered) => void saveCleanFiles(delivered),
   });
   const commands = {
     ...serverCommands(execute, runs, panel, context.secrets),
+    choose: (uri?: vscode.Uri, line?: number) => diffs.toggle(uri, line),
     refreshRuns: () => runs.load(),
     restart: () => server.restart(),
     showOutput: () => log.show(),
@@ -76,6 +81,8 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.lm.registerMcpServerDefinitionProvider("greenloop", tools),
     vscode.window.registerWebviewPanelSerializer(PANEL, panel),
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, diffs),
+    vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, diffs),
+    registerWalks(),
     vscode.window.onDidChangeActiveTextEditor(() => bar.render()),
     vscode.window.onDidChangeVisibleTextEditors((editors) => gutter.draw(editors)),
     vscode.workspace.onDidChangeTextDocument((change) => gutter.edited(change)),

@@ -25,6 +25,8 @@ export async function askForKey(secrets: vscode.SecretStorage): Promise<string |
   const key = typed?.trim();
   if (key !== undefined) {
     await (key ? secrets.store(NAME, key) : secrets.delete(NAME));
+    const said = key ? "The API key is stored." : "The stored API key is removed.";
+    void vscode.window.showInformationMessage(`greenloop: ${said}`);
   }
   return key;
 }

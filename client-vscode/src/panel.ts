@@ -3,9 +3,10 @@
 import * as vscode from "vscode";
 import type { Diffs } from "./diffs";
 import type { FromPanel, Subject, ToPanel } from "./messages";
-import type { Choice, Execute, Page, RunName, Sides } from "./protocol";
+import type { Choice, Execute, Name, Page, RunName } from "./protocol";
 
 export const PANEL = "greenloop.panel";
+const DRAFTS = "drafts";
 const REDRAW_MS = 150;
 
 export class Panel implements vscode.WebviewPanelSerializer<{ subject?: Subject }> {
@@ -15,7 +16,7 @@ export class Panel implements vscode.WebviewPanelSerializer<{ subject?: Subject 
   private redraw?: NodeJS.Timeout;
 
   constructor(
-    private readonly home: vscode.Uri,
+    private readonly context: vscode.ExtensionContext,
     private readonly execute: Execute,
     private readonly diffs: Diffs,
     private readonly watching: (run: string | null) => void,
@@ -61,7 +62,7 @@ export class Panel implements vscode.WebviewPanelSerializer<{ subject?: Subject 
 
   private adopt(view: vscode.WebviewPanel): void {
     const { webview } = (this.view = view);
-    const dist = vscode.Uri.joinPath(this.home, "dist");
+    const dist = vscode.Uri.joinPath(this.context.extensionUri, "dist");
     const link = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
     const policy = `default-src 'none'; style-src ${webview.cspSource}; script-src ${webview.cspSource}`;
     webview.options = { enableScripts: true, localResourceRoots: [dist] };
@@ -118,17 +119,37 @@ export class Panel implements vscode.WebviewPanelSerializer<{ subject?: Subject 
   private async hear(message: FromPanel): Promise<void> {
     const run = this.run;
     if ("ready" in message) {
+      this.post({ drafts: this.context.workspaceState.get(DRAFTS, {}) });
       await this.draw();
+    } else if ("drafts" in message) {
+      await this.context.workspaceState.update(DRAFTS, message.drafts);
+    } else if ("names" in message) {
+      const goal = this.subject && "goal" in this.subject ? this.subject.goal : undefined;
+      const about = { uri: run?.folder ?? goal?.argument.uri, text: message.names };
+      const answer = (await this.execute("greenloop.names", about)) as { names?: Name[] } | null;
+      this.post({ names: answer?.names ?? [], text: message.names });
     } else if ("command" in message) {
       await this.carryOut(message.command, message.argument).finally(() =>
         this.post({ done: true }),
       );
+    } else if (run && "without" in message) {
+      await this.execute("greenloop.choose", { uri: run.folder, run_id: run.run_id, ...message });
     } else if (run && "open" in message) {
-      const file = vscode.Uri.joinPath(vscode.Uri.parse(run.folder), message.open);
-      const selection = new vscode.Range(message.line - 1, 0, message.line - 1, 0);
+      await this.open(run, message.open, message.line);
+    } else if (run && "compare" in message) {
+      await this.diffs.show(run, message.compare, message.line);
+    }
+  }
+
+  /** A place in a changed file is counted in the change, which may not be in the files yet. */
+  private async open(run: RunName, path: string, line: number): Promise<void> {
+    const isChanged = this.page?.files.some((file) => file.path === path);
+    if (isChanged && this.page?.fate !== "applied") {
+      await this.diffs.show(run, path, line);
+    } else if (!path.split("/").includes("..")) {
+      const file = vscode.Uri.joinPath(vscode.Uri.parse(run.folder), path);
+      const selection = new vscode.Range(line - 1, 0, line - 1, 0);
       await vscode.commands.executeCommand("vscode.open", file, { selection });
-    } else if (run) {
-      await this.diffs.show((await this.ask<{ sides?: Sides[] }>(run, "sides"))?.sides ?? []);
     }
   }
 

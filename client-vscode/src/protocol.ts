@@ -16,6 +16,8 @@ export interface Status {
     | "off";
   text: string;
   detail: string;
+  aside: string;
+  aside_detail: string;
   run_id: string | null;
   settled: boolean;
 }
@@ -66,6 +68,18 @@ export interface PlannedTask {
   done_when: string;
 }
 
+export interface Turn {
+  title: string;
+  look: Step["look"];
+  texts: string[];
+  diff: string;
+}
+
+export interface Name {
+  name: string;
+  detail: string;
+}
+
 /** All that the panel shows of one run. */
 export interface Page extends RunName {
   title: string;
@@ -78,11 +92,13 @@ export interface Page extends RunName {
   answer: string;
   message: string;
   plan: { summary: string; tasks: PlannedTask[] } | null;
-  steps: { title: string; look: Step["look"]; texts: string[]; diff: string }[];
+  earlier: { title: string; steps: Turn[]; ending: Turn }[];
+  steps: Turn[];
+  left_out: string[];
   findings: string[];
   consents: { id: string; kind: string; path: string; line: number; message: string }[];
   proof: { facts: string[]; warnings: string[]; lines_run: number; lines_not_run: string[] } | null;
-  differences: { text: string; pinned: boolean; choice: Choice | null }[];
+  differences: { text: string; pinned: boolean; choice: Choice | null; compare: Choice }[];
   files: FileDiff[];
   choices: Choice[];
 }
@@ -91,7 +107,16 @@ export interface Sides {
   path: string;
   before: string | null;
   after: string | null;
+  parts: { name: string; line: number; is_taken: boolean }[];
 }
+
+export interface Difference {
+  title: string;
+  before: string;
+  after: string;
+}
+
+export type Merge = Record<"base" | "yours" | "proposed" | "result", string>;
 
 export interface Test {
   id: string;
@@ -128,6 +153,7 @@ export interface Coverage {
   passing: number[];
   failing: number[];
   none: number[];
+  pending: number[];
 }
 
 export interface Delivered {

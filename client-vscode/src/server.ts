@@ -14,7 +14,16 @@ import {
 import type { Consent } from "./consent";
 import { askForKey, keyEnvironment } from "./key";
 import { type Command, Locator } from "./locate";
-import type { Coverage, Delivered, Outline, RunName, Status, Tests } from "./protocol";
+import type {
+  Coverage,
+  Delivered,
+  Difference,
+  Merge,
+  Outline,
+  RunName,
+  Status,
+  Tests,
+} from "./protocol";
 import { inert } from "./protocol";
 import { activeInterpreter } from "./python";
 import { offerRemedy } from "./remedy";
@@ -31,6 +40,8 @@ export interface Listeners {
   panel(run: RunName): void;
   tests(tests: Tests): void;
   coverage(coverage: Coverage): void;
+  sides(difference: Difference): void;
+  merge(files: Merge): void;
   delivered(delivered: Delivered): void;
 }
 
@@ -113,7 +124,16 @@ export class Server {
     const env = { ...process.env, ...(await keyEnvironment(this.context.secrets)) };
     const launch = { command, args: [...args, "serve"], options: { cwd: this.locator.home, env } };
     const client = new Client("greenloop", "greenloop", launch, this.options());
-    for (const name of ["status", "outline", "panel", "tests", "coverage", "delivered"] as const) {
+    for (const name of [
+      "status",
+      "outline",
+      "panel",
+      "tests",
+      "coverage",
+      "delivered",
+      "sides",
+      "merge",
+    ] as const) {
       client.onNotification(`greenloop/${name}`, (data) => this.listeners[name](data as never));
     }
     client.onRequest(
@@ -168,6 +188,8 @@ export class Server {
         showsPanels: true,
         showsTests: true,
         showsCoverage: true,
+        showsSides: true,
+        walks: true,
         showsRuns: true,
       },
       initializationFailedHandler: () => false,

@@ -71,9 +71,11 @@ export class StatusBar implements vscode.Disposable {
       run_id: status.state === "needs_access" ? null : status.run_id,
     };
     const isProvisional = status.state === "green" && !status.settled;
-    const text = status.state === "off" ? "off, click to start" : status.text;
+    const own = status.state === "off" ? "off, click to start" : status.text;
+    const text = [own, status.aside].filter(Boolean).join(" · ");
+    const detail = [status.detail, status.aside_detail].filter(Boolean).join("\n");
     const args = click.startsWith("greenloop.") ? [about] : [];
-    this.show(isProvisional ? "circle-large-outline" : icon, text, status.detail, click, args);
+    this.show(isProvisional ? "circle-large-outline" : icon, text, detail, click, args);
     this.item.backgroundColor = background ? new vscode.ThemeColor(background) : undefined;
     if (status.state === "green") {
       this.item.color = new vscode.ThemeColor("greenloop.passedForeground");

@@ -39,7 +39,20 @@ export class TestTree {
         each.range = range;
       }
     }
+    if (test.line) {
+      this.sort(family, test.line);
+    }
     return leaf;
+  }
+
+  /** A file's tests stand in its own order, and a class where its first test is. */
+  private sort(item: vscode.TestItem, line: number): void {
+    item.sortText = String(line).padStart(9, "0");
+    let holder = item.parent;
+    while (holder && this.targets.get(holder)?.name.includes("::")) {
+      holder.sortText = [...holder.children].map(([, each]) => each.sortText).sort()[0];
+      holder = holder.parent;
+    }
   }
 
   /** A parent goes with its last child. A file that could not be collected may have gained some. */
@@ -62,7 +75,10 @@ export class TestTree {
     let item = this.items.get(keyOf(target));
     if (!item) {
       item = this.controller.createTestItem(keyOf(target), label.replaceAll("$(", "\\$("), uri);
-      item.sortText = String(++this.serial).padStart(9, "0");
+      // Cases keep the order in which they come. A file is sorted by its name.
+      item.sortText = target.name.includes("::")
+        ? `9${String(++this.serial).padStart(8, "0")}`
+        : label;
       this.items.set(item.id, item);
       this.targets.set(item, target);
       (parent?.children ?? this.controller.items).add(item);

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { debugTests } from "./debug";
 import type { Execute, Failure, TestNews, Tests } from "./protocol";
 import { leavesOf, TestTree } from "./test-tree";
+import { walk } from "./walk";
 
 // VS Code forgets all but its latest runs, and with them the state of the tests that they held.
 const RUNS_BETWEEN_FULL_REPORTS = 40;
@@ -25,6 +26,11 @@ export class Testing implements vscode.Disposable {
     this.profile = this.controller.createRunProfile("greenloop", Run, run, isDefault);
     this.profile.supportsContinuousRun = true;
     this.controller.createRunProfile("greenloop", Debug, (r) => this.debug(r), isDefault);
+    this.controller.createRunProfile("greenloop: walk through", Debug, async (request) => {
+      for (const [uri, targets] of this.chosen(request)) {
+        await walk(execute, { uri, targets: targets.length ? targets : ["."] });
+      }
+    });
     this.controller.refreshHandler = async () => {
       await Promise.all(folders().map((uri) => execute("greenloop.check", { uri })));
     };

@@ -78,7 +78,20 @@ await drive(async (bench) => {
   await write("What do you want to know", "Who is an adult?");
   await panel.getByText("Whoever is over 18.").first().waitFor();
   await bench.verdict("answered").waitFor();
-  await panel.getByLabel("Follow up").fill("Then make it 21");
-  await bench.button("Follow up").click();
-  await bench.button("Move Raise the limit up").waitFor();
+  await bench.button("ages.py:2").first().click();
+  await page.locator(".statusbar-item", { hasText: "Ln 2," }).waitFor();
+  await bench.tab("Who is an adult?");
+  await panel.getByLabel("Follow up").pressSequentially("Make it 21 in @is_ad");
+  await panel.getByRole("option", { name: /^is_adult/ }).waitFor();
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Control+Enter");
+  await panel.getByRole("heading", { name: "Make it 21 in is_adult" }).waitFor();
+
+  // The thread, and an edit to its plan, outlive the window.
+  await panel.getByLabel("Instruction of task 1").fill("Raise it, in my own words");
+  await Promise.all([page.waitForEvent("load"), bench.command("Developer: Reload Window")]);
+  await panel.locator(".earlier", { hasText: "Whoever is over 18." }).waitFor();
+  const instruction = await panel.getByLabel("Instruction of task 1").inputValue();
+  assert.equal(instruction, "Raise it, in my own words");
+  await bench.photograph("thread");
 });

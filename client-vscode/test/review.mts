@@ -24,8 +24,15 @@ await drive(async (bench) => {
 
   await bench.verdict("unproven").waitFor();
   await panel.locator(".added", { hasText: "not run" }).first().waitFor();
-  await panel.getByLabel("Take shipping.py:2").uncheck();
   await bench.photograph("unproven");
+
+  // A hunk is left out in the editor's own diff view, and the panel follows.
+  await bench.button("shipping.py").click();
+  await bench.lens(/Taken/).nth(1).click();
+  await bench.lens(/Left\sout/).waitFor();
+  await bench.photograph("hunks");
+  await bench.tab(/^Move the prices/);
+  await panel.getByLabel("Take shipping.py:2").and(panel.locator(":not(:checked)")).waitFor();
   await bench.button("Prove and apply 2 of 3").click();
   await bench.verdict(/verified\s*applied/).waitFor();
   await until(() => onDisk("shipping.py").includes("import") && onDisk("limits.py").length > 0);
@@ -33,6 +40,8 @@ await drive(async (bench) => {
   await bench.tab(/^Take /);
   await panel.locator(".callout", { hasText: "No test pins this" }).first().waitFor();
   await bench.photograph("difference");
+  await bench.button("Old beside new").first().click();
+  await page.locator(".monaco-diff-editor .view-line", { hasText: "495" }).first().waitFor();
 
   // The run's state follows Ctrl+Z, and our Undo finishes what is half undone.
   await bench.tab("shipping.py");

@@ -62,7 +62,7 @@ await drive(async (bench) => {
   const open = () => bench.button("Open in the diff editor").click({ timeout: 20_000 });
   await bench.status("fix ready").click();
   await open().catch(() => bench.status("fix ready").click().then(open));
-  await page.locator(".multiDiffEntry", { hasText: /copies\s>=\sleast/ }).waitFor();
+  await page.locator(".monaco-diff-editor", { hasText: /copies\s>=\sleast/ }).waitFor();
   await bench.command("View: Close Editor");
   await bench.button("Apply").dblclick();
   await bench.status("6 passed").waitFor();

@@ -20,7 +20,7 @@ await drive(async (bench) => {
   await bench.gutter("failing", 2);
   await bench.gutter("passing", 1);
   await bench.gutter("none", 1);
-  await page.locator(".codelens-decoration a", { hasText: /2\sfailing/ }).click();
+  await bench.lens(/2\sfailing/).click();
   await page.locator(".quick-input-list .monaco-list-row", { hasText: "test_child" }).waitFor();
   await bench.answer("", "test_text");
   await page.locator(".tab.active", { hasText: "test_ages.py" }).waitFor();

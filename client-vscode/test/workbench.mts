@@ -115,6 +115,10 @@ export class Workbench {
     return this.page.locator(".editor-instance .view-line", { hasText: text }).first();
   }
 
+  lens(text: RegExp): Locator {
+    return this.page.locator(".codelens-decoration a", { hasText: text });
+  }
+
   /** Waits until so many lines of the open file have this mark of coverage. */
   async gutter(kind: string, lines: number): Promise<void> {
     await this.page.waitForFunction(

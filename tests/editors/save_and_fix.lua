@@ -29,7 +29,10 @@ wait_for("the values", function()
 end)
 wait_for("the lens", function()
   local lenses = vim.lsp.codelens.get({ bufnr = source })
-  return #lenses == 1 and lenses[1].lens.command.title == "3 tests, 1 failing"
+  local titles = vim.tbl_map(function(each)
+    return each.lens.command.title
+  end, lenses)
+  return table.concat(titles, "; ") == "3 tests, 1 failing; Values from test_eighteen"
 end)
 
 vim.api.nvim_win_set_cursor(0, { mark.lnum + 1, mark.col })

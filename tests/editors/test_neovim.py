@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 
 def test_save_diagnostic_code_action_fixed(sample, tmp_path):
     manual = (HERE.parents[1] / "docs" / "editors.md").read_text("utf-8")
-    (configuration,) = re.findall(r"```lua\n(.*?)```", manual, re.DOTALL)
+    configuration = "".join(re.findall(r"```lua\n(.*?)```", manual, re.DOTALL))
     (tmp_path / "init.lua").write_text(configuration)
     source = GOOD.replace("return", "return '😀' and")
     sample.ages(source).write({"pyproject.toml": ""})

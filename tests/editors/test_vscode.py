@@ -229,6 +229,13 @@ def test_the_testing_view_the_gutter_and_a_noisy_failure(workbench, sample, tmp_
     assert " 1 passed in " in (tmp_path / "debugged").read_text()
 
 
+def test_a_walk_by_keyboard_from_a_failure_to_its_cause_and_a_clash(workbench, tmp_path):
+    shop = Sample(shutil.copytree(ROOT / "examples" / "bookshop", tmp_path / "bookshop"))
+    workbench.put_a_server_on_the_path()
+    workbench.configure("User", QUIET | {"greenloop.repairOnSave": False})
+    workbench.drive("walk", shop.root)
+
+
 def plan(*names, files=("ages.py",), tests=(FAILING,), **more):
     done_when = {"kind": "tests_pass", "items": tests}
     tasks = [{"name": n, "files": files, "instruction": n, "done_when": done_when} for n in names]
@@ -255,6 +262,7 @@ def test_consent_a_part_a_pin_and_second_thoughts_in_a_light_theme(model, workbe
             edit("shipping.py", "strip()", "strip().title()"),
             {"tool": "write_file", "input": limits},
             DONE,
+            DONE,  # It is sent back once, for the line that no test runs.
         ],
     )
     workbench.put_a_server_on_the_path()

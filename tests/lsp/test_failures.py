@@ -97,7 +97,9 @@ async def test_the_sides_come_from_the_comparison_and_not_from_its_message(sampl
 
     editor.open("test_it.py")
     line = source.split("\n").index("    assert 3 == two()")
-    assert (await editor.hover("test_it.py", line)).startswith("```text\nexpected: 3\nactual:   2")
+    hover = await editor.hover("test_it.py", line)
+    assert hover.startswith("test_it.py::test_1\n")
+    assert "```text\nexpected: 3\nactual:   2" in hover
 
 
 async def test_an_explanation_has_all_the_output_and_the_frames_of_libraries(sample, editors):
@@ -140,7 +142,7 @@ async def test_values_stand_by_the_lines_of_a_failing_test_or_of_any(sample, edi
     assert await editor.hints("test_basket.py") == {7: "total = 13", 8: "total = 13"}
     editor.type("basket.py", "        cost = price", "        # Moved.\n        cost = 1 * price")
     moved = await editor.hints("basket.py")
-    assert (moved.get(7), moved[11]) == (None, "returns 13")
+    assert (moved.get(7), moved[11]) == (None, "before your edit: returns 13")
 
     editor.type("test_basket.py", "14", "13")
     editor.save("basket.py")

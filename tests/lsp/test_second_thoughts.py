@@ -158,7 +158,7 @@ async def test_a_plan_is_run_as_ticked_edited_and_reordered(sample, model, edito
     page = await editor.panel()
     one, _, three = (each["task"] for each in page["plan"]["tasks"])
     resume = page["choices"]["resume"]
-    assert "needs a task" in (await editor.press(resume, tasks=[]))["summary"]
+    assert "Keep one" in (await editor.press(resume, tasks=[]))["summary"]
 
     since = len(editor.heard["verdict"])
     await editor.press(resume, tasks=[three | {"instruction": "Reworded"}, one])

@@ -148,3 +148,5 @@ async def test_a_debugger_is_told_how_to_run_one_test_on_the_real_files(sample, 
     done = subprocess.run(command, cwd=how["cwd"], env=env, capture_output=True, text=True)
     assert (how["cwd"], done.stdout.split("\n")[-2][:11]) == (str(sample.root), "1 passed in")
     assert "not in the workspace" in (await editor.command("debug", targets=["-x"]))["summary"]
+    sample.write({"pytest.ini": "[pytest]\naddopts = -p pytest_cov.plugin --cov=ages\n"})
+    assert "--no-cov" in (await editor.command("debug", targets=[FAILING]))["args"]

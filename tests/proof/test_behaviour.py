@@ -210,7 +210,7 @@ async def test_a_settled_save_gets_a_hint_that_can_be_pinned(sample, editors, ho
     (hint,) = await editor.until(
         lambda: [m for m in editor.marks("shop.py") if "g(0)" in m.message]
     )
-    assert (hint.severity, hint.range.start.line) == (types.DiagnosticSeverity.Hint, 0)
+    assert (hint.severity, hint.range.start.line) == (types.DiagnosticSeverity.Warning, 0)
     assert "shipping(0) was 0, is now 495. No test pins that." in hint.message
     await editor.status("green")
 

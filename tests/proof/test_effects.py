@@ -107,7 +107,7 @@ async def test_the_editor_hints_at_it_and_offers_to_pin_it(sample, editors):
     await editor.save_and_check("shop.py")
     hints = await editor.until(lambda: editor.diagnostics.get(editor.uri("shop.py")))
     hint = next(each for each in hints if "a new field" in each.message)
-    assert hint.severity in (types.DiagnosticSeverity.Hint, types.DiagnosticSeverity.Information)
+    assert hint.severity == types.DiagnosticSeverity.Warning
     actions = await editor.actions("shop.py", hint.range.start.line)
     await editor.take(actions, "Pin the new behaviour of GET /users")
     assert '"password_hash" in' in (await editor.verdict(kind="pin"))["diff"]

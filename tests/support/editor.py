@@ -81,6 +81,7 @@ class Editor:
             "review",
             "tests",
             "coverage",
+            "merge",
         )
         self.heard = {kind: [] for kind in kinds}
         self.messages, self.progress, self.shown, self.edits, self.published = [], [], [], [], []
@@ -322,7 +323,8 @@ class Editor:
 
     async def command(self, name, **given):
         params = types.ExecuteCommandParams(f"greenloop.{name}", [given] if given else None)
-        return as_data(await self.client.workspace_execute_command_async(params))
+        async with asyncio.timeout(10 * PATIENCE):
+            return as_data(await self.client.workspace_execute_command_async(params))
 
     async def finish(self, name, **given):
         """Starts work, and returns its verdict."""

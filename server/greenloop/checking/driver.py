@@ -57,6 +57,7 @@ class Driver:
         self._readying: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()  # Also those that are still winding up.
         self._whole_turn, self._checkers_turn = asyncio.Lock(), asyncio.Lock()
+        self._has_moved = asyncio.Event()
         self._active_at = 0.0  # When the user last typed, or got a verdict.
         self._is_out_of_time = self._has_looked_twice = self._is_closed = False
 
@@ -106,11 +107,16 @@ class Driver:
             self._readying = self._spawn(self._get_ready())
 
     async def wait(self) -> None:
-        """Returns once the verdict is out."""
+        """Returns once the verdict is out. A live driver's work goes on after that."""
         while self.check.is_awaited and self._tasks:
-            await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            if self._is_live:
+                self._has_moved.clear()
+                await self._has_moved.wait()
+            else:
+                await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
 
     def _on(self, event: state.Event) -> None:
+        self._has_moved.set()
         if self._is_closed:
             return
         old, new = self.check, state.step(self.check, event)
@@ -139,6 +145,7 @@ class Driver:
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: self._has_moved.set())
         return task
 
     def _alone(self) -> contextlib.AbstractAsyncContextManager[None]:

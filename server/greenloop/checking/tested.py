@@ -62,8 +62,8 @@ class Tested:
         finally:
             environment.runs_inventions = False
 
-    async def inspect(self, tests: Sequence[str], at: tuple[str, int] | None) -> TestRun:
-        request = self._request(tests, Inspector(at))
+    async def inspect(self, tests: Sequence[str], inspector: Inspector) -> TestRun:
+        request = self._request(tests, inspector)
         return await self.runner.run(self.snapshot, request, Strategy.REDEFINED)
 
     async def lines_run(

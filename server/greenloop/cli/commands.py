@@ -24,6 +24,7 @@ from greenloop.history.run_report import attempt_reports, run_report
 from greenloop.history.stats import figures, figures_in_words
 from greenloop.history.summary import bare_summary, run_summary
 from greenloop.session.next_actions import reason_to_read_first
+from greenloop.session.parts import chosen_part
 from greenloop.session.root import find_root, home_of_runs
 from greenloop.session.runs import Run
 from greenloop.session.session import Session
@@ -219,10 +220,10 @@ async def _deliver(session: Session, run_id: str, arguments: Namespace, screen: 
 
 
 async def _apply(session: Session, arguments: Namespace, screen: Screen) -> int:
-    run_id = session.runs.find(arguments.run_id).entry.run_id
-    if arguments.only:
-        names = [each.partition(":") for each in arguments.only]
-        only = [_from_the_root(session, arguments, path) + "".join(rest) for path, *rest in names]
+    run = session.runs.find(arguments.run_id).state
+    run_id, names = run.run_id, [each.partition(":") for each in arguments.only]
+    only = [_from_the_root(session, arguments, path) + "".join(rest) for path, *rest in names]
+    if only := only or chosen_part(run):
         part = await session.runs.prove_a_part(run_id, only).wait()
         if status := _status(part.outcome, arguments):
             screen.run_result(part, run_summary(part, ADVICE) | {"kind": "apply"})

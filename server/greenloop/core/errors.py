@@ -31,6 +31,7 @@ class Action(StrEnum):
     APPLY = auto()
     APPLY_UNPROVEN = auto()
     APPLY_WITHOUT_COMMIT = auto()
+    MERGE = auto()  # Settle a clash by hand.
     DISCARD = auto()
     DISMISS = auto()
     UNDO = auto()

@@ -170,6 +170,13 @@ class Ended(Value):
     remedies: tuple[Action, ...] = ()
 
 
+class Chose(Value):
+    """The user wants the result without these files and hunks."""
+
+    type: Literal["chose"] = "chose"
+    left_out: tuple[str, ...]
+
+
 class Applying(Value):
     """This patch is about to be written. An empty one says that nothing was, after all."""
 
@@ -211,8 +218,10 @@ Event = Annotated[
     | Proved
     | Reviewed
     | Ended
+    | Chose
     | Applying
     | Settled,
     Field(discriminator="type"),
 ]
+Afterwards = Chose | Settled  # What the user does with a run that has ended.
 Emit = Callable[[Event], None]

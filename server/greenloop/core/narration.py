@@ -82,7 +82,9 @@ def narrate(event: events.Event, state: RunState) -> Line:
         case events.Ended():
             return Line("run", f"{event.outcome}: {event.summary}")
         case events.Applying():
-            return Line("run", f"Applying run {state.run_id}")
+            return Line("run", "Applying the change")
+        case events.Chose():
+            return Line("run", f"Leaving out {some(event.left_out) or 'nothing'}")
         case events.Settled():
             return Line("run", f"Run {state.run_id} {state.fate or 'restored'}")
 

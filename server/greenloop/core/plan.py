@@ -150,6 +150,11 @@ class Request(Value):
     def tests_may_change(self) -> bool:
         return TEST_CHANGE in self.allow
 
+    @property
+    def follows(self) -> str:
+        """The run before this one in their conversation."""
+        return self.after or self.part_of or self.on_top_of
+
     def allows(self, item: Consent) -> bool:
         return item.id in self.allow or item.kind in self.allow
 
@@ -159,7 +164,7 @@ class Request(Value):
         if self.pins:
             return f"Pin {some([each.difference.call for each in self.pins])}"
         if self.part_of:
-            return f"Take {some(self.only)} from run {self.part_of}"
+            return f"Take {some(self.only)}"
         if self.staged:
             return "Verify the staged changes"
         if self.kind == "verify":

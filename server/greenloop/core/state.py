@@ -53,6 +53,7 @@ class RunState(Value):
     applied: Patch = Field(default_factory=Patch)  # After an undo, this is the reversal.
     last_applied: Patch = Field(default_factory=Patch)  # An undo leaves this as it is.
     applying: Patch = Field(default_factory=Patch)  # Its write was begun, and has no recorded end.
+    left_out: tuple[str, ...] = ()  # The files and hunks that the user does not want.
     commits: tuple[str, ...] = ()
     left: Patch = Field(default_factory=Patch)  # An undo has left this, for the user's later edits.
     turn: int = 0  # It grows whenever what the user can do with the run changes.
@@ -243,7 +244,9 @@ class RunState(Value):
                 return {"review": event.review}
             case events.Ended():
                 ending = {"outcome": event.outcome, "summary": event.summary}
-                return {**ending, "patch": event.patch, "remedies": event.remedies}
+                return {**ending, "patch": event.patch, "remedies": event.remedies, "left_out": ()}
+            case events.Chose():
+                return {"left_out": event.left_out}
             case events.Settled(restores=True):
                 return {"fate": None}
             case events.Settled():

@@ -19,5 +19,7 @@ def explain(error: ValidationError) -> str:
     for each in error.errors()[:3]:
         place = ".".join(str(part) for part in each["loc"])
         message = each["msg"].removeprefix("Value error, ")
+        if each["type"] in ("string_too_short", "too_short") and each["ctx"]["min_length"] == 1:
+            message = "it is empty"
         problems.append(f"{place}: {message}" if place else message)
     return "; ".join(problems)

@@ -79,7 +79,7 @@ class StoredRun:
     def seconds(self) -> float:
         """Time at work, without the pauses before a resume or an apply."""
         pairs = zip(self.timeline, self.timeline[1:], strict=False)
-        pauses = events.Resumed | events.Applying | events.Settled
+        pauses = events.Resumed | events.Applying | events.Afterwards
         return sum(at - since for (since, _), (at, event) in pairs if not isinstance(event, pauses))
 
 

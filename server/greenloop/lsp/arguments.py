@@ -40,6 +40,8 @@ class Arguments(Value):
     turn: int | None = None  # that of the run, when the button was made
     tasks: tuple[Task, ...] | None = None  # the plan, as the user has edited it
     only: tuple[str, ...] = ()  # the files and hunks to take
+    without: tuple[str, ...] = ()  # those to leave out, however the run comes to be applied
+    text: str = ""  # a part of a name
     overwrite: tuple[str, ...] = ()  # the files in which an undo may drop the user's later edits
     line: int | None = None  # in the file `uri`, from 1
     on: bool | None = None

@@ -59,6 +59,8 @@ class Client:
         self.shows_reviews = options.get("showsReviews") is True
         self.shows_runs = options.get("showsRuns") is True
         self.shows_panels = options.get("showsPanels") is True
+        self.shows_sides = options.get("showsSides") is True
+        self.walks = options.get("walks") is True
         self.shows_tests = options.get("showsTests") is True
         self.shows_coverage = options.get("showsCoverage") is True
         self.watched_run: str | None = None  # The user is looking at it, so it needs no pop-up.

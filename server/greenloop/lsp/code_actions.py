@@ -78,7 +78,8 @@ def _on_the_offer(folder: Folder, offer: RunState, uri: str, here: Placed) -> _A
     choices = choices_for(offer)
     for action in (Action.APPLY, Action.APPLY_UNPROVEN):
         if action in choices:
-            apply = _chosen(choices[action], uri, offer, title_of_the_offer(folder.state))
+            title = "" if offer.left_out else title_of_the_offer(folder.state)
+            apply = _chosen(choices[action], uri, offer, title)
             # "Auto fix" takes the preferred action unseen.
             must_read = reason_to_read_first(offer, asked_for=True)
             is_current = not folder.state.has_moved(offer)
@@ -103,6 +104,8 @@ def _on_findings(
                 title = f"Pin the {side} behaviour of {call} with a test"
                 pin = command(title, "pin", uri, difference=difference, old=is_old)
                 yield _action(pin, about=about)
+            title = f"Show the old and the new {call} side by side"
+            yield _action(command(title, "compare", uri, difference=difference), about=about)
         elif mark.is_test:
             what = "this test" if len(ids) == 1 else f"these {count(len(ids), 'test')}"
             fix = command(f"Fix {what} with greenloop", "fix", uri, targets=ids)
@@ -173,5 +176,9 @@ def _on_values(folder: Folder, uri: str, path: str, line: int) -> _Actions:
     function = folder.function_at(path, line)
     if function and function.tests:
         yield _action(command("Show the values here in a test", "values", uri, line=line), _REWRITE)
+        if folder.client.walks:
+            yield _action(
+                command("Walk through a test from here", "walk", uri, line=line), _REWRITE
+            )
     if any(folder.state.values_wanted):
         yield _action(command("Hide the values that you asked for", "values", uri), _REWRITE)

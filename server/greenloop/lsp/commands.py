@@ -8,7 +8,7 @@ from typing import Literal
 from greenloop.core import events
 from greenloop.core.behaviour import Pin
 from greenloop.core.edits import Change, Patch
-from greenloop.core.errors import Action, GreenloopError
+from greenloop.core.errors import Action, Conflict, GreenloopError
 from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
@@ -22,8 +22,9 @@ from greenloop.lsp.documents import Documents
 from greenloop.lsp.edits import Delivered, deliver
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.wording import ADVICE, Choice
-from greenloop.session.events import ValuesWanted
 from greenloop.session.key import use_key
+from greenloop.session.merges import Clash, clashes_in
+from greenloop.session.parts import chosen_part, part_of
 
 _CANNOT_ASK_FOR_A_KEY = (
     "This editor cannot ask for a key. Start it with ANTHROPIC_API_KEY in its environment."
@@ -158,10 +159,42 @@ class Commands:
     async def restore(self, given: Arguments) -> str:
         return self._runs.restore(given.run_id)
 
+    async def choose(self, given: Arguments) -> str:
+        return self._runs.choose(given.run_id, given.without)
+
+    async def _clashes(self, given: Arguments) -> list[Clash]:
+        run, project = self._runs.find(given.run_id).state, self._folder.project
+        if not run.holds or run.fate == "applied" or run.request.against:
+            return []
+        only = given.only or chosen_part(run)
+        patch = part_of(run.patch, only) if only else run.patch
+        return clashes_in(patch, await project.snapshot(), project.tree.cache)
+
+    async def merge(self, given: Arguments) -> Json:
+        clashes = await self._clashes(given)
+        if not clashes:
+            raise GreenloopError("Nothing clashes with your edits now.")
+        clash = next((each for each in clashes if not each.is_settled), clashes[0])
+        files = {name: getattr(clash, name).as_uri() for name in Clash._fields[1:]}
+        if self._client.shows_sides:
+            self._client.notify("merge", files)
+        else:
+            await self._client.show(clash.result)
+        self._client.tell(f"Settle the clash in {clash.path}, save, and apply the change again.")
+        return files
+
     async def apply(self, given: Arguments) -> Json:
-        if not given.only:
+        run, clashes = self._runs.find(given.run_id).state, await self._clashes(given)
+        if unsettled := [each.path for each in clashes if not each.is_settled]:
+            summary = f"Your edit and ours both change {some(unsettled)}. Nothing was changed."
+            if not self._client.shows_sides:
+                raise Conflict(summary, Action.MERGE)
+            await self.merge(given)
+            return bare_summary("apply", "error", summary)
+        only = given.only or chosen_part(run) or (run.patch.paths if clashes else ())
+        if not only:
             return await self._apply(given.run_id, given.allow_unproven)
-        part = await self._runs.prove_a_part(given.run_id, given.only).wait()
+        part = await self._runs.prove_a_part(given.run_id, only).wait()
         if part.outcome in (HOLDING if given.allow_unproven else GOOD):
             return await self._apply(part.run_id, given.allow_unproven)
         return run_summary(part, ADVICE)  # Its end has been announced, with the reason.
@@ -231,16 +264,6 @@ class Commands:
                 raise GreenloopError(_CANNOT_ASK_FOR_A_KEY)
         use_key(key)
         return self._runs.resume(given.run_id).id if given.run_id and key else None
-
-    async def values(self, given: Arguments) -> None:
-        wanted = ValuesWanted(tests=given.targets)
-        if given.line is not None:
-            path, document = self._folder.open_file(given.uri)
-            wanted = ValuesWanted(path=path, line=given.line, text=document.text)
-        self._session.show_values(wanted)
-
-    async def debug(self, given: Arguments) -> Json:
-        return (await self._session.debugging(given.targets))._asdict()
 
     async def toggle_on_save(self, given: Arguments) -> bool:
         if given.on != self._state.checks_on_save:

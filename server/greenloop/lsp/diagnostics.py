@@ -107,7 +107,7 @@ class Diagnostics:
         if mark.is_culprit:
             return _diagnostic(where, first.message, _Severity.Warning, "culprit")
         if mark.hint:
-            return _diagnostic(where, first.message, _Severity.Hint, first.source)
+            return _diagnostic(where, first.message, _Severity.Warning, first.source)
         if not mark.is_test:
             return _of_a_checker(first, where)
         tests = first.id.partition("::")[2] or first.id

@@ -8,12 +8,14 @@ from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.commands import Commands
 from greenloop.lsp.documents import Documents
 from greenloop.lsp.folder import Folder
+from greenloop.lsp.observing import Observing
 from greenloop.lsp.reports import Reports
 
 
 async def dispatch(folder: Folder, documents: Documents, name: str, given: Arguments) -> object:
     method = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
-    owner = Reports(folder) if hasattr(Reports, method) else Commands(folder, documents)
+    owners = Reports(folder), Observing(folder), Commands(folder, documents)
+    owner = next(each for each in owners if hasattr(each, method))
     handler: Callable[[Arguments], Awaitable[object]] = getattr(owner, method)
     if given.turn is None:
         return await handler(given)

@@ -23,7 +23,7 @@ from greenloop.lsp.traces import TraceView
 from greenloop.lsp.wording import ADVICE
 from greenloop.session import events
 from greenloop.session.session import Session
-from greenloop.session.views import MANY_FAILURES, status_of
+from greenloop.session.views import MANY_FAILURES, aside_of, status_of
 
 
 class Folder:
@@ -38,6 +38,7 @@ class Folder:
         self.suite = SuiteView(uri, client, self.locations, self.state)
         self.pressed: dict[str, tuple[str, int]] = {}  # By run: its last button, and the turn.
         self.busy: set[str] = set()  # The runs whose last button is still at work.
+        self.walks = 0  # How many are open.
         self.configured = asyncio.Event()
         self._latest_configuration: object = None
         self._warned: set[str] = set()
@@ -167,7 +168,7 @@ class Folder:
             self.client.tell(text, Level.Warning)
 
     def _send_status(self) -> None:
-        status = status_of(self.state)
+        status, (aside, about_it) = status_of(self.state), aside_of(self.state)
         run = next(iter(self.state.requested_runs), self.state.waiting)
         params = {
             "folder": self.uri,
@@ -175,6 +176,8 @@ class Folder:
             "text": inert(status.label),
             "detail": inert(with_advice(status.detail, status.remedies, ADVICE)),
             "run_id": run.run_id if run else None,
+            "aside": inert(aside),
+            "aside_detail": inert(about_it),
             "warm": self.state.is_warm,
             "settled": status.is_settled,
         }

@@ -34,11 +34,18 @@ def as_markdown(sections: list[tuple[str, str]]) -> str:
 def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | None:
     for mark, where in folder.diagnostics.marks(path):
         if mark.is_test and where.start.line == position.line:
-            finding, place = mark.findings[0], (path, mark.line)
+            place, values = (path, mark.line), folder.state.values
+            # Several cases may fail on one line. The hover is of the one whose values stand there.
+            shown = [
+                t
+                for t, c in (values.calls if values else ())
+                if c.path == path and mark.line in c.lines
+            ]
+            finding = next((f for f in mark.findings if f.id in shown), mark.findings[0])
             frames = [f for f in finding.frames if f.values and (f.path, f.line) == place]
             sections = [
-                *expected_and_actual(finding)[:1],
                 (finding.id, clip(finding.message, 1500)),
+                *expected_and_actual(finding)[:1],
             ]
             sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
             state = folder.state.latest

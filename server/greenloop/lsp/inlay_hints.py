@@ -9,11 +9,12 @@ _LONGEST = 120
 
 
 def inlay_hints(folder: Folder, path: str, within: types.Range) -> list[types.InlayHint]:
-    """A line that the user has changed since has none."""
+    """A line that the user has changed since has none. In a walk they would be another step's."""
     values = folder.state.values
-    if values is None:
+    if values is None or folder.walks:
         return []
     tracker, hints = folder.locations.tracker(values.snapshot, path), []
+    sign = "» before your edit: " if tracker.is_edited or folder.state.edited else "» "
     for test, call in values.calls:
         origin = f"In {test}"
         if call.calls > 1:
@@ -21,7 +22,9 @@ def inlay_hints(folder: Folder, path: str, within: types.Range) -> list[types.In
         for line, text in call.lines.items() if call.path == path else ():
             where = tracker.range(line)
             if text and where and within.start.line <= where.end.line <= within.end.line:
-                label = "» " + printable(headline(" ".join(text.split("\n")), _LONGEST))
+                if call.rounds.get(line, 0) > 1:
+                    text += f" (round {call.rounds[line]:,}, the last)"
+                label = sign + printable(headline(" ".join(text.split("\n")), _LONGEST))
                 tooltip = printable(f"{text}\n{origin}")
                 hints.append(types.InlayHint(where.end, label, tooltip=tooltip, padding_left=True))
     return sorted(hints, key=lambda hint: hint.position)

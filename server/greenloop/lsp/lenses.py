@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from greenloop.core.words import count
+from greenloop.core.words import count, headline
 from greenloop.history.plans import plan_name
 from greenloop.lsp.code_actions import command
 from greenloop.lsp.documents import Document
@@ -15,7 +15,24 @@ from greenloop.workspace.text import lines_of
 
 
 def code_lenses(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
-    return [*_on_failing_tests(folder, document, path), *_on_functions(folder, document, path)]
+    kinds = _on_failing_tests, _on_functions, _on_values
+    return [lens for kind in kinds for lens in kind(folder, document, path)]
+
+
+def _on_values(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+    """Each function's values are those of one call, in one test. This says which."""
+    values, lenses = folder.state.values, []
+    if values is None or folder.walks:
+        return []
+    tracker = folder.locations.tracker(values.snapshot, path)
+    for test, call in values.calls:
+        if call.path == path and (where := tracker.range(min(call.lines, default=1))):
+            title = f"Values from {headline(test.partition('::')[2], 60)}"
+            title += f", call {call.number:,} of {call.calls:,}" if call.calls > 1 else ""
+            name = "chooseTest" if folder.client.walks else "tests"
+            choosing = command(title, name, document.uri, line=where.start.line + 1)
+            lenses.append(types.CodeLens(where, choosing))
+    return lenses
 
 
 def _on_functions(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
@@ -58,7 +75,8 @@ def _on_failing_tests(folder: Folder, document: Document, path: str) -> list[typ
     lenses = []
     for line, ids in tests.items():
         where = types.Range(types.Position(line, 0), types.Position(line, 0))
-        for title, name in (("Rerun", "check"), ("Fix with greenloop", "fix")):
+        walking = [("Walk through", "walk")] if folder.client.walks else []
+        for title, name in (("Rerun", "check"), *walking, ("Fix with greenloop", "fix")):
             lenses.append(types.CodeLens(where, command(title, name, document.uri, targets=ids)))
     return lenses
 

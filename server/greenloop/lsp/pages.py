@@ -1,9 +1,14 @@
 """Reports as files that any editor can open, or as data for one with a diff view of its own."""
 
+import ast
+import contextlib
+import pprint
 import sys
 from pathlib import Path
 from typing import Any
 
+from greenloop.core.difference import Difference
+from greenloop.core.edits import Patch
 from greenloop.core.errors import Action
 from greenloop.core.state import RunState
 from greenloop.core.words import block, headline, plain, printable
@@ -14,7 +19,9 @@ from greenloop.lsp.folder import Folder
 from greenloop.lsp.hover import as_markdown, expected_and_actual
 from greenloop.lsp.wording import choices_for, summary_of
 from greenloop.session.next_actions import patch_to_review
+from greenloop.session.parts import names_in
 from greenloop.session.state import Found
+from greenloop.workspace.diffs import grouped_hunks
 from greenloop.workspace.text import is_binary, legible, lines_of, read_text
 
 _KEPT = 20
@@ -88,6 +95,35 @@ def review(folder: str, state: RunState) -> dict[str, Any]:
         ],
         "choices": [each.as_data(folder, state) for each in offered],
     }
+
+
+def sides_to_choose_from(run: RunState) -> list[dict[str, Any]]:
+    """Each file's `parts` say where a hunk begins in the new text, and whether it is taken."""
+    files = []
+    for change in patch_to_review(run).changes:
+        names, lines = names_in(Patch(changes=(change,))), [1]
+        if len(names) > 1:
+            lines = [group[0].new_start + 1 for group in grouped_hunks(change)[2]]
+        parts = [
+            {"name": name, "line": line, "is_taken": name not in run.left_out}
+            for name, line in zip(names, lines, strict=True)
+            if run.holds and run.fate is None and not run.request.against
+        ]
+        before, after = (_text(side, change.path) for side in (change.before, change.after))
+        files.append({"path": change.path, "before": before, "after": after, "parts": parts})
+    return files
+
+
+def sides_of_a_difference(difference: Difference) -> dict[str, Any]:
+    def laid_out(text: str) -> str:
+        """With each item on a line of its own, a diff points at the one that differs."""
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return pprint.pformat(ast.literal_eval(text), width=50, sort_dicts=False)
+        return text
+
+    title = headline(f"{difference.call} {difference.observed}", 80)
+    before, after = (printable(laid_out(each)) for each in (difference.before, difference.after))
+    return {"title": printable(title), "before": f"{before}\n", "after": f"{after}\n"}
 
 
 def _text(data: bytes | None, path: str) -> str | None:

@@ -1,7 +1,7 @@
 """A whole run as data, for an editor that shows it on one page. Every string is plain text."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from greenloop.core import events
 from greenloop.core.difference import Difference
@@ -33,7 +33,9 @@ _ON_THE_PAGE = (
 )
 
 
-def panel(folder: str, stored: StoredRun, state: State) -> Json:
+def panel(folder: str, thread: Sequence[StoredRun], state: State) -> Json:
+    """The last of the thread is the run in hand, and the others are those that it follows."""
+    stored = thread[-1]
     run, status = stored.state, stored.entry.status
     choices = choices_for(run, status)
     seconds = stored.seconds + (time.time() - stored.timeline[-1][0] if status == "running" else 0)
@@ -41,13 +43,14 @@ def panel(folder: str, stored: StoredRun, state: State) -> Json:
     page = {
         "title": run.request.title,
         "status": status,
-        "look": look_of(status),
+        "look": look_of(status, run.fate),
         "fate": state.fate_of(run),
         "summary": summary_of(run) if run.outcome else str(state.progress.get(run.run_id, "")),
         "seconds": seconds,
         "cost": str(run.usage) if run.usage.tokens else "no model used",
         "answer": f"{run.answer}\n\n{NOT_CHECKED}" if run.answer else "",
         "message": run.message,
+        "earlier": [_turn(each, state) for each in thread[:-1]],
         "steps": list(_steps(stored)),
         "findings": [] if run.holds or not run.attempts else _findings(run),
         "consents": [item.model_dump() for item in run.consents],
@@ -61,8 +64,16 @@ def panel(folder: str, stored: StoredRun, state: State) -> Json:
         "run_id": run.run_id,
         "plan": _plan(run.plan) if run.plan and Action.RUN_PLAN in choices else None,
         "differences": differences,
+        "left_out": list(run.left_out),
         "choices": [c.as_data(folder, run) for a, c in choices.items() if a not in _ON_THE_PAGE],
     }
+
+
+def _turn(stored: StoredRun, state: State) -> Json:
+    run, status = stored.state, stored.entry.status
+    said = [str(run.answer or run.summary), run.message]
+    ending = _step(f"{status} {state.fate_of(run)}".strip(), look_of(status, run.fate), *said)
+    return {"title": run.request.title, "steps": list(_steps(stored)), "ending": ending}
 
 
 def _proof_of_the_result(stored: StoredRun) -> Proof | None:
@@ -101,11 +112,22 @@ def _steps(stored: StoredRun) -> Iterator[Json]:
             case events.Resumed() if state.exchanges != before.exchanges:
                 exchange = state.exchanges[-1]
                 yield _step("Question", "thought", exchange.question, f"You: {exchange.answer}")
+            case events.Resumed() if event.refusal or event.allow:
+                allowed = [each.message for each in before.consents if state.request.allows(each)]
+                if allowed:
+                    yield _step("You allowed", "note", *allowed)
+                if event.refusal:
+                    yield _step("You refused", "note", event.refusal)
+            case events.Steered():
+                yield _step("You added", "note", event.words)
+            case events.SentBack():
+                yield _step("One more task", "note", event.task.instruction)
             case events.Attempted(attempt=attempt):
                 name = before.pending[0].name if before.pending else attempt.task_id
                 title = f"{name}: attempt {attempt.number}, by {attempt.executor}"
                 diff = clip(attempt.diff, 40 * _MOST_LINES)
-                yield _step(title, look_of(attempt.status), attempt.reason, diff=diff)
+                look = "thought" if attempt.is_a_request else look_of(attempt.status)
+                yield _step(title, look, attempt.reason, diff=diff)
             case events.Escalated():
                 yield _step(f"Handed over to {event.executor}", "note", event.reason)
             case events.Reflected(reflection=thought):
@@ -139,7 +161,10 @@ def _differences(folder: str, proof: Proof, run: RunState) -> list[Json]:
         pin = Choice("pin", "Pin as a test", "", "pin", {"call": difference.call})
         can_be_pinned = not difference.pinned and run.holds and run.fate != "discarded"
         choice = pin.as_data(folder, run) if can_be_pinned else None
-        return {"text": printable(str(difference)), "pinned": difference.pinned, "choice": choice}
+        sides = difference.model_dump(include=set(Difference.model_fields))
+        compare = Choice("compare", "Old beside new", "", "compare", {"difference": sides})
+        about = {"text": printable(str(difference)), "pinned": difference.pinned}
+        return {**about, "choice": choice, "compare": compare.as_data(folder, run)}
 
     behaviour = proof.behaviour
     return [*map(described, (*behaviour.everything, *behaviour.survivors))] if behaviour else []

@@ -28,7 +28,7 @@ class LineTracker:
 
     def __init__(self, checked: str, now: str, encoding: str) -> None:
         self._texts, self._encoding = (checked, now), encoding
-        self._lines = lines_of(now)
+        self._lines, self.is_edited = lines_of(now), checked != now
         self._above, self._below, self._shift = _unchanged_lines(checked, now)
 
     def _line_now(self, line: int) -> int | None:
@@ -68,9 +68,12 @@ class Locations:
     def document(self, path: str) -> Document | None:
         return self._documents.at(self._root / path)
 
+    def file(self, path: str) -> Path:
+        return self._spelled / path
+
     def uri(self, path: str) -> str:
         document = self.document(path)
-        return document.uri if document else from_fs_path(str(self._spelled / path)) or ""
+        return document.uri if document else from_fs_path(str(self.file(path))) or ""
 
     def checked_text(self, snapshot: Snapshot, path: str) -> str:
         entry = snapshot.entries.get(path)

@@ -1,10 +1,11 @@
 """The commands that only show something: as a page that any editor can open, or as data."""
 
 import asyncio
+import contextlib
 import dataclasses
 
 from greenloop.core.errors import GreenloopError
-from greenloop.core.words import plain
+from greenloop.core.words import block, plain
 from greenloop.history.plans import save_plan
 from greenloop.history.run_report import reflection_report, run_report
 from greenloop.history.stats import figures, figures_in_words
@@ -12,10 +13,11 @@ from greenloop.history.summary import Json, run_summary
 from greenloop.lsp import pages
 from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.folder import Folder
-from greenloop.lsp.pages import review
+from greenloop.lsp.pages import review, sides_to_choose_from
 from greenloop.lsp.panel import panel
 from greenloop.lsp.suite import described
 from greenloop.lsp.wording import ADVICE
+from greenloop.session.names import names_like
 from greenloop.session.next_actions import patch_to_review, wants_approval
 from greenloop.session.suite import lines_of_tests, listed
 
@@ -39,10 +41,14 @@ class Reports:
         run = stored.state
         summary = run_summary(run, ADVICE) | {"status": stored.entry.status}
         if given.view == "panel":
-            page = await asyncio.to_thread(panel, self._folder.uri, stored, self._state)
+            thread = [stored]
+            with contextlib.suppress(GreenloopError):  # The earliest may have been pruned.
+                while len(thread) < _RUNS_IN_VIEW and (before := thread[0].state.request.follows):
+                    thread.insert(0, self._runs.find(before))
+            page = await asyncio.to_thread(panel, self._folder.uri, thread, self._state)
             return summary | {"panel": page}
         if given.view == "sides":
-            return summary | {"sides": review(self._folder.uri, run)["files"]}
+            return summary | {"sides": sides_to_choose_from(run)}
         if given.view != "none" and self._client.shows_panels:
             self._client.notify("panel", {"folder": self._folder.uri, "run_id": run.run_id})
             return summary
@@ -79,6 +85,28 @@ class Reports:
         found = [described(state, self._folder.locations, each, lines.get(each)) for each in tests]
         answer = {"title": title, "tests": found, "lines_not_run": not_run}
         return await self._show(answer, "tests.md", pages.tests_page(title, found, not_run), given)
+
+    async def names(self, given: Arguments) -> Json:
+        project, tests = self._folder.project, listed(self._state)
+        snapshot = self._state.checked or await project.snapshot()
+        about = given.text, snapshot, tests, project.tree.is_ignored
+        return {"names": await asyncio.to_thread(names_like, *about)}
+
+    async def compare(self, given: Arguments) -> Json:
+        if given.difference is None:
+            raise GreenloopError("Choose a difference in behaviour first.")
+        sides = pages.sides_of_a_difference(given.difference)
+        if self._client.shows_sides:
+            self._client.notify("sides", sides)
+            return sides
+        parts = [
+            f"# {plain(sides['title'])}",
+            "Old:",
+            block(sides["before"]),
+            "New:",
+            block(sides["after"]),
+        ]
+        return await self._show(sides, "behaviour.md", "\n\n".join(parts) + "\n", given)
 
     async def history(self, given: Arguments) -> Json:
         entries = self._folder.project.journal.entries()

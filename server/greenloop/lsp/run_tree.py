@@ -42,15 +42,17 @@ def run_tree(folder: str, state: RunState, status: str | None, doing: str, fate:
     detail = " · ".join(filter(None, (fate or status, spent)))
     offered = choices_for(state, status) | {Action.SHOW_RUN: CHOICES[Action.SHOW_RUN]}
     about = [state.request.title, summary_of(state), str(state.usage) if state.usage.tokens else ""]
-    return _node(state.request.title, look_of(status), detail, children) | {
-        "tooltip": _tooltip(*about, f"Run {state.run_id}"),
+    return _node(state.request.title, look_of(status, state.fate), detail, children) | {
+        "tooltip": _tooltip(*about),
         "folder": folder,
         "run_id": state.run_id,
         "choices": [choice.as_data(folder, state) for choice in offered.values()],
     }
 
 
-def look_of(word: str) -> Look:
+def look_of(word: str, fate: str | None = None) -> Look:
+    if fate in ("discarded", "undone"):  # A tick would say that it is there to be had.
+        return "note"
     return _LOOKS.get(word, "warning")
 
 

@@ -38,11 +38,11 @@ class RunView:
     def progressed(self, event: events.Event, run: RunState, cancel: Cancel) -> None:
         role, text = narrate(event, run)
         self._client.log(f"[{role}] {text}")
-        if run.request.background and not isinstance(event, events.Settled):
+        if run.request.background and not isinstance(event, events.Afterwards):
             return
         params = {"type": event.type, "run_id": run.run_id, "role": role, "message": text}
         self._client.notify("event", params | {"folder": self._folder})
-        if run.outcome is None and not isinstance(event, events.Settled):
+        if run.outcome is None and not isinstance(event, events.Afterwards):
             if run.run_id in self._bars:
                 cost = f" ({run.usage})" if run.usage.tokens else ""
                 self._bars[run.run_id].report(f"{self._state.progress[run.run_id]}{cost}")

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 COMMANDS = (
     *("run", "plan", "fix", "check", "apply", "discard", "cancel", "retry", "answer", "undo"),
     *("resume", "showRun", "history", "stats", "toggleOnSave", "grant", "pin", "ask", "followUp"),
-    *("restore", "setKey", "tests", "values", "debug", "refuse", "steer"),
+    *("restore", "setKey", "tests", "values", "debug", "refuse", "steer", "walk", "choose"),
+    *("merge", "names", "compare"),
 )
 _CLOSING_SECONDS = 1.5
 

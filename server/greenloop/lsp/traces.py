@@ -1,8 +1,10 @@
 """Tells the editor when the values or the coverage of its open files have changed."""
 
+from typing import get_args
+
 from greenloop.lsp.client import Client
 from greenloop.lsp.positions import Locations
-from greenloop.session.events import Covered
+from greenloop.session.events import Covered, Covering
 from greenloop.session.state import State
 
 
@@ -26,7 +28,7 @@ class TraceView:
 
     def _lines_of(self, path: str) -> dict[str, object]:
         """Counted from 1, in the editor's text."""
-        lines: dict[str, list[int]] = {"passing": [], "failing": [], "none": []}
+        lines: dict[str, list[int]] = {kind: [] for kind in get_args(Covering)}
         if covered := self._covered.get(path):
             tracker = self._locations.tracker(covered.snapshot, path)
             for line, covering in covered.lines.items():

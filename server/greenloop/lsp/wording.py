@@ -12,6 +12,7 @@ from greenloop.core.state import RunState
 from greenloop.core.words import headline
 from greenloop.presets import installed_agent
 from greenloop.session.next_actions import next_actions, wants_approval
+from greenloop.session.parts import names_in
 
 ADVICE: Advice = {
     Action.SET_API_KEY: "Set a valid API key.",
@@ -26,7 +27,7 @@ ADVICE: Advice = {
     Action.SPEND_MORE: "Its work is kept, and you can resume it.",
     Action.UNDO: "Undo reverts it.",
 }
-_ALWAYS_SAFE = ("showRun", "cancel", "followUp", "pin", "steer")
+_ALWAYS_SAFE = ("showRun", "cancel", "followUp", "pin", "steer", "compare")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ CHOICES = {
     Action.REFUSE_ITEMS: _choice("refuse", "Refuse", "Refuse what needs consent, and say why…"),
     Action.USE_OWN_AGENT: _choice("useAgent", "Use my agent", "Go on with my agent", "resume"),
     Action.STEER: _choice("steer", "Add a word", "Add a word to the greenloop run…"),
+    Action.MERGE: _choice("merge", "Merge by hand", "Merge greenloop's change by hand"),
     Action.DISCARD: _choice("discard", "Discard", "Discard the change"),
     Action.DISMISS: _choice("discard", "Dismiss", "Dismiss the greenloop run"),
     Action.UNDO: _choice("undo", "Undo", "Undo greenloop's change"),
@@ -112,6 +114,11 @@ def choices_for(run: RunState, status: str | None = None) -> dict[Action, Choice
         agent = installed_agent()
         amend(Action.USE_OWN_AGENT, button=f"Use {agent}", arguments={"executor": agent})
     amend(Action.UNDO_THE_REST, arguments={"overwrite": run.left.paths})
+    if run.left_out:
+        total = len(names_in(run.patch))
+        words = f"Prove and apply {total - len(run.left_out)} of {total}"
+        for action in (Action.APPLY, Action.APPLY_UNPROVEN):
+            amend(action, button=words, title=f"{words} parts of the change", arguments={})
     if wants_approval(run):
         amend(Action.REVIEW, title="Review what needs consent")
     if run.outcome == "unproven":  # The user has accepted that once already.

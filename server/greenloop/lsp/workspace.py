@@ -184,6 +184,11 @@ class Workspace:
             return await dispatch(folder, self._documents, name, given)
         except ValidationError as error:
             problem = Problem(f"Correct the argument of greenloop.{name}: {explain(error)}.")
+            match error.errors()[0]["loc"]:
+                case ("tasks", int(index), "instruction"):  # The user has typed this one.
+                    problem = Problem(
+                        f"Task {index + 1} has no instruction. Write one, or untick it."
+                    )
         except (GreenloopError, OSError) as error:
             problem = as_problem(error)
         text = with_advice(str(problem), problem.remedies, ADVICE)

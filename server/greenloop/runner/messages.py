@@ -57,6 +57,7 @@ class TracedCall(Value):
     lines: dict[int, str]
     number: int  # It is this one
     calls: int  # of so many.
+    rounds: dict[int, int] = {}  # By each loop's line. Its lines show the last one.
 
 
 class _Message(Value):
@@ -134,6 +135,7 @@ class Result(_Message):
     note: str = ""
     printed: str = ""
     values: tuple[TracedCall, ...] = ()
+    walk: str = ""
     is_denied: bool = False
     effects: str = ""
 

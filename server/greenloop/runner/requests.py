@@ -37,6 +37,10 @@ class Inspector:
 
     at: tuple[str, int] | None = None  # A call that has run this line is preferred.
     expression: str = ""  # With one, it notes only that, whenever the line is about to run.
+    # With a step, it records the whole way through the test, and the variables from that step on.
+    # An expression is then evaluated at that step alone, and opened along the route.
+    step: int | None = None
+    route: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

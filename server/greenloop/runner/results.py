@@ -38,6 +38,7 @@ class TestResult(NamedTuple):
     is_denied: bool = False
     fixtures: Mapping[str, float] = {}  # The seconds of its costly session fixtures, by name.
     effects: str = ""  # Their record, as JSON. It may hold secrets.
+    walk: str = ""  # Likewise for its steps.
 
 
 @dataclass

@@ -11,6 +11,7 @@ from greenloop.runner.ids import file_of
 from greenloop.runner.launch import framework_in, read_env_setting
 from greenloop.runner.subprojects import owner
 from greenloop.session.project import Project
+from greenloop.workspace.tool_config import pytest_option
 
 _TAKE_A_PATH = (
     "-c",
@@ -50,6 +51,9 @@ async def how_to_debug(project: Project, tests: Sequence[str]) -> Debugging:
         ]
     module, args = "pytest", [*options, *(f"{root}{os.sep}{test}" for test in tests)]
     env = {**read_env_setting(setup), **settings.env}
+    added = pytest_option(snapshot, framework.folder, "addopts"), env.get("PYTEST_ADDOPTS", "")
+    if "--cov" in " ".join([*options, *added]):
+        args.append("--no-cov")  # Coverage would take the debugger's place as the tracer.
     if framework.name != "pytest":  # These take no paths, but can choose by the end of a name.
         module, args = "unittest", list(framework.arguments)
         if framework.name == "django":

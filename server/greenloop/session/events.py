@@ -96,9 +96,10 @@ class DifferencesFound(NamedTuple):
     differences: Sequence[Difference]
     commit: str
     snapshot: Snapshot
+    not_compared: Sequence[str] = ()  # These changed functions may differ all the same.
 
 
-Covering = Literal["passing", "failing", "none"]  # Which tests run a line.
+Covering = Literal["passing", "failing", "none", "pending"]  # Which tests run a line.
 
 
 class FunctionCoverage(NamedTuple):

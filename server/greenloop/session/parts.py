@@ -34,6 +34,21 @@ def hunks_in(change: Change) -> int:
     return max(len(grouped_hunks(change)[2]), 1)
 
 
+def names_in(patch: Patch) -> list[str]:
+    """Each part that can be taken or left."""
+    counts = ((change.path, hunks_in(change)) for change in patch.changes)
+    return [f"{p}:{n + 1}" if hunks > 1 else p for p, hunks in counts for n in range(hunks)]
+
+
+def chosen_part(run: RunState) -> list[str]:
+    """It is empty if the user has left nothing out."""
+    if not run.left_out:
+        return []
+    if not (only := [name for name in names_in(run.patch) if name not in run.left_out]):
+        raise GreenloopError("You have left all of the change out. Take a part, or discard it.")
+    return only
+
+
 def part_of(patch: Patch, only: Sequence[str]) -> Patch:
     """Each name is a file, a folder, or a file with a hunk's number, such as `a.py:2`."""
     by_path = {change.path: change for change in patch.changes}

@@ -30,7 +30,7 @@ from greenloop.session.follow_up import start_after
 from greenloop.session.moments import Stretch
 from greenloop.session.next_actions import wants_approval
 from greenloop.session.offer import offer_title
-from greenloop.session.parts import request_for_a_part
+from greenloop.session.parts import names_in, request_for_a_part
 from greenloop.session.pins import request_to_pin
 from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
@@ -166,6 +166,8 @@ class Runs:
             file, first = save_plan(run), 1 + sum(len(each.tasks) for each in run.plans[:-1])
             plan = read_plan(file, unsaved_text(file))
             if tasks is not None:
+                if all(task.kind == "research" for task in tasks):
+                    raise GreenloopError("No task that is left would change anything. Keep one.")
                 plan = Plan.model_validate({**dict(plan), "tasks": tasks})
             plan = plan.numbered(first)
         elif tasks is not None:
@@ -228,6 +230,16 @@ class Runs:
             message = f"Run {run.run_id} is applied or unfinished. Undo or cancel it instead."
             raise GreenloopError(message)
         self.recorder(run).emit(events.Settled(fate="discarded"))
+        return run.run_id
+
+    def choose(self, run_id: str | None, left_out: Sequence[str]) -> str:
+        """Every way to apply the run then takes only the rest."""
+        run = self.find(run_id).state
+        if not run.holds or run.fate == "applied":
+            raise GreenloopError("Only a result that waits to be applied has parts to choose from.")
+        if unknown := set(left_out).difference(names_in(run.patch)):
+            raise GreenloopError(f"The change has no {min(unknown)}.")
+        self.recorder(run).emit(events.Chose(left_out=tuple(left_out)))
         return run.run_id
 
     def restore(self, run_id: str | None) -> str:

@@ -202,10 +202,13 @@ class Session:
         if self._watcher.reaches_outside:  # Then the values would have to wait for a whole run.
             self._watcher.driver.note_typing()
         self._emit(wanted)
+        self.check_unless_current(wanted.tests)
+
+    def check_unless_current(self, names: Sequence[str]) -> None:
         checked = self.state.checked
         is_current = checked is not None and self.state.checks_on_save and not self.state.edited
         if not (is_current or self.state.is_checking):
-            self.check(names=wanted.tests)
+            self.check(names=names)
 
     async def debugging(self, tests: Sequence[str]) -> Debugging:
         return await how_to_debug(self.project, tests)
@@ -230,6 +233,16 @@ class Session:
         await self._watcher.store()
         async with self._watcher.driver.borrow() as tested:
             yield tested
+
+    @contextlib.asynccontextmanager
+    async def borrow_between_checks(self) -> AsyncIterator[Tested | None]:
+        """For the user's own questions, which must not cost them a save's verdict."""
+        await self.wait_for_check()
+        try:
+            async with self.borrow_tests() as tested:
+                yield tested
+        finally:
+            self._background.start(delay=self.state.settings.settle_after)
 
     def check_unasked(self, now: Snapshot, is_final: bool) -> None:
         """For a hook, which has just taken this snapshot. It runs the likely tests, or all."""

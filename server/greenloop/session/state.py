@@ -248,7 +248,7 @@ class State:
                 self.latest = None  # The user has fixed all that it set out to fix.
 
     def _run_progressed(self, event: run_events.Event, run: RunState) -> None:
-        if not isinstance(event, run_events.Settled):
+        if not isinstance(event, run_events.Afterwards):
             self.running[run.run_id] = run
             progress = self.progress.get(run.run_id, RunProgress())
             self.progress[run.run_id] = progress.after(event, run)

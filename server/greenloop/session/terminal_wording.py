@@ -26,6 +26,7 @@ ADVICE: Advice = {
     **HOW_TO_GRANT,
     Action.APPLY_UNPROVEN: "To take it all the same, add --allow-unproven.",
     Action.APPLY_WITHOUT_COMMIT: "--commit needs a git repository in good order; --apply does not.",
+    Action.MERGE: "Run again on the new text, or merge by hand in an editor.",
     Action.CHECK: "`greenloop check` lists what fails.",
     Action.FIX: "`greenloop fix` repairs failing tests, with no goal and no model.",
     Action.RESUME: "Then run `greenloop resume`.",

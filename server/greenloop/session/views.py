@@ -8,7 +8,7 @@ from greenloop.core.difference import Difference
 from greenloop.core.errors import Action
 from greenloop.core.findings import TESTS, Finding, checker_of, group_by_cause
 from greenloop.core.verdict import CheckResult
-from greenloop.core.words import count, headline
+from greenloop.core.words import count, headline, some
 from greenloop.session.offer import title_of_the_offer
 from greenloop.session.state import State
 from greenloop.workspace.snapshot import Snapshot
@@ -55,6 +55,20 @@ def status_of(state: State) -> Status:
     if run and run.outcome == "blocked":
         return Status("waiting", "needs you", run.summary, run.remedies)
     return of_checks
+
+
+def aside_of(state: State) -> tuple[str, str]:
+    """What goes on, or has come of, work that nobody asked for: in brief, and in full."""
+    for run in state.running.values():
+        if run.request.background:
+            return "looking for a fix", str(state.progress[run.run_id])
+    if state.hints and state.hints.differences:
+        number = count(len(state.hints.differences), "difference")
+        return f"{number} in behaviour", "No test pins that. The marks are among the problems."
+    if state.hints and state.hints.not_compared:
+        functions = some(state.hints.not_compared)
+        return "behaviour not compared", f"No other inputs could be tried in time on {functions}."
+    return "", ""
 
 
 def _status_of_checks(state: State) -> Status:

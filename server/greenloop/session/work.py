@@ -28,6 +28,7 @@ from greenloop.runner.packages import fill_layer, unsatisfied
 from greenloop.runner.rights import Code, reaches_outside
 from greenloop.runner.workshop import Workshop
 from greenloop.session.hints_for_proofs import load_hints
+from greenloop.session.merges import as_merged
 from greenloop.session.moments import Stretch
 from greenloop.session.parts import part_of
 from greenloop.session.pinning import prove_pins
@@ -188,7 +189,7 @@ async def prove_a_part(project: Project, recorder: Recorder, settings: Settings)
     request = recorder.state.request
     async with project.turn(recorder.emit):
         base, whole = await project.snapshot(), project.journal.find(request.part_of).state
-        patch = rebase(part_of(whole.patch, request.only), base)
+        patch = as_merged(part_of(whole.patch, request.only), base, project.tree.cache)
         if not patch.changes:
             raise GreenloopError("The files hold that part already. There is nothing to apply.")
         async with open_verifier(project, recorder, settings, base, patch=patch) as verifier:

@@ -23,7 +23,6 @@ from greenloop_probe.request import Request
 if TYPE_CHECKING:
     from greenloop_probe.effects.observer import Effects
     from greenloop_probe.inspector import Inspector
-    from greenloop_probe.watch import Watch
 
 
 def wait_for_a_request() -> Request:
@@ -49,7 +48,7 @@ class Job:
         self.recorder = Recorder(request.recorder, request.scratch) if request.recorder else None
         self.interrupts, self.comparisons = Interrupts(), Comparisons()
         self.was_set_up_ahead = False
-        self._inspector: Inspector | Watch | None = None
+        self._inspector: Inspector | None = None
         self._effects: Effects | None = None
         if request.recorder and request.recorder["seed"]:
             from greenloop_probe.effects.observer import Effects  # Only a proof needs this import.
@@ -74,12 +73,17 @@ class Job:
 
     def _take_options(self) -> None:
         self.comparisons.is_wanted = self.request.detail != "brief"
-        if self.request.inspector:
-            from greenloop_probe.inspector import Inspector  # A save must not wait for this import.
+        if asked := self.request.inspector:
+            from greenloop_probe.line_values import LineValues  # A save must not wait for these.
+            from greenloop_probe.walk import Walk
             from greenloop_probe.watch import Watch
 
-            at, expression = self.request.inspector["at"], self.request.inspector["expression"]
-            self._inspector = Watch(at, expression) if expression else Inspector(at)
+            if asked["step"] is not None:
+                self._inspector = Walk(asked)
+            elif asked["expression"]:
+                self._inspector = Watch(asked["at"], asked["expression"])
+            else:
+                self._inspector = LineValues(asked["at"])
 
     def take_imports(self) -> dict[str, Any]:
         return self.recorder.take_imports() if self.recorder else {}
@@ -118,7 +122,7 @@ class Job:
         record = self.recorder.end_test(fixtures) if self.recorder else {}
         if self._effects:
             record["effects"] = self._effects.end_test()
-        return {**record, "values": self._inspector.values() if self._inspector else ()}
+        return {**record, **(self._inspector.report() if self._inspector else {})}
 
     def failure(self, error: BaseException | None, line: int) -> dict[str, Any]:
         """`line` is where the test is."""

@@ -152,5 +152,7 @@ def _covered(tested: Tested, path: str, file: _File, with_lines: bool) -> Covere
                 lines[span.start] = "passing"
             elif tests <= whole and not runs_unseen:
                 lines[span.start] = "none"
+            elif any(tested.can_trace(test) for test in tests - traces.keys()):
+                lines[span.start] = "pending"
     holds_tests = is_test_module(path) or is_conftest(path)
     return Covered(path, tested.snapshot, found, lines, holds_tests)

@@ -5,6 +5,7 @@ import contextlib
 from dataclasses import replace
 
 from greenloop.checking.tested import Tested
+from greenloop.core.behaviour import Behaviour
 from greenloop.core.effects import Effects
 from greenloop.core.errors import GreenloopError
 from greenloop.proof.behaviour.seeds import KnownTests
@@ -40,12 +41,18 @@ async def differences_since_the_commit(
         found = await compare_behaviour(setup, roles, sides, tests, seconds * _LONG_SEARCH)
         shown = {(each.path, each.function) for each in earlier.differences}
         more = [each for each in found.unpinned if (each.path, each.function) not in shown]
-        return DifferencesFound([*earlier.differences, *more], checkout.commit, snapshot)
+        left = [each for each in _not_compared(found) if each in earlier.not_compared]
+        return DifferencesFound([*earlier.differences, *more], checkout.commit, snapshot, left)
     behaviour = await compare_behaviour(setup, roles, sides, tests, seconds)
     if not reaches_outside(setup.settings):  # Or these runs could meet the user's own.
         effects = await _effects(replace(setup, code=Code.COMMITTED), sides, tested)
         behaviour = behaviour.model_copy(update={"effects": effects})
-    return DifferencesFound(behaviour.unpinned, checkout.commit, snapshot)
+    return DifferencesFound(behaviour.unpinned, checkout.commit, snapshot, _not_compared(behaviour))
+
+
+def _not_compared(behaviour: Behaviour) -> list[str]:
+    compared = {each.function for each in behaviour.compared}
+    return sorted({each.function for each in behaviour.not_compared} - compared)
 
 
 async def _effects(setup: Setup, sides: Sides, tested: Tested) -> Effects:

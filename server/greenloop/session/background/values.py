@@ -1,17 +1,21 @@
 """Traces the values of the failing tests, and of a test or a line that the user names."""
 
+import time
+
 from greenloop.checking.tested import Tested
 from greenloop.core.errors import Problem
 from greenloop.core.findings import group_by_cause
 from greenloop.runner.ids import covers
 from greenloop.runner.lines import tests_that_ran
 from greenloop.runner.messages import TracedCall
+from greenloop.runner.requests import Inspector
 from greenloop.session.events import Emit, ValuesSeen, ValuesWanted, Warned
 from greenloop.session.state import State
 from greenloop.source.outline import function_at
 from greenloop.workspace.diffs import line_mapper
 
 _MOST_TESTS = 10
+_SECONDS_FOR_A_CHOICE = 0.5  # After that, the tests that were found so far are offered.
 
 
 class ValueTracer:
@@ -26,8 +30,11 @@ class ValueTracer:
         if not state.editor_shows.values or (state.values and inputs == self._shown_for):
             return
         place = _place_now(wanted, tested)
-        if place:
-            tests = await self._one_that_runs(tested, *place)
+        if place and not wanted.tests:
+            tests = (await tests_that_run(tested, *place, is_one_enough=True))[:1]
+            if not tests:
+                message = f"No test runs {place[0]}:{place[1]} in a function, so it has no values."
+                self._emit(Warned(Problem(message)))
         else:
             known = filter(
                 tested.can_trace, tested.results.footprints.tests if wanted.tests else ()
@@ -49,22 +56,21 @@ class ValueTracer:
         in_view = [each for each in failures if each.path in self._state.buffers]
         return list(dict.fromkeys(each.id for each in (*firsts, *in_view)))[:_MOST_TESTS]
 
-    async def _one_that_runs(self, tested: Tested, path: str, line: int) -> list[str]:
-        function = function_at(tested.snapshot.source(path), path, line)
-        users = tested.users_of(path, function) if function else ()
-        tests = tested.telling_first(filter(tested.can_trace, users))
-        if function and line < function.body:
-            tests, line = tests[:1], 0
-        reaching: list[str] = []
-        batch = _MOST_TESTS
-        while tests and not reaching:
-            traced = await tested.lines_run(tests[:batch], (path,))
-            reaching = tests_that_ran(traced, tested.snapshot, path, line) if line else [*traced]
-            tests, batch = tests[batch:], 4 * batch
-        if not reaching:
-            place = f"{path}:{line or (function and function.first)}"
-            self._emit(Warned(Problem(f"No test runs {place} in a function, so it has no values.")))
-        return tested.telling_first(reaching)[:1]
+
+async def tests_that_run(tested: Tested, path: str, line: int, is_one_enough: bool) -> list[str]:
+    """Those that fail come first."""
+    function = function_at(tested.snapshot.source(path), path, line)
+    users = tested.users_of(path, function) if function else ()
+    tests = tested.telling_first(filter(tested.can_trace, users))
+    if function and line < function.body:
+        return tests
+    reaching: list[str] = []
+    batch, deadline = _MOST_TESTS, time.monotonic() + _SECONDS_FOR_A_CHOICE
+    while tests and not (reaching and (is_one_enough or time.monotonic() > deadline)):
+        traced = await tested.lines_run(tests[:batch], (path,))
+        reaching += tests_that_ran(traced, tested.snapshot, path, line)
+        tests, batch = tests[batch:], 4 * batch
+    return tested.telling_first(reaching)
 
 
 def _place_now(wanted: ValuesWanted, tested: Tested) -> tuple[str, int] | None:
@@ -78,7 +84,7 @@ async def calls_of(
     tested: Tested, tests: list[str], place: tuple[str, int] | None
 ) -> list[tuple[str, TracedCall]]:
     """A function that several of the tests run shows the values of the first."""
-    results = (await tested.inspect(tests, place)).results if tests else {}
+    results = (await tested.inspect(tests, Inspector(place))).results if tests else {}
     # If a test ends otherwise under the inspector, these are not the values of its result.
     by_test = {test: each.values for test, each in results.items() if tested.ends_as_known(each)}
     calls: list[tuple[str, TracedCall]] = []
