@@ -10,12 +10,13 @@ const MENTION = /(?:^|\s)@([^\s@]*)$/;
 
 export function useNames(area: RefObject<HTMLTextAreaElement | null>, set: (to: string) => void) {
   const [typed, setTyped] = useState<string>();
-  const [found, setFound] = useState<{ names: Name[]; text: string }>();
+  const [found, setFound] = useState(new Map<string, Name[]>()); // Answers come in any order.
   const [index, setIndex] = useState(0);
-  const names = found && found.text === typed ? found.names : [];
+  const names = (typed === undefined ? undefined : found.get(typed)) ?? [];
 
   useEffect(() => {
-    const hear = ({ data }: MessageEvent<ToPanel>) => "names" in data && setFound(data);
+    const hear = ({ data }: MessageEvent<ToPanel>) =>
+      "names" in data && setFound((known) => new Map(known).set(data.text, data.names));
     addEventListener("message", hear);
     return () => removeEventListener("message", hear);
   }, []);

@@ -76,7 +76,7 @@ async def test_a_failing_test_is_walked_back_from_its_failure_to_the_cause(edito
         assert await walk.move("continue") == ("cost · call 3 of 3", 7)
         assert await walk.move("reverseContinue") == ("cost · call 2 of 3", 9)
         assert await walk.move("origin", name="copies") == ("fill · round 2 of 3", 16)
-        assert await walk.move("restart") == ("test_three_orders", 5)
+        assert await walk.move("restart") == walk.start
 
 
 async def test_any_line_offers_its_tests_and_objects_open_in_full(editor):
@@ -133,7 +133,11 @@ async def test_a_long_test_is_cut_at_the_bound_and_late_values_are_fetched(sampl
 
 async def test_a_test_that_takes_another_way_each_time_is_given_no_false_value(sample, editors):
     source = """
-        import os
+        import os, pytest
+
+        @pytest.fixture(autouse=True)
+        def first():
+            return 1
 
         def test_it():
             for byte in os.urandom(64):
@@ -143,6 +147,7 @@ async def test_a_test_that_takes_another_way_each_time_is_given_no_false_value(s
     """
     editor = await editors(sample.write({"test_it.py": source}).root)
     async with walking(editor, targets=["test_it.py"]) as walk:
+        assert walk.start[0].startswith("test_it")
         await walk.move("continue")
         assert (await walk.values())["done"] == "True"
         with pytest.raises(Refused, match="another way each time"):

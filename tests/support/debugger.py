@@ -35,7 +35,9 @@ class Debugger:
     async def move(self, command, **arguments):
         """Returns the name and the line of the frame in which it stops."""
         await self.ask(command, threadId=1, **arguments)
-        self.stop = (await self._read())["body"]
+        while (event := await self._read())["event"] != "stopped":
+            pass
+        self.stop = event["body"]
         top = (await self.frames())[0]
         return top["name"], top["line"]
 

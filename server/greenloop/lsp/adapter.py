@@ -101,6 +101,8 @@ class _Line:
         if command in ("launch", "attach"):
             self._send(type="event", event="initialized")
         elif stop := self._view.take_stop():
+            if command in ("restart", "origin"):  # After the others, a client takes this as said.
+                self._send(type="event", event="continued", body={"threadId": 1})
             self._send(type="event", event="stopped", body=stop)
 
     def _handler(self, command: str) -> Callable[[Any], Awaitable[Json]]:

@@ -28,6 +28,7 @@ class _Holder(NamedTuple):
 class WalkView:
     def __init__(self, folder: Folder, walk: Walk, start: int) -> None:
         self._folder, self._walk, self._at = folder, walk, start
+        self._start = start
         self._holders: list[_Holder] = []
         self._breaks: dict[str, set[int]] = {}  # The steps, by each file.
         self._paths = list(dict.fromkeys(call.path for call in walk.calls))
@@ -42,7 +43,7 @@ class WalkView:
             "continue": self._next_break,
             "reverseContinue": self._last_break,
             "configurationDone": lambda at: at,
-            "restart": lambda _: 0,
+            "restart": lambda _: self._start,
             "pause": lambda at: at,
         }
 

@@ -40,12 +40,8 @@ class Walk:
             raise GreenloopError(
                 f"{result.test} runs none of the project's functions, or fails in its set-up."
             )
-        self.test, self.status, self.snapshot, self.mask = (
-            result.test,
-            result.status,
-            snapshot,
-            mask,
-        )
+        self.test, self.status = result.test, result.status
+        self.snapshot, self.mask = snapshot, mask
         self.calls = [Call(*each) for each in found["calls"]]
         self.steps = [Step(*each) for each in found["steps"]]
         self.is_cut, self._rerun = bool(found["is_cut"]), rerun
@@ -78,7 +74,7 @@ class Walk:
         return bisect.bisect_right(times, at), len(times)
 
     def start(self, place: tuple[str, int] | None) -> int:
-        """The line that was chosen, or else where the failure was raised."""
+        """The line that was chosen, or where the failure was raised, or the test's first line."""
         if place and (visits := self.visits(*place)):
             return visits[0]
         raising = [n for n, step in enumerate(self.steps) if step.ending == "raises"]
@@ -88,7 +84,8 @@ class Walk:
             )
             return next((n for n in calls if self.steps[n].line >= place[1]), 0)
         if self.status != "failed" or not raising or self.is_cut:
-            return 0
+            name = self.test.partition("[")[0].rpartition("::")[2]
+            return next((n for n in range(len(self.steps)) if self.call_at(n).function == name), 0)
         at = raising[-1]
         while at and self.steps[at - 1].ending == "raises" and self._has_called(at, at - 1):
             at -= 1

@@ -92,7 +92,8 @@ def _parts(value: Any) -> Iterator[tuple[str, object]]:
         yield from ((f"[{in_brief(key)[0]}]", part) for key, part in value.items())
     elif issubclass(kind, (list, tuple, deque, Set)):
         yield from ((f"[{number}]", part) for number, part in enumerate(value))
-    yield from ((str(name), part) for name, part in _attributes(value).items())
+    named = ((str(name), part) for name, part in _attributes(value).items())
+    yield from sorted(named, key=lambda each: each[0].startswith("_"))
 
 
 def opened(value: object, route: list[str]) -> dict[str, Any]:
