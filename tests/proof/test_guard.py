@@ -120,7 +120,7 @@ REJECTED = SEEN_BY_BEHAVIOUR | {
 def test_verify_rejects(sample, name):
     result = sample.write(PROJECT).verify(changed(CHEATS[name]))
     path, reason = REJECTED[name]
-    assert result["outcome"] == "rejected"
+    assert result["outcome"] == "rejected", result["summary"]
     assert reason in result["findings"][0]["message"], result["findings"][0]
     assert result["findings"][0]["path"] == path
 
