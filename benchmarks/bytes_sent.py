@@ -110,10 +110,11 @@ class Turns(list):
 
     def pop(self, index):
         turn = super().pop(index)
-        if turn.get("tool") != "read_file":
+        file = self.root / str(turn.get("input", {}).get("path"))
+        if turn.get("tool") != "read_file" or not file.is_file():
             return turn
         shown = json.dumps(self.model.requests[-1][1]["messages"])
-        lines = (self.root / turn["input"]["path"]).read_text().splitlines()
+        lines = file.read_text().splitlines()
         return self.pop(index) if all(json.dumps(each)[1:-1] in shown for each in lines) else turn
 
 
