@@ -58,7 +58,7 @@ def test_only_likely_tests_are_collected_unless_their_file_has_changed(sample, t
     (tmp_path / "collected").unlink()
 
     result = sample.write({"other.py": "def double(x):\n    return x\n"}).ask("check", "--quick")
-    assert (result["scope"], failing(result)) == ("1 likely of 3 tests", ["test_four"])
+    assert (result["scope"], failing(result)) == ("1 likely of 3 tests", ["test_four"]), result
     assert (tmp_path / "collected").read_text().split() == ["test_four"]
     sample.replace("test_other.py", cases, "")
     assert sample.ask("check", "--quick")["tests_total"] == 1

@@ -26,6 +26,7 @@ def _launch(plan: Plan) -> None:
     # Ctrl-C goes to the whole group. It is meant for the program, and must not end us around it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     machine, folder, databases = Tables(), os.getcwd(), None
+    null = os.open(os.devnull, os.O_RDWR)  # Later, our child may be busy replacing `/dev`.
     if plan.databases:
         from .databases import Databases  # Other programs must not wait for this import.
 
@@ -34,7 +35,7 @@ def _launch(plan: Plan) -> None:
         sockets = local_sockets() if plan.is_confined and plan.has_network else []
         mounts.enter_namespaces(plan)
         if plan.is_confined and (first := os.fork()):  # Only a child is among the new processes.
-            _end_as(first)
+            _end_as(first, null)
         mounts.arrange(plan, sockets)
         if is_within(folder, plan.copy):
             folder = plan.root + folder.removeprefix(plan.copy)
@@ -63,7 +64,7 @@ def _launch(plan: Plan) -> None:
         if not (program := os.fork()):
             os.close(listener)
             _become(plan)
-    _end_as(program, leaves="" if kept else path)
+    _end_as(program, null, leaves="" if kept else path)
 
 
 def _become(plan: Plan) -> None:
@@ -79,10 +80,10 @@ def _become(plan: Plan) -> None:
         raise OSError(f"{plan.command[0]}: {error.strerror}") from None
 
 
-def _end_as(child: int, leaves: str = "") -> None:
+def _end_as(child: int, null: int, leaves: str = "") -> None:
     """As the first process of a namespace, we must also collect every orphan in it."""
     for descriptor in (0, 1):  # Whoever reads or writes these must learn when the program is done.
-        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        os.dup2(null, descriptor)
     while (ended := os.wait())[0] != child:
         pass
     if os.path.exists(leaves):
