@@ -10,6 +10,7 @@ from greenloop.agents.external import enclosed
 from greenloop.agents.forms import BLOCKED
 from greenloop.config import Command, Settings
 from greenloop.core.attempt import asking_for_files
+from greenloop.core.edits import latest
 from greenloop.core.errors import GreenloopError, Unavailable
 from greenloop.core.execution import Blocker, Brief, ExecutorOutput
 from greenloop.core.plan import Task
@@ -43,8 +44,7 @@ class CommandExecutor:
                 raise Unavailable(f"The executor {self.name} cannot be used. {error}") from None
             finally:  # Its edits so far outlive a limit or a cancellation.
                 new = await workshop.collect()
-                edits = tuple({each.path: each for each in (*workbench.draft, *new)}.values())
-                workbench.draft = edits
+                workbench.draft = edits = latest([*workbench.draft, *new])
         said = done.out.decode("utf-8", "replace").replace(f"{workshop.root}{os.sep}", "")
         said = workbench.redact(said)
         if done.printed > _MOST_BYTES:

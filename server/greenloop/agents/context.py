@@ -174,13 +174,14 @@ def _suspected(baseline: Baseline) -> list[Span]:
 def _named_by(goal: str, workbench: AgentWorkbench) -> list[Span]:
     """The definitions and the files that the goal names, and a test of each definition."""
     files, words = workbench.files(), identifiers_in(goal)
-    texts = {path: read_file(workbench, path) or "" for path in files if path.endswith(".py")}
+    modules = [path for path in files if path.endswith(".py")] if words else []
+    texts = {path: read_file(workbench, path) or "" for path in modules}
     tests = [path for path in texts if is_test_module(path)]
     header = re.compile(rf"\b(?:def|class) (?:{'|'.join(words)})\b")
     found = sorted(
         (words.index(node.name), path, node.lineno, node.end_lineno or node.lineno)
         for path, text in texts.items()
-        if words and header.search(text)
+        if header.search(text)
         for node in ast.walk(parse_or_empty(text))
         if isinstance(node, FunctionNode | ast.ClassDef) and node.name in words
     )

@@ -1,5 +1,7 @@
 """Edits as executors hand them in, and patches as we keep them."""
 
+from collections.abc import Iterable
+
 from pydantic import ValidationInfo, field_validator
 
 from greenloop.core.value import Value
@@ -17,6 +19,11 @@ class Edit(Value):
     def _text_is_utf8(cls, content: object, info: ValidationInfo) -> object:
         # In the journal a string is base64; from a caller it is the text itself.
         return content.encode() if isinstance(content, str) and info.mode == "python" else content
+
+
+def latest(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+    """The last edit to each file."""
+    return tuple({edit.path: edit for edit in edits}.values())
 
 
 class Change(Value):

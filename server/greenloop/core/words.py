@@ -62,3 +62,8 @@ def plain(text: str) -> str:
 
 def block(text: str, language: str = "") -> str:
     return fenced(printable(text), language)
+
+
+def snake_case(name: str) -> str:
+    """A protocol's `stepBack` is our `step_back`."""
+    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)

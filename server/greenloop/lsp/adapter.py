@@ -9,8 +9,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from greenloop.core.errors import GreenloopError, as_problem
+from greenloop.history.summary import Json
 from greenloop.lsp.folder import Folder
-from greenloop.lsp.walk_view import Json, WalkView
+from greenloop.lsp.walk_view import WalkView
 
 _SECONDS_TO_CONNECT = 120
 _LONGEST_MESSAGE = 2**20
@@ -36,7 +37,7 @@ async def serve_walk(folder: Folder, view: WalkView) -> Json:
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         line = _Line(reader, writer, view, token, lambda: count(1))
-        with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, ValueError):
+        with contextlib.closing(writer):
             await line.serve()
         if line.is_trusted:
             count(-1)

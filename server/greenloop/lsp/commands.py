@@ -174,6 +174,9 @@ class Commands:
         clashes = await self._clashes(given)
         if not clashes:
             raise GreenloopError("Nothing clashes with your edits now.")
+        return await self._open_one_of(clashes)
+
+    async def _open_one_of(self, clashes: list[Clash]) -> Json:
         clash = next((each for each in clashes if not each.is_settled), clashes[0])
         files = {name: getattr(clash, name).as_uri() for name in Clash._fields[1:]}
         if self._client.shows_sides:
@@ -189,7 +192,7 @@ class Commands:
             summary = f"Your edit and ours both change {some(unsettled)}. Nothing was changed."
             if not self._client.shows_sides:
                 raise Conflict(summary, Action.MERGE)
-            await self.merge(given)
+            await self._open_one_of(clashes)
             return bare_summary("apply", "error", summary)
         only = given.only or chosen_part(run) or (run.patch.paths if clashes else ())
         if not only:

@@ -1,8 +1,8 @@
 """Finds a command's handler. A button works once, and only until its run moves on."""
 
-import re
 from collections.abc import Awaitable, Callable
 
+from greenloop.core.words import snake_case
 from greenloop.history.summary import bare_summary
 from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.commands import Commands
@@ -13,7 +13,7 @@ from greenloop.lsp.reports import Reports
 
 
 async def dispatch(folder: Folder, documents: Documents, name: str, given: Arguments) -> object:
-    method = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+    method = snake_case(name)
     owners = Reports(folder), Observing(folder), Commands(folder, documents)
     owner = next(each for each in owners if hasattr(each, method))
     handler: Callable[[Arguments], Awaitable[object]] = getattr(owner, method)

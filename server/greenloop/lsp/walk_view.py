@@ -1,17 +1,16 @@
 """Answers a debugger's requests from a recorded test. A frame's id is its step's number plus 1."""
 
-import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from greenloop.core.errors import GreenloopError
-from greenloop.core.words import printable
+from greenloop.core.words import printable, snake_case
+from greenloop.history.summary import Json
 from greenloop.lsp.folder import Folder
 from greenloop.session.walk import Walk
 from greenloop.workspace.spelling import real_path
 
-Json = dict[str, Any]
 _MOST_TARGETS = 200
 _VARIES = "from another run of the test, in which some values were not the same"
 
@@ -53,7 +52,7 @@ class WalkView:
         async def nothing(_: Json) -> Json:
             return {}
 
-        name = "on_" + re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", command)
+        name = f"on_{snake_case(command)}"
         if command in ("disconnect", "setExceptionBreakpoints"):
             return nothing
         if command not in moves and not hasattr(self, name):

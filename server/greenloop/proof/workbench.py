@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 
 from greenloop.core.behaviour import Ranking
-from greenloop.core.edits import Edit, Patch
+from greenloop.core.edits import Edit, Patch, latest
 from greenloop.core.findings import Finding
 from greenloop.proof.behaviour.ranking import rank_fixes
 from greenloop.proof.comparison import not_passing
@@ -118,4 +118,4 @@ class SandboxWorkbench:
 
     async def safe_fixes(self, wanted: Sequence[Finding], edits: Sequence[Edit]) -> list[Edit]:
         fixes = await safe_fixes(self._checks, self._patched(edits), wanted)
-        return list({edit.path: edit for edit in (*edits, *fixes)}.values())
+        return list(latest([*edits, *fixes]))

@@ -22,7 +22,7 @@ from greenloop.agents.speaker import Question, Reply
 from greenloop.agents.tools.draft import Draft
 from greenloop.config import Settings
 from greenloop.core import events
-from greenloop.core.edits import Edit
+from greenloop.core.edits import Edit, latest
 from greenloop.core.errors import (
     Action,
     Busy,
@@ -154,8 +154,7 @@ class Agent:
             raise Refused("No task is in hand.")
         bench = self._question.workbench
         if self._question.edits and self._running:
-            edits = (*self._inherited, *await self._workshop.collect())
-            bench.draft = tuple({each.path: each for each in edits}.values())
+            bench.draft = latest([*self._inherited, *await self._workshop.collect()])
         return Draft(bench, None, self._client.turn.say)
 
     @contextlib.asynccontextmanager

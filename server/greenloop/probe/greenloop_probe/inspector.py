@@ -95,7 +95,7 @@ class Call:
     def _ends_a_with(self, frame: FrameType, statement: Statement) -> bool:
         if not statement.kind.endswith("With"):
             return False
-        is_inside = self.current is None or statement.line < self.current.line <= statement.last
+        is_inside = self.current is None or statement.encloses(self.current.line)
         began = self._entered_at.setdefault(statement.line, frame.f_lasti)
         return is_inside and frame.f_lasti != began
 

@@ -61,11 +61,7 @@ class _Call(Call):
     def step(self, frame: FrameType, statement: Statement) -> None:
         self._finish_the_statement(frame)
         self._steps, self._has_raised, loop = self._steps + 1, False, self.current
-        if (
-            loop
-            and loop.kind.endswith(("For", "While"))
-            and loop.line < statement.line <= loop.last
-        ):
+        if loop and loop.kind.endswith(("For", "While")) and loop.encloses(statement.line):
             self._begin_a_round(loop)
         if not statement.written:
             self._note(frame, statement, statement.read)
@@ -73,7 +69,7 @@ class _Call(Call):
     def _begin_a_round(self, loop: Statement) -> None:
         """What an earlier round left on the lines that this one skips would pass for its own."""
         for known in (self._texts, self._rounds):
-            for line in [each for each in known if loop.line < each <= loop.last]:
+            for line in [each for each in known if loop.encloses(each)]:
                 del known[line]
         self._rounds[loop.line] = self._rounds.get(loop.line, 0) + 1
 

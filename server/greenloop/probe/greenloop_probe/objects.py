@@ -34,10 +34,9 @@ class _Brief(reprlib.Repr):
         if str(kind.__module__).partition(".")[0] in _OF_PLAIN_VALUES and not _attributes(value):
             is_a_holder = kind.__name__.startswith(("dict_", "method", "mappingproxy", "cell"))
             return f"<{kind.__name__}>" if is_a_holder else self.repr_instance(value, level)
-        for base in (str, int, float, bytes, *_CONTAINERS[:3]):
+        for base, as_plain in _PLAIN.items():
             if issubclass(kind, base):
-                plain = _PLAIN[base](value)
-                return f"{kind.__name__}({super().repr1(plain, level)})"
+                return f"{kind.__name__}({super().repr1(as_plain(value), level)})"
         fields = _attributes(value)
         if isinstance(fields.get("_name_"), str):
             return f"{kind.__name__}.{fields['_name_']}"
@@ -72,7 +71,7 @@ def in_brief(value: object) -> list[Any]:
 def _attributes(value: object) -> dict[str, Any]:
     """Those that it stores. No property is called."""
     found: dict[str, Any] = {}
-    if isinstance(type(value), type) and issubclass(type(value), BaseException):
+    if issubclass(type(value), BaseException):
         found["args"] = BaseException.args.__get__(value)  # type: ignore[attr-defined]
     if type(value).__module__ in ("builtins", "pathlib", "uuid") or issubclass(type(value), type):
         return found

@@ -15,6 +15,9 @@ class Statement(NamedTuple):
     read: list[str]
     kind: str  # Such as `Return` or `AsyncWith`.
 
+    def encloses(self, line: int) -> bool:
+        return self.line < line <= self.last
+
 
 def statements_in(file: str) -> dict[int, Statement]:
     """Each line's statement. That of a compound one is its header."""

@@ -105,7 +105,7 @@ def _written_by(statement: Statement | None, next_line: int, ending: str) -> lis
     """Nothing is assigned by a statement that raises, or by a loop that has come to its end."""
     if statement is None or ending == "raises":
         return []
-    has_ended = statement.kind.endswith("For") and not statement.line < next_line <= statement.last
+    has_ended = statement.kind.endswith("For") and not statement.encloses(next_line)
     return [] if has_ended else statement.written
 
 

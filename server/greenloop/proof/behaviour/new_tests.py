@@ -32,13 +32,14 @@ async def judge_new_tests(
     entered = await checks.runner.run(patched, SomeTests(new, recorder=FOOTPRINTS))
     names = (name for e in entered.results.values() if e.touched for name in e.touched.functions)
     recorder = recorder_of_lines(patched, (name for name in names if is_source(file_of(name))))
-    by_new = await _trace(checks, patched, new, replace(recorder, footprints=False))
+    recorder = replace(recorder, footprints=False)
+    by_new = await _trace(checks, patched, new, recorder)
     lines = sorted(
         {(p, n) for ran in by_new.values() for p, numbers in ran.items() for n in numbers}
     )
     if not lines:
         return NewTests()
-    by_old = await _trace(checks, patched, old, replace(recorder, footprints=False))
+    by_old = await _trace(checks, patched, old, recorder)
     users = {line: tests_that_ran(by_old, patched, *line) for line in lines}
     lines.sort(key=lambda line: len(users[line]))
     found = NewTests(
