@@ -1,7 +1,6 @@
 """Opens the channel, then runs the tests with the runner that the first argument names."""
 
 import gc
-import runpy
 import signal
 import sys
 
@@ -18,6 +17,12 @@ def main() -> None:
     if runner == "pytest" and (reason := _why_pytest_is_unusable()):
         channel.send("unusable", reason=reason)
         return
+    if runner == "pytest":
+        from greenloop_probe.plugin import report_end, run
+    else:
+        from greenloop_probe.unit import report_end, run
+    from greenloop_probe.failures import describe
+
     # This pair moves pytest's objects to the oldest generation at no cost. They must not stay
     # frozen: the recorder, and a test that looks for leaks, would then not see them.
     gc.freeze()
@@ -26,21 +31,17 @@ def main() -> None:
         gc.enable()
     status, escaped = 1, None
     try:
-        _run(runner)
+        run(runner)
         status = 0
     except SystemExit as ending:
         status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
         raise
     except Exception as error:
-        from greenloop_probe.failures import describe
-
         escaped = error
         channel.send("aborted", failure=describe(error))
         raise
     finally:
-        front = "greenloop_probe.plugin" if runner == "pytest" else "greenloop_probe.unit"
-        if front in sys.modules:
-            sys.modules[front].report_end(int(status), escaped)
+        report_end(int(status), escaped)
 
 
 def _why_pytest_is_unusable() -> str:
@@ -51,19 +52,6 @@ def _why_pytest_is_unusable() -> str:
         return f"pytest cannot be imported ({error})"
     is_old = int(pytest.__version__.split(".")[0]) < 7
     return f"pytest {pytest.__version__} is older than pytest 7" if is_old else ""
-
-
-def _run(runner: str) -> None:
-    if runner == "pytest":
-        from greenloop_probe.redirect import put_cwd_on_the_path
-
-        put_cwd_on_the_path()
-        sys.argv[1:1] = ["-p", "greenloop_probe.plugin"]
-        runpy.run_module("pytest", run_name="__main__", alter_sys=True)
-    else:
-        from greenloop_probe import unit
-
-        unit.run(is_django=runner == "django")
 
 
 if __name__ == "__main__":

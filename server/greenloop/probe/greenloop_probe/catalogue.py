@@ -26,11 +26,8 @@ class Names:
     def __call__(self, nodeid: str) -> str:
         # A parameter may hold a path, which must not differ from one sandbox to the next.
         name = nodeid.replace(_SANDBOX_IN_AN_ID, _ORIGIN_IN_AN_ID) if SANDBOX else nodeid
-        return (
-            (self._prefix + name.removeprefix(self._surplus))
-            .encode("utf-8", "backslashreplace")
-            .decode()
-        )
+        name = self._prefix + name.removeprefix(self._surplus)
+        return name.encode("utf-8", "backslashreplace").decode()
 
 
 def family(test: str) -> str:

@@ -25,6 +25,7 @@ _GRANTED, _HIDDEN = (
 )
 _REFUSALS = {"namespaces": (errno.EROFS, errno.EOVERFLOW), "Landlock": (errno.EACCES,)}
 _REFUSALS["Seatbelt"] = (errno.EPERM,)
+_SQLITES_REFUSALS = ("SQLITE_READONLY", "SQLITE_CANTOPEN")
 _BETWEEN = ("os", "collections.abc", "_collections_abc")
 _NOTES = os.environ.get("GREENLOOP_CONNECTIONS", "")
 _open, _read = os.open, os.read  # Tests patch `os`.
@@ -114,9 +115,7 @@ class Denials:
         number = error.errno if isinstance(error, OSError) else None
         if _TOOL == "Seatbelt" and not any(names) and os.strerror(errno.EPERM) in str(error):
             yield "network", "the network"  # Seatbelt tells nobody else what it has denied.
-        if getattr(error, "sqlite_errorname", "").startswith(
-            ("SQLITE_READONLY", "SQLITE_CANTOPEN")
-        ):
+        if getattr(error, "sqlite_errorname", "").startswith(_SQLITES_REFUSALS):
             names, number = [*self._databases], _REFUSALS.get(_TOOL, (None,))[0]
         for name in (each for each in names if number and isinstance(each, (str, os.PathLike))):
             path = os.path.realpath(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import time
 from collections.abc import Collection
 from types import CodeType
@@ -82,10 +83,8 @@ class Fixtures:
 def _set_up(session: Any, item: Any, name: str) -> None:
     """As this test would, so after the fixtures that it gets before that one."""
     definitions = item._fixtureinfo.name2fixturedefs
-    names = [
-        n for n in item.fixturenames if n in definitions and definitions[n][-1].scope == "session"
-    ]
-    names = names[: names.index(name)] if name in names else names
+    before = itertools.takewhile(lambda each: each != name, item.fixturenames)
+    names = [n for n in before if n in definitions and definitions[n][-1].scope == "session"]
     try:
         if session not in session._setupstate.stack:
             session._setupstate.setup(session)

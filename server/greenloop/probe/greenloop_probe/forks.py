@@ -11,11 +11,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from greenloop_probe.reads import is_for_the_project
+from greenloop_probe.reads import is_for_the_project, on_audit
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _STARTS = ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.system")
-_EVENTS = frozenset(("open", "sqlite3.connect", "os.mkdir", *_STARTS))
 _OF_TOOLS = ("__pycache__", ".hypothesis", os.devnull)
 _OF_SQLITE = ("-journal", "-wal", "-shm")
 _MOST_BYTES = 100 * 2**20  # They are kept in memory, and compared after each fork.
@@ -29,9 +28,7 @@ class SharedState:
         self._is_watching = True
         self._notices_programs = self._has_started_a_program = False
         self._open_at_first = _open_files()
-        sys.addaudithook(
-            lambda event, values: self._audit(event, values) if event in _EVENTS else None
-        )
+        on_audit(("open", "sqlite3.connect", "os.mkdir", *_STARTS), self._audit)
 
     def notice_programs(self) -> None:
         """An import may ask git for a version. A fixture's program may hold its whole state."""
@@ -130,8 +127,7 @@ def _open_files() -> set[tuple[int, int]]:
                 status = os.fstat(descriptor)
                 is_a_stream = stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode)
                 is_a_log = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
-                if is_a_stream or (
-                    stat.S_ISREG(status.st_mode) and status.st_nlink and not is_a_log
-                ):
+                has_a_name = stat.S_ISREG(status.st_mode) and status.st_nlink
+                if is_a_stream or (has_a_name and not is_a_log):
                     found.add((status.st_dev, status.st_ino))
     return found

@@ -7,24 +7,26 @@ from __future__ import annotations
 
 import contextlib
 import dis
+import functools
 import inspect
 import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from greenloop_probe.redirect import relative
 from greenloop_probe.statements import Statement, statements_in
 
 SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _ENDS_AN_ITERATION = (StopIteration, StopAsyncIteration, GeneratorExit)
+View = TypeVar("View", bound="Inspector")
 
 
 class Inspector:
     def __init__(self) -> None:
-        self._statements: dict[str, dict[int, Statement]] = {}
+        self.statements_in = functools.cache(statements_in)
         self.begin_test()
 
     def begin_test(self) -> None:
@@ -34,7 +36,7 @@ class Inspector:
         """What it adds to the test's result."""
         raise NotImplementedError
 
-    def follow(self, frame: FrameType, path: str) -> Call | None:
+    def follow(self, frame: FrameType, path: str) -> Call[Any] | None:
         raise NotImplementedError
 
     @contextlib.contextmanager
@@ -60,21 +62,17 @@ class Inspector:
             return frame.f_trace
         if not code.co_flags & inspect.CO_OPTIMIZED:  # It is the body of a class.
             return None
-        if path not in self._statements:
-            self._statements[path] = statements_in(code.co_filename)
         self.calls[code] += 1
         return self.follow(frame, path)
 
-    def statements_of(self, path: str) -> dict[int, Statement]:
-        return self._statements[path]
 
-
-class Call:
+class Call(Generic[View]):
     """The trace function of one frame. It keeps no reference to the frame's objects."""
 
-    def __init__(self, inspector: Inspector, frame: FrameType, path: str) -> None:
-        self.path, self.code, self.number = path, frame.f_code, inspector.calls[frame.f_code]
-        self.statements = inspector.statements_of(path)
+    def __init__(self, view: View, frame: FrameType, path: str) -> None:
+        self.view, self.path, self.code = view, path, frame.f_code
+        self.number = view.calls[self.code]
+        self.statements = view.statements_in(self.code.co_filename)
         self.current: Statement | None = None
         self._entered_at: dict[int, int] = {}  # By each `with`: the instruction that begins it.
 

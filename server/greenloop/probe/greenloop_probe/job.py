@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import doctest
 import importlib
 import os
 import random
-import sys
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +15,7 @@ from greenloop_probe.denials import DENIALS
 from greenloop_probe.failures import clip, describe, full_traceback
 from greenloop_probe.interrupts import Interrupts
 from greenloop_probe.recorder import Recorder
-from greenloop_probe.redirect import FOUND_IN_CWD, leaks, module_files, relative
+from greenloop_probe.redirect import FOUND_IN_CWD, leaks, module_files, project_modules
 from greenloop_probe.request import Request
 
 if TYPE_CHECKING:
@@ -32,14 +30,8 @@ def wait_for_a_request() -> Request:
         with contextlib.suppress(BaseException):
             importlib.import_module(name)
     fork = bool(setup.get("fork")) and zygote.fork_is_safe()
-    channel.send("ready", forks=fork, loaded=project_modules())
-    request = zygote.next_request(fork)
-    sys.path_importer_cache.clear()  # The files may have changed while we waited.
-    return request
-
-
-def project_modules() -> list[str]:
-    return sorted({path for file in module_files().values() if (path := relative(file))})
+    channel.send("ready", forks=fork, loaded=list(project_modules().values()))
+    return zygote.next_request(fork)
 
 
 class Job:
@@ -89,14 +81,14 @@ class Job:
         return self.recorder.take_imports() if self.recorder else {}
 
     def announce(self, tests: list[str], files: list[str] | None) -> None:
-        paths = {name: relative(file) for name, file in module_files().items()}
+        own = project_modules()
         channel.send(
             "collected",
             tests=tests,
             files=files,
             imports=self.take_imports(),
-            modules=[path for path in paths.values() if path],
-            libraries=[name for name, path in paths.items() if not path],
+            modules=list(own.values()),
+            libraries=[name for name in module_files() if name not in own],
         )
 
     def begin_test(self) -> None:
@@ -126,7 +118,7 @@ class Job:
 
     def failure(self, error: BaseException | None, line: int) -> dict[str, Any]:
         """`line` is where the test is."""
-        if isinstance(error, (doctest.DocTestFailure, doctest.UnexpectedException)):
+        if type(error).__module__ == "doctest":  # Few projects need that slow import.
             return _doctest_failure(error)
         if error is None:
             return {"line": line}
@@ -155,9 +147,9 @@ def send_done(status: int, leaked: Collection[str] = ()) -> None:
     channel.send("done", status=status, leaks=sorted(leaked), found_in_cwd=sorted(FOUND_IN_CWD))
 
 
-def _doctest_failure(error: doctest.DocTestFailure | doctest.UnexpectedException) -> dict[str, Any]:
+def _doctest_failure(error: Any) -> dict[str, Any]:
     line = (error.test.lineno or 0) + error.example.lineno + 1
-    if isinstance(error, doctest.UnexpectedException):
+    if hasattr(error, "exc_info"):
         return {**describe(error.exc_info[1]), "line": line}
     example = error.example
     message = f"{example.source.strip()} gave {error.got.strip()}, not {example.want.strip()}"

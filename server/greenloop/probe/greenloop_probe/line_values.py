@@ -31,7 +31,7 @@ class LineValues(Inspector):
     def report(self) -> dict[str, Any]:
         return {"values": [each.as_json(self.calls[code]) for code, each in self._shown.items()]}
 
-    def follow(self, frame: FrameType, path: str) -> Call:
+    def follow(self, frame: FrameType, path: str) -> _Call:
         return _Call(self, frame, path)
 
     def ended(self, call: _Call) -> None:
@@ -43,10 +43,10 @@ class LineValues(Inspector):
         return self._place is not None and call.has_run(*self._place)
 
 
-class _Call(Call):
+class _Call(Call[LineValues]):
     def __init__(self, values: LineValues, frame: FrameType, path: str) -> None:
         super().__init__(values, frame, path)
-        self._values, self._steps, self._has_raised = values, 0, False
+        self._steps, self._has_raised = 0, False
         self._texts: dict[int, list[str]] = {}
         self._rounds: dict[int, int] = {}  # By each loop's line.
         if self.number > _MOST_CALLS:
@@ -92,7 +92,7 @@ class _Call(Call):
             self._texts[self.current.line] = [f"returns {_text_of(result)}"]
         elif has_returned or not self.code.co_flags & SUSPENDS:
             self._finish_the_statement(frame)
-        self._values.ended(self)
+        self.view.ended(self)
 
     def as_json(self, calls: int) -> dict[str, Any]:
         lines = {line: ", ".join(texts) for line, texts in self._texts.items()}

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import gc
 import os
+import runpy
+import sys
 from typing import Any
 
 import pytest
@@ -16,7 +18,7 @@ from greenloop_probe.denials import DENIALS, send_denial
 from greenloop_probe.failures import describe
 from greenloop_probe.hosts import furnish
 from greenloop_probe.job import Job, wait_for_a_request
-from greenloop_probe.redirect import relative
+from greenloop_probe.redirect import put_cwd_on_the_path, relative
 from greenloop_probe.reporter import Reporter
 from greenloop_probe.request import Request
 from greenloop_probe.warmth import Warmth
@@ -38,6 +40,13 @@ _warmth: Warmth | None = None
 _reporter: Reporter | None = None
 if probes.PLAN in os.environ:
     probes.keep_rewritten_bytecode_apart()
+
+
+def run(runner: str) -> None:
+    """As `python -m pytest` does."""
+    put_cwd_on_the_path()
+    sys.argv[1:1] = ["-p", __name__]
+    runpy.run_module(runner, run_name="__main__", alter_sys=True)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -9,23 +9,55 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+import pytest
 from _pytest.runner import call_and_report
 
 from greenloop_probe.catalogue import Names
 from greenloop_probe.fixtures import Fixtures
-from greenloop_probe.recollect import Recollector
+from greenloop_probe.redirect import SANDBOX, relative
+from greenloop_probe.swap import CannotSwap
 
 
 class PytestSuite:
-    def __init__(self, session: Any, fixtures: Fixtures, recollector: Recollector) -> None:
-        self._session, self._fixtures, self._recollector = session, fixtures, recollector
+    """It is a plugin too, so that it knows each file's nodes and can collect them again."""
+
+    def __init__(self, session: Any, fixtures: Fixtures) -> None:
+        self._session, self._fixtures = session, fixtures
         self.config, self._names = session.config, Names(session.config.rootpath)
+        self._nodes: dict[str | None, list[pytest.File]] = {}  # By the workspace's path.
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, pytest.File):
+            nodes = self._nodes.setdefault(relative(str(collector.path)), [])
+            if collector not in nodes:
+                nodes.append(collector)
 
     def name_of(self, item: Any) -> str:
         return self._names(item.nodeid)
 
     def collect(self, paths: list[str]) -> list[Any]:
-        return self._recollector.collect(self._session, paths)
+        session, config, items = self._session, self.config, list[pytest.Item]()
+        # Older pytests look for a module's fixtures only once.
+        seen: set[object] = getattr(session._fixturemanager, "_holderobjseen", set())
+        try:
+            for path in (each for each in paths if Path(SANDBOX, each).exists()):
+                for node in list(self._nodes.get(path) or self._new_nodes(Path(SANDBOX, path))):
+                    seen.discard(vars(node).get("_obj"))
+                    items += session.genitems(node)
+            config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
+        except Exception as error:  # A plugin need not expect to be asked twice.
+            raise CannotSwap(repr(error)) from None
+        return items
+
+    def _new_nodes(self, file: Path) -> list[pytest.File]:
+        """A new file takes the place of a neighbour's, and so gets the same fixtures."""
+        for neighbour, *_ in self._nodes.values():
+            if neighbour.path.parent == file.parent:
+                hook = self._session.gethookproxy(file)
+                if hook.pytest_ignore_collect(collection_path=file, config=self.config):
+                    return []
+                return list(hook.pytest_collect_file(file_path=file, parent=neighbour.parent))
+        raise CannotSwap(f"no test beside {file} has been collected")
 
     def run(self, item: Any, following: Any) -> bool:
         """pytest means to run a test once, and keeps its fixtures, its output and its instance."""
@@ -56,7 +88,8 @@ class PytestSuite:
 
     def forget(self, paths: Collection[str], names: Collection[str]) -> None:
         self._fixtures.forget(paths, names)
-        self._recollector.forget(paths)
+        for node in (node for path in paths for node in self._nodes.get(path, ())):
+            vars(node).pop("_obj", None)  # Its module.
 
     def take_own_files(self, scratch: str) -> None:
         """Forks would otherwise share pytest's capture files and its numbered temporary folders."""

@@ -12,7 +12,6 @@ from greenloop_probe.probes import plan
 from greenloop_probe.redirect import relative
 
 _OPENS, _LISTINGS = ("open", "sqlite3.connect"), ("os.listdir", "os.scandir")
-_EVENTS = frozenset((*_OPENS, *_LISTINGS))
 _OF_TOOLS = ("__pycache__", ".hypothesis")
 # Reading a source file to import it, or to word a warning, makes nothing depend on its text.
 _LOADERS = frozenset(("_rewrite_test", "_formatwarnmsg_impl", "_formatwarnmsg", "_fill_cache"))
@@ -31,9 +30,7 @@ class Reads:
         self.noted: set[str] = set()
         self._engines = dict(_TEMPLATE_ENGINES)  # Those that have yet to be imported.
         if plan["footprints"] or plan["reads"]:
-            sys.addaudithook(
-                lambda event, values: self._audit(event, values) if event in _EVENTS else None
-            )
+            on_audit((*_OPENS, *_LISTINGS), self._audit)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         name = _path_of(arguments[0])
@@ -63,6 +60,12 @@ class Reads:
             return template
 
         return noticing
+
+
+def on_audit(events: tuple[str, ...], hear: Callable[[str, tuple[Any, ...]], None]) -> None:
+    """Python audits a great deal, and a plain function passes over the rest most quickly."""
+    wanted = frozenset(events)
+    sys.addaudithook(lambda event, values: hear(event, values) if event in wanted else None)
 
 
 def _path_of(given: Any) -> str | None:

@@ -8,7 +8,7 @@ import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from greenloop_probe.redirect import module_files, relative
+from greenloop_probe.redirect import project_modules
 from greenloop_probe.swap import CannotSwap, compile_in_place, require_plain_loader
 
 _OF_A_HEADER = (
@@ -21,15 +21,14 @@ _MISSING = object()
 def redefine(edit: dict[str, Any], suspended: set[CodeType], config: Any) -> None:
     if not edit["statements"]:
         return
-    paths = {sys.modules[name]: relative(file) for name, file in module_files().items()}
-    project = [module for module, path in paths.items() if path]
+    project = {sys.modules[name]: path for name, path in project_modules().items()}
     try:
-        for module in (each for each in project if paths[each] == edit["path"]):
+        for module in (each for each in project if project[each] == edit["path"]):
             require_plain_loader(vars(module))
             before = dict(vars(module))
             for statement in edit["statements"]:
                 _run(statement, module, suspended, config)
-            _update_copies(before, vars(module), project)
+            _update_copies(before, vars(module), list(project))
     except CannotSwap:
         raise
     except BaseException as error:  # A new import will say this in its proper place.

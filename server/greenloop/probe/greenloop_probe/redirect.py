@@ -18,6 +18,7 @@ ORIGIN = os.environ.get("GREENLOOP_ORIGIN", "")
 SANDBOX = os.environ.get("GREENLOOP_SANDBOX", "")
 # A linked work tree may use the environment of the main one, in which that one is installed.
 _MAIN_TREE = os.environ.get("GREENLOOP_MAIN_TREE", "")
+_PROBE = os.path.dirname(os.path.dirname(__file__))
 
 _relative: dict[str, str | None] = {}
 _twins: dict[str, str] = {}
@@ -77,6 +78,11 @@ def module_files() -> dict[str, str]:
     return files
 
 
+def project_modules() -> dict[str, str]:
+    """The workspace's paths of those that are its own, by their names."""
+    return {name: path for name, file in module_files().items() if (path := relative(file))}
+
+
 def note_a_read(file: str) -> None:
     """Where the sandbox is not mounted, an absolute path leads to the user's own file."""
     if is_below(file, ORIGIN):
@@ -93,13 +99,11 @@ def _differs_in_the_sandbox(file: str) -> bool:
 
 def leaks() -> list[str]:
     """Modules and files that came from the user's own tree in spite of us."""
-    probe = os.path.dirname(os.path.dirname(__file__))
-    folders = {n: os.path.dirname(f) for n, f in module_files().items() if not is_below(f, probe)}
-    modules = [name for name, folder in folders.items() if twin(folder) != folder]
+    folders = {name: os.path.dirname(file) for name, file in module_files().items()}
+    modules = [name for name, at in folders.items() if not is_below(at, _PROBE) and twin(at) != at]
     files = (f for f in list(_originals_read) if "__pycache__" not in f and twin_file(f) != f)
-    return sorted(
-        modules + [os.path.relpath(f, ORIGIN) for f in files if _differs_in_the_sandbox(f)]
-    )
+    differing = [os.path.relpath(f, ORIGIN) for f in files if _differs_in_the_sandbox(f)]
+    return sorted(modules + differing)
 
 
 def put_cwd_on_the_path() -> None:
@@ -156,6 +160,5 @@ class SandboxFinder:
 
 def install() -> None:
     if ORIGIN and SANDBOX:
-        ours = os.path.dirname(os.path.dirname(__file__))
-        sys.path[:] = [e if e == ours or not os.path.isabs(e) else twin(e) for e in sys.path]
+        sys.path[:] = [e if e == _PROBE or not os.path.isabs(e) else twin(e) for e in sys.path]
         sys.meta_path.insert(0, SandboxFinder())

@@ -97,10 +97,8 @@ class Imports:
         if frame and frame.f_globals.get("__name__") != "__main__":
             self._users[name].add(str(frame.f_globals.get("__name__")))
 
-    def all_that_use(self, paths: Collection[str], kept: Collection[str]) -> dict[str, str]:
+    def _all_that_use(self, paths: Collection[str], kept: Collection[str]) -> dict[str, str]:
         """These files' modules and all their users, with their paths. `kept` cannot be replaced."""
-        if not paths:
-            return {}
         names = [name for name in module_files() if _path_of(name) in paths]
         if not set(names).isdisjoint([*kept, "__main__"]):
             raise CannotSwap("the runner holds on to the module")
@@ -111,10 +109,12 @@ class Imports:
             raise CannotSwap(f"a library holds on to {min(held)}")
         return {name: path for name in names if (path := _path_of(name))}
 
-    def import_again(self, stale: dict[str, str], suite: Suite, catalogue: Catalogue) -> None:
-        """Files of tests are only taken away. Those that are wanted are collected afterwards."""
-        kept = stale.keys() & suite.modules_with_fixtures()
-        kept = {name for name in kept if not catalogue.has(stale[name])}
+    def import_again(self, paths: list[str], suite: Suite, catalogue: Catalogue) -> set[str]:
+        """Returns the paths of all that it concerns. Files of tests are only taken away."""
+        with_fixtures = suite.modules_with_fixtures()
+        if not (stale := self._all_that_use(paths, with_fixtures)):
+            return set()
+        kept = {name for name in stale.keys() & with_fixtures if not catalogue.has(stale[name])}
         gone = {name: sys.modules.pop(name) for name in stale.keys() - kept}
         for name, module in gone.items():
             package, _, member = name.rpartition(".")
@@ -134,6 +134,7 @@ class Imports:
             suite.forget([stale[name] for name in gone], rebound)
         except BaseException as error:  # A new process will say this in its proper place.
             raise CannotSwap(repr(error)) from None
+        return set(stale.values())
 
 
 def _refresh(module: ModuleType) -> set[str]:

@@ -19,7 +19,7 @@ from typing import Any
 from greenloop_probe import channel, swap
 from greenloop_probe.catalogue import Catalogue
 from greenloop_probe.job import Job, send_done
-from greenloop_probe.redirect import module_files, relative
+from greenloop_probe.redirect import project_modules
 from greenloop_probe.request import Request
 from greenloop_probe.suite import Suite
 
@@ -27,15 +27,11 @@ _GRACE = 0.05  # A job that is told to stop has this long to end its test, befor
 _CACHE = type(functools.lru_cache(len))
 
 
-def _project_modules() -> set[str]:
-    return {name for name, file in module_files().items() if relative(file)}
-
-
 class _Memory:
     """What the project holds after collection: its code, its globals, and its tables' contents."""
 
     def __init__(self) -> None:
-        self.live, self._modules = swap.LiveCode(), _project_modules()
+        self.live, self._modules = swap.LiveCode(), project_modules()
         self._all_modules = len(sys.modules)
         self._code = [(f, f.__code__) for each in self.live.functions.values() for f in each]
         self._globals = [(v := vars(sys.modules[name]), dict(v)) for name in self._modules]
@@ -47,14 +43,14 @@ class _Memory:
         self._tables = [(table, table.copy()) for table in tables.values()]
         caches = (each for each in gc.get_objects() if type(each) is _CACHE)
         self._caches = [each for each in caches if each.__module__ in self._modules]
-        self.paths = {relative(file) for file in module_files().values()}
+        self.paths = set(self._modules.values())
 
     def restore(self) -> None:
         for function, code in self._code:
             if function.__code__ is not code:
                 function.__code__ = code
         if len(sys.modules) != self._all_modules:  # A test has imported late, maybe an edited file.
-            for name in _project_modules() - self._modules:
+            for name in project_modules().keys() - self._modules:
                 del sys.modules[name]
             self._all_modules = len(sys.modules)
         for names, saved in self._globals:

@@ -11,7 +11,6 @@ import runpy
 import signal
 import sys
 import unittest
-from collections.abc import Iterator
 from typing import Any
 
 from greenloop_probe import channel
@@ -19,15 +18,15 @@ from greenloop_probe.catalogue import Catalogue
 from greenloop_probe.denials import DENIALS, send_denial
 from greenloop_probe.job import Job, send_done, wait_for_a_request
 from greenloop_probe.redirect import leaks
-from greenloop_probe.unit_suite import UnitSuite
+from greenloop_probe.unit_suite import UnitSuite, each_test
 from greenloop_probe.warmth import Warmth
 
 
-def run(is_django: bool) -> None:
+def run(runner: str) -> None:
     session = _Session(Job(wait_for_a_request()))
     sys.path.insert(0, os.getcwd())
     session.step_into_unittest()
-    if is_django:
+    if runner == "django":
         session.step_into_django()
         sys.argv[1:1] = ["test"]
         runpy.run_path(os.path.abspath("manage.py"), run_name="__main__")
@@ -82,19 +81,18 @@ class _Session:
         DiscoverRunner.get_databases = before_the_databases
 
     def _collected(self, tests: Any) -> Catalogue:
-        items = self._suite.without_the_unloadable(list(_each_test(tests)))
+        items = self._suite.without_the_unloadable(list(each_test(tests)))
         self._catalogue = catalogue = Catalogue(items, self._suite.name_of)
         if self._warmth:
             self._warmth.announce(catalogue, None)
             if not self._warmth.may_set_up:
-                self._stay_warm(catalogue)
+                self._stay_warm(self._warmth, catalogue)
         else:
             self._job.announce(catalogue.ids, None)
         return catalogue
 
-    def _stay_warm(self, catalogue: Catalogue) -> None:
-        warmth, self._warmth = self._warmth, None
-        assert warmth is not None
+    def _stay_warm(self, warmth: Warmth, catalogue: Catalogue) -> None:
+        self._warmth = None
         # Django's own handler would let the present test run to its end.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         self._takes_turns = warmth.declare()
@@ -106,7 +104,7 @@ class _Session:
         job.was_set_up_ahead = bool(self._warmth and self._catalogue)
         catalogue = self._catalogue or self._collected(tests)
         if self._warmth:
-            self._stay_warm(catalogue)
+            self._stay_warm(self._warmth, catalogue)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         suite.report_to(result)
         request = job.request
@@ -137,11 +135,6 @@ class _Session:
             status = 2
         if job.was_set_up_ahead:
             job.leave(status)
-
-
-def _each_test(tests: Any) -> Iterator[Any]:
-    for each in tests:
-        yield from _each_test(each) if isinstance(each, unittest.BaseTestSuite) else [each]
 
 
 def _in_a_safe_order(tests: list[Any]) -> list[Any]:

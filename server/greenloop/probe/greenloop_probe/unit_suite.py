@@ -9,7 +9,7 @@ import os
 import posixpath
 import sys
 import unittest
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from types import ModuleType
 from typing import Any, Callable
 
@@ -17,7 +17,7 @@ from greenloop_probe import channel
 from greenloop_probe.denials import DENIALS, send_denial
 from greenloop_probe.failures import describe, full_traceback
 from greenloop_probe.job import Job
-from greenloop_probe.redirect import SANDBOX, module_files, relative
+from greenloop_probe.redirect import SANDBOX, project_modules, relative
 from greenloop_probe.swap import CannotSwap
 from greenloop_probe.unit_report import Listener
 
@@ -81,27 +81,17 @@ class UnitSuite:
         return [test for test in tests if type(test).__module__ != "unittest.loader"]
 
     def collect(self, paths: list[str]) -> list[Any]:
-        """A new file is taken for a module of the same package as the files beside it."""
-        names = {relative(file): name for name, file in module_files().items()}
-        tests: list[Any] = []
+        names, tests = {path: name for name, path in project_modules().items()}, list[Any]()
         for path in (each for each in paths if os.path.exists(os.path.join(SANDBOX, each))):
-            folder, file = posixpath.split(path)
-            beside = (
-                n for p, n in names.items() if p and p.startswith(posixpath.join(folder, "test"))
-            )
-            if path not in names and not file.startswith("test"):
+            if path not in names and not posixpath.basename(path).startswith("test"):
                 continue
             try:
-                name = names.get(path) or _sibling(names, next(beside), folder, file)
+                name = names.get(path) or _name_for_a_new_file(path, names)
                 importlib.import_module(name)
-                pending = list(self.build([name]))
+                found = list(each_test(self.build([name])))
             except Exception as error:  # A new process will say this in its proper place.
                 raise CannotSwap(repr(error)) from None
-            for each in pending:
-                if isinstance(each, unittest.BaseTestSuite):
-                    pending += each
-                elif self.name_of(each).partition("::")[0] == path:
-                    tests.append(each)
+            tests += (each for each in found if self.name_of(each).partition("::")[0] == path)
         return tests
 
     def run(self, test: Any, following: Any) -> bool:
@@ -181,7 +171,15 @@ class UnitSuite:
         return sys.modules.get(type(test).__module__), {}, test
 
 
-def _sibling(names: dict[str | None, str], neighbour: str, folder: str, file: str) -> str:
+def each_test(tests: Any) -> Iterator[Any]:
+    for each in tests:
+        yield from each_test(each) if isinstance(each, unittest.BaseTestSuite) else [each]
+
+
+def _name_for_a_new_file(path: str, names: dict[str, str]) -> str:
+    """It is taken for a module of the same package as the tests beside it."""
+    folder, file = posixpath.split(path)
+    neighbour = next(names[at] for at in names if at.startswith(posixpath.join(folder, "test")))
     package = names.get(posixpath.join(folder, "__init__.py")) or neighbour.rpartition(".")[0]
     return f"{package}.{file.removesuffix('.py')}".lstrip(".")
 

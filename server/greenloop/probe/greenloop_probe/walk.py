@@ -44,7 +44,7 @@ class Walk(Inspector):
         found = {"calls": calls, "steps": self._steps, "values": self._values}
         return {"walk": _encode({**found, "answer": self._answer, "is_cut": self._is_cut})}
 
-    def follow(self, frame: FrameType, path: str) -> Call | None:
+    def follow(self, frame: FrameType, path: str) -> _Call | None:
         if self._is_cut:
             return None
         with self._turn:
@@ -83,10 +83,8 @@ class Walk(Inspector):
                 began, written = _clock(), _written_by(call.current, line, ending)
                 variables = _variables(frame, ending, value)
                 self._values[number] = [{k: in_brief(v) for k, v in variables.items()}, written]
-                self._spent, self._room = (
-                    self._spent + _clock() - began,
-                    self._room - len(variables),
-                )
+                self._spent += _clock() - began
+                self._room -= len(variables)
 
     def _evaluate(self, frame: FrameType, ending: str, value: tuple[object, ...]) -> dict[str, Any]:
         variables = _variables(frame, ending, value)
@@ -115,21 +113,21 @@ def _variables(frame: FrameType, ending: str, value: tuple[object, ...]) -> dict
     return {**{f"({ending})": each for each in value}, **own}
 
 
-class _Call(Call):
+class _Call(Call[Walk]):
     def __init__(self, walk: Walk, frame: FrameType, path: str, index: int) -> None:
         super().__init__(walk, frame, path)
-        self._walk, self.index = walk, index
+        self.index = index
         self.latest = self.caller = walk.caller_of(frame)
 
     def resumed(self, frame: FrameType) -> None:
-        self.caller = self._walk.caller_of(frame)
+        self.caller = self.view.caller_of(frame)
 
     def step(self, frame: FrameType, statement: Statement) -> None:
-        self._walk.note(self, frame, statement.line)
+        self.view.note(self, frame, statement.line)
 
     def raised(self, frame: FrameType, statement: Statement, error: BaseException) -> None:
-        self._walk.note(self, frame, statement.line, "raises", error)
+        self.view.note(self, frame, statement.line, "raises", error)
 
     def left(self, frame: FrameType, result: object, has_returned: bool) -> None:
         if has_returned and self.current:
-            self._walk.note(self, frame, self.current.line, "returns", result)
+            self.view.note(self, frame, self.current.line, "returns", result)

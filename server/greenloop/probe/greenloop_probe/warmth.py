@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from typing import Any
 
 from greenloop_probe import channel, frameworks, swap, zygote
 from greenloop_probe.catalogue import Catalogue
 from greenloop_probe.forks import SharedState
-from greenloop_probe.job import Job, project_modules
+from greenloop_probe.job import Job
 from greenloop_probe.redefine import redefine
+from greenloop_probe.redirect import project_modules
 from greenloop_probe.reimport import Imports
 from greenloop_probe.suite import Suite
 
@@ -50,7 +50,7 @@ class Warmth:
         channel.send(
             "prepared",
             imports=self._job.take_imports(),
-            modules=project_modules(),
+            modules=list(project_modules().values()),
             forkable=self.is_forked,
             leaves_files=self._job.was_set_up_ahead or self._shared.has_left_files(),
             seconds=_clock() - self._began,
@@ -59,12 +59,11 @@ class Warmth:
 
     def stay(self, suite: Suite, catalogue: Catalogue) -> None:
         """Returns in a process that has a request, and the code that goes with it."""
-        job, live, loaded = self._job, swap.LiveCode(), set(project_modules())
+        job, live, loaded = self._job, swap.LiveCode(), set(project_modules().values())
         catalogue.prepare()
         restore = self._shared.keep() if self.is_forked and self.may_set_up else None
         forks_ahead = not self._request.is_for_trials
         job.begin(zygote.next_request(self.is_forked, forks_ahead, restore))
-        sys.path_importer_cache.clear()
         edits: list[dict[str, Any]] = job.request.swaps
         try:
             anew = [edit["path"] for edit in edits if edit["reimports"]]
@@ -72,22 +71,22 @@ class Warmth:
                 is_live = edit["path"] in loaded or edit["path"] in live.functions
                 if is_live and not edit["reimports"] and not _takes(edit, live, suite):
                     anew.append(edit["path"])
-            stale = self._imports.all_that_use(anew, suite.modules_with_fixtures() if anew else ())
-            if stale:
-                self._imports.import_again(stale, suite, catalogue)
-            outdated = {*stale.values(), *(edit["path"] for edit in edits if edit["changes_tests"])}
-            named = {test.partition("::")[0] for test in job.request.tests or ()}
-            if "." in named:
-                named = {path for path in outdated if catalogue.has(path)}
-            if files := sorted(
-                path for path in named if path in outdated or not catalogue.has(path)
-            ):
-                tests = catalogue.replace_files(files, suite.collect(files))
-                channel.send("collected", tests=tests, files=files)
+            outdated = self._imports.import_again(anew, suite, catalogue) if anew else set()
+            outdated.update(edit["path"] for edit in edits if edit["changes_tests"])
+            _collect_again(outdated, job.request.tests or [], suite, catalogue)
         except Exception as reason:
             channel.refuse(reason)
         if job.recorder:
             job.recorder.take()  # What the new definitions have run is not the first test's.
+
+
+def _collect_again(outdated: set[str], wanted: list[str], suite: Suite, known: Catalogue) -> None:
+    named = {test.partition("::")[0] for test in wanted}
+    if "." in named:
+        named = set(filter(known.has, outdated))
+    if files := sorted(path for path in named if path in outdated or not known.has(path)):
+        tests = known.replace_files(files, suite.collect(files))
+        channel.send("collected", tests=tests, files=files)
 
 
 def _takes(edit: dict[str, Any], live: swap.LiveCode, suite: Suite) -> bool:

@@ -32,7 +32,7 @@ class Watch(Inspector):
         ]
         return {"values": values}
 
-    def follow(self, frame: FrameType, path: str) -> Call | None:
+    def follow(self, frame: FrameType, path: str) -> _Call | None:
         return _Call(self, frame, path) if path == self._path else None
 
     def note(self, frame: FrameType) -> None:
@@ -46,11 +46,7 @@ class Watch(Inspector):
             self._seen.append((frame.f_code.co_name, text.encode("utf-8", "replace").decode()))
 
 
-class _Call(Call):
-    def __init__(self, watch: Watch, frame: FrameType, path: str) -> None:
-        super().__init__(watch, frame, path)
-        self._watch = watch
-
+class _Call(Call[Watch]):
     def step(self, frame: FrameType, statement: Statement) -> None:
-        if statement is self.statements.get(self._watch.line):
-            self._watch.note(frame)
+        if statement is self.statements.get(self.view.line):
+            self.view.note(frame)

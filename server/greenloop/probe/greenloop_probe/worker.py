@@ -16,7 +16,6 @@ from greenloop_probe.failures import describe, full_traceback
 from greenloop_probe.fixtures import Fixtures
 from greenloop_probe.job import Job
 from greenloop_probe.pytest_suite import PytestSuite
-from greenloop_probe.recollect import Recollector
 from greenloop_probe.redirect import FOUND_IN_CWD, SANDBOX, leaks, relative
 from greenloop_probe.warmth import Warmth
 
@@ -32,16 +31,15 @@ class Worker:
         self._on_the_way = {holder for name in self._wanted for holder in holders_of(name)}
         files = {name.partition("::")[0] for name in self._wanted}
         self._on_the_way.update(str(up) for file in files for up in PurePosixPath(file).parents)
-        self._fixtures, self._recollector = Fixtures(job), Recollector()
-        for plugin in (self._fixtures, self._recollector):
-            config.pluginmanager.register(plugin, f"greenloop-{type(plugin).__name__}")
+        self._fixtures = Fixtures(job)
+        config.pluginmanager.register(self._fixtures, "greenloop-fixtures")
         self._described = ""  # The last test whose failure has been described.
         self._serve: Callable[[], None] | None = None  # It takes the place of pytest's loop.
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._suite, plugins = PytestSuite(session, self._fixtures), session.config.pluginmanager
+        plugins.register(self._suite, "greenloop-suite")
         # For `--new-first`, pytest would write down every id, and read them all at each start.
-        plugins = session.config.pluginmanager
-        self._suite = PytestSuite(session, self._fixtures, self._recollector)
         if plugins.has_plugin("nfplugin") and not session.config.option.newfirst:
             plugins.unregister(name="nfplugin")
 

@@ -71,11 +71,13 @@ def next_request(
     With `restore`, the forks share files. So they take turns, and it is called after each.
     """
     if fork:
-        return Request(_serve(forks_ahead, restore))
-    message = channel.receive()
-    if message is None:
-        os._exit(0)
-    channel.speak_on(channel.outbox, message["id"])
+        message = _serve(forks_ahead, restore)
+    else:
+        message = channel.receive() or {}
+        if not message:
+            os._exit(0)
+        channel.speak_on(channel.outbox, message["id"])
+    sys.path_importer_cache.clear()  # The files may have changed while we waited.
     return Request(message)
 
 
