@@ -1,10 +1,19 @@
 """What tests can reach. Every target here is a file or a server that the test itself has made."""
 
+import subprocess
 import sys
 
 import pytest
 
 from greenloop.config import load_settings
+from greenloop.runner.confinement import confinement
+from greenloop.runner.interpreter import find_interpreter
+from greenloop.runner.launch import Setup
+from greenloop.runner.requests import WholeSuite
+from greenloop.runner.rights import Code
+from greenloop.runner.runner import Runner
+from greenloop.workspace.tree import Tree
+from support.environment import PYTHON
 from support.projects import BAD, GOOD
 
 pytestmark = [
@@ -62,46 +71,83 @@ def calling(servers):
     return f"socket.create_connection(('127.0.0.1', {servers.port})).close()"
 
 
-@pytest.mark.parametrize(
-    ("system", "need"),
-    [
-        ("namespaces", "network"),
-        ("namespaces", "a socket"),
-        ("namespaces", "a call that may fail"),
-        ("namespaces", "variable"),
-        ("Landlock", "network"),
-        ("Landlock", "path"),
-    ],
-)
+async def run_as_a_patch(sample):
+    tree, (settings, _) = Tree(sample.root), load_settings(sample.root)
+    setup = Setup(tree, await find_interpreter(sample.root, PYTHON), settings, code=Code.PATCH)
+    snapshot = tree.snapshot({})
+    runner = await Runner.open(setup, snapshot, for_patches=True)
+    try:
+        return await runner.run(snapshot, WholeSuite())
+    finally:
+        await runner.close()
+
+
+async def test_each_denial_is_noticed_and_only_its_own_grant_lifts_it(sample, monkeypatch, servers):
+    monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
+    socket_path = servers.unix.getsockname()
+    steps = {
+        "port": calling(servers),
+        "socket": f"socket.socket(socket.AF_UNIX).connect({socket_path!r})",
+        "may_fail": f"with contextlib.suppress(OSError): {calling(servers)}",
+        "variable": "os.environ['DUMMY_TOKEN']",
+    }
+    sample.ages(GOOD).write({f"test_{name}.py": needing(step) for name, step in steps.items()})
+
+    async def denied():
+        run = await run_as_a_patch(sample)
+        assert (run.findings, len(run.passed) + len(run.denied)) == ([], 7)
+        return {test: [*map(str, needs)] for test, needs in run.denied.items()}
+
+    for_the_variable = {"test_variable.py::test_needy": ["the secret variable DUMMY_TOKEN"]}
+    assert await denied() == for_the_variable | {
+        "test_port.py::test_needy": [f"localhost:{servers.port}"],
+        "test_socket.py::test_needy": [socket_path],
+        "test_may_fail.py::test_needy": [f"localhost:{servers.port}"],
+    }
+    assert servers.have_heard() == []
+    sample.cli("grant", "network")
+    assert await denied() == for_the_variable
+    sample.cli("grant", "env:DUMMY_TOKEN")
+    assert await denied() == {}
+
+
+@pytest.mark.parametrize("system", ["namespaces", "Landlock"])
 def test_a_denied_test_blocks_the_proof_until_the_user_grants_that(
-    sample, tmp_path, monkeypatch, servers, system, need
+    sample, tmp_path, monkeypatch, servers, system
 ):
     (store := tmp_path / "store").mkdir()
     monkeypatch.setenv("DUMMY_TOKEN", "not-a-real-one")
-    socket_path = servers.unix.getsockname()
-    step, grant = {
-        "network": (calling(servers), "network"),
-        "a socket": (f"socket.socket(socket.AF_UNIX).connect({socket_path!r})", "network"),
-        "a call that may fail": (
-            f"with contextlib.suppress(OSError): {calling(servers)}",
-            "network",
-        ),
-        "path": (f"open({str(store / 'row')!r}, 'w').close()", str(store)),
-        "variable": ("os.environ['DUMMY_TOKEN']", "env:DUMMY_TOKEN"),
-    }[need]
+    step, grant, words = {
+        "namespaces": ("os.environ['DUMMY_TOKEN']", "env:DUMMY_TOKEN", "variable DUMMY_TOKEN"),
+        "Landlock": (f"open({str(store / 'row')!r}, 'w').close()", str(store), f"path {store}"),
+    }[system]
     self_granted = f"allow_network = true\nallow_paths = [{str(store)!r}]\nconfine = false\n"
-    sample.on(system).ages().write({"test_needy.py": needing(step), "greenloop.toml": self_granted})
+    tests = {"test_calls.py": needing(calling(servers)), "test_other.py": needing(step)}
+    sample.on(system).ages().write({**tests, "greenloop.toml": self_granted})
     result = sample.verify({"ages.py": GOOD})
     assert (result["outcome"], result["findings"]) == ("blocked", [])
-    assert "test_needy" in result["summary"] and "greenloop grant" in result["summary"]
+    for each in ("2 tests", "test_needy", f"localhost:{servers.port}", words, "greenloop grant"):
+        assert each in result["summary"]
     assert (servers.have_heard(), list(store.iterdir())) == ([], [])
 
     ungranted, _ = load_settings(sample.root)
-    assert sample.cli("grant", grant).status == 0
+    assert sample.cli("grant", "network", grant).status == 0
     assert load_settings(sample.root)[0] != ungranted
     assert sample.verify({"ages.py": GOOD})["outcome"] == "verified"
-    assert sample.cli("grant", grant, "--remove").status == 0
+    assert sample.cli("grant", "network", grant, "--remove").status == 0
     assert load_settings(sample.root)[0] == ungranted
+
+
+def test_a_trial_that_fails_by_chance_does_not_choose_a_weaker_tool(monkeypatch):
+    usual, run = confinement(), subprocess.run
+
+    def failing_once(command, **options):
+        monkeypatch.setattr(subprocess, "run", run)
+        return subprocess.CompletedProcess(command, 125, b"", b"Cannot allocate memory")
+
+    monkeypatch.setattr(subprocess, "run", failing_once)
+    assert confinement.__wrapped__() == usual
+    assert subprocess.run is run
 
 
 def test_a_grant_holds_for_one_workspace_and_a_typed_check_needs_none(sample, tmp_path, servers):
@@ -214,3 +260,12 @@ def test_secrets_reach_neither_the_tests_nor_the_journal(sample, home, monkeypat
     assert "[redacted]" in finding["message"] and not finding["old"]
     kept = sample.cli("show").out + (home / "data" / "greenloop.log").read_text()
     assert password not in kept + str(result)
+
+
+async def test_the_reason_for_a_skip_shows_no_secret(sample):
+    skip = "pytest.skip(f'no way in with {os.environ[\"DB_PASSWORD\"]}', allow_module_level=True)"
+    sample.write({"greenloop.toml": "env_file = '.env'", ".env": "DB_PASSWORD=dummy-password-1"})
+    sample.write({"test_one.py": f"import os, pytest\ndef test_it():\n    {skip}\n"})
+    run = await run_as_a_patch(sample.write({"test_all.py": f"import os, pytest\n{skip}\n"}))
+    reasons = [run.results["test_one.py::test_it"].note, run.skip_reasons["test_all.py"]]
+    assert reasons == ["Skipped: no way in with [redacted]"] * 2

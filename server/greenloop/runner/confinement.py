@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from greenloop.workspace.places import cache_folder, config_file, data_folder
 
 Tool = Literal["namespaces", "Landlock", "Seatbelt"]
 
+_TOOLS: dict[str, list[Tool]] = {"linux": ["namespaces", "Landlock"], "darwin": ["Seatbelt"]}
 _SEATBELT = "/usr/bin/sandbox-exec"
 _START_THE_JAIL = "import sys; sys.path.append(sys.argv.pop(1)); import jail.main; jail.main.main()"
 _CREDENTIALS = (
@@ -53,23 +55,32 @@ class Confinement:
 @functools.cache
 def confinement() -> Confinement:
     """It tries each tool, since containers and AppArmor deny much that the kernel has."""
-    tools: dict[str, list[Tool]] = {"linux": ["namespaces", "Landlock"], "darwin": ["Seatbelt"]}
     complaints = []
-    for tool in tools.get(sys.platform, ()):
-        with tempfile.TemporaryDirectory() as folder:
-            copy, root, temporary = (Path(tempfile.mkdtemp(dir=folder)).resolve() for _ in "123")
-            trial = [*Enclosure(tool, copy, root, temporary).wrapper(), "/bin/sh", "-c", ":"]
-            try:
-                done = subprocess.run(trial, input=b"", capture_output=True, timeout=60, cwd="/")
-            except (OSError, subprocess.TimeoutExpired) as error:
-                complaints.append(f"{tool}: {error}")
-                continue
-        if done.returncode == 0:
+    for tool in _TOOLS.get(sys.platform, ()):
+        # The answer holds for as long as we run, so one failure by chance must not decide it.
+        complaint = _trial_of(tool) and _trial_of(tool)
+        if not complaint:
             return Confinement(tool)
-        said = done.stderr.decode("utf-8", "replace").strip()
-        complaints.append(f"{tool}: {said.rpartition('] ')[2].rpartition('it: ')[2]}")
+        complaints.append(f"{tool}: {complaint}")
     detail = f" ({'; '.join(complaints)})" if complaints else ""
     return Confinement(None, f"Nothing on this system can confine tests{detail}.")
+
+
+def _trial_of(tool: Tool) -> str:
+    """What has gone wrong. It is empty if the tool works."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            copy, root, temporary = (Path(tempfile.mkdtemp(dir=folder)).resolve() for _ in range(3))
+            trial = [*Enclosure(tool, copy, root, temporary).wrapper(), "/bin/sh", "-c", ":"]
+            done = subprocess.run(trial, input=b"", capture_output=True, timeout=30, cwd="/")
+    except (OSError, subprocess.TimeoutExpired) as error:
+        said = str(error)
+    else:
+        if done.returncode == 0:
+            return ""
+        said = done.stderr.decode("utf-8", "replace").strip() or f"status {done.returncode}"
+    logging.getLogger(__name__).info("the trial of %s has failed: %s", tool, said)
+    return said.rpartition("] ")[2].rpartition("it: ")[2]
 
 
 def credentials(has_servers: bool) -> list[Path]:

@@ -6,8 +6,9 @@ import itertools
 import json
 import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import Annotated, Any, Union
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from greenloop.core.errors import Action, GreenloopError
 from greenloop.runner.launch import Launch
@@ -21,7 +22,7 @@ from greenloop.runner.messages import (
     Unswappable,
     Unusable,
 )
-from greenloop.runner.requests import Recorder, Request, WarmUp
+from greenloop.runner.requests import Recorder, Request, TestRequest, WarmUp
 from greenloop.workspace import process
 
 COLLECTION_FACTOR = 5  # Collection may take this many times as long as one test.
@@ -29,7 +30,8 @@ _PREFIX = b"greenloop:"
 _RESPONSE_SECONDS = 10  # Python sees no interrupt until a call into C has returned.
 _HURRIED = 1.5  # Seconds for a test that hangs, or whose leavings vanish with its confinement.
 _MOMENT = 0.03  # The same, when whoever has cancelled it is waiting.
-_MESSAGE: TypeAdapter[Message] = TypeAdapter(Message, config={"defer_build": True})
+_ANY_KIND: Any = Annotated[Union[*Message.__subclasses__()], Field(discriminator="type")]
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(_ANY_KIND, config={"defer_build": True})
 
 
 class Stream:
@@ -206,6 +208,13 @@ async def connect(
                 # It may have forks to end, and their temporary folders to remove.
                 if connection.alive and not connection.needs_no_teardown:
                     await process.wind_down(child, finished=connection.has_ended_its_session)
+
+
+@contextlib.asynccontextmanager
+async def fresh(launch: Launch, request: TestRequest) -> AsyncIterator[Stream]:
+    """A new process, for this request alone."""
+    async with connect(launch, request.recorder) as probe, probe.ask(request, False) as stream:
+        yield stream
 
 
 @contextlib.contextmanager

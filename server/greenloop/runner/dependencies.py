@@ -38,8 +38,10 @@ def lacking_dependencies(python: Interpreter, snapshot: Snapshot, folder: str = 
     One that is declared only for tests or for development counts if a module always imports it.
     """
     installed = _installed(python)
-    required = _names(_required(snapshot, folder), python) - installed - _own_projects(snapshot)
-    others = _names(_declared(snapshot, folder, _NEEDED_FOR_TESTS), python) - installed - required
+    required = _requirements(_required(snapshot, folder), python).keys() - installed
+    required -= _own_projects(snapshot)
+    for_tests = _requirements(_declared(snapshot, folder, _NEEDED_FOR_TESTS), python)
+    others = for_tests.keys() - installed - required
     if others:
         inside = (p for p in snapshot.entries if p.startswith(folder) and p.endswith(".py"))
         statements = (node for path in inside for node in parse_or_empty(snapshot.text(path)).body)
@@ -177,10 +179,6 @@ def _installed(python: Interpreter) -> set[str]:
 
 def _modules(python: Interpreter) -> set[str]:
     return {name.partition(".")[0] for name in _path_entries(python) if "-" not in name}
-
-
-def _names(requirements: Iterable[object], python: Interpreter) -> set[str]:
-    return set(_requirements(requirements, python))
 
 
 def _requirements(requirements: Iterable[object], python: Interpreter) -> dict[str, str]:

@@ -11,9 +11,8 @@ from pathlib import Path
 from greenloop.core.errors import GreenloopError
 from greenloop.runner.confinement import Enclosure, confinement, credentials
 from greenloop.runner.database.service import proxy_address
-from greenloop.runner.interpreter import Interpreter
-from greenloop.runner.launch import Launch, Places, Setup, prepare
-from greenloop.runner.rights import Code, Rights, rights_of
+from greenloop.runner.launch import Launch, Setup, prepare
+from greenloop.runner.rights import Rights, rights_of
 from greenloop.runner.secret_variables import allowed_variables, named_in
 from greenloop.runner.subprojects import owner
 from greenloop.workspace.lent_history import LentHistory, path_in_repository
@@ -46,7 +45,7 @@ class Environment:
     ) -> "Environment":
         """Patches have sandboxes that the user's own checks never share with them."""
         tree, system = setup.tree, await asyncio.to_thread(confinement)
-        rights = rights_of(setup.code, setup.settings, system.why_not)
+        rights = rights_of(setup.code, setup.settings)
         name = purpose or ("run" if for_patches else "check") + ("tools" if for_checkers else "")
         in_repository = path_in_repository(tree.root)
         sandbox = Sandbox(tree.cache, in_repository, name, for_checkers, system.lending)
@@ -54,18 +53,14 @@ class Environment:
 
         def get_ready() -> Environment:
             root = tree.root if is_mounted else sandbox.root
-            places = Places(sandbox.root, root, _temporary_folder(sandbox.root))
-            if system.tool and not _is_compiled(setup.interpreter):
-                places = replace(places, bytecode=sandbox.keep_bytecode_apart(root))
-            launches = prepare(setup, snapshot, places)
+            launches = prepare(setup, snapshot, sandbox, root, _temporary_folder(sandbox.root))
             sandbox.sync(snapshot)
             history = None if is_mounted else LentHistory(tree.root, sandbox.root)
             if history:
                 history.refresh()
             granted = ungranted = _enclosed(launches, rights, sandbox, snapshot, hidden)
             if system.tool and rights.reaches_outside:
-                strictest = rights_of(Code.INVENTED, setup.settings, "")
-                strictest = replace(strictest, variables=rights.variables)
+                strictest = Rights(variables=rights.variables, database=rights.database)
                 ungranted = _enclosed(launches, strictest, sandbox, snapshot, hidden)
             return cls(sandbox, history, granted, ungranted)
 
@@ -117,14 +112,6 @@ def _temporary_folder(sandbox: Path) -> Path:
     return folder.resolve()
 
 
-def _is_compiled(python: Interpreter) -> bool:
-    """No bytecode can be added to the environment, so one without any would always be slow."""
-    major, minor = python.version
-    pattern = f"_pytest/__pycache__/junitxml.*{major}{minor}.pyc"
-    holders = [folder for folder in python.packages if (folder / "_pytest").is_dir()]
-    return all(any(folder.glob(pattern)) for folder in holders)
-
-
 def _enclosed(
     launches: Sequence[Launch],
     rights: Rights,
@@ -135,7 +122,7 @@ def _enclosed(
     first, tool = launches[0], confinement().tool
     if tool is None:
         return tuple(replace(each, rights=rights) for each in launches)
-    repository = find_repository(first.origin)
+    repository, has_servers = find_repository(first.origin), rights.network or rights.database
     enclosure = Enclosure(
         tool,
         copy=first.sandbox,
@@ -145,9 +132,7 @@ def _enclosed(
         network=rights.network,
         databases=proxy_address() if rights.database else "",
         granted=[(first.origin / Path(each).expanduser()).resolve() for each in rights.paths],
-        hidden=[*credentials(rights.network or rights.database), *hidden]
-        if rights.is_confined
-        else (),
+        hidden=[*credentials(has_servers), *hidden] if rights.is_confined else (),
         protected=[first.origin, *(each.resolve() for each in repository or ())],
         lent=sandbox.lent,
     )
@@ -168,6 +153,7 @@ def _enclosed(
 
     def enclose(launch: Launch) -> Launch:
         env = {name: value for name, value in launch.env.items() if name not in withheld}
-        return replace(launch, wrapper=tuple(prefix), env=env | enclosure.variables | told)
+        env |= enclosure.variables | told
+        return replace(launch, wrapper=tuple(prefix), env=env, rights=rights)
 
-    return tuple(replace(enclose(each), rights=rights) for each in launches)
+    return tuple(map(enclose, launches))

@@ -79,6 +79,12 @@ class Interpreter:
         places = (*self.packages, *self.editable_folders())
         return any((folder / package).is_dir() for folder in places)
 
+    def has_bytecode(self) -> bool:
+        """Whether its packages were compiled as they were installed. pytest stands for them all."""
+        pattern = "_pytest/__pycache__/junitxml.*{}{}.pyc".format(*self.version)
+        holders = [folder for folder in self.packages if (folder / "_pytest").is_dir()]
+        return all(any(folder.glob(pattern)) for folder in holders)
+
     def program(self, name: str) -> str | None:
         return shutil.which(name, path=self.path.parent)
 
@@ -100,49 +106,41 @@ async def find_interpreter(
 ) -> Interpreter:
     """A subproject with no environment of its own has the workspace's."""
     top = await _for_workspace(root, setting)
+    own = [(folder, await _for_subproject(root, folder) or top) for folder in subprojects]
+    return replace(top, subprojects=tuple(own))
 
-    async def own(folder: str) -> Interpreter:
-        places = environments_of(root / folder)
-        if not places and (in_main := in_the_main_tree(root / folder)):
-            places = environments_of(in_main)
-        for place, why in _with_pytest_first(places):
-            if found := _python_in(place):
-                inside = why.removesuffix(_HERE)
-                why = f"{why} in {folder}" if inside == why else f"{folder}/{inside}"
-                return await _query(found, why, root)
-        environment = await _poetry_environment(root / folder)
-        if environment and (found := _python_in(environment)):
-            return await _query(found, f"Poetry in {folder}", root)
-        return top
 
-    return replace(top, subprojects=tuple([(each, await own(each)) for each in subprojects]))
+async def _for_subproject(root: Path, folder: str) -> Interpreter | None:
+    places = environments_of(root / folder)
+    if not places and (in_main := in_the_main_tree(root / folder)):
+        places = environments_of(in_main)
+    for place, why in places or await _poetry_environments(root / folder):
+        if found := _python_in(place):
+            inside = why.removesuffix(_HERE)
+            why = f"{why} in {folder}" if inside == why else f"{folder}/{inside}"
+            return await _query(found, why, root)
+    return None
 
 
 async def _for_workspace(root: Path, setting: str | None) -> Interpreter:
     if setting:
         given = root / Path(setting).expanduser()
-        found = _python_in(given) if given.is_dir() else given
-        if found is None or not found.is_file():
-            on_path = shutil.which(setting)
-            if not on_path:
-                message = f"There is no Python at {setting}. Correct the path."
-                raise GreenloopError(message, Action.CHOOSE_PYTHON)
-            found = Path(on_path)
-        return await _query(found, "the python setting", root)
+        if named := given if given.is_file() else _python_in(given) or shutil.which(setting):
+            return await _query(Path(named), "the python setting", root)
+        message = f"There is no Python at {setting}. Correct the path."
+        raise GreenloopError(message, Action.CHOOSE_PYTHON)
     async for environment, why in _environments(root):
         if found := _python_in(environment):
             return await _query(found, why, root)
     folders = os.pathsep.join(f for f in os.get_exec_path() if not _is_pre_commits(Path(f).parent))
     if on_path := shutil.which("python", path=folders) or shutil.which("python3", path=folders):
         return await _query(Path(on_path), "PATH", root)
-    raise GreenloopError(
-        "No Python was found for this project. Create one with `python -m venv .venv`.",
-        Action.CHOOSE_PYTHON,
-    )
+    message = "No Python was found for this project. Create one with `python -m venv .venv`."
+    raise GreenloopError(message, Action.CHOOSE_PYTHON)
 
 
 async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
-    own = _with_pytest_first(environments_of(root))
+    own = environments_of(root)
     if any(_local_environments(root)):
         yield own[0]
     if (active := os.environ.get("VIRTUAL_ENV")) and not _is_pre_commits(Path(active)):
@@ -156,15 +154,13 @@ async def _environments(root: Path) -> AsyncIterator[tuple[Path, str]]:
         if (folder / "uv.lock").is_file():
             yield folder / os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv"), "the uv project"
             break
-    if poetry := await _poetry_environment(root):
-        yield poetry, "Poetry"
+    for each in await _poetry_environments(root):
+        yield each
     for each in own or _with_pytest_first(await _outer_pixi_environments(root)):
         yield each
     if main := in_the_main_tree(root):
-        for place, why in _with_pytest_first(environments_of(main)):
+        for place, why in environments_of(main) or await _poetry_environments(main):
             yield place, f"{why.removesuffix(_HERE)} of the main work tree"
-        if poetry := await _poetry_environment(main):
-            yield poetry, "Poetry, for the main work tree"
     if conda:
         yield Path(conda), "conda's base environment"
 
@@ -177,7 +173,7 @@ def environments_of(project: Path) -> list[_Found]:
     """
     outside = (*_hatch_environments(project), *_pdm_environments(project))
     usable = [(place, why) for place, why in outside if _has_pytest(place)]
-    return [*_local_environments(project), *usable]
+    return _with_pytest_first([*_local_environments(project), *usable])
 
 
 def _local_environments(project: Path) -> Iterator[_Found]:
@@ -206,14 +202,8 @@ def _ranked_by_name(places: Iterable[Path], tool: str, default: str = "default")
     active = {os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")}
 
     def rank(place: Path) -> tuple[object, ...]:
-        name = place.name
-        return (
-            str(place) not in active,
-            name != default,
-            "test" not in name,
-            "dev" not in name,
-            name,
-        )
+        name, is_active = place.name, str(place) in active
+        return not is_active, name != default, "test" not in name, "dev" not in name, name
 
     return [(place, f"{tool}'s environment {place.name}") for place in sorted(places, key=rank)]
 
@@ -290,12 +280,12 @@ def _is_pre_commits(environment: Path) -> bool:
     return is_ours and "PRE_COMMIT" in os.environ and environment.name.startswith("py_env")
 
 
-async def _poetry_environment(project: Path) -> Path | None:
+async def _poetry_environments(project: Path) -> list[_Found]:
     if (project / "poetry.lock").is_file() and (poetry := shutil.which("poetry")):
         answer = await process.run([poetry, "env", "info", "--path"], project, timeout=30)
         if answer.status == 0:
-            return Path(os.fsdecode(answer.out.strip()))
-    return None
+            return [(Path(os.fsdecode(answer.out.strip())), "Poetry")]
+    return []
 
 
 def _named_conda_environments(root: Path) -> list[Path]:
@@ -321,8 +311,6 @@ async def _query(path: Path, why: str, root: Path) -> Interpreter:
         message = f"{path} (from {why}) is not a working Python."
         raise GreenloopError(message, Action.CHOOSE_PYTHON) from None
     if (major, minor) < OLDEST:
-        raise GreenloopError(
-            f"{path} (from {why}) is Python {major}.{minor}; tests need 3.9 or later.",
-            Action.CHOOSE_PYTHON,
-        )
+        message = f"{path} (from {why}) is Python {major}.{minor}; tests need 3.9 or later."
+        raise GreenloopError(message, Action.CHOOSE_PYTHON)
     return Interpreter(Path(executable), why, (major, minor), tuple(map(Path, packages)))

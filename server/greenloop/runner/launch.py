@@ -9,12 +9,14 @@ from pathlib import Path
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS
+from greenloop.runner.confinement import confinement
 from greenloop.runner.frameworks import Framework, find_framework
 from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.rights import Code, Rights
 from greenloop.runner.subprojects import holds_tests, owner
 from greenloop.workspace.git import without_git_variables
 from greenloop.workspace.repository import in_the_main_tree
+from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.secrets import Redactor, read_env_file, redactor_for, without_model_keys
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import real_path
@@ -34,14 +36,6 @@ class Setup:
     settings: Settings
     low_priority: bool = False
     code: Code = Code.SAVED
-
-
-@dataclass(frozen=True)
-class Places:
-    sandbox: Path
-    root: Path
-    temporary: Path
-    bytecode: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +76,9 @@ class Launch:
         return replace(self, interpreter=interpreter, cwd=self.sandbox / folder, env=env)
 
 
-def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
+def prepare(
+    setup: Setup, snapshot: Snapshot, sandbox: Sandbox, root: Path, temporary: Path
+) -> list[Launch]:
     """The workspace's own launch, followed by one for each folder in which pytest is to run."""
     interpreter, settings, origin = setup.interpreter, setup.settings, snapshot.root
     cwd = Path(os.path.normpath(origin / settings.pytest_cwd))
@@ -92,11 +88,13 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
         )
     own = {**read_env_setting(setup), **settings.env}
     env = without_model_keys(without_git_variables({**os.environ, **own}))
-    root = places.root
     env |= redirection(interpreter, snapshot, root, env.get("PYTHONPATH"))
     # The sandbox removes stale bytecode where it expects it, and needs the rest for speed.
     for name in ("PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE", "PYTHONSAFEPATH"):
         env.pop(name, None)
+    # A confined program can add no bytecode to the environment, so one without any would be slow.
+    if confinement().available and not interpreter.has_bytecode():
+        env["PYTHONPYCACHEPREFIX"] = str(sandbox.keep_bytecode_apart(root))
     folders, above = tested_folders(interpreter, settings, snapshot), config_above(origin, TESTS)
     described = (
         interpreter.fingerprint(),
@@ -109,16 +107,14 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
         settings.skip_checks,
         above and above.read_bytes(),
     )
-    if places.bytecode:
-        env["PYTHONPYCACHEPREFIX"] = str(places.bytecode)
     bare = Launch(
         interpreter=interpreter,
         settings=settings,
         origin=origin,
-        sandbox=places.sandbox,
+        sandbox=sandbox.root,
         root=root,
-        temporary=places.temporary,
-        cwd=places.sandbox,
+        temporary=temporary,
+        cwd=sandbox.root,
         command=(),
         env=env,
         redact=redactor_for(setup.tree, snapshot, own),
@@ -136,10 +132,8 @@ def prepare(setup: Setup, snapshot: Snapshot, places: Places) -> list[Launch]:
             if root != origin and not _has_own_config(snapshot, start, settings):
                 arguments = [*_without_own_config(above, root, start), *arguments]
         probe = str(python.path), str(PROBE / "greenloop_probe" / "__main__.py")
-        command = (*probe, framework.name, *arguments)
-        return replace(
-            bare.within(start, python), command=command, folder=folder, framework=framework
-        )
+        launch, command = bare.within(start, python), (*probe, framework.name, *arguments)
+        return replace(launch, command=command, folder=folder, framework=framework)
 
     parts = [for_folder(folder) for folder in folders]
     return [parts[0] if len(parts) == 1 else for_folder(""), *parts]

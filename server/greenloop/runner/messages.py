@@ -1,6 +1,6 @@
 """What the probe answers."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import Field
 
@@ -60,28 +60,30 @@ class TracedCall(Value):
     rounds: dict[int, int] = {}  # By each loop's line. Its lines show the last one.
 
 
-class _Message(Value):
+class Message(Value):
+    """Each subclass is one kind. The probe names it by its `type`."""
+
     job: int
 
 
-class Unusable(_Message):
+class Unusable(Message):
     type: Literal["unusable"]
     reason: str
 
 
-class Ready(_Message):
+class Ready(Message):
     type: Literal["ready"]
     forks: bool
     loaded: tuple[str, ...]
 
 
-class Uncollectable(_Message):
+class Uncollectable(Message):
     type: Literal["uncollectable"]
     test: str
     failure: Failure
 
 
-class Collected(_Message):
+class Collected(Message):
     type: Literal["collected"]
     tests: tuple[str, ...]
     files: tuple[str, ...] | None = None  # Only these were collected.
@@ -90,7 +92,7 @@ class Collected(_Message):
     libraries: tuple[str, ...] = ()
 
 
-class Prepared(_Message):
+class Prepared(Message):
     """A warm process has set up what it can, since it collected."""
 
     type: Literal["prepared"]
@@ -101,28 +103,28 @@ class Prepared(_Message):
     seconds: float
 
 
-class Chosen(_Message):
+class Chosen(Message):
     type: Literal["chosen"]
     tests: tuple[str, ...]
 
 
-class Unswappable(_Message):
+class Unswappable(Message):
     type: Literal["unswappable"]
     reason: str
 
 
-class Start(_Message):
+class Start(Message):
     type: Literal["start"]
     test: str
 
 
-class Failed(_Message):
+class Failed(Message):
     type: Literal["failure"]
     test: str
     failure: Failure
 
 
-class Result(_Message):
+class Result(Message):
     type: Literal["result"]
     test: str
     status: Literal["passed", "failed", "skipped"]
@@ -140,13 +142,13 @@ class Result(_Message):
     effects: str = ""
 
 
-class SkippedFile(_Message):
+class SkippedFile(Message):
     type: Literal["skipped_file"]
     path: str
     reason: str = ""
 
 
-class Denied(_Message):
+class Denied(Message):
     """It comes before the test's result, and in place of its failure."""
 
     type: Literal["denied"]
@@ -154,61 +156,38 @@ class Denied(_Message):
     needs: tuple[Need, ...]
 
 
-class Stopping(_Message):
+class Stopping(Message):
     type: Literal["stopping"]
     waits: bool  # It lets a fixture finish first, unless it is interrupted again.
 
 
-class Aborted(_Message):
+class Aborted(Message):
     """An exception has escaped from pytest itself."""
 
     type: Literal["aborted"]
     failure: Failure
 
 
-class Interrupted(_Message):
+class Interrupted(Message):
     type: Literal["interrupted"]
     failure: Failure
     touched: Touched
 
 
-class Done(_Message):
+class Done(Message):
     type: Literal["done"]
     status: int
     leaks: tuple[str, ...]
     found_in_cwd: tuple[str, ...]
 
 
-class Answer(_Message):
+class Answer(Message):
     """To a request for evaluation."""
 
     type: Literal["answer"]
     lines: tuple[str, ...]
 
 
-class Exit(_Message):
+class Exit(Message):
     type: Literal["exit"] = "exit"
     status: int
-
-
-Message = Annotated[
-    Unusable
-    | Ready
-    | Uncollectable
-    | Collected
-    | Prepared
-    | Chosen
-    | Unswappable
-    | Start
-    | Failed
-    | Result
-    | SkippedFile
-    | Denied
-    | Stopping
-    | Aborted
-    | Interrupted
-    | Done
-    | Answer
-    | Exit,
-    Field(discriminator="type"),
-]

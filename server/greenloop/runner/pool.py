@@ -2,39 +2,24 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from collections.abc import AsyncIterator, Collection, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from greenloop.core.errors import GreenloopError
-from greenloop.runner.connection import Connection, Stream, connect
+from greenloop.runner.connection import Connection, Stream, connect, fresh
 from greenloop.runner.launch import Launch
+from greenloop.runner.messages import Ready
 from greenloop.runner.requests import Recorder, TestRequest, WarmUp
 from greenloop.runner.results import Strategy
-from greenloop.runner.supervisor import Starter, fresh
+from greenloop.runner.supervisor import Starter
 from greenloop.runner.swaps import CannotSwap
-from greenloop.runner.warm import WarmProcess, warm_process
+from greenloop.runner.warm import WarmProcess, needs_a_new_process, warm_process
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.tool_config import changes_pytest
 
 T = TypeVar("T")
-
-
-class Standby(NamedTuple):
-    """A process that has loaded pytest and these libraries, but nothing of the project."""
-
-    snapshot: Snapshot
-    libraries: Sequence[str]
-    recorder: Recorder | None
-
-    def can_serve(self, snapshot: Snapshot) -> bool:
-        """It has read pytest's settings, and has its mounts."""
-        for path in snapshot.entries.differences(self.snapshot.entries):
-            is_lent = snapshot.is_lent(path) or self.snapshot.is_lent(path)
-            if is_lent or changes_pytest(path, self.snapshot, snapshot):
-                return False
-        return True
 
 
 class _Kept(Generic[T]):
@@ -56,11 +41,41 @@ class _Kept(Generic[T]):
             logging.getLogger(__name__).info("no process is kept ready: %s", error)
 
 
+class _Standby(_Kept[Connection]):
+    """A process that has loaded pytest and these libraries, but nothing of the project."""
+
+    def __init__(
+        self,
+        launch: Launch,
+        snapshot: Snapshot,
+        libraries: Sequence[str],
+        recorder: Recorder | None,
+    ) -> None:
+        super().__init__(connect(launch, recorder, launch.settings.fork, libraries))
+        self.snapshot, self.libraries, self.recorder = snapshot, libraries, recorder
+
+    def can_serve(self, snapshot: Snapshot) -> bool:
+        """It has read pytest's settings, and has its mounts."""
+        changed = snapshot.entries.differences(self.snapshot.entries)
+        return not any(needs_a_new_process(path, self.snapshot, snapshot) for path in changed)
+
+    def can_record(self, wanted: Recorder | None) -> bool:
+        """Chosen lines get their probes as they are imported, which is yet to come."""
+        return self.recorder == wanted or bool(self.recorder and wanted and wanted.footprints)
+
+    async def ready(self) -> Ready | None:
+        await self.opened.wait()
+        if self.process is None:
+            return None
+        ready = await asyncio.shield(self.process.ready)
+        return ready if self.process.alive else None
+
+
 class ProcessPool:
     def __init__(self, launch: Launch, sandbox: Sandbox) -> None:
         self.launch, self._sandbox = launch, sandbox
         self._warm: _Kept[WarmProcess] | None = None
-        self._standby: tuple[Standby, _Kept[Connection]] | None = None
+        self._standby: _Standby | None = None
         self._closing: set[asyncio.Task[None]] = set()
 
     @property
@@ -69,9 +84,9 @@ class ProcessPool:
 
     def starter(self, snapshot: Snapshot, request: TestRequest, strategy: Strategy) -> Starter:
         if strategy is Strategy.FRESH:
-            return fresh(self.launch)
+            return functools.partial(fresh, self.launch)
         if strategy is Strategy.STANDBY:
-            return lambda request: self._start_on_standby(snapshot, request)
+            return functools.partial(self._start_on_standby, snapshot)
         if self.warm is None:
             raise CannotSwap
         return self.warm.starter(snapshot, request, strategy)
@@ -104,59 +119,45 @@ class ProcessPool:
     def left_files(self) -> Collection[str]:
         return self.warm.left_files if self.warm else ()
 
-    async def prepared(self) -> None:
+    async def until_ready(self) -> None:
+        if self._standby:
+            await self._standby.ready()
         if self.warm:
             await self.warm.is_prepared.wait()
 
-    def start_standby(self, standby: Standby) -> None:
-        if self._standby and not self._standby[0].can_serve(standby.snapshot):
+    def start_standby(
+        self, snapshot: Snapshot, libraries: Sequence[str], recorder: Recorder | None
+    ) -> None:
+        if self._standby is None or not self._standby.can_serve(snapshot):
             self.drop_standby()
-        if self._standby is None:
-            launch, libraries = self.launch, standby.libraries
-            opening = connect(launch, standby.recorder, launch.settings.fork, libraries)
-            self._standby = standby, _Kept(opening)
-
-    async def ready_standby(self) -> Connection | None:
-        if self._standby:
-            kept = self._standby[1]
-            await kept.opened.wait()
-            if kept.process:
-                await asyncio.wait([kept.process.ready])
-                return kept.process if kept.process.alive else None
-        return None
+            self._standby = _Standby(self.launch, snapshot, libraries, recorder)
 
     @contextlib.asynccontextmanager
     async def _start_on_standby(
         self, snapshot: Snapshot, request: TestRequest
     ) -> AsyncIterator[Stream]:
         """It is forked for each request. If it cannot be, it does one while the next one starts."""
-        standby, kept = self._standby or (None, None)
-        connection = None
-        if (
-            standby
-            and _is_alike(standby.recorder, request.recorder)
-            and standby.can_serve(snapshot)
-        ):
-            connection = await self.ready_standby()
-        ready = connection.ready.result() if connection else None
-        changed = snapshot.entries.differences(standby.snapshot.entries) if standby else set()
-        changed.update(request.recorder.lines if request.recorder else ())
-        # pytest or a plugin may have imported the very code that has changed.
-        if not (standby and kept and connection and ready) or changed.intersection(ready.loaded):
-            if ready:
+        standby, ready = self._standby, None
+        if standby and standby.can_record(request.recorder) and standby.can_serve(snapshot):
+            ready = await standby.ready()
+            changed = snapshot.entries.differences(standby.snapshot.entries)
+            changed.update(request.recorder.lines if request.recorder else ())
+            if ready and changed.intersection(ready.loaded):  # A plugin has imported that code.
+                ready = None
                 self.drop_standby()
-            async with fresh(self.launch)(request) as stream:
+        if not (ready and standby and standby.process):
+            async with fresh(self.launch, request) as stream:
                 yield stream
             return
         if not ready.forks:
             self._standby = None
         try:
-            async with connection.ask(request, ready.forks) as stream:
+            async with standby.process.ask(request, ready.forks) as stream:
                 yield stream
         finally:
             if not ready.forks:
-                self._end(kept.task)
-                self.start_standby(standby._replace(snapshot=snapshot))
+                self._end(standby.task)
+                self.start_standby(snapshot, standby.libraries, standby.recorder)
 
     def drop_warm(self) -> None:
         if self._warm:
@@ -165,7 +166,7 @@ class ProcessPool:
 
     def drop_standby(self) -> None:
         if self._standby:
-            self._end(self._standby[1].task)
+            self._end(self._standby.task)
         self._standby = None
 
     def _end(self, task: asyncio.Task[None]) -> None:
@@ -178,8 +179,3 @@ class ProcessPool:
         self.drop_standby()
         if self._closing:
             await asyncio.wait(self._closing)
-
-
-def _is_alike(own: Recorder | None, wanted: Recorder | None) -> bool:
-    """Chosen lines get their probes as they are imported, which is yet to come."""
-    return own == wanted or (own is not None and wanted is not None and wanted.footprints)

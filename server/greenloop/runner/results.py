@@ -58,8 +58,8 @@ class TestRun:
     libraries: tuple[str, ...] = ()
     leaks: frozenset[str] = frozenset()  # Modules and files that came from the user's own tree.
     found_in_cwd: frozenset[str] = frozenset()  # Modules that only `python -m pytest` finds.
-    skipped_files: tuple[str, ...] = ()  # These have skipped themselves as they were imported.
-    skip_reasons: dict[str, str] = field(default_factory=dict)  # Of those files.
+    # By each file that has skipped itself as it was imported.
+    skip_reasons: dict[str, str] = field(default_factory=dict)
     ended_badly: bool = False  # A selection failed the session, which a whole run may not do.
     seconds: float = 0
     strategy: Strategy = Strategy.FRESH
@@ -83,9 +83,8 @@ class TestRun:
 
     @property
     def skipped(self) -> list[str]:
-        return [
-            t for t, each in self.results.items() if each.status == "skipped" and not each.is_denied
-        ]
+        skipped = (each for each in self.results.values() if each.status == "skipped")
+        return [each.test for each in skipped if not each.is_denied]
 
     @property
     def statuses(self) -> dict[str, str]:
@@ -156,7 +155,6 @@ class TestRun:
             errors=self.errors | other.errors,
             imports=self.imports + other.imports,
             libraries=tuple(dict.fromkeys((*self.libraries, *other.libraries))),
-            skipped_files=self.skipped_files + other.skipped_files,
             skip_reasons=self.skip_reasons | other.skip_reasons,
             ended_badly=self.ended_badly or other.ended_badly,
             seconds=self.seconds + other.seconds,

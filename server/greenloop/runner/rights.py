@@ -1,7 +1,6 @@
 """What a program may reach. That follows from whose code it is, and from who has started it."""
 
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from greenloop.config import Settings
@@ -30,32 +29,26 @@ class Rights:
         return not self.is_confined or self.network or bool(self.paths)
 
 
-_AS_FOR_PLAIN_PYTEST = Rights(is_confined=False, network=True, variables=None)
-
-
-def rights_of(code: Code, settings: Settings, why_unconfined: str) -> Rights:
-    """`why_unconfined` is empty where the system can confine a program."""
-    database = settings.allow_database and sys.platform == "linux" and not why_unconfined
-    return replace(_but_for_databases(code, settings, why_unconfined), database=database)
+def rights_of(code: Code, settings: Settings) -> Rights:
+    system = confinement()
+    database = settings.allow_database and system.copies_databases
+    as_for_plain_pytest = Rights(is_confined=False, network=True, variables=None, database=database)
+    if code is Code.TYPED or (code is Code.SAVED and not system.available):
+        return as_for_plain_pytest
+    if settings.confine and not system.available:
+        raise NeedsUser(
+            f"{system.why_not} So code that you have not chosen to run, such as a patch or a "
+            "trial edit, could change your files and use the network. Nothing was run.",
+            Action.GRANT_UNCONFINED,
+        )
+    if code is Code.INVENTED and system.available:
+        return Rights(variables=settings.allow_env if settings.confine else None, database=database)
+    if not settings.confine:
+        return as_for_plain_pytest
+    variables = settings.allow_env if code is Code.PATCH else None
+    return Rights(True, settings.allow_network, settings.allow_paths, variables, database)
 
 
 def reaches_outside(settings: Settings) -> bool:
     """Whether the tests of saved files can change anything but their own copy."""
-    return rights_of(Code.SAVED, settings, confinement().why_not).reaches_outside
-
-
-def _but_for_databases(code: Code, settings: Settings, why_unconfined: str) -> Rights:
-    if code is Code.TYPED or (why_unconfined and code is Code.SAVED):
-        return _AS_FOR_PLAIN_PYTEST
-    if why_unconfined and settings.confine:
-        raise NeedsUser(
-            f"{why_unconfined} So code that you have not chosen to run, such as a patch or a "
-            "trial edit, could change your files and use the network. Nothing was run.",
-            Action.GRANT_UNCONFINED,
-        )
-    if code is Code.INVENTED and not why_unconfined:
-        return Rights(variables=settings.allow_env if settings.confine else None)
-    if not settings.confine:
-        return _AS_FOR_PLAIN_PYTEST
-    variables = settings.allow_env if code is Code.PATCH else None
-    return Rights(True, settings.allow_network, settings.allow_paths, variables)
+    return rights_of(Code.SAVED, settings).reaches_outside

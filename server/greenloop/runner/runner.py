@@ -9,7 +9,7 @@ from greenloop.core.access import needs_in
 from greenloop.runner.environment import Environment
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Setup
-from greenloop.runner.pool import ProcessPool, Standby
+from greenloop.runner.pool import ProcessPool
 from greenloop.runner.requests import SomeTests, TestRequest, WarmUp, WholeSuite
 from greenloop.runner.results import Strategy, TestRun
 from greenloop.runner.supervisor import Supervision, supervise
@@ -25,11 +25,9 @@ class Runner:
     def __init__(self, environment: Environment, for_patches: bool) -> None:
         self.environment, self._for_patches = environment, for_patches
         self.expected = TestRun()  # How the tests last ended, to tell what a selection changes.
-        launches = {id(each): each for each in (*environment.granted, *environment.ungranted)}
-        self._all_pools = {
-            key: ProcessPool(each, environment.sandbox) for key, each in launches.items()
-        }
-        self._on_demand: Sequence[str] | None = None
+        launches = (*environment.granted, *environment.ungranted)
+        self._all_pools = {id(each): ProcessPool(each, environment.sandbox) for each in launches}
+        self._on_demand: Sequence[str] | None = None  # The libraries for a standby process.
         self._is_dirty = False  # Whether tests may have left files since the sandbox was cleaned.
         self._running = 0
         self._collects_all = False  # Some file can be imported only after another.
@@ -95,10 +93,9 @@ class Runner:
     ) -> TestRun:
         if strategy not in (Strategy.FRESH, Strategy.STANDBY):
             for pool in self._pools:
-                if pool.is_warm_for(
-                    snapshot, strategy
-                ):  # It is further on than a new one would be.
-                    await pool.prepared()
+                # One that is still setting up is further on than a new one would be.
+                if pool.warm and pool.is_warm_for(snapshot, strategy):
+                    await pool.warm.is_prepared.wait()
             await self._prepare(snapshot, clean, spares_warm=True)
             try:
                 return await self._run_shares(snapshot, request, strategy, supervision)
@@ -109,7 +106,7 @@ class Runner:
         await self._prepare(snapshot, clean)
         if strategy is Strategy.STANDBY and self._on_demand is not None:
             for pool, _ in self._shares(request):
-                pool.start_standby(Standby(snapshot, self._on_demand, None))
+                pool.start_standby(snapshot, self._on_demand, None)
         return await self._run_shares(snapshot, request, strategy, supervision)
 
     async def _prepare(self, snapshot: Snapshot, clean: bool, spares_warm: bool = False) -> None:
@@ -222,9 +219,8 @@ class Runner:
         await self.warm_up(snapshot, request, is_idle)
         for pool in self._pools:
             libraries = pool.warm.collection.libraries if pool.warm and preloads else ()
-            pool.start_standby(Standby(snapshot, libraries, request.recorder))
-            await pool.ready_standby()
-            await pool.prepared()
+            pool.start_standby(snapshot, libraries, request.recorder)
+            await pool.until_ready()
 
     def start_standby_on_demand(self, libraries: Sequence[str]) -> None:
         """From now on, a request that could use a standby process starts one for the next."""

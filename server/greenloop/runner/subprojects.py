@@ -36,7 +36,8 @@ def find_subprojects(snapshot: Snapshot, settings: Settings, ignored: PathTest) 
     paths = list(snapshot.entries)
     if settings.pytest_cwd != "." or any(_is_path(snapshot, each) for each in settings.pytest_args):
         return []  # the user has said what is to run
-    projects = {posixpath.dirname(p) for p in paths if p.endswith(PROJECT_FILES) and _is_marker(p)}
+    places = (posixpath.split(path) for path in paths if path.endswith(PROJECT_FILES))
+    projects = {folder for folder, name in places if name in PROJECT_FILES}
     top_rules = config_in(snapshot, "", "pytest") is not None
     members = _uv_members(snapshot)
 
@@ -52,10 +53,6 @@ def find_subprojects(snapshot: Snapshot, settings: Settings, ignored: PathTest) 
     alone = [folder for folder in inner if not ignored(folder + "/") and stands_alone(folder)]
     tested = {owner(alone, path) for path in paths if holds_tests(path)} if alone else set()
     return sorted(folder for folder in alone if folder in tested)
-
-
-def _is_marker(path: str) -> bool:
-    return posixpath.basename(path) in PROJECT_FILES
 
 
 def _is_path(snapshot: Snapshot, argument: str) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,7 @@ from greenloop.core.findings import TESTS, Finding, Frame, Kind
 from greenloop.core.words import count
 from greenloop.runner import messages
 from greenloop.runner.confinement import confinement
-from greenloop.runner.connection import COLLECTION_FACTOR, Stream, connect
+from greenloop.runner.connection import COLLECTION_FACTOR, Stream
 from greenloop.runner.ids import file_of
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import Failure, Touched
@@ -51,16 +51,6 @@ class Supervision:
     time_limit: Callable[[str], float] | None = None  # Seconds for a test.
     defer_after: Callable[[str], float] | None = None  # Seconds until a test is moved to the end.
     memory_limit: int | None = None  # Bytes.
-
-
-def fresh(launch: Launch) -> Starter:
-    @contextlib.asynccontextmanager
-    async def start(request: TestRequest) -> AsyncIterator[Stream]:
-        connecting = connect(launch, request.recorder)
-        async with connecting as connection, connection.ask(request, forked=False) as stream:
-            yield stream
-
-    return start
 
 
 async def supervise(
@@ -106,6 +96,7 @@ class _Monitor:
     ) -> None:
         self._run, self._stream, self._launch = run, stream, stream.connection.launch
         self._supervision, self._deferred = supervision, deferred
+        self._program = self._launch.framework  # As findings name it.
         self._is_whole = isinstance(request, WholeSuite)
         self._has_met_a_hang = any(each.kind == "timeout" for each in run.failures.values())
         self._abort: Failure | None = None
@@ -188,8 +179,7 @@ class _Monitor:
             case messages.Aborted():
                 self._abort = message.failure
             case messages.SkippedFile():
-                run.skipped_files += (message.path,)
-                run.skip_reasons[message.path] = message.reason
+                run.skip_reasons[message.path] = self._launch.presentable(message.reason)
             case messages.Unswappable():
                 raise CannotSwap(message.reason)
 
@@ -209,7 +199,7 @@ class _Monitor:
             result = result._replace(status="skipped", note=note, is_denied=True)
         if result.test in self._run.failures:  # Two tests can share an id.
             result = result._replace(status="failed")
-        if result.printed or result.values:
+        if result.note or result.printed or result.values:
             result = _presentable(result, self._launch)
         self._run.results[result.test] = result
         if self._supervision.on_result:
@@ -244,9 +234,7 @@ class _Monitor:
                 on_long(test)
         silence = now - self._heard_at
         if not self._started_at and silence > settings.test_timeout * COLLECTION_FACTOR:
-            self._cut_off[""] = (
-                f"{self._launch.framework} hung outside any test, in an import or a hook."
-            )
+            self._cut_off[""] = f"{self._program} hung outside any test, in an import or a hook."
         if now - self._memory_checked_at > 0.25:
             self._memory_checked_at = now
             most = self._supervision.memory_limit or settings.test_memory * 2**20
@@ -293,7 +281,7 @@ class _Monitor:
                     self._deferred[test] = frames
             elif test not in failures:
                 how = interruption.failure.message if interruption else f"exit status {status}"
-                message = f"{self._launch.framework} ended in the middle of this test ({how})."
+                message = f"{self._program} ended in the middle of this test ({how})."
                 self._fail(test, Failure(message=message, frames=frames), "crash")
             if test in failures or test in self._run.denied:
                 self._record(TestResult(test, "failed", time.monotonic() - since, 0, touched))
@@ -304,17 +292,14 @@ class _Monitor:
             self._fail("", Failure(message=self._cut_off[""]), "timeout")
             return
         ended_well = self._done is not None and status in (0, _NO_TESTS)
-        if ended_well or self.interrupted_at or (self._run.findings and not self._abort):
-            return
-        if self._run.denied:
+        is_explained = self._run.denied or (self._run.findings and not self._abort)
+        if ended_well or is_explained or self.interrupted_at:
             return
         printed = self._stream.connection.printed
         has_run_all = self.chosen is not None and self._run.results.keys() >= set(self.chosen)
         if self._done and has_run_all:
             if self._is_whole:
-                message = (
-                    f"{self._launch.framework} exits with status {status}, though no test fails."
-                )
+                message = f"{self._program} exits with status {status}, though no test fails."
                 failure = self._abort or Failure(message=f"{message}\n{printed[-1500:]}")
                 self._fail("", failure, "session")
             else:
@@ -322,14 +307,14 @@ class _Monitor:
             return
         # A setting may name a class of the project's, which pytest then fails to import.
         is_the_projects = _OWN_FRAME.search(self._launch.presentable(printed))
-        is_a_refusal = status == _USAGE_ERROR and self._launch.framework.name == "pytest"
+        is_a_refusal = status == _USAGE_ERROR and self._program.name == "pytest"
         if is_a_refusal and not is_the_projects:
             complaint = " ".join(line for line in printed.split("\n") if "usage:" not in line)
             raise GreenloopError(
                 f"pytest refused to start: {' '.join(complaint.split())[-600:]} "
                 "Correct pytest's settings or pytest_args, or install the plugin they need."
             )
-        message = f"{self._launch.framework} ended with status {status} before its verdict."
+        message = f"{self._program} ended with status {status} before its verdict."
         failure = Failure(message=f"{message}\n{printed[-1500:]}".strip())
         if abort := self._abort:  # A plugin has imported the project, as Django's does.
             failure = abort.model_copy(update={"message": f"{abort.message}\n{failure.message}"})
@@ -341,7 +326,8 @@ def _presentable(result: TestResult, launch: Launch) -> TestResult:
     for call in result.values:
         lines = {line: launch.presentable(text) for line, text in call.lines.items()}
         values.append(call.model_copy(update={"lines": lines}))
-    return result._replace(printed=launch.presentable(result.printed), values=tuple(values))
+    note, printed = launch.presentable(result.note), launch.presentable(result.printed)
+    return result._replace(note=note, printed=printed, values=tuple(values))
 
 
 def _finding(test: str, failure: Failure, kind: Kind, launch: Launch) -> Finding:

@@ -145,8 +145,8 @@ class LateDefinitions:
             return False
         if _is_decorated(new) and new.kind == "function" and path not in self.test_files:
             return False  # The decorator may register it somewhere.
-        namesakes = [each for each in module if (each.classes, each.names) == new[1:3]]
-        return len(namesakes) == 1 and not _has_a_decorated_class(new, module)
+        namesakes = sum(each.classes == new.classes and each.names == new.names for each in module)
+        return namesakes == 1 and not _has_a_decorated_class(new, module)
 
     def _import_has_used(self, path: str, old: Definition, new: Definition | None) -> bool:
         if old.kind in ("other", "class") or old.is_conditional or "*" in old.names:
@@ -162,17 +162,16 @@ class LateDefinitions:
         return any(self._is_read_at_import(path, old, name, new is None) for name in old.names)
 
     def _is_read_at_import(self, path: str, old: Definition, name: str, is_gone: bool) -> bool:
-        for source, user, is_in_body in self.mentions.of(
-            name, path if old.kind == "import" else ""
-        ):
+        only_in = path if old.kind == "import" else ""
+        for source, user, is_in_body in self.mentions.of(name, only_in):
             if not is_in_body or key_of(source, user.qualified) in self.ran_at_import:
                 return True
         # `from module import name` is a use only if the name has gone. Otherwise it is updated.
-        return is_gone and any((*self._imports_from(path, name), *self._imports_from(path, "*")))
+        return is_gone and self._is_imported_as(path, name, "*")
 
     def _is_missed_by_a_star(self, path: str, new: Definition) -> bool:
         """A module that has taken `*` from this one would lack the new name."""
-        if new.classes or new.kind == "import" or not any(self._imports_from(path, "*")):
+        if new.classes or new.kind == "import" or not self._is_imported_as(path, "*"):
             return False
         return any(set(self.mentions.files_with(name)) - {path} for name in new.names)
 
@@ -182,16 +181,16 @@ class LateDefinitions:
             return False
         return not (any(self.mentions.imports_of(path)) and any(self.mentions.of(assignment.name)))
 
-    def _imports_from(self, path: str, name: str) -> Iterable[bool]:
-        return (name in each.names for _, each in self.mentions.imports_of(path))
+    def _is_imported_as(self, path: str, *names: str) -> bool:
+        """Whether an import from this module binds one of these names."""
+        return any(set(names) & set(each.names) for _, each in self.mentions.imports_of(path))
 
 
 def _keeps_its_identity(was: Definition, now: Definition) -> bool:
     """Whether it is a function whose new header can be given to the very same object."""
-    has_same_decorators = _DESCRIPTOR.findall(was.header) == _DESCRIPTOR.findall(now.header)
-    return (
-        was.kind == "function" and has_same_decorators and not any(map(_is_decorated, (was, now)))
-    )
+    if was.kind != "function" or _is_decorated(was) or _is_decorated(now):
+        return False
+    return _DESCRIPTOR.findall(was.header) == _DESCRIPTOR.findall(now.header)
 
 
 def _is_decorated(definition: Definition) -> bool:

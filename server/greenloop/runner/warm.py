@@ -2,16 +2,16 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterator
 from dataclasses import replace
+from typing import Self
 
-from greenloop.runner.connection import COLLECTION_FACTOR, Connection, Stream, connect
+from greenloop.runner.connection import COLLECTION_FACTOR, Connection, Stream, connect, fresh
 from greenloop.runner.ids import file_of, is_conftest, is_test_module
 from greenloop.runner.launch import Launch
 from greenloop.runner.messages import (
     Collected,
     Denied,
-    Exit,
     Message,
     Prepared,
     SkippedFile,
@@ -19,7 +19,7 @@ from greenloop.runner.messages import (
 )
 from greenloop.runner.requests import SomeTests, TestRequest, WarmUp
 from greenloop.runner.results import Strategy, TestRun
-from greenloop.runner.supervisor import Starter, fresh
+from greenloop.runner.supervisor import Starter
 from greenloop.runner.swaps import CannotSwap, LateDefinitions, Swap, body_swap, with_probes
 from greenloop.source.mentions import Mentions
 from greenloop.source.outline import key_of
@@ -53,7 +53,13 @@ class WarmProcess:
         if not self.is_prepared.is_set():
             self._changed_meanwhile |= snapshot.entries.differences(self.snapshot.entries)
 
-    def take(self, prepared: Prepared) -> None:
+    async def _await_its_set_up(self, stream: Stream, sandbox: Sandbox) -> None:
+        prepared = await _next_of(stream)
+        if not isinstance(prepared, Prepared):
+            self._is_used_up = True
+            return
+        if prepared.leaves_files:
+            self.left_files = await asyncio.to_thread(sandbox.strays)
         late = {*prepared.modules, *prepared.imports.reads} - self._modules
         self._is_used_up = not late.isdisjoint(self._changed_meanwhile)  # It may have either text.
         self._modules.update(prepared.modules)
@@ -62,8 +68,15 @@ class WarmProcess:
         self._has_costly_set_up &= prepared.seconds > _WORTH_KEEPING
         self._planned = {}
 
-    def give_up(self) -> None:
-        self._is_used_up = True
+    @contextlib.contextmanager
+    def in_use(self, stream: Stream, sandbox: Sandbox) -> Iterator[Self]:
+        preparing = asyncio.create_task(self._await_its_set_up(stream, sandbox))
+        preparing.add_done_callback(lambda _: self.is_prepared.set())
+        try:
+            yield self
+        finally:
+            self._is_used_up = True
+            preparing.cancel()
 
     def has_set_up(self, fixtures: Collection[str]) -> bool:
         return self._request.fixtures is None or self._request.fixtures.keys() >= set(fixtures)
@@ -92,16 +105,11 @@ class WarmProcess:
             if not (swap := swaps.get(path, Swap(path))).reimports:
                 swaps[path] = with_probes(swap, old, new, lines)
 
-        @contextlib.asynccontextmanager
-        async def start(request: TestRequest) -> AsyncIterator[Stream]:
-            asking: contextlib.AbstractAsyncContextManager[Stream]
-            if self.is_usable:
-                self._is_used_up = not self._takes_many
-                asking = self._connection.ask(request, self._takes_many, swaps=[*swaps.values()])
-            else:  # This is the rest of a request, after a hang or a crash.
-                asking = fresh(self._connection.launch)(request)
-            async with asking as stream:
-                yield stream
+        def start(request: TestRequest) -> contextlib.AbstractAsyncContextManager[Stream]:
+            if not self.is_usable:  # This is the rest of a request, after a hang or a crash.
+                return fresh(self._connection.launch, request)
+            self._is_used_up = not self._takes_many
+            return self._connection.ask(request, self._takes_many, swaps=[*swaps.values()])
 
         return start
 
@@ -150,13 +158,17 @@ class WarmProcess:
         comes_or_goes = (path in snapshot.entries) != (path in self.snapshot.entries)
         folder = path.rpartition("/")[0] + "/"
         is_used = path in self._at_import or (comes_or_goes and folder in self._at_import)
-        is_lent = snapshot.is_lent(path) or self.snapshot.is_lent(path)  # Its mount has changed.
         holds_tests = path in self._test_files or is_test_module(path)
-        if is_used or is_lent or changes_pytest(path, self.snapshot, snapshot):
+        if is_used or needs_a_new_process(path, self.snapshot, snapshot):
             raise CannotSwap
         if strategy is not Strategy.REDEFINED and (comes_or_goes or holds_tests):
             raise CannotSwap
         return Swap(path, changes_tests=True)
+
+
+def needs_a_new_process(path: str, old: Snapshot, new: Snapshot) -> bool:
+    """For a file that differs. Mounts are made, and pytest's settings read, only at the start."""
+    return old.is_lent(path) or new.is_lent(path) or changes_pytest(path, old, new)
 
 
 @contextlib.asynccontextmanager
@@ -180,30 +192,14 @@ async def warm_process(
         if not isinstance(news, Collected) or (has_errors and request.is_for_trials):
             yield None
             return
-        warm = WarmProcess(connection, snapshot, news, request)
-        warm.has_errors = has_errors
-
-        async def see_it_prepared() -> None:
-            news = await _next_of(stream)
-            if not isinstance(news, Prepared):
-                warm.give_up()
-                return
-            if news.leaves_files:
-                warm.left_files = await asyncio.to_thread(sandbox.strays)
-            warm.take(news)
-
-        preparing = asyncio.create_task(see_it_prepared())
-        preparing.add_done_callback(lambda _: warm.is_prepared.set())
-        try:
+        with WarmProcess(connection, snapshot, news, request).in_use(stream, sandbox) as warm:
+            warm.has_errors = has_errors
             yield warm
-        finally:
-            warm.give_up()
-            preparing.cancel()
 
 
-async def _next_of(stream: Stream) -> Message:
+async def _next_of(stream: Stream) -> Message | None:
     with contextlib.suppress(TimeoutError):
         seconds = stream.connection.launch.settings.test_timeout * COLLECTION_FACTOR
         async with asyncio.timeout(seconds):
             return await stream.messages.get()
-    return Exit(job=0, status=1)
+    return None

@@ -16,7 +16,6 @@ from greenloop.core.errors import GreenloopError
 from greenloop.runner.confinement import Enclosure, confinement, credentials
 from greenloop.runner.database.service import proxy_address
 from greenloop.runner.launch import Setup, redirection
-from greenloop.runner.rights import Code, rights_of
 from greenloop.workspace.git import without_git_variables
 from greenloop.workspace.lent_history import path_in_repository
 from greenloop.workspace.repository import find_repository
@@ -66,18 +65,14 @@ class Workshop:
         """What has changed since `hold`."""
         is_ignored = self.setup.tree.is_ignored
         edits = await asyncio.to_thread(self._sandbox.collect_edits, self.files, is_ignored)
-        return [
-            e
-            for e in edits
-            if not _is_an_agents(e.path) and e.path not in self._hidden.behind_links
-        ]
+        behind_links = self._hidden.behind_links
+        return [e for e in edits if not _is_an_agents(e.path) and e.path not in behind_links]
 
     def variables(self, own: Mapping[str, str], allowed: Container[str]) -> dict[str, str]:
         """The user's, with the project's environment activated. Secret ones must be `allowed`."""
-        python, projects = self.setup.interpreter, self.setup.settings.env
-        env = without_git_variables(
-            {**os.environ, **without_secrets(projects, projects, ()), **own}
-        )
+        python, configured = self.setup.interpreter, self.setup.settings.env
+        harmless = without_secrets(configured, configured, ())
+        env = without_git_variables({**os.environ, **harmless, **own})
         if self.is_confined:
             env = without_secrets(env, os.environ, allowed)
         env |= redirection(python, self.files, self.root, env.get("PYTHONPATH"))
@@ -103,7 +98,7 @@ class Workshop:
             return [program, *arguments], env
         origin = self.setup.tree.root
         repository = [each.resolve() for each in find_repository(origin) or ()]
-        has_copies = rights_of(Code.INVENTED, self.setup.settings, "").database
+        has_copies = self.setup.settings.allow_database and confinement().copies_databases
         enclosure = Enclosure(
             self._tool,
             copy=self.folder,

@@ -56,13 +56,11 @@ class Proxy:
                     break
                 kind, branch, network, address = os.fsdecode(request).split(" ", 3)
                 client, notes = socket.socket(fileno=descriptors[0]), descriptors[1]
-                is_taken = kind != "connect" or await self._speaks_postgresql(address)
+                copies, is_taken = branches.get(branch, branches["0"]), True
                 if kind != "connect":
-                    parent = branches.get(branch, branches["0"])
-                    branches[address] = Copies(self._ledger, parent, is_a_worker=kind == "worker")
+                    branches[address] = Copies(self._ledger, copies, is_a_worker=kind == "worker")
                     self._spawn(_keep_a_branch(branches, address, client))
-                elif is_taken:
-                    copies = branches.get(branch, branches["0"])
+                elif is_taken := await self._speaks_postgresql(address):
                     relay = Relay(copies, address, os.dup(notes), has_network=network == "1")
                     self._spawn(relay.serve(client))
                 else:

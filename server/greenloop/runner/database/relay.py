@@ -90,9 +90,8 @@ class Relay:
         role = None
         if not greeting.startswith(_CANCEL):
             words = os.fsdecode(greeting[4:]).split("\0")
-            options = {
-                name: value for name, value in zip(words[::2], words[1::2], strict=False) if name
-            }
+            options = dict(zip(words[::2], words[1::2], strict=False))
+            options.pop("", None)  # An empty name ends the list.
             if options.get("replication", "false") not in ("false", "off", "no", "0"):
                 self._ask_for_the_network("replication")
             role = await self._log_in(options.get("user", ""), reader, writer)
@@ -169,12 +168,11 @@ class Relay:
                     copy = token.name
                 else:
                     copy = copies.name_to_make(role, token.name)
-                replacements[token] = quoted(copy)
                 if use == "drop":  # It may never have been copied, or be in use by the tests.
                     whole = Token("", statement[0].start, statement[-1].end)
-                    replacements[whole] = (
-                        f"drop database if exists {replacements.pop(token)} (force)"
-                    )
+                    replacements[whole] = f"drop database if exists {quoted(copy)} (force)"
+                else:
+                    replacements[token] = quoted(copy)
             replacements |= statements.as_seen_by_tests(statement, copies.on(role.address))
         return statements.replaced(sql, replacements)
 

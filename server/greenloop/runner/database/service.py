@@ -22,7 +22,7 @@ def proxy_address() -> str:
     with _starting:
         if not _proxies or _proxies[-1].poll() is not None:
             _proxies.append(_start())
-            atexit.register(stop_the_proxy)
+            atexit.register(_stop, _proxies[-1])
     return _NAME
 
 
@@ -41,8 +41,7 @@ def _start() -> subprocess.Popen[bytes]:
         )
 
 
-def stop_the_proxy() -> None:
+def _stop(proxy: subprocess.Popen[bytes]) -> None:
     """The end of its input tells it to drop every copy."""
-    while _proxies:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            _proxies.pop().communicate(timeout=_SECONDS_TO_TIDY_UP)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        proxy.communicate(timeout=_SECONDS_TO_TIDY_UP)

@@ -12,7 +12,6 @@ import struct
 import time
 
 from .plan import BRANCHES, Plan, is_within
-from .seccomp import Connected
 
 TYPE_CHECKING = False  # `typing` and `socket` are slow to import.
 if TYPE_CHECKING:
@@ -26,6 +25,10 @@ _TRUSTED_SECONDS = 1  # Reading the kernel's tables takes milliseconds.
 # The C library asks these in passing, and does without them. The agents hold the user's keys.
 _OF_THE_SYSTEM = ("/run/systemd", "/run/dbus", "/run/nscd", "/run/avahi-daemon", "/var/lib/sss")
 _OF_THE_SESSION = ("bus", "systemd", "gnupg", "keyring", "gcr")
+
+
+class Connected(Exception):
+    """The call succeeds, with this descriptor of ours in the place of the caller's socket."""
 
 
 def is_private(socket: str) -> bool:
@@ -89,6 +92,7 @@ class Connections:
         self._trusted_until: dict[tuple[str, int], float] = {}
 
     def judge(self, pid: int, socket: int, address: bytes, binds: bool) -> int:
+        """An errno, or 0. It may also raise `Connected`."""
         (family,), held = struct.unpack_from("H", address), f"/proc/{pid}/fd/{socket}"
         if family == _UNIX:
             name = _name_in(address, pid)

@@ -1,11 +1,11 @@
 """Starts a program as a plan says, stays to watch its connections, and ends as it does."""
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` is slow to import.
 import _thread
 import os
-import signal
 import sys
 
-from . import attributes, landlock, mounts, seccomp
+from . import landlock, mounts, seccomp
 from .connections import Connections, Tables, local_sockets
 from .plan import Plan, is_within
 
@@ -49,18 +49,14 @@ def _launch(plan: Plan) -> None:
     connections = Connections(plan, machine, notes, databases)
     may_answer = _thread.allocate_lock()
 
-    def judge_others(pid: int, number: int, arguments: list[int]) -> int:
-        return attributes.judge(plan, pid, number, arguments)
-
     def answer() -> None:
         with may_answer:
-            seccomp.answer(listener, connections.judge, judge_others)
+            seccomp.answer(listener, plan, connections)
 
     with may_answer:
         # A thread that is older than the filter is free of it, and so can make connections itself.
         _thread.start_new_thread(answer, ())
-        watches_files = plan.is_confined and not plan.has_namespaces
-        listener = seccomp.listen(attributes.CALLS if watches_files else ())
+        listener = seccomp.listen(watches_files=plan.is_confined and not plan.has_namespaces)
         if not (program := os.fork()):
             os.close(listener)
             _become(plan)

@@ -4,9 +4,11 @@ import ctypes
 import errno
 import os
 import struct
-from collections.abc import Callable, Collection
 
+from . import attributes
+from .connections import Connected, Connections
 from .kernel import call, forbid_new_privileges
+from .plan import Plan
 
 # By processor: its mark, and the numbers of seccomp, bind, connect, sendto, sendmsg and sendmmsg.
 _NUMBERS = {
@@ -20,16 +22,6 @@ _RECEIVE, _ANSWER, _GO_ON = 0xC0502100, 0xC0182101, 1
 _ADD_A_DESCRIPTOR, _IN_PLACE_OF_ANOTHER = 0x40182103, 1
 _MESSAGE_BYTES, _MOST_MESSAGES = 64, 1024
 
-# It is given the process, its socket, the address, and whether it binds. It returns an errno or 0.
-# It may also raise `Connected`.
-Judge = Callable[[int, int, bytes, bool], int]
-# For any other call that is watched, it is given the process, the call's number and its arguments.
-JudgeOfOthers = Callable[[int, int, list[int]], int]
-
-
-class Connected(Exception):
-    """The call succeeds, with this descriptor of ours in the place of the caller's socket."""
-
 
 def _numbers() -> tuple[int, ...]:
     if os.uname().machine not in _NUMBERS:
@@ -37,13 +29,13 @@ def _numbers() -> tuple[int, ...]:
     return _NUMBERS[os.uname().machine]
 
 
-def listen(others: Collection[int]) -> int:
+def listen(watches_files: bool) -> int:
     """The calling thread must itself connect to nothing from now on, since nobody would answer."""
     processor, seccomp, bind, connect, sendto, sendmsg, sendmmsg = _numbers()
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, processor), (_RETURN, 0, 0, _NO_SUCH_CALL)]
     program += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32), (_RETURN, 0, 0, _NO_SUCH_CALL)]
     program += [(_IF_EQUAL, 0, 1, _IO_URING), (_RETURN, 0, 0, _NO_SUCH_CALL)]
-    for number in (bind, connect, sendmsg, sendmmsg, *others):
+    for number in (bind, connect, sendmsg, sendmmsg, *(attributes.CALLS if watches_files else ())):
         program += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _ASK)]
     # Every plain `send` is a `sendto` whose address has no length, and must stay quick.
     program += [(_IF_EQUAL, 0, 3, sendto), (_LOAD, 0, 0, 56), (_IF_EQUAL, 1, 0, 0)]
@@ -54,7 +46,7 @@ def listen(others: Collection[int]) -> int:
     return call("syscall", seccomp, 1, 8, described)
 
 
-def answer(listener: int, judge: Judge, judge_others: JudgeOfOthers) -> None:
+def answer(listener: int, plan: Plan, connections: Connections) -> None:
     """It returns only once every descendant has gone."""
     _, _, bind, *sending = _numbers()
     while True:
@@ -67,11 +59,11 @@ def answer(listener: int, judge: Judge, judge_others: JudgeOfOthers) -> None:
         goes_on = _GO_ON
         try:
             if number in (bind, *sending):
-                addresses = _addresses(pid, number, arguments)
-                errors = (judge(pid, arguments[0], each, number == bind) for each in addresses)
+                addresses, binds = _addresses(pid, number, arguments), number == bind
+                errors = (connections.judge(pid, arguments[0], each, binds) for each in addresses)
                 error = next(filter(None, errors), 0)
             else:
-                error = judge_others(pid, number, arguments)
+                error = attributes.judge(plan, pid, number, arguments)
         except Connected as connected:
             error, goes_on = _replace(listener, key, pid, arguments[0], *connected.args), 0
         except (OSError, ValueError, OverflowError, struct.error):  # What we cannot read, we deny.
