@@ -68,6 +68,9 @@ class Workdir:
     def files(self, is_wanted: Callable[[str], bool]) -> list[str]:
         return [p for p in self.snapshot.files() if is_wanted(p) and not self._tree.is_ignored(p)]
 
+    def python_files(self) -> list[str]:
+        return self._tree.python_files(self.snapshot.files())
+
     def path_of_uri(self, uri: str) -> str | None:
         """Some programs escape a drive's colon, and `url2pathname` then misses the drive."""
         return self.path(url2pathname(re.sub("(?i)%3A", ":", urlsplit(uri).path)))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from greenloop.checkers.checker import Checker, Report, Workdir
-from greenloop.checkers.discovery import DECIDING_FILES, discover
+from greenloop.checkers.discovery import decides_checkers, discover
 from greenloop.runner.environment import Environment
 from greenloop.runner.launch import Setup
 from greenloop.workspace.entries import Entries
@@ -21,23 +21,24 @@ class CheckerSet:
         self._setup, self._for_patches, self._warm = setup, for_patches, warm
         self._environment: Environment | None = None
         self._reports: dict[Checker, list[tuple[Entries, Report]]] = defaultdict(list)
-        self._discovered_from: object = None
+        self._discovered_from, self._discovered_with = Entries(), ""
         self.runs_inventions = False
         self.installed: list[Checker] = []
         self.missing: list[Checker] = []  # These are configured, but not installed.
 
     async def discover(self, snapshot: Snapshot, sources: Collection[str] = ()) -> None:
-        deciding = {p: e for p, e in snapshot.entries.items() if p.endswith(DECIDING_FILES)}
-        basis = deciding, self._setup.interpreter.fingerprint()
-        if basis == self._discovered_from and not self.missing:
-            return  # This keeps mypy's daemon running.
+        python = self._setup.interpreter.fingerprint()
+        if python == self._discovered_with and not self.missing:
+            changed = snapshot.entries.differences(self._discovered_from)
+            if not any(map(decides_checkers, changed)):
+                return  # This keeps mypy's daemon running.
         found = await asyncio.to_thread(
             discover, self._setup, snapshot, sources, self._warm, self._for_patches
         )
         found = [each for each in found if self._for_patches or not each.is_for_proofs_only]
         await self.stop()
         self._reports.clear()
-        self._discovered_from = basis
+        self._discovered_from, self._discovered_with = snapshot.entries, python
         self.installed = [checker for checker in found if not checker.missing]
         self.missing = [checker for checker in found if checker.missing]
 

@@ -33,16 +33,13 @@ class CommandChecker(Checker):
 
     def is_defined_by(self, path: str) -> bool:
         """Its script, the file that its runner reads, or settings that bear its program's name."""
-        first, *stop = self.spec.command
+        first, *arguments = self.spec.command
         program, name = Path(first).stem.lower(), posixpath.basename(path).lower()
-        scripts = [first, *stop[:1]] if _INTERPRETERS.fullmatch(program) else [first]
+        scripts = [first, *arguments[:1]] if _INTERPRETERS.fullmatch(program) else [first]
         if path in (posixpath.normpath(posixpath.join(self.folder, each)) for each in scripts):
             return True
         settings = rf"\.{re.escape(program)}(rc|ignore)?(\..+)?|{re.escape(program)}\.config\..+"
         return name == _RUNNERS.get(program) or re.fullmatch(settings, name) is not None
-
-    def own_files(self, workdir: Workdir) -> list[str]:
-        return workdir.files(self.reads)
 
     def environment(self, workdir: Workdir) -> Mapping[str, str]:
         return {}
@@ -52,8 +49,8 @@ class CommandChecker(Checker):
         command = []
         for argument in self.spec.command:
             if argument == "{files}":
-                names = (posixpath.relpath(p, self.folder or ".") for p in self.own_files(workdir))
-                command += [f"./{name}" for name in names]
+                files = workdir.files(self.reads)
+                command += [f"./{posixpath.relpath(path, self.folder or '.')}" for path in files]
             else:
                 command.append(argument.replace("{report}", report))
         if sum(map(len, command)) > _MOST_CHARACTERS:
@@ -62,7 +59,7 @@ class CommandChecker(Checker):
         return command
 
     async def check(self, workdir: Workdir) -> Report:
-        if "{files}" in self.spec.command and not self.own_files(workdir):
+        if "{files}" in self.spec.command and not workdir.files(self.reads):
             return Report()
         notes = workdir.launch.temporary / "connections-of-a-check"
         notes.write_bytes(b"")
@@ -119,10 +116,6 @@ class Vitest(CommandChecker):
 
     def environment(self, workdir: Workdir) -> Mapping[str, str]:
         return {"CI": "true"}  # so that it refuses `.only`, and writes no missing snapshot
-
-
-def uses_vitest(manifest: bytes) -> bool:
-    return re.search(rb'"vitest"\s*:', manifest) is not None
 
 
 class GoTest(CommandChecker):

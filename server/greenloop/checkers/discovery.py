@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Iterator
 
 from greenloop.checkers.checker import Checker
-from greenloop.checkers.command import CommandChecker, GoTest, Vitest, uses_vitest
+from greenloop.checkers.command import CommandChecker, GoTest, Vitest
 from greenloop.checkers.frameworks import framework_checkers
-from greenloop.checkers.invocations import COMMAND_FILES
+from greenloop.checkers.invocations import COMMAND_FILES, holds_commands
 from greenloop.checkers.language_server import LanguageServer
 from greenloop.checkers.type_checkers import SETTINGS_FILES, Mypy, Pyright, Ty, TypeChecker
-from greenloop.checkers.versions import LOCK_FILES
+from greenloop.checkers.versions import LOCK_FILES, states_versions
 from greenloop.config import Settings
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import checker_of
@@ -21,9 +21,15 @@ from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.tool_config import config_in
 
 DECIDING_FILES = (
-    *(*SETTINGS_FILES, *COMMAND_FILES, *LOCK_FILES, ".sh"),
+    *(*SETTINGS_FILES, *COMMAND_FILES, *LOCK_FILES),
     *("package.json", "go.mod", "node_modules"),
 )
+_TYPE_CHECKERS: dict[str, type[TypeChecker]] = {"mypy": Mypy, "pyright": Pyright, "ty": Ty}
+
+
+def decides_checkers(path: str) -> bool:
+    """Whether a change to this file can change which checkers there are, or how they run."""
+    return path.endswith(DECIDING_FILES) or holds_commands(path) or states_versions(path)
 
 
 def discover(
@@ -40,34 +46,29 @@ def discover(
     """
     python, settings, asked = setup.interpreter, setup.settings, set(map(checker_of, sources))
     left_out = {*settings.skip_checks, *settings.checks}  # A user's check replaces a built-in one.
-    found = [each for each in _presets(setup, snapshot) if each.name not in left_out]
+    found = list(_presets(setup, snapshot))
     for folder in ("", *(folder for folder, _ in python.subprojects)):
-        for checker in _type_checkers(snapshot, folder, python.of(folder), asked, warm):
+        for checker in _type_checkers(snapshot, folder, python.of(folder), asked):
             if checker.name not in left_out:
-                checker.follow(snapshot, for_patches)
+                checker.follow(snapshot, for_patches, checker_of(checker.name) in asked)
+                checker.stays_warm = warm
                 found.append(checker)
-        of_frameworks = framework_checkers(snapshot, folder, python.of(folder), settings)
-        found += (checker for checker in of_frameworks if checker.name not in left_out)
+        found += framework_checkers(snapshot, folder, python.of(folder), settings)
     names = [name for name in settings.checks if name not in settings.skip_checks]
     own = [_own(name, settings, snapshot, python) for name in names]
-    return [*found, *own]
+    return [*(each for each in found if each.name not in left_out), *own]
 
 
 def _type_checkers(
-    snapshot: Snapshot, folder: str, python: Interpreter, asked: Collection[str], warm: bool
+    snapshot: Snapshot, folder: str, python: Interpreter, asked: Collection[str]
 ) -> Iterator[TypeChecker]:
-    configs = {n: config_in(snapshot, folder, n) for n in ("mypy", "pyright", "basedpyright", "ty")}
-    pyright = Pyright("pyright", folder, python, configs["pyright"])
-    based = Pyright("basedpyright", folder, python, configs["basedpyright"] or configs["pyright"])
-    # Either reads pyright's settings, and can stand in for the other.
-    for checker in (
-        Mypy(folder, python, configs["mypy"], warm),
-        based if configs["basedpyright"] or (based.program and not pyright.program) else pyright,
-        Ty("ty", folder, python, configs["ty"]),
-    ):
-        checker.asked = checker_of(checker.name) in asked
-        if checker.config or (checker.asked and not folder):
-            yield checker
+    # basedpyright reads pyright's settings too, and can stand in for it.
+    stands_in = python.find("basedpyright") and not python.find("pyright")
+    is_based = stands_in or config_in(snapshot, folder, "basedpyright")
+    for name in ("mypy", "basedpyright" if is_based else "pyright", "ty"):
+        config = config_in(snapshot, folder, name) or config_in(snapshot, folder, checker_of(name))
+        if config or (checker_of(name) in asked and not folder):
+            yield _TYPE_CHECKERS[checker_of(name)](name, folder, python, config)
 
 
 def _presets(setup: Setup, snapshot: Snapshot) -> Iterator[Checker]:
@@ -78,7 +79,7 @@ def _presets(setup: Setup, snapshot: Snapshot) -> Iterator[Checker]:
             continue
         if name == "go.mod":
             yield GoTest(folder, setup.interpreter)
-        elif uses_vitest(snapshot.read(path) or b""):
+        elif re.search(r'"vitest"\s*:', snapshot.text(path)):
             yield Vitest(folder, snapshot, setup.interpreter)
 
 

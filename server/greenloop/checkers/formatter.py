@@ -6,14 +6,15 @@ import re
 from collections.abc import Sequence
 
 from greenloop.checkers import ruff
-from greenloop.checkers.invocations import HOOKS_FILE, invocations
+from greenloop.checkers.invocations import invocations
+from greenloop.checkers.scripts import HOOKS_FILE
 from greenloop.checkers.versions import find_copy
 from greenloop.core.edits import Edit
 from greenloop.runner.launch import Launch
 from greenloop.workspace import process
 from greenloop.workspace.diffs import hunks, keep_line_ends
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.text import decode, source_of, split_lines, with_line_end
+from greenloop.workspace.text import PYTHON_SUFFIXES, decode, source_of, split_lines, with_line_end
 from greenloop.workspace.tool_config import config_in, tool_table
 
 _MOST_RANGES = 50
@@ -21,7 +22,7 @@ _MOST_RANGES = 50
 
 async def formatted(launch: Launch, before: Snapshot, edit: Edit) -> Edit:
     """The sandbox must hold the formatter's settings. If it objects, the edit stays as it is."""
-    if edit.content is None or not edit.path.endswith((".py", ".pyi")):
+    if edit.content is None or not edit.path.endswith(PYTHON_SUFFIXES):
         return edit
     saved = decode(edit.content, edit.path)
     old, new = source_of(before.read(edit.path)), with_line_end(saved.text)
@@ -77,12 +78,11 @@ def _command(
     if runs and not any(each.covers(path) for each in runs):
         return None
     options = runs[0].options if runs else ()
+    copy = find_copy(name, launch.interpreter, snapshot)
     if name == "ruff":
-        copy = ruff.copy_for(launch.interpreter, snapshot)
         command = [copy.program, "format", "--no-cache", "--force-exclude"]
         command += ruff.inherited(snapshot)
     else:
-        copy = find_copy(name, launch.interpreter, snapshot)
         command = [*launch.wrapper, copy.program, "--quiet"]  # Its Python sees the sandbox.
     return ([*command, *options], copy.is_projects) if copy.program else None
 

@@ -13,6 +13,7 @@ from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.subprojects import is_project_folder
 from greenloop.workspace.snapshot import Snapshot
 
+_PROGRAM = "greenloop_probe.project_checks"
 _CODE = ("*.py", "!test_*.py", "!tests.py", "!conftest.py")
 _KINDS = {
     "django": ("Django's system checks and makemigrations --check", _CODE),
@@ -28,14 +29,7 @@ class FrameworkChecker(CommandChecker):
 
     def __init__(self, name: str, folder: str, settings: str, python: Interpreter) -> None:
         what, files = _KINDS[name]
-        command = (
-            str(python.path),
-            "-m",
-            "greenloop_probe.project_checks",
-            name,
-            "{report}",
-            settings,
-        )
+        command = (str(python.path), "-m", _PROGRAM, name, "{report}", settings)
         super().__init__(name, CheckCommand(command=command, files=files, cwd=folder), python)
         self.detail, self._migrates = f"in proofs: {what}", name != "django"
 

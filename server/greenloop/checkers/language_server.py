@@ -1,7 +1,6 @@
 """Any language server as a check. Each inspection starts it anew, so it sees one text only."""
 
 import asyncio
-import contextlib
 import json
 import posixpath
 import time
@@ -35,7 +34,7 @@ class LanguageServer(CommandChecker):
     _slowest = 0.0  # the longest that it has taken to push a diagnostic
 
     async def check(self, workdir: Workdir) -> Report:
-        paths, launch = self.own_files(workdir), workdir.launch
+        paths, launch = workdir.files(self.reads), workdir.launch
         if len(paths) > MOST_FILES:
             raise GreenloopError(
                 f"The check {self.name} would open over {MOST_FILES} files. Narrow its `files`."
@@ -69,8 +68,7 @@ class LanguageServer(CommandChecker):
         return Report(tuple(findings))
 
     async def _ask(self, connection: "_Connection", paths: list[str]) -> None:
-        workdir = connection.workdir
-        folders = connection.folders
+        workdir, folders = connection.workdir, connection.folders
         start = {"processId": None, "rootUri": folders[0]["uri"], "workspaceFolders": folders}
         answer = await connection.request("initialize", start | {"capabilities": _CAPABILITIES})
         connection.send(method="initialized", params={})
@@ -128,11 +126,10 @@ class _Connection:
 
     async def receive(self, seconds: float | None = None) -> Json | None:
         """The next message, already acted on; None if there is none in time."""
-        head = b""
-        with contextlib.suppress(TimeoutError):
+        try:
             async with asyncio.timeout(seconds):
                 head = await self._out.readuntil(b"\r\n\r\n")
-        if not head:
+        except TimeoutError:
             return None
         length = int(head.lower().partition(b"content-length:")[2].split()[0])
         message: Json = json.loads(await self._out.readexactly(length))
@@ -142,11 +139,10 @@ class _Connection:
                 self.diagnostics[path] = params["diagnostics"] or []
                 if params["diagnostics"]:
                     self.last_diagnostic = time.monotonic()
+        elif method == "$/progress" and params["value"].get("kind") == "end":
+            self.working.discard(params["token"])
         elif method == "$/progress":
-            ended = params["value"].get("kind") == "end"
             self.working.add(params["token"])
-            if ended:
-                self.working.discard(params["token"])
         elif method == "workspace/configuration":
             self.send(id=message["id"], result=[{} for _ in params["items"]])
         elif method and "id" in message:

@@ -8,16 +8,15 @@ import logging
 import posixpath
 import re
 import string
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from packaging.version import Version
-from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
 from greenloop.checkers.invocations import Invocation, holds_commands, invocations
-from greenloop.checkers.versions import Copy, find_copy, states_versions
+from greenloop.checkers.versions import Copy, find_copy, our_ruff, states_versions
 from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import Finding
 from greenloop.runner.interpreter import Interpreter
@@ -27,7 +26,7 @@ from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import folders_of
 from greenloop.workspace.templates import is_imported, templates_among
-from greenloop.workspace.text import PYTHON_SUFFIXES, legible, offset_at, split_lines
+from greenloop.workspace.text import PYTHON_SUFFIXES, legible, lines_of, offset_at
 from greenloop.workspace.tool_config import config_above, config_in, tool_table
 from greenloop.workspace.tree import Tree
 
@@ -39,15 +38,20 @@ _REAL_ERRORS = (
 )
 # Ruff's own default grows from version to version, and ours may be newer than the project expects.
 _CLASSIC_RULES = ("E4", "E7", "E9", "F")
-_OPTIONS = ("--exit-zero", "--no-fix", "--no-fix-only", "--no-cache", "--force-exclude")
+_OPTIONS = (
+    *("--output-format=json", "--exit-zero", "--no-cache", "--force-exclude"),
+    *("--no-fix", "--no-fix-only"),
+)
 _TEST_DATA = re.compile(r"(^|/)(test_?data|test(s|ing)?/(.*/)?(data|fixtures|resources|samples))/")
 _BATCH = 300  # files on one command line
+
+_Replacement = tuple[int, int, str]  # Two offsets in a text, and what goes between them.
 
 
 @dataclass(frozen=True)
 class Lint:
     finding: Finding
-    fix: tuple[tuple[int, int, str], ...] = ()  # a safe fix: offsets in the text, and new text
+    fix: tuple[_Replacement, ...] = ()  # Only a safe one.
     # The project's own run may not find it, so it counts only against a patch that adds it.
     advisory: bool = False
 
@@ -63,26 +67,15 @@ class Usage:
     def options(self) -> tuple[str, ...]:
         return next((each.options for each in self.invocations if not each.folder), ())
 
-    def covers(self, path: str) -> bool:
-        around = self._around(path)
-        return not around or any(each.covers(path) for each in around)
-
-    def is_repeated_on(self, path: str) -> bool:
-        """Whether our run finds in this file just what the project's own would."""
-        around = self._around(path)
-        same = (each for each in around if each.is_understood and each.options == self.options)
-        return self.copy.is_projects and (not around or any(each.covers(path) for each in same))
-
-    def _around(self, path: str) -> list[Invocation]:
-        return [each for each in self.invocations if each.holds(path)]
-
-
-def copy_for(python: Interpreter, snapshot: Snapshot) -> Copy:
-    return find_copy(NAME, python, snapshot, ours=str(find_ruff_bin()))
+    def covers(self, path: str, exactly: bool = False) -> bool:
+        """Whether the project checks this file; `exactly`, with the options that we repeat."""
+        runs = [each for each in self.invocations if each.holds(path)]
+        same = [each for each in runs if each.is_understood and each.options == self.options]
+        return not runs or any(each.covers(path) for each in (same if exactly else runs))
 
 
 def usage_of(python: Interpreter, snapshot: Snapshot) -> Usage:
-    return Usage(copy_for(python, snapshot), tuple(invocations(snapshot, "ruff check")))
+    return Usage(find_copy(NAME, python, snapshot), tuple(invocations(snapshot, "ruff check")))
 
 
 def is_configured(snapshot: Snapshot) -> bool:
@@ -101,79 +94,71 @@ def inherited(snapshot: Snapshot) -> list[str]:
 
 
 async def lint(
-    launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
+    launch: Launch,
+    snapshot: Snapshot,
+    paths: Sequence[str],
+    configured: bool,
+    usage: Usage | None = None,
 ) -> list[Lint]:
     """The sandbox must hold the snapshot. Unless `configured`, no finding is advisory."""
-    usage = await asyncio.to_thread(usage_of, launch.interpreter, snapshot)
-    return await _lint_as(usage, launch, snapshot, paths, configured)
-
-
-async def _lint_as(
-    usage: Usage, launch: Launch, snapshot: Snapshot, paths: Sequence[str], configured: bool
-) -> list[Lint]:
-    copy, real = usage.copy, ",".join(_REAL_ERRORS)
-    found: list[Lint] | None = None
-    if configured:
-        has_config = any(option.startswith("--config") for option in usage.options)
-        options = [*usage.options, *([] if has_config else inherited(snapshot))]
-        options += [] if copy.is_projects else [f"--extend-select={real}"]
-        try:
-            found = await _lint_files(copy.program, options, launch, snapshot, paths)
-        except GreenloopError as error:
-            if copy.is_projects and copy.program == launch.interpreter.program(NAME):
-                raise
-            # The settings are for a version of ruff that is not installed.
-            logging.getLogger(__name__).info("ruff looks for real errors only: %s", error)
-    has_settings = found is not None
+    usage = usage or await asyncio.to_thread(usage_of, launch.interpreter, snapshot)
+    found = await _with_settings(usage, launch, snapshot, paths) if configured else None
     if found is None:
-        found = await _real_errors(launch, snapshot, paths)
-    elif not copy.is_projects:
-        found = await _confirmed(found, launch, snapshot)
-    newer = await _newer_rules(copy, launch) if found and has_settings else set()
-    judged = await asyncio.to_thread(_filtered, found, usage, snapshot, has_settings, newer)
+        found, usage = await _real_errors(launch, snapshot, paths), replace(usage, copy=Copy())
+    judged = await asyncio.to_thread(_judged, found, usage, snapshot) if found else []
     return [each for each in judged if configured or not each.advisory]
+
+
+async def _with_settings(
+    usage: Usage, launch: Launch, snapshot: Snapshot, paths: Sequence[str]
+) -> list[Lint] | None:
+    """None if the settings are for a version of ruff that is not installed."""
+    copy, has_config = usage.copy, any(each.startswith("--config") for each in usage.options)
+    command = [copy.program, "check", *usage.options, *([] if has_config else inherited(snapshot))]
+    command += [] if copy.is_projects else [f"--extend-select={','.join(_REAL_ERRORS)}"]
+    try:
+        found = await _run(command, launch, snapshot, paths)
+    except GreenloopError as error:
+        if copy.is_projects and copy.program == launch.interpreter.program(NAME):
+            raise
+        logging.getLogger(__name__).info("ruff looks for real errors only: %s", error)
+        return None
+    if copy.is_projects:
+        return found
+    # A newer ruff also objects to syntax that only the settings' oldest Python lacks.
+    paths = sorted({each.finding.path for each in found if _is_real(each.finding)})
+    confirmed = {each.finding.id for each in await _real_errors(launch, snapshot, paths)}
+    return [replace(each, advisory=each.finding.id not in confirmed) for each in found]
 
 
 async def _real_errors(launch: Launch, snapshot: Snapshot, paths: Sequence[str]) -> list[Lint]:
     """By our own ruff, which reads no settings, for the Python that runs the tests."""
-    target = "py3" + str(min(launch.interpreter.version[1], 14))
     builtins = json.dumps(_Settings.nearest(snapshot, "").listed("builtins"))
-    options = ["--isolated", f"--select={','.join(_REAL_ERRORS)}", f"--target-version={target}"]
-    options.append(f"--config=builtins={builtins}")
-    return await _lint_files(str(find_ruff_bin()), options, launch, snapshot, paths)
-
-
-async def _confirmed(found: Sequence[Lint], launch: Launch, snapshot: Snapshot) -> list[Lint]:
-    """A newer ruff also objects to syntax that only the settings' oldest Python lacks."""
-    paths = sorted({each.finding.path for each in found if _is_real(each.finding)})
-    again = {each.finding.id for each in await _real_errors(launch, snapshot, paths)}
-    return [replace(each, advisory=each.finding.id not in again) for each in found]
+    command = [our_ruff(), "check", "--isolated", f"--select={','.join(_REAL_ERRORS)}"]
+    command.append(f"--target-version=py3{min(launch.interpreter.version[1], 14)}")
+    return await _run([*command, f"--config=builtins={builtins}"], launch, snapshot, paths)
 
 
 def _is_real(finding: Finding) -> bool:
     return finding.kind == "syntax" or finding.code.startswith(_REAL_ERRORS)
 
 
-def _filtered(
-    found: Sequence[Lint], usage: Usage, snapshot: Snapshot, has_settings: bool, newer: set[str]
-) -> list[Lint]:
+def _judged(found: Sequence[Lint], usage: Usage, snapshot: Snapshot) -> list[Lint]:
     """Drops what the project would not report, and marks as advisory what it may not."""
     templates = templates_among(snapshot, {each.finding.path for each in found})
     settings_for = functools.cache(functools.partial(_Settings.nearest, snapshot))
     is_data = functools.cache(functools.partial(_is_test_data, snapshot))
     kept = []
-    for each in found:
+    for each in (each for each in found if each.finding.path not in templates):
         path, code = each.finding.path, each.finding.code
-        if path in templates:
-            continue
-        if has_settings and usage.is_repeated_on(path):
-            kept.append(each)
-            continue
         settings, is_covered = settings_for(posixpath.dirname(path)), usage.covers(path)
-        if _is_real(each.finding):
+        is_selected = usage.options or settings.may_select(code)
+        if usage.copy.is_projects and usage.covers(path, exactly=True):
+            kept.append(each)
+        elif _is_real(each.finding):
             if not (settings.waives(path, code) or is_data(path)):
                 kept.append(replace(each, advisory=each.advisory or not is_covered))
-        elif is_covered and code not in newer and (usage.options or settings.may_select(code)):
+        elif is_covered and is_selected and code not in _newer_rules(usage.copy):
             kept.append(replace(each, advisory=True))
     return kept
 
@@ -195,8 +180,8 @@ class _Settings:
     def nearest(cls, snapshot: Snapshot, folder: str) -> Self:
         while not (path := config_in(snapshot, folder, NAME)) and folder:
             folder = posixpath.dirname(folder)
-        if path is None:
-            return cls("", {"extend": "what lies above the workspace"})
+        if path is None:  # As with `extend`, rules may be selected where we do not look.
+            return cls("", {"extend": ".."})
         top, inner = tool_table(snapshot, path, NAME), tool_table(snapshot, path, NAME, "lint")
         return cls(folder, {**(top or {}), **(inner or {})})
 
@@ -231,69 +216,52 @@ def _is_among(code: str, selectors: Iterable[str]) -> bool:
     return code != "syntax" and any(each == "ALL" or code.startswith(each) for each in own)
 
 
-async def _newer_rules(copy: Copy, launch: Launch) -> set[str]:
+@functools.cache
+def _newer_rules(copy: Copy) -> set[str]:
     """The rules of our ruff that the project's version does not have yet."""
-    if copy.is_projects or not (copy.stated and (pinned := copy.stated.exact)):
-        return set()
-    done = await process.run(
-        [copy.program, "rule", "--all", "--output-format=json"], launch.sandbox
-    )
     newer = set()
-    with contextlib.suppress(ValueError, LookupError, TypeError):
-        for rule in json.loads(done.out):
-            if (stable := rule["status"].get("Stable")) and Version(stable["since"]) > pinned:
-                newer.add(rule["code"])
+    if not copy.is_projects and copy.stated and (pinned := copy.stated.exact):
+        listing = process.run_blocking([copy.program, "rule", "--all", "--output-format=json"])
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            for rule in json.loads(listing):
+                if (stable := rule["status"].get("Stable")) and Version(stable["since"]) > pinned:
+                    newer.add(rule["code"])
     return newer
 
 
-async def _lint_files(
-    program: str, options: Sequence[str], launch: Launch, snapshot: Snapshot, paths: Sequence[str]
+async def _run(
+    command: Sequence[str], launch: Launch, snapshot: Snapshot, paths: Sequence[str]
 ) -> list[Lint]:
-    command = [program, "check", "--output-format=json", *_OPTIONS, *options]
     env = {name: value for name, value in launch.env.items() if not name.startswith("RUFF_")}
+
+    async def rows_of(*arguments: str, stdin: bytes = b"") -> list[dict[str, Any]]:
+        done = await process.run([*command, *_OPTIONS, *arguments], launch.sandbox, env, stdin)
+        if done.status == 0:
+            with contextlib.suppress(ValueError):
+                return list(json.loads(done.out or b"[]"))
+        complaint = " ".join(launch.presentable(done.complaint).split())[:500]
+        raise GreenloopError(f"{complaint}. Correct ruff's settings, or add it to skip_checks.")
+
     paths = [path for path in paths if path.endswith(PYTHON_SUFFIXES) and path in snapshot.entries]
-    rows: list[dict[str, Any]] = []
+    found, text_of = list[Lint](), functools.cache(snapshot.text)
     for start in range(0, len(paths), _BATCH):
-        batch = paths[start : start + _BATCH]
-        rows += await _ask([*command, "--", *batch], launch, env)
-
-    @functools.cache
-    def lines_of(path: str) -> list[str]:
-        return split_lines(snapshot.text(path))
-
-    found = []
-    for row in rows:
-        path = row["filename"][len(str(launch.sandbox)) + 1 :].replace("\\", "/")
-        if row["code"] != "E902":
-            found.append(_lint(row, path, lines_of))
-            continue
-        # Ruff reads only UTF-8, but Python reads any declared encoding: hand it the text.
-        text = legible(snapshot.text(path)).encode()
-        again = await _ask([*command, f"--stdin-filename={path}", "-"], launch, env, text)
-        found += [_lint(each, path, lines_of) for each in again]
+        for row in await rows_of("--", *paths[start : start + _BATCH]):
+            path, rows = row["filename"][len(str(launch.sandbox)) + 1 :].replace("\\", "/"), [row]
+            if row["code"] == "E902":  # Ruff reads only UTF-8, and Python any declared encoding.
+                text = legible(text_of(path)).encode()
+                rows = await rows_of(f"--stdin-filename={path}", "-", stdin=text)
+            found += [Lint(_finding(each, path), _safe_fix(each, text_of(path))) for each in rows]
     return found
 
 
-async def _ask(
-    command: list[str], launch: Launch, env: dict[str, str], stdin: bytes = b""
-) -> list[dict[str, Any]]:
-    done = await process.run(command, launch.sandbox, env, stdin)
-    if done.status == 0:
-        with contextlib.suppress(ValueError):
-            return list(json.loads(done.out or b"[]"))
-    complaint = " ".join(launch.presentable(done.complaint).split())[:500]
-    raise GreenloopError(f"{complaint}. Correct ruff's settings, or add it to skip_checks.")
-
-
-def _lint(row: dict[str, Any], path: str, lines_of: Callable[[str], list[str]]) -> Lint:
+def _finding(row: dict[str, Any], path: str) -> Finding:
     start, end = row["location"], row["end_location"]
     rule = row["code"] or row.get("name")  # Some rules have only a name, and older errors neither.
-    syntax = rule in (None, "invalid-syntax", "E999")
-    code = "syntax" if syntax else rule
-    finding = Finding(
+    code = "syntax" if rule in (None, "invalid-syntax", "E999") else rule
+    return Finding(
         source=NAME,
         id=f"{path}:{start['row']}:{start['column']}:{code}",
-        kind="syntax" if syntax else "diagnostic",
+        kind="syntax" if code == "syntax" else "diagnostic",
         code=code,
         path=path,
         line=start["row"],
@@ -302,21 +270,20 @@ def _lint(row: dict[str, Any], path: str, lines_of: Callable[[str], list[str]]) 
         end_column=end["column"],
         message=row["message"],
     )
-    fix = row.get("fix")
-    if not fix or fix.get("applicability") != "safe":
-        return Lint(finding)
-    lines = lines_of(path)
 
+
+def _safe_fix(row: dict[str, Any], text: str) -> tuple[_Replacement, ...]:
     def offset(place: dict[str, int]) -> int:
-        return offset_at(lines, place["row"] - 1, place["column"] - 1, "utf-32")
+        return offset_at(lines_of(text), place["row"] - 1, place["column"] - 1, "utf-32")
 
-    edits = [(offset(e["location"]), offset(e["end_location"]), e["content"]) for e in fix["edits"]]
-    return Lint(finding, tuple(edits))
+    fix = row.get("fix") or {}
+    edits = fix["edits"] if fix.get("applicability") == "safe" else ()
+    return tuple((offset(e["location"]), offset(e["end_location"]), e["content"]) for e in edits)
 
 
 def apply_fixes(text: str, lints: Sequence[Lint]) -> str:
     """Applies each fix that does not overlap an earlier one."""
-    taken: list[tuple[int, int, str]] = []
+    taken: list[_Replacement] = []
     for each in lints:
         fresh = [edit for edit in each.fix if edit not in taken]
         if not any(a <= d and c <= b for a, b, _ in fresh for c, d, _ in taken):
@@ -330,14 +297,14 @@ def _affects_usage(path: str) -> bool:
     return path.endswith(".gitignore") or states_versions(path) or holds_commands(path)
 
 
+@dataclass
 class LintResults:
     """What a check reports, which is nothing advisory."""
 
-    def __init__(self) -> None:
-        self.findings: list[Finding] = []
-        self._stale: set[str] | None = None  # None is every file.
-        self._usage: tuple[Usage, bool] | None = None  # The second is whether it has settings.
-        self._found_by = ""
+    findings: list[Finding] = field(default_factory=list)
+    _stale: set[str] | None = None  # None is every file.
+    _found_by: str = ""
+    _usage: tuple[Usage, bool] | None = None  # The second is whether it has settings.
 
     def invalidate(self, paths: set[str] | None = None) -> None:
         if paths is None or any(map(_affects_usage, paths)):
@@ -357,7 +324,7 @@ class LintResults:
         # Stored findings may be those of another copy, such as one that is no longer on PATH.
         stale = self._stale if self._found_by == repr(usage.copy) else None
         paths = tree.python_files(snapshot.files() if stale is None else sorted(stale))
-        found = await _lint_as(usage, launch, snapshot, paths, configured)
+        found = await lint(launch, snapshot, paths, configured, usage)
         kept = [] if stale is None else [f for f in self.findings if f.path not in stale]
         self.findings = [*kept, *(each.finding for each in found if not each.advisory)]
         self._stale, self._found_by = set(), repr(usage.copy)
@@ -369,11 +336,5 @@ class LintResults:
 
     @classmethod
     def from_json(cls, data: Any) -> Self:
-        new = cls()
-        try:
-            new.findings = [Finding.model_validate(each) for each in data["findings"]]
-            new._stale = None if data["stale"] is None else set(data["stale"])
-            new._found_by = data["found_by"]
-        except (LookupError, TypeError, ValueError):
-            return cls()
-        return new
+        stale = None if data["stale"] is None else set(data["stale"])
+        return cls(list(map(Finding.model_validate, data["findings"])), stale, data["found_by"])

@@ -21,8 +21,8 @@ from greenloop.runner.interpreter import Interpreter
 from greenloop.runner.subprojects import holds_tests
 from greenloop.workspace import process
 from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.spelling import folders_of
 from greenloop.workspace.templates import templates_among
-from greenloop.workspace.text import PYTHON_SUFFIXES
 from greenloop.workspace.tool_config import tool_table
 
 _OWN_FILES = ("mypy.ini", ".mypy.ini", "pyrightconfig.json", "ty.toml")
@@ -37,19 +37,25 @@ _NOT_SOURCE = re.compile(r"setup\.py|noxfile\.py|tests?|testing|docs?|examples?"
 
 
 class TypeChecker(Checker):
+    command = ""  # As the project's scripts would call it.
+    stays_warm = False
+
     def __init__(self, name: str, folder: str, python: Interpreter, config: str | None) -> None:
         super().__init__(name, folder, python, ("*.py", "*.pyi", "py.typed", *SETTINGS_FILES))
-        self.config, self.program = config, python.find(name) or ""
-        self.asked = False  # the editor has shown one of its diagnostics, to have it fixed
-        self._runs: list[Invocation] = []
+        self.config = config
 
-    def follow(self, snapshot: Snapshot, for_patches: bool) -> None:
-        """Takes on the project's version and commands. A patch cannot change them afterwards."""
+    def follow(self, snapshot: Snapshot, for_patches: bool, is_asked: bool) -> None:
+        """Takes on the project's version and commands. A patch cannot change them afterwards.
+
+        It `is_asked` if the editor has shown one of its diagnostics, to have that fixed.
+        """
         copy = find_copy(self.name, self.python, snapshot, self.folder)
-        every = invocations(snapshot, self.name)
+        every = invocations(snapshot, self.command)
         runs = [each for each in every if each.folder == self.folder] or every
         self._runs = list(filter(None, (each.seen_from(self.folder) for each in runs)))
-        self.program, self.advisory = copy.program, not (copy.is_projects or self.asked)
+        self._options = self._runs[0].options if self._runs else ()
+        self.program, self._is_asked = copy.program, is_asked
+        self.advisory = not (copy.is_projects or is_asked)
         self.detail = f"{self.program}, for {self.config}"
         self.detail += f", as {self._runs[0].file} runs it" if self._runs else ""
         wanted = shlex.quote(f"{self.name}{copy.stated.versions if copy.stated else ''}")
@@ -68,10 +74,6 @@ class TypeChecker(Checker):
     @abstractmethod
     async def _check(self, workdir: Workdir) -> Report: ...
 
-    @property
-    def _options(self) -> tuple[str, ...]:
-        return self._runs[0].options if self._runs else ()
-
     def _named(self, workdir: Workdir) -> list[str] | None:
         """The paths that the project gives it. None if nothing says, or if that is unclear."""
         if not self._runs or not self._runs[0].is_understood:
@@ -81,8 +83,8 @@ class TypeChecker(Checker):
         named = set[str]()
         for run in self._runs:
             if run.filters or any("*" in path for path in run.paths):
-                files = workdir.files(lambda path: path.endswith(PYTHON_SUFFIXES))
-                named |= {p.removeprefix(f"{self.folder}/") for p in _covered_paths(files, run)}
+                covered = _covered_paths(workdir.python_files(), run)
+                named |= {path.removeprefix(f"{self.folder}/") for path in covered}
             else:
                 named.update(run.paths)
         # mypy refuses a file that it is given twice, and a path must not look like an option.
@@ -92,8 +94,7 @@ class TypeChecker(Checker):
     def _sources(self, workdir: Workdir) -> list[str]:
         """A guess at the paths: `src`, or else the packages and modules at the top."""
         start = f"{self.folder}/" if self.folder else ""
-        files = workdir.files(lambda p: p.startswith(start) and p.endswith(PYTHON_SUFFIXES))
-        paths = [path.removeprefix(start) for path in files]
+        paths = [p.removeprefix(start) for p in workdir.python_files() if p.startswith(start)]
         if any(path.startswith("src/") for path in paths):
             return ["src"]
         tops = {p for p in paths if "/" not in p and not holds_tests(p)}
@@ -109,11 +110,9 @@ class TypeChecker(Checker):
 
 def _covered_paths(files: Collection[str], run: Invocation) -> set[str]:
     """The files that it covers, with a folder in place of all of its own, to fit a command line."""
-    mixed = {".", run.folder}
-    for path in (path for path in files if not run.covers(path)):
-        mixed.update(map(str, PurePosixPath(path).parents))
-    steps = ([*reversed(PurePosixPath(path).parents), path] for path in files if run.covers(path))
-    return {next(p for p in map(str, each) if p not in mixed and run.holds(p)) for each in steps}
+    mixed = {folder for path in files if not run.covers(path) for folder in folders_of(path)}
+    steps = ([*folders_of(path), path] for path in files if run.covers(path))
+    return {next(p for p in each if p not in mixed and run.holds(p)) for each in steps}
 
 
 def _editable_folders(workdir: Workdir) -> list[str]:
@@ -128,18 +127,16 @@ def _editable_folders(workdir: Workdir) -> list[str]:
 class Mypy(TypeChecker):
     """Saves use its daemon. A proof, like its tests, has a fresh process."""
 
-    def __init__(self, folder: str, python: Interpreter, config: str | None, warm: bool) -> None:
-        super().__init__("mypy", folder, python, config)
-        self._warm = warm
-        self._daemon: asyncio.Task[None] | None = None
-        self._served: list[str] = []
-        self._templates: set[str] = set()
+    command = "mypy"
+    _daemon: asyncio.Task[None] | None = None
+    _served: Collection[str] = ()  # The arguments for which the daemon was started.
+    _templates: Collection[str] = ()
 
     async def _check(self, workdir: Workdir) -> Report:
         self._templates = templates_among(workdir.snapshot, self._templates)
         report = await self._check_without(workdir, self._templates)
         if not report.complete:  # One file that is not Python keeps mypy from reading any other.
-            files = workdir.files(lambda path: path.endswith(PYTHON_SUFFIXES))
+            files = workdir.python_files()
             found = await asyncio.to_thread(templates_among, workdir.snapshot, files)
             if found - self._templates:
                 self._templates = found
@@ -155,7 +152,7 @@ class Mypy(TypeChecker):
         for at, option in enumerate(self._options):  # The daemon starts with no target.
             is_target = _MYPY_TARGET.match(option) or self._options[at - 1] in ("-p", "-m")
             (targets if is_target else options).append(option)
-        done = await self._ask_daemon(workdir, options, targets) if self._warm else None
+        done = await self._ask_daemon(workdir, options, targets) if self.stays_warm else None
         done = done or await workdir.run([self.program, *options, *targets], _SECONDS)
         report = read_lines(done.out.decode("utf-8", "replace"), workdir, "utf-8")
         blocked = done.status == 2 or any(each.code == "syntax" for each in report.findings)
@@ -191,7 +188,7 @@ class Mypy(TypeChecker):
             done = await workdir.run([*dmypy, "run", "--", *options, *targets], _SECONDS)
             if done.status in (0, 1) or b": error: " in done.out:
                 return done
-        self._warm = False
+        self.stays_warm = False
         await self.stop()
         return None
 
@@ -215,6 +212,8 @@ async def _serve(command: list[str], workdir: Workdir) -> None:
 
 
 class Pyright(TypeChecker):
+    command = "pyright"
+
     async def _check(self, workdir: Workdir) -> Report:
         folders = [*_editable_folders(workdir), workdir.launch.env["PYTHONPATH"]]
         # Without the second variable, its wrapper looks online for a newer one.
@@ -222,7 +221,7 @@ class Pyright(TypeChecker):
         command = [self.program, "--outputjson", "--pythonpath", str(self.python.path)]
         done = await workdir.run([*command, *self._arguments(workdir)], _SECONDS, env)
         # Warnings fail basedpyright, and are squiggles in an editor; pyright passes with them.
-        levels = ("error", "warning") if self.asked or self.name != "pyright" else ("error",)
+        levels = ("error", "warning") if self._is_asked or self.name != "pyright" else ("error",)
         findings = []
         with contextlib.suppress(ValueError, LookupError):
             for each in json.loads(done.out[done.out.index(b"{") :])["generalDiagnostics"]:
@@ -234,6 +233,8 @@ class Pyright(TypeChecker):
 
 
 class Ty(TypeChecker):
+    command = "ty check"
+
     async def _check(self, workdir: Workdir) -> Report:
         command = [self.program, "check", "--output-format=concise", f"--python={self.python.path}"]
         command += [f"--extra-search-path={folder}" for folder in _editable_folders(workdir)]

@@ -8,14 +8,16 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
+from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
-from greenloop.checkers.invocations import HOOKS_FILE, files_with_commands
+from greenloop.checkers.invocations import files_with_commands
+from greenloop.checkers.scripts import HOOKS_FILE
 from greenloop.runner.interpreter import Interpreter
 from greenloop.workspace.repository import top_of
 from greenloop.workspace.snapshot import Snapshot
@@ -65,37 +67,36 @@ def states_versions(path: str) -> bool:
     return posixpath.basename(path) in _FIXED_NAMES or bool(_LISTS_PACKAGES.search(path))
 
 
-def find_copy(
-    tool: str, python: Interpreter, snapshot: Snapshot, folder: str = "", ours: str = ""
-) -> Copy:
+def our_ruff() -> str:
+    return str(find_ruff_bin())
+
+
+def find_copy(tool: str, python: Interpreter, snapshot: Snapshot, folder: str = "") -> Copy:
     """The first copy of a version that the project states; or else any, marked as not its own.
 
     Where it names no exact version, the copy that the user has installed is taken for its own.
-    The one that comes with greenloop, `ours`, never is. This may start the programs.
+    The ruff that comes with greenloop never is. This may start the programs.
     """
     stated = list(_stated(tool, snapshot, folder))
-    pins = [each for each in stated if each.exact]
-    path = os.get_exec_path()
+    pins, path = [each for each in stated if each.exact], os.get_exec_path()
+    first, ours = next(iter(pins or stated), None), our_ruff() if tool == "ruff" else ""
     if ours:
         path = [each for each in path if Path(each) != Path(sys.executable).parent]
-    on_path = shutil.which(tool, path=os.pathsep.join(path))
-    installed = [each for each in (python.program(tool), on_path) if each]
-    others = [ours, *_installed_by_pre_commit(tool)] if pins and ours else []
-    for program in (*installed, *others):
-        if pins:  # A lock file and a hook are often a release apart, and the project runs both.
-            fits = any(_is_of(program, each, snapshot.root) for each in pins)
-        else:
-            fits = all(_is_of(program, each, snapshot.root) for each in stated)
-        if fits:
-            return Copy(program, True, next(iter(pins or stated), None))
-    return Copy(ours or next(iter(installed), ""), False, next(iter(pins or stated), None))
+    programs = [python.program(tool), shutil.which(tool, path=os.pathsep.join(path))]
+    if ours and pins:
+        programs += [ours, *_installed_by_pre_commit(tool)]
+    for program in filter(None, programs):
+        fits = (_is_of(program, each, snapshot.root) for each in pins or stated)
+        # A lock file and a hook are often a release apart, and the project runs both.
+        if any(fits) if pins else all(fits):
+            return Copy(program, True, first)
+    return Copy(ours or python.find(tool) or "", False, first)
 
 
-def _installed_by_pre_commit(tool: str) -> Sequence[str]:
+def _installed_by_pre_commit(tool: str) -> Iterator[str | None]:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     home = Path(os.environ.get("PRE_COMMIT_HOME") or caches / "pre-commit")
-    found = (shutil.which(tool, path=each) for each in home.glob("repo*/py_env-*/[bS]*"))
-    return sorted(filter(None, found))
+    return (shutil.which(tool, path=each) for each in sorted(home.glob("repo*/py_env-*/[bS]*")))
 
 
 def _is_of(program: str, stated: Stated, root: Path) -> bool:
@@ -154,13 +155,14 @@ def _as_specifier(spelled: str) -> str:
 
 def _texts(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, str]]:
     """The files that may state a version, from the workspace and from its repository's top."""
-    homes = {"", folder, *(home for _, home in files_with_commands(snapshot))}
+    with_commands = files_with_commands(snapshot)
+    homes = {"", folder, *with_commands.values()}
     if folder:
         homes = {home for home in homes if not home or f"{folder}/".startswith(f"{home}/")}
     for path in filter(states_versions, snapshot.entries):
         if posixpath.dirname(path).removesuffix("requirements").rstrip("/") in homes:
             yield path, snapshot.text(path)
-    for path, home in files_with_commands(snapshot):
+    for path, home in with_commands.items():
         if home in homes and not states_versions(path):
             yield path, snapshot.text(path)
     top = top_of(snapshot.root)

@@ -23,6 +23,8 @@ if sys.platform == "win32":
 
 _NICE = 10
 _LINE_LIMIT = 256 * 2**20
+# Looking at every process takes too long for the event loop, and must queue behind no work.
+_KILLER = ThreadPoolExecutor(2)
 
 
 @functools.cache
@@ -43,12 +45,6 @@ def _tell_reaper(line: str) -> None:
     if os.name != "nt":
         with contextlib.suppress(OSError):
             os.write(_reaper(), f"{line}\n".encode())
-
-
-@functools.cache
-def _scanner() -> ThreadPoolExecutor:
-    """Looking at every process takes too long for the event loop, and must queue behind no work."""
-    return ThreadPoolExecutor(2)
 
 
 @contextlib.asynccontextmanager
@@ -86,22 +82,18 @@ async def started(
             raise asyncio.CancelledError
         yield process
     finally:
-        killing = _scanner().submit(kill)
+        killing = _KILLER.submit(kill)
         try:
             await asyncio.shield(asyncio.wrap_future(killing))
         finally:
             killing.result()  # even a cancellation waits for it
             _tell_reaper(f"-{process.pid}")
-            _close_pipes(process)
+            # A survivor may hold a pipe. To close the transport would race asyncio for the status.
+            for number in (0, 1, 2):
+                process._transport.get_pipe_transport(number).close()  # type: ignore[attr-defined]
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
                 await process.wait()
-
-
-def _close_pipes(process: asyncio.subprocess.Process) -> None:
-    """A survivor may hold one. To close the whole transport would race asyncio for the status."""
-    for descriptor in (0, 1, 2):
-        process._transport.get_pipe_transport(descriptor).close()  # type: ignore[attr-defined]
 
 
 async def _uninterrupted(
@@ -123,15 +115,20 @@ async def _uninterrupted(
     return spawning.result(), was_cancelled
 
 
+def _with_descendants(pid: int) -> list[psutil.Process]:
+    try:
+        parent = psutil.Process(pid)
+        return [parent, *parent.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
 def _kill_tree(process: asyncio.subprocess.Process, job: str) -> None:
-    descendants = []
-    if process.returncode is None:
-        with contextlib.suppress(psutil.Error):
-            descendants = psutil.Process(process.pid).children(recursive=True)
+    family = _with_descendants(process.pid) if process.returncode is None else []
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
     reaper.kill_marked([job], born_after=psutil.Process().create_time())
-    for each in descendants:
+    for each in family:
         with contextlib.suppress(psutil.Error):
             each.kill()
 
@@ -157,20 +154,17 @@ async def wind_down(process: asyncio.subprocess.Process, finished: bool) -> None
 def memory_of(pid: int) -> int:
     """The resident bytes of the largest process in a tree."""
     try:
-        parent = psutil.Process(pid)
-        return max(each.memory_info().rss for each in (parent, *parent.children(recursive=True)))
+        return max((each.memory_info().rss for each in _with_descendants(pid)), default=0)
     except psutil.Error:
         return 0
 
 
 def memory_of_all() -> int:
     """The bytes of this process and all that it has started. On Linux, shared pages count once."""
-    total, own = 0, psutil.Process()
-    for each in (own, *own.children(recursive=True)):
+    total, is_linux = 0, sys.platform == "linux"
+    for each in _with_descendants(os.getpid()):
         with contextlib.suppress(psutil.Error):
-            total += (
-                each.memory_full_info().pss if sys.platform == "linux" else each.memory_info().rss
-            )
+            total += each.memory_full_info().pss if is_linux else each.memory_info().rss
     return total
 
 
@@ -186,8 +180,7 @@ def lower_priority(pid: int) -> None:
     """For a process that `started` gave, and its group: a wrapper may have forked already."""
     with contextlib.suppress(psutil.Error, OSError):
         if sys.platform == "win32":
-            parent = psutil.Process(pid)
-            for each in (parent, *parent.children(recursive=True)):
+            for each in _with_descendants(pid):
                 each.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
         else:
             os.setpriority(os.PRIO_PGRP, pid, _NICE)
@@ -267,3 +260,12 @@ async def run(
             for reader in readers:
                 reader.cancel()
     return Finished(status, bytes(out), bytes(err), printed)
+
+
+def run_blocking(command: Sequence[str], cwd: Path | None = None) -> str:
+    """What a quick program prints, for code that cannot await. It is empty on a failure."""
+    try:
+        done = subprocess.run(command, cwd=cwd, input=b"", capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+    return os.fsdecode(done.stdout)
