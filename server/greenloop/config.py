@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -55,9 +55,13 @@ class CheckCommand(Value):
     timeout: float = Field(300, gt=0)
 
 
-def _setting(default: object, description: str, user_only: bool = False, **bounds: Any) -> Any:
-    extra = {"user_only": True} if user_only else None
-    return Field(default, description=description, json_schema_extra=extra, **bounds)  # type: ignore[arg-type]
+def _setting(default: object, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, **bounds)
+
+
+def _user_only(default: object, description: str, **bounds: Any) -> Any:
+    """A setting that no file in a workspace can set."""
+    return _setting(default, description, json_schema_extra={"user_only": True}, **bounds)
 
 
 class Settings(Value):
@@ -93,33 +97,31 @@ class Settings(Value):
         True, "Once a save is confirmed, hint at calls that end otherwise than in the last commit."
     )
 
-    confine: bool = _setting(
-        True, "Confine tests. Trial edits are, wherever that is possible.", True
-    )
-    allow_network: bool = _setting(False, "As `grant network`, in every workspace.", True)
-    allow_database: bool = _setting(False, "As `grant database`, in every workspace.", True)
-    allow_paths: tuple[str, ...] = _setting((), "As `grant PATH`, in every workspace.", True)
-    allow_env: tuple[str, ...] = _setting((), "As `grant env:NAME`, in every workspace.", True)
-    compare_unconfined: bool = _setting(
-        False, "Call your code with invented inputs even where nothing can confine it.", True
+    confine: bool = _user_only(True, "Confine tests. Trial edits are, wherever that is possible.")
+    allow_network: bool = _user_only(False, "As `grant network`, in every workspace.")
+    allow_database: bool = _user_only(False, "As `grant database`, in every workspace.")
+    allow_paths: tuple[str, ...] = _user_only((), "As `grant PATH`, in every workspace.")
+    allow_env: tuple[str, ...] = _user_only((), "As `grant env:NAME`, in every workspace.")
+    compare_unconfined: bool = _user_only(
+        False, "Call your code with invented inputs even where nothing can confine it."
     )
 
-    executor: str | None = _setting(None, "Use this executor alone, in place of the ladder.", True)
-    ladder: tuple[str, ...] = _setting(
-        ("builtin", "claude"), "The executors, lowest first. `claude` is each of `models`.", True
+    executor: str | None = _user_only(None, "Use this executor alone, in place of the ladder.")
+    ladder: tuple[str, ...] = _user_only(
+        ("builtin", "claude"), "The executors, lowest first. `claude` is each of `models`."
     )
-    executors: dict[str, Command] = _setting({}, "External agents, by name.", True)
-    models: tuple[str, ...] = _setting(
-        ("claude-sonnet-5-6", "claude-opus-5-6"), "The models, weakest first.", True, min_length=1
+    executors: dict[str, Command] = _user_only({}, "External agents, by name.")
+    models: tuple[str, ...] = _user_only(
+        ("claude-sonnet-5-6", "claude-opus-5-6"), "The models, weakest first.", min_length=1
     )
-    provider: Literal["anthropic", "bedrock", "vertex"] = _setting(
-        "anthropic", "Who serves the models. A cloud needs the extra of its name.", True
+    provider: Literal["anthropic", "bedrock", "vertex"] = _user_only(
+        "anthropic", "Who serves the models. A cloud needs the extra of its name."
     )
-    base_url: str | None = _setting(None, "Any server that speaks the Messages API.", True)
-    effort: Literal["low", "medium", "high", "xhigh", "max"] = _setting(
-        "medium", "How hard the model thinks.", True
+    base_url: str | None = _user_only(None, "Any server that speaks the Messages API.")
+    effort: Literal["low", "medium", "high", "xhigh", "max"] = _user_only(
+        "medium", "How hard the model thinks."
     )
-    prices: dict[str, Price] = _setting({}, "Prices by model, over the built-in ones.", True)
+    prices: dict[str, Price] = _user_only({}, "Prices by model, over the built-in ones.")
     review: bool = _setting(True, "Whether a model reads each proven patch, and may veto it.")
     standards: tuple[str, ...] = _setting(
         ("AGENTS.md", "CLAUDE.md"), "Files with the project's coding standards, for the model."
@@ -132,8 +134,8 @@ class Settings(Value):
     max_replans: int = _setting(3, "New plans in one run.", ge=0)
     max_iters: int = _setting(10, "Unsuccessful attempts in one run.", ge=1)
     max_minutes: float = _setting(20, "Minutes for one run.", gt=0)
-    max_tokens: int = _setting(3_000_000, "Tokens for one run, in and out.", True, gt=0)
-    max_cost: float = _setting(2, "Dollars for one run, by our estimate.", True, ge=0)
+    max_tokens: int = _user_only(3_000_000, "Tokens for one run, in and out.", gt=0)
+    max_cost: float = _user_only(2, "Dollars for one run, by our estimate.", ge=0)
     search_seconds: float = _setting(90, "Seconds for the built-in executor's search.", gt=0)
 
     check_on_save: bool = _setting(True, "Run the checks when a file is saved.")
@@ -146,9 +148,9 @@ class Settings(Value):
         120, "Seconds for which the hook keeps an agent waiting for its proof.", ge=0, le=800
     )
     repair_on_save: bool = _setting(True, "Look for a free fix when a save breaks a test.")
-    paid_repair_on_save: bool = _setting(False, "Let a model join that search.", True)
-    daily_cost: float = _setting(1, "Dollars a day for repairs that saves start.", True, ge=0)
-    auto_apply: bool = _setting(False, "In an editor, apply a verified result at once.", True)
+    paid_repair_on_save: bool = _user_only(False, "Let a model join that search.")
+    daily_cost: float = _user_only(1, "Dollars a day for repairs that saves start.", ge=0)
+    auto_apply: bool = _user_only(False, "In an editor, apply a verified result at once.")
     approve_plan: bool = _setting(False, "In an editor, show a goal's plan before it runs.")
     notifications: Literal["off", "results", "steps"] = _setting(
         "steps", "Pop-ups: none, a run's end, or also its retries, reflections and escalations."
@@ -161,12 +163,12 @@ class Settings(Value):
         (), "Checks that the editor runs itself, so their findings are not shown. They still count."
     )
 
-    daemon_minutes: float = _setting(30, "Idle minutes after which the daemon ends.", True, ge=0)
-    daemon_megabytes: float = _setting(
-        4096, "The memory above which daemons free their idle work trees.", True, ge=0
+    daemon_minutes: float = _user_only(30, "Idle minutes after which the daemon ends.", ge=0)
+    daemon_megabytes: float = _user_only(
+        4096, "The memory above which daemons free their idle work trees.", ge=0
     )
-    history_days: float = _setting(90, "Days for which runs are kept.", True, gt=0)
-    history_megabytes: float = _setting(200, "The size to which history is pruned.", True, gt=0)
+    history_days: float = _user_only(90, "Days for which runs are kept.", gt=0)
+    history_megabytes: float = _user_only(200, "The size to which history is pruned.", gt=0)
 
     def agent(self, name: str) -> Command:
         """A table that names no program adds to the preset of its name."""
@@ -190,6 +192,7 @@ class Settings(Value):
 
 
 USER_ONLY = {name for name, field in Settings.model_fields.items() if field.json_schema_extra}
+_TABLES: dict[str, type[Value]] = {"checks": CheckCommand, "executors": Command, "prices": Price}
 Layer = Mapping[str, object]
 
 
@@ -260,30 +263,21 @@ def _checked(where: str, layer: object) -> dict[str, object]:
     for key, value in layer.items():
         name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()
         if name not in Settings.model_fields:
-            raise _unknown(key, where, name, Settings.model_fields)
+            raise _unknown(key, where, name, Settings)
         if value is not None:
             values[name] = value
-    _check_inner_keys(where, values)
     try:
         parsed = Settings.model_validate(values)
     except ValidationError as error:
+        for place in (each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"):
+            table, title, key = map(str, place)
+            raise _unknown(f"{table}.{title}.{key}", where, key, _TABLES[table]) from None
         raise GreenloopError(f"Correct this setting in {where}: {explain(error)}.") from None
     return {name: getattr(parsed, name) for name in values}
 
 
-def _check_inner_keys(where: str, values: Layer) -> None:
-    for name, kind in (("checks", CheckCommand), ("executors", Command), ("prices", Price)):
-        tables = values.get(name)
-        if not isinstance(tables, Mapping):
-            continue
-        for title, table in tables.items():
-            if isinstance(table, Mapping) and (unknown := table.keys() - kind.model_fields.keys()):
-                key = min(map(str, unknown))
-                raise _unknown(f"{name}.{title}.{key}", where, key, kind.model_fields)
-
-
-def _unknown(key: str, where: str, name: str, known: Iterable[str]) -> GreenloopError:
-    nearest = difflib.get_close_matches(name, known, 1, 0)[0]
+def _unknown(key: str, where: str, name: str, table: type[Value]) -> GreenloopError:
+    nearest = difflib.get_close_matches(name, table.model_fields, 1, 0)[0]
     return GreenloopError(f"{key} in {where} is not a setting. Did you mean {nearest}?")
 
 

@@ -69,18 +69,13 @@ def line_mapper(old: str, new: str) -> Callable[[int], int | None]:
 def keep_line_ends(old: str, new: str) -> str:
     """`new`, with the line ends of `old` on the lines that it kept or rewrote."""
     before, after = split_lines(old), split_lines(new)
-    usual, result = texts.usual_line_end(old), []
-    sources: dict[int, int] = {}
-    done = new_done = 0
-    last = Hunk(len(before), len(before), len(after), len(after))
-    for hunk in (*hunks([*map(bare, before)], [*map(bare, after)]), last):
-        sources.update(zip(range(new_done, hunk.new_end), range(done, hunk.end), strict=False))
-        done, new_done = hunk.end, hunk.new_end
-    for index, line in enumerate(after):
-        model = before[sources[index]] if index in sources else ""
-        end = model[len(bare(model)) :] or usual
-        result.append(bare(line) + end if line != bare(line) else line)
-    return "".join(result)
+    usual = texts.usual_line_end(old)
+    ends = [line[len(bare(line)) :] or usual for line in before]
+    for hunk in reversed(hunks([*map(bare, before)], [*map(bare, after)])):
+        size = hunk.new_end - hunk.new_start
+        ends[hunk.start : hunk.end] = (ends[hunk.start : hunk.end] + [usual] * size)[:size]
+    lines = zip(after, ends, strict=True)
+    return "".join(line if line == bare(line) else bare(line) + end for line, end in lines)
 
 
 def first_changed_line(change: Change) -> int:
@@ -96,12 +91,9 @@ def digest_of_edit(change: Change) -> str:
     return hashlib.sha256(repr(edits).encode()).hexdigest()
 
 
-def _changes_something(change: Change) -> bool:
-    return change.sets_mode or change.before != change.after
-
-
 def make_patch(changes: Iterable[Change]) -> Patch:
-    real = sorted(filter(_changes_something, changes), key=lambda change: change.path)
+    real = [change for change in changes if change.sets_mode or change.before != change.after]
+    real.sort(key=lambda change: change.path)
     diff = "".join(line for change in real for line in _unified(change))
     return Patch(changes=tuple(real), diff=texts.legible(diff))
 
@@ -155,7 +147,13 @@ def numbered_lines(
 def grouped_hunks(change: Change) -> tuple[list[str], list[str], list[list[Hunk]]]:
     """The lines of both sides, and the hunks under each `@@` of its diff."""
     old, new = (_diff_lines(side or b"", change.path) for side in (change.before, change.after))
-    return old, new, _grouped(hunks(old, new))
+    groups: list[list[Hunk]] = []
+    for hunk in hunks(old, new):
+        if groups and hunk.start - groups[-1][-1].end <= 2 * CONTEXT:
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    return old, new, groups
 
 
 def _diff_lines(data: bytes, path: str) -> list[str]:
@@ -167,16 +165,6 @@ def _diff_lines(data: bytes, path: str) -> list[str]:
 
 def split_at_lf(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
-def _grouped(changed: list[Hunk]) -> list[list[Hunk]]:
-    groups: list[list[Hunk]] = []
-    for hunk in changed:
-        if groups and hunk.start - groups[-1][-1].end <= 2 * CONTEXT:
-            groups[-1].append(hunk)
-        else:
-            groups.append([hunk])
-    return groups
 
 
 def _span(start: int, end: int) -> str:

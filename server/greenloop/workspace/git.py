@@ -15,6 +15,7 @@ from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import folders_of
 
 _HOOK_SECONDS = 600
+_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 
 
 def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -55,20 +56,21 @@ async def output_of(
     return done.out
 
 
+def _rows_of(listing: bytes) -> list[str]:
+    return [path for path in os.fsdecode(listing).split("\0") if path]
+
+
 def _literal(paths: Sequence[str]) -> list[str]:
     return ["--", *(f":(literal){path}" for path in paths)]
 
 
 async def require_repository(root: Path) -> None:
-    try:
-        await answer_to(root, "rev-parse", "--verify", "HEAD")
-    except GreenloopError:
-        message = f"{root} has no commit to build on."
-        raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT) from None
-    for unfinished in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"):
-        if (root / await answer_to(root, "rev-parse", "--git-path", unfinished)).exists():
-            message = "git is in the middle of a merge. Finish it."
-            raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT)
+    if not await head_of(root):
+        raise GreenloopError(f"{root} has no commit to build on.", Action.APPLY_WITHOUT_COMMIT)
+    git_dir = root / await answer_to(root, "rev-parse", "--git-dir")
+    if any((git_dir / f"{each}_HEAD").exists() for each in ("MERGE", "CHERRY_PICK", "REVERT")):
+        message = "git is in the middle of a merge. Finish it."
+        raise GreenloopError(message, Action.APPLY_WITHOUT_COMMIT)
 
 
 @dataclass(frozen=True)
@@ -82,19 +84,14 @@ class Checkout:
 
 async def at_commit(tree: Snapshot, name: str) -> Checkout:
     """The working tree as a checkout of that commit would leave it. Ignored files stay."""
-    root = tree.root
-    await answer_to(root, "rev-parse", "--git-dir")  # If git refuses the repository, it says why.
+    git = functools.partial(answer_to, tree.root)
     try:
-        commit = await answer_to(
-            root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"
-        )
+        commit = await git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     except GreenloopError:
-        raise GreenloopError(
-            f"{name} is not a commit of a repository at {root}. Name one, such as HEAD or main."
-        ) from None
-    time = await answer_to(
-        root, "show", "--no-patch", "--no-show-signature", "--format=%ct", commit
-    )
+        await git("rev-parse", "--git-dir")  # If git refuses the repository, it says why.
+        message = f"{name} is not a commit of a repository at {tree.root}."
+        raise GreenloopError(f"{message} Name one, such as HEAD or main.") from None
+    time = await git("show", "--no-patch", "--no-show-signature", "--format=%ct", commit)
     return replace(await _checked_out(tree, commit, name), committed_at=int(time), commit=commit)
 
 
@@ -112,8 +109,7 @@ async def _checked_out(tree: Snapshot, revision: str, name: str, within: str = "
     """`within` is the folder of a submodule, with its slash."""
     root = tree.root / within
     git = functools.partial(output_of, root, is_a_submodule=bool(within))
-    listing = await git("ls-tree", "-r", "-z", revision)
-    rows = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0") if row)
+    rows = (row.partition("\t") for row in _rows_of(await git("ls-tree", "-r", "-z", revision)))
     listed = {path: facts.split() for facts, _, path in rows}
     modes = {path: mode for path, (mode, _, _) in listed.items()}
     # An index of that commit, so that nothing marked in the user's own can hide a change.
@@ -121,12 +117,10 @@ async def _checked_out(tree: Snapshot, revision: str, name: str, within: str = "
         index = Path(folder, "index")
         await git("read-tree", "--no-sparse-checkout", revision, index=index)
         await git("update-index", "-q", "--refresh", index=index)
-        asked = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        changed = {*os.fsdecode(await git(*asked, index=index)).split("\0")} - {""}
-    tagged = os.fsdecode(await git("ls-files", "-z", "-t")).split("\0")
-    sparse = {
-        row[2:] for row in tagged if row.startswith("S ") and within + row[2:] not in tree.entries
-    }
+        changed = set(_rows_of(await git(*_UNTRACKED, "--modified", index=index)))
+    tagged = _rows_of(await git("ls-files", "-z", "-t"))
+    skipped = (row[2:] for row in tagged if row.startswith("S "))
+    sparse = {path for path in skipped if within + path not in tree.entries}
     submodules = [p for p, mode in modes.items() if mode == "160000" and _is_a_clone(root / p)]
     changed -= {*sparse, *submodules}
     if len(changed) > MAX_PATCH_FILES:
@@ -166,15 +160,11 @@ async def changed_around(root: Path, commit: str) -> list[str]:
     """What may differ from this commit, and is in no patch: other folders, and nested clones."""
     if not commit:
         return []
-    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
-    found = [path for path in (await answer_to(root, *untracked)).split("\0") if path.endswith("/")]
+    found = [path for path in _rows_of(await output_of(root, *_UNTRACKED)) if path.endswith("/")]
     if await answer_to(root, "rev-parse", "--show-prefix"):
-        elsewhere = ("--", ":/", ":!.")
-        found += (await answer_to(root, "diff", "--name-only", "-z", commit, *elsewhere)).split(
-            "\0"
-        )
-        found += (await answer_to(root, *untracked, *elsewhere)).split("\0")
-    return list(filter(None, found))
+        for question in (("diff", "--name-only", "-z", commit), _UNTRACKED):
+            found += _rows_of(await output_of(root, *question, "--", ":/", ":!."))
+    return found
 
 
 async def head_of(root: Path) -> str:

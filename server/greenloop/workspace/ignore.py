@@ -5,12 +5,11 @@ import functools
 import os
 import posixpath
 import re
-import subprocess
 from pathlib import Path
-from subprocess import DEVNULL
 
 from pathspec import GitIgnoreSpec
 
+from greenloop.workspace import process
 from greenloop.workspace.repository import find_repository
 from greenloop.workspace.text import read_text
 
@@ -18,19 +17,16 @@ from greenloop.workspace.text import read_text
 class IgnoreRules:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._inner: dict[str, GitIgnoreSpec | None] = {}
-        self._outer: list[tuple[str, GitIgnoreSpec]] | None = None
-        self._verdicts: dict[str, bool] = {}
+        self.reload()
 
     def reload(self) -> None:
-        self._inner, self._outer, self._verdicts = {}, None, {}
+        self._verdict_on = functools.cache(self._decide)
+        self._rules_in = functools.cache(self._read_rules_in)
+        self._outer_rules = functools.cache(self._read_outer_rules)
 
     def is_ignored(self, path: str) -> bool:
         """A folder's path ends in a slash."""
-        verdicts = self._verdicts
-        if path not in verdicts:
-            verdicts[path] = self._decide(path)
-        return verdicts[path]
+        return self._verdict_on(path)
 
     def _decide(self, path: str) -> bool:
         """The nearest rule that matches decides."""
@@ -41,17 +37,12 @@ class IgnoreRules:
             verdict = rules.check_file(path.removeprefix(f"{folder}/")).include if rules else None
             if verdict is not None:
                 return verdict
-        if self._outer is None:
-            self._outer = self._read_outer_rules()
-        return _matches(self._outer, path)
+        return _matches(self._outer_rules(), path)
 
-    def _rules_in(self, folder: str) -> GitIgnoreSpec | None:
-        if folder not in self._inner:
-            files = [self._root / folder / ".gitignore"]
-            if folder:  # It may be a repository of its own. The top's is among the outer rules.
-                files.insert(0, self._root / folder / ".git/info/exclude")
-            self._inner[folder] = _read(*files)
-        return self._inner[folder]
+    def _read_rules_in(self, folder: str) -> GitIgnoreSpec | None:
+        """A folder may be a repository of its own. The top's excludes are among the outer rules."""
+        names = [".git/info/exclude", ".gitignore"] if folder else [".gitignore"]
+        return _read(*(self._root / folder / name for name in names))
 
     def _read_outer_rules(self) -> list[tuple[str, GitIgnoreSpec]]:
         """The rules from outside the workspace, each with the workspace's path from its folder."""
@@ -72,10 +63,9 @@ class IgnoreRules:
 
     @functools.cached_property
     def _global_excludes(self) -> Path:
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            command = ["git", "config", "--path", "core.excludesFile"]
-            named = subprocess.check_output(command, cwd=self._root, stdin=DEVNULL, stderr=DEVNULL)
-            return self._root / os.fsdecode(named.strip())
+        command = ["git", "config", "--path", "core.excludesFile"]
+        if named := process.run_blocking(command, self._root):
+            return self._root / named.strip()
         return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
 
 

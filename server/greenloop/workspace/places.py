@@ -1,5 +1,6 @@
 """Where greenloop keeps its own files. A hook imports this at every event."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -7,10 +8,12 @@ import platformdirs
 
 from greenloop.workspace.spelling import real_path
 
+_real_path = functools.cache(real_path)  # One command asks for these places dozens of times.
+
 
 def _home() -> Path | None:
     home = os.environ.get("GREENLOOP_HOME")
-    return real_path(Path(home).expanduser()) if home else None
+    return _real_path(Path(home).expanduser().absolute()) if home else None
 
 
 def private_folder(folder: Path) -> Path:

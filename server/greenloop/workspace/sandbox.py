@@ -273,7 +273,7 @@ class Sandbox:
             folders = [target.parent / "__pycache__"]
             if self._bytecode:
                 folders.append(self._bytecode / target.parent.relative_to(self.root))
-            for folder in (each for each in folders if each.resolve() == each):
+            for folder in (each for each in folders if each.is_dir() and each.resolve() == each):
                 for stale in folder.glob(glob.escape(target.stem) + ".*"):
                     stale.unlink(missing_ok=True)
 

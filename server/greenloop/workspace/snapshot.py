@@ -66,9 +66,8 @@ class Snapshot:
             except GreenloopError:
                 return ""
             # A search for a name reads every file, so the last few versions of each are kept.
-            self.blobs.sources[path] = versions = dict([*versions.items()][-2:]) | {
-                entry.ref: source
-            }
+            versions = dict([*versions.items()][-2:]) | {entry.ref: source}
+            self.blobs.sources[path] = versions
         return versions[entry.ref]
 
     def is_executable(self, path: str) -> bool:

@@ -21,9 +21,14 @@ _OWN_FILES = {
     "ty": ("ty.toml",),
 }
 _INI_SECTIONS = {
-    "pytest": {"tox.ini": "pytest", "setup.cfg": "tool:pytest"},
-    "mypy": {"setup.cfg": "mypy"},
+    "pytest": {"tox.ini": ["pytest"], "setup.cfg": ["tool:pytest"]},
+    "mypy": {"setup.cfg": ["mypy"]},
 }
+
+
+def _shared_files(tool: str) -> dict[str, list[str]]:
+    """Those that the tool shares with others, each with the keys of the tool's own table."""
+    return {"pyproject.toml": ["tool", tool], **_INI_SECTIONS.get(tool, {})}
 
 
 def config_in(snapshot: Snapshot, folder: str, tool: str) -> str | None:
@@ -43,11 +48,7 @@ def config_above(root: Path, tool: str) -> Path | None:
 def changes_pytest(path: str, old: Snapshot, new: Snapshot) -> bool:
     """Whether pytest would start otherwise, given that this file differs."""
     name = posixpath.basename(path)
-    if name == "pyproject.toml":
-        keys: tuple[str, ...] = ("tool", "pytest")
-    elif name in _INI_SECTIONS["pytest"]:
-        keys = (_INI_SECTIONS["pytest"][name],)
-    else:
+    if not (keys := _shared_files("pytest").get(name)):
         comes_or_goes = (path in old.entries) != (path in new.entries)
         return name in _OWN_FILES["pytest"] or (name == "conftest.py" and comes_or_goes)
     try:
@@ -66,25 +67,16 @@ def read_table(data: bytes | None, path: str, *keys: str) -> Mapping[str, Any] |
 
 def tool_table(snapshot: Snapshot, path: str, tool: str, *keys: str) -> Mapping[str, Any] | None:
     """The tool's settings in a file that `config_in` has found, or a table within them."""
-    if path.endswith("pyproject.toml"):
-        keys = ("tool", tool, *keys)
-    elif not path.endswith(".toml"):
-        keys = (tool, *keys)
-    return read_table(snapshot.read(path), path, *keys)
+    start = [] if path.endswith(("ruff.toml", "ty.toml")) else [tool]
+    start = _shared_files(tool).get(posixpath.basename(path), start)
+    return read_table(snapshot.read(path), path, *start, *keys)
 
 
 def pytest_option(snapshot: Snapshot, folder: str, name: str) -> str:
     path = config_in(snapshot, folder, "pytest") or ""
-    for keys in (
-        ["tool", "pytest", "ini_options"],
-        ["tool", "pytest"],
-        ["pytest"],
-        ["tool:pytest"],
-    ):
-        table = read_table(snapshot.read(path), path, *keys) if path else None
-        if table and (value := table.get(name) or table.get(name.lower())):
-            return str(value)
-    return ""
+    table = tool_table(snapshot, path, "pytest", "ini_options")
+    table = table or tool_table(snapshot, path, "pytest") or {}
+    return str(table.get(name) or table.get(name.lower()) or "")
 
 
 @functools.lru_cache(maxsize=32)
@@ -109,9 +101,7 @@ def _find(tool: str, read: Callable[[str], bytes | None]) -> str | None:
     for name in _OWN_FILES.get(tool, ()):
         if read(name) is not None:
             return name
-    if read_table(read("pyproject.toml"), "pyproject.toml", "tool", tool) is not None:
-        return "pyproject.toml"
-    for name, section in _INI_SECTIONS.get(tool, {}).items():
-        if read_table(read(name), name, section) is not None:
+    for name, keys in _shared_files(tool).items():
+        if read_table(read(name), name, *keys) is not None:
             return name
     return None

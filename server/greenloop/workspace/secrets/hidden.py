@@ -5,13 +5,12 @@ import functools
 import os
 import posixpath
 import re
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from subprocess import DEVNULL
 
 from greenloop.core.errors import GreenloopError, Refused
-from greenloop.workspace.secrets.names import is_secret, refuse_secrets
+from greenloop.workspace import process
+from greenloop.workspace.secrets.names import is_secret
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.spelling import folders_of
 from greenloop.workspace.text import is_binary, read_text
@@ -45,8 +44,7 @@ class HiddenFiles:
         return not any(each in self._named for each in (path, *folders_of(path)))
 
     def refuse(self, path: str) -> None:
-        refuse_secrets(path)
-        if path in self.behind_links:
+        if is_secret(path) or path in self.behind_links:
             raise Refused(f"{path} holds secrets, so it is neither read nor edited.")
         if path in self:
             raise Refused(
@@ -118,11 +116,7 @@ class HiddenFiles:
         """git ignores no file that it tracks, whatever its patterns say."""
         # A repository's own settings could name a program for git to run as its monitor.
         command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--recurse-submodules"]
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            root = self._snapshot.root
-            listed = subprocess.check_output(command, cwd=root, stdin=DEVNULL, stderr=DEVNULL)
-            return set(os.fsdecode(listed).split("\0")) - {""}
-        return set()
+        return set(process.run_blocking(command, self._snapshot.root).split("\0")) - {""}
 
     @functools.cached_property
     def _named(self) -> set[str]:

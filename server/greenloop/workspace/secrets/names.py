@@ -4,7 +4,6 @@ import posixpath
 import re
 
 from greenloop.core.errors import Refused
-from greenloop.workspace.snapshot import Snapshot
 
 ENV_FILE = re.compile(
     r"\.env([-_.](?!example$|sample$|template$|dist$).+)?|.+\.env|\.envrc", re.IGNORECASE
@@ -39,10 +38,6 @@ def is_secret(path: str) -> bool:
     name = posixpath.basename(path)
     is_named_so = ENV_FILE.fullmatch(name) or _SECRET_FILE.fullmatch(name)
     return bool(is_named_so or _SECRET_FOLDER.search(f"/{path}"))
-
-
-def without_secret_files(snapshot: Snapshot) -> Snapshot:
-    return snapshot.without(filter(is_secret, snapshot.entries))
 
 
 def refuse_secrets(*paths: str) -> None:

@@ -49,7 +49,8 @@ class Redactor:
         """`is_public` says whether some text stands in a file that a model may read anyway."""
         self._environments = [dict(env) for env in environments]
         self._of_files, self._is_public = of_files, is_public
-        self._known: tuple[frozenset[Secret], _Index] | None = None
+        # Nothing is read until there is something to mask, so a green start pays nothing.
+        self._index_with = functools.lru_cache(maxsize=1)(self._make_index)
 
     def showing(self, is_public: Callable[[str], bool]) -> "Redactor":
         """The same, for a reader who may see other files."""
@@ -59,7 +60,7 @@ class Redactor:
         """Every line stays where it is, so that line numbers still hold."""
         if len(text) < _SHORTEST:
             return text
-        index = self._index()
+        index = self._index_with(self._of_files())
         found = [*self._pieces(text, index), *self._short(text, index), *_shapes(text)]
         parts: list[str] = []
         done = 0
@@ -70,13 +71,8 @@ class Redactor:
             done = max(done, end)
         return "".join([*parts, text[done:]])
 
-    def _index(self) -> "_Index":
-        """Nothing is read until there is something to mask, so a green start pays nothing."""
-        of_files, known = self._of_files(), self._known
-        if known is None or known[0] is not of_files:
-            secrets = of_files.union(*map(secrets_of_environment, self._environments))
-            known = self._known = of_files, _index_of(secrets)
-        return known[1]
+    def _make_index(self, of_files: frozenset[Secret]) -> "_Index":
+        return _index_of(of_files.union(*map(secrets_of_environment, self._environments)))
 
     def _pieces(self, text: str, index: "_Index") -> Iterator[Span]:
         parts = _FILLER.split(text)

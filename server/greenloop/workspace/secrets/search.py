@@ -1,6 +1,7 @@
 """Finds the files whose values are masked: in the workspace, around it, and behind its links."""
 
 import contextlib
+import itertools
 import os
 import posixpath
 import re
@@ -82,10 +83,7 @@ class _KnownSecrets:
         above = [folder / ".env" for folder in snapshot.root.parents]
         self._watched = [*above, *(path for _, path in beyond)]
         self._stamps = list(map(_stamp, self._watched))
-        found = [
-            *_within(self._tree, snapshot, hidden),
-            *(_values_of(name, path) for name, path in beyond),
-        ]
+        found = [*_within(self._tree, snapshot, hidden), *itertools.starmap(_values_of, beyond)]
         self._hidden, self._secrets = hidden, self._secrets.union(*found)
 
 
@@ -164,12 +162,11 @@ def _files_in(starts: list[Path], seen: set[Path]) -> Iterator[Path]:
                 if is_an_environment([entry.name for entry in entries]):
                     continue
                 for entry in entries:
+                    path = place / entry.name
                     if entry.is_dir() and not is_left_out(place, entry.name):
-                        pending.append(place / entry.name)
-                    elif is_secret(entry.path.replace(os.sep, "/")) or _may_hold_settings(
-                        entry.name
-                    ):
-                        yield place / entry.name
+                        pending.append(path)
+                    elif is_secret(path.as_posix()) or _may_hold_settings(entry.name):
+                        yield path
 
 
 def _values_of(name: str, path: Path) -> frozenset[Secret]:
