@@ -104,7 +104,8 @@ async def lint(
     usage = usage or await asyncio.to_thread(usage_of, launch.interpreter, snapshot)
     found = await _with_settings(usage, launch, snapshot, paths) if configured else None
     if found is None:
-        found, usage = await _real_errors(launch, snapshot, paths), replace(usage, copy=Copy())
+        found = await _real_errors(launch, snapshot, paths)
+        usage = replace(usage, copy=Copy(our_ruff(), is_projects=False))
     judged = await asyncio.to_thread(_judged, found, usage, snapshot) if found else []
     return [each for each in judged if configured or not each.advisory]
 
