@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from greenloop.checkers.checker_set import CheckerSet
 from greenloop.checkers.invocations import invocations
 from greenloop.checkers.versions import find_copy
+from greenloop.config import Settings
 from greenloop.runner.interpreter import Interpreter
+from greenloop.runner.launch import Setup
 from greenloop.workspace.templates import templates_among
 from greenloop.workspace.tree import Tree
 from support.projects import GOOD
@@ -113,17 +116,34 @@ def test_ruff_has_the_projects_paths_and_options_until_they_change(sample):
     assert found(sample.ask("check")) == [("app/a.py", "T201")]
 
 
+def test_a_type_checker_has_the_projects_paths(sample):
+    commands = {"scripts/lint.sh": "ty check app\n", "Makefile": "types:\n\tmypy -p app\n"}
+    sample.ages(GOOD + WRONG_TYPE).write({"pyproject.toml": "[tool.ty]\n[tool.mypy]\n", **commands})
+    findings = sample.write({"app/__init__.py": WRONG_TYPE}).ask("check")["findings"]
+    places = sorted((each["source"], each["path"]) for each in findings)
+    assert places == [("mypy", "app/__init__.py"), ("ty", "app/__init__.py")]
+
+
 @pytest.mark.parametrize(
-    ("name", "file", "text"),
+    ("file", "text"),
     [
-        ("ty", "scripts/lint.sh", "ty check app\n"),
-        ("mypy", "Makefile", "types:\n\tmypy -p app\n"),
+        (WORKFLOW, "steps:\n- run: ty check .\n"),
+        ("scripts/check", "ty check .\n"),
+        ("requirements-dev.txt", "ty==0.0.1\n"),
     ],
 )
-def test_a_type_checker_has_the_projects_paths(name, file, text, sample):
-    sample.ages(GOOD + WRONG_TYPE).write({"pyproject.toml": f"[tool.{name}]\n", file: text})
-    result = sample.write({"app/__init__.py": WRONG_TYPE}).ask("check")
-    assert [path for path, _ in found(result)] == ["app/__init__.py"]
+async def test_a_type_checker_follows_an_edit_to_its_command_or_its_version(file, text, sample):
+    tree = Tree(sample.ages().write({"ty.toml": ""}).root)
+    checkers = CheckerSet(Setup(tree, PYTHON, Settings()), for_patches=False)
+    await checkers.discover(tree.snapshot())
+    (first,) = checkers.installed
+    sample.ages(GOOD)
+    await checkers.discover(tree.snapshot())
+    assert checkers.installed == [first]
+    sample.write({file: text})
+    await checkers.discover(tree.snapshot())
+    (now,) = (*checkers.installed, *checkers.missing)
+    assert file in now.detail + now.missing
 
 
 def test_a_type_checker_of_another_version_does_not_judge_the_project(sample):

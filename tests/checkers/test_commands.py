@@ -12,27 +12,32 @@ LINTER = ["ruff", "check", "--isolated", "--no-cache", "--select=T201"]
 NOISY = "print('old')\n" + GOOD
 
 
+def table(name, command, **settings):
+    lines = [f"{k} = {json.dumps(v)}\n" for k, v in {"command": command, **settings}.items()]
+    return "".join([f"[checks.{name}]\n", *lines])
+
+
 def configure(sample, command, more="", **settings):
-    lines = [f"{k} = {json.dumps(v)}" for k, v in {"command": command, **settings}.items()]
-    return sample.write({"greenloop.toml": f"{more}\n[checks.own]\n" + "\n".join(lines)})
+    return sample.write({"greenloop.toml": f"{more}\n{table('own', command, **settings)}"})
 
 
-@pytest.mark.parametrize(
-    ("output", "options"),
-    [
-        ("lines", ["--output-format=concise"]),
-        ("sarif", ["--output-format=sarif"]),
-        ("sarif", ["--output-format=sarif", "--output-file={report}", "--exit-zero"]),
-    ],
-)
-def test_its_findings_are_placed(output, options, sample):
-    odd = "--é $(touch x).py"
-    sample.ages(NOISY).write({odd: "x = 1\nprint(x)\n"})
-    configure(sample, [*LINTER, *options, "{files}"], output=output, files=["*.py"])
+def test_its_findings_are_placed(sample):
+    odd, sarif = "--é $(touch x).py", "--output-format=sarif"
+    checks = {
+        "lines": ("lines", ["--output-format=concise"]),
+        "printed": ("sarif", [sarif]),
+        "written": ("sarif", [sarif, "--output-file={report}", "--exit-zero"]),
+    }
+    tables = (
+        table(name, [*LINTER, *options, "{files}"], output=output, files=["*.py"])
+        for name, (output, options) in checks.items()
+    )
+    sample.ages(NOISY).write({odd: "x = 1\nprint(x)\n", "greenloop.toml": "".join(tables)})
     found = {
         (f["source"], f["path"], f["line"], f["code"]) for f in sample.ask("check")["findings"]
     }
-    assert found == {("own", "ages.py", 1, "T201"), ("own", odd, 2, "T201")}
+    places = ("ages.py", 1), (odd, 2)
+    assert found == {(name, path, line, "T201") for name in checks for path, line in places}
 
 
 def test_an_old_finding_of_its_may_move_and_a_new_one_fails_a_patch(sample):
@@ -101,20 +106,28 @@ def test_by_turns():
     )
 
 
-@pytest.mark.parametrize(
-    ("script", "settings", "words"),
-    [
-        ("raise SystemExit('out of luck')", {}, "status 1: out of luck"),
-        ("print('<testsuite')", {"output": "junit"}, "no junit report"),
-        ("print('{}')", {"output": "sarif"}, "no sarif report"),
-        ("import threading; threading.Event().wait()", {"timeout": 1}, "out of time"),
-        ("print('hello')", {"output": "lsp", "files": ["*.py"]}, "as a language server"),
-    ],
-)
-def test_one_that_gives_no_verdict_is_no_pass(script, settings, words, sample):
-    result = configure(sample.ages(GOOD), [PYTHON, "-c", script], **settings).ask("check")
-    assert result["outcome"] == "failed"
-    assert words in result["findings"][0]["message"]
+def sarif_of(run):
+    return f"print({json.dumps({'runs': [run]})!r})"
+
+
+def test_one_that_gives_no_verdict_or_a_doubtful_one_is_no_pass(sample):
+    unfinished = sarif_of({"invocations": [{"executionSuccessful": False}], "results": []})
+    unknown_level = sarif_of({"results": [{"level": "critical", "message": {"text": "Bad."}}]})
+    checks = {
+        "silent": ("raise SystemExit('out of luck')", {}, "status 1: out of luck"),
+        "cut": ("print('<testsuite')", {"output": "junit"}, "no junit report"),
+        "empty": ("print('{}')", {"output": "sarif"}, "no sarif report"),
+        "endless": ("import threading; threading.Event().wait()", {"timeout": 0.2}, "out of time"),
+        "server": ("print('hello')", {"output": "lsp", "files": ["*.py"]}, "as a language server"),
+        "unfinished": (unfinished, {"output": "sarif"}, "did not run successfully"),
+        "level": (unknown_level, {"output": "sarif"}, "Bad."),
+    }
+    tables = (table(name, [PYTHON, "-c", code], **more) for name, (code, more, _) in checks.items())
+    result = sample.ages(GOOD).write({"greenloop.toml": "".join(tables)}).ask("check")
+    said = {finding["source"]: finding["message"] for finding in result["findings"]}
+    assert (result["outcome"], said.keys()) == ("failed", checks.keys())
+    for name, (_, _, words) in checks.items():
+        assert words in said[name]
 
 
 @pytest.mark.parametrize(
@@ -140,21 +153,6 @@ def test_a_script_that_only_fails_or_passes_is_a_check_and_may_not_be_edited(sam
     result = sample.ask("fix", "--executor", "mine")
     assert "changes the check own itself" in result["attempts"][0]["reason"]
     assert (result["outcome"], result["files"]) == ("verified", ["ages.py"])
-
-
-@pytest.mark.parametrize(
-    "run",
-    [
-        {"invocations": [{"executionSuccessful": False}], "results": []},
-        {"results": [{"level": "critical", "message": {"text": "Bad."}}]},
-    ],
-    ids=["it did not finish", "a level that we do not know"],
-)
-def test_a_doubtful_sarif_report_is_no_pass(sample, run):
-    sample.ages(GOOD).write({"report.json": json.dumps({"runs": [run]})})
-    command = [PYTHON, "-c", "print(open('report.json').read())"]
-    result = configure(sample, command, output="sarif").ask("check")
-    assert (result["outcome"], result["findings"][0]["source"]) == ("failed", "own")
 
 
 def test_a_check_that_is_skipped_needs_no_program(sample):

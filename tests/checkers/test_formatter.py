@@ -37,9 +37,11 @@ async def test_only_the_changed_line_is_formatted(files, start, end, line, sampl
     assert tidied.content.decode() == source.replace("age > 18", line)
 
 
-@pytest.mark.parametrize(("setting", "line"), [("", "age >= 18"), ("format = false", "age>=18")])
+@pytest.mark.parametrize(("setting", "line"), [("", "AGE = 18"), ("format = false", "AGE=18")])
 def test_an_agents_edit_is_formatted_unless_that_is_turned_off(setting, line, sample, home):
-    sample.ages(UNTIDY + BAD).write({"pyproject.toml": "[tool.black]\n", "greenloop.toml": setting})
-    use_agent(home, "edit('ages.py', 'age > 18', 'age>=18')")
+    test = "import ages\n\n\ndef test_age():\n    assert ages.AGE == 18\n"
+    sample.write({"ages.py": UNTIDY + "AGE = 19\n", "test_ages.py": test})
+    sample.write({"pyproject.toml": "[tool.black]\n", "greenloop.toml": setting})
+    use_agent(home, "edit('ages.py', 'AGE = 19', 'AGE=18')")
     assert sample.ask("fix", "--executor", "mine", "--apply")["applied"]
-    assert sample.read("ages.py") == UNTIDY + BAD.replace("age > 18", line)
+    assert sample.read("ages.py") == f"{UNTIDY}{line}\n"

@@ -15,7 +15,6 @@ def is_adult(age: int) -> bool:
 WORSE = SOURCE.replace("(age: int) -> bool", "(age: int) -> str")
 CONFIGS = {
     "mypy": {"mypy.ini": b"[mypy]\r\n"},
-    "pyright": {"pyrightconfig.json": '{"include": ["ages.py"]}'},
     "ty": {"pyproject.toml": "[tool.ty.src]\ninclude = ['ages.py']\n"},
 }
 
@@ -29,14 +28,28 @@ def sources(result):
     return [(each["source"], each["path"], each["line"]) for each in result["findings"]]
 
 
-@pytest.mark.parametrize("name", CONFIGS)
-def test_a_new_error_fails_a_patch_and_an_old_one_does_not(name, sample):
-    sample.ages(SOURCE).write(CONFIGS[name])
-    worse = sample.verify({"ages.py": WORSE})
-    assert (worse["outcome"], sources(worse)) == ("failed", [(name, "ages.py", 6)])
+def test_a_new_error_fails_a_patch_and_an_old_one_does_not(sample):
+    """One of the new errors shows only if an editable package is read from the sandbox."""
+    library, code = "libraries/sizes/code/sizes/__init__.py", "def size() -> int:\n    return 1\n"
+    checked = '["ages.py", "app.py"]'
+    sample.ages(SOURCE).write(
+        {
+            "mypy.ini": b"[mypy]\r\nfiles = ages.py, app.py\r\n",
+            "pyrightconfig.json": f'{{"include": {checked}}}',
+            "pyproject.toml": f"[tool.ty.src]\ninclude = {checked}\n",
+            library: code,
+            "libraries/sizes/code/sizes/py.typed": "",
+            "app.py": "from sizes import size\n\nSIZE: int = size()\n",
+        }
+    ).environment(editable=["libraries/sizes/code"])
+    retyped = code.replace("int", "str").replace("1", "'1'")
+    worse = sample.verify({"ages.py": WORSE, library: retyped})
+    places = ("ages.py", 6), ("app.py", 3)
+    expected = [(name, path, line) for name in ("mypy", "pyright", "ty") for path, line in places]
+    assert (worse["outcome"], sorted(sources(worse))) == ("failed", expected)
     moved = sample.verify({"ages.py": "import os\n\n\n" + SOURCE.replace("age >= 18", "18 <= age")})
     assert moved["outcome"] == "verified"
-    assert moved["proof"]["scope"].endswith(f"; {name}")
+    assert moved["proof"]["scope"].endswith("; mypy; pyright; ty")
 
 
 def test_an_error_is_placed_and_its_going_is_evidence(sample, home):
@@ -46,23 +59,6 @@ def test_an_error_is_placed_and_its_going_is_evidence(sample, home):
     fixed = sample.ask("fix", "--executor", "mine")
     assert [each["verdict"] for each in fixed["attempts"]] == ["failure", "success"]
     assert (fixed["outcome"], fixed["proof"]["evidence"]) == ("verified", "red_to_green")
-
-
-@pytest.mark.parametrize("name", CONFIGS)
-def test_an_editable_package_is_read_from_the_sandbox(name, sample):
-    settings = {"mypy": "files = ['app.py']", "pyright": "include = ['app.py']", "ty": ""}[name]
-    library = "def size() -> int:\n    return 1\n"
-    sample.write(
-        {
-            "pyproject.toml": f"[tool.{name}]\n{settings}\n",
-            "libraries/sizes/code/sizes/__init__.py": library,
-            "libraries/sizes/code/sizes/py.typed": "",
-            "app.py": "from sizes import size\n\nSIZE: int = size()\n",
-        }
-    ).environment(editable=["libraries/sizes/code"])
-    changed = library.replace("int", "str").replace("1", "'1'")
-    result = sample.verify({"libraries/sizes/code/sizes/__init__.py": changed})
-    assert (result["outcome"], sources(result)) == ("failed", [(name, "app.py", 3)])
 
 
 def test_errors_that_a_syntax_error_hid_are_not_blamed_on_its_fix(sample):

@@ -4,25 +4,26 @@ import os
 
 import pytest
 
-from support.projects import BAD, GOOD
+from support.projects import BAD, GOOD, TESTS
 from support.standin import DONE, edit
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs file modes and symbolic links")
 GIVE_UP = {"answer": {"status": "BLOCKED", "output": "I cannot.", "blockers": [{"reason": "No."}]}}
 SOURCES = {
-    "crlf, tabs, a bom, no last line end": b"\xef\xbb\xbfdef is_adult(age):\r\n\treturn age > 18",
-    "mixed line ends": b"# one\r\n# two\rdef is_adult(age):\n    return age > 18\r\n# end\n",
-    "latin-1": b"# coding: latin-1\n# caf\xe9\ndef is_adult(age):\n    return age > 18  # \xfc\n",
-    "wide and false line ends": "# a\x0cb\u2028c\ndef is_adult(age):\n"
-    "    return '😀漢' and age > 18\n".encode(),
+    # A byte order mark, CRLF, tabs, wide characters, false line ends, and no last line end.
+    "wide": "\ufeff# a\x0cb\u2028c\r\ndef is_adult(age):\r\n\treturn '😀漢' and age > 18".encode(),
+    # Another encoding, and all three line ends.
+    "latin": b"# coding: latin-1\r\n# caf\xe9\rdef is_adult(age):\n"
+    b"    return age > 18  # \xfc\r\n# end\n",
 }
 
 
-@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
-def test_a_one_line_fix_keeps_every_other_byte(sample, source):
-    result = sample.ages(source).ask("fix", "--apply")
-    assert result["outcome"] == "verified"
-    assert (sample.root / "ages.py").read_bytes() == source.replace(b"> 18", b">= 18")
+def test_a_one_line_fix_keeps_every_other_byte(sample):
+    for name, source in SOURCES.items():
+        sample.write({f"{name}.py": source, f"test_{name}.py": TESTS.replace("ages", name)})
+    assert sample.ask("fix", "--apply")["outcome"] == "verified"
+    for name, source in SOURCES.items():
+        assert (sample.root / f"{name}.py").read_bytes() == source.replace(b"> 18", b">= 18")
 
 
 def scripted_fix(sample, model, *turns):
@@ -30,7 +31,7 @@ def scripted_fix(sample, model, *turns):
     return sample.ask("fix", "--executor", "claude", "--apply")
 
 
-def test_cp1252_without_a_coding_line_survives_or_is_named(sample, model):
+def test_neither_an_edit_cut_off_at_the_token_limit_nor_one_beyond_cp1252_is_written(sample, model):
     sample.write(
         {
             "price.txt": b"caf\xe9 \x80 4\r\n",
@@ -38,9 +39,11 @@ def test_cp1252_without_a_coding_line_survives_or_is_named(sample, model):
             "shop.py": "MENU = 'price.txt'\n",
         }
     )
-    result = scripted_fix(
-        sample, model, edit("price.txt", "4", "5 漢"), edit("price.txt", "4", "5"), DONE
-    )
+    cut = {**edit("price.txt", "caf", "Cut off. caf"), "stop": "max_tokens"}
+    edits = cut, edit("price.txt", "4", "5 漢"), edit("price.txt", "4", "5")
+    result = scripted_fix(sample, model, *edits, DONE)
+    first, again, *_ = model.bodies("executor")
+    assert (again["messages"], again["max_tokens"]) == (first["messages"], 2 * first["max_tokens"])
     assert "cp1252" in model.tool_results()[0]["content"]
     assert result["outcome"] == "verified"
     assert (sample.root / "price.txt").read_bytes() == b"caf\xe9 \x80 5\r\n"
@@ -67,25 +70,6 @@ def test_ambiguous_missing_and_elided_text_is_refused_with_its_whole_batch(sampl
     assert "left out" in elided
     assert "age > 18" in text
     assert (result["outcome"], sample.read("ages.py")) == ("blocked", BAD)
-
-
-def test_an_edit_cut_off_at_the_token_limit_is_never_written(sample, model):
-    cut = {**edit("ages.py", "def ", "# Cut off.\ndef "), "stop": "max_tokens"}
-    result = scripted_fix(sample.ages(), model, cut, edit("ages.py", "> 18", ">= 18"), DONE)
-    assert (result["outcome"], sample.read("ages.py")) == ("verified", GOOD)
-    first, again, _ = model.bodies("executor")
-    assert (again["messages"], again["max_tokens"]) == (first["messages"], 2 * first["max_tokens"])
-
-
-@posix
-def test_a_mode_and_a_link_stay(sample):
-    sample.ages().write({"real/ages_source.py": BAD})
-    real, link = sample.root / "real/ages_source.py", sample.root / "ages.py"
-    real.chmod(0o750)
-    link.unlink()
-    link.symlink_to("real/ages_source.py")
-    assert sample.verify({"ages.py": GOOD}, "--apply")["outcome"] == "verified"
-    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, GOOD, 0o750)
 
 
 @posix
@@ -123,8 +107,16 @@ def test_whatever_the_user_did_meanwhile_survives_a_conflict(sample):
     refused("moved or removed")
 
 
-def test_undo_shows_a_conflict_with_a_later_edit(sample):
-    sample.ages().verify({"ages.py": GOOD}, "--apply")
+@posix
+def test_a_mode_and_a_link_stay_and_undo_shows_a_conflict_with_a_later_edit(sample):
+    sample.ages().write({"real/ages_source.py": BAD})
+    real, link = sample.root / "real/ages_source.py", sample.root / "ages.py"
+    real.chmod(0o750)
+    link.unlink()
+    link.symlink_to("real/ages_source.py")
+    assert sample.verify({"ages.py": GOOD}, "--apply")["outcome"] == "verified"
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, GOOD, 0o750)
+
     sample.replace("ages.py", ">= 18", ">= 21")
     ran = sample.cli("undo")
     assert ran.status and "both change" in ran.out + ran.err

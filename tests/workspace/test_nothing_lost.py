@@ -16,7 +16,7 @@ from greenloop.session.project import Project
 from greenloop.workspace.sandbox import Sandbox
 from greenloop.workspace.storage import sweep
 from greenloop.workspace.tree import Tree
-from greenloop.workspace.write import write_patch
+from greenloop.workspace.write import recover, write_patch
 from support.projects import GOOD
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -88,8 +88,14 @@ def test_a_disk_that_fails_at_any_step_leaves_the_tree_as_the_message_says(sampl
         if step == 0 or (stays_full and step > 0 and creates):
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    statuses = set()
-    for fatal, stays_full in itertools.product(range(70), (False, True)):
+    def exit_with_the_number_of_steps():
+        write_patch(sample.root, patch)
+        os._exit(next(counted))
+
+    statuses, counted = set(), itertools.count()
+    total = in_a_child(exit_with_the_number_of_steps, lambda *_: next(counted))
+    for fatal, stays_full in itertools.product(range(total + 1), (False, True)):
+        reset(sample)
         steps = itertools.count(-fatal)
         status = in_a_child(
             lambda: write_patch(sample.root, patch),
@@ -99,10 +105,9 @@ def test_a_disk_that_fails_at_any_step_leaves_the_tree_as_the_message_says(sampl
         assert {p: c for p, c in sample.contents().items() if ".greenloop-" not in p} == (
             OLD if status else NEW
         )
-        Project(sample.root).close()
+        recover(sample.root)
         assert sample.contents() == (OLD if status else NEW)
-        reset(sample)
-    assert statuses == {0, 1}
+    assert total > 30 and statuses == {0, 1}
 
 
 def before_swapping(name, act):

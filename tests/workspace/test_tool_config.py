@@ -18,6 +18,7 @@ def configured_by(sample, tool, name, content):
         ("ruff", "pyproject.toml", "tool = { ruff = {} }\n"),
         ("mypy", "pyproject.toml", '[ "tool" . "mypy" ]  # types\n'),
         ("mypy", "pyproject.toml", b"\xef\xbb\xbf[tool.mypy]\r\nstrict = true\r\n"),
+        ("pyright", "pyproject.toml", "[tool.pyright]\n"),
         ("mypy", "setup.cfg", b"[metadata]\r\nauthor = Ren\xe9 (100%)\r\n[mypy]\r\n"),
         ("pytest", "tox.ini", "[tox]\nenvlist = a\nenvlist = b\n[pytest]\n"),
     ],
