@@ -72,10 +72,10 @@ async def test_a_cancelled_check_is_torn_down_before_the_next_begins(
 DIES_AFTER_THE_WRITE = """
 import os, sys
 from greenloop.cli.main import main
-from greenloop.session import session
+from greenloop.session import delivery
 
-write = session.write_patch
-session.write_patch = lambda *given: (write(*given), os._exit(9))
+write = delivery.write_patch
+delivery.write_patch = lambda *given: (write(*given), os._exit(9))
 sys.argv[1:] = ["apply"]
 main()
 """

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import secrets
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from greenloop.core.words import headline, printable
-from greenloop.lsp.wording import Choice
+from greenloop.lsp.documents import Documents
 
 _REFRESH_AGAIN = 2  # seconds
 
@@ -29,6 +29,8 @@ def inert(text: str) -> str:
 class Client:
     def __init__(self, server: LanguageServer, options: Mapping[str, object]) -> None:
         self.server = server
+        encoding = types.PositionEncodingKind(server.workspace.position_encoding)
+        self.documents = Documents(encoding.value)
         self._tasks: set[asyncio.Task[Any]] = set()
 
         def has(path: str) -> Any:
@@ -66,10 +68,10 @@ class Client:
         self.watched_run: str | None = None  # The user is looking at it, so it needs no pop-up.
         self._second_refresh: asyncio.TimerHandle | None = None
 
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._ended)
+        return task
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
@@ -90,19 +92,16 @@ class Client:
     def tell(self, text: str, level: Level = Level.Info) -> None:
         self.server.window_show_message(types.ShowMessageParams(level, f"greenloop: {inert(text)}"))
 
-    async def offer(self, text: str, choices: Sequence[Choice], level: Level) -> Choice | None:
-        """An editor that cannot ask is only told. A run's choices are code actions too."""
-        if not self.asks or not choices:
-            self.tell(text, level)
-            return None
-        actions = [types.MessageActionItem(choice.button) for choice in choices]
-        params = types.ShowMessageRequestParams(level, f"greenloop: {inert(text)}", actions)
-        try:
-            chosen = await self.server.window_show_message_request_async(params)
-        except JsonRpcException:
-            self.tell(text, level)
-            return None
-        return next((each for each in choices if chosen and each.button == chosen.title), None)
+    async def ask(self, text: str, buttons: Iterable[str], level: Level = Level.Warning) -> str:
+        """The button that the user presses, if any. An editor that cannot ask is only told."""
+        actions = [types.MessageActionItem(button) for button in buttons]
+        if self.asks and actions:
+            params = types.ShowMessageRequestParams(level, f"greenloop: {inert(text)}", actions)
+            with contextlib.suppress(JsonRpcException):
+                chosen = await self.server.window_show_message_request_async(params)
+                return chosen.title if chosen else ""
+        self.tell(text, level)
+        return ""
 
     async def ask_text(self, prompt: str, is_secret: bool = False) -> str | None:
         """None if the user backs out; empty if this editor has no way to ask."""
@@ -143,7 +142,7 @@ class Progress:
 
     def __init__(self, client: Client, title: str, cancel: Callable[[], object]) -> None:
         self._bars, self._token = client.server.work_done_progress, secrets.token_hex(8)
-        self._latest, self._shown, self._ended = title, False, False
+        self._latest, self._is_shown, self._has_ended = title, False, False
         if client.progress:
             client.spawn(self._begin(cancel))
 
@@ -156,18 +155,16 @@ class Progress:
         begin = types.WorkDoneProgressBegin("greenloop", cancellable=True, message=message)
         self._bars.begin(self._token, begin)
         self._bars.tokens[self._token].add_done_callback(lambda _: cancel())
-        self._shown = True
-        if self._ended:
+        self._is_shown = True
+        if self._has_ended:
             self.end(self._latest)
 
     def report(self, text: str) -> None:
         self._latest = text
-        if self._shown:
+        if self._is_shown:
             self._bars.report(self._token, types.WorkDoneProgressReport(message=inert(text)))
 
     def end(self, text: str) -> None:
-        self._latest, self._ended = text, True
-        if self._shown:
-            self._shown = False
+        self._latest, self._has_ended = text, True
+        if self._is_shown:
             self._bars.end(self._token, types.WorkDoneProgressEnd(message=inert(text)))
-            self._bars.tokens.pop(self._token, None)

@@ -1,7 +1,6 @@
 """The code actions: the commands that are offered in the text. Nothing runs here."""
 
 import re
-from collections.abc import Iterator
 
 from lsprotocol import types
 
@@ -9,17 +8,16 @@ from greenloop.core.errors import Action
 from greenloop.core.state import RunState
 from greenloop.core.words import count, headline
 from greenloop.lsp.client import inert
-from greenloop.lsp.diagnostics import SOURCE, Placed
+from greenloop.lsp.diagnostics import SOURCE, diagnostic_of
 from greenloop.lsp.documents import Document
-from greenloop.lsp.folder import Folder
+from greenloop.lsp.folder import Folder, Placed
 from greenloop.lsp.wording import Choice, choices_for
 from greenloop.session.next_actions import reason_to_read_first
-from greenloop.session.offer import title_of_the_offer
+from greenloop.session.views import Mark
 from greenloop.workspace.text import lines_of
 
 _COMMENT = re.compile(r"#\s*greenloop:\s*(\S.*)")
 Offered = list[types.CodeAction | types.Command]
-_Actions = Iterator[types.CodeAction]
 _FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite
 
 
@@ -28,30 +26,30 @@ def command(title: str, name: str, uri: str, **arguments: object) -> types.Comma
 
 
 def code_actions(
-    folder: Folder, document: Document, path: str, params: types.CodeActionParams
+    folder: Folder, path: str, document: Document, params: types.CodeActionParams
 ) -> Offered:
     theirs = [each for each in params.context.diagnostics if each.source != SOURCE]
     folder.session.editor_shows(each.source or "" for each in theirs)
-    marks = folder.diagnostics.marks(path)
+    marks, offer = folder.placed_marks(path), folder.state.offer
     first, last = params.range.start.line, params.range.end.line
     here = [(mark, at) for mark, at in marks if first <= at.start.line <= last]
     # A run's actions are there wherever the user asks, but light the bulb only where they matter.
     is_wanted = bool(here) or params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
-    actions: list[types.CodeAction] = []
-    offer, uri = folder.state.offer, document.uri
+    bulb = _Lightbulb(folder, path, document)
     if offer and (is_wanted or path in offer.patch.paths):
-        actions += _on_the_offer(folder, offer, uri, here)
-    actions += _on_findings(folder, uri, path, here, theirs)
+        bulb.on_the_offer(offer, here)
+    for mark, at in here[:5]:
+        bulb.on_a_mark(mark, at)
+    for diagnostic in theirs[:5]:
+        bulb.on_anothers_diagnostic(diagnostic)
     if here and sum(mark.can_be_fixed for mark, _ in marks) > 1:
-        title = "Fix all in this file with greenloop"
-        actions.append(_action(command(title, "fix", uri, shown_in=path)))
-    actions += _on_the_text(folder, document, path, params.range)
+        bulb.add("Fix all in this file with greenloop", "fix", shown_in=path)
+    bulb.on_the_text(params.range)
     if is_wanted:
-        actions += _on_the_run(folder, uri)
-        actions += _on_values(folder, uri, path, first + 1)
-    only = params.context.only
-    kinds = tuple(f"{_kind(kind)}." for kind in only or ())
-    wanted = [each for each in actions if not kinds or f"{_kind(each.kind)}.".startswith(kinds)]
+        bulb.on_the_run()
+        bulb.on_values(first + 1)
+    kinds = tuple(f"{_kind(kind)}." for kind in params.context.only or ())
+    wanted = [a for a in bulb.actions if not kinds or f"{_kind(a.kind)}.".startswith(kinds)]
     if folder.client.action_literals:
         return [*wanted]
     return [action.command for action in wanted if action.command]
@@ -61,124 +59,111 @@ def _kind(kind: object) -> object:
     return getattr(kind, "value", kind)
 
 
-def _action(
-    run: types.Command, kind: types.CodeActionKind = _FIX, about: types.Diagnostic | None = None
-) -> types.CodeAction:
-    return types.CodeAction(run.title, kind, [about] if about else None, command=run)
+class _Lightbulb:
+    def __init__(self, folder: Folder, path: str, document: Document) -> None:
+        self._folder, self._path, self._document = folder, path, document
+        self._state, self._client = folder.state, folder.client
+        self.actions: list[types.CodeAction] = []
 
+    def add(
+        self,
+        title: str,
+        name: str,
+        about: types.Diagnostic | None = None,
+        kind: types.CodeActionKind = _FIX,
+        **arguments: object,
+    ) -> None:
+        run = command(title, name, self._document.uri, **arguments)
+        diagnostics = [about] if about else None
+        self.actions.append(types.CodeAction(run.title, kind, diagnostics, command=run))
 
-def _chosen(choice: Choice, uri: str, state: RunState, title: str = "") -> types.CodeAction:
-    title = title or choice.title
-    run = command(title, choice.command, uri, **choice.about(state))
-    return _action(run, _REWRITE if state.fate else _FIX)
+    def _add_choice(
+        self, choice: Choice, run: RunState, about: types.Diagnostic | None = None, title: str = ""
+    ) -> None:
+        kind = _REWRITE if run.fate else _FIX
+        self.add(title or choice.title, choice.command, about, kind, **choice.about(run))
 
-
-def _on_the_offer(folder: Folder, offer: RunState, uri: str, here: Placed) -> _Actions:
-    about = [folder.diagnostics.diagnostic(*placed) for placed in here[:1]] or None
-    choices = choices_for(offer)
-    for action in (Action.APPLY, Action.APPLY_UNPROVEN):
-        if action in choices:
-            title = "" if offer.left_out else title_of_the_offer(folder.state)
-            apply = _chosen(choices[action], uri, offer, title)
-            # "Auto fix" takes the preferred action unseen.
-            must_read = reason_to_read_first(offer, asked_for=True)
-            is_current = not folder.state.has_moved(offer)
-            apply.is_preferred = action is Action.APPLY and is_current and not must_read
-            review = _chosen(choices[Action.REVIEW], uri, offer)
+    def on_the_offer(self, offer: RunState, here: Placed) -> None:
+        choices = choices_for(offer)
+        if apply := choices.get(Action.APPLY) or choices.get(Action.APPLY_UNPROVEN):
             # VS Code lists the actions that name a diagnostic first.
-            apply.diagnostics = review.diagnostics = about
-            yield from (apply, review, _chosen(choices[Action.DISCARD], uri, offer))
+            about = diagnostic_of(self._folder, *here[0]) if here else None
+            self._add_choice(apply, offer, about, "" if offer.left_out else self._state.offer_title)
+            # "Auto fix" takes the preferred action unseen.
+            must_read = reason_to_read_first(offer, asked_for=True) or self._state.has_moved(offer)
+            self.actions[-1].is_preferred = Action.APPLY in choices and not must_read
+            self._add_choice(choices[Action.REVIEW], offer, about)
+            self._add_choice(choices[Action.DISCARD], offer)
 
-
-def _on_findings(
-    folder: Folder, uri: str, path: str, here: Placed, theirs: list[types.Diagnostic]
-) -> _Actions:
-    for mark, at in here[:5]:
-        ids = [finding.id for finding in mark.findings]
-        about = folder.diagnostics.diagnostic(mark, at)
+    def on_a_mark(self, mark: Mark, at: types.Range) -> None:
+        about, found = diagnostic_of(self._folder, mark, at), mark.findings[0]
         if mark.is_culprit:
-            yield _action(command("Fix the failing tests with greenloop", "fix", uri), about=about)
+            self.add("Fix the failing tests with greenloop", "fix", about)
         elif mark.hint:
             difference, call = mark.hint.model_dump(), headline(mark.hint.call, 60)
-            for side, is_old in (("new", False), ("old", True)):
+            for side in ("new", "old"):
                 title = f"Pin the {side} behaviour of {call} with a test"
-                pin = command(title, "pin", uri, difference=difference, old=is_old)
-                yield _action(pin, about=about)
+                self.add(title, "pin", about, difference=difference, old=side == "old")
             title = f"Show the old and the new {call} side by side"
-            yield _action(command(title, "compare", uri, difference=difference), about=about)
+            self.add(title, "compare", about, difference=difference)
         elif mark.is_test:
+            ids = [finding.id for finding in mark.findings]
             what = "this test" if len(ids) == 1 else f"these {count(len(ids), 'test')}"
-            fix = command(f"Fix {what} with greenloop", "fix", uri, targets=ids)
-            show = command("Explain this failure", "showRun", uri, view="failure", targets=ids[:1])
-            yield from (_action(fix, about=about), _action(show, about=about))
+            self.add(f"Fix {what} with greenloop", "fix", about, targets=ids)
+            self.add("Explain this failure", "showRun", about, view="failure", targets=ids[:1])
         else:
-            found = mark.findings[0]
             what = "this test" if found.kind == "test" else str(about.code)
             described = found.model_dump(exclude_defaults=True) | {"line": at.start.line + 1}
-            fix = command(f"Fix {what} with greenloop", "fix", uri, diagnostics=[described])
-            yield _action(fix, about=about)
-    for each in theirs[:5]:
-        title = f"Fix with greenloop: {headline(str(each.message), 60)}"
-        yield _action(command(title, "fix", uri, diagnostics=[_described(path, each)]), about=each)
+            self.add(f"Fix {what} with greenloop", "fix", about, diagnostics=[described])
 
+    def on_anothers_diagnostic(self, about: types.Diagnostic) -> None:
+        source, column = about.source or "the editor", about.range.start.character + 1
+        path, line, code = self._path, about.range.start.line + 1, str(about.code or "")
+        name = {"source": f"{source} (in the editor)", "id": f"{path}:{line}:{source}:{code}"}
+        place = {"path": path, "line": line, "column": column}
+        described = {**name, **place, "code": code, "message": str(about.message)}
+        title = f"Fix with greenloop: {headline(str(about.message), 60)}"
+        self.add(title, "fix", about, diagnostics=[described])
 
-def _described(path: str, diagnostic: types.Diagnostic) -> dict[str, object]:
-    source, column = diagnostic.source or "the editor", diagnostic.range.start.character + 1
-    line, code = diagnostic.range.start.line + 1, str(diagnostic.code or "")
-    name = {"source": f"{source} (in the editor)", "id": f"{path}:{line}:{source}:{code}"}
-    place = {"path": path, "line": line, "column": column}
-    return {**name, **place, "code": code, "message": str(diagnostic.message)}
+    def on_the_text(self, where: types.Range) -> None:
+        first, last = where.start.line, where.end.line
+        if where.end.character == 0 and last > first:
+            last -= 1
+        for number, line in enumerate(lines_of(self._document.text)[first : last + 1], first + 1):
+            if comment := _COMMENT.search(line):
+                self._on_a_comment(comment[1].strip(), number)
+                return
+        # Helix's cursor is always a selection of one character.
+        if last > first or where.end.character - where.start.character > 1:
+            lines = {"path": self._path, "first": first + 1, "last": last + 1}
+            self.add("Change this selection with greenloop…", "run", kind=_REWRITE, selection=lines)
 
+    def _on_a_comment(self, words: str, line: int) -> None:
+        run, brief = self._state.waiting, headline(words, 60)
+        if run and run.outcome == "blocked" and run.plan and words not in run.request.goal:
+            self.add(f"Answer greenloop: {brief}", "answer", run_id=run.run_id, guidance=words)
+        origin = f"This is the `# greenloop:` comment at {self._path}:{line}."
+        goal = f"{words}\n\n{origin} Remove the comment when the work is done."
+        self.add(f"Do what this comment says: {brief}", "run", goal=goal)
+        if run and run.request.goal and run.outcome != "blocked":
+            self.add(f"Follow up greenloop's result: {brief}", "run", goal=goal, after=run.run_id)
 
-def _on_the_text(folder: Folder, document: Document, path: str, where: types.Range) -> _Actions:
-    uri, first, last = document.uri, where.start.line, where.end.line
-    if where.end.character == 0 and last > first:
-        last -= 1
-    for number, line in enumerate(lines_of(document.text)[first : last + 1], first + 1):
-        if comment := _COMMENT.search(line):
-            words = comment[1].strip()
-            yield from _on_a_comment(folder.state.waiting, uri, words, f"{path}:{number}")
+    def on_the_run(self) -> None:
+        if (verdict := self._state.verdict) and verdict.needs and verdict.remedies:
+            self.add("Allow the tests what they were denied…", "grant")
+        run = next(iter(self._state.requested_runs), self._state.latest)
+        if run and run is not self._state.offer:
+            for action, choice in choices_for(run).items():
+                if action not in (Action.ANSWER, Action.FOLLOW_UP) or self._client.asks_text:
+                    self._add_choice(choice, run)
+
+    def on_values(self, line: int) -> None:
+        if not self._client.shows_hints:
             return
-    # Helix's cursor is always a selection of one character.
-    if last > first or where.end.character - where.start.character > 1:
-        selection = {"path": path, "first": first + 1, "last": last + 1}
-        run = command("Change this selection with greenloop…", "run", uri, selection=selection)
-        yield _action(run, _REWRITE)
-
-
-def _on_a_comment(waiting: RunState | None, uri: str, words: str, place: str) -> _Actions:
-    asks = waiting is not None and waiting.outcome == "blocked" and waiting.plan is not None
-    if waiting and asks and words not in waiting.request.goal:
-        title = f"Answer greenloop: {headline(words, 60)}"
-        yield _action(command(title, "answer", uri, run_id=waiting.run_id, guidance=words))
-    origin = f"This is the `# greenloop:` comment at {place}."
-    goal = f"{words}\n\n{origin} Remove the comment when the work is done."
-    title = f"Do what this comment says: {headline(words, 60)}"
-    yield _action(command(title, "run", uri, goal=goal))
-    if waiting and waiting.request.goal and waiting.outcome != "blocked":
-        title = f"Follow up greenloop's result: {headline(words, 60)}"
-        yield _action(command(title, "run", uri, goal=goal, after=waiting.run_id))
-
-
-def _on_the_run(folder: Folder, uri: str) -> _Actions:
-    if (verdict := folder.state.verdict) and verdict.needs and verdict.remedies:
-        yield _action(command("Allow the tests what they were denied…", "grant", uri))
-    run = next(iter(folder.state.requested_runs), folder.state.latest)
-    if run and run is not folder.state.offer:
-        for action, choice in choices_for(run).items():
-            if action not in (Action.ANSWER, Action.FOLLOW_UP) or folder.client.asks_text:
-                yield _chosen(choice, uri, run)
-
-
-def _on_values(folder: Folder, uri: str, path: str, line: int) -> _Actions:
-    if not folder.client.shows_hints:
-        return
-    function = folder.function_at(path, line)
-    if function and function.tests:
-        yield _action(command("Show the values here in a test", "values", uri, line=line), _REWRITE)
-        if folder.client.walks:
-            yield _action(
-                command("Walk through a test from here", "walk", uri, line=line), _REWRITE
-            )
-    if any(folder.state.values_wanted):
-        yield _action(command("Hide the values that you asked for", "values", uri), _REWRITE)
+        function = self._folder.function_at(self._path, line)
+        if function and function.tests:
+            self.add("Show the values here in a test", "values", kind=_REWRITE, line=line)
+            if self._client.walks:
+                self.add("Walk through a test from here", "walk", kind=_REWRITE, line=line)
+        if any(self._state.values_wanted):
+            self.add("Hide the values that you asked for", "values", kind=_REWRITE)

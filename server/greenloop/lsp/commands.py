@@ -1,8 +1,8 @@
 """The commands that do something. One that starts work returns its run's id at once."""
 
 import asyncio
+import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 from greenloop.core import events
@@ -13,32 +13,59 @@ from greenloop.core.findings import TESTS
 from greenloop.core.plan import Request
 from greenloop.core.state import RunState
 from greenloop.core.verdict import GOOD, HOLDING
-from greenloop.core.words import some
+from greenloop.core.words import snake_case, some
 from greenloop.grants import Grants, change_grants, grants_of
+from greenloop.history.plans import save_plan
 from greenloop.history.summary import Json, bare_summary, needs_of, run_summary
+from greenloop.lsp.adapter import serve_walk
 from greenloop.lsp.arguments import Arguments
-from greenloop.lsp.client import Level, Progress
-from greenloop.lsp.documents import Documents
+from greenloop.lsp.client import Progress
 from greenloop.lsp.edits import Delivered, deliver
 from greenloop.lsp.folder import Folder
-from greenloop.lsp.wording import ADVICE, Choice
-from greenloop.session.key import use_key
+from greenloop.lsp.reports import Reports
+from greenloop.lsp.suite import described
+from greenloop.lsp.walk_view import WalkView
+from greenloop.lsp.wording import ADVICE
+from greenloop.session.debugging import how_to_debug
+from greenloop.session.events import ValuesWanted
 from greenloop.session.merges import Clash, clashes_in
 from greenloop.session.parts import chosen_part, part_of
+from greenloop.session.walk import begin_walk, tests_to_walk
 
 _CANNOT_ASK_FOR_A_KEY = (
     "This editor cannot ask for a key. Start it with ANTHROPIC_API_KEY in its environment."
 )
 _BY_COMMENT = "Write it in a `# greenloop: …` comment, and take that comment's code action."
-_ALLOW = Choice("grant", "Allow in this workspace", "", "", {})
-_NOT_NOW = Choice("later", "Not now", "", "", {})
+_ALLOW = "Allow in this workspace"
+
+
+async def dispatch(folder: Folder, name: str, given: Arguments) -> object:
+    """A button works once, and only until its run moves on."""
+    method = snake_case(name)
+    handler = getattr(Reports(folder) if hasattr(Reports, method) else Commands(folder), method)
+    if given.turn is None:
+        return await handler(given)
+    stored = folder.session.runs.find(given.run_id)
+    run_id, button = stored.entry.run_id, (name, given.turn)
+    if run_id in folder.busy or stored.state.turn != given.turn:
+        now = "busy" if run_id in folder.busy else stored.state.fate or stored.entry.status
+        summary = f"Nothing was done: that run is {now} now."
+        if folder.pressed.get(run_id) != button:  # The second half of a double click is no news.
+            folder.client.tell(summary)
+        return bare_summary(name, "cancelled", summary, run_id)
+    folder.pressed[run_id] = button
+    folder.busy.add(run_id)
+    try:
+        return await handler(given)
+    finally:
+        folder.busy.discard(run_id)
 
 
 class Commands:
     """This is made anew for each command."""
 
-    def __init__(self, folder: Folder, documents: Documents) -> None:
-        self._folder, self._documents, self._client = folder, documents, folder.client
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._client = folder, folder.client
         self._session, self._state, self._runs = folder.session, folder.state, folder.session.runs
         self._delivered = Delivered([], [])
 
@@ -77,7 +104,7 @@ class Commands:
         return self._runs.start(Request(kind=kind, goal=goal, approve_plans=approve, **options)).id
 
     async def fix(self, given: Arguments) -> str:
-        marks = self._folder.diagnostics.marks(given.shown_in) if given.shown_in else []
+        marks = self._folder.placed_marks(given.shown_in) if given.shown_in else []
         shown = [each for mark, _ in marks if mark.can_be_fixed for each in mark.findings]
         if given.shown_in and not shown:
             raise GreenloopError(f"Nothing is marked in {given.shown_in} now. Save it to check it.")
@@ -107,9 +134,7 @@ class Commands:
                 self._runs.resume(run.run_id)
         elif verdict is None or not verdict.remedies or not verdict.needs:
             raise GreenloopError("The tests have been denied nothing that could be granted.")
-        elif (
-            await self._client.offer(verdict.question, [_ALLOW, _NOT_NOW], Level.Warning) is _ALLOW
-        ):
+        elif await self._client.ask(verdict.question, [_ALLOW, "Not now"]) == _ALLOW:
             change_grants(root, Grants.that_meet(verdict.needs))
             self._session.check()
         return grants_of(root).names
@@ -121,12 +146,16 @@ class Commands:
         return run.id
 
     async def resume(self, given: Arguments) -> str:
-        def unsaved_text(file: Path) -> str | None:
-            document = self._documents.at(file)
-            return document.text if document else None
-
-        usual = given.run_id, given.guidance, given.consents, unsaved_text, given.tasks
-        return self._runs.resume(*usual, executor=given.executor).id
+        run = self._runs.find(given.run_id).state
+        plan = self._client.documents.at(save_plan(run)) if run.outcome == "planned" else None
+        return self._runs.resume(
+            run.run_id,
+            given.guidance,
+            given.consents,
+            unsaved_plan=plan.text if plan else None,
+            tasks=given.tasks,
+            executor=given.executor,
+        ).id
 
     async def _words(self, given: Arguments, question: str) -> str | None:
         """None if the user has thought better of it."""
@@ -162,19 +191,17 @@ class Commands:
     async def choose(self, given: Arguments) -> str:
         return self._runs.choose(given.run_id, given.without)
 
-    async def _clashes(self, given: Arguments) -> list[Clash]:
-        run, project = self._runs.find(given.run_id).state, self._folder.project
+    async def _clashes(self, run: RunState, only: Sequence[str]) -> list[Clash]:
         if not run.holds or run.fate == "applied" or run.request.against:
             return []
-        only = given.only or chosen_part(run)
-        patch = part_of(run.patch, only) if only else run.patch
+        patch, project = part_of(run.patch, only) if only else run.patch, self._folder.project
         return clashes_in(patch, await project.snapshot(), project.tree.cache)
 
     async def merge(self, given: Arguments) -> Json:
-        clashes = await self._clashes(given)
-        if not clashes:
-            raise GreenloopError("Nothing clashes with your edits now.")
-        return await self._open_one_of(clashes)
+        run = self._runs.find(given.run_id).state
+        if clashes := await self._clashes(run, given.only or chosen_part(run)):
+            return await self._open_one_of(clashes)
+        raise GreenloopError("Nothing clashes with your edits now.")
 
     async def _open_one_of(self, clashes: list[Clash]) -> Json:
         clash = next((each for each in clashes if not each.is_settled), clashes[0])
@@ -187,17 +214,22 @@ class Commands:
         return files
 
     async def apply(self, given: Arguments) -> Json:
-        run, clashes = self._runs.find(given.run_id).state, await self._clashes(given)
+        run = self._runs.find(given.run_id).state
+        if not (only := given.only or chosen_part(run)):
+            try:
+                return await self._apply(given.run_id, given.allow_unproven)
+            except Conflict as conflict:
+                if Action.MERGE not in conflict.remedies:
+                    raise
+                only = run.patch.paths  # As the user has merged it, it needs a proof of its own.
+        clashes = await self._clashes(run, only)
         if unsettled := [each.path for each in clashes if not each.is_settled]:
             summary = f"Your edit and ours both change {some(unsettled)}. Nothing was changed."
             if not self._client.shows_sides:
                 raise Conflict(summary, Action.MERGE)
             await self._open_one_of(clashes)
             return bare_summary("apply", "error", summary)
-        only = given.only or chosen_part(run) or (run.patch.paths if clashes else ())
-        if not only:
-            return await self._apply(given.run_id, given.allow_unproven)
-        part = await self._runs.prove_a_part(given.run_id, only).wait()
+        part = await self._runs.prove_a_part(run.run_id, only).wait()
         if part.outcome in (HOLDING if given.allow_unproven else GOOD):
             return await self._apply(part.run_id, given.allow_unproven)
         return run_summary(part, ADVICE)  # Its end has been announced, with the reason.
@@ -232,21 +264,17 @@ class Commands:
     async def _ask_about(self, run_id: str, left: Sequence[Change]) -> None:
         for change in left:
             run, path = self._runs.find(run_id).state, change.path
-            title = "Remove the file" if change.before is None else "Undo it, with my edits"
-            overwrite = Choice("undo", title, "", "undo", {"overwrite": [path]})
-            keep = Choice("keep", "Keep it", "", "", {})
+            undo = "Remove the file" if change.before is None else "Undo it, with my edits"
             text = f"{path} is not undone, since you have edited what greenloop wrote in it."
-            if await self._client.offer(text, [keep, overwrite], Level.Warning) is overwrite:
-                await self._folder.execute(
-                    "undo", {"uri": self._folder.uri, **overwrite.about(run)}
-                )
+            if await self._client.ask(text, ["Keep it", undo]) == undo:
+                argument = {"run_id": run_id, "turn": run.turn, "overwrite": [path]}
+                await self._folder.execute("undo", argument)
 
     async def _write(self, patch: Patch) -> None:
-        self._delivered = await deliver(self._folder, self._documents, patch)
+        self._delivered = await deliver(self._folder, patch)
 
     def _report_delivery(self, run: RunState, fate: str) -> Json:
-        unsaved, were_clean = self._delivered.unsaved, self._delivered.were_clean
-        uri = self._folder.locations.uri
+        (unsaved, were_clean), uri = self._delivered, self._folder.uri_of
         files = {"unsaved": [*map(uri, unsaved)], "were_clean": [*map(uri, were_clean)]}
         answer = {"run_id": run.run_id, "fate": fate, **files}
         self._client.notify("delivered", answer)
@@ -257,7 +285,7 @@ class Commands:
         return answer
 
     async def set_key(self, given: Arguments) -> str | None:
-        """With a run, that goes on."""
+        """It is kept in memory alone, and an empty one removes it. With a run, that goes on."""
         key = given.key
         if key is None:
             key = await self._client.ask_text("Your Anthropic API key", is_secret=True)
@@ -265,16 +293,48 @@ class Commands:
                 return None
             if not key:
                 raise GreenloopError(_CANNOT_ASK_FOR_A_KEY)
-        use_key(key)
-        return self._runs.resume(given.run_id).id if given.run_id and key else None
+        if not (key := key.strip()):
+            os.environ.pop("ANTHROPIC_API_KEY", None)
+            return None
+        if not (key.isascii() and key.isprintable()) or " " in key:
+            raise GreenloopError("That is no API key: it has a space or a special character in it.")
+        os.environ["ANTHROPIC_API_KEY"] = key
+        return self._runs.resume(given.run_id).id if given.run_id else None
 
     async def toggle_on_save(self, given: Arguments) -> bool:
         if given.on != self._state.checks_on_save:
             self._session.toggle_checks_on_save()
         elif self._state.verdict is None:
             self._session.trusted()
+        is_on = self._state.checks_on_save
         if given.on is None:
-            self._client.tell(
-                f"Checks on save are {'on' if self._state.checks_on_save else 'off'}."
-            )
-        return self._state.checks_on_save
+            self._client.tell(f"Checks on save are {'on' if is_on else 'off'}.")
+        return is_on
+
+    async def values(self, given: Arguments) -> None:
+        wanted = ValuesWanted(tests=given.targets)
+        if given.line is not None:
+            path, document = self._folder.open_file(given.uri)
+            wanted = ValuesWanted(given.targets, path, given.line, document.text)
+        self._session.show_values(wanted)
+
+    async def walk(self, given: Arguments) -> Json:
+        """Of several tests, it returns the choice. With `view` `none` it does so for one too."""
+        folder, place = self._folder, None
+        self._session.check_unless_current(given.targets)
+        await self._session.wait_for_check()
+        if given.line is not None and self._state.checked:
+            path, _ = folder.open_file(given.uri)
+            line = folder.tracker(self._state.checked, path).line_then(given.line)
+            if line is None:
+                raise GreenloopError("That line has changed since the tests ran. Save it first.")
+            place = path, line
+        tests = await tests_to_walk(self._session, given.targets, place)
+        if len(tests) > 1 or given.view == "none":
+            return {"tests": [described(folder, test) for test in tests]}
+        walk = await begin_walk(self._session, tests[0], place)
+        view = WalkView(folder, walk, walk.start(place))
+        return await serve_walk(folder, view) | {"test": walk.test}
+
+    async def debug(self, given: Arguments) -> Json:
+        return (await how_to_debug(self._folder.project, given.targets))._asdict()

@@ -7,64 +7,31 @@ from lsprotocol import types
 
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.words import count, headline, printable
-from greenloop.lsp.client import Client
-from greenloop.lsp.documents import Document
-from greenloop.lsp.positions import LineTracker, Locations
-from greenloop.session.state import State
+from greenloop.lsp.folder import Folder
 from greenloop.session.views import MANY_FAILURES, Mark, marks_of
 
 SOURCE = "greenloop"
-_MOST_IN_A_FILE = 200
-_MOST_RELATED = 10
+_MOST_OTHERS = 9  # A diagnostic links to so many more tests with the same cause.
 _LONGEST = 300
 _BATCH_SECONDS = 0.1  # The first failure is published at once, and the rest this often.
 _RUFF_ERRORS = ("F82", "F63", "F7")  # Its other rules give warnings.
 _Severity = types.DiagnosticSeverity
 
-Placed = list[tuple[Mark, types.Range]]
-
 
 class Diagnostics:
-    def __init__(self, client: Client, locations: Locations, state: State) -> None:
-        self._client, self._locations = client, locations
-        self._state: State | None = state  # None once the folder is closed.
-        self._marks: dict[str, list[Mark]] = {}
-        self._placed: dict[str, tuple[Document | None, Placed]] = {}
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._is_closed = folder, False
         self._published: dict[str, types.PublishDiagnosticsParams] = {}  # By URI.
         self._inputs: dict[str, object] = {}  # By path: all that its last diagnostics came from.
         self._published_at = 0.0
         self._batch: asyncio.TimerHandle | None = None
-
-    def marks(self, path: str) -> Placed:
-        """Those whose lines still stand, with where they are now."""
-        document = self._locations.document(path)
-        if path not in self._placed or self._placed[path][0] is not document:
-            self._placed[path] = document, self._place(path)
-        return self._placed[path][1]
-
-    def concern(self, path: str) -> bool:
-        return path in self._marks
-
-    def _place(self, path: str) -> Placed:
-        placed = []
-        trackers: dict[int, LineTracker] = {}  # Most marks share a snapshot.
-        for mark in self._marks.get(path, ())[:_MOST_IN_A_FILE]:
-            first = mark.findings[0]
-            end = first.end_column if first.end_line == first.line else None
-            columns = (None, None) if mark.is_test else (first.column, end)
-            if id(mark.snapshot) not in trackers:
-                trackers[id(mark.snapshot)] = self._locations.tracker(mark.snapshot, path)
-            if where := trackers[id(mark.snapshot)].range(mark.line, *columns):
-                placed.append((mark, where))
-        return placed
 
     def expect_failures(self) -> None:
         self._published_at = 0
 
     def publish_soon(self) -> None:
         """A batch costs by all the failures so far, so with more of them it comes more rarely."""
-        failures = len(self._state.findings) if self._state else 0
-        wait = _BATCH_SECONDS * max(1, failures / MANY_FAILURES)
+        wait = _BATCH_SECONDS * max(1, len(self._folder.state.findings) / MANY_FAILURES)
         if time.monotonic() - self._published_at > wait:
             self.publish()
         elif self._batch is None:
@@ -75,18 +42,18 @@ class Diagnostics:
         if self._batch:
             self._batch.cancel()
         self._batch, self._published_at = None, time.monotonic()
-        self._marks, self._placed = marks_of(self._state) if self._state else {}, {}
-        before, earlier_inputs = self._published, self._inputs
+        folder, before, earlier_inputs = self._folder, self._published, self._inputs
+        folder.set_marks({} if self._is_closed else marks_of(folder.state))
         self._published, self._inputs, changed = {}, {}, []
-        for path, marks in self._marks.items():
-            document, uri = self._locations.document(path), self._locations.uri(path)
+        for path, marks in folder.marks.items():
+            document, uri = folder.document(path), folder.uri_of(path)
             if not any(mark.is_test for mark in marks):  # A traceback leads to other files too.
                 inputs = [document, *((m.findings, m.snapshot.entries.get(path)) for m in marks)]
                 self._inputs[path] = inputs
                 if uri in before and earlier_inputs.get(path) == inputs:
                     self._published[uri] = before[uri]
                     continue
-            diagnostics = [self.diagnostic(mark, where) for mark, where in self.marks(path)]
+            diagnostics = [diagnostic_of(folder, *placed) for placed in folder.placed_marks(path)]
             version = document.version if document else None
             self._published[uri] = types.PublishDiagnosticsParams(uri, diagnostics, version)
             if self._published[uri] != before.get(uri):
@@ -94,45 +61,43 @@ class Diagnostics:
         for uri in before.keys() - self._published:
             changed.append(types.PublishDiagnosticsParams(uri, []))
         for params in changed:
-            self._client.server.text_document_publish_diagnostics(params)
+            folder.client.server.text_document_publish_diagnostics(params)
         if changed:
-            self._client.refresh_lenses()
+            folder.client.refresh_lenses()
 
     def close(self) -> None:
-        self._state = None
+        self._is_closed = True
         self.publish()
 
-    def diagnostic(self, mark: Mark, where: types.Range) -> types.Diagnostic:
-        first = mark.findings[0]
-        if mark.is_culprit:
-            return _diagnostic(where, first.message, _Severity.Warning, "culprit")
-        if mark.hint:
-            return _diagnostic(where, first.message, _Severity.Warning, first.source)
-        if not mark.is_test:
-            return _of_a_checker(first, where)
-        tests = first.id.partition("::")[2] or first.id
-        if len(mark.findings) > 1:
-            tests += f" and {count(len(mark.findings) - 1, 'more test')}"
-        if mark.raised_here:
-            message = f"{_in_one_line(first)} (fails {tests})"
-        else:
-            message = f"{tests}: {_in_one_line(first)}"
-        related = []
-        for frame in first.frames if len(first.frames) > 1 else ():  # One would be this very line.
-            if place := self._locations.tracker(mark.snapshot, frame.path).range(frame.line):
-                location = types.Location(self._locations.uri(frame.path), place)
-                function = f"in {frame.function or 'this line'}"
-                related.append(types.DiagnosticRelatedInformation(location, function))
-        for other in mark.findings[1:_MOST_RELATED]:
-            if place := self._locations.tracker(mark.snapshot, other.path).range(other.line):
-                location = types.Location(self._locations.uri(other.path), place)
-                name = printable(other.id.partition("::")[2] or other.id)
-                related.append(types.DiagnosticRelatedInformation(location, f"also fails {name}"))
-        # Editors list no hint among their problems, so each cause has one row there.
-        severity = _Severity.Hint if mark.is_an_echo else _Severity.Error
-        diagnostic = _diagnostic(where, message, severity, TESTS)
-        diagnostic.related_information = related or None
-        return diagnostic
+
+def diagnostic_of(folder: Folder, mark: Mark, where: types.Range) -> types.Diagnostic:
+    first, *others = mark.findings
+    if mark.is_culprit or mark.hint:
+        code = "culprit" if mark.is_culprit else first.source
+        return _diagnostic(where, first.message, _Severity.Warning, code)
+    if not mark.is_test:
+        return _of_a_checker(first, where)
+    tests = _name_of(first) + (f" and {count(len(others), 'more test')}" if others else "")
+    message = _in_one_line(first)
+    message = f"{message} (fails {tests})" if mark.raised_here else f"{tests}: {message}"
+    # Editors list no hint among their problems, so each cause has one row there.
+    severity = _Severity.Hint if mark.is_an_echo else _Severity.Error
+    diagnostic = _diagnostic(where, message, severity, TESTS)
+
+    frames = first.frames if len(first.frames) > 1 else ()  # A single one would be this very line.
+    places = [(each.path, each.line, f"in {each.function or 'this line'}") for each in frames]
+    places += [(f.path, f.line, f"also fails {_name_of(f)}") for f in others[:_MOST_OTHERS]]
+    related = []
+    for path, line, text in places:
+        if place := folder.tracker(mark.snapshot, path).range(line):
+            location = types.Location(folder.uri_of(path), place)
+            related.append(types.DiagnosticRelatedInformation(location, printable(text)))
+    diagnostic.related_information = related or None
+    return diagnostic
+
+
+def _name_of(failure: Finding) -> str:
+    return failure.id.partition("::")[2] or failure.id
 
 
 def _in_one_line(failure: Finding) -> str:

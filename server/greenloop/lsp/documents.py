@@ -25,36 +25,23 @@ class Document:
     path: Path
     version: int
     text: str
-    opened_with: str
 
 
 class Documents:
-    def __init__(self) -> None:
-        self.encoding = "utf-16"
-        self.on_open: Callable[[Document], None] | None = None
-        self.on_change: Callable[[Document], None] | None = None
-        self.on_close: Callable[[Document], None] | None = None
-        self._by_uri: dict[str, Document] = {}
+    def __init__(self, encoding: str) -> None:
+        self.encoding = encoding
+        self.by_uri: dict[str, Document] = {}
         self._moved = asyncio.Event()
         self._observers: list[Callable[[Path, str], None]] = []
 
-    def all(self) -> list[Document]:
-        return list(self._by_uri.values())
-
-    def get(self, uri: str) -> Document | None:
-        return self._by_uri.get(uri)
-
     def at(self, path: Path) -> Document | None:
-        return next((each for each in self._by_uri.values() if each.path == path), None)
+        return next((each for each in self.by_uri.values() if each.path == path), None)
 
-    def open(self, item: types.TextDocumentItem) -> None:
-        if path := path_of(item.uri):
-            self._put(Document(item.uri, path, item.version, item.text, item.text), self.on_open)
+    def put(self, document: Document) -> None:
+        self.by_uri[document.uri] = document
+        self._moved.set()
 
-    def change(self, params: types.DidChangeTextDocumentParams) -> None:
-        document = self._by_uri.get(params.text_document.uri)
-        if document is None:
-            return
+    def change(self, document: Document, params: types.DidChangeTextDocumentParams) -> None:
         text = document.text
         for change in params.content_changes:
             if isinstance(change, types.TextDocumentContentChangePartial):
@@ -67,20 +54,11 @@ class Documents:
                 text = change.text
             for observer in self._observers:
                 observer(document.path, text)
-        changed = replace(document, version=params.text_document.version, text=text)
-        self._put(changed, self.on_change)
+        self.put(replace(document, version=params.text_document.version, text=text))
 
-    def close(self, uri: str) -> None:
-        document = self._by_uri.pop(uri, None)
+    def close(self, document: Document) -> None:
+        del self.by_uri[document.uri]
         self._moved.set()
-        if document and self.on_close:
-            self.on_close(document)
-
-    def _put(self, document: Document, listener: Callable[[Document], None] | None) -> None:
-        self._by_uri[document.uri] = document
-        self._moved.set()
-        if listener:
-            listener(document)
 
     @contextlib.contextmanager
     def observed(self, observer: Callable[[Path, str], None]) -> Iterator[None]:
@@ -93,11 +71,10 @@ class Documents:
 
     async def until(self, holds: Callable[[], bool], seconds: float) -> bool:
         """Waits until the documents are as wanted, and says whether they came to be."""
-        try:
+        with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not holds():
                     self._moved.clear()
                     await self._moved.wait()
-        except TimeoutError:
-            return holds()
-        return True
+                return True
+        return holds()

@@ -2,9 +2,8 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -12,7 +11,6 @@ from pygls.exceptions import JsonRpcException
 from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import Conflict, GreenloopError
 from greenloop.core.words import some
-from greenloop.lsp.documents import Documents
 from greenloop.lsp.folder import Folder
 from greenloop.workspace import text as texts
 from greenloop.workspace.diffs import common_ends, hunks
@@ -23,8 +21,7 @@ CONFIRM_SECONDS = 3
 _Operation = types.TextDocumentEdit | types.CreateFile | types.RenameFile | types.DeleteFile
 
 
-@dataclass(frozen=True)
-class Delivered:
+class Delivered(NamedTuple):
     unsaved: list[str]  # paths that the editor now holds and the disk may not
     were_clean: list[str]  # those of them that had no unsaved typing before
 
@@ -55,9 +52,8 @@ def text_edits(old: str, new: str, encoding: str) -> list[types.TextEdit]:
 
 def _position(lines: list[str], first: int, passed: str, encoding: str) -> types.Position:
     line, column = first + passed.count("\n"), len(passed.rpartition("\n")[2])
-    return types.Position(
-        line, texts.to_units(texts.bare("".join(lines[line : line + 1])), column, encoding)
-    )
+    text = texts.bare("".join(lines[line : line + 1]))
+    return types.Position(line, texts.to_units(text, column, encoding))
 
 
 def _shows(text: str, data: bytes | None, path: str) -> bool:
@@ -66,7 +62,7 @@ def _shows(text: str, data: bytes | None, path: str) -> bool:
 
 def _goes_through_the_editor(folder: Folder, change: Change) -> bool:
     """Otherwise it is written to disk, which is exact, but is no step of the editor's own undo."""
-    client, document = folder.client, folder.locations.document(change.path)
+    client, document = folder.client, folder.document(change.path)
     sides = [side for side in (change.before, change.after) if side is not None]
     if change.before == change.after or (len(sides) == 1 and not client.file_operations):
         return False
@@ -103,15 +99,15 @@ def _editor_gives_its_bytes(change: Change, is_open: bool) -> bool:
     return old.encoding.startswith("utf-8") and old.text[-1:] == new.text[-1:] == "\n"
 
 
-async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Delivered:
-    root, locations = folder.project.root, folder.locations
+async def deliver(folder: Folder, patch: Patch) -> Delivered:
+    root = folder.project.root
     through_editor = [each for each in patch.changes if _goes_through_the_editor(folder, each)]
     direct = [each for each in patch.changes if each not in through_editor]
 
     # Versions alone do not protect the user: compare the text, and send with no `await` between.
     operations, clean = [], []
     for change in patch.changes:
-        document, file = locations.document(change.path), root / change.path
+        document, file = folder.document(change.path), root / change.path
         if document is None or change in direct:
             confirm_unchanged(root, change)
         elif not _shows(document.text, change.before, change.path):
@@ -121,27 +117,26 @@ async def deliver(folder: Folder, documents: Documents, patch: Patch) -> Deliver
                 f"does not read it as {encoding}. Nothing was applied."
             )
         if change in through_editor:
-            operations += _operations(folder, change, documents.encoding)
+            operations += _operations(folder, change)
             is_saved = not file.exists() or file.read_bytes() == change.before
             if change.after is not None and is_saved:
                 clean.append(change.path)
-    on_disk = Patch(changes=tuple(direct))
-    write_patch(root, on_disk)
+    write_patch(root, Patch(changes=tuple(direct)))
     try:
         if operations:
-            await _send_and_confirm(folder, documents, operations, through_editor)
+            await _send_and_confirm(folder, operations, through_editor)
     except (GreenloopError, asyncio.CancelledError):
         write_patch(root, Patch(changes=tuple(change.reverse() for change in direct)))
         raise
     set_modes_and_folders(root, through_editor)
-    beneath = [c.path for c in direct if c.before != c.after and locations.document(c.path)]
+    beneath = [c.path for c in direct if c.before != c.after and folder.document(c.path)]
     if beneath and not folder.client.saves_clean_files:  # VS Code reloads by itself.
         folder.client.tell(f"Changed on disk: {some(beneath)}. Reload it if your editor does not.")
     return Delivered([change.path for change in through_editor if change.after is not None], clean)
 
 
-def _operations(folder: Folder, change: Change, encoding: str) -> list[_Operation]:
-    uri, document = folder.locations.uri(change.path), folder.locations.document(change.path)
+def _operations(folder: Folder, change: Change) -> list[_Operation]:
+    uri, document = folder.uri_of(change.path), folder.document(change.path)
     if change.after is None:
         return [types.DeleteFile(uri=uri)]
     old, new = read_text(change.before, change.path), read_text(change.after, change.path)
@@ -154,7 +149,9 @@ def _operations(folder: Folder, change: Change, encoding: str) -> list[_Operatio
         old = document.text
     version = document.version if document else None
     identifier = types.OptionalVersionedTextDocumentIdentifier(uri, version)
-    edit = types.TextDocumentEdit(identifier, text_edits(old, new, encoding))
+    edit = types.TextDocumentEdit(
+        identifier, text_edits(old, new, folder.client.documents.encoding)
+    )
     if change.before is None and not new:
         return [types.CreateFile(uri=uri)]
     return [types.CreateFile(uri=uri), edit] if change.before is None and not document else [edit]
@@ -181,11 +178,11 @@ async def _send(folder: Folder, operations: list[_Operation]) -> None:
 
 
 async def _send_and_confirm(
-    folder: Folder, documents: Documents, operations: list[_Operation], changes: list[Change]
+    folder: Folder, operations: list[_Operation], changes: list[Change]
 ) -> None:
-    watched = [c for c in changes if c.after is not None and folder.locations.document(c.path)]
+    watched = [c for c in changes if c.after is not None and folder.document(c.path)]
     by_file = {folder.project.root / change.path: change for change in watched}
-    taken: set[str] = set()
+    documents, taken = folder.client.documents, set[str]()
 
     def observer(file: Path, text: str) -> None:  # the user may type straight after the edit
         if file in by_file and _shows(text, by_file[file].after, by_file[file].path):
@@ -206,8 +203,7 @@ async def _send_and_confirm(
     intact = [change.reverse() for change in watched if _has_arrived(folder, change)]
     with contextlib.suppress(GreenloopError):
         if intact:  # half of a patch was never proven
-            undoing = [op for c in intact for op in _operations(folder, c, documents.encoding)]
-            await _send(folder, undoing)
+            await _send(folder, [op for change in intact for op in _operations(folder, change)])
     raise Conflict(
         f"The editor said that it applied the edit, but {some(missed)} does not hold the proven "
         "text. Look at it, undo if need be, and apply again."
@@ -215,7 +211,7 @@ async def _send_and_confirm(
 
 
 def _has_arrived(folder: Folder, change: Change) -> bool:
-    document, file = folder.locations.document(change.path), folder.project.root / change.path
+    document, file = folder.document(change.path), folder.project.root / change.path
     if document:
         return _shows(document.text, change.after, change.path)
     return file.is_file() and file.read_bytes() == change.after

@@ -7,6 +7,8 @@ from lsprotocol import types
 from greenloop.core.findings import Finding
 from greenloop.core.words import block, clip, plain, printable
 from greenloop.lsp.folder import Folder
+from greenloop.session.state import State
+from greenloop.session.views import Mark
 
 _DIFF = "Expected (-) against actual (+)"
 
@@ -32,30 +34,27 @@ def as_markdown(sections: list[tuple[str, str]]) -> str:
 
 
 def hover(folder: Folder, path: str, position: types.Position) -> types.Hover | None:
-    for mark, where in folder.diagnostics.marks(path):
+    for mark, where in folder.placed_marks(path):
         if mark.is_test and where.start.line == position.line:
-            place, values = (path, mark.line), folder.state.values
-            # Several cases may fail on one line. The hover is of the one whose values stand there.
-            shown = [
-                t
-                for t, c in (values.calls if values else ())
-                if c.path == path and mark.line in c.lines
-            ]
-            finding = next((f for f in mark.findings if f.id in shown), mark.findings[0])
-            frames = [f for f in finding.frames if f.values and (f.path, f.line) == place]
-            sections = [
-                (finding.id, clip(finding.message, 1500)),
-                *expected_and_actual(finding)[:1],
-            ]
-            sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
-            state = folder.state.latest
-            is_a_target = state and any(t.id == finding.id for t in state.baseline.targets)
-            if state and state.reflection and is_a_target:
-                thought = f"{state.reflection.root_cause}\nNext: {state.reflection.alternative}"
-                sections.append(("The latest reflection", thought))
+            sections = _sections(folder.state, path, mark)
             if folder.client.markdown:
                 text = as_markdown(sections)
                 return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), where)
             text = printable("\n\n".join(f"{title}\n{body}".strip() for title, body in sections))
             return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), where)
     return None
+
+
+def _sections(state: State, path: str, mark: Mark) -> list[tuple[str, str]]:
+    # Several cases may fail on one line. The hover is of the one whose values stand there.
+    calls = state.values.calls if state.values else ()
+    shown = [test for test, call in calls if call.path == path and mark.line in call.lines]
+    finding = next((f for f in mark.findings if f.id in shown), mark.findings[0])
+    frames = [f for f in finding.frames if f.values and (f.path, f.line) == (path, mark.line)]
+    sections = [(finding.id, clip(finding.message, 1500)), *expected_and_actual(finding)[:1]]
+    sections += [(f"Values in {frame.function}", frame.values) for frame in frames[-1:]]
+    run = state.latest
+    if run and run.reflection and any(each.id == finding.id for each in run.baseline.targets):
+        thought = f"{run.reflection.root_cause}\nNext: {run.reflection.alternative}"
+        sections.append(("The latest reflection", thought))
+    return sections

@@ -13,7 +13,7 @@ def inlay_hints(folder: Folder, path: str, within: types.Range) -> list[types.In
     values = folder.state.values
     if values is None or folder.walks:
         return []
-    tracker, hints = folder.locations.tracker(values.snapshot, path), []
+    tracker, hints = folder.tracker(values.snapshot, path), []
     sign = "» before your edit: " if tracker.is_edited or folder.state.edited else "» "
     for test, call in values.calls:
         origin = f"In {test}"

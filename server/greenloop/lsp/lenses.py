@@ -14,17 +14,17 @@ from greenloop.session.events import Covered, FunctionCoverage
 from greenloop.workspace.text import lines_of
 
 
-def code_lenses(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+def code_lenses(folder: Folder, path: str, document: Document) -> list[types.CodeLens]:
     kinds = _on_failing_tests, _on_functions, _on_values
-    return [lens for kind in kinds for lens in kind(folder, document, path)]
+    return [lens for kind in kinds for lens in kind(folder, path, document)]
 
 
-def _on_values(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+def _on_values(folder: Folder, path: str, document: Document) -> list[types.CodeLens]:
     """Each function's values are those of one call, in one test. This says which."""
     values, lenses = folder.state.values, []
     if values is None or folder.walks:
         return []
-    tracker = folder.locations.tracker(values.snapshot, path)
+    tracker = folder.tracker(values.snapshot, path)
     for test, call in values.calls:
         if call.path == path and (where := tracker.range(min(call.lines, default=1))):
             title = f"Values from {headline(test.partition('::')[2], 60)}"
@@ -35,11 +35,11 @@ def _on_values(folder: Folder, document: Document, path: str) -> list[types.Code
     return lenses
 
 
-def _on_functions(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+def _on_functions(folder: Folder, path: str, document: Document) -> list[types.CodeLens]:
     covered = folder.state.coverage.get(path)
     if covered is None or covered.holds_tests or not folder.state.settings.show_coverage:
         return []
-    tracker, lenses = folder.locations.tracker(covered.snapshot, path), []
+    tracker, lenses = folder.tracker(covered.snapshot, path), []
     for function in covered.functions:
         where = tracker.range(function.line)
         if where and (function.tests or not function.runs_unseen):
@@ -60,10 +60,10 @@ def _title(folder: Folder, covered: Covered, function: FunctionCoverage) -> str:
     return title
 
 
-def _on_failing_tests(folder: Folder, document: Document, path: str) -> list[types.CodeLens]:
+def _on_failing_tests(folder: Folder, path: str, document: Document) -> list[types.CodeLens]:
     tests: dict[int, list[str]] = {}
     lines = lines_of(document.text)
-    for mark, where in folder.diagnostics.marks(path):
+    for mark, where in folder.placed_marks(path):
         if not mark.is_test or mark.raised_here:
             continue
         for finding in (f for f in mark.findings if (f.path, f.line) == (path, mark.line)):

@@ -4,16 +4,15 @@ import ast
 import contextlib
 import pprint
 import sys
-from pathlib import Path
-from typing import Any
 
 from greenloop.core.difference import Difference
-from greenloop.core.edits import Patch
+from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import Action
 from greenloop.core.state import RunState
 from greenloop.core.words import block, headline, plain, printable
 from greenloop.history.journal import Entry
 from greenloop.history.run_report import proof_lines
+from greenloop.history.summary import Json
 from greenloop.lsp.client import inert
 from greenloop.lsp.folder import Folder
 from greenloop.lsp.hover import as_markdown, expected_and_actual
@@ -24,17 +23,6 @@ from greenloop.session.state import Found
 from greenloop.workspace.diffs import grouped_hunks
 from greenloop.workspace.text import is_binary, legible, lines_of, read_text
 
-_KEPT = 20
-
-
-def write_page(folder: Folder, name: str, text: str) -> Path:
-    pages = folder.project.tree.cache / "reports"
-    pages.mkdir(exist_ok=True)
-    for stale in sorted(pages.iterdir(), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
-        stale.unlink(missing_ok=True)
-    (pages / name).write_text(text, "utf-8", "replace")
-    return pages / name
-
 
 def failure_page(folder: Folder, found: Found) -> str:
     finding, snapshot = found
@@ -43,7 +31,7 @@ def failure_page(folder: Folder, found: Found) -> str:
     if finding.frames:
         parts.append("## How it got there")
     for frame in finding.frames:
-        text = folder.locations.checked_text(snapshot, frame.path)
+        text = folder.checked_text(snapshot, frame.path)
         source = "".join(lines_of(text)[frame.line - 1 : frame.line]).strip()
         parts.append(plain(f"{frame.path}:{frame.line}, in {frame.function}"))
         parts.append(block(source, "python"))
@@ -55,7 +43,7 @@ def failure_page(folder: Folder, found: Found) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def tests_page(title: str, tests: list[dict[str, Any]], not_run: list[int]) -> str:
+def tests_page(title: str, tests: list[Json], not_run: list[int]) -> str:
     rows = [f"| {plain(t['id'])} | {t['status']} | {t['seconds'] * 1000:,.0f} ms |" for t in tests]
     parts = [f"# {plain(title)}", "", "| Test | Result | Time |", "|---|---|---|", *rows, ""]
     if not_run:
@@ -78,26 +66,22 @@ def history_page(entries: list[Entry]) -> str:
     return "\n".join([*header, *rows, ""])
 
 
-def review(folder: str, state: RunState) -> dict[str, Any]:
+def review(folder: str, state: RunState) -> Json:
     proof = [summary_of(state)]
     if state.proof and state.holds:
         proof = proof_lines(state.proof, state)
     offered = [each for action, each in choices_for(state).items() if action is not Action.REVIEW]
     return {
-        "folder": folder,
         "run_id": state.run_id,
         "title": inert(headline(state.request.title, 50)),
         "outcome": state.outcome,
         "proof": [printable(line) for line in proof],
-        "files": [
-            {"path": c.path, "before": _text(c.before, c.path), "after": _text(c.after, c.path)}
-            for c in patch_to_review(state).changes
-        ],
+        "files": [_sides(change) for change in patch_to_review(state).changes],
         "choices": [each.as_data(folder, state) for each in offered],
     }
 
 
-def sides_to_choose_from(run: RunState) -> list[dict[str, Any]]:
+def sides_to_choose_from(run: RunState) -> list[Json]:
     """Each file's `parts` say where a hunk begins in the new text, and whether it is taken."""
     files = []
     for change in patch_to_review(run).changes:
@@ -109,12 +93,11 @@ def sides_to_choose_from(run: RunState) -> list[dict[str, Any]]:
             for name, line in zip(names, lines, strict=True)
             if run.holds and run.fate is None and not run.request.against
         ]
-        before, after = (_text(side, change.path) for side in (change.before, change.after))
-        files.append({"path": change.path, "before": before, "after": after, "parts": parts})
+        files.append(_sides(change) | {"parts": parts})
     return files
 
 
-def sides_of_a_difference(difference: Difference) -> dict[str, Any]:
+def sides_of_a_difference(difference: Difference) -> Json:
     def laid_out(text: str) -> str:
         """With each item on a line of its own, a diff points at the one that differs."""
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
@@ -124,6 +107,11 @@ def sides_of_a_difference(difference: Difference) -> dict[str, Any]:
     title = headline(f"{difference.call} {difference.observed}", 80)
     before, after = (printable(laid_out(each)) for each in (difference.before, difference.after))
     return {"title": printable(title), "before": f"{before}\n", "after": f"{after}\n"}
+
+
+def _sides(change: Change) -> Json:
+    path = change.path
+    return {"path": path, "before": _text(change.before, path), "after": _text(change.after, path)}
 
 
 def _text(data: bytes | None, path: str) -> str | None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import os
 
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import block, plain
@@ -13,15 +14,16 @@ from greenloop.history.summary import Json, run_summary
 from greenloop.lsp import pages
 from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.folder import Folder
-from greenloop.lsp.pages import review, sides_to_choose_from
 from greenloop.lsp.panel import panel
+from greenloop.lsp.run_tree import run_tree
 from greenloop.lsp.suite import described
 from greenloop.lsp.wording import ADVICE
 from greenloop.session.names import names_like
 from greenloop.session.next_actions import patch_to_review, wants_approval
-from greenloop.session.suite import lines_of_tests, listed
+from greenloop.session.views import lines_of_tests, listed_tests
 
 _RUNS_IN_VIEW = 20
+_PAGES_KEPT = 20
 
 
 class Reports:
@@ -48,13 +50,13 @@ class Reports:
             page = await asyncio.to_thread(panel, self._folder.uri, thread, self._state)
             return summary | {"panel": page}
         if given.view == "sides":
-            return summary | {"sides": sides_to_choose_from(run)}
+            return summary | {"sides": pages.sides_to_choose_from(run)}
         if given.view != "none" and self._client.shows_panels:
-            self._client.notify("panel", {"folder": self._folder.uri, "run_id": run.run_id})
+            self._folder.notify("panel", {"run_id": run.run_id})
             return summary
         if given.view == "diff" and patch_to_review(run).changes:
             if self._client.shows_reviews:
-                self._client.notify("review", review(self._folder.uri, run))
+                self._folder.notify("review", pages.review(self._folder.uri, run))
                 return summary
             if wants_approval(run):
                 text = pages.approval_page(run)
@@ -70,7 +72,7 @@ class Reports:
     async def tests(self, given: Arguments) -> Json:
         """All of them, or those that run the function at a line."""
         state, title, not_run = self._state, "Tests", []
-        tests = listed(state)
+        tests = listed_tests(state)
         if given.line is not None:
             path, _ = self._folder.open_file(given.uri)
             function = self._folder.function_at(path, given.line)
@@ -79,15 +81,14 @@ class Reports:
             title, tests = f"The tests that run {function.name}", list(function.tests)
             not_run = state.coverage[path].lines_not_run(function)
         tests.sort(key=lambda test: test not in state.findings)
-        lines = (
-            await asyncio.to_thread(lines_of_tests, state.checked, tests) if state.checked else {}
-        )
-        found = [described(state, self._folder.locations, each, lines.get(each)) for each in tests]
+        checked = state.checked
+        lines = await asyncio.to_thread(lines_of_tests, checked, tests) if checked else {}
+        found = [described(self._folder, test, lines.get(test)) for test in tests]
         answer = {"title": title, "tests": found, "lines_not_run": not_run}
         return await self._show(answer, "tests.md", pages.tests_page(title, found, not_run), given)
 
     async def names(self, given: Arguments) -> Json:
-        project, tests = self._folder.project, listed(self._state)
+        project, tests = self._folder.project, listed_tests(self._state)
         snapshot = self._state.checked or await project.snapshot()
         about = given.text, snapshot, tests, project.tree.is_ignored
         return {"names": await asyncio.to_thread(names_like, *about)}
@@ -99,14 +100,9 @@ class Reports:
         if self._client.shows_sides:
             self._client.notify("sides", sides)
             return sides
-        parts = [
-            f"# {plain(sides['title'])}",
-            "Old:",
-            block(sides["before"]),
-            "New:",
-            block(sides["after"]),
-        ]
-        return await self._show(sides, "behaviour.md", "\n\n".join(parts) + "\n", given)
+        old, new = block(sides["before"]), block(sides["after"])
+        text = f"# {plain(sides['title'])}\n\nOld:\n\n{old}\n\nNew:\n\n{new}\n"
+        return await self._show(sides, "behaviour.md", text, given)
 
     async def history(self, given: Arguments) -> Json:
         entries = self._folder.project.journal.entries()
@@ -115,7 +111,7 @@ class Reports:
             answer["outlines"] = []
             for stored in self._folder.project.journal.runs(_RUNS_IN_VIEW):
                 if stored.entry.status != "running" or not stored.state.request.background:
-                    tree = self._folder.runs.tree(stored.state, stored.entry.status)
+                    tree = run_tree(self._folder, stored.state, stored.entry.status)
                     answer["outlines"].append(tree)
                 await asyncio.sleep(0)  # a long history must not hold up a hover
         return await self._show(answer, "history.md", pages.history_page(entries), given)
@@ -128,6 +124,10 @@ class Reports:
     async def _show(self, answer: Json, name: str, text: str, given: Arguments) -> Json:
         if given.view == "none":
             return answer
-        page = pages.write_page(self._folder, name, text)
+        page = self._folder.project.tree.cache / "reports" / name
+        page.parent.mkdir(exist_ok=True)
+        for stale in sorted(page.parent.iterdir(), key=os.path.getmtime)[:-_PAGES_KEPT]:
+            stale.unlink(missing_ok=True)
+        page.write_text(text, "utf-8", "replace")
         await self._client.show(page)
         return answer | {"report": page.as_uri()}

@@ -10,6 +10,7 @@ from greenloop.core.state import RunState
 from greenloop.core.verdict import Reflection
 from greenloop.core.words import clip, headline, printable
 from greenloop.history.run_report import proof_lines
+from greenloop.lsp.folder import Folder
 from greenloop.lsp.wording import CHOICES, choices_for, summary_of
 
 Node = dict[str, Any]
@@ -20,33 +21,35 @@ _LOOKS["answered"] = "note"
 _LOOKS |= dict.fromkeys(("failed", "failure", "rejected", "error"), "bad")
 
 
-def run_tree(folder: str, state: RunState, status: str | None, doing: str, fate: str) -> Node:
-    status = status or state.outcome or ("interrupted" if state.fate else "running")
-    cost = f"${state.usage.dollars:.2f}" if state.usage.dollars else ""
-    spent = cost or (f"{state.usage.tokens:,} tokens" if state.usage.tokens else "")
-    children = [*_steps(state, status == "running", doing)]
-    if state.proof:
-        lines = [_node(line, "note") for line in proof_lines(state.proof, state)]
-        children.append(_node("Proof", look_of(state.proof.outcome), state.proof.outcome, lines))
-    if state.review:
-        look: Look = "good" if state.review.approved else "bad"
-        children.append(_node("Model's review", look, state.review.reason))
-    if state.message:
-        children.append(_node("In the executor's own words", "note", state.message))
-    if status == "running" and not state.pending:
-        children.append(_node(doing or "Working", "running"))
-    elif state.outcome not in (None, "planned", "verified"):
-        children.append(_node(summary_of(state), look_of(status)))
-    if state.usage.tokens:
-        children.append(_node(f"Cost: {spent}", "note", str(state.usage)))
-    detail = " · ".join(filter(None, (fate or status, spent)))
-    offered = choices_for(state, status) | {Action.SHOW_RUN: CHOICES[Action.SHOW_RUN]}
-    about = [state.request.title, summary_of(state), str(state.usage) if state.usage.tokens else ""]
-    return _node(state.request.title, look_of(status, state.fate), detail, children) | {
+def run_tree(folder: Folder, run: RunState, status: str | None = None) -> Node:
+    status = status or run.outcome or ("interrupted" if run.fate else "running")
+    cost = f"${run.usage.dollars:.2f}" if run.usage.dollars else ""
+    spent = cost or (f"{run.usage.tokens:,} tokens" if run.usage.tokens else "")
+    progress = str(folder.state.progress.get(run.run_id, "")) or "Working"
+    at_work = [_node(progress, "running")] if status == "running" else []
+    children = [*_steps(run, at_work)]
+    if run.proof:
+        lines = [_node(line, "note") for line in proof_lines(run.proof, run)]
+        children.append(_node("Proof", look_of(run.proof.outcome), run.proof.outcome, lines))
+    if run.review:
+        look: Look = "good" if run.review.approved else "bad"
+        children.append(_node("Model's review", look, run.review.reason))
+    if run.message:
+        children.append(_node("In the executor's own words", "note", run.message))
+    if at_work and not run.pending:
+        children += at_work
+    elif run.outcome not in (None, "planned", "verified"):
+        children.append(_node(summary_of(run), look_of(status)))
+    if run.usage.tokens:
+        children.append(_node(f"Cost: {spent}", "note", str(run.usage)))
+    detail = " · ".join(filter(None, (folder.state.fate_of(run) or status, spent)))
+    offered = choices_for(run, status) | {Action.SHOW_RUN: CHOICES[Action.SHOW_RUN]}
+    about = [run.request.title, summary_of(run), str(run.usage) if run.usage.tokens else ""]
+    return _node(run.request.title, look_of(status, run.fate), detail, children) | {
         "tooltip": _tooltip(*about),
-        "folder": folder,
-        "run_id": state.run_id,
-        "choices": [choice.as_data(folder, state) for choice in offered.values()],
+        "folder": folder.uri,
+        "run_id": run.run_id,
+        "choices": [choice.as_data(folder.uri, run) for choice in offered.values()],
     }
 
 
@@ -71,27 +74,27 @@ def _node(label: str, look: Look, detail: str = "", children: Iterable[Node] = (
     }
 
 
-def _steps(state: RunState, running: bool, doing: str) -> Iterator[Node]:
+def _steps(run: RunState, at_work: list[Node]) -> Iterator[Node]:
     """Each plan is followed by the reflection that ended it."""
-    plans = [plan for plan in state.plans if plan.tasks]
-    tried = {attempt.task_id for attempt in state.attempts}
+    plans = [plan for plan in run.plans if plan.tasks]
+    tried = {attempt.task_id for attempt in run.attempts}
     for number, plan in enumerate(plans):
         for task in plan.tasks:
             if plan is plans[-1] or task.id in tried:
-                yield _task(state, task, running, doing)
+                yield _task(run, task, at_work)
         last = None if plan is plans[-1] else number + 1
-        yield from map(_reflection, state.reflections[number:last])
+        yield from map(_reflection, run.reflections[number:last])
 
 
-def _task(state: RunState, task: Task, running: bool, doing: str) -> Node:
-    attempts = [each for each in state.attempts if each.task_id == task.id]
+def _task(run: RunState, task: Task, at_work: list[Node]) -> Node:
+    attempts = [each for each in run.attempts if each.task_id == task.id]
     children = [_attempt(number, each) for number, each in enumerate(attempts, 1)]
     look: Look = "bad" if attempts else "pending"
-    if any(checkpoint.task.id == task.id for checkpoint in state.checkpoints):
+    if any(checkpoint.task.id == task.id for checkpoint in run.checkpoints):
         look = "good"
-    elif running and state.pending and state.pending[0].id == task.id:
+    elif at_work and run.pending and run.pending[0].id == task.id:
         look = "running"
-        children.append(_node(doing or "Working", look))
+        children += at_work
     done_when = f"Done when {task.done_when}" if task.done_when else ""
     tooltip = _tooltip(f"{task.id} ({task.kind})", task.instruction, done_when)
     return _node(task.name, look, ", ".join(task.files), children) | {"tooltip": tooltip}

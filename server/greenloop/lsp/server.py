@@ -5,6 +5,7 @@ The engine is imported after `initialize` is answered, so that an editor never w
 
 import asyncio
 import contextlib
+import functools
 import gc
 import importlib
 import os
@@ -20,7 +21,6 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol.language_server import LanguageServerProtocol, lsp_method
 
 from greenloop import __version__
-from greenloop.lsp.documents import Documents
 from greenloop.lsp.stdin import StdinReader
 
 if TYPE_CHECKING:
@@ -46,75 +46,66 @@ class _Protocol(LanguageServerProtocol):
 class Server(LanguageServer):
     def __init__(self) -> None:
         super().__init__("greenloop", __version__, protocol_cls=_Protocol)
-        self.documents = Documents()
-        self.options: dict[str, Any] = {}
-        self.leaving = 1  # the exit status; `shutdown` makes it 0
-        self._folders: Workspace | None = None
+        self.options: object = None  # Those of `initialize`.
+        self.exit_status = 1  # `shutdown` makes it 0.
 
-    @property
+    @functools.cached_property
     def folders(self) -> "Workspace":
-        if self._folders is None:
-            from greenloop.lsp.workspace import Workspace
+        from greenloop.lsp.workspace import Workspace
 
-            self._folders = Workspace(self, self.documents, self.options)
-        return self._folders
+        return Workspace(self, self.options)
 
     async def close(self) -> None:
-        if self._folders:
+        if "folders" in vars(self):
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._folders.close(), _CLOSING_SECONDS)
+                await asyncio.wait_for(self.folders.close(), _CLOSING_SECONDS)
 
-
-def _add_lifecycle(server: Server) -> None:
-    @server.feature(types.INITIALIZE)
-    def initialize(params: types.InitializeParams) -> None:
-        options = params.initialization_options
-        server.options = options if isinstance(options, dict) else {}
-        encoding = types.PositionEncodingKind(server.workspace.position_encoding)
-        server.documents.encoding = encoding.value
-
-    @server.feature(types.INITIALIZED)
-    async def initialized(_: types.InitializedParams) -> None:
-        for module in ("greenloop.lsp.workspace", "greenloop.session.work"):
-            await asyncio.to_thread(importlib.import_module, module)
-        gc.freeze()  # or each full collection would walk the modules again, and hold up a hover
-        gc.set_threshold(5000, 2, 200)  # many short collections, and seldom a full one
-        server.folders.greet()
-
-    @server.feature(types.SHUTDOWN)
-    async def shutdown(_: None) -> None:
-        server.leaving = 0
-        await server.close()
-
-    @server.feature(types.EXIT)
-    async def leave(_: None) -> None:
-        await server.close()
-        os._exit(server.leaving)
+    async def leave(self) -> NoReturn:
+        await self.close()
+        os._exit(self.exit_status)  # A thread may still be blocked on stdin.
 
 
 def build() -> Server:
     server = Server()
-    _add_lifecycle(server)
-    documents = server.documents
+
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        server.options = params.initialization_options
+
+    @server.feature(types.INITIALIZED)
+    async def initialized(_: types.InitializedParams) -> None:
+        server.folders.greet()
+        await asyncio.to_thread(importlib.import_module, "greenloop.session.work")
+        gc.freeze()  # Or each full collection would walk the modules again, and hold up a hover.
+        gc.set_threshold(5000, 2, 200)  # Many short collections, and seldom a full one.
+
+    @server.feature(types.SHUTDOWN)
+    async def shutdown(_: None) -> None:
+        server.exit_status = 0
+        await server.close()
+
+    @server.feature(types.EXIT)
+    async def leave(_: None) -> None:
+        await server.leave()
+
     handlers: dict[str, Callable[[Any], object]] = {
         types.WORKSPACE_DID_CHANGE_CONFIGURATION: lambda p: server.folders.reconfigure(p.settings),
         types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lambda p: server.folders.change(p.event),
-        types.TEXT_DOCUMENT_DID_OPEN: lambda p: documents.open(p.text_document),
-        types.TEXT_DOCUMENT_DID_CHANGE: lambda p: documents.change(p),
-        types.TEXT_DOCUMENT_DID_CLOSE: lambda p: documents.close(p.text_document.uri),
+        types.TEXT_DOCUMENT_DID_OPEN: lambda p: server.folders.opened(p.text_document),
+        types.TEXT_DOCUMENT_DID_CHANGE: lambda p: server.folders.edited(p),
+        types.TEXT_DOCUMENT_DID_CLOSE: lambda p: server.folders.closed(p.text_document.uri),
         types.TEXT_DOCUMENT_WILL_SAVE: lambda p: server.folders.will_save(p),
         types.TEXT_DOCUMENT_DID_SAVE: lambda p: server.folders.saved(p.text_document.uri),
         types.TEXT_DOCUMENT_HOVER: lambda p: server.folders.hover(p),
+        types.TEXT_DOCUMENT_CODE_ACTION: lambda p: server.folders.code_actions(p),
         types.TEXT_DOCUMENT_CODE_LENS: lambda p: server.folders.code_lenses(p),
         types.TEXT_DOCUMENT_INLAY_HINT: lambda p: server.folders.inlay_hints(p),
         "greenloop/watching": lambda p: server.folders.watching(getattr(p, "run_id", None)),
     }
-    for method, handler in handlers.items():
-        server.feature(method)(handler)
     kinds = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
-    options = types.CodeActionOptions(code_action_kinds=kinds)
-    register = server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
-    register(lambda p: server.folders.code_actions(p))
+    options = {types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(code_action_kinds=kinds)}
+    for method, handler in handlers.items():
+        server.feature(method, options.get(method))(handler)
 
     def add_command(name: str) -> None:
         @server.command(f"greenloop.{name}")
@@ -140,8 +131,7 @@ async def _listen(server: Server) -> None:
     try:
         await listening
     finally:
-        await server.close()
-        os._exit(server.leaving)  # a thread may still be blocked on stdin
+        await server.leave()
 
 
 def serve() -> NoReturn:

@@ -2,75 +2,66 @@
 
 import asyncio
 
+from greenloop.core.findings import Finding
 from greenloop.core.words import printable
-from greenloop.history.summary import Json
-from greenloop.lsp.client import Client
-from greenloop.lsp.positions import Locations
-from greenloop.session.state import State
-from greenloop.session.suite import Ending, ending_of, lines_of_tests, listed
+from greenloop.history.summary import Json, map_strings
+from greenloop.lsp.folder import Folder
+from greenloop.session.views import Ending, ending_of, lines_of_tests, listed_tests
 
 _BATCH_SECONDS = 0.1  # The diagnostics of a save's first failure must not wait for this.
 _BATCH_SIZE = 500
 
 
-def described(state: State, locations: Locations, test: str, line: int | None) -> Json:
-    ending = ending_of(state, test)
-    place = {"uri": locations.uri(test.partition("::")[0]), "line": line}
+def described(folder: Folder, test: str, line: int | None = None) -> Json:
+    ending = ending_of(folder.state, test)
+    place = {"uri": folder.uri_of(test.partition("::")[0]), "line": line}
     return {"id": test, **place, "status": ending.status, "seconds": ending.seconds}
 
 
 class SuiteView:
-    def __init__(self, folder: str, client: Client, locations: Locations, state: State) -> None:
-        self._folder, self._client, self._locations, self._state = folder, client, locations, state
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._state = folder, folder.state
         self._sent: dict[str, tuple[object, int | None]] = {}
         self._lines: dict[str, int] = {}
         self._ended: dict[str, Ending] = {}  # Those that have run since the last batch.
-        self._has_a_verdict = self._is_sending = False
+        self._has_a_verdict = False
+        self._sending: asyncio.Task[None] | None = None
 
     def test_ended(self, test: str) -> None:
         """A verdict keeps only how each test ended, so what it printed is taken now."""
-        if self._client.shows_tests:
+        if self._folder.client.shows_tests:
             self._ended[test] = ending_of(self._state, test)
             self._send_soon()
 
     def verdict_changed(self) -> None:
-        if self._client.shows_tests:
+        if self._folder.client.shows_tests:
             self._has_a_verdict = True
             self._send_soon()
 
     def _send_soon(self) -> None:
-        if not self._is_sending:
-            self._is_sending = True
-            self._client.spawn(self._send())
+        if self._sending is None or self._sending.done():
+            self._sending = self._folder.client.spawn(self._send())
 
     async def _send(self) -> None:
-        try:
-            while self._ended or self._has_a_verdict:
-                await asyncio.sleep(_BATCH_SECONDS)
-                is_whole, self._has_a_verdict = self._has_a_verdict, False
-                if is_whole and self._state.checked:
-                    work = lines_of_tests, self._state.checked, listed(self._state)
-                    self._lines = await asyncio.to_thread(*work)
-                ended, self._ended = self._ended, {}
-                await self._place_failures(list(ended))
-                await self._send_news(ended, is_whole)
-        finally:
-            self._is_sending = False
-
-    async def _place_failures(self, tests: list[str]) -> None:
-        """These are shown at once, and the verdict with every test's line may be long in coming."""
-        findings = self._state.findings
-        if failing := [test for test in tests if test in findings]:
-            snapshot = findings[failing[-1]].snapshot
-            self._lines |= await asyncio.to_thread(lines_of_tests, snapshot, failing)
+        state = self._state
+        while self._ended or self._has_a_verdict:
+            await asyncio.sleep(_BATCH_SECONDS)
+            is_whole, self._has_a_verdict = self._has_a_verdict, False
+            if is_whole and (checked := state.checked):
+                self._lines = await asyncio.to_thread(lines_of_tests, checked, listed_tests(state))
+            ended, self._ended = self._ended, {}
+            # Failures are shown at once, and the verdict with every test's line may take long.
+            if failing := [test for test in ended if test in state.findings]:
+                snapshot = state.findings[failing[-1]].snapshot
+                self._lines |= await asyncio.to_thread(lines_of_tests, snapshot, failing)
+            await self._send_news(ended, is_whole)
 
     async def _send_news(self, ended: dict[str, Ending], is_whole: bool) -> None:
-        state = self._state
-        tests = listed(state) if is_whole else list(ended)
+        tests = listed_tests(self._state) if is_whole else list(ended)
         removed = list(self._sent.keys() - set(tests)) if is_whole else []
         for test in removed:
             del self._sent[test]
-        is_running = state.is_checking or not is_whole
+        is_running = self._state.is_checking or not is_whole
         news: list[Json] = []
         for number, test in enumerate(tests, 1):
             news += self._news_of(test, ended.get(test))
@@ -88,26 +79,22 @@ class SuiteView:
         earlier, self._sent[test] = self._sent.get(test), (how, line)
         if earlier == (how, line) and not just_now:
             return []
-        news = described(self._state, self._locations, test, line)
+        news = described(self._folder, test, line)
         news["is_new"] = bool(just_now) or earlier is None or earlier[0] != how
-        news["seconds"] = just_now.seconds if just_now else ending.seconds
-        return [
-            news | {"output": printable(ending.printed or ending.note), **self._failure(ending)}
-        ]
+        news["seconds"] = (just_now or ending).seconds
+        news["output"] = printable(ending.output)
+        news["failure"] = ending.failure and self._failure(ending.failure)
+        return [news]
 
-    def _failure(self, ending: Ending) -> Json:
-        failure, uri = ending.failure, self._locations.uri
-        if failure is None:
-            return {"failure": None}
+    def _failure(self, failure: Finding) -> Json:
+        uri_of = self._folder.uri_of
         frames = [
-            {"uri": uri(f.path), "line": f.line, "function": f.function} for f in failure.frames
+            {"uri": uri_of(f.path), "line": f.line, "function": f.function} for f in failure.frames
         ]
-        texts = {"message": failure.message, "traceback": failure.traceback}
-        sides = {"expected": failure.expected, "actual": failure.actual}
-        words = {name: text and printable(text) for name, text in (texts | sides).items()}
-        return {"failure": {**words, "line": failure.line, "frames": frames}}
+        texts = failure.model_dump(include={"message", "traceback", "expected", "actual"})
+        return {**map_strings(printable, texts), "line": failure.line, "frames": frames}
 
     def _notify(self, tests: list[Json], removed: list[str], is_running: bool) -> None:
         if tests or removed or not is_running:
             params = {"tests": tests, "removed": removed, "is_running": is_running}
-            self._client.notify("tests", {"folder": self._folder, **params})
+            self._folder.notify("tests", params)

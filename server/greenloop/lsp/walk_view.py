@@ -1,6 +1,6 @@
 """Answers a debugger's requests from a recorded test. A frame's id is its step's number plus 1."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class WalkView:
         self._paths = list(dict.fromkeys(call.path for call in walk.calls))
         self._stop: Json | None = None
 
-    def handler(self, command: str) -> Callable[[Json], Awaitable[Json]]:
+    async def answer(self, command: str, given: Json) -> Json:
         moves: dict[str, Callable[[int], int]] = {
             "next": self._walk.over,
             "stepIn": self._walk.into,
@@ -45,19 +45,13 @@ class WalkView:
             "restart": lambda _: self._start,
             "pause": lambda at: at,
         }
-
-        async def move(_: Json) -> Json:
+        if command in moves:
             return self._go_to(moves[command](self._at))
-
-        async def nothing(_: Json) -> Json:
-            return {}
-
-        name = f"on_{snake_case(command)}"
         if command in ("disconnect", "setExceptionBreakpoints"):
-            return nothing
-        if command not in moves and not hasattr(self, name):
-            raise GreenloopError(f"A walk through a recorded test cannot do {command}.")
-        return move if command in moves else getattr(self, name)
+            return {}
+        if handler := getattr(self, f"on_{snake_case(command)}", None):
+            return dict(await handler(given))
+        raise GreenloopError(f"A walk through a recorded test cannot do {command}.")
 
     def take_stop(self) -> Json | None:
         stop, self._stop = self._stop, None
@@ -92,27 +86,25 @@ class WalkView:
 
     def _source(self, path: str) -> Json:
         """If the user has edited the file since, the text that ran is shown in its place."""
-        document, then = self._folder.locations.document(path), self._walk.snapshot
+        document, then = self._folder.document(path), self._walk.snapshot
         latest = self._folder.state.checked or then
         is_edited = document.text != then.text(path) if document else False
         if is_edited or latest.entries.get(path) != then.entries.get(path):
-            return {
-                "name": f"{Path(path).stem} (as it ran).py",
-                "sourceReference": self._paths.index(path) + 1,
-            }
-        return {"name": Path(path).name, "path": str(self._folder.locations.file(path))}
+            name = f"{Path(path).stem} (as it ran).py"
+            return {"name": name, "sourceReference": self._paths.index(path) + 1}
+        return {"name": Path(path).name, "path": str(self._folder.spelled / path)}
 
     def _path_of(self, source: Json) -> str:
         if number := source.get("sourceReference"):
             return self._paths[int(number) - 1]
-        return self._folder.locations.relative(real_path(source.get("path", ""))) or ""
+        return self._folder.relative(real_path(source.get("path", ""))) or ""
 
     def _visits(self, source: Json, line: int) -> list[int]:
         path = self._path_of(source)
         if path not in self._paths:
             return []
         if not source.get("sourceReference"):
-            line = self._folder.locations.tracker(self._walk.snapshot, path).line_then(line) or 0
+            line = self._folder.tracker(self._walk.snapshot, path).line_then(line) or 0
         return self._walk.visits(path, line)
 
     async def on_source(self, given: Json) -> Json:
@@ -147,13 +139,12 @@ class WalkView:
         return {"breakpoints": answers}
 
     async def on_goto_targets(self, given: Json) -> Json:
-        visits = self._visits(given["source"], given["line"])
+        line = given["line"]
+        visits = self._visits(given["source"], line)
         if len(visits) > _MOST_TARGETS:
             visits = [*visits[: _MOST_TARGETS // 2], *visits[-_MOST_TARGETS // 2 :]]
-        line = given["line"]
-        return {
-            "targets": [{"id": at + 1, "label": self._title(at), "line": line} for at in visits]
-        }
+        targets = [{"id": at + 1, "label": self._title(at), "line": line} for at in visits]
+        return {"targets": targets}
 
     async def on_goto(self, given: Json) -> Json:
         return self._go_to(self._step_of(given["targetId"]))
@@ -173,32 +164,29 @@ class WalkView:
         scope = {"name": name, "presentationHint": "locals", "expensive": False}
         return {"scopes": [scope | {"variablesReference": self._reference(_Holder(at))}]}
 
+    def _shown(self, text: str) -> str:
+        return printable(self._walk.mask(text))
+
     def _variable(self, name: str, text: str, holder: _Holder | None = None) -> Json:
-        shown = {
-            "name": printable(self._walk.mask(name)),
-            "value": printable(self._walk.mask(text)),
-        }
+        shown = {"name": self._shown(name), "value": self._shown(text)}
         return shown | {"variablesReference": self._reference(holder) if holder else 0}
 
     async def on_variables(self, given: Json) -> Json:
         at, expression, route, opened = self._holders[given["variablesReference"] - 1]
+        rows = []
         if not expression:
-            found = (await self._walk.variables(at)).items()
-            rows = [
-                self._variable(k, text, _Holder(at, k) if opens else None)
-                for k, (text, opens) in found
-            ]
+            for name, (text, opens) in (await self._walk.variables(at)).items():
+                rows.append(self._variable(name, text, _Holder(at, name) if opens else None))
             return {"variables": rows}
         if opened is None or "parts" not in opened:
             opened = await self._walk.evaluate(at, expression, route)
-        rows = [self._variable("(note)", _VARIES)] if opened.get("varies") else []
+        if opened.get("varies"):
+            rows.append(self._variable("(note)", _VARIES))
         if "brief" in opened and opened["text"] != opened["brief"]:
             rows.append(self._variable("(repr)", opened["text"]))
         for part in opened["parts"]:
-            holder = _Holder(at, expression, (*route, part["name"]), part)
-            rows.append(
-                self._variable(part["name"], part["text"], holder if part["opens"] else None)
-            )
+            inner = _Holder(at, expression, (*route, part["name"]), part) if part["opens"] else None
+            rows.append(self._variable(part["name"], part["text"], inner))
         if opened["is_cut"]:
             rows.append(self._variable("…", "There is more. Evaluate a slice to see it."))
         return {"variables": rows}
@@ -209,10 +197,8 @@ class WalkView:
             raise GreenloopError("Give an expression of Python.")
         opened = await self._walk.evaluate(at, expression, ())
         text = opened["text"] + (f"  ({_VARIES})" if opened["varies"] else "")
-        shown = self._variable(
-            "", text, _Holder(at, expression, (), opened) if opened["parts"] else None
-        )
-        return {"result": shown["value"], "variablesReference": shown["variablesReference"]}
+        number = self._reference(_Holder(at, expression, (), opened)) if opened["parts"] else 0
+        return {"result": self._shown(text), "variablesReference": number}
 
     async def on_origin(self, given: Json) -> Json:
         """Our own request: goes to the line that set a variable, of this step or of a holder's."""

@@ -1,7 +1,6 @@
 """The editor's words for each action: a sentence of advice, a button, and the command behind it."""
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -128,7 +127,3 @@ def choices_for(run: RunState, status: str | None = None) -> dict[Action, Choice
         title = f"Retry with the alternative: {headline(other, 60)}"
         amend(Action.TRY_ALTERNATIVE, title=title, arguments={"guidance": other})
     return choices
-
-
-def buttons_for(remedies: Iterable[Action]) -> list[Choice]:
-    return [CHOICES[remedy] for remedy in remedies if remedy in CHOICES]

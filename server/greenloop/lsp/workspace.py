@@ -1,11 +1,14 @@
 """The editor's workspace: which folders it has open, and which of them a message is about."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 from pydantic import ValidationError
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
@@ -15,56 +18,59 @@ from greenloop.history.summary import Json, bare_summary
 from greenloop.lsp.arguments import Arguments
 from greenloop.lsp.client import Client, Level
 from greenloop.lsp.code_actions import Offered, code_actions
-from greenloop.lsp.dispatch import dispatch
-from greenloop.lsp.documents import Document, Documents, path_of
+from greenloop.lsp.commands import dispatch
+from greenloop.lsp.documents import Document, path_of
 from greenloop.lsp.folder import Folder
+from greenloop.lsp.folder_view import FolderView
 from greenloop.lsp.hover import hover
 from greenloop.lsp.inlay_hints import inlay_hints
 from greenloop.lsp.lenses import code_lenses, plan_lenses
-from greenloop.lsp.wording import ADVICE, buttons_for
+from greenloop.lsp.wording import ADVICE, CHOICES, Choice
 from greenloop.session.root import find_root
 
 AUTO_SAVE_DELAY = 0.75
 
 
 class Workspace:
-    def __init__(self, server: LanguageServer, documents: Documents, options: Json) -> None:
-        self._client, self._documents = Client(server, options), documents
+    def __init__(self, server: LanguageServer, options: object) -> None:
+        options = _table(options)
+        self._client = Client(server, options)
+        self._documents = self._client.documents
         self._trusted = options.get("trusted") is True
         self._pushed_settings = _table(options.get("settings"))
         self._user_settings = _table(options.get("userSettings"))
-        self._folders: dict[str, Folder] = {}
-        self._recent = ""  # The URI of the folder in which the user last worked.
-        self._auto_saved: set[str] = set()
-        self._being_saved: dict[str, str] = {}  # Each document's text as its save began.
+        self._views: dict[str, FolderView] = {}  # By the folder's URI.
+        self._configuring: dict[str, asyncio.Task[None]] = {}
+        self._recent: Folder | None = None  # The user last worked in it.
+        self._being_saved: dict[str, tuple[str | None, float]] = {}  # The text, and the delay.
         opened = server.workspace
         uris = [each.uri for each in opened.folders.values()] or [opened.root_uri]
         for uri in filter(None, uris):
             self._add(uri)
-        documents.on_open, documents.on_change = self._opened, self._edited
-        documents.on_close = lambda document: self._share_text(document.path)
-        for document in documents.all():
-            self._opened(document)
+
+    @property
+    def _folders(self) -> list[Folder]:
+        return [view.folder for view in self._views.values()]
 
     def greet(self) -> None:
-        for folder in self._folders.values():
+        for folder in self._folders:
             self._client.log(f"Serving {folder.project.root}. The log is {folder.project.log_file}")
 
     def _add(self, uri: str) -> None:
-        if not uri.startswith("file:") or uri in self._folders:
+        if not uri.startswith("file:") or uri in self._views:
             return
         try:
-            folder = Folder(uri, self._client, self._documents, self._execute)
+            folder = Folder(uri, self._client, self.execute)
         except GreenloopError as error:
             self._client.tell(str(error), Level.Error)
             return
-        self._folders[uri] = folder
-        for document in self._documents.all():
+        self._views[uri] = FolderView(folder)
+        for document in self._documents.by_uri.values():
             self._share_text(document.path)
-        self._client.spawn(self._open_folder(folder))
+        self._configuring[uri] = self._client.spawn(self._configure(folder))
+        self._client.spawn(self._start(folder))
 
-    async def _open_folder(self, folder: Folder) -> None:
-        await folder.configure(self._pushed_settings, self._user_settings)
+    async def _start(self, folder: Folder) -> None:
         await folder.configured.wait()
         await folder.session.take_up_the_last_run()
         if self._trusted:  # Otherwise nothing runs before a save.
@@ -73,21 +79,35 @@ class Workspace:
     def change(self, event: types.WorkspaceFoldersChangeEvent) -> None:
         """Takes effect before the next message is read, which may be a save in a new folder."""
         for each in event.removed:
-            if each.uri in self._folders:
-                self._client.spawn(self._folders.pop(each.uri).close())
+            if each.uri in self._views:
+                self._client.spawn(self._views.pop(each.uri).close())
         for each in event.added:
             self._add(each.uri)
 
     def reconfigure(self, settings: object) -> None:
         self._pushed_settings = _table(_table(settings).get("greenloop", self._pushed_settings))
-        for folder in self._folders.values():
+        for folder in self._folders:
             folder.configured.clear()  # The very next save obeys the new settings.
-            self._client.spawn(folder.configure(self._pushed_settings, self._user_settings))
+            self._configuring[folder.uri].cancel()
+            self._configuring[folder.uri] = self._client.spawn(self._configure(folder))
+
+    async def _configure(self, folder: Folder) -> None:
+        """An editor that can be asked for its settings has the last word."""
+        asked: Any = None
+        if self._client.configuration:
+            params = types.ConfigurationParams([types.ConfigurationItem(folder.uri, "greenloop")])
+            with contextlib.suppress(JsonRpcException, TimeoutError):
+                async with asyncio.timeout(5):
+                    answers = await self._client.server.workspace_configuration_async(params)
+                asked = next(iter(answers), None)
+        layer = self._pushed_settings | _table(asked)
+        layer.pop("trace", None)  # This is the language client's own setting.
+        folder.session.configure(layer, self._user_settings)
+        folder.configured.set()
 
     def _holders(self, file: Path | None) -> list[tuple[Folder, str]]:
         """The folders that hold a file, the innermost first, each with the path within it."""
-        paths = ((f, file and f.locations.relative(file)) for f in self._folders.values())
-        found = [(folder, path) for folder, path in paths if path]
+        found = [(folder, path) for folder in self._folders if (path := folder.relative(file))]
         return sorted(found, key=lambda pair: len(pair[1]))
 
     def _find(self, file: Path | None) -> tuple[Folder, str] | None:
@@ -107,49 +127,49 @@ class Workspace:
     def _share_text(self, file: Path) -> None:
         document = self._documents.at(file)
         for folder, path in self._holders(file):
-            if document and path not in folder.state.buffers:  # It may have been edited since.
-                folder.session.set_buffer(path, document.opened_with)
             folder.session.set_buffer(path, document.text if document else None)
 
-    def _opened(self, document: Document) -> None:
-        self._share_text(document.path)
-        if found := self._find(document.path) or self._adopt(document.uri):
-            folder, path = found
-            if folder.diagnostics.marks(path):  # The editor may know it by another URI.
-                folder.diagnostics.publish()
+    def opened(self, item: types.TextDocumentItem) -> None:
+        if file := path_of(item.uri):
+            self._documents.put(Document(item.uri, file, item.version, item.text))
+            self._share_text(file)
+            if not self._find(file):
+                self._adopt(item.uri)
 
-    def _edited(self, document: Document) -> None:
-        self._share_text(document.path)
-        if found := self._find(document.path):
-            folder, path = found
-            if path in folder.state.unsaved:  # Otherwise the editor has only reloaded it.
-                self._recent = folder.uri
-                folder.session.edited(path)
+    def edited(self, params: types.DidChangeTextDocumentParams) -> None:
+        if document := self._documents.by_uri.get(params.text_document.uri):
+            self._documents.change(document, params)
+            self._share_text(document.path)
+            for folder, path in self._holders(document.path)[:1]:
+                if path in folder.state.unsaved:  # Otherwise the editor has only reloaded it.
+                    self._recent = folder
+                    folder.session.edited(path)
+
+    def closed(self, uri: str) -> None:
+        if document := self._documents.by_uri.get(uri):
+            self._documents.close(document)
+            self._share_text(document.path)
 
     def will_save(self, params: types.WillSaveTextDocumentParams) -> None:
-        if document := self._documents.get(params.text_document.uri):
-            self._being_saved[params.text_document.uri] = document.text
-        if params.reason == types.TextDocumentSaveReason.Manual:
-            self._auto_saved.discard(params.text_document.uri)
-        else:
-            self._auto_saved.add(params.text_document.uri)
+        uri = params.text_document.uri
+        document = self._documents.by_uri.get(uri)
+        delay = 0 if params.reason == types.TextDocumentSaveReason.Manual else AUTO_SAVE_DELAY
+        self._being_saved[uri] = document.text if document else None, delay
 
     def saved(self, uri: str) -> None:
-        delay = AUTO_SAVE_DELAY if uri in self._auto_saved else 0
-        self._auto_saved.discard(uri)
+        began_with, delay = self._being_saved.pop(uri, (None, 0))
         if found := self._find(path_of(uri)) or self._adopt(uri):
-            folder, path = found
-            self._recent = folder.uri
-            folder.session.edited(path)
-            folder.saved(path, delay)
-        document, began_with = self._documents.get(uri), self._being_saved.pop(uri, None)
+            self._recent, path = found
+            self._recent.session.edited(path)
+            self._recent.saved(path, delay)
+        document = self._documents.by_uri.get(uri)
         if document and began_with not in (None, document.text):
             self._share_text(document.path)  # What was typed during the save may not be in it.
 
-    def _about(self, uri: str) -> tuple[Folder, Document, str] | None:
-        document = self._documents.get(uri)
+    def _about(self, uri: str) -> tuple[Folder, str, Document] | None:
+        document = self._documents.by_uri.get(uri)
         found = self._find(document.path) if document else None
-        return (found[0], document, found[1]) if found and document else None
+        return (*found, document) if found and document else None
 
     def code_actions(self, params: types.CodeActionParams) -> Offered:
         about = self._about(params.text_document.uri)
@@ -157,17 +177,17 @@ class Workspace:
 
     def hover(self, params: types.HoverParams) -> types.Hover | None:
         about = self._about(params.text_document.uri)
-        return hover(about[0], about[2], params.position) if about else None
+        return hover(*about[:2], params.position) if about else None
 
     def code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         if about := self._about(params.text_document.uri):
             return code_lenses(*about)
         file = path_of(params.text_document.uri)
-        return [lens for folder in self._folders.values() for lens in plan_lenses(folder, file)]
+        return [lens for folder in self._folders for lens in plan_lenses(folder, file)]
 
     def inlay_hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
         about = self._about(params.text_document.uri)
-        return inlay_hints(about[0], about[2], params.range) if about else []
+        return inlay_hints(*about[:2], params.range) if about else []
 
     def watching(self, run_id: object) -> None:
         self._client.watched_run = run_id if isinstance(run_id, str) else None
@@ -181,30 +201,28 @@ class Workspace:
             given = Arguments.model_validate(next(iter(arguments), None) or {})
             folder = self._folder_meant(given)
             await folder.configured.wait()
-            return await dispatch(folder, self._documents, name, given)
+            return await dispatch(folder, name, given)
         except ValidationError as error:
             problem = Problem(f"Correct the argument of greenloop.{name}: {explain(error)}.")
             match error.errors()[0]["loc"]:
                 case ("tasks", int(index), "instruction"):  # The user has typed this one.
-                    problem = Problem(
-                        f"Task {index + 1} has no instruction. Write one, or untick it."
-                    )
+                    message = f"Task {index + 1} has no instruction. Write one, or untick it."
+                    problem = Problem(message)
         except (GreenloopError, OSError) as error:
             problem = as_problem(error)
         text = with_advice(str(problem), problem.remedies, ADVICE)
-        if buttons_for(problem.remedies):
-            self._client.spawn(self._offer_remedies(text, problem, given))
+        if buttons := {CHOICES[r].button: CHOICES[r] for r in problem.remedies if r in CHOICES}:
+            self._client.spawn(self._offer_remedies(text, buttons, given))
         else:
             self._client.tell(text, Level.Error)
         return bare_summary(name, "error", text)
 
-    async def _execute(self, name: str, given: dict[str, object]) -> object:
-        return await self.execute(name, [given])
-
-    async def _offer_remedies(self, text: str, problem: Problem, given: Arguments) -> None:
-        if chosen := await self._client.offer(text, buttons_for(problem.remedies), Level.Error):
+    async def _offer_remedies(
+        self, text: str, buttons: dict[str, Choice], given: Arguments
+    ) -> None:
+        if chosen := buttons.get(await self._client.ask(text, buttons, Level.Error)):
             about = {"uri": given.uri, "run_id": given.run_id}
-            await self._execute(chosen.command, about | chosen.arguments)
+            await self.execute(chosen.command, [about | chosen.arguments])
 
     def _folder_meant(self, given: Arguments) -> Folder:
         if given.uri and (found := self._find(path_of(given.uri))):
@@ -213,14 +231,14 @@ class Workspace:
             message = "No folder is open. Open the project's folder, or one of its files."
             raise GreenloopError(message)
         if given.run_id and len(self._folders) > 1:
-            for folder in self._folders.values():
+            for folder in self._folders:
                 if folder.project.journal.entries(1, given.run_id):
                     return folder
-        return self._folders.get(self._recent) or next(iter(self._folders.values()))
+        return self._recent if self._recent in self._folders else self._folders[0]
 
     async def close(self) -> None:
-        folders, self._folders = self._folders, {}
-        await asyncio.gather(*(folder.close() for folder in folders.values()))
+        views, self._views = self._views, {}
+        await asyncio.gather(*(view.close() for view in views.values()))
         await self._client.close()
 
 

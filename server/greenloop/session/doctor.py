@@ -69,7 +69,8 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         yield Row("problem", "interpreter", str(error))
         return
     python = setup.interpreter
-    for folder in tested_folders(python, settings, snapshot):
+    folders = tested_folders(python, settings, snapshot)
+    for folder in folders:
         own, where = python.of(folder), f"{folder}: " if folder else ""
         version = ".".join(map(str, own.version))
         yield Row("ok", "interpreter", f"{where}{own.path}, Python {version}, from {own.why}")
@@ -80,11 +81,10 @@ async def _checks(project: Project, settings: Settings) -> AsyncIterator[Row]:
         if lacking := lacking_dependencies(own, snapshot, folder):
             install = own.installer(" ".join(map(shlex.quote, lacking)))
             advice = f"Run `{install}`, or name the project's own Python in the python setting."
-            yield Row(
-                "problem", "dependencies", f"{where}{own.path} lacks {some(lacking)}. {advice}"
-            )
+            lack = f"{where}{own.path} lacks {some(lacking)}."
+            yield Row("problem", "dependencies", f"{lack} {advice}")
 
-    if tested_folders(python, settings, snapshot):
+    if folders:
         yield await _try_the_tests(setup, snapshot)
     if ruff.NAME not in settings.skip_checks:
         yield await asyncio.to_thread(_ruff, python, snapshot)
@@ -205,15 +205,12 @@ def _executors(settings: Settings) -> Iterator[Row]:
     else:
         yield Row("note", "executor", "claude has no key. Set ANTHROPIC_API_KEY to use it.")
     for name in PRESETS | settings.executors:
-        each = settings.agent(name)
-        program, is_used = (
-            (each.acp or each.command)[0],
-            name in (settings.executor, *settings.ladder),
-        )
+        agent = settings.agent(name)
+        program = (agent.acp or agent.command)[0]
+        advice = how_to_install(name) or f"Put {program} on PATH to use it."
         if path := shutil.which(program):
             yield Row("ok", "executor", f"{name}: {path}")
+        elif name in (settings.executor, *settings.ladder):
+            yield Row("problem", "executor", f"{name} is not installed. {advice}")
         else:
-            advice = how_to_install(name) or f"Put {program} on PATH to use it."
-            yield Row(
-                "problem" if is_used else "note", "executor", f"{name} is not installed. {advice}"
-            )
+            yield Row("note", "executor", f"{name} is not installed. {advice}")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Literal, NamedTuple
 
+from greenloop.checking.events import CheckEvent
 from greenloop.checking.events import CheckFinished as CheckFinished
 from greenloop.checking.events import CheckStarted as CheckStarted
 from greenloop.checking.events import TestEnded as TestEnded
@@ -33,17 +34,11 @@ class CheckersHidden(NamedTuple):
     names: set[str]
 
 
-class EditorShows(NamedTuple):
-    """Tests are traced only for an editor that can show what comes of it."""
-
-    values: bool = False
-    coverage: bool = False
-
-
 class BufferChanged(NamedTuple):
     path: str
     text: str | None  # None means that the editor has closed it.
-    is_saved: bool = True  # The disk holds the same text.
+    is_saved: bool  # The disk holds the same text.
+    is_typing: bool  # It was open already, and differs from the disk.
 
 
 class FilesSaved(NamedTuple):
@@ -82,7 +77,6 @@ class RunFinished(NamedTuple):
     """The run has ended, and so have its processes."""
 
     run: RunState
-    title: str
 
 
 class CulpritsFound(NamedTuple):
@@ -119,9 +113,6 @@ class Covered(NamedTuple):
     lines: Mapping[int, Covering]
     holds_tests: bool
 
-    def function_at(self, line: int) -> FunctionCoverage | None:
-        return next((each for each in self.functions if each.line <= line <= each.last), None)
-
     def lines_not_run(self, function: FunctionCoverage) -> list[int]:
         lines = range(function.line, function.last + 1)
         return [line for line in lines if self.lines.get(line) == "none"]
@@ -145,18 +136,19 @@ class RunRestored(NamedTuple):
     """It waits for the user again: after a restart, or after it was discarded."""
 
     run: RunState
-    title: str
 
 
 class PartlyUndone(NamedTuple):
     """Whether the editor's own undo has taken back some of the last delivery, but not all."""
 
     run: RunState
-    is_so: bool
+    is_partly_undone: bool
 
 
 class PatchDelivered(NamedTuple):
     """Our own edit, or its undoing, has reached the user's files."""
+
+    paths: Sequence[str]
 
 
 class Warned(NamedTuple):
@@ -164,23 +156,16 @@ class Warned(NamedTuple):
 
 
 SessionEvent = (
-    SettingsChanged
+    CheckEvent
+    | SettingsChanged
     | ChecksSwitched
     | CheckersHidden
-    | EditorShows
     | BufferChanged
     | FilesSaved
     | FilesSeen
     | DiskChanged
     | UserEdited
-    | CheckStarted
-    | TestFailed
-    | TestEnded
-    | TestIsSlow
-    | WholeRunAdvanced
-    | CheckFinished
     | TypingChecked
-    | Warmed
     | RunProgressed
     | RunFinished
     | CulpritsFound

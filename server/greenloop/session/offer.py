@@ -1,37 +1,28 @@
 """The words for the patch on offer: what it changes, and what its proof has found."""
 
-import contextlib
 import re
+from collections.abc import Callable
 
 from greenloop.core.edits import Change
-from greenloop.core.errors import GreenloopError
 from greenloop.core.state import RunState
 from greenloop.core.words import count
-from greenloop.session.state import State
 from greenloop.workspace.diffs import hunks, line_mapper
 from greenloop.workspace.text import read_text, source_of
 
 _TOKEN = re.compile(r"\w+|[-+*/%&|^<>=!]+|\s+|.")
 
 
-def title_of_the_offer(state: State) -> str:
-    """What the proof found is said only while the files are those that it was made on."""
-    offer = state.offer
-    if offer and state.has_moved(offer):
-        return f"Prove again and apply: {_what_changes(offer)}"
-    return state.offer_title
-
-
-def _what_changes(run: RunState) -> str:
+def what_changes(run: RunState) -> str:
     changes = run.patch.changes
     return _in_brief(changes[0]) if len(changes) == 1 else count(len(changes), "file")
 
 
-def offer_title(run: RunState, state: State) -> str:
+def proven_title(run: RunState, unbroken_text: Callable[[str], str]) -> str:
+    """`unbroken_text` gives a file's text when it last broke nothing, if that is known."""
     changes, proof = run.patch.changes, run.proof
     if proof is None or not proof.holds:
         return ""
-    what = _what_changes(run)
+    what = what_changes(run)
     if run.outcome == "passed":
         return f"Apply change: {what} (no test could show it, and none got worse)"
     if run.outcome != "verified":
@@ -39,21 +30,12 @@ def offer_title(run: RunState, state: State) -> str:
     facts = f"{count(proof.passed, 'test')} {'passes' if proof.passed == 1 else 'pass'}"
     if proof.warnings:
         facts += f", with {count(len(proof.warnings), 'warning')} to review"
-    reverts = run.reverts or all(_restores(c, _unbroken_text(state, c.path)) for c in changes)
+    reverts = run.reverts or all(_restores(c, unbroken_text(c.path)) for c in changes)
     return f"{'Revert your edit' if reverts else 'Apply proven fix'}: {what} ({facts})"
 
 
-def _unbroken_text(state: State, path: str) -> str | None:
-    """A file's text when it last broke nothing."""
-    if state.unbroken is None:
-        return state.opened_with.get(path)
-    with contextlib.suppress(GreenloopError):  # It may have been pruned from the cache.
-        return state.unbroken.text(path)
-    return None
-
-
-def _restores(change: Change, earlier: str | None) -> bool:
-    if earlier is None or change.before is None or change.after is None:
+def _restores(change: Change, earlier: str) -> bool:
+    if not earlier or change.before is None or change.after is None:
         return False
     before, after = source_of(change.before), source_of(change.after)
     line_then = line_mapper(after, earlier)

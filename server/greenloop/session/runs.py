@@ -5,8 +5,7 @@ import contextlib
 import logging
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Sequence
 
 from greenloop.checking.cancelling import cancel_once, was_cancelled
 from greenloop.config import Settings
@@ -18,30 +17,19 @@ from greenloop.core.plan import Flags, Plan, Request, Task
 from greenloop.core.state import Recorder, RunState
 from greenloop.history.journal import StoredRun
 from greenloop.history.plans import read_plan, save_plan, saved_goal
-from greenloop.session.events import (
-    Emit,
-    FilesSeen,
-    RunFinished,
-    RunProgressed,
-    RunRestored,
-    Warned,
-)
+from greenloop.session.events import Emit, RunFinished, RunProgressed, RunRestored, Warned
 from greenloop.session.follow_up import start_after
 from greenloop.session.moments import Stretch
 from greenloop.session.next_actions import wants_approval
-from greenloop.session.offer import offer_title
 from greenloop.session.parts import names_in, request_for_a_part
 from greenloop.session.pins import request_to_pin
 from greenloop.session.plain_fix import as_plain_fix
 from greenloop.session.project import Project
 from greenloop.session.state import State
 from greenloop.session.steering import Inbox
-from greenloop.session.watcher import Watcher
-from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 MAX_GOAL_CHARACTERS = 100_000
-_DAY_SECONDS = 86400
 _RECENT = 50  # A run that is going is among so many of the latest.
 _OUT_OF_MONEY = (
     "A repair on save stopped at its limit on cost (daily_cost, max_cost). The free search goes on."
@@ -79,8 +67,10 @@ class Run:
 
 
 class Runs:
-    def __init__(self, project: Project, state: State, emit: Emit, watcher: Watcher) -> None:
-        self._project, self._state, self._emit, self._watcher = project, state, emit, watcher
+    def __init__(
+        self, project: Project, state: State, emit: Emit, make_way: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._project, self._state, self._emit, self.make_way = project, state, emit, make_way
         self._active: dict[str, Run] = {}
 
     def find(self, run_id: str | None) -> StoredRun:
@@ -113,11 +103,8 @@ class Runs:
             started = events.Started(run_id=run_id, request=as_plain_fix(request) or request)
         for run in self._active.values():  # A double click must not be paid for twice.
             is_going = not (run.is_cancelled or run.state.outcome)
-            if (
-                is_going
-                and run.state.request == started.request
-                and not (subject or request.background)
-            ):
+            is_the_same = run.state.request == started.request and not subject
+            if is_going and is_the_same and not request.background:
                 return run
         return self._launch(self.recorder(), started, subject)
 
@@ -140,9 +127,9 @@ class Runs:
         run_id: str | None,
         guidance: str = "",
         allow: Sequence[str] = (),
-        unsaved_text: Callable[[Path], str | None] = lambda _: None,
-        tasks: Sequence[Task] | None = None,
         *,
+        unsaved_plan: str | None = None,
+        tasks: Sequence[Task] | None = None,
         refusal: str = "",
         executor: str | None = None,
         flags: Flags = (),
@@ -159,12 +146,10 @@ class Runs:
         if run.request.kind == "verify" or run.holds or status == "answered":
             raise GreenloopError(f"Run {run.run_id} is complete.", Action.SHOW_RUN)
         if refusal and not wants_approval(run):
-            raise GreenloopError(
-                f"Run {run.run_id} waits for no consent, so there is none to refuse."
-            )
+            raise GreenloopError(f"Run {run.run_id} waits for no consent, so none can be refused.")
         if status == "planned":
             file, first = save_plan(run), 1 + sum(len(each.tasks) for each in run.plans[:-1])
-            plan = read_plan(file, unsaved_text(file))
+            plan = read_plan(file, unsaved_plan)
             if tasks is not None:
                 if all(task.kind == "research" for task in tasks):
                     raise GreenloopError("No task that is left would change anything. Keep one.")
@@ -189,9 +174,8 @@ class Runs:
         if not words.strip() or len(words) > MAX_GOAL_CHARACTERS:
             raise GreenloopError(f"Say what to add, in at most {MAX_GOAL_CHARACTERS:,} characters.")
         journal = self._project.journal
-        going = [
-            e for e in journal.entries(_RECENT) if e.status == "running" and e.kind != "verify"
-        ]
+        recent = journal.entries(_RECENT)
+        going = [each for each in recent if each.status == "running" and each.kind != "verify"]
         going.sort(key=lambda entry: entry.kind == "ask")
         entry = journal.find(run_id).entry if run_id or not going else going[0]
         waiting = Inbox(self._project.tree.cache, entry.run_id).put(words.strip())
@@ -218,10 +202,8 @@ class Runs:
                 run.cancel()
 
     async def wait_for_cancelled(self) -> None:
-        """What their tests hold outside the sandbox must be freed before others need it."""
         for run in [run for run in self._active.values() if run.is_cancelled]:
-            if self._watcher.reaches_outside:
-                await run.wait()
+            await run.wait()
 
     def discard(self, run_id: str | None) -> str:
         stored = self.find(run_id)
@@ -247,26 +229,9 @@ class Runs:
         run = self.find(run_id).state
         if run.fate != "discarded":
             raise GreenloopError(f"Run {run.run_id} is not discarded, so there is none to restore.")
-        recorder = self.recorder(run)
-        self._emit(RunRestored(run, offer_title(run, self._state)))
-        recorder.emit(events.Settled(fate="discarded", restores=True))
+        self._emit(RunRestored(run))
+        self.recorder(run).emit(events.Settled(fate="discarded", restores=True))
         return run.run_id
-
-    async def take_up_the_last(self) -> tuple[RunState, Snapshot] | None:
-        """The run that an earlier session has left waiting, if it is still worth showing."""
-        last = next(self._project.journal.runs(1), None)
-        if last is None or last.state.fate or last.state.request.kind == "verify":
-            return None
-        run = last.state
-        if not (run.outcome in ("planned", "blocked") or (run.holds and run.diff)):
-            return None
-        snapshot = await self._project.snapshot()
-        is_a_recent_goal = run.request.goal and time.time() - last.entry.started < _DAY_SECONDS
-        if self._state.latest or not (run.snapshot == snapshot.digest or is_a_recent_goal):
-            return None
-        self._emit(RunRestored(run, offer_title(run, self._state)))
-        self._emit(FilesSeen(snapshot.digest))
-        return run, snapshot
 
     def _launch(
         self, recorder: Recorder, first: events.Event, subject: bytes | Stretch = b""
@@ -281,19 +246,12 @@ class Runs:
         return run
 
     async def _work(self, recorder: Recorder, settings: Settings, subject: bytes | Stretch) -> None:
-        from greenloop.session import work  # A check must not wait for the agents to be imported.
+        from greenloop.session.work import Work  # A check must not wait for this import.
 
         try:
             self._project.journal.prune(settings.history_days, settings.history_megabytes)
-            await self._watcher.make_way()
-            if recorder.state.request.pins:
-                await work.pin(self._project, recorder, settings)
-            elif recorder.state.request.part_of:
-                await work.prove_a_part(self._project, recorder, settings)
-            elif recorder.state.request.kind == "verify":
-                await work.verify(self._project, recorder, settings, subject)
-            else:
-                await work.run_loop(self._project, recorder, settings)
+            await self.make_way()
+            await Work(self._project, recorder, settings).do(subject)
         except Exception as error:
             _end(recorder, ending_for(error))
 
@@ -301,7 +259,7 @@ class Runs:
         _end(recorder, events.Ended(outcome="cancelled", summary="Cancelled."))
         run = recorder.state
         del self._active[run.run_id]
-        self._emit(RunFinished(run, offer_title(run, self._state)))
+        self._emit(RunFinished(run))
         if not run.request.background or run.outcome == "verified":
             return
         if not run.usage.tokens:  # Nobody asked for it, and it cost nothing.

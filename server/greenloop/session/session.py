@@ -3,33 +3,30 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+import time
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Self
 
-from greenloop.checking.state import CHECK_ID_PREFIX
+from greenloop.checking.state import CHECK_ID_PREFIX, CheckRequest
 from greenloop.checking.tested import Tested
 from greenloop.config import Layer
 from greenloop.core import events as run_events
-from greenloop.core.edits import Patch
-from greenloop.core.errors import GreenloopError, Problem
+from greenloop.core.errors import Action, GreenloopError, Problem
 from greenloop.core.findings import Finding, checker_of
 from greenloop.core.plan import Request
-from greenloop.core.state import Listener, RunState
 from greenloop.runner.launch import Setup
-from greenloop.session import delivery, events
+from greenloop.session import events
 from greenloop.session.background.scheduler import Scheduler
-from greenloop.session.debugging import Debugging, how_to_debug
+from greenloop.session.delivery import Delivery
 from greenloop.session.project import Extensions, Project
 from greenloop.session.runs import Runs
 from greenloop.session.state import State
-from greenloop.session.undoing import FateFollower, Undoing, finish_undoing, undoing_of
 from greenloop.session.watcher import Watcher
 from greenloop.session.while_typing import TypingChecker
 from greenloop.workspace import git
 from greenloop.workspace.snapshot import Snapshot
-from greenloop.workspace.write import measured, write_patch
 
-Writer = Callable[[Patch], Awaitable[None]]  # It writes all of a patch, or raises.
+_DAY_SECONDS = 86400
 
 
 class Session:
@@ -41,22 +38,20 @@ class Session:
         flags: Layer | None = None,
         extensions: Extensions | None = None,
         live: bool = False,
+        state: State | None = None,
     ) -> None:
-        self.state, self._live = State(), live
+        self.state, self._live = state or State(), live
         self.project = Project(root, flags, self.state.unsaved, extensions)
         self._to_be_saved: set[str] = set()  # A check waits for these, though saves start none.
-        self._watcher = Watcher(self.project, self.state, self._emit, live)
+        self.runs = Runs(self.project, self.state, self._emit, self.make_way)
+        waits = self.runs.wait_for_cancelled
+        self._watcher = Watcher(self.project, self.state, self._emit, live, waits)
         self._background = Scheduler(self.state, self._emit, self._watcher)
-        self.runs = Runs(self.project, self.state, self._emit, self._watcher)
-        self._watcher.wait_for_cancelled_runs = self.runs.wait_for_cancelled
-        self._watcher.stop_background_work = self._background.make_way
         self._typing = TypingChecker(self.project, self.state, self._emit)
         self._subscribers: list[events.Emit] = []
-        self._delivering = asyncio.Lock()
         self._marking: asyncio.Task[None] | None = None
-        self._fates = FateFollower(
-            self.project, self.state, self._emit, self.runs, self._delivering
-        )
+        self._delivery = Delivery(self.project, self.state, self._emit, self.runs)
+        self.apply, self.undo = self._delivery.apply, self._delivery.undo
 
     def subscribe(self, subscriber: events.Emit) -> None:
         self._subscribers.append(subscriber)
@@ -71,9 +66,13 @@ class Session:
             self._watcher.driver.stop()
         match event:
             case events.BufferChanged(path) if self._live:
-                self._fates.changed({path})
+                self._delivery.follow({path})
             case events.DiskChanged(paths):
-                self._fates.changed(paths)
+                self._delivery.follow(paths)
+            case events.PatchDelivered(paths) if self._live:
+                # The editor's undo may remove a file, with checks off too.
+                self._watcher.watch_the_disk()
+                self._check_again(paths)
             case events.UserEdited() | events.ChecksSwitched():
                 self._watcher.driver.note_typing()
                 self._background.start(delay=self.state.settings.settle_after)
@@ -87,8 +86,8 @@ class Session:
                 self._typing.cancel()
                 self._background.stop()
             case events.CheckFinished(result=result) if event.snapshot and not result.syntax_error:
-                if not event.is_a_repeat:
-                    self._repair_if_needed()
+                if self.state.needs_repair and not event.is_a_repeat:
+                    self._repair()
                 self._background.start()
             case events.Warmed() | events.RunFinished() | events.ValuesWanted():
                 self._background.start()
@@ -97,13 +96,12 @@ class Session:
                     marking = self._mark_culprits(baseline.culprits, digest)
                     self._marking = asyncio.create_task(marking)
 
-    def _repair_if_needed(self) -> None:
-        if self.state.needs_repair:
-            targets = tuple(sorted(self.state.broken))
-            try:
-                self.runs.start(Request(kind="fix", targets=targets, background=True))
-            except GreenloopError as error:
-                self._emit(events.Warned(error))
+    def _repair(self) -> None:
+        targets = tuple(sorted(self.state.broken))
+        try:
+            self.runs.start(Request(kind="fix", targets=targets, background=True))
+        except GreenloopError as error:
+            self._emit(events.Warned(error))
 
     async def _mark_culprits(self, culprits: tuple[Finding, ...], digest: str) -> None:
         """Nothing is marked if the text that the run saw is gone."""
@@ -117,23 +115,30 @@ class Session:
 
     def configure(self, editor: Layer, user: Layer) -> None:
         self.project.editor_settings, self.project.user_settings = editor, user
-        self._watcher.settings_changed()
+        self._watcher.setup_is_stale = True
         was_on = self.state.checks_on_save
         self._read_settings()
         self._background.start()
         if not was_on:
             self.trusted()
 
-    def editor_can_show(self, values: bool, coverage: bool) -> None:
-        self._emit(events.EditorShows(values, coverage))
-
     async def take_up_the_last_run(self) -> None:
         """For a new session, so that a restart of the editor loses nothing that was on offer."""
         with contextlib.suppress(GreenloopError):  # The first check meets it too, and reports it.
-            if taken := await self.runs.take_up_the_last():
-                run, snapshot = taken
-                if run.baseline.culprits and run.snapshot == snapshot.digest:
-                    self._emit(events.CulpritsFound(run.baseline.culprits, snapshot))
+            last = next(self.project.journal.runs(1), None)
+            if last is None or last.state.fate or last.state.request.kind == "verify":
+                return
+            run = last.state
+            if not (run.outcome in ("planned", "blocked") or (run.holds and run.diff)):
+                return
+            now = await self.project.snapshot()
+            is_current = run.snapshot == now.digest
+            is_a_recent_goal = run.request.goal and time.time() - last.entry.started < _DAY_SECONDS
+            if (is_current or is_a_recent_goal) and not self.state.latest:
+                self._emit(events.RunRestored(run))
+                self._emit(events.FilesSeen(now.digest))
+                if is_current and run.baseline.culprits:
+                    self._emit(events.CulpritsFound(run.baseline.culprits, now))
 
     def _read_settings(self) -> None:
         settings = self.state.settings
@@ -149,11 +154,13 @@ class Session:
         is_opened = text is not None and path not in self.state.buffers
         is_saved = text is None or self.project.tree.is_saved(path, text)
         was_unsaved = path in self.state.unsaved
-        self._emit(events.BufferChanged(path, text, is_saved))
+        self._emit(
+            events.BufferChanged(path, text, is_saved, is_typing=not (is_saved or is_opened))
+        )
         self._watcher.read_ahead(path)
         if is_opened and path.endswith(".py"):
             self._background.start()
-        is_in_the_verdict = self.state.is_of_typing or self._watcher.rests_on_unsaved(path)
+        is_in_the_verdict = self.state.is_of_typing or path in self._watcher.files.unsaved
         if is_saved and was_unsaved and is_in_the_verdict:
             self._check_again([path])  # The text that the verdict rests on has been dropped.
 
@@ -168,7 +175,8 @@ class Session:
         if any(path.endswith(".toml") for path in paths):
             self._read_settings()
         if self.state.checks_on_save:
-            self._watcher.saved(paths, delay)
+            self._watcher.files.expect(paths)
+            self._watcher.request(CheckRequest(), delay)
         elif self._to_be_saved.intersection(paths):
             self._check_again(paths)
         elif self.state.offer:
@@ -210,9 +218,6 @@ class Session:
         if not (is_current or self.state.is_checking):
             self.check(names=names)
 
-    async def debugging(self, tests: Sequence[str]) -> Debugging:
-        return await how_to_debug(self.project, tests)
-
     def check(
         self,
         forgets: bool = False,
@@ -221,7 +226,19 @@ class Session:
         now: Snapshot | None = None,
     ) -> str:
         """Returns the check's id at once. Its verdict comes as an event."""
-        return self._watcher.check(forgets, names, is_quick, now)
+        waiting = self._watcher.driver.check
+        if waiting.request and waiting.request.is_a_command and waiting.is_awaited:
+            self._watcher.driver.cancel()
+        self._watcher.files.catch_up(now)
+        request = CheckRequest(
+            is_a_command=True,
+            names=tuple(names),
+            forgets=forgets,
+            is_quick=is_quick,
+            is_final=not (self._live or is_quick or names),
+        )
+        self._watcher.request(request)
+        return request.id
 
     @contextlib.asynccontextmanager
     async def borrow_tests(self) -> AsyncIterator[Tested | None]:
@@ -235,22 +252,27 @@ class Session:
             yield tested
 
     @contextlib.asynccontextmanager
-    async def borrow_between_checks(self) -> AsyncIterator[Tested | None]:
+    async def borrow_between_checks(self) -> AsyncIterator[Tested]:
         """For the user's own questions, which must not cost them a save's verdict."""
         await self.wait_for_check()
         try:
             async with self.borrow_tests() as tested:
+                if tested is None:
+                    raise GreenloopError("No test has run yet.", Action.CHECK)
                 yield tested
         finally:
             self._background.start(delay=self.state.settings.settle_after)
 
     def check_unasked(self, now: Snapshot, is_final: bool) -> None:
-        """For a hook, which has just taken this snapshot. It runs the likely tests, or all."""
-        self._watcher.check_unasked(now, is_final)
+        """For a hook, and as for a save: confined, without slow checkers, within `save_markers`."""
+        self._watcher.files.catch_up(now)
+        self._watcher.request(CheckRequest(is_final=is_final, is_quick=True))
 
     async def make_way(self) -> None:
-        """For a run in another process, which then starts from what our checks know."""
-        await self._watcher.make_way()
+        """For a proof that is about to start: stops confirming, and lends it what checks know."""
+        await self._watcher.driver.make_way()
+        await self._background.make_way()
+        await self._watcher.store()
 
     def suspect(self, tests: Iterable[str]) -> None:
         self._watcher.suspect(tests)
@@ -277,83 +299,16 @@ class Session:
             self._watcher.driver.cancel()
         return [] if is_check else self.runs.cancel(run_or_check)
 
-    async def apply(
-        self,
-        run_id: str | None,
-        allow_unproven: bool = False,
-        writer: Writer | None = None,
-        listener: Listener | None = None,
-        commit: bool = False,
-    ) -> RunState:
-        """Without a writer, it writes to disk. The listener hears of a second proof."""
-        self.runs.cancel_repairs()
-        async with self._delivering:
-            run = self.runs.find(run_id).state
-            if run.fate == "discarded" and not run_id:
-                raise GreenloopError(f"Run {run.run_id} was discarded. Name it to apply it.")
-            if commit:
-                await delivery.require_committable(self.project, run)
-            proving = self.project.recorder(run, listener)
-            ready = delivery.patch_to_apply(self.project, self._watcher, proving, allow_unproven)
-            patch, snapshot = await ready
-            if not commit:
-                return await self._deliver(run, patch, "applied", writer)
-            recorder = self.runs.recorder(run)
-            await delivery.commit_tasks(recorder, patch, snapshot)
-            return recorder.state
-
     async def require_repository(self) -> None:
         """For a caller that means to commit, and would rather be refused before the run."""
         await git.require_repository(self.project.root)
 
-    async def undo(
-        self,
-        run_id: str | None,
-        write: Writer | None = None,
-        may_leave: bool = False,
-        overwrite: Sequence[str] = (),
-    ) -> tuple[RunState, Undoing]:
-        """Returns the run as it was while applied, and what was done."""
-        async with self._delivering:
-            run = self.project.journal.find(run_id, applied=True).state
-            undoing = undoing_of(run, await self.project.snapshot(), may_leave, overwrite)
-            if undoing.patch.changes or not undoing.left.changes:
-                await self._deliver(run, undoing.patch, "undone", write, undoing.left)
-                finish_undoing(self.project.root, run, undoing)
-            return run, undoing
-
-    async def _deliver(
-        self,
-        run: RunState,
-        patch: Patch,
-        fate: run_events.Fate,
-        writer: Writer | None,
-        left: Patch | None = None,
-    ) -> RunState:
-        recorder, patch = self.runs.recorder(run), measured(self.project.root, patch)
-        if fate == "applied":  # Whatever stops us after this, the write can be undone.
-            recorder.emit(run_events.Applying(patch=patch))
-        try:
-            if writer:
-                await writer(patch)
-            else:
-                write_patch(self.project.root, patch)
-        except GreenloopError:
-            if fate == "applied":
-                recorder.emit(run_events.Applying(patch=Patch()))
-            raise
-        recorder.emit(run_events.Settled(fate=fate, patch=patch, left=left or Patch()))
-        self._emit(events.PatchDelivered())
-        self._watcher.watch_the_disk()  # The editor's undo may remove a file, with checks off too.
-        if self._live:
-            self._check_again(patch.paths)
-        return recorder.state
-
     async def close(self) -> None:
-        self._fates.cancel()
+        self._delivery.stop_following()
         try:
-            parts = self._background, self._typing, self.runs, self._watcher
+            parts = self._background, self._typing, self.runs, self._watcher.driver
             await asyncio.gather(*(each.close() for each in parts))
+            await self._watcher.close()  # Nothing uses its processes any more.
         finally:
             self.project.close()
 

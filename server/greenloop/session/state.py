@@ -1,17 +1,20 @@
 """All that is known of one open workspace. `State.apply` is the only code that changes it."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from greenloop.config import Settings
 from greenloop.core import events as run_events
+from greenloop.core.errors import GreenloopError
 from greenloop.core.findings import TESTS, Finding, checker_of
 from greenloop.core.narration import RunProgress
 from greenloop.core.state import RunState
 from greenloop.core.verdict import CheckResult
 from greenloop.runner.results import TestResult
 from greenloop.session import events
+from greenloop.session.offer import proven_title, what_changes
 from greenloop.workspace.snapshot import Snapshot
 
 
@@ -26,7 +29,8 @@ class State:
     settings: Settings = field(default_factory=Settings)  # The last that could be read.
     switched: bool | None = None  # This overrides `check_on_save` until the session ends.
     hidden_checkers: set[str] = field(default_factory=set)  # The editor runs these itself.
-    editor_shows: events.EditorShows = field(default_factory=events.EditorShows)
+    shows_values: bool = False  # Tests are traced only for an editor that can show the result.
+    shows_coverage: bool = False
     values_wanted: events.ValuesWanted = field(default_factory=events.ValuesWanted)
 
     # The editor's text. Only what the user has typed and not saved lies over the disk.
@@ -62,7 +66,7 @@ class State:
     running: dict[str, RunState] = field(default_factory=dict)
     progress: dict[str, RunProgress] = field(default_factory=dict)
     latest: RunState | None = None  # The last that ended with something to say.
-    offer_title: str = ""
+    proven_title: str = ""  # That of its patch, on the files that it was proven on.
     seen_since: dict[str, str] = field(default_factory=dict)  # By run: the files' latest digest.
     latest_is_outdated: bool = False  # It is a goal that the user has left, and saved since.
     has_saved_since_latest: bool = False
@@ -75,7 +79,7 @@ class State:
 
     @property
     def traces_lines(self) -> bool:
-        return self.editor_shows.coverage and self.settings.show_coverage
+        return self.shows_coverage and self.settings.show_coverage
 
     @property
     def requested_runs(self) -> list[RunState]:
@@ -93,6 +97,13 @@ class State:
         """The patch that is waiting to be applied or discarded."""
         run = self.waiting
         return run if run and run.holds and run.diff else None
+
+    @property
+    def offer_title(self) -> str:
+        """What the proof found is said only while the files are those that it was made on."""
+        if self.offer and self.has_moved(self.offer):
+            return f"Prove again and apply: {what_changes(self.offer)}"
+        return self.proven_title
 
     @property
     def needs_repair(self) -> bool:
@@ -116,8 +127,6 @@ class State:
                 self.switched = on
             case events.CheckersHidden(names):
                 self.hidden_checkers |= names
-            case events.EditorShows():
-                self.editor_shows = event
             case events.BufferChanged(path, None):
                 self.coverage.pop(path, None)
                 self.buffers.pop(path, None)
@@ -166,16 +175,16 @@ class State:
                 self.values_wanted, self.values = event, None
             case events.ValuesSeen() if self.verdict and not self.is_of_typing:
                 self.values = event
-            case events.RunRestored(run, title):
-                self.latest, self.offer_title, self.latest_is_outdated = run, title, False
+            case events.RunRestored(run):
+                self._make_latest(run)
                 if self.checked:
                     self.seen_since[run.run_id] = self.checked.digest
-            case events.PartlyUndone(_, is_so):
-                self.is_partly_undone = is_so
+            case events.PartlyUndone(_, is_partly_undone):
+                self.is_partly_undone = is_partly_undone
             case events.RunProgressed(run_event, run):
                 self._run_progressed(run_event, run)
-            case events.RunFinished(run, title):
-                self._run_finished(run, title)
+            case events.RunFinished(run):
+                self._run_finished(run)
         if was_on and not self.checks_on_save:
             self.verdict, self.findings, self.culprits, self.is_of_typing = None, {}, [], False
             self.syntax_error = self.values = None
@@ -258,13 +267,22 @@ class State:
         if run.fate in ("applied", "undone"):
             self.delivered, self.is_partly_undone = run, False
 
-    def _run_finished(self, run: RunState, title: str) -> None:
+    def _run_finished(self, run: RunState) -> None:
         self.running.pop(run.run_id, None)
         self.progress.pop(run.run_id, None)
         if run.request.background and self.has_moved(run):
             return
         if run.outcome == "verified" or not run.request.background:
-            self.latest, self.offer_title, self.latest_is_outdated = run, title, False
+            self._make_latest(run)
             self.has_saved_since_latest = False
         elif run.outcome != "cancelled":
             self.given_up = set(run.request.targets)
+
+    def _make_latest(self, run: RunState) -> None:
+        self.latest, self.latest_is_outdated = run, False
+        self.proven_title = proven_title(run, self._unbroken_text)
+
+    def _unbroken_text(self, path: str) -> str:
+        with contextlib.suppress(GreenloopError):  # It may have been pruned from the cache.
+            return self.unbroken.text(path) if self.unbroken else self.opened_with.get(path, "")
+        return ""

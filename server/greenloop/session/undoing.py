@@ -1,26 +1,17 @@
-"""Takes an applied patch back, and notices when the editor's own undo has done so."""
+"""What takes an applied patch back, and how much of that the editor's own undo has done."""
 
-import asyncio
-import contextlib
-from collections.abc import Collection, Set
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from greenloop.core import events
 from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import Conflict, GreenloopError
 from greenloop.core.state import RunState
-from greenloop.session.events import Emit, PartlyUndone
-from greenloop.session.project import Project
-from greenloop.session.runs import Runs
-from greenloop.session.state import State
 from greenloop.workspace.diffs import make_patch
 from greenloop.workspace.merge import overwriting, rebase
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import decode, is_shown_as, line_ends
 from greenloop.workspace.write import set_modes_and_folders
-
-_QUIET_SECONDS = 0.2  # An undo in the editor comes as several changes.
 
 
 class Undoing(NamedTuple):
@@ -41,10 +32,10 @@ def undoing_of(
     left: list[Change] = []
     for change in _written(run).changes:
         reverse, now = change.reverse(), snapshot.read(change.path)
-        if reverse.before is None and _has_arrived(reverse, snapshot):
+        if reverse.before is None and has_arrived(reverse, snapshot):
             is_on_disk = (snapshot.root / change.path).exists()  # Its tab may have stayed open.
             changes.append(overwriting(reverse, snapshot) if is_on_disk else reverse)
-        elif _is_saved_from(now, change) or _is_emptied(change, snapshot):
+        elif _is_saved_from(now, change) or is_emptied(change, snapshot):
             changes.append(overwriting(reverse, snapshot))
         else:
             try:
@@ -86,60 +77,15 @@ def _is_saved_from(now: bytes | None, change: Change) -> bool:
     return change.before is None or (ours.encoding == theirs.encoding and not is_converted)
 
 
-def _has_arrived(change: Change, snapshot: Snapshot) -> bool:
+def has_arrived(change: Change, snapshot: Snapshot) -> bool:
     if change.before == change.after:
         return snapshot.is_executable(change.path) == change.executable
     now = snapshot.read(change.path)
     return now != change.before and _is_saved_from(now, change)
 
 
-def _is_emptied(change: Change, snapshot: Snapshot) -> bool:
+def is_emptied(change: Change, snapshot: Snapshot) -> bool:
     """An editor's undo takes back the text of a new file, and may leave the file."""
     blank = (b"", b"\n", b"\r\n")
     is_new_text = change.before is None and change.after not in blank
     return is_new_text and snapshot.read(change.path) in blank
-
-
-class FateFollower:
-    """The last delivery counts as undone, or as applied again, when its files say so."""
-
-    def __init__(
-        self, project: Project, state: State, emit: Emit, runs: Runs, delivering: asyncio.Lock
-    ) -> None:
-        self._project, self._state, self._emit = project, state, emit
-        self._runs, self._delivering = runs, delivering
-        self._task: asyncio.Task[None] | None = None
-
-    def changed(self, paths: Set[str]) -> None:
-        run = self._state.delivered
-        if run and not run.left.changes and not paths.isdisjoint(run.patch.paths):
-            self.cancel()
-            self._task = asyncio.create_task(self._look())
-
-    def cancel(self) -> None:
-        if self._task:
-            self._task.cancel()
-
-    async def _look(self) -> None:
-        await asyncio.sleep(_QUIET_SECONDS)
-        async with self._delivering:
-            with contextlib.suppress(GreenloopError):
-                if run := self._state.delivered:
-                    self._follow(run, await self._project.snapshot(run.patch.paths))
-
-    def _follow(self, run: RunState, snapshot: Snapshot) -> None:
-        back = [change.reverse() for change in run.applied.changes]
-        whole = run.last_applied if run.last_applied.changes else run.patch
-        if run.fate == "undone" and run.applied.paths != whole.paths:  # We undid only the rest.
-            back = [*whole.changes]
-        arrived = [change for change in back if _has_arrived(change, snapshot)]
-        if arrived == back:
-            if self._project.journal.find(run.run_id).state.turn == run.turn:
-                set_modes_and_folders(snapshot.root, arrived)
-                fate: events.Fate = "undone" if run.fate == "applied" else "applied"
-                self._runs.recorder(run).emit(events.Settled(fate=fate, patch=make_patch(back)))
-        elif run.fate == "applied":
-            is_so = bool(arrived) or any(_is_emptied(c, snapshot) for c in run.applied.changes)
-            if is_so != self._state.is_partly_undone:
-                set_modes_and_folders(snapshot.root, arrived)
-                self._emit(PartlyUndone(run, is_so))

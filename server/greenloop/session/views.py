@@ -1,7 +1,6 @@
-"""Views of the state: the status line, and the lines to mark."""
+"""Views of the state: the status line, the lines to mark, and the list of tests."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from greenloop.core.difference import Difference
@@ -9,8 +8,9 @@ from greenloop.core.errors import Action
 from greenloop.core.findings import TESTS, Finding, checker_of, group_by_cause
 from greenloop.core.verdict import CheckResult
 from greenloop.core.words import count, headline, some
-from greenloop.session.offer import title_of_the_offer
+from greenloop.runner.ids import family, file_of
 from greenloop.session.state import State
+from greenloop.source.outline import functions
 from greenloop.workspace.snapshot import Snapshot
 
 _OfChecks = Literal["idle", "off", "checking", "green", "failing", "syntax_error", "error"]
@@ -39,9 +39,8 @@ def status_of(state: State) -> Status:
     if state.is_checking and state.how_far and not (state.verdict and state.verdict.is_confirming):
         return Status("checking", f"checking {state.how_far}", "Running the whole suite")
     if state.is_checking:
-        return Status(
-            "checking", "checking", "Running the tests that the change is likeliest to break"
-        )
+        detail = "Running the tests that the change is likeliest to break"
+        return Status("checking", "checking", detail)
 
     run, verdict = None if state.latest_is_outdated else state.waiting, state.verdict
     of_checks = _status_of_checks(state)
@@ -49,7 +48,7 @@ def status_of(state: State) -> Status:
     if run and state.offer and not has_news and not (verdict and verdict.syntax_error):
         label = "change ready" if run.request.goal or run.request.pins else "fix ready"
         label = f"{of_checks.label} · {label}" if of_checks.kind == "failing" else label
-        return Status("fix_ready", label, title_of_the_offer(state))
+        return Status("fix_ready", label, state.offer_title)
     if run and run.outcome == "planned":
         return Status("waiting", "plan ready", run.summary)
     if run and run.outcome == "blocked":
@@ -92,9 +91,7 @@ def _status_of_checks(state: State) -> Status:
     unsaved = ", unsaved" if verdict.unsaved else ""
     if tests := sum(finding.source == TESTS or finding.kind == "test" for finding in findings):
         return Status("failing", f"{tests:,} failed{unsaved}", detail, (), verdict.settled)
-    passed = (
-        f"{verdict.passed:,} passed" if verdict.settled else _provisionally_green(verdict) + how_far
-    )
+    passed = _what_passes(verdict) + how_far
     if findings:  # Many a project has one for months, and its owner still asks about the tests.
         label = count(len(findings), "diagnostic") + unsaved
         label = f"{passed} · {label}" if verdict.passed else label
@@ -102,15 +99,16 @@ def _status_of_checks(state: State) -> Status:
     return Status("green", passed + unsaved, detail, (), verdict.settled)
 
 
-def _provisionally_green(verdict: CheckResult) -> str:
+def _what_passes(verdict: CheckResult) -> str:
+    if verdict.settled:
+        return f"{verdict.passed:,} passed"
     label = f"{count(verdict.ran, 'likely test')} {'passes' if verdict.ran == 1 else 'pass'}"
     if not verdict.ran:
         label = "no likely tests" if verdict.total else f"{verdict.passed:,} passed so far"
     return f"{label}; confirming" if verdict.is_confirming else label
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """All the findings that share a line and a cause."""
 
     line: int
@@ -174,3 +172,38 @@ def _marks_of_tests(state: State) -> list[tuple[str, Mark]]:
                 snapshot = state.findings[here[0].id].snapshot
                 marks.append((path, Mark(line, tuple(here), snapshot, is_an_echo=True)))
     return marks
+
+
+class Ending(NamedTuple):
+    status: Literal["passed", "failed", "skipped", "unknown"]
+    seconds: float = 0
+    failure: Finding | None = None
+    output: str = ""  # What it printed, or else why it was skipped.
+
+
+def ending_of(state: State, test: str) -> Ending:
+    """`test` may also be a file that could not be collected."""
+    result, found = state.results.get(test), state.findings.get(test)
+    seconds = result.seconds if result else 0
+    # A finding stands until the verdict, though its test may have passed since.
+    has_passed_since = state.is_checking and result and result.status != "failed"
+    if found and not has_passed_since:
+        return Ending("failed", seconds, found.finding, found.finding.printed)
+    if result is None or result.status == "failed":
+        return Ending("unknown")
+    return Ending(result.status, seconds, None, result.printed or result.note)
+
+
+def listed_tests(state: State) -> list[str]:
+    """The tests in the order of collection, and then the files that could not be collected."""
+    failing = (each.id for each, _ in state.findings.values() if each.source == TESTS and each.path)
+    return list(dict.fromkeys((*state.tests, *state.results, *failing)))
+
+
+def lines_of_tests(snapshot: Snapshot, tests: list[str]) -> dict[str, int]:
+    """This parses their files. An inherited test or a doctest has no line."""
+    defined: dict[str, int] = {}
+    for path in set(map(file_of, tests)):
+        for each in functions(snapshot.source(path), path) or ():
+            defined["::".join((path, *each.classes, each.name))] = each.line
+    return {test: defined[family(test)] for test in tests if family(test) in defined}

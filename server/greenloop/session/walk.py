@@ -3,16 +3,19 @@
 import bisect
 import json
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from greenloop.checking.tested import Tested
 from greenloop.core.errors import GreenloopError
 from greenloop.runner.requests import Inspector
 from greenloop.runner.results import TestResult
+from greenloop.session.background.values import Place, choose_tests
+from greenloop.session.session import Session
 from greenloop.source.statements import statement_at
-from greenloop.workspace.snapshot import Snapshot
+from greenloop.workspace.diffs import common_ends
 
-Rerun = Callable[[Inspector], Awaitable[TestResult]]
 Variables = dict[str, tuple[str, bool]]  # By name: its text, and whether it can be opened.
 _STEPS_BEHIND = 100  # A run that fetches a step's variables fetches so many earlier ones too.
 
@@ -31,23 +34,49 @@ class Step(NamedTuple):
     ending: str  # `returns` or `raises`. Without one, the line is about to run.
 
 
+async def tests_to_walk(session: Session, names: Sequence[str], place: Place | None) -> list[str]:
+    async with session.borrow_between_checks() as tested:
+        found = await choose_tests(tested, names, place)
+    if not found:
+        what = f"runs {place[0]}:{place[1]}" if place and not names else "has that name"
+        raise GreenloopError(f"No test that comes to an end {what}.")
+    return found
+
+
+async def begin_walk(session: Session, test: str, place: Place | None) -> "Walk":
+    """Records the test, on the files that were last checked."""
+    async with session.borrow_between_checks() as tested:
+        result = await _record(tested, test, Inspector(at=place, step=0))
+    if not tested.ends_as_known(result):
+        raise GreenloopError(
+            f"Alone and observed, {test} ends otherwise than in its check. Use a debugger for it."
+        )
+    return Walk(session, tested, result)
+
+
+async def _record(tested: Tested, test: str, inspector: Inspector) -> TestResult:
+    run = await tested.inspect([test], inspector)
+    if test not in run.results:
+        raise GreenloopError(f"{test} did not run. {next(iter(run.findings), '')}")
+    return run.results[test]
+
+
 class Walk:
-    def __init__(
-        self, result: TestResult, snapshot: Snapshot, rerun: Rerun, mask: Callable[[str], str]
-    ) -> None:
+    def __init__(self, session: Session, tested: Tested, result: TestResult) -> None:
         found = json.loads(result.walk or "{}")
         if not found.get("steps"):
             raise GreenloopError(
                 f"{result.test} runs none of the project's functions, or fails in its set-up."
             )
         self.test, self.status = result.test, result.status
-        self.snapshot, self.mask = snapshot, mask
+        self.snapshot, self.mask = tested.snapshot, tested.runner.environment.launch.presentable
         self.calls = [Call(*each) for each in found["calls"]]
         self.steps = [Step(*each) for each in found["steps"]]
-        self.is_cut, self._rerun = bool(found["is_cut"]), rerun
+        self.is_cut, self._session = bool(found["is_cut"]), session
         self._values: dict[str, Any] = found["values"]
         self._by_call: dict[int, list[int]] = defaultdict(list)
-        self._visits: dict[tuple[str, int], list[int]] = defaultdict(list)
+        self._visits: dict[Place, list[int]] = defaultdict(list)
+        self._rounds: dict[int, dict[int, list[int]]] = {}  # By call and line: the steps.
         for number, step in enumerate(self.steps):
             self._by_call[step.call].append(number)
             if not step.ending:
@@ -69,23 +98,26 @@ class Walk:
     def round_at(self, at: int) -> tuple[int, int]:
         """Which time this call comes to this line, and how often it does."""
         step = self.steps[at]
-        own = self._by_call[step.call]
-        times = [n for n in own if self.steps[n].line == step.line and not self.steps[n].ending]
+        if step.call not in self._rounds:  # A long loop is asked about many times in a row.
+            self._rounds[step.call] = by_line = defaultdict[int, list[int]](list)
+            for number in self._by_call[step.call]:
+                if not self.steps[number].ending:
+                    by_line[self.steps[number].line].append(number)
+        times = self._rounds[step.call][step.line]
         return bisect.bisect_right(times, at), len(times)
 
-    def start(self, place: tuple[str, int] | None) -> int:
+    def start(self, place: Place | None) -> int:
         """The line that was chosen, or where the failure was raised, or the test's first line."""
+        numbers = range(len(self.steps))
         if place and (visits := self.visits(*place)):
             return visits[0]
-        raising = [n for n, step in enumerate(self.steps) if step.ending == "raises"]
         if place:
-            calls = (
-                n for n, step in enumerate(self.steps) if self.calls[step.call].path == place[0]
-            )
-            return next((n for n in calls if self.steps[n].line >= place[1]), 0)
+            in_the_file = (n for n in numbers if self.call_at(n).path == place[0])
+            return next((n for n in in_the_file if self.steps[n].line >= place[1]), 0)
+        raising = [n for n in numbers if self.steps[n].ending == "raises"]
         if self.status != "failed" or not raising or self.is_cut:
             name = self.test.partition("[")[0].rpartition("::")[2]
-            return next((n for n in range(len(self.steps)) if self.call_at(n).function == name), 0)
+            return next((n for n in numbers if self.call_at(n).function == name), 0)
         at = raising[-1]
         while at and self.steps[at - 1].ending == "raises" and self._has_called(at, at - 1):
             at -= 1
@@ -118,14 +150,12 @@ class Walk:
 
     async def _again(self, inspector: Inspector) -> dict[str, Any]:
         """Its steps are numbered alike only if the test takes the same way again."""
-        found = json.loads((await self._rerun(inspector)).walk or '{"steps": []}')
-        upto = (inspector.step or 0) + 1
-        same = 0
-        for ours, theirs in zip(self.steps, found["steps"], strict=False):
-            if list(ours) != theirs:
-                break
-            same += 1
-        if same < upto:
+        async with self._session.borrow_between_checks() as tested:
+            # The user may have saved since, and the walk goes on with the files as they were.
+            result = await _record(replace(tested, snapshot=self.snapshot), self.test, inspector)
+        found = json.loads(result.walk or '{"steps": []}')
+        same, _ = common_ends(self.steps, [*map(tuple, found["steps"])])
+        if same <= (inspector.step or 0):
             raise GreenloopError("The test takes another way each time, so this cannot be fetched.")
         found["values"] = {n: each for n, each in found["values"].items() if int(n) < same}
         return dict(found)

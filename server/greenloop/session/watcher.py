@@ -1,8 +1,8 @@
-"""Decides when to check, and on what: turns saves and outside changes into few checks."""
+"""Gives each check its files and its set-up, and turns outside changes into checks."""
 
 import asyncio
 import posixpath
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
 from greenloop.checkers.checker_set import CheckerSet
@@ -36,18 +36,23 @@ def _is_setup_file(path: str) -> bool:
 
 
 class Watcher:
-    def __init__(self, project: Project, state: State, emit: Emit, live: bool) -> None:
+    def __init__(
+        self,
+        project: Project,
+        state: State,
+        emit: Emit,
+        live: bool,
+        wait_for_cancelled_runs: Callable[[], Awaitable[None]],
+    ) -> None:
         self._project, self._state, self._emit, self._live = project, state, emit, live
+        self._wait_for_cancelled_runs = wait_for_cancelled_runs
         self.driver = Driver(self, emit, live)
-        self.wait_for_cancelled_runs: Callable[[], Awaitable[None]] | None = None
-        self.stop_background_work: Callable[[], Awaitable[None]] | None = None
-        self._files = Files(project, state, emit)
+        self.files = Files(project, state, emit)
         self._setup: tuple[Setup, CheckerSet] | None = None
-        self._setup_is_stale, self._grants_changed_at = False, 0
+        self.setup_is_stale, self._grants_changed_at = False, 0
         self._testers: dict[str, Tester] = {}  # By marker expression.
         self._gone: set[str] = set()  # The files that have been deleted while it watched.
         self._start_at = 0.0  # The next check waits until then, for more saves to come.
-        self._reading: dict[str, asyncio.TimerHandle] = {}  # By path.
         self._watching: asyncio.Task[None] | None = None
 
     @property
@@ -61,15 +66,6 @@ class Watcher:
     @property
     def has_runs(self) -> bool:
         return bool(self._state.running)
-
-    def saved(self, paths: Iterable[str], delay: float = 0) -> None:
-        self._files.expect(paths)
-        self._request(CheckRequest(), delay)
-
-    def check_unasked(self, now: Snapshot, is_final: bool) -> None:
-        """As for a save: confined, without the slow checkers, and within `save_markers`."""
-        self._files.catch_up(now)
-        self._request(CheckRequest(is_final=is_final, is_quick=True))
 
     def suspect(self, tests: Iterable[str]) -> None:
         """The next check runs these, whatever it makes of the edits."""
@@ -92,62 +88,31 @@ class Watcher:
             return False
         return not likely_tests(footprints, old, new, paths)
 
-    def check(
-        self, forgets: bool, names: Sequence[str], is_quick: bool, now: Snapshot | None
-    ) -> str:
-        waiting = self.driver.check
-        if waiting.request and waiting.request.is_a_command and waiting.is_awaited:
-            self.driver.cancel()
-        self._files.catch_up(now)
-        request = CheckRequest(
-            is_a_command=True,
-            names=tuple(names),
-            forgets=forgets,
-            is_quick=is_quick,
-            is_final=not (self._live or is_quick or names),
-        )
-        self._request(request)
-        return request.id
-
-    def _request(self, request: CheckRequest, delay: float = 0) -> None:
+    def request(self, request: CheckRequest, delay: float = 0) -> None:
         self._start_at = asyncio.get_running_loop().time() + delay
         self.driver.request(request)
         self.watch_the_disk()
 
     def watch_the_disk(self) -> None:
         if self._live and self._watching is None:
-            self._watching = asyncio.create_task(self._files.watch(self._disk_changed))
+            self._watching = asyncio.create_task(self.files.watch(self.look_at_the_disk))
 
     def read_ahead(self, path: str) -> None:
         """The user has this file open, so do now the parsing that its save would wait for."""
-        if earlier := self._reading.pop(path, None):
-            earlier.cancel()
-        if path.endswith(".py") and path in self._state.buffers:
-            loop = asyncio.get_running_loop()
-            self._reading[path] = loop.call_later(_TYPING_PAUSE, self._parse, path)
+        text, loop = self._state.buffers.get(path), asyncio.get_running_loop()
 
-    def _parse(self, path: str) -> None:
-        seen, text = self._files.seen, self._state.buffers.get(path)
-        if seen and text is not None and self._state.checks_on_save:
-            known = [p for each in self._testers.values() for p in each.results.footprints.files]
-            asyncio.get_running_loop().run_in_executor(None, parse_ahead, seen, known, path, text)
+        def parse() -> None:
+            seen, has_paused = self.files.seen, self._state.buffers.get(path) is text
+            if seen and has_paused and text is not None and self._state.checks_on_save:
+                known = [p for t in self._testers.values() for p in t.results.footprints.files]
+                loop.run_in_executor(None, parse_ahead, seen, known, path, text)
+
+        if path.endswith(".py"):
+            loop.call_later(_TYPING_PAUSE, parse)
 
     def note_an_error(self) -> None:
         """The remedy may be another interpreter, so the next check looks again."""
-        self._setup_is_stale = True
-
-    def settings_changed(self) -> None:
-        self._setup_is_stale = True
-
-    def rests_on_unsaved(self, path: str) -> bool:
-        return path in self._files.unsaved
-
-    async def make_way(self) -> None:
-        """For a proof that is about to start: stops confirming, and lends it what checks know."""
-        await self.driver.make_way()
-        if self.stop_background_work:
-            await self.stop_background_work()
-        await self.store()
+        self.setup_is_stale = True
 
     async def store(self) -> None:
         for tester in list(self._testers.values()):
@@ -156,9 +121,9 @@ class Watcher:
     async def prepare(self, request: CheckRequest) -> Subject:
         if (delay := self._start_at - asyncio.get_running_loop().time()) > 0:
             await asyncio.sleep(delay)
-        if self.wait_for_cancelled_runs:
-            await self.wait_for_cancelled_runs()
-        files = self._files
+        if self.reaches_outside:  # What their tests hold outside the sandbox must be freed first.
+            await self._wait_for_cancelled_runs()
+        files = self.files
         changed, earlier = files.pending, files.seen
         snapshot = await files.take_snapshot()
         if earlier:
@@ -166,10 +131,10 @@ class Watcher:
             self._gone.update(path for path in differing if path not in snapshot.entries)
             if request.is_quick:  # The set-up is taken to stand, unless one of its files differs.
                 changed = differing
-        self._setup_is_stale |= changed is None or any(map(_is_setup_file, changed))
-        self._setup_is_stale |= self._grants_changed_at != last_change()
+        self.setup_is_stale |= changed is None or any(map(_is_setup_file, changed))
+        self.setup_is_stale |= self._grants_changed_at != last_change()
         self._emit(FilesSeen(snapshot.digest))
-        if self._setup is None or self._setup_is_stale:
+        if self._setup is None or self.setup_is_stale:
             is_typed = request.is_a_command and not self._live
             self._setup = await self._set_up(snapshot, Code.TYPED if is_typed else Code.SAVED)
         setup, checkers = self._setup
@@ -191,15 +156,12 @@ class Watcher:
             await self._tear_down()
             self._setup = setup, CheckerSet(setup, for_patches=False, warm=self._live)
         await self._setup[1].discover(snapshot)
-        self._setup_is_stale = False
+        self.setup_is_stale = False
         return self._setup
 
-    async def look_at_the_disk(self) -> None:
-        await self._disk_changed(None)
-
-    async def _disk_changed(self, paths: set[str] | None) -> None:
+    async def look_at_the_disk(self, paths: set[str] | None = None) -> None:
         """The editor's own saves arrive here too, and by then they have been checked."""
-        files = self._files
+        files = self.files
         news = await files.look_again(paths)
         if news is None:
             files.expect(paths or ())
@@ -210,7 +172,8 @@ class Watcher:
         seen = files.seen.entries if files.seen else now.entries
         moved = {p for p in moved if (p in now.entries) != (p in seen) or self._may_matter(p)}
         if moved and self._state.checks_on_save:
-            self.saved(moved)
+            files.expect(moved)
+            self.request(CheckRequest())
         elif moved:
             self._emit(FilesSeen(now.digest))
 
@@ -233,12 +196,7 @@ class Watcher:
             await setup[1].close()
 
     async def close(self) -> None:
-        self._files.close()
-        for each in self._reading.values():
-            each.cancel()
-        await self.driver.close()
+        self.files.close()
         if self._watching:
             await asyncio.gather(self._watching, return_exceptions=True)
-        if self.stop_background_work:
-            await self.stop_background_work()
         await self._tear_down()

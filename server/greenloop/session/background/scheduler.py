@@ -23,19 +23,18 @@ class Scheduler:
         self._is_closed = False
         self._hinted_at = ""  # The digest of the files for which hints were last sought.
         self._looks: list[DifferencesFound] = []  # A short one at those files, and a long one.
-        self._task: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()  # Also those that are still winding up.
 
     def start(self, delay: float = 0) -> None:
         """Whatever was left unfinished is taken up again."""
         self.stop()
         if self._state.is_warm and self._state.checked and not self._is_closed:
-            self._task = asyncio.create_task(self._work(delay))
-            self._tasks.add(self._task)
-            self._task.add_done_callback(self._tasks.discard)
+            self._tasks.add(task := asyncio.create_task(self._work(delay)))
+            task.add_done_callback(self._tasks.discard)
 
     def stop(self) -> None:
-        cancel_once(self._task)
+        for task in self._tasks:
+            cancel_once(task)
 
     async def make_way(self) -> None:
         """What their tests hold outside the sandbox must be freed before others need it."""

@@ -1,6 +1,7 @@
 """Traces the values of the failing tests, and of a test or a line that the user names."""
 
 import time
+from collections.abc import Sequence
 
 from greenloop.checking.tested import Tested
 from greenloop.core.errors import Problem
@@ -14,6 +15,7 @@ from greenloop.session.state import State
 from greenloop.source.outline import function_at
 from greenloop.workspace.diffs import line_mapper
 
+Place = tuple[str, int]  # A path and a line.
 _MOST_TESTS = 10
 _SECONDS_FOR_A_CHOICE = 0.5  # After that, the tests that were found so far are offered.
 
@@ -27,20 +29,14 @@ class ValueTracer:
         state, wanted = self._state, self._state.values_wanted
         failing = self._failing(tested)
         inputs = tested.snapshot.digest, wanted, failing
-        if not state.editor_shows.values or (state.values and inputs == self._shown_for):
+        if not state.shows_values or (state.values and inputs == self._shown_for):
             return
         place = _place_now(wanted, tested)
-        if place and not wanted.tests:
-            tests = (await tests_that_run(tested, *place, is_one_enough=True))[:1]
-            if not tests:
-                message = f"No test runs {place[0]}:{place[1]} in a function, so it has no values."
-                self._emit(Warned(Problem(message)))
-        else:
-            known = filter(
-                tested.can_trace, tested.results.footprints.tests if wanted.tests else ()
-            )
-            named = (test for test in known if any(covers(name, test) for name in wanted.tests))
-            tests = tested.telling_first(named)[:_MOST_TESTS]
+        tests = await choose_tests(tested, wanted.tests, place, is_one_enough=True)
+        if place and not (tests or wanted.tests):
+            message = f"No test runs {place[0]}:{place[1]} in a function, so it has no values."
+            self._emit(Warned(Problem(message)))
+        tests = tests[: _MOST_TESTS if wanted.tests else 1]
         calls = await calls_of(tested, list(dict.fromkeys([*tests, *failing])), place)
         if wanted == state.values_wanted:
             self._shown_for = inputs
@@ -57,8 +53,14 @@ class ValueTracer:
         return list(dict.fromkeys(each.id for each in (*firsts, *in_view)))[:_MOST_TESTS]
 
 
-async def tests_that_run(tested: Tested, path: str, line: int, is_one_enough: bool) -> list[str]:
-    """Those that fail come first."""
+async def choose_tests(
+    tested: Tested, names: Sequence[str], place: Place | None, is_one_enough: bool = False
+) -> list[str]:
+    """Those with these names, or else those that run this line. Those that fail come first."""
+    if names or not place:
+        named = {t for name in names for t in tested.results.run.results if covers(name, t)}
+        return tested.telling_first(filter(tested.can_trace, named))
+    path, line = place
     function = function_at(tested.snapshot.source(path), path, line)
     users = tested.users_of(path, function) if function else ()
     tests = tested.telling_first(filter(tested.can_trace, users))
@@ -73,7 +75,7 @@ async def tests_that_run(tested: Tested, path: str, line: int, is_one_enough: bo
     return tested.telling_first(reaching)
 
 
-def _place_now(wanted: ValuesWanted, tested: Tested) -> tuple[str, int] | None:
+def _place_now(wanted: ValuesWanted, tested: Tested) -> Place | None:
     if not wanted.path:
         return None
     line = line_mapper(wanted.text, tested.snapshot.source(wanted.path))(wanted.line)
@@ -81,14 +83,14 @@ def _place_now(wanted: ValuesWanted, tested: Tested) -> tuple[str, int] | None:
 
 
 async def calls_of(
-    tested: Tested, tests: list[str], place: tuple[str, int] | None
+    tested: Tested, tests: list[str], place: Place | None
 ) -> list[tuple[str, TracedCall]]:
     """A function that several of the tests run shows the values of the first."""
     results = (await tested.inspect(tests, Inspector(place))).results if tests else {}
     # If a test ends otherwise under the inspector, these are not the values of its result.
     by_test = {test: each.values for test, each in results.items() if tested.ends_as_known(each)}
     calls: list[tuple[str, TracedCall]] = []
-    taken: set[tuple[str, int]] = set()
+    taken: set[Place] = set()
     for test in tests:
         for call in by_test.get(test, ()):
             lines = {(call.path, line) for line in call.lines}
