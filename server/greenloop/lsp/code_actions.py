@@ -29,7 +29,7 @@ def code_actions(
     folder: Folder, path: str, document: Document, params: types.CodeActionParams
 ) -> Offered:
     theirs = [each for each in params.context.diagnostics if each.source != SOURCE]
-    folder.session.editor_shows(each.source or "" for each in theirs)
+    folder.session.hide_checkers(each.source or "" for each in theirs)
     marks, offer = folder.placed_marks(path), folder.state.offer
     first, last = params.range.start.line, params.range.end.line
     here = [(mark, at) for mark, at in marks if first <= at.start.line <= last]

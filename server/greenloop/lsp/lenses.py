@@ -82,9 +82,8 @@ def _on_failing_tests(folder: Folder, path: str, document: Document) -> list[typ
 
 
 def plan_lenses(folder: Folder, file: Path | None) -> list[types.CodeLens]:
-    state = folder.state.waiting
-    if not (file and state and state.outcome == "planned" and file.stem == plan_name(state)):
+    run = folder.state.waiting
+    if not (file and run and run.outcome == "planned" and file.stem == plan_name(run)):
         return []
     top = types.Range(types.Position(0, 0), types.Position(0, 0))
-    run = command("Run this plan", "resume", folder.uri, run_id=state.run_id)
-    return [types.CodeLens(top, run)]
+    return [types.CodeLens(top, command("Run this plan", "resume", folder.uri, run_id=run.run_id))]

@@ -51,9 +51,9 @@ def tests_page(title: str, tests: list[Json], not_run: list[int]) -> str:
     return "\n".join(parts)
 
 
-def approval_page(state: RunState) -> str:
-    parts = ["# This needs your consent", plain(state.summary)]
-    parts += [block(patch_to_review(state).diff, "diff"), "Approve or discard it by a code action."]
+def approval_page(run: RunState) -> str:
+    parts = ["# This needs your consent", plain(run.summary)]
+    parts += [block(patch_to_review(run).diff, "diff"), "Approve or discard it by a code action."]
     return "\n\n".join(parts) + "\n"
 
 
@@ -66,18 +66,18 @@ def history_page(entries: list[Entry]) -> str:
     return "\n".join([*header, *rows, ""])
 
 
-def review(folder: str, state: RunState) -> Json:
-    proof = [summary_of(state)]
-    if state.proof and state.holds:
-        proof = proof_lines(state.proof, state)
-    offered = [each for action, each in choices_for(state).items() if action is not Action.REVIEW]
+def review(folder: str, run: RunState) -> Json:
+    proof = [summary_of(run)]
+    if run.proof and run.holds:
+        proof = proof_lines(run.proof, run)
+    offered = [each for action, each in choices_for(run).items() if action is not Action.REVIEW]
     return {
-        "run_id": state.run_id,
-        "title": inert(headline(state.request.title, 50)),
-        "outcome": state.outcome,
+        "run_id": run.run_id,
+        "title": inert(headline(run.request.title, 50)),
+        "outcome": run.outcome,
         "proof": [printable(line) for line in proof],
-        "files": [_sides(change) for change in patch_to_review(state).changes],
-        "choices": [each.as_data(folder, state) for each in offered],
+        "files": [_sides(change) for change in patch_to_review(run).changes],
+        "choices": [each.as_data(folder, run) for each in offered],
     }
 
 

@@ -26,16 +26,15 @@ class Files:
         self._looking = asyncio.Lock()
         self._closed = asyncio.Event()
 
-    def expect(self, paths: Iterable[str]) -> None:
-        if self.pending is not None:
+    def expect(self, paths: Iterable[str] | None) -> None:
+        if paths is None:
+            self.pending = None
+        elif self.pending is not None:
             self.pending.update(paths)
 
     def catch_up(self, now: Snapshot | None) -> None:
         """Whoever has just looked at the whole disk spares the next check that walk."""
-        if now:
-            self.expect(now.entries.differences(self._project.tree.entries))
-        else:
-            self.pending = None
+        self.expect(now.entries.differences(self._project.tree.entries) if now else None)
 
     async def take_snapshot(self) -> Snapshot:
         async with self._looking:
@@ -44,9 +43,7 @@ class Files:
             try:
                 self.seen = seen = await self._project.snapshot(paths)
             except BaseException:
-                self.pending = (
-                    None if paths is None or self.pending is None else paths | self.pending
-                )
+                self.expect(paths)
                 raise
             disk = self._project.tree.entries
             self.unsaved = sorted(p for p in buffers if seen.entries.get(p) != disk.get(p))

@@ -195,7 +195,7 @@ class Session:
         if self.state.checks_on_save and not self.state.is_checking:
             self.saved(())
 
-    def editor_shows(self, sources: Iterable[str]) -> None:
+    def hide_checkers(self, sources: Iterable[str]) -> None:
         """The editor has shown diagnostics from these sources, so ours would be duplicates."""
         if names := set(map(checker_of, sources)) - self.state.hidden_checkers:
             self._emit(events.CheckersHidden(names))
@@ -213,9 +213,11 @@ class Session:
         self.check_unless_current(wanted.tests)
 
     def check_unless_current(self, names: Sequence[str]) -> None:
-        checked = self.state.checked
-        is_current = checked is not None and self.state.checks_on_save and not self.state.edited
-        if not (is_current or self.state.is_checking):
+        state, last = self.state, self._watcher.driver.check.request
+        # A check of other tests may be all that has run, and then nothing is known of these.
+        was_of_others = last is not None and last.names not in ((), tuple(names))
+        is_current = state.checked and state.checks_on_save and not (state.edited or was_of_others)
+        if not (is_current or state.is_checking):
             self.check(names=names)
 
     def check(
