@@ -1,4 +1,4 @@
-"""Taking or leaving hunks, settling a clash by hand, and what a panel asks the server for."""
+"""Settling a clash by hand, and taking or leaving hunks."""
 
 from pathlib import Path
 
@@ -10,23 +10,27 @@ from support.standin import DONE, edit, plan
 NOTES = "".join(f"Line {number}.\n" for number in range(20))
 
 
-async def proposed(sample, model, editors, **options):
+async def test_a_run_is_applied_as_the_user_has_merged_it_or_in_part(sample, model, editors):
     sample.ages().write({"notes.txt": NOTES})
     edits = [("ages.py", "age > 18", "age >= 18")]
     edits += [("notes.txt", "Line 0.", "First."), ("notes.txt", "Line 19.", "Last.")]
     model.script(
         planner=[plan("ages.py", "notes.txt")], executor=[*(edit(*each) for each in edits), DONE]
     )
-    editor = await editors(sample.root, options=options)
-    return editor, (await editor.finish("run", goal="Mend the bound"))["run_id"]
+    editor = await editors(sample.root, options={"showsSides": True})
+    run_id = (await editor.finish("run", goal="Mend the bound"))["run_id"]
+
+    await a_clash_is_settled_in_a_file_of_ours_and_then_proven(editor, sample, run_id)
+    await editor.command("undo")
+    editor.close("ages.py")
+    await a_hunk_that_is_left_out_stays_out_however_the_run_is_applied(editor, sample, run_id)
 
 
-async def test_a_hunk_that_is_left_out_stays_out_however_the_run_is_applied(sample, model, editors):
-    editor, run_id = await proposed(sample, model, editors)
-    refused = await editor.command("choose", without=["notes.txt:3"])
+async def a_hunk_that_is_left_out_stays_out_however_the_run_is_applied(editor, sample, run_id):
+    refused = await editor.command("choose", run_id=run_id, without=["notes.txt:3"])
     assert "has no notes.txt:3" in refused["summary"]
-    await editor.command("choose", without=["ages.py", "notes.txt:1", "notes.txt:2"])
-    assert "left all of the change out" in (await editor.command("apply"))["summary"]
+    await editor.command("choose", run_id=run_id, without=["ages.py", "notes.txt:1", "notes.txt:2"])
+    assert "left all of the change out" in (await editor.command("apply", run_id=run_id))["summary"]
 
     await editor.command("choose", run_id=run_id, without=["notes.txt:2"])
     sides = (await editor.command("showRun", run_id=run_id, view="sides"))["sides"]
@@ -41,8 +45,7 @@ async def test_a_hunk_that_is_left_out_stays_out_however_the_run_is_applied(samp
     )
 
 
-async def test_a_clash_is_settled_in_a_file_of_ours_and_then_proven(sample, model, editors):
-    editor, run_id = await proposed(sample, model, editors, showsSides=True)
+async def a_clash_is_settled_in_a_file_of_ours_and_then_proven(editor, sample, run_id):
     editor.open("ages.py")
     editor.type("ages.py", "age > 18", "int(age) > 18")
     mine = editor.text("ages.py")
@@ -62,34 +65,3 @@ async def test_a_clash_is_settled_in_a_file_of_ours_and_then_proven(sample, mode
     result.write_text(mine.replace(">", ">="))
     assert (await editor.command("apply", run_id=run_id))["fate"] == "applied"
     assert editor.text("ages.py") == mine.replace(">", ">=")
-
-
-async def test_names_are_files_tests_and_definitions_but_nothing_private(sample, editors):
-    private = {".gitignore": "adult_notes.py\n", "adult_notes.py": "def adult_x(): ...\n"}
-    sample.ages().write({**private, "adult.pem": "", "docs/adults.md": ""}).commit_all()
-    editor = await editors(sample.root)
-    await editor.finish("check")
-
-    async def names(text):
-        return {each["name"] for each in (await editor.command("names", text=text))["names"]}
-
-    assert {each for each in await names("adult") if "::" not in each} == {
-        "docs/adults.md",
-        "is_adult",
-    }
-    assert await names("child") == {"test_ages.py::test_child"}
-    assert await names("(") == set()
-
-
-async def test_a_thread_holds_the_runs_that_it_follows(sample, model, editors):
-    model.script(guide=[{"answer": {"answer": "Yes, from 18.", "places": ["ages.py:2"]}}])
-    editor, run_id = await proposed(sample, model, editors)
-    await editor.finish("ask", goal="Is 18 in now?", after=run_id)
-    await editor.quit()
-
-    page = await (await editors(sample.root)).panel()
-
-    assert (page["title"], [each["title"] for each in page["earlier"]]) == (
-        "Is 18 in now?",
-        ["Mend the bound"],
-    )

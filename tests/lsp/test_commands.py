@@ -93,7 +93,7 @@ async def test_requests_are_answered_during_a_run_which_cancels_and_resumes(samp
     assert kinds.count("begin") == kinds.count("end") == 2
 
 
-async def test_a_failed_run_shows_its_reflection_and_retries_with_it(sample, model, editors):
+async def test_a_failed_run_shows_its_reflection_and_is_retried_once(sample, model, editors):
     thought = {"root_cause": "See [this](command:quit) <b>", "alternative": "Compare with >=."}
     model.script(executor=[*WRONG, *RIGHT], reflector=[{"answer": thought}])
     limits = {"maxRetries": 0, "maxReplans": 0}
@@ -101,6 +101,10 @@ async def test_a_failed_run_shows_its_reflection_and_retries_with_it(sample, mod
     editor.open("test_ages.py")
     await editor.finish("check")
     assert (await editor.finish("fix"))["outcome"] == "failed"
+    page = await editor.panel()
+    attempt, reflection = page["steps"]
+    assert "+    return age > 16" in attempt["diff"]
+    assert reflection["texts"][0] == thought["root_cause"]
 
     assert any("Reflection: See [this] (command:quit)" in each for each in editor.messages)
     assert "```text\nSee [this](command:quit) <b>\n" in await editor.hover("test_ages.py", 8)
@@ -112,10 +116,13 @@ async def test_a_failed_run_shows_its_reflection_and_retries_with_it(sample, mod
 
     editor.reconfigure(notifications="off")
     editor.messages.clear()
-    run_id = await editor.take(actions, "Retry with the alternative: Compare with >=.")
+    title = "Retry with the alternative: Compare with >=."
+    run_id, _ = await asyncio.gather(editor.take(actions, title), editor.take(actions, title))
     assert (await editor.verdict(run_id))["outcome"] == "verified"
     assert "Compare with >=." in model.openings("executor")[-1]
     assert (await editor.command("showRun", view="none"))["run_id"] == run_id
+    await editor.press(page["choices"]["retry"])
+    assert len((await editor.command("history", view="none"))["runs"]) == 2
     assert editor.messages == []
 
 

@@ -62,6 +62,11 @@ async def test_a_follow_up_and_a_question_about_it_arrive_as_one_edit(sample, mo
     assert (await editor.command("apply"))["fate"] == "applied"
     assert (editor.text("ages.py"), sample.read("README.md")) == (GOOD, "From 18.\n")
     assert len(editor.edits) == 1
+    await editor.quit()
+
+    page = await (await editors(sample.root)).panel(answered["run_id"])
+    assert page["title"] == "Is 18 in now?"
+    assert [each["title"] for each in page["earlier"]] == ["Mend the bound"]
 
 
 async def test_a_run_at_its_limit_is_resumed_from_the_lightbulb(sample, model, editors):

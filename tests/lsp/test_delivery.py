@@ -1,16 +1,12 @@
 """No keystroke is lost, and no unproven text arrives, whatever happens around an edit."""
 
-import pytest
-
 from support.projects import BAD, GOOD, TESTS
 from support.standin import DONE, edit
 
 SOURCE = "LIMIT = 18\n\n\n" + BAD.replace("18", "LIMIT")
 
 
-@pytest.fixture
-async def editor(sample, editors, model):
-    """A verified change from `>` to `>=` is on offer, and the user typed while it was made."""
+async def test_a_change_that_the_user_has_typed_beside_arrives_proven(sample, editors, model):
     model.script(executor=[edit("ages.py", "> LIMIT", ">= LIMIT"), DONE])
     editor = await editors(sample.ages(SOURCE).root, settings={"checkOnSave": False})
     editor.open("ages.py")
@@ -18,10 +14,19 @@ async def editor(sample, editors, model):
     await editor.until(lambda: any(each["type"] == "baseline" for each in editor.heard["event"]))
     editor.type("ages.py", "LIMIT = 18", "# typed\nLIMIT = 18")
     assert (await editor.verdict(run_id))["outcome"] == "verified"
-    return editor
+
+    await what_no_longer_holds_is_a_conflict_and_changes_nothing(editor, sample)
+    sample.ages(SOURCE)
+    (sample.root / "years.py").unlink()
+    editor.open("ages.py")
+    await an_editor_that_only_says_it_applied_the_edit_is_found_out(editor)
+    await editor.command("undo")
+    editor.type("ages.py", "LIMIT = 18", "# typed\nLIMIT = 18")
+    await typing_and_saving_are_merged_proven_again_and_survive_an_undo(editor)
 
 
-async def test_typing_and_saving_are_merged_proven_again_and_survive_an_undo(editor):
+async def typing_and_saving_are_merged_proven_again_and_survive_an_undo(editor):
+    editor.progress.clear()
     editor.save("ages.py")
     editor.after_edit = lambda: editor.type("ages.py", "# typed", "# typed more")
     assert (await editor.command("apply"))["fate"] == "applied"
@@ -37,7 +42,7 @@ async def test_typing_and_saving_are_merged_proven_again_and_survive_an_undo(edi
     assert editor.text("ages.py") == "# typed more\n" + SOURCE
 
 
-async def test_what_no_longer_holds_is_a_conflict_and_changes_nothing(editor, sample):
+async def what_no_longer_holds_is_a_conflict_and_changes_nothing(editor, sample):
     async def refusal():
         before = sample.contents(), dict(editor.buffers)
         answer = await editor.command("apply")
@@ -54,8 +59,7 @@ async def test_what_no_longer_holds_is_a_conflict_and_changes_nothing(editor, sa
     assert "ages.py" in await refusal()
 
 
-async def test_an_editor_that_only_says_it_applied_the_edit_is_found_out(editor):
-    editor.type("ages.py", "# typed\n", "")
+async def an_editor_that_only_says_it_applied_the_edit_is_found_out(editor):
     editor.drops_edits = True
     assert "does not hold the proven text" in (await editor.command("apply"))["summary"]
     assert not (await editor.command("showRun", view="none"))["applied"]

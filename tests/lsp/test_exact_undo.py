@@ -6,8 +6,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from support.editor import FULL, PLAIN, RICH
 from support.layout import layout_of
 from support.programs import need
@@ -87,20 +85,18 @@ def compile_new_files(sample):
     sample.write({f"{up}/__pycache__/other.cpython-312.pyc": b"" for up in ("new", "new/deep")})
 
 
-@pytest.mark.parametrize("flags", [(), ("--commit",)])
-def test_in_the_terminal(sample, flags):
+def test_in_the_terminal(sample):
     before = prove(sample, FILES)
     sample.commit_all()
-    assert sample.cli("apply", "--allow-unproven", *flags).status == 0
-    assert_applied(sample, FILES)
-    assert layout_of(sample.root)["new/moved.py"][0] == 0o600
-    compile_new_files(sample)
-    assert (sample.cli("undo").status, layout_of(sample.root)) == (0, before)
+    for flags in ((), ("--commit",)):
+        assert sample.cli("apply", "--allow-unproven", *flags).status == 0
+        assert_applied(sample, FILES)
+        assert layout_of(sample.root)["new/moved.py"][0] == 0o600
+        compile_new_files(sample)
+        assert (sample.cli("undo").status, layout_of(sample.root)) == (0, before)
 
-
-def test_what_the_user_has_done_since_stays(sample):
-    before = prove(sample, PLAIN_FILES)
-    sample.cli("apply", "--allow-unproven")
+    # What the user has done since stays.
+    assert sample.cli("apply", "--allow-unproven").status == 0
     sample.write({"new/mine.txt": "Mine."})
     (sample.root / "ages.py").chmod(0o600)
     (sample.root / "old").mkdir(0o700)
@@ -128,43 +124,41 @@ def save_and_reload(editor, answer):
             editor.open(name, encoding_of(file.read_bytes()))
 
 
-@pytest.mark.parametrize("capabilities", [FULL, PLAIN], ids=["file operations", "edits alone"])
-async def test_over_lsp_with_the_files_closed_and_again_with_them_open(
-    sample, editors, capabilities
-):
+async def test_over_lsp_with_the_files_closed_and_again_with_them_open(sample, editors):
     before = prove(sample, FILES)
     quiet = {"checkOnSave": False}
-    editor = await editors(sample.root, settings=quiet, capabilities=capabilities, options=RICH)
-    for are_open in (False, True):
-        for name, (data, _, _) in FILES.items():
-            if are_open and data is not None and editor.uri(name) not in editor.buffers:
-                editor.open(name, encoding_of(data))
-        save_and_reload(editor, await editor.command("apply", allow_unproven=True))
-        assert_applied(sample, FILES)
-        compile_new_files(sample)
-        save_and_reload(editor, answer := await editor.command("undo"))
-        assert (answer["left"], layout_of(sample.root)) == ([], before)
-    assert not any("partly" in outline["detail"] for outline in editor.heard["outline"])
+    for capabilities in (FULL, PLAIN):  # With file operations, and with edits alone.
+        editor = await editors(sample.root, settings=quiet, capabilities=capabilities, options=RICH)
+        for are_open in (False, True):
+            for name, (data, _, _) in FILES.items():
+                if are_open and data is not None and editor.uri(name) not in editor.buffers:
+                    editor.open(name, encoding_of(data))
+            save_and_reload(editor, await editor.command("apply", allow_unproven=True))
+            assert_applied(sample, FILES)
+            compile_new_files(sample)
+            save_and_reload(editor, answer := await editor.command("undo"))
+            assert (answer["left"], layout_of(sample.root)) == ([], before)
+        assert not any("partly" in outline["detail"] for outline in editor.heard["outline"])
+        await editor.quit()
 
 
-@pytest.mark.parametrize("is_whole", [True, False])
-async def test_after_the_editors_own_undo(sample, editors, is_whole):
+async def test_after_the_editors_own_undo(sample, editors):
     before = prove(sample, PLAIN_FILES)
     editor = await editors(sample.root, settings={"checkOnSave": False}, options=RICH)
-    save_and_reload(editor, await editor.command("apply", allow_unproven=True))
-    compile_new_files(sample)
-    for name, (data, _, _) in PLAIN_FILES.items():  # It knows of bytes, and of nothing else.
-        if editor.uri(name) in editor.buffers:
-            editor.close(name)
-        if data is None:
-            (sample.root / name).unlink()
-        elif is_whole or name != "ages.py":
-            sample.write({name: data})
-    outlines, fate = editor.heard["outline"], "undone" if is_whole else "partly undone"
-    await editor.until(lambda: outlines[-1]["detail"].startswith(fate))
-    if not is_whole:
-        save_and_reload(editor, await editor.command("undo"))
-    assert layout_of(sample.root) == before
+    for is_whole, fate in ((True, "undone"), (False, "partly undone")):
+        save_and_reload(editor, await editor.command("apply", allow_unproven=True))
+        compile_new_files(sample)
+        for name, (data, _, _) in PLAIN_FILES.items():  # It knows of bytes, and of nothing else.
+            if editor.uri(name) in editor.buffers:
+                editor.close(name)
+            if data is None:
+                (sample.root / name).unlink()
+            elif is_whole or name != "ages.py":
+                sample.write({name: data})
+        await editor.until(lambda fate=fate: editor.heard["outline"][-1]["detail"].startswith(fate))
+        if not is_whole:
+            save_and_reload(editor, await editor.command("undo"))
+        assert layout_of(sample.root) == before
 
 
 def test_in_neovim(sample, tmp_path):

@@ -3,7 +3,6 @@
 import pytest
 
 from support.editor import SEEING
-from support.projects import GOOD
 
 LONG = list(range(60))
 # A test's body, and the expected and the actual that it is to show.
@@ -102,18 +101,26 @@ async def test_the_sides_come_from_the_comparison_and_not_from_its_message(sampl
     assert "```text\nexpected: 3\nactual:   2" in hover
 
 
-async def test_an_explanation_has_all_the_output_and_the_frames_of_libraries(sample, editors):
+async def test_a_failure_is_told_in_full_but_for_secrets(sample, editors, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "hunter2hunter2")
     source = """
-        import json
+        import json, os
 
         def test_noisy():
             for number in range(300):
                 print("line", number, "of a long and dull story", "<b>```")
             json.loads("{")
+
+        def test_secret():
+            got = os.environ["SHOP_TOKEN"]
+            assert got == ""
     """
-    editor = await editors(sample.write({"test_it.py": source}).root)
+    sample.write({"test_it.py": source})
+    editor = await editors(sample.root, capabilities=SEEING, options={"showsTests": True})
     editor.open("test_it.py")
-    await editor.save_and_check("test_it.py")
+    assert "hunter2" not in str(await failures(editor))
+    assert (await editor.asked_until(lambda: editor.hints("test_it.py")))[9] == "got = '[redacted]'"
+
     await editor.take(await editor.actions("test_it.py", 5), "Explain this failure")
 
     page = editor.shown[-1].read_text()
@@ -158,27 +165,3 @@ async def test_values_stand_by_the_lines_of_a_failing_test_or_of_any(sample, edi
     assert (await editor.asked_until(lambda: editor.hints("basket.py")))[11] == "returns 13"
     await editor.take(await editor.actions("basket.py", 0), "Hide the values")
     assert await editor.hints("basket.py") == {}
-
-
-async def test_a_secret_is_kept_out_of_values_and_sides(sample, editors, monkeypatch):
-    monkeypatch.setenv("SHOP_TOKEN", "hunter2hunter2")
-    source = (
-        "import os\n\ndef test_it():\n    got = os.environ['SHOP_TOKEN']\n    assert got == ''\n"
-    )
-    sample.write({"test_it.py": source})
-    editor = await editors(sample.root, capabilities=SEEING, options={"showsTests": True})
-    editor.open("test_it.py")
-    assert "hunter2" not in str(await failures(editor))
-    assert (await editor.asked_until(lambda: editor.hints("test_it.py")))[4] == "got = '[redacted]'"
-
-
-async def test_a_syntax_error_marks_its_line_until_it_is_mended(sample, editors):
-    editor = await editors(sample.ages(GOOD).root)
-    editor.open("ages.py")
-    await editor.save_and_check("ages.py")
-    editor.type("ages.py", ">= 18", ">= >")
-    await editor.save_and_check("ages.py")
-    assert [mark.range.start.line for mark in editor.marks("ages.py")] == [1]
-    editor.type("ages.py", ">= >", ">= 18")
-    await editor.save_and_check("ages.py")
-    assert editor.marks("ages.py") == []

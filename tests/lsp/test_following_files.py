@@ -144,12 +144,10 @@ async def test_a_verdict_on_unsaved_text_says_so_and_ends_with_that_text(sample,
     red = await editor.next_check(since)
     assert (verdict_in(red).failing, red["unsaved"]) == ({FAILING}, [])
 
-
-async def test_what_is_typed_during_a_save_still_counts_as_unsaved(sample, editors):
-    editor = await editors(sample.ages(GOOD).root)
+    # What is typed during a save still counts as unsaved.
     editor.open("ages.py")
+    editor.type("ages.py", BAD, GOOD)
     assert (await editor.save_and_check("ages.py"))["outcome"] == "passed"
-
     document = types.TextDocumentIdentifier(editor.uri("ages.py"))
     manual = types.TextDocumentSaveReason.Manual
     editor.client.text_document_will_save(types.WillSaveTextDocumentParams(document, manual))
@@ -158,38 +156,3 @@ async def test_what_is_typed_during_a_save_still_counts_as_unsaved(sample, edito
     editor.client.text_document_did_save(types.DidSaveTextDocumentParams(document))
     verdict = await editor.next_check(since)
     assert (verdict["outcome"], verdict["unsaved"]) == ("failed", ["ages.py"])
-
-
-OTHER = {
-    "other.py": "def one():\n    return 1\n",
-    "test_other.py": "import other\n\ndef test_one():\n    assert other.one() == 1\n",
-}
-
-
-async def test_a_fix_that_a_save_found_is_withdrawn_when_its_files_move(sample, editors):
-    editor = await editors(sample.ages(GOOD).write(OTHER).root, settings={"repairOnSave": True})
-    editor.open("ages.py")
-    editor.open("other.py")
-    await editor.save_and_check("ages.py")
-    editor.type("ages.py", GOOD, BAD)
-    editor.save("ages.py")
-    title = (await editor.status("fix_ready"))["detail"]
-    assert "4 tests pass" in title
-
-    editor.type("other.py", "return 1", "raise OSError")
-    assert len((await editor.save_and_check("other.py"))["findings"]) == 2
-    assert title not in await editor.actions("ages.py", 1)
-
-
-async def test_a_fix_that_was_asked_for_no_longer_quotes_its_proof(sample, editors):
-    editor = await editors(sample.ages(BAD).write(OTHER).root)
-    editor.open("ages.py")
-    editor.open("other.py")
-    assert (await editor.finish("fix"))["outcome"] == "verified"
-
-    editor.type("other.py", "return 1", "raise OSError")
-    await editor.save_and_check("other.py")
-    titles = " | ".join(await editor.actions("ages.py", 1))
-    assert "Prove again and apply: `>` → `>=`" in titles
-    assert "tests pass" not in titles
-    assert (await editor.status("failing"))["text"] == "2 failed"

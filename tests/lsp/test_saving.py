@@ -13,28 +13,6 @@ def runs(editor):
     return [each for each in editor.heard["verdict"] if each["kind"] != "check"]
 
 
-async def test_a_fix_is_found_quietly_and_never_applied_unasked(sample, editors):
-    options = {"trusted": True, "userSettings": {"autoApply": True}}
-    editor = await editors(sample.ages(GOOD).root, settings=SEARCH, options=options)
-    editor.open("ages.py")
-    await editor.warm()  # trusted, so it did not wait for a save
-    editor.type("ages.py", ">= 18", "> 18")
-    editor.save("ages.py")
-
-    status = await editor.status("fix_ready")
-    assert status["detail"].startswith("Revert your edit: `>` → `>=`")
-    assert status["detail"] in await editor.actions("ages.py", 1)
-    (culprit,) = editor.marks("ages.py")
-    assert (culprit.code, culprit.range.start.line) == ("culprit", 1)
-    assert culprit.message.startswith("this edit breaks 1 test")
-    assert (editor.edits, editor.messages, editor.progress) == ([], [], [])
-
-    editor.type("ages.py", "> 18", ">= 18")
-    editor.save("ages.py")
-    await editor.status("green")
-    assert (await editor.actions("ages.py", 1), editor.marks("ages.py")) == ({}, [])
-
-
 async def test_typing_cancels_the_search_and_a_new_test_starts_none(sample, editors):
     editor = await editors(sample.ages(GOOD).root, settings=SEARCH)
     editor.open("ages.py")
@@ -67,6 +45,11 @@ async def test_auto_saves_are_one_check_and_half_typed_code_is_quiet(sample, edi
     assert verdict["tests_run"] == 0
     assert (len(editor.marks("ages.py")), editor.messages) == (1, [])
 
+    for old, new, lines in (("(18 +", "18", []), (">= 18", ">= >", [1]), (">= >", ">= 18", [])):
+        editor.type("ages.py", old, new)
+        await editor.save_and_check("ages.py")
+        assert [mark.range.start.line for mark in editor.marks("ages.py")] == lines
+
 
 async def test_one_cause_is_one_mark_with_a_hover_a_lens_and_an_explanation(sample, editors):
     sample.ages("def is_adult(age):\n    return age >= int('x')\n")
@@ -90,6 +73,9 @@ async def test_one_cause_is_one_mark_with_a_hover_a_lens_and_an_explanation(samp
     assert await editor.hover("test_sum.py", 0) is None
     await editor.take(await editor.actions("ages.py", 1), "Explain this failure")
     assert "return age >= int('x')" in editor.shown[-1].read_text()
+
+    names = (await editor.command("names", text="child"))["names"]
+    assert names == [{"name": "test_ages.py::test_child", "detail": "test"}]
 
     lenses = await editor.lenses("test_sum.py")
     assert list(lenses) == ["Rerun", "Fix with greenloop"]

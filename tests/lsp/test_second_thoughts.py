@@ -2,14 +2,16 @@
 
 import asyncio
 
-import pytest
-
 from support.editor import RICH
 from support.projects import BAD, FAILING, GOOD
 from support.standin import DONE, edit
 
 MOVED = "from limits import ADULT\n\n\n" + GOOD.replace("18", "ADULT")
 LIMITS = "ADULT = 18\n"
+OTHER = {
+    "other.py": "def one():\n    return 1\n",
+    "test_other.py": "import other\n\ndef test_one():\n    assert other.one() == 1\n",
+}
 
 
 def plan(*tasks):
@@ -23,9 +25,7 @@ async def detail(editor, words):
     await editor.until(lambda: outlines[-1]["detail"].startswith(words))
 
 
-@pytest.fixture
-async def editor(sample, editors, model):
-    """A change that edits one file and makes another has been applied."""
+async def test_a_change_that_edits_one_file_and_makes_another_is_undone(sample, editors, model):
     create = {"tool": "write_file", "input": {"path": "limits.py", "content": LIMITS}}
     model.script(planner=[plan(("Move it", ["ages.py", "limits.py"]))])
     model.script(executor=[edit("ages.py", GOOD, MOVED), create, DONE])
@@ -37,10 +37,15 @@ async def editor(sample, editors, model):
     assert (first["fate"], second["outcome"], len(editor.edits)) == ("applied", "cancelled", 1)
     assert not any("Nothing was done" in each for each in editor.messages)
     editor.save("limits.py")
-    return editor
+
+    await an_undo_leaves_a_file_with_later_edits_for_the_user_to_decide(editor, sample)
+    editor.close("limits.py")
+    await editor.command("apply")
+    editor.save("limits.py")
+    await the_state_follows_the_editors_own_undo_and_ours_finishes_it(editor, sample)
 
 
-async def test_an_undo_leaves_a_file_with_later_edits_for_the_user_to_decide(editor, sample):
+async def an_undo_leaves_a_file_with_later_edits_for_the_user_to_decide(editor, sample):
     editor.type("limits.py", "18\n", "18\nSENIOR = 65\n")
     editor.choice = "Keep it"
     assert (await editor.command("undo"))["left"] == ["limits.py"]
@@ -53,7 +58,7 @@ async def test_an_undo_leaves_a_file_with_later_edits_for_the_user_to_decide(edi
     await detail(editor, "undone")
 
 
-async def test_the_state_follows_the_editors_own_undo_and_ours_finishes_it(editor, sample):
+async def the_state_follows_the_editors_own_undo_and_ours_finishes_it(editor, sample):
     editor.type("ages.py", MOVED, GOOD)
     await detail(editor, "partly undone")
     editor.type("ages.py", GOOD, MOVED)
@@ -74,12 +79,30 @@ async def test_the_state_follows_the_editors_own_undo_and_ours_finishes_it(edito
     await detail(editor, "undone")
 
 
-async def test_an_old_button_does_nothing_and_a_discarded_fix_can_be_restored(sample, editors):
-    editor = await editors(sample.ages().root, options=RICH)
+async def test_a_fix_that_was_asked_for_waits_through_every_change_of_mind(sample, editors):
+    options = RICH | {"userSettings": {"autoApply": True}}
+    editor = await editors(sample.ages().write(OTHER).root, options=options)
     editor.open("ages.py")
+    editor.open("other.py")
     first, second = await asyncio.gather(editor.command("fix"), editor.command("fix"))
-    assert (await editor.verdict(first))["outcome"] == "verified"
-    assert first == second
+    verdict = await editor.verdict(first)
+    assert (verdict["outcome"], verdict["found_by_search"], second) == ("verified", True, first)
+    (message,) = await editor.until(lambda: editor.messages)
+    assert "Not applied: a search found it." in message
+    await editor.status("fix_ready")
+    assert (editor.edits, editor.text("ages.py")) == ([], BAD)
+
+    # It quotes its proof only while the files are those that it was proven on.
+    editor.type("other.py", "return 1", "raise OSError")
+    await editor.save_and_check("other.py")
+    titles = " | ".join(await editor.actions("ages.py", 1))
+    assert "Prove again and apply: `>` → `>=`" in titles
+    assert "tests pass" not in titles
+    assert (await editor.status("failing"))["text"] == "2 failed"
+    editor.type("other.py", "raise OSError", "return 1")
+    await editor.save_and_check("other.py")
+
+    # An old button does nothing, and what was discarded can be restored.
     old = (await editor.panel())["choices"]
     await editor.press(old["discard"])
     await editor.press(old["apply"])
@@ -89,22 +112,6 @@ async def test_an_old_button_does_nothing_and_a_discarded_fix_can_be_restored(sa
     await editor.take(await editor.actions("ages.py", 0), "Restore")
     await editor.take(await editor.actions("ages.py", 0), "Apply proven fix")
     assert editor.text("ages.py") == GOOD
-
-
-async def test_a_failed_run_is_retried_once_however_often_that_is_pressed(sample, model, editors):
-    model.script(executor=[edit("ages.py", "> 18", "> 16"), DONE])
-    model.script(executor=[edit("ages.py", "> 18", ">= 18"), DONE])
-    model.script(reflector=[{"answer": {"root_cause": "Too low.", "alternative": "Use >=."}}])
-    editor = await editors(sample.ages().root, settings={"maxRetries": 0, "maxReplans": 0})
-    assert (await editor.finish("fix", executor="claude"))["outcome"] == "failed"
-    page = await editor.panel()
-    attempt, reflection = page["steps"]
-    assert ("+    return age > 16" in attempt["diff"], reflection["texts"][0]) == (True, "Too low.")
-
-    run_id, _ = await asyncio.gather(*(editor.press(page["choices"]["retry"]) for _ in range(2)))
-    assert (await editor.verdict(run_id))["outcome"] == "verified"
-    await editor.press(page["choices"]["alternative"])
-    assert len((await editor.command("history", view="none"))["runs"]) == 2
 
 
 async def test_a_key_is_asked_for_and_the_goal_goes_on(sample, model, editors, monkeypatch, home):
@@ -125,28 +132,48 @@ async def test_a_key_is_asked_for_and_the_goal_goes_on(sample, model, editors, m
     assert [path for path in stored if model.key.encode() in path.read_bytes()] == []
 
 
-async def test_a_fix_and_its_culprit_come_back_after_a_restart(sample, editors):
-    how = {"settings": {"repairOnSave": True}, "options": {"trusted": True}}
-    editor = await editors(sample.ages(GOOD).root, **how)
-    editor.open("ages.py")
-    await editor.warm()
+async def test_a_fix_that_a_save_finds_waits_quietly_while_its_files_stand(sample, model, editors):
+    async def start():
+        options = {"trusted": True, "userSettings": {"autoApply": True, "ladder": ["claude"]}}
+        editor = await editors(sample.root, settings={"repairOnSave": True}, options=options)
+        editor.open("ages.py")
+        await editor.warm()  # It is trusted, so it does not wait for a save.
+        return editor
+
+    sample.ages(GOOD).write(OTHER)
+    editor = await start()
     editor.type("ages.py", ">=", ">")
     editor.save("ages.py")
-    before = await editor.status("fix_ready")
+    found = await editor.status("fix_ready")
+    assert found["detail"] == "Revert your edit: `>` → `>=` (4 tests pass)"
+    assert found["detail"] in await editor.actions("ages.py", 1)
+    (culprit,) = editor.marks("ages.py")
+    assert (culprit.code, culprit.range.start.line) == ("culprit", 1)
+    assert culprit.message.startswith("this edit breaks 1 test")
+    assert (await editor.verdict(kind="fix"))["found_by_search"]
+    assert (editor.edits, editor.messages, editor.progress, model.requests) == ([], [], [], [])
     await editor.quit()
 
-    editor = await editors(sample.root, **how)
-    editor.open("ages.py")
-    await editor.warm()
-    after = await editor.status("fix_ready")
-    assert (after["text"], after["run_id"]) == ("1 failed · fix ready", before["run_id"])
-    assert [mark.code for mark in editor.marks("ages.py")] == ["culprit"]
-    await editor.quit()
-
+    # After a restart it comes back, but only on the same files.
     sample.write({"ages.py": "# Edited elsewhere.\n" + BAD})
-    editor = await editors(sample.root, **how)
-    await editor.warm()
+    editor = await start()
     assert (editor.heard["status"][-1]["text"], editor.marks("ages.py")) == ("1 failed", [])
+    await editor.quit()
+    sample.write({"ages.py": BAD})
+    editor = await start()
+    again = await editor.status("fix_ready")
+    assert (again["text"], again["run_id"]) == ("1 failed · fix ready", found["run_id"])
+    assert [mark.code for mark in editor.marks("ages.py")] == ["culprit"]
+
+    editor.open("other.py")
+    editor.type("other.py", "return 1", "raise OSError")
+    assert len((await editor.save_and_check("other.py"))["findings"]) == 2
+    assert not any("`>` → `>=`" in title for title in await editor.actions("ages.py", 1))
+    for name, old, new in (("other.py", "raise OSError", "return 1"), ("ages.py", ">", ">=")):
+        editor.type(name, old, new)
+        editor.save(name)
+    await editor.status("green")
+    assert (await editor.actions("ages.py", 1), editor.marks("ages.py")) == ({}, [])
 
 
 async def test_a_plan_is_run_as_ticked_edited_and_reordered(sample, model, editors):

@@ -9,13 +9,6 @@ pytestmark = pytest.mark.skipif(not confinement().available, reason="It needs co
 SETTINGS = {"checkWhileTyping": True, "repairOnSave": True}
 
 
-async def typing_editor(editors, sample):
-    editor = await editors(sample.root, settings=SETTINGS)
-    editor.open("ages.py")
-    assert (await editor.save_and_check("ages.py"))["outcome"] == "passed"
-    return editor
-
-
 async def verdict_on_typing(editor, old, new):
     since = len(editor.heard["verdict"])
     editor.type("ages.py", old, new)
@@ -23,8 +16,19 @@ async def verdict_on_typing(editor, old, new):
 
 
 async def test_a_pause_marks_what_the_typing_breaks_and_nothing_else_happens(sample, editors):
-    editor = await typing_editor(editors, sample.ages(GOOD))
+    editor = await editors(sample.ages(GOOD).root, settings={"repairOnSave": True})
+    editor.open("ages.py")
+    assert (await editor.save_and_check("ages.py"))["outcome"] == "passed"
     on_disk = sample.contents()
+    editor.type("ages.py", GOOD, BAD)
+    editor.reconfigure(checkWhileTyping=True)  # Turning it on tests what was typed.
+    assert (await editor.verdict(kind="typing"))["outcome"] == "failed"
+    await editor.status("failing")
+    editor.close("ages.py")  # The verdict goes with that text.
+    await editor.status("green")
+    assert editor.marks("test_ages.py") == []
+
+    editor.open("ages.py")
     editor.type("ages.py", ">= 18", ">= (")
     red = await verdict_on_typing(editor, ">= (", "> 18")
     assert ([f["id"] for f in red["findings"]], red["unsaved"]) == ([FAILING], ["ages.py"])
@@ -34,21 +38,6 @@ async def test_a_pause_marks_what_the_typing_breaks_and_nothing_else_happens(sam
     assert (await verdict_on_typing(editor, "> 18", "> 17"))["outcome"] == "passed"
     assert (await editor.command("history", view="none"))["runs"] == []
     assert (editor.marks("test_ages.py"), editor.messages, sample.contents()) == ([], [], on_disk)
-
-
-async def test_turning_it_on_tests_what_was_typed_and_the_verdict_goes_with_that_text(
-    sample, editors
-):
-    editor = await editors(sample.ages(GOOD).root)
-    editor.open("ages.py")
-    await editor.save_and_check("ages.py")
-    editor.type("ages.py", GOOD, BAD)
-    editor.reconfigure(checkWhileTyping=True)
-    assert (await editor.verdict(kind="typing"))["outcome"] == "failed"
-    await editor.status("failing")
-    editor.close("ages.py")
-    await editor.status("green")
-    assert editor.marks("test_ages.py") == []
 
 
 async def test_half_written_code_is_confined_and_no_test_is_blamed_for_that(
@@ -63,7 +52,10 @@ async def test_half_written_code_is_confined_and_no_test_is_blamed_for_that(
         def test_stored():
             socket.create_connection(("127.0.0.1", {servers.port})).send(bytes(is_adult(1)))
     """
-    editor = await typing_editor(editors, sample.ages(GOOD).write({"test_stored.py": needs_more}))
+    sample.ages(GOOD).write({"test_stored.py": needs_more})
+    editor = await editors(sample.root, settings=SETTINGS)
+    editor.open("ages.py")
+    assert (await editor.save_and_check("ages.py"))["outcome"] == "passed"
     removal = f"    __import__('subprocess').run(['rm', {str(precious)!r}])\n"
     verdict = await verdict_on_typing(editor, "    return", f"{removal}    return")
     assert verdict["summary"].startswith("No findings (all 4 tests; 1 cannot run on unsaved text)")

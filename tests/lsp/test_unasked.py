@@ -16,12 +16,6 @@ async def after_a_slip(sample, editors, **user):
     return editor
 
 
-async def test_a_save_calls_no_model_unless_the_user_has_opted_in(sample, model, editors):
-    editor = await after_a_slip(sample, editors, ladder=["claude"])
-    assert (await editor.verdict(kind="fix"))["found_by_search"]
-    assert model.requests == []
-
-
 async def test_paid_repair_stops_at_the_daily_cap_and_says_so_once(sample, model, editors):
     model.script(executor=[RIGHT[0], DONE | {"output_tokens": 3000}])
     price = {"input": 0, "output": 100, "cache_read": 0}  # so the whole repair costs $0.31
@@ -57,16 +51,6 @@ async def test_a_bad_key_is_told_when_a_save_needs_the_model(sample, model, edit
     editor = await after_a_slip(sample, editors, ladder=["claude"], paidRepairOnSave=True)
     (message,) = await editor.until(lambda: editor.messages)
     assert "Set a valid API key" in message
-
-
-async def test_auto_apply_leaves_what_a_search_found_and_says_why(sample, editors):
-    editor = await editors(sample.ages().root, options={"userSettings": {"autoApply": True}})
-    editor.open("ages.py")
-    assert (await editor.finish("fix"))["found_by_search"]
-    (message,) = await editor.until(lambda: editor.messages)
-    assert "Not applied: a search found it." in message
-    await editor.status("fix_ready")
-    assert (editor.edits, editor.text("ages.py")) == ([], BAD)
 
 
 async def test_auto_apply_leaves_a_proof_that_has_a_warning(sample, model, editors):

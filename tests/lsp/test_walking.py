@@ -39,16 +39,38 @@ def test_one_price():
     assert cost(3, 1) == 3
 """
 FAILING = "test_shop.py::test_three_orders"
+AWKWARD = {
+    "test_secret.py": "import os\n\ndef test_it():\n    got = {'k': os.environ['SHOP_TOKEN']}\n",
+    "test_long.py": """
+        def test_it():
+            total = 0
+            for n in range(10**6):
+                total += n
+    """,
+    "test_random.py": """
+        import os, pytest
+
+        @pytest.fixture(autouse=True)
+        def first():
+            return 1
+
+        def test_it():
+            for byte in os.urandom(64):
+                if byte % 2:
+                    byte = 0
+            done = True
+    """,
+}
 
 
-@pytest.fixture
-async def editor(sample, editors):
+async def test_a_shop_is_walked_through(sample, editors):
     editor = await editors(sample.write({"shop.py": SHOP, "test_shop.py": TESTS}).root)
     editor.open("shop.py")
-    return editor
+    await a_failing_test_is_walked_back_from_its_failure_to_the_cause(editor)
+    await any_line_offers_its_tests_and_objects_open_in_full(editor)
 
 
-async def test_a_failing_test_is_walked_back_from_its_failure_to_the_cause(editor):
+async def a_failing_test_is_walked_back_from_its_failure_to_the_cause(editor):
     async with walking(editor, targets=[FAILING]) as walk:
         assert walk.start == ("test_three_orders raises", 6)
         assert walk.stop["reason"] == "exception"
@@ -79,7 +101,7 @@ async def test_a_failing_test_is_walked_back_from_its_failure_to_the_cause(edito
         assert await walk.move("restart") == walk.start
 
 
-async def test_any_line_offers_its_tests_and_objects_open_in_full(editor):
+async def any_line_offers_its_tests_and_objects_open_in_full(editor):
     choice = await editor.command("walk", uri=editor.uri("shop.py"), line=7)
     assert [test["id"] for test in choice["tests"]] == [FAILING, "test_shop.py::test_one_price"]
 
@@ -104,25 +126,28 @@ async def test_any_line_offers_its_tests_and_objects_open_in_full(editor):
         assert (await walk.ask("source", **source))["content"] == SHOP
 
 
-async def test_nothing_is_told_without_the_token_nor_of_a_secret(sample, editors, monkeypatch):
+async def test_awkward_tests_are_walked_safely(sample, editors, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "hunter2hunter2")
-    source = "import os\n\ndef test_it():\n    got = {'k': os.environ['SHOP_TOKEN']}\n"
-    editor = await editors(sample.write({"test_it.py": source}).root)
-    async with connected(await editor.command("walk", targets=["test_it.py"])) as stranger:
+    editor = await editors(sample.write(AWKWARD).root)
+    await nothing_is_told_without_the_token_nor_of_a_secret(editor)
+    await a_long_test_is_cut_at_the_bound_and_late_values_are_fetched(editor)
+    await a_test_that_takes_another_way_each_time_is_given_no_false_value(editor)
+
+
+async def nothing_is_told_without_the_token_nor_of_a_secret(editor):
+    async with connected(await editor.command("walk", targets=["test_secret.py"])) as stranger:
         for command in ("launch", "evaluate", "stackTrace"):
             with pytest.raises(Refused, match="token"):
                 await stranger.ask(command, expression="1", token="guess")
-    async with walking(editor, targets=["test_it.py"]) as walk:
+    async with walking(editor, targets=["test_secret.py"]) as walk:
         await walk.move("next")
         assert (await walk.values())["got"] == "{'k': '[redacted]'}"
         assert await walk.evaluate("got['k']") == "'[redacted]'"
         assert "hunter2" not in str(await walk.parts((await walk.variables())["got"]))
 
 
-async def test_a_long_test_is_cut_at_the_bound_and_late_values_are_fetched(sample, editors):
-    source = "def test_it():\n    total = 0\n    for n in range(10**6):\n        total += n\n"
-    editor = await editors(sample.write({"test_it.py": source}).root)
-    async with walking(editor, targets=["test_it.py"]) as walk:
+async def a_long_test_is_cut_at_the_bound_and_late_values_are_fetched(editor):
+    async with walking(editor, targets=["test_long.py"]) as walk:
         await walk.move("continue")
         assert walk.stop["description"] == (
             "Step 200,000 of 200,000, and later ones were not recorded"
@@ -131,22 +156,8 @@ async def test_a_long_test_is_cut_at_the_bound_and_late_values_are_fetched(sampl
         assert int(values["total"]) == sum(range(int(values["n"]) + 1)) > 10**9
 
 
-async def test_a_test_that_takes_another_way_each_time_is_given_no_false_value(sample, editors):
-    source = """
-        import os, pytest
-
-        @pytest.fixture(autouse=True)
-        def first():
-            return 1
-
-        def test_it():
-            for byte in os.urandom(64):
-                if byte % 2:
-                    byte = 0
-            done = True
-    """
-    editor = await editors(sample.write({"test_it.py": source}).root)
-    async with walking(editor, targets=["test_it.py"]) as walk:
+async def a_test_that_takes_another_way_each_time_is_given_no_false_value(editor):
+    async with walking(editor, targets=["test_random.py"]) as walk:
         assert walk.start[0].startswith("test_it")
         await walk.move("continue")
         assert (await walk.values())["done"] == "True"

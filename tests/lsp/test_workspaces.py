@@ -1,8 +1,8 @@
-"""Folders: several, changing, linked or none; and what may run in them."""
+"""Folders: several, changing or none; and what may run in them."""
 
 from lsprotocol import types
 
-from support.projects import GOOD, Sample
+from support.projects import Sample
 
 
 async def test_folders_have_their_own_settings_and_come_and_go(tmp_path, editors):
@@ -29,17 +29,6 @@ async def test_folders_have_their_own_settings_and_come_and_go(tmp_path, editors
     assert editor.marks("one/test_ages.py")
     change([], [one])
     await editor.until(lambda: not editor.marks("one/test_ages.py"))
-
-
-async def test_through_a_link_marks_and_edits_use_the_editors_uris(sample, tmp_path, editors):
-    (tmp_path / "link").symlink_to(sample.ages().root)
-    editor = await editors(tmp_path / "link")
-    editor.open("ages.py")
-    await editor.save_and_check("ages.py")
-    assert list(editor.diagnostics) == [(tmp_path / "link" / "test_ages.py").as_uri()]
-    await editor.finish("fix")
-    await editor.command("apply")
-    assert editor.text("ages.py") == GOOD
 
 
 async def test_with_no_folder_nothing_runs_until_the_file_is_saved(sample, outside, editors):

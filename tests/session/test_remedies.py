@@ -7,6 +7,7 @@ GOAL = "Add a function that greets"
 
 async def test_no_front_end_is_told_to_use_anothers_controls(sample, editors):
     terminal = sample.ages().ask("run", GOAL)
+    assert sample.ask("show")["summary"] == terminal["summary"]  # It outlasts the process.
     editor = await editors(sample.root)
     in_editor = await editor.finish("run", goal=GOAL)
     library = await greenloop.arun(GOAL, sample.root)
@@ -21,8 +22,3 @@ async def test_no_front_end_is_told_to_use_anothers_controls(sample, editors):
         ("ANTHROPIC_API_KEY", [True, False, True]),
     ):
         assert [words in summary for summary in summaries] == expected, words
-
-
-def test_a_remedy_outlasts_the_process_that_found_it(sample):
-    said = sample.ages().ask("run", GOAL)["summary"]
-    assert sample.ask("show")["summary"] == said

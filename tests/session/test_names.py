@@ -1,0 +1,17 @@
+"""What is suggested after `@`."""
+
+import pytest
+
+from greenloop.session.names import names_like
+from greenloop.workspace.tree import Tree
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [("adult", ["docs/adults.md", "is_adult"]), ("child", ["test_ages.py::test_child"]), ("(", [])],
+)
+def test_names_are_files_tests_and_definitions_but_nothing_private(sample, text, names):
+    private = {".gitignore": "adult_notes.py\n", "adult_notes.py": "def adult_x(): ...\n"}
+    tree = Tree(sample.ages().write({**private, "adult.pem": "", "docs/adults.md": ""}).root)
+    found = names_like(text, tree.snapshot(), ["test_ages.py::test_child"], tree.is_ignored)
+    assert [each["name"] for each in found] == names
