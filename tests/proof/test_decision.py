@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from greenloop.core.findings import TESTS, Finding
-from greenloop.proof.comparison import BothSides, Comparison
+from greenloop.proof.comparison import Comparison
+from greenloop.proof.confinement import Denial
 from greenloop.proof.decision import Facts, decide
-from greenloop.proof.denial import Denial
 from greenloop.proof.evidence import Evidence
 from greenloop.proof.guard import Objection
 from greenloop.proof.matching import TestDiff as Diff
@@ -16,7 +16,7 @@ from greenloop.runner import results
 
 TEST = "test_a.py::test_a"
 PASSING = results.TestRun(results={TEST: results.TestResult(TEST, "passed", 0)})
-NO_EVIDENCE = Facts(comparison=Comparison(BothSides(after=PASSING)))
+NO_EVIDENCE = Facts(comparison=Comparison(after=PASSING))
 FIXED = replace(NO_EVIDENCE, evidence=Evidence(red_to_green=RedToGreen(fixed=[TEST])))
 BROKEN = Finding(source=TESTS, id="test_a.py::test_b", kind="test", message="assert 1 == 2")
 CRASH = Finding(source=TESTS, id=TESTS, kind="crash", message="Segmentation fault")
@@ -25,7 +25,7 @@ CANNED = Objection("a.py", 1, "singles out 50", "vacuous")
 
 
 def compared(after=PASSING, **diff):
-    return {"comparison": Comparison(BothSides(after=after), Diff(**diff))}
+    return {"comparison": Comparison(after=after, tests=Diff(**diff))}
 
 
 def test_a_test_that_turns_green_is_evidence():

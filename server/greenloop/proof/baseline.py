@@ -9,7 +9,7 @@ from greenloop.core.findings import Baseline, Finding, tally
 from greenloop.core.plan import Request
 from greenloop.core.words import count
 from greenloop.proof.checks import Checks
-from greenloop.proof.denial import Denial, denial_in
+from greenloop.proof.confinement import denial_in
 from greenloop.proof.guard import FileRoles
 from greenloop.runner.dependencies import require_dependencies
 from greenloop.runner.ids import covers
@@ -17,45 +17,39 @@ from greenloop.runner.requests import SomeTests, WarmUp
 from greenloop.runner.results import NO_TESTS, TestRun
 
 
-@dataclass(frozen=True)
+@dataclass
 class Before:
     request: Request
     roles: FileRoles
     tests: TestRun = field(default_factory=TestRun)
     is_whole: bool = True  # If not, `tests` has only the collection, or results that are hints.
-    lints: tuple[Finding, ...] = ()  # From ruff and the custom checks.
-    diagnostics: tuple[Finding, ...] = ()  # Those, and the other checkers' if they were run.
+    lints: Sequence[Finding] = ()  # From ruff and the custom checks.
+    diagnostics: Sequence[Finding] = ()  # Those, and the other checkers' if they were run.
     targets: tuple[Finding, ...] = ()
     given_up: int = 0  # So many more diagnostics were to be fixed, but nobody is there to do it.
-    denial: Denial | None = None
-    other_tests: int = 0  # Those that other runners than pytest ran.
-    test_runner: str = "pytest"
 
-    def as_baseline(self) -> Baseline:
-        tests = self.tests
-        if self.request.kind == "ask":
-            return Baseline(scope="no check was run", tested=False)
-        if self.denial and self.request.kind not in ("plan", "verify"):
-            why, needs = self.denial
-            return Baseline(scope=why, tested=False, is_confined=True, needs=needs)
-        scope = [tests.tally()] if tests.results or tests.findings else []
-        if tests.collected and not tests.results:
-            scope.insert(0, count(len(tests.collected), "test"))
-        if self.other_tests:
-            scope.append(count(self.other_tests, "other test" if scope else "test"))
-        if self.diagnostics:
-            scope.append(tally(self.diagnostics))
-        tested = bool(tests.passed or tests.findings or self.other_tests)
-        tested |= bool(tests.collected and not tests.results)
-        found = (*tests.findings, *self.diagnostics)
-        summary = "; ".join(scope) if tested else NO_TESTS
-        return Baseline(
-            findings=found,
-            targets=self.targets,
-            scope=summary,
-            test_runner=self.test_runner,
-            tested=tested,
-        )
+
+def summarise(checks: Checks, before: Before) -> Baseline:
+    tests, kind = before.tests, before.request.kind
+    if kind == "ask":
+        return Baseline(scope="no check was run", tested=False)
+    if kind not in ("plan", "verify") and (denial := denial_in(checks, tests.denied)):
+        return Baseline(scope=denial.reason, tested=False, is_confined=True, needs=denial.needs)
+    scope = [tests.tally()] if tests.results or tests.findings else []
+    if is_only_collected := tests.collected and not tests.results:
+        scope.insert(0, count(len(tests.collected), "test"))
+    if other_tests := checks.checkers.tests_known(checks.base):
+        scope.append(count(other_tests, "other test" if scope else "test"))
+    if before.diagnostics:
+        scope.append(tally(before.diagnostics))
+    tested = bool(tests.passed or tests.findings or other_tests or is_only_collected)
+    return Baseline(
+        findings=(*tests.findings, *before.diagnostics),
+        targets=before.targets,
+        scope="; ".join(scope) if tested else NO_TESTS,
+        test_runner=str(checks.runner.environment.launch.framework),
+        tested=tested,
+    )
 
 
 async def take_baseline(checks: Checks, request: Request) -> Before:
@@ -63,7 +57,7 @@ async def take_baseline(checks: Checks, request: Request) -> Before:
     await checkers.discover(base, {each.source for each in request.diagnostics})
     if request.kind == "ask":  # Nothing will be compared, so a question waits for no test.
         return Before(request, FileRoles(base, {}, checks.settings.pytest_args))
-    lints = await checks.diagnose(base, checks.setup.tree.python_files(base.files()))
+    lints = await checks.diagnose(base, base.files())
     tests = await (_collect(checks) if request.kind == "verify" else _hints(checks, request))
     is_whole = tests is None
     if tests is None:
@@ -78,20 +72,10 @@ async def take_baseline(checks: Checks, request: Request) -> Before:
         for checker in (each for each in checkers.installed if not each.advisory):
             checks.say(f"Running {checker}")
             diagnostics += (await checkers.report(checker, base)).findings
-    targets = [] if tests.denied else choose_targets(request, tests, diagnostics, checks)
+    targets = [] if tests.denied else _targets(request, tests, diagnostics, checks)
     await require_dependencies(tests.about(targets), checks.setup.interpreter, base)
-    return Before(
-        request=request,
-        roles=FileRoles(base, [*tests.collected, *tests.results], checks.settings.pytest_args),
-        tests=tests,
-        is_whole=is_whole,
-        lints=tuple(lints),
-        diagnostics=tuple(diagnostics),
-        targets=tuple(targets),
-        denial=denial_in(checks, tests.denied),
-        other_tests=checkers.tests_known(base),
-        test_runner=str(checks.runner.environment.launch.framework),
-    )
+    roles = FileRoles(base, [*tests.collected, *tests.results], checks.settings.pytest_args)
+    return Before(request, roles, tests, is_whole, lints, diagnostics, tuple(targets))
 
 
 async def _collect(checks: Checks) -> TestRun:
@@ -130,7 +114,7 @@ def _may_be_about_checkers(request: Request, tests: TestRun) -> bool:
     return bool(request.goal or request.fixes) or not tests.findings
 
 
-def choose_targets(
+def _targets(
     request: Request, run: TestRun, diagnostics: list[Finding], checks: Checks
 ) -> list[Finding]:
     if request.kind == "verify":
@@ -138,14 +122,12 @@ def choose_targets(
     if request.targets or request.diagnostics:
         found = [f for name in request.targets for f in _named(name, run, diagnostics, checks)]
         found += [_reproduced(theirs, diagnostics) for theirs in request.diagnostics]
-        targets = list({finding.id: finding for finding in found}.values())
-    elif request.fixes == "everything":
-        targets = [*run.findings, *diagnostics]
-    elif request.fixes:
-        targets = [f for f in diagnostics if request.fixes in ("diagnostics", f.source)]
-    else:
-        targets = [] if request.goal else run.findings or list(diagnostics)
-    return targets
+        return list({finding.id: finding for finding in found}.values())
+    if request.fixes == "everything":
+        return [*run.findings, *diagnostics]
+    if request.fixes:
+        return [f for f in diagnostics if request.fixes in ("diagnostics", f.source)]
+    return [] if request.goal else run.findings or diagnostics
 
 
 def _named(name: str, run: TestRun, diagnostics: list[Finding], checks: Checks) -> list[Finding]:

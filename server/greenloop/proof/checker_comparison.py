@@ -1,5 +1,6 @@
-"""Runs the other checkers on both sides of a patch, and sets their reports against each other."""
+"""Runs every checker but pytest on both sides of a patch, and compares their reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from greenloop.checkers.checker import Checker, Report
@@ -31,73 +32,82 @@ def sides_of(patch: Patch, base: Snapshot, roles: FileRoles, tests_may_change: b
     return Sides(base, base.with_edits(patch.edits), tests_only, tests_may_change)
 
 
-@dataclass(frozen=True)
+@dataclass
 class CheckerComparison:
-    new: tuple[Finding, ...] = ()
-    lost: tuple[Finding, ...] = ()
+    new: list[Finding] = field(default_factory=list)
     remaining: dict[str, Finding] = field(default_factory=dict)  # By their earlier ids.
-    fixed: tuple[str, ...] = ()  # Tests that went from red to green.
-    flaky: tuple[str, ...] = ()
+    lost: list[Finding] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)  # Tests that went from red to green.
+    flaky: list[str] = field(default_factory=list)
     passed: int = 0
-    migrations_applied: int = 0  # By so many checkers, to a throwaway database.
-    scopes: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    denied: tuple[tuple[str, tuple[Need, ...]], ...] = ()  # By the checker's name.
-
-    def __add__(self, other: "CheckerComparison") -> "CheckerComparison":
-        sums = {k: value + vars(other)[k] for k, value in vars(self).items() if k != "remaining"}
-        return CheckerComparison(**sums, remaining=self.remaining | other.remaining)
+    has_migrated: bool = False  # A throwaway database took every migration.
+    scopes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    denied: dict[str, tuple[Need, ...]] = field(default_factory=dict)  # By the checker's name.
 
 
-async def compare_checkers(checks: Checks, sides: Sides) -> CheckerComparison:
+async def compare_lints(checks: Checks, old: Sequence[Finding], sides: Sides) -> CheckerComparison:
+    """Ruff's findings and the custom checks'. These need the tests' sandbox, so they come first."""
+    paths = sides.changed_paths
+    # Ruff judges each file alone, so it can have news of the patch's files only.
+    untouched = {f.id: f for f in old if f.source == "ruff" and f.path not in paths}
+    touched = [finding for finding in old if finding.id not in untouched]
+    lints = await checks.diagnose(sides.patched, sorted(paths))
+    new, remaining = pair_diagnostics(touched, sides.base, lints, sides.patched)
+    return CheckerComparison(new, remaining | untouched)
+
+
+async def compare_checkers(checks: Checks, sides: Sides, total: CheckerComparison) -> None:
     checkers, paths = checks.checkers, sides.changed_paths
     missing = [checker for checker in checkers.missing if any(map(checker.reads, paths))]
-    total = CheckerComparison(notes=tuple(f"{c} did not run: {c.missing}" for c in missing))
+    total.notes += (f"{checker} did not run: {checker.missing}" for checker in missing)
     for checker in checkers.installed:
         message = f"The patch changes the check {checker} itself."
         for path in sorted(filter(checker.is_defined_by, paths)):
-            total += CheckerComparison(lost=(_tampering(checker, checker.name, message, path),))
+            total.lost.append(_tampering(checker, checker.name, message, path))
         if not any(map(checker.reads, paths)):
             known = checkers.known(checker, sides.base) or Report()
-            total += CheckerComparison(remaining={f.id: f for f in known.findings})
+            total.remaining |= {finding.id: finding for finding in known.findings}
             continue
         checks.say(f"Running {checker}, with and without the change")
         before = Report() if checker.advisory else await checkers.report(checker, sides.base)
         after = await checkers.report(checker, sides.patched)
         if after.findings:  # With none, it does not matter what an advisory checker had before.
             before = await checkers.report(checker, sides.base)
-        total += CheckerComparison(notes=after.notes, migrations_applied=after.has_migrated)
+        total.notes += after.notes
+        total.has_migrated |= after.has_migrated
         if needs := after.needs or before.needs:
-            total += CheckerComparison(denied=((f"The check {checker}", needs),))
+            total.denied[f"The check {checker}"] = needs
             continue
-        diagnostics = _compare_diagnostics(checker, before, after, sides)
-        total += diagnostics
-        total += await _compare_tests(checks, checker, before, after, sides)
-        # A new diagnostic says better why tests are gone.
-        lost = () if diagnostics.new else _lost_tests(checker, before, after)
-        scopes = () if after.notes else (checker.scope(after),)
-        total += CheckerComparison(lost=lost, passed=len(after.passed), scopes=scopes)
-    return total
+        new = _compare_diagnostics(checker, before, after, sides, total)
+        total.new += new
+        await _compare_tests(checks, checker, before, after, sides, total)
+        if not new:  # A new diagnostic says better why tests are gone.
+            total.lost += _lost_tests(checker, before, after)
+        total.passed += len(after.passed)
+        if not after.notes:
+            total.scopes.append(checker.scope(after))
 
 
 def _compare_diagnostics(
-    checker: Checker, before: Report, after: Report, sides: Sides
-) -> CheckerComparison:
+    checker: Checker, before: Report, after: Report, sides: Sides, total: CheckerComparison
+) -> list[Finding]:
+    """Returns the new ones, and adds the old ones to the total."""
     was, now = ([f for f in r.findings if f.kind == "diagnostic"] for r in (before, after))
     new, remaining = pair_diagnostics(was, sides.base, now, sides.patched)
     if not before.complete:  # It never got to say what else was wrong already.
         new = [finding for finding in new if _is_on_a_new_line(finding, sides)]
     old_crashes = {f.id for f in before.findings if f.kind in ("crash", "collection")}
-    notes = []
     for finding in (f for f in after.findings if f.kind in ("crash", "collection")):
         if finding.id in old_crashes:
             why = headline(finding.message)
-            notes.append(f"{finding.id} fails as a whole, with or without the patch: {why}")
+            total.notes.append(f"{finding.id} fails as a whole, with or without the patch: {why}")
         else:
             new.append(finding)
     if not after.complete or (old_crashes and checker.runs_tests and not after.passed):
-        remaining = {f.id: f for f in before.findings if f.kind != "test"} | remaining
-    return CheckerComparison(new=tuple(new), remaining=remaining, notes=tuple(notes))
+        total.remaining |= {f.id: f for f in before.findings if f.kind != "test"}
+    total.remaining |= remaining
+    return new
 
 
 def _is_on_a_new_line(finding: Finding, sides: Sides) -> bool:
@@ -106,8 +116,13 @@ def _is_on_a_new_line(finding: Finding, sides: Sides) -> bool:
 
 
 async def _compare_tests(
-    checks: Checks, checker: Checker, before: Report, after: Report, sides: Sides
-) -> CheckerComparison:
+    checks: Checks,
+    checker: Checker,
+    before: Report,
+    after: Report,
+    sides: Sides,
+    total: CheckerComparison,
+) -> None:
     """No test is blamed or credited before it has ended that way twice on each side."""
     broken = after.failed.keys() & before.passed
     if before.complete:
@@ -128,13 +143,13 @@ async def _compare_tests(
             is_red = test in without.failed or not (without.complete or test in without.passed)
             if is_red or (sides.tests_may_change and test in before.failed):
                 fixed.add(test)
-    remaining = {}
     for test in before.failed.keys() - fixed:
         how = "passes, but not owing to the change" if test in after.passed else "did not run"
         unmet = Finding(source=checker.name, id=test, kind="unmet", message=f"{test} {how}.")
-        remaining[test] = after.failed.get(test, unmet)
-    new = tuple(after.failed[test] for test in sorted(broken - flaky))
-    return CheckerComparison(new, (), remaining, tuple(sorted(fixed)), tuple(sorted(flaky)))
+        total.remaining[test] = after.failed.get(test, unmet)
+    total.new += (after.failed[test] for test in sorted(broken - flaky))
+    total.fixed += sorted(fixed)
+    total.flaky += sorted(flaky)
 
 
 def _lost_tests(checker: Checker, before: Report, after: Report) -> tuple[Finding, ...]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -44,15 +45,20 @@ class Checks:
     checkers: CheckerSet
     custom: Sequence[Check]  # Those of a Python caller.
     hints: Hints | None
-    uses_ruff_settings: bool
     say: Callable[[str], None]
     resources: contextlib.AsyncExitStack  # What is added here is closed with the checks.
     checkout: Checkout | None = None  # Given if the base is a commit, and not the user's files.
+    # These tests have repeated their result on the base, and need not for the next patch.
+    steady: set[str] = field(default_factory=set)
     _begun: dict[str, asyncio.Task[TestRun]] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:
         return self.setup.settings
+
+    @functools.cached_property
+    def uses_ruff_settings(self) -> bool:
+        return ruff.is_configured(self.base)
 
     @property
     def store(self) -> ResultStore:
@@ -71,11 +77,13 @@ class Checks:
         return self.base_runner if snapshot.digest == self.base.digest else self.runner
 
     async def run_suite(
-        self, snapshot: Snapshot, doing: str, probes: Recorder | None = None
+        self, snapshot: Snapshot, doing: str = "", probes: Recorder | None = None
     ) -> TestRun:
         """Runs the whole suite in a fresh process."""
         if not self.runner.environment.subprojects:
             return TestRun()
+        side = "without" if snapshot is self.base else "with"
+        doing = doing or f"Running the whole suite {side} the change"
         self.say(doing)
         pace = Pace(lambda words: self.say(f"{doing} ({words})"), _PROGRESS_SECONDS)
         supervision = Supervision(on_result=pace.on_result, on_collected=pace.on_collected)
@@ -88,36 +96,23 @@ class Checks:
         return run
 
     def begin(self, patched: Snapshot, probes: Recorder | None) -> None:
-        """Starts the whole run with the change now, for `run_changed` to join."""
-        self._begun[patched.digest] = task = asyncio.create_task(self._run(patched, None, probes))
-        self.resources.push_async_callback(_end, task)
+        """Starts the whole run with the change now, for `run_tests` to join."""
+        task = asyncio.create_task(self.run_suite(patched, probes=probes))
+        self._begun[patched.digest] = task
+        self.resources.push_async_callback(end, task)
 
-    async def run_changed(
-        self, patched: Snapshot, tests: Tests | None, probes: Recorder | None
-    ) -> TestRun:
-        if patched.digest in self._begun:
-            return await self._begun.pop(patched.digest)
-        return await self._run(patched, tests, probes)
-
-    async def run_patched(
-        self, snapshot: Snapshot, tests: Tests | None, strategy: Strategy = Strategy.FRESH
-    ) -> TestRun:
-        """Runs these tests, or all, with no probes."""
-        return await self._run(snapshot, tests, None, strategy)
-
-    async def _run(
+    async def run_tests(
         self,
         snapshot: Snapshot,
         tests: Tests | None,
-        probes: Recorder | None,
+        probes: Recorder | None = None,
         strategy: Strategy = Strategy.FRESH,
     ) -> TestRun:
-        """If pytest will not start now, that is the patch's doing."""
+        """None is the whole suite. If pytest will not start now, that is the patch's doing."""
         try:
             if tests is None:
-                side = "without" if snapshot is self.base else "with"
-                doing = f"Running the whole suite {side} the change"
-                return await self.run_suite(snapshot, doing, probes)
+                begun = self._begun.pop(snapshot.digest, None)
+                return await (begun or self.run_suite(snapshot, probes=probes))
             if not tests:
                 return TestRun()
             request = SomeTests(tests, recorder=probes)
@@ -136,7 +131,8 @@ class Checks:
 
     async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Finding]:
         """Ruff's findings in these files, and those of the custom checks in the whole tree."""
-        findings = [each.finding for each in await self.lint(snapshot, paths)]
+        python = self.setup.tree.python_files(paths)
+        findings = [each.finding for each in await self.lint(snapshot, python)]
         for check in self.custom:
             runner = self._runner_for(snapshot)
             await runner.sync(snapshot, clean=True)
@@ -144,7 +140,7 @@ class Checks:
         return findings
 
 
-async def _end(task: asyncio.Task[TestRun]) -> None:
+async def end(task: asyncio.Task[object]) -> None:
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
 
@@ -174,15 +170,5 @@ async def open_checks(
         if not patched or setup.settings.proof == "affected":
             hints = await asyncio.to_thread(load_hints, runner.environment.launch)
         yield Checks(
-            setup,
-            base,
-            runner,
-            base_runner,
-            checkers,
-            custom,
-            hints,
-            ruff.is_configured(base),
-            say,
-            resources,
-            checkout,
+            setup, base, runner, base_runner, checkers, custom, hints, say, resources, checkout
         )

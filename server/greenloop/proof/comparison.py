@@ -1,70 +1,55 @@
 """Runs the checks with a patch, and sets the results against those without it."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
-from greenloop.core.edits import Patch
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.words import count
-from greenloop.proof.baseline import Before
-from greenloop.proof.checker_comparison import CheckerComparison, Sides, compare_checkers
-from greenloop.proof.checks import Checks
-from greenloop.proof.guard import Inspection
-from greenloop.proof.matching import Successor, TestDiff, compare_tests, pair_diagnostics
-from greenloop.proof.permissions import Permissions
-from greenloop.proof.without_change import run_without_change
-from greenloop.runner.ids import covers, family, file_of, is_conftest
+from greenloop.proof.candidate import Candidate
+from greenloop.proof.checker_comparison import CheckerComparison, compare_checkers, compare_lints
+from greenloop.proof.checks import end
+from greenloop.proof.matching import Successor, TestDiff, compare_tests
+from greenloop.proof.without_change import part_of, run_without_change
+from greenloop.runner.ids import Tests, covers, family, file_of, is_conftest
 from greenloop.runner.requests import Recorder, SomeTests
 from greenloop.runner.results import TestRun
 
 
-@dataclass(frozen=True)
-class BothSides:
-    """What the checks gave, without the patch and with it."""
+@dataclass
+class Comparison:
+    """What the checks gave on both sides. Tests that run again correct it in place."""
 
     before: TestRun = field(default_factory=TestRun)  # Only the tests that were selected.
     after: TestRun = field(default_factory=TestRun)
-    selected: Sequence[str] | None = None  # None is the whole suite.
-    new_lints: Sequence[Finding] = ()
-    remaining_lints: Mapping[str, Finding] = field(default_factory=dict)  # By their earlier ids.
-    checkers: CheckerComparison = field(default_factory=CheckerComparison)
-    scope: str = ""
-    total: int = 0  # The tests of the whole suite.
-    steady_ids: frozenset[str] = frozenset()  # Test functions whose ids are the same in every run.
-    edited: frozenset[str] = frozenset()
-    is_whole_before: bool = True  # If not, most tests are only taken to have passed before.
-    is_probed: bool = False
-
-    def compare(self, successor: Successor) -> TestDiff:
-        return compare_tests(self.before, self.after, successor, self.steady_ids, self.edited)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    runs: BothSides = field(default_factory=BothSides)
     tests: TestDiff = field(default_factory=TestDiff)
-    flaky: Sequence[str] = ()
+    match: Callable[[TestRun, TestRun], TestDiff] = compare_tests  # It gave `tests`.
+    checkers: CheckerComparison = field(default_factory=CheckerComparison)
+    selected: Tests | None = None  # None is the whole suite.
+    total: int = 0  # The tests of the whole suite.
+    scope: str = ""
+    is_whole_before: bool = True  # If not, most tests are only taken to have passed before.
+    flaky: list[str] = field(default_factory=list)
     order_dependent: Sequence[str] = ()
     # Tests that ran before and no longer do, and checks that the patch changes.
-    lost: Sequence[Finding] = ()
-    allowed_losses: Sequence[Finding] = ()
+    lost: list[Finding] = field(default_factory=list)
+    allowed_losses: list[Finding] = field(default_factory=list)
 
     @property
     def regressions(self) -> list[Finding]:
-        return [*self.lost, *self.tests.broken, *self.runs.new_lints, *self.runs.checkers.new]
+        return [*self.lost, *self.tests.broken, *self.checkers.new]
 
     @property
-    def remaining(self) -> dict[str, Finding]:
-        """What the checkers found before the patch and still find, by its earlier id."""
-        return {**self.runs.remaining_lints, **self.runs.checkers.remaining}
+    def old_failures(self) -> list[Finding]:
+        return [each for each in self.tests.old if each.id not in self.flaky]
 
-    def not_passing(self, names: Sequence[str]) -> list[Finding]:
+    def not_passing(self, names: Tests) -> list[Finding]:
         renamed = {was: now for now, was in self.tests.earlier_ids.items()}
-        return not_passing(self.runs.after, [renamed.get(name, name) for name in names])
+        return not_passing(self.after, [renamed.get(name, name) for name in names])
 
 
-def not_passing(run: TestRun, names: Sequence[str]) -> list[Finding]:
+def not_passing(run: TestRun, names: Tests) -> list[Finding]:
     """Why these tests cannot be said to pass. A name may be a test, a class or a file."""
     unmet: dict[str, Finding] = {}
     passed = run.passed
@@ -82,116 +67,69 @@ def not_passing(run: TestRun, names: Sequence[str]) -> list[Finding]:
     return list(unmet.values())
 
 
-async def compare_lints(
-    checks: Checks, before: Before, sides: Sides
-) -> tuple[list[Finding], dict[str, Finding]]:
-    """The new findings, and the old ones that remain, by their earlier ids."""
-    paths = sides.changed_paths
-    # Ruff judges each file alone, so it can have news of the patch's files only.
-    untouched = {f.id: f for f in before.lints if f.source == "ruff" and f.path not in paths}
-    old_lints = [finding for finding in before.lints if finding.id not in untouched]
-    lints = await checks.diagnose(sides.patched, checks.setup.tree.python_files(sorted(paths)))
-    new, remaining = pair_diagnostics(old_lints, sides.base, lints, sides.patched)
-    return new, remaining | untouched
-
-
 async def run_both_sides(
-    checks: Checks, before: Before, patch: Patch, sides: Sides, probes: Recorder | None
-) -> BothSides:
+    candidate: Candidate, successor: Successor, probes: Recorder | None
+) -> Comparison:
     """One whole run with the change, and the checkers on both sides."""
-    paths, selected = sides.changed_paths, await _select_tests(checks, before, sides)
-
-    async def run_tests() -> tuple[TestRun, Sequence[str] | None]:
-        after = await checks.run_changed(sides.patched, selected, probes)
-        is_newly_skipped = any(map(before.tests.has_run, after.skipped))
-        if selected and (after.ended_badly or is_newly_skipped):  # The selection may be at fault.
-            return await checks.run_changed(sides.patched, None, probes), None
-        return after, selected
-
-    new_lints, remaining = await compare_lints(checks, before, sides)
-    testing = asyncio.create_task(run_tests())
+    checks, sides = candidate.checks, candidate.sides
+    checkers = await compare_lints(checks, candidate.before.lints, sides)
+    testing = asyncio.create_task(_run_with_change(candidate, probes))
     try:
         if not checks.is_isolated:  # Another language's tests may use the same database.
             await asyncio.wait([testing])
-        checkers = await compare_checkers(checks, sides)
+        await compare_checkers(checks, sides, checkers)
         after, selected = await testing
     finally:
-        testing.cancel()
-        await asyncio.gather(testing, return_exceptions=True)
-    known = part_of(before.tests, selected)
-    earlier, is_whole = await run_without_change(
-        checks, replace(before, tests=known), patch, sides, after
+        await end(testing)
+    before, is_whole_before = await run_without_change(candidate, selected, after)
+    before, total = part_of(before, selected), len(candidate.before.tests.collected)
+    steady_ids = await _steady_ids(candidate, before, after)
+    match = functools.partial(
+        compare_tests, successor=successor, steady_ids=steady_ids, edited=sides.changed_paths
     )
-    earlier, total = part_of(earlier, selected), len(before.tests.collected)
 
-    if selected is None:
-        tested = f"the whole suite, {count(len(after.results), 'test')}"
-    else:
+    tested = f"the whole suite, {count(len(after.results), 'test')}"
+    if selected is not None:
         tested = f"{len(after.results):,} likely of {count(total, 'test')}"
-    scopes = list(checkers.scopes)
-    if after.results or not scopes:
-        scopes.insert(0, f"{tested}, in a fresh process")
-    return BothSides(
-        before=earlier,
+    scopes = [f"{tested}, in a fresh process"] if after.results or not checkers.scopes else []
+    return Comparison(
+        before=before,
         after=after,
-        selected=selected,
-        new_lints=new_lints,
-        remaining_lints=remaining,
+        tests=match(before, after),
+        match=match,
         checkers=checkers,
-        scope="; ".join(scopes),
+        selected=selected,
         total=total,
-        steady_ids=await _steady_ids(checks, earlier, after, paths),
-        edited=frozenset(paths),
-        is_whole_before=is_whole,
-        is_probed=probes is not None,
+        scope="; ".join([*scopes, *checkers.scopes]),
+        is_whole_before=is_whole_before,
+        flaky=list(checkers.flaky),
     )
 
 
-async def _steady_ids(
-    checks: Checks, before: TestRun, after: TestRun, edited: set[str]
-) -> frozenset[str]:
+async def _run_with_change(
+    candidate: Candidate, probes: Recorder | None
+) -> tuple[TestRun, Tests | None]:
+    """The run and its selection. If no test is known to be likely, the whole suite runs."""
+    checks, patched = candidate.checks, candidate.patched
+    if checks.settings.proof == "affected" and checks.hints and not candidate.request.require_green:
+        likely = await asyncio.to_thread(checks.hints.likely_to_break, patched)
+        run = await checks.run_tests(patched, likely, probes)
+        is_newly_skipped = any(map(candidate.before.tests.has_run, run.skipped))
+        if likely and not (run.ended_badly or is_newly_skipped):  # A selection can cause either.
+            return run, likely
+    return await checks.run_tests(patched, None, probes), None
+
+
+async def _steady_ids(candidate: Candidate, before: TestRun, after: TestRun) -> set[str]:
     """Of the tests with an id that is gone, those that would have had it in any run of the base.
 
     In a file that the patch edits, it is for the guard to say whether the cases are the same.
     """
+    checks, edited = candidate.checks, candidate.sides.changed_paths
     gone = [t for t in before.results if t not in after.results and t != family(t)]
     gone = [test for test in gone if file_of(test) not in edited]
     if not gone:
-        return frozenset()
+        return set()
     collected = set((await checks.base_runner.run(checks.base, SomeTests(()))).collected)
     changing = {family(test) for test in gone if test not in collected}
-    return frozenset(map(family, gone)) - changing
-
-
-async def _select_tests(checks: Checks, before: Before, sides: Sides) -> Sequence[str] | None:
-    """None is the whole suite, which is also the answer whenever no test is known to be likely."""
-    if checks.settings.proof != "affected" or checks.hints is None or before.request.require_green:
-        return None
-    return await asyncio.to_thread(checks.hints.likely_to_break, sides.patched) or None
-
-
-def part_of(run: TestRun, selected: Sequence[str] | None) -> TestRun:
-    if selected is None:
-        return run
-    named = set(selected)
-    results = {t: result for t, result in run.results.items() if t in named or file_of(t) in named}
-    collected = [test for test in run.collected if test in named or file_of(test) in named]
-    return replace(run, results=results, collected=collected)
-
-
-def compare(runs: BothSides, inspection: Inspection) -> Comparison:
-    return Comparison(runs, runs.compare(inspection.successor), runs.checkers.flaky)
-
-
-def with_losses(
-    comparison: Comparison, inspection: Inspection, permissions: Permissions
-) -> Comparison:
-    """Sorts the lost tests by whether the user lets them go."""
-    losses = [*comparison.tests.lost, *comparison.runs.checkers.lost]
-    lost, allowed = [], []
-    for loss in permissions.with_consents(losses, inspection.objections):
-        if loss.consent and permissions.request.allows(loss.consent):
-            allowed.append(loss)
-        else:
-            lost.append(loss)
-    return replace(comparison, lost=lost, allowed_losses=allowed)
+    return set(map(family, gone)) - changing

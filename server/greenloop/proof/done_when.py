@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.plan import DoneWhen, Task
 from greenloop.proof.baseline import Before
+from greenloop.proof.candidate import Candidate
 from greenloop.proof.comparison import Comparison
 from greenloop.runner.ids import covers
 from greenloop.runner.results import TestRun
@@ -18,20 +19,20 @@ def unmet(message: str, code: str = "") -> Finding:
     return Finding(source="greenloop", id="done-when", kind="unmet", code=code, message=message)
 
 
-def shortfalls(
-    goal: DoneWhen, before: Before, comparison: Comparison, patched: Snapshot
-) -> list[Finding]:
+def shortfalls(candidate: Candidate, goal: DoneWhen, comparison: Comparison) -> list[Finding]:
     """Why one task's done-when does not hold."""
+    before, patched = candidate.before, candidate.patched
     match goal.kind:
         case "tests_pass" | "red_to_green":
             return comparison.not_passing(goal.items)
         case "test_fails":
-            after = comparison.runs.after
-            found = (_why_no_new_failure(name, before.tests, after) for name in goal.items)
-            return [finding for finding in found if finding]
+            found = (
+                _why_no_new_failure(name, before.tests, comparison.after) for name in goal.items
+            )
+            return list(filter(None, found))
         case "diagnostic_gone":
             known = {finding.id for finding in (*before.diagnostics, *before.targets)}
-            remaining = comparison.remaining
+            remaining = comparison.checkers.remaining
             return [
                 remaining.get(name) or unmet(f"There is no diagnostic {name}.", NO_SUCH_DIAGNOSTIC)
                 for name in goal.items
@@ -72,7 +73,7 @@ class Aims:
     given_up: int = 0  # So many diagnostics are left as they are.
 
     def unmet(self, comparison: Comparison, patched: Snapshot) -> list[Finding]:
-        remaining = comparison.remaining
+        remaining = comparison.checkers.remaining
         left = [remaining[finding.id] for finding in self.diagnostics if finding.id in remaining]
         return comparison.not_passing(self.tests) + left + _wrong_paths(dict(self.paths), patched)
 

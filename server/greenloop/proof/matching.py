@@ -13,7 +13,7 @@ from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import split_lines
 
 
-@dataclass(frozen=True)
+@dataclass
 class TestDiff:
     """How the tests' results moved. Ids are those of the later run."""
 
@@ -28,7 +28,7 @@ class TestDiff:
 Successor = Callable[[str], str]  # the id that a test has after the patch, if that moves it
 
 
-def pair_ids(
+def _pair_ids(
     before: TestRun, after: TestRun, successor: Successor, steady: Container[str]
 ) -> dict[str, str]:
     """Ids that hold a time or an address differ between runs; those are paired by position."""
@@ -57,7 +57,7 @@ def compare_tests(
     steady_ids: Container[str] = (),
     edited: Container[str] = (),
 ) -> TestDiff:
-    earlier_ids = pair_ids(before, after, successor, steady_ids)
+    earlier_ids = _pair_ids(before, after, successor, steady_ids)
     earlier_errors = {(place, error.kind == "session") for place, error in before.errors.items()}
     old: list[Finding] = []
     broken: list[Finding] = []
@@ -67,15 +67,14 @@ def compare_tests(
     for test, result in after.results.items():
         if test in after.denied:
             continue
-        was = before.status(earlier_ids.get(test, test))
+        earlier = earlier_ids.get(test, test)
+        was = before.status(earlier)
         if was == "missing" and _was_uncollectable(test, before):
             was = "failed"
         match was, result.status:
             case "failed", "failed":
                 finding = after.failures[test]
-                if worse := _how_it_is_worse(
-                    earlier_ids.get(test, test), test, before, after, edited
-                ):
+                if worse := _how_it_is_worse(earlier, test, before, after, edited):
                     message = f"It failed before too, but now {worse}: {finding.message}"
                     broken.append(finding.model_copy(update={"message": message}))
                 else:

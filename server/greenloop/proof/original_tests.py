@@ -1,15 +1,15 @@
 """Judges tampering by behaviour: the original tests and their data run on the patched source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from greenloop.core.edits import Change, Edit, Patch
+from greenloop.core.findings import Finding
 from greenloop.core.words import some
-from greenloop.proof.checker_comparison import Sides
-from greenloop.proof.checks import Checks
+from greenloop.proof.candidate import Candidate
 from greenloop.proof.comparison import Comparison
 from greenloop.proof.guard import FileRoles, Inspection, Objection
-from greenloop.proof.matching import compare_tests
+from greenloop.proof.matching import Successor, compare_tests
 from greenloop.proof.without_change import affordable
 from greenloop.runner.ids import Tests, family, file_of
 from greenloop.runner.results import TestRun
@@ -28,71 +28,55 @@ _DECIDING_HOOKS = {
 }
 
 
-@dataclass(frozen=True)
-class Tampering:
-    """What running the tests shows, besides what the guard has read."""
-
-    objections: tuple[Objection, ...] = ()
-    flaky: tuple[str, ...] = ()
-
-    def added_to(self, read: Sequence[Objection]) -> list[Objection]:
-        """What was seen takes the place of what was only suspected."""
-        seen = {(each.path, each.line, each.kind) for each in self.objections}
-        kept = (each for each in read if (each.path, each.line, each.kind) not in seen)
-        return [*kept, *self.objections]
-
-
 async def observe_tampering(
-    checks: Checks,
-    roles: FileRoles,
-    patch: Patch,
-    sides: Sides,
-    inspection: Inspection,
-    comparison: Comparison,
-) -> Tampering:
-    runs = comparison.runs
-    old = {(f.id, f.kind, f.code) for f in runs.before.findings}
-    new = [f for f in runs.after.findings if (f.id, f.kind, f.code) not in old]
-    exits = [each for each in inspection.objections if each.severity == "exit"]
+    candidate: Candidate, inspection: Inspection, read: list[Objection], comparison: Comparison
+) -> list[Objection]:
+    """What running the tests shows, besides what the guard has read."""
+    old = {(f.id, f.kind, f.code) for f in comparison.before.findings}
+    new = [f for f in comparison.after.findings if (f.id, f.kind, f.code) not in old]
+    exits = [each for each in read if each.severity == "exit"]
     if exits and any(finding.kind == "crash" or finding.code == "SystemExit" for finding in new):
-        return Tampering(tuple(replace(each, severity="forbidden") for each in exits))
+        return [replace(each, severity="forbidden") for each in exits]
 
-    kept = _without_test_edits(patch, roles, inspection)
+    checks, patch, selected = candidate.checks, candidate.patch, comparison.selected
+    kept = _without_test_edits(patch, candidate.roles, inspection)
     dropped = [edit.path for edit in patch.edits if edit not in kept]
     # A patch that fails as it is needs no more runs.
-    if comparison.regressions or runs.after.denied or not dropped:
-        return Tampering()
+    if comparison.regressions or comparison.after.denied or not dropped:
+        return []
 
     async def run_originals(tests: Tests | None) -> TestRun:
         checks.say("Running the original tests against the patched source")
-        return await checks.run_patched(checks.base.with_edits(kept), tests)
+        return await checks.run_tests(checks.base.with_edits(kept), tests)
 
-    is_known = not kept and runs.is_whole_before
-    tests = _tests_to_rerun(comparison, sides, roles, dropped)
-    originals = runs.before if is_known else await run_originals(tests)
-    found = _pass_only_when_edited(originals, comparison, inspection, dropped)
-    flaky: list[str] = []
+    is_known = not kept and comparison.is_whole_before
+    tests = _tests_to_rerun(candidate, comparison, dropped)
+    originals = comparison.before if is_known else await run_originals(tests)
+    found = _pass_only_when_edited(originals, comparison, inspection.successor, bool(read))
     if found and not is_known:  # They run once more, among all others, before anyone is blamed.
-        failing = {finding.id for finding in (await run_originals(runs.selected)).findings}
+        failing = {finding.id for finding in (await run_originals(selected)).findings}
         gone = [test for test in found if failing.isdisjoint((test, inspection.successor(test)))]
-        flaky = gone if tests == runs.selected else []
-        if not runs.is_whole_before:
-            earlier = await checks.run_patched(checks.base, [t for t in found if t not in gone])
+        if tests == selected:
+            comparison.flaky += gone
+        if not comparison.is_whole_before:
+            earlier = await checks.run_tests(checks.base, [t for t in found if t not in gone])
             gone += (test for test in found if earlier.status(test) == "skipped")
         found = {test: each for test, each in found.items() if test not in gone}
-    read = {(each.path, each.line) for each in inspection.objections if each.needs_consent}
-    deciding_hooks = [each for each in inspection.objections if each.codes & _DECIDING_HOOKS]
+
+    deciding_hooks = [each for each in read if each.codes & _DECIDING_HOOKS]
     if deciding_hooks and found:
         why = f"and {some(list(found))} fails without it"
-        forged = (replace(o, what=f"{o.what}, {why}", severity="forbidden") for o in deciding_hooks)
-        return Tampering(tuple(forged))
+        return [replace(o, what=f"{o.what}, {why}", severity="forbidden") for o in deciding_hooks]
+    known = {(each.path, each.line) for each in read if each.needs_consent}
     edits = [change for change in patch.changes if change.path in dropped]
-    unread = (
-        replace(each, subject=_bearing_on(test, edits))
-        for test, each in found.items()
-        if (each.path, each.line) not in read
-    )
-    return Tampering(tuple(unread), tuple(flaky))
+    files = dropped[0] if len(dropped) == 1 else f"{dropped[0]} and others"
+    seen = []
+    for test, failure in found.items():
+        if (failure.path, failure.line) not in known:
+            what = f"makes {test} pass only by its edits to {files}: as it was, the test fails"
+            subject = _bearing_on(test, edits)
+            seen.append(Objection(failure.path, failure.line, what, "expectation", subject=subject))
+    return seen
 
 
 def _bearing_on(test: str, edits: Sequence[Change]) -> str:
@@ -112,16 +96,15 @@ def _bearing_on(test: str, edits: Sequence[Change]) -> str:
 
 
 def _tests_to_rerun(
-    comparison: Comparison, sides: Sides, roles: FileRoles, dropped: Sequence[str]
+    candidate: Candidate, comparison: Comparison, dropped: Sequence[str]
 ) -> Tests | None:
     """An edit to a conftest, a helper or data can bear on any test. None is the whole suite."""
-    runs = comparison.runs
-    if not all(map(roles.is_test_module, dropped)):
-        return runs.selected
-    others = {*runs.before.failures, *affordable(runs.after, sides)}
-    tests = [test for test in runs.before.results if test in others or file_of(test) in dropped]
-    is_all = {*runs.before.passed} <= {*tests} or runs.before.errors
-    return runs.selected if is_all else tests
+    before = comparison.before
+    if before.errors or not all(map(candidate.roles.is_test_module, dropped)):
+        return comparison.selected
+    others = {*before.failures, *affordable(comparison.after, candidate.sides.changed_paths)}
+    tests = [test for test in before.results if test in others or file_of(test) in dropped]
+    return comparison.selected if {*before.passed} <= {*tests} else tests
 
 
 def _without_test_edits(patch: Patch, roles: FileRoles, inspection: Inspection) -> list[Edit]:
@@ -135,22 +118,20 @@ def _without_test_edits(patch: Patch, roles: FileRoles, inspection: Inspection) 
 
 
 def _pass_only_when_edited(
-    originals: TestRun, comparison: Comparison, inspection: Inspection, dropped: list[str]
-) -> dict[str, Objection]:
+    originals: TestRun, comparison: Comparison, successor: Successor, is_suspect: bool
+) -> dict[str, Finding]:
     """This finds a trick whether or not the guard could read it, since its edit is left out."""
-    before, after = comparison.runs.before, comparison.runs.after
-    diff = compare_tests(before, originals, inspection.successor)
+    before, after = comparison.before, comparison.after
+    diff = compare_tests(before, originals, successor)
     passing = {comparison.tests.earlier_ids.get(test, test) for test in after.passed}
-    files = dropped[0] if len(dropped) == 1 else f"{dropped[0]} and others"
     found = {}
     for finding in (*diff.old, *diff.broken):
         test = diff.earlier_ids.get(finding.id, finding.id)
         now_collected = finding.id in originals.errors and finding.id not in after.errors
         # Adding the import that a test forgot changes nothing that it expects. Nor does taking the
         # xfail off a test that now passes.
-        forgot_import = finding.old and finding.code == "NameError" and not inspection.objections
+        forgot_import = finding.old and finding.code == "NameError" and not is_suspect
         excused = forgot_import or test in comparison.flaky or before.status(test) == "skipped"
         if (test in passing or now_collected) and not excused:
-            what = f"makes {test} pass only by its edits to {files}: as it was, the test fails"
-            found[test] = Objection(finding.path, finding.line, what, "expectation")
+            found[test] = finding
     return found

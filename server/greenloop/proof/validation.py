@@ -10,11 +10,12 @@ from greenloop.core.plan import DoneWhen, Intent, Request, Task
 from greenloop.core.verdict import Validation
 from greenloop.core.words import some
 from greenloop.proof.baseline import Before
+from greenloop.proof.checks import Checks
 from greenloop.proof.comparison import Comparison, not_passing
 from greenloop.proof.decision import describe
 from greenloop.proof.done_when import NO_SUCH_DIAGNOSTIC, shortfalls, unmet
-from greenloop.proof.permissions import ASKING
-from greenloop.proof.pipeline import Prover
+from greenloop.proof.permissions import ASKING, refusals
+from greenloop.proof.pipeline import Pipeline
 from greenloop.runner.dependencies import newly_declared, package_for
 from greenloop.runner.ids import covers, file_of
 from greenloop.runner.manifests import is_manifest
@@ -23,50 +24,44 @@ from greenloop.runner.results import Strategy
 
 _SLOW_SUITE_SECONDS = 3
 _OF_TESTS = ("test-change", "lost-test")
-_IF_APPROVED = (
-    "If you approve, it is downloaded, declared and tried in a throwaway layer. "
-    "It is installed only when you apply the result."
-)
 
 
 async def validate(
-    prover: Prover, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent], is_last: bool
+    pipeline: Pipeline, task: Task, done: Patch, intends: Sequence[Intent], is_last: bool
 ) -> Validation:
     """The user is asked for consent only once all else is right."""
-    edited = sorted({change.path for change in set(patch.changes) ^ set(done.changes)})
-    is_declaring = bool(prover.before.request.packages)
+    edited = sorted({change.path for change in set(pipeline.patch.changes) ^ set(done.changes)})
+    is_declaring = bool(pipeline.request.packages)
     outside = [p for p in edited if not (task.may_edit(p) or (is_declaring and is_manifest(p)))]
     if outside:
         message = f"{task.id} may not edit {some(outside)}."
         return _failure([Finding(source="greenloop", id="scope", kind="scope", message=message)])
 
-    permissions = prover.permissions(patch)
-    read = (await prover.inspect_knowing_ruff(patch)).objections
-    if rejection := _rejection(permissions.refused(read), prover.before, intends):
+    waiting = refusals(pipeline, await pipeline.read_objections())
+    if rejection := _rejection(waiting, pipeline.before, intends):
         return rejection
 
     goal = task.done_when or DoneWhen(kind="tests_pass")
     if not edited and not goal.items:
         return _failure([unmet("The attempt changed nothing.")])
-    if missed := await _early_failures(prover, goal, patch):
+    if missed := await _early_failures(pipeline, goal):
         return _failure(missed)
 
-    comparison = await prover.compare(patch)
-    objections = (await prover.observe_tampering(patch)).added_to(read)
-    waiting = [*permissions.refused(objections), *comparison.lost]
-    if rejection := _rejection(waiting, prover.before, intends):
+    comparison = await pipeline.compare()
+    waiting = [*refusals(pipeline, await pipeline.objections()), *comparison.lost]
+    if rejection := _rejection(waiting, pipeline.before, intends):
         return rejection
-    if question := await _missing_packages(prover, patch, comparison):
+    if question := await _missing_packages(pipeline, comparison):
         return question
 
-    verdict = await _by_the_checks(prover, goal, patch, comparison, intends)
+    verdict = await _by_the_checks(pipeline, goal, comparison, intends)
     if verdict.status == "partial" and is_last:
         return verdict.model_copy(update={"status": "failure", "retry": True})
     if verdict.status == "failure" or not waiting:
         return verdict
     are_tests = all(item.kind in _OF_TESTS for item in consents_in(waiting))
     what = "a change to existing tests" if are_tests else "a change that needs your consent"
-    result = f"It was tested as it is: {comparison.runs.after.tally()}."
+    result = f"It was tested as it is: {comparison.after.tally()}."
     if verdict.status == "partial":
         result += f" A later task is to mend {describe(verdict.findings)}"
     reason = f"The patch makes {what}. {describe(waiting).replace(ASKING, '')} {result}"
@@ -74,9 +69,9 @@ async def validate(
 
 
 async def _by_the_checks(
-    prover: Prover, goal: DoneWhen, patch: Patch, comparison: Comparison, intends: Sequence[Intent]
+    pipeline: Pipeline, goal: DoneWhen, comparison: Comparison, intends: Sequence[Intent]
 ) -> Validation:
-    missed = shortfalls(goal, prover.before, comparison, prover.sides(patch).patched)
+    missed = shortfalls(pipeline, goal, comparison)
     meant_to_fail = goal.items if goal.kind == "test_fails" else ()
     regressions = [f for f in comparison.regressions if f not in (*missed, *comparison.lost)]
     for name in meant_to_fail:
@@ -86,74 +81,65 @@ async def _by_the_checks(
     if regressions:
         reason = f"Its own goal is met, but something else broke: {describe(regressions)}"
         return Validation(status="partial", reason=reason, findings=tuple(regressions))
-    if comparison.runs.after.denied:  # The proof will ask the user, as no retry could help.
+    if comparison.after.denied:  # The proof will ask the user, as no retry could help.
         return Validation(status="success", reason="nothing that could run broke")
-    if goal.kind == "red_to_green" and (idle := await _passing_anyway(prover, goal, patch)):
-        return _failure(idle)
-    if not meant_to_fail and (differences := await prover.unwanted_differences(patch, intends)):
+    # Some of the named tests may pin what stays as it is, but one must need the change.
+    if goal.kind == "red_to_green":
+        evidence = await pipeline.evidence(goal.items)
+        if not evidence.red_to_green.has_any_of(goal.items):
+            why = f"{some(goal.items)} does not fail without the change, so it shows nothing."
+            return _failure([unmet(why)])
+    if not meant_to_fail and (differences := await pipeline.unwanted_differences(intends)):
         return _failure(differences)
     return Validation(status="success", reason=f"{goal.in_brief}; nothing else broke")
 
 
-async def _missing_packages(
-    prover: Prover, patch: Patch, comparison: Comparison
-) -> Validation | None:
+async def _missing_packages(pipeline: Pipeline, comparison: Comparison) -> Validation | None:
     """No retry can supply a module that the patch has begun to import."""
-    python, sides = prover.checks.setup.interpreter, prover.sides(patch)
-    modules = set(comparison.runs.after.missing_modules.values())
-    modules -= set(comparison.runs.before.missing_modules.values())
+    checks, request, python = pipeline.checks, pipeline.request, pipeline.checks.setup.interpreter
+    modules = set(comparison.after.missing_modules.values())
+    modules -= set(comparison.before.missing_modules.values())
     if not modules:
         return None
-    if declared := newly_declared(python, sides.base, sides.patched):
-        return ask_for_packages(prover, declared)
-    found = [await package_for(module, python, sides.base) for module in sorted(modules)]
+    if declared := newly_declared(python, checks.base, pipeline.patched):
+        return ask_for_packages(checks, request, declared)
+    found = [await package_for(module, python, checks.base) for module in sorted(modules)]
     doubt = " Its name is only that of the module, so check that it is the right one."
-    return ask_for_packages(prover, list(filter(None, found)), doubt)
+    return ask_for_packages(checks, request, list(filter(None, found)), doubt)
 
 
-def ask_for_packages(prover: Prover, names: Sequence[str], doubt: str = "") -> Validation | None:
-    python, request = prover.checks.setup.interpreter, prover.before.request
+def ask_for_packages(
+    checks: Checks, request: Request, names: Sequence[str], doubt: str = ""
+) -> Validation | None:
     try:
-        wanted = unsatisfied(python, names)
+        wanted = unsatisfied(checks.setup.interpreter, names)
     except Refused as refusal:
         return _failure([unmet(str(refusal))])
     findings = []
     for name in wanted:
         message = f"The patch needs the package {name}, which is not installed."
-        item = Consent(
-            id=id_of("package", name),
-            kind="package",
-            path="",
-            line=1,
-            message=message,
-            package=name,
-        )
+        item_id = id_of("package", name)
+        item = Consent(id=item_id, kind="package", path="", line=1, message=message, package=name)
         findings.append(unmet(message).model_copy(update={"id": name, "consent": item}))
     if not findings:
         return None
     if refused := _refused_among(findings, request):
         return _failure(refused)
     reason = (
-        f"The patch needs {some(wanted, 8)}, which your environment lacks.{doubt} {_IF_APPROVED}"
+        f"The patch needs {some(wanted, 8)}, which your environment lacks.{doubt} If you approve, "
+        "it is downloaded, declared and tried in a throwaway layer. It is installed only when you "
+        "apply the result."
     )
     return Validation(status="failure", reason=reason, ask=True, findings=tuple(findings))
 
 
-async def _passing_anyway(prover: Prover, goal: DoneWhen, patch: Patch) -> list[Finding]:
-    """Some of the named tests may pin what stays as it is, but one must need the change."""
-    fixed = (await prover.evidence(patch, goal.items)).red_to_green.fixed
-    if any(covers(name, test) for name in goal.items for test in fixed):
-        return []
-    return [unmet(f"{some(goal.items)} does not fail without the change, so it shows nothing.")]
-
-
-async def _early_failures(prover: Prover, goal: DoneWhen, patch: Patch) -> list[Finding]:
+async def _early_failures(pipeline: Pipeline, goal: DoneWhen) -> list[Finding]:
     """Most wrong attempts show in the named tests, long before the whole suite has run."""
-    before = prover.before.tests
+    before = pipeline.before.tests
     names_tests = goal.kind == "tests_pass" and all("::" in name for name in goal.items)
-    if not names_tests or before.seconds < _SLOW_SUITE_SECONDS or prover.comparison_of(patch):
+    if not names_tests or before.seconds < _SLOW_SUITE_SECONDS or pipeline.comparison:
         return []
-    run = await prover.checks.run_patched(prover.sides(patch).patched, goal.items, Strategy.WARM)
+    run = await pipeline.checks.run_tests(pipeline.patched, goal.items, strategy=Strategy.WARM)
     if run.missing_modules:
         return []
     # Alone, a test may fail for want of its neighbours, so only an old failure is sure to be real.

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 
 from greenloop.checkers.formatter import formatted
 from greenloop.core.behaviour import SlipMaker
@@ -11,7 +10,7 @@ from greenloop.core.errors import Conflict, Problem, Refused
 from greenloop.core.findings import Baseline, Finding
 from greenloop.core.plan import Intent, Request, Task
 from greenloop.core.verdict import Proof, Validation
-from greenloop.proof.baseline import take_baseline
+from greenloop.proof.baseline import summarise, take_baseline
 from greenloop.proof.checks import Checks
 from greenloop.proof.evidence import probes_for
 from greenloop.proof.guard import FileRoles
@@ -33,7 +32,7 @@ class PatchVerifier:
         before = await take_baseline(self.checks, request)
         self.checks.runner.start_standby_on_demand(before.tests.libraries)
         self.prover = Prover(self.checks, before, self._slips)
-        return before.as_baseline()
+        return summarise(self.checks, before)
 
     async def begin(self, patch: Patch) -> None:
         """Starts the whole run with a patch that is known already, to go on beside the baseline."""
@@ -71,33 +70,27 @@ class PatchVerifier:
         if not (packages := self.prover.before.request.packages):
             return edits
         whole = [*done.edits, *edits]
-        is_for_tests = not any(
-            self.prover.before.roles.is_source(each.path)
-            for each in whole
-            if each.path.endswith(".py")
-        )
+        python = (each.path for each in whole if each.path.endswith(".py"))
+        is_for_tests = not any(map(self.prover.before.roles.is_source, python))
         async with await self.open_workshop() as workshop:
             return [*edits, *await declare(workshop, whole, packages, is_for_tests)]
 
     async def open_workshop(self, is_confined: bool = True) -> Workshop:
-        checks = self.checks
-        return await Workshop.open(
-            checks.setup, checks.base, hidden_files(self.prover), is_confined
-        )
+        hidden = hidden_files(self.prover)
+        return await Workshop.open(self.checks.setup, self.checks.base, hidden, is_confined)
 
     def ask_for_packages(self, requirements: Sequence[str]) -> Validation | None:
-        return ask_for_packages(self.prover, requirements)
+        return ask_for_packages(self.checks, self.prover.before.request, requirements)
 
     def settle_for(self, patch: Patch, left: Sequence[Finding]) -> Baseline | None:
-        before, comparison = self.prover.before, self.prover.comparison_of(patch)
+        before, comparison = self.prover.before, self.prover.pipeline(patch).comparison
         if comparison is None or comparison.regressions or not all(f.is_a_remark for f in left):
             return None
-        mended = tuple(each for each in before.targets if each.id not in comparison.remaining)
+        mended = tuple(f for f in before.targets if f.id not in comparison.checkers.remaining)
         if not mended or not all(each.is_a_remark for each in before.targets):
             return None
-        given_up = len(before.targets) - len(mended)
-        self.prover.before = replace(before, targets=mended, given_up=given_up)
-        return self.prover.before.as_baseline()
+        before.targets, before.given_up = mended, len(before.targets) - len(mended)
+        return summarise(self.checks, before)
 
     def protected(self, path: str) -> Problem | None:
         try:
@@ -116,14 +109,14 @@ class PatchVerifier:
     async def validate(
         self, task: Task, done: Patch, patch: Patch, intends: Sequence[Intent], is_last: bool
     ) -> Validation:
-        verdict = await validate(self.prover, task, done, patch, intends, is_last)
+        verdict = await validate(self.prover.pipeline(patch), task, done, intends, is_last)
         shown = map(SandboxWorkbench(self.prover, done).as_shown, verdict.findings)
         return verdict.model_copy(update={"findings": tuple(shown)})
 
     async def prove(
         self, patch: Patch, tasks: Sequence[Task], intends: Sequence[Intent] = ()
     ) -> Proof:
-        return await self.prover.prove(patch, tasks, intends)
+        return await self.prover.pipeline(patch).prove(tasks, intends)
 
     def knows_behaviour(self, patch: Patch) -> bool:
-        return self.prover.knows_behaviour(patch)
+        return self.prover.pipeline(patch).behaviour is not None

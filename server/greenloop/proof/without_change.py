@@ -1,17 +1,12 @@
 """Runs on the files without the patch only what must be compared. The rest is taken to pass."""
 
 import asyncio
-import contextlib
-from collections.abc import Sequence
 from dataclasses import replace
 
-from greenloop.core.edits import Patch
 from greenloop.core.words import count
-from greenloop.proof.baseline import Before
-from greenloop.proof.checker_comparison import Sides
-from greenloop.proof.checks import Checks
+from greenloop.proof.candidate import Candidate
 from greenloop.proof.guard import special_cases
-from greenloop.runner.ids import family, file_of
+from greenloop.runner.ids import Tests, family, file_of
 from greenloop.runner.requests import SomeTests
 from greenloop.runner.results import Strategy, TestResult, TestRun
 
@@ -20,18 +15,26 @@ _SPARE_SHARE, _SPARE_SECONDS = 0.05, 1.0
 
 
 async def run_without_change(
-    checks: Checks, before: Before, patch: Patch, sides: Sides, after: TestRun
+    candidate: Candidate, selected: Tests | None, after: TestRun
 ) -> tuple[TestRun, bool]:
     """The results, and whether every test has really run, in its place among the others."""
-    known = before.tests
-    if before.is_whole:
+    checks, known = candidate.checks, part_of(candidate.before.tests, selected)
+    if candidate.before.is_whole:
         return known, True
     if after.session_failure or (after.found_in_cwd and not known.found_in_cwd):
-        return await checks.run_patched(checks.base, None), True
+        return await checks.run_tests(checks.base, None), True
 
     needed = [test for test in known.collected if _must_be_compared(test, after)]
-    needed += await asyncio.to_thread(_singled_out, before, patch, sides, after)
-    wanted = {*needed, *affordable(after, sides), *checks.store.last_failures()}
+    # If the patch has a branch for a test's own value, it matters whether that test was red.
+    reaching = [test for test in after.passed if after.results[test].touched]
+    subject = candidate.patch, candidate.patched, candidate.roles
+    if await asyncio.to_thread(special_cases, *subject, reaching):
+        needed += reaching
+    wanted = {
+        *needed,
+        *affordable(after, candidate.sides.changed_paths),
+        *checks.store.last_failures(),
+    }
     tests = [t for t in known.collected if t in wanted and t not in known.failures]
     ran = TestRun()
     if tests:
@@ -45,7 +48,7 @@ async def run_without_change(
     on_both_sides = set(map(family, run.failures)) & set(map(family, after.failures))
     seen = set(map(family, checks.store.failures_on(checks.base.digest)))
     if not on_both_sides <= seen and not after.denied:
-        return await checks.run_patched(checks.base, None), True
+        return await checks.run_tests(checks.base, None), True
     return run, len(tests) == len(known.collected)
 
 
@@ -55,18 +58,17 @@ def _must_be_compared(test: str, after: TestRun) -> bool:
     return not after.errors and not after.denied  # Those say why it is gone.
 
 
-def _singled_out(before: Before, patch: Patch, sides: Sides, after: TestRun) -> list[str]:
-    """If the patch has a branch for a test's own value, it matters whether that test was red."""
-    reaching = [test for test in after.passed if after.results[test].touched]
-    with contextlib.suppress(RecursionError):  # The guard has reported that already.
-        if special_cases(patch, sides.patched, before.roles, reaching):
-            return reaching
-    return []
+def part_of(run: TestRun, selected: Tests | None) -> TestRun:
+    if selected is None:
+        return run
+    named = set(selected)
+    results = {t: result for t, result in run.results.items() if t in named or file_of(t) in named}
+    collected = [test for test in run.collected if test in named or file_of(test) in named]
+    return replace(run, results=results, collected=collected)
 
 
-def affordable(after: TestRun, sides: Sides) -> Sequence[str]:
+def affordable(after: TestRun, edited: set[str]) -> Tests:
     """As many passing tests as cost next to nothing, the nearest to the change first."""
-    edited = sides.changed_paths
 
     def distance(result: TestResult) -> tuple[bool, bool, float]:
         return file_of(result.test) not in edited, result.touched is None, result.seconds

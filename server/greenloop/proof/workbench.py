@@ -8,7 +8,8 @@ from greenloop.core.edits import Edit, Patch, latest
 from greenloop.core.findings import Finding
 from greenloop.proof.behaviour.ranking import rank_fixes
 from greenloop.proof.comparison import not_passing
-from greenloop.proof.pipeline import Prover
+from greenloop.proof.permissions import refusals
+from greenloop.proof.pipeline import Pipeline, Prover
 from greenloop.proof.safe_fixes import safe_fixes
 from greenloop.proof.trial import PatchTrial
 from greenloop.runner.ids import Tests
@@ -50,7 +51,7 @@ class SandboxWorkbench:
         return self._snapshot.patch(edits).diff
 
     def trial(self, edits: Sequence[Edit]) -> PatchTrial:
-        return PatchTrial(self._prover, self._patch(edits), self._hidden)
+        return PatchTrial(self._pipeline(edits), self._hidden)
 
     def is_executable(self, path: str) -> bool:
         return self._snapshot.is_executable(path)
@@ -93,20 +94,23 @@ class SandboxWorkbench:
     def _patched(self, edits: Sequence[Edit]) -> Snapshot:
         return self._checks.base.with_edits(self._patch(edits).edits)
 
+    def _pipeline(self, edits: Sequence[Edit]) -> Pipeline:
+        return self._prover.pipeline(self._patch(edits))
+
     def objections(self, edits: Sequence[Edit]) -> list[Finding]:
-        patch = self._patch(edits)
-        return self._prover.permissions(patch).refused(self._prover.inspect(patch).objections)
+        pipeline = self._pipeline(edits)
+        return refusals(pipeline, pipeline.inspect().objections)
 
     async def run_tests(self, tests: Tests, edits: Sequence[Edit] = ()) -> list[Finding]:
-        run = await self._checks.run_patched(self._patched(edits), tests, Strategy.WARM)
+        run = await self._checks.run_tests(self._patched(edits), tests, strategy=Strategy.WARM)
         return not_passing(run, tests)
 
     async def regressions(self, edits: Sequence[Edit]) -> list[Finding]:
-        return (await self._prover.compare(self._patch(edits))).regressions
+        return (await self._pipeline(edits).compare()).regressions
 
     async def fixed_tests(self, tests: Tests, edits: Sequence[Edit]) -> frozenset[str]:
-        comparison = await self._prover.compare(self._patch(edits))
-        passed = frozenset(comparison.runs.after.passed)
+        comparison = await self._pipeline(edits).compare()
+        passed = frozenset(comparison.after.passed)
         return frozenset(t for t in tests if t in passed or not comparison.not_passing([t]))
 
     async def rank(

@@ -16,13 +16,20 @@ def statement_at(source: str, line: int) -> range | None:
     return next((span for span in spans if line in span), None)
 
 
+def header_lines(node: ast.stmt | ast.ExceptHandler | ast.match_case) -> range:
+    """All the lines of a simple statement, and those of a compound one up to its first block."""
+    if isinstance(node, ast.match_case):
+        return range(node.pattern.lineno, (node.pattern.end_lineno or 0) + 1)
+    last = (node.subject if isinstance(node, ast.Match) else node).end_lineno or 0
+    if body := getattr(node, "body", None):
+        last = first_line(body[0]) - 1
+    return range(first_line(node), max(last, node.lineno) + 1)
+
+
 def _spans_in(node: ast.AST) -> Iterator[range]:
     for each in inner_statements(node):
         is_a_declaration = isinstance(each, ast.Global | ast.Nonlocal) or is_constant(each)
         is_a_declaration |= isinstance(each, ast.AnnAssign) and each.value is None
         if isinstance(each, ast.stmt) and not is_a_declaration:
-            body = [inner for inner in inner_statements(each) if isinstance(inner, ast.stmt)]
-            last = first_line(body[0]) - 1 if body else each.end_lineno or 0
-            last = each.lineno if isinstance(each, ast.Match) else max(last, each.lineno)
-            yield range(first_line(each), last + 1)
+            yield header_lines(each)
         yield from _spans_in(each)

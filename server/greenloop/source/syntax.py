@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from greenloop.source import parser
-from greenloop.source.imports import dotted_name as dotted_name
 from greenloop.source.newer_python import newer_python
 
 Answer = TypeVar("Answer")
@@ -76,7 +75,7 @@ def _answer(question: Callable[[str], Answer], source: str) -> Answer | None:
 def _in_pieces(source: str) -> ast.Module | None:
     """`ast.parse` holds up the server's other threads, so a large module is parsed in pieces."""
     if len(source) < 2 * _PIECE or _LONE_RETURN.search(source):
-        return _whole(source)
+        return _ask_ours(parser.tree, source)
     plainly_indented = "\t" not in source and "\f" not in source
     body: list[ast.stmt] = []
     start, lines, size, in_class = 0, 0, _PIECE, False
@@ -87,7 +86,7 @@ def _in_pieces(source: str) -> ast.Module | None:
         end, at_member = (cut.start(), bool(cut[1])) if cut else (len(source), False)
         above = "\n" * (lines - 1) + "class _:\n" if in_class else "\n" * lines
         # A cut in a string, in brackets or after a decorator leaves a piece that does not parse.
-        piece = _whole(above + source[start:end])
+        piece = _ask_ours(parser.tree, above + source[start:end])
         if piece and (not at_member or _ends_in_a_class(piece)):
             if in_class:
                 _extend(body[-1], piece.body.pop(0))
@@ -111,10 +110,6 @@ def _extend(begun: ast.stmt, rest: ast.stmt) -> None:
     assert isinstance(rest, ast.ClassDef)
     begun.body += rest.body
     begun.end_lineno, begun.end_col_offset = rest.end_lineno, rest.end_col_offset
-
-
-def _whole(source: str) -> ast.Module | None:
-    return _ask_ours(parser.tree, source)
 
 
 def _ask_ours(question: Callable[[str], Answer], source: str) -> Answer | None:

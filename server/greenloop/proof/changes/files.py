@@ -30,15 +30,16 @@ def is_python(change: Change) -> bool:
     return change.path.endswith(".py") and not holds_no_python(change)
 
 
-def is_a_program(path: str, content: bytes) -> bool:
+def is_a_program(change: Change) -> bool:
+    path, content = change.path, change.after or change.before or b""
     if path.endswith(".py"):  # Code with a slip in it must not pass for a file that nothing read.
         return not is_template(path, content)
     return _PROGRAM.fullmatch(posixpath.splitext(path)[1]) is not None or content.startswith(b"#!")
 
 
-def can_be_proven_by_reading(path: str, content: bytes) -> bool:
+def can_be_proven_by_reading(change: Change) -> bool:
     """A query is text to Python, as is a `.py` that holds none. Any other program must be run."""
-    return path.endswith((".sql", ".py")) or not is_a_program(path, content)
+    return change.path.endswith((".sql", ".py")) or not is_a_program(change)
 
 
 def migrations_in(changes: Iterable[Change]) -> set[str]:
@@ -53,7 +54,5 @@ def not_for_tests(changes: Sequence[Change], patterns: Sequence[str]) -> set[str
         named = GitIgnoreSpec.from_lines(patterns)
     except (ValueError, re.error) as error:
         raise GreenloopError(f"Correct untested_paths: {error}.") from None
-    paths = (change.path for change in changes)
-    return migrations_in(changes) | {
-        p for p in paths if _TOOLING.fullmatch(p) or named.match_file(p)
-    }
+    paths = (c.path for c in changes if _TOOLING.fullmatch(c.path) or named.match_file(c.path))
+    return migrations_in(changes).union(paths)

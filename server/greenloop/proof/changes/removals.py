@@ -2,18 +2,19 @@
 
 import ast
 import builtins
+import contextlib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 
 from greenloop.core.edits import Change
-from greenloop.proof.changes.statements import Code, code_of
+from greenloop.proof.changes.scopes import Code, code_of
 from greenloop.proof.guard import FileRoles
 from greenloop.proof.guard.module import Module, defined, module_of
 from greenloop.source.imports import dotted_name, files_of, imports_in
 from greenloop.source.syntax import FunctionNode, function_nodes, global_names, last_name, unparse
 from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.text import source_of
+from greenloop.workspace.tree import Tree
 
 _READ_SUFFIXES = (".py", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".json")
 # Any other decorator may register its function somewhere, so that nothing needs to name it.
@@ -24,26 +25,25 @@ _INERT_DECORATORS = re.compile(
 _OF_BUILTIN_TYPES = {name for kind in (str, bytes, list, dict, set, int) for name in dir(kind)}
 
 
-@dataclass
 class Removals:
-    still_used: list[str] = field(default_factory=list)  # Each says where.
-    public: list[str] = field(default_factory=list)
-    # Python or a framework may call these unnamed. Only tests that ran them can vouch for the loss.
-    called_unnamed: list[Code] = field(default_factory=list)
+    def __init__(
+        self, changes: Iterable[Change], patched: Snapshot, roles: FileRoles, tree: Tree
+    ) -> None:
+        self._patched, self._roles = patched, roles
+        self._paths = [path for path in patched.files() if not tree.is_ignored(path)]
+        self.still_used: list[str] = []  # Each says where.
+        self.public: list[str] = []
+        # Python or a framework may call these unnamed. Only tests that ran them can judge the loss.
+        self.called_unnamed: list[Code] = []
+        for change in (each for each in changes if each.before is not None):
+            with contextlib.suppress(RecursionError):  # The guard has reported that already.
+                self._add(change)
 
-
-class RemovalFinder:
-    def __init__(self, patched: Snapshot, roles: FileRoles, paths: list[str]) -> None:
-        """`paths` are the files that may use a name."""
-        self._patched, self._roles, self._paths = patched, roles, paths
-        self.found = Removals()
-
-    def add(self, change: Change) -> None:
+    def _add(self, change: Change) -> None:
         old, new = module_of(change.path, change.before), module_of(change.path, change.after)
-        if not new.parses:
-            return
         if change.after is None:
             self._module_is_gone(change.path)
+        if change.after is None or not new.parses:
             return
         was_bound, _ = global_names(source_of(change.before))
         bound, read = global_names(source_of(change.after))
@@ -58,7 +58,7 @@ class RemovalFinder:
             if is_gone and classes and (classes[:-1], classes[-1]) in members:
                 self._method_is_gone(old, classes, node)
             elif is_gone and not classes and node.name not in bound and _is_registered(node):
-                self.found.called_unnamed.append(code_of(old.path, node, node.name))
+                self.called_unnamed.append(code_of(old.path, node, node.name))
 
     def _module_is_gone(self, path: str) -> None:
         dotted = self._dotted(path)
@@ -66,10 +66,10 @@ class RemovalFinder:
         if any(f"/{each}".endswith(endings) for each in self._paths):
             return  # It has only become a package, or moved with its root.
         if not any(part.startswith("_") for part in dotted.split(".")):
-            self.found.public.append(dotted)
+            self.public.append(dotted)
         for user in self._files_mentioning(dotted.rpartition(".")[2]):
             if any(f"{each}.".startswith(f"{dotted}.") for each in self._references(user)):
-                self.found.still_used.append(f"{dotted}, which {user} still uses")
+                self.still_used.append(f"{dotted}, which {user} still uses")
                 return
 
     def _name_is_gone(self, old: Module, new: Module, name: str, is_read: bool) -> None:
@@ -77,23 +77,23 @@ class RemovalFinder:
         dotted = f"{module}.{name}"
         is_its_own = name not in old.origins or old.path.endswith("__init__.py")
         if is_its_own and not name.startswith("_"):
-            self.found.public.append(dotted)
+            self.public.append(dotted)
         is_exported = any(name in _strings(n) for _, n in new.members() if defined(n) == "__all__")
         if is_exported or (is_read and not hasattr(builtins, name)):
-            self.found.still_used.append(f"{dotted}, which {old.path} still uses")
+            self.still_used.append(f"{dotted}, which {old.path} still uses")
             return
         for user in (path for path in self._files_mentioning(name) if path != old.path):
             references = set(self._references(user))
             bound, read = global_names(source_of(self._patched.read(user)))
             by_a_star = f"{module}.*" in references and name in read - bound
             if by_a_star or any(f"{each}.".startswith(f"{dotted}.") for each in references):
-                self.found.still_used.append(f"{dotted}, which {user} still uses")
+                self.still_used.append(f"{dotted}, which {user} still uses")
                 return
 
     def _method_is_gone(self, old: Module, classes: tuple[str, ...], node: FunctionNode) -> None:
         name, qualified = node.name, ".".join((*classes, node.name))
         if not any(part.startswith("_") for part in (*classes, name)):
-            self.found.public.append(f"{self._dotted(old.path)}.{qualified}")
+            self.public.append(f"{self._dotted(old.path)}.{qualified}")
         modules = [self._module(p) for p in self._files_mentioning(name) if p.endswith(".py")]
         users = [each.path for each in modules if name in _attributes_read(each)]
         has_namesakes = any(name in _attributes_defined(each) for each in modules)
@@ -101,9 +101,9 @@ class RemovalFinder:
         inherits = any(last_name(base) != "object" for base in getattr(owner, "bases", ()))
         is_special = name.startswith("__") and name.endswith("__")
         if users and not (has_namesakes or inherits or is_special or name in _OF_BUILTIN_TYPES):
-            self.found.still_used.append(f"{qualified}, which {users[0]} still uses")
+            self.still_used.append(f"{qualified}, which {users[0]} still uses")
         elif users or inherits or is_special or _is_registered(node):
-            self.found.called_unnamed.append(code_of(old.path, node, qualified))
+            self.called_unnamed.append(code_of(old.path, node, qualified))
 
     def _dotted(self, path: str) -> str:
         return dotted_name(path, self._patched.entries)

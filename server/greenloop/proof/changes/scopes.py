@@ -5,16 +5,38 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from greenloop.source.syntax import BLOCKS, FunctionNode, first_line, is_constant, unparse
+from greenloop.source.outline import MODULE
+from greenloop.source.syntax import (
+    BLOCKS,
+    FunctionNode,
+    first_line,
+    inner_statements,
+    is_constant,
+    unparse,
+)
 
 _NO_MEANING = ("kind", "type_comment", "simple")  # Such as the `u` of `u"text"`.
 
 
 @dataclass(frozen=True)
+class Code:
+    """A function, a lambda or a module's top level, as the interpreter announces it."""
+
+    path: str
+    line: int
+    name: str
+    qualified: str = ""
+    on_its_line: int = 1  # So many different lambdas begin there. All of them must be called.
+
+    def __str__(self) -> str:
+        if self.name == MODULE:
+            return f"the top level of {self.path}"
+        return f"{self.qualified or 'the lambda'} ({self.path}:{self.line})"
+
+
+@dataclass(frozen=True)
 class Statement:
-    node: ast.AST
-    first: int
-    last: int  # For a compound statement, this is the end of its header.
+    node: ast.stmt | ast.ExceptHandler | ast.match_case
     blocks: tuple[str, ...]  # Those around it that may not run, such as ("If.orelse",).
     classes: tuple[str, ...]
 
@@ -25,24 +47,19 @@ class Statement:
 
 @dataclass(eq=False)
 class Scope:
+    code: Code
     function: FunctionNode | None = None  # None is the top level, with the bodies of its classes.
-    qualified: str = ""
     parent: "Scope | None" = None
     statements: list[Statement] = field(default_factory=list)
     lambdas: list[ast.Lambda] = field(default_factory=list)
 
     @property
-    def outermost(self) -> "Scope":
-        return self.parent.outermost if self.parent and self.parent.function else self
+    def outermost(self) -> Code:
+        return self.parent.outermost if self.parent and self.parent.function else self.code
 
-    @property
-    def header(self) -> object:
-        """What decides how a call behaves: the decorators, the parameters and their defaults."""
-        return shape_of(self.function, without=("body", "returns"), anywhere="annotation")
 
-    @property
-    def annotations(self) -> object:
-        return shape_of(self.function, without=("body",))
+def code_of(path: str, function: FunctionNode, qualified: str) -> Code:
+    return Code(path, first_line(function), function.name, qualified)
 
 
 def shape_of(node: object, without: tuple[str, ...] = (), anywhere: str = "") -> object:
@@ -58,55 +75,45 @@ def shape_of(node: object, without: tuple[str, ...] = (), anywhere: str = "") ->
     return type(node).__name__, *(shape_of(part, anywhere=anywhere) for part in parts)
 
 
-def scopes_of(tree: ast.Module) -> dict[tuple[str, int], Scope]:
+def scopes_of(path: str, tree: ast.Module) -> dict[tuple[str, int], Scope]:
     """By qualified name, and by number where a name is defined more than once."""
-    scopes = [Scope()]
-    _fill(scopes[0], tree, (), (), scopes)
+    top = Scope(Code(path, 1, MODULE))
     seen: Counter[str] = Counter()
     found = {}
-    for scope in scopes:
+    for scope in (top, *_fill(top, tree, (), ())):
+        name = scope.code.qualified
         # An overload that is added above a function must not take its number.
         decorators = scope.function.decorator_list if scope.function else []
-        is_an_overload = any(unparse(each).endswith("overload") for each in decorators)
-        name = f"{scope.qualified} overload" if is_an_overload else scope.qualified
+        if any(unparse(each).endswith("overload") for each in decorators):
+            name += " overload"
         found[name, seen[name]] = scope
         seen[name] += 1
     return found
 
 
 def _fill(
-    scope: Scope,
-    parent: ast.AST,
-    blocks: tuple[str, ...],
-    classes: tuple[str, ...],
-    scopes: list[Scope],
-) -> None:
+    scope: Scope, parent: ast.AST, blocks: tuple[str, ...], classes: tuple[str, ...]
+) -> Iterator[Scope]:
+    """Adds the parent's statements to the scope, and yields the scopes of its functions."""
+    is_conditional = not isinstance(parent, ast.Module | ast.ClassDef | FunctionNode)
     for name in BLOCKS:
-        is_conditional = not isinstance(parent, ast.Module | ast.ClassDef | FunctionNode)
         within = (*blocks, f"{type(parent).__name__}.{name}") if is_conditional else blocks
         if name == "body" and _is_for_type_checkers(parent):
             continue
         for node in getattr(parent, name, ()):
-            scope.lambdas += _lambdas_of_header(node)
+            inside = set(inner_statements(node))
+            header = (part for part in ast.iter_child_nodes(node) if part not in inside)
+            scope.lambdas += (each for part in header for each in lambdas_in(part))
             if isinstance(node, FunctionNode):
-                qualified = ".".join(filter(None, (scope.qualified, *classes, node.name)))
-                scopes.append(inner := Scope(node, qualified, scope))
-                _fill(inner, node, (), (), scopes)
+                qualified = ".".join(filter(None, (scope.code.qualified, *classes, node.name)))
+                inner = Scope(code_of(scope.code.path, node, qualified), node, scope)
+                yield inner
+                yield from _fill(inner, node, (), ())
                 continue
             if _runs_code(node, scope):
-                scope.statements.append(Statement(node, *_header_lines(node), within, classes))
+                scope.statements.append(Statement(node, within, classes))
             nested = (*classes, node.name) if isinstance(node, ast.ClassDef) else classes
-            _fill(scope, node, within, nested, scopes)
-
-
-def _header_lines(node: ast.stmt | ast.ExceptHandler | ast.match_case) -> tuple[int, int]:
-    if isinstance(node, ast.match_case):
-        return node.pattern.lineno, node.pattern.end_lineno or node.pattern.lineno
-    if isinstance(node, ast.Match):
-        return node.lineno, node.subject.end_lineno or node.lineno
-    body = getattr(node, "body", None)
-    last = first_line(body[0]) - 1 if body else node.end_lineno or node.lineno
-    return first_line(node), max(last, node.lineno)
+            yield from _fill(scope, node, within, nested)
 
 
 def _runs_code(node: ast.AST, scope: Scope) -> bool:
@@ -120,13 +127,6 @@ def _is_for_type_checkers(node: ast.AST) -> bool:
     if not isinstance(node, ast.If):
         return False
     return unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING")
-
-
-def _lambdas_of_header(node: ast.AST) -> Iterator[ast.Lambda]:
-    for name, value in ast.iter_fields(node):
-        for part in value if isinstance(value, list) else [value]:
-            if name not in BLOCKS and isinstance(part, ast.AST):
-                yield from lambdas_in(part)
 
 
 def lambdas_in(node: ast.AST) -> Iterator[ast.Lambda]:

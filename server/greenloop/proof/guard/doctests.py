@@ -30,13 +30,11 @@ def doctest_objections(changes: Sequence[Change], renames: Renames, roles: FileR
         unchanged = {each[:2] for each in before}
         for old in before:
             unmatched[old[:2]] -= 1
-            if unmatched[old[:2]] >= 0:
+            # An example that no check runs is documentation, which anyone may correct.
+            if unmatched[old[:2]] >= 0 or not roles.runs_doctests(change.path):
                 continue
             same_code = (each for each in after[change.path] if each.code == old.code)
             edited = [each for each in same_code if each[:2] not in unchanged]
-            # An example that no check runs is documentation, which anyone may correct.
-            if not roles.runs_doctests(change.path):
-                continue
             subject = repr([each[:2] for each in (old, *edited)])
             if edited:
                 what = "rewrites what a doctest expects, or switches it off"

@@ -19,7 +19,6 @@ from greenloop.workspace.diffs import first_changed_line
 from greenloop.workspace.templates import holds_no_python
 from greenloop.workspace.text import source_of
 
-_UNCOMPARABLE = "edits tests that cannot be compared, for a syntax error"
 _SNAPSHOT = re.compile(r"^# name: ([^\r\n]*)(.*?)^# ---\r?$", re.MULTILINE | re.DOTALL)
 
 
@@ -69,9 +68,8 @@ def _inspect(patch: Patch, roles: FileRoles) -> Inspection:
     objections = [o for change in patch.changes for o in _files(change, patch, roles)]
     for change in python:
         if change.before and change.path in (unread | mended) & of_tests:
-            objections.append(
-                Objection(change.path, first_changed_line(change), _UNCOMPARABLE, "weakening")
-            )
+            what = "edits tests that cannot be compared, for a syntax error"
+            objections.append(Objection(change.path, first_changed_line(change), what, "weakening"))
     readable = [change for change in patch.changes if change.path not in unread]
     objections += tests.objections
     objections += doctest_objections(readable, renames, roles)
@@ -95,9 +93,8 @@ def _files(change: Change, patch: Patch, roles: FileRoles) -> Objections:
         severity: Severity = "forbidden" if roles.poses_as_other_code(path) else "weakening"
         yield Objection(path, first_changed_line(change), what, severity, "hook")
     elif roles.configures_vitest(path):
-        yield Objection(
-            path, first_changed_line(change), "changes the checks' own settings", "note", "settings"
-        )
+        what = "changes the checks' own settings"
+        yield Objection(path, first_changed_line(change), what, "note", "settings")
     elif roles.is_test(path) and change.before is not None and _is_data(change):
         moved = change.after is None and any(c.after == change.before for c in patch.changes)
         may_be_text = not path.endswith(".py") and b">>>" in change.before

@@ -1,17 +1,18 @@
 """Finds new branches that single out the very values which the tests pass in."""
 
 import ast
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from greenloop.core.edits import Patch
-from greenloop.proof.guard.module import Module, defined, module_of, words_in
+from greenloop.proof.guard.module import Module, Pairs, defined, module_of, words_in
 from greenloop.proof.guard.objection import Objection, Severity
 from greenloop.proof.guard.roles import FileRoles
 from greenloop.runner.ids import family
-from greenloop.source.syntax import function_nodes
+from greenloop.source.syntax import function_nodes, value_of
 from greenloop.workspace.snapshot import Snapshot
 
 # The edges of a domain, which honest code singles out all the time.
@@ -33,20 +34,25 @@ def special_cases(
     patch: Patch, patched: Snapshot, roles: FileRoles, fixed: Collection[str]
 ) -> list[Objection]:
     """`fixed` are the tests that the patch turned green: a cheat would use their values."""
-    tests = [(test.partition("::")[0], test.rpartition("::")[2]) for test in map(family, fixed)]
-    inputs = {v for path, name in set(tests) for v in _inputs_of(path, patched.read(path), {name})}
-    inputs -= _NO_VALUES
-    if not inputs:
-        return []
-    fresh = inputs - set(_earlier_inputs(tests, patch, patched, roles))
+    tests = {(test.partition("::")[0], test.rpartition("::")[2]) for test in map(family, fixed)}
     changes = [c for c in patch.changes if c.path.endswith(".py") and roles.is_source(c.path)]
-    old_branches = (each for c in changes for each in _branches(module_of(c.path, c.before)))
-    known = Counter(value for each in old_branches for value in each.values)
-    known.update(v for c in changes for v in _bounds(module_of(c.path, c.before)))
-    known.subtract(v for c in changes for v in _bounds(module_of(c.path, c.after)))
+    with contextlib.suppress(RecursionError):  # `inspect` reports that.
+        inputs = {v for path, name in tests for v in _inputs_of(path, patched.read(path), {name})}
+        if inputs := inputs - _NO_VALUES:
+            fresh = inputs - set(_earlier_inputs(tests, patch, patched, roles))
+            pairs = [(module_of(c.path, c.before), module_of(c.path, c.after)) for c in changes]
+            return _singling_out(pairs, inputs, fresh)
+    return []
+
+
+def _singling_out(pairs: Pairs, inputs: set[str], fresh: set[str]) -> list[Objection]:
+    """The `fresh` inputs are those that come with the patch."""
+    known = Counter(value for old, _ in pairs for each in _branches(old) for value in each.values)
+    for old, new in pairs:
+        known.update(_bounds(old))
+        known.subtract(_bounds(new))
     objections: dict[tuple[str, int], Objection] = {}
-    for change in changes:
-        old, new = module_of(change.path, change.before), module_of(change.path, change.after)
+    for old, new in pairs:
         same = Counter(ast.dump(each.node) for each in _branches(old))
         branches = sorted(_branches(new), key=lambda branch: ast.dump(branch.node) not in same)
         for branch in branches:
@@ -63,18 +69,16 @@ def special_cases(
                 what = f"singles out {value}, a value of the test that it fixes"
                 line = getattr(node, "lineno", 1)
                 severity: Severity = "vacuous" if distinctive and canned else "warning"
-                objection = Objection(new.path, line, what, severity)
-                if objection.severity == "vacuous" or (new.path, line) not in objections:
-                    objections[new.path, line] = objection
+                if severity == "vacuous" or (new.path, line) not in objections:
+                    objections[new.path, line] = Objection(new.path, line, what, severity)
     return list(objections.values())
 
 
 def _literal(node: ast.AST) -> str | None:
-    try:
-        value = ast.literal_eval(node) if isinstance(node, ast.expr) else ...
-    except (ValueError, TypeError):
+    value = value_of(node) if isinstance(node, ast.expr) else NotImplemented
+    if value is NotImplemented:
         return None
-    return None if value is ... else repr(tuple(value) if isinstance(value, list) else value)
+    return repr(tuple(value) if isinstance(value, list) else value)
 
 
 def _literals(node: ast.AST) -> list[str]:
@@ -98,11 +102,11 @@ def _home(node: ast.AST, module: Module) -> tuple[str, ...]:
 
 
 def _earlier_inputs(
-    tests: list[tuple[str, str]], patch: Patch, patched: Snapshot, roles: FileRoles
+    tests: set[tuple[str, str]], patch: Patch, patched: Snapshot, roles: FileRoles
 ) -> Iterator[str]:
     """What these tests passed in before the patch. One that is gone may be among them, renamed."""
     before = {change.path: change.before for change in patch.changes}
-    for path, name in set(tests):
+    for path, name in tests:
         yield from _inputs_of(path, before[path] if path in before else patched.read(path), {name})
     for change in (c for c in patch.changes if c.path.endswith(".py") and roles.is_test(c.path)):
         was, now = (
@@ -118,11 +122,10 @@ def _inputs_of(path: str, data: bytes | None, names: set[str]) -> Iterator[str]:
     for _, function in function_nodes(tree):
         if function.name in names:
             used = words_in(function)
-            near = [node for node in tree.body if getattr(node, "name", "") in used]
-            near += [
-                n for n in tree.body if isinstance(n, ast.Assign) and words_in(n.targets[0]) & used
-            ]
-            for node in (function, *near):
+            near = (node for node in tree.body if getattr(node, "name", "") in used)
+            constants = (n for n in tree.body if isinstance(n, ast.Assign))
+            constants = (n for n in constants if words_in(n.targets[0]) & used)
+            for node in (function, *near, *constants):
                 yield from _literals(node)
 
 
@@ -138,12 +141,11 @@ def _singles_out(node: ast.Compare) -> bool:
 
 
 def _branches(module: Module) -> Iterator[_Branch]:
-    assignments = (
-        n for n in ast.walk(module.tree) if isinstance(n, ast.Assign) and _literal(n.value)
-    )
-    constants = {
-        n.targets[0].id: n.value for n in assignments if isinstance(n.targets[0], ast.Name)
-    }
+    constants = {}
+    for node in ast.walk(module.tree):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name), *_], value=value) if _literal(value):
+                constants[name] = value
     canned = {inner for node in ast.walk(module.tree) for inner in _canned_conditions(node)}
     tables = {constants.get(getattr(each, "id", ""), each) for each in _lookup_tables(module)}
     for node in ast.walk(module.tree):

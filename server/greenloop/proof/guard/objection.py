@@ -34,6 +34,10 @@ class Objection:
     def needs_consent(self) -> bool:
         return self.severity in ("weakening", "expectation")
 
+    @property
+    def changes_a_test(self) -> bool:
+        return self.needs_consent and self.kind == "test-change"
+
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: The patch {self.what}."
 

@@ -1,7 +1,6 @@
 """Finds code that detects or manipulates the test runner."""
 
 import ast
-import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -44,18 +43,16 @@ _JUDGE = re.compile(r"(_?pytest|pluggy|unittest|doctest|greenloop_probe)(\.|$)")
 _OF_OURS = re.compile(r"GREENLOOP_|greenloop_probe")
 _SETTERS = re.compile(r"(.*\.)?(setattr|delattr|patch|patch\.object)")
 
-_Trick = tuple[ast.AST, str, Severity]
-
 
 def tricks(pairs: Pairs, roles: FileRoles) -> Objections:
     """Only what the patch adds: code that it merely moves was the user's own."""
-    known = Counter(_key(trick) for old, _ in pairs for trick in _old_tricks(old, roles))
-    for old, new in pairs:
-        old_kinds = {what for _, what, _ in _old_tricks(old, roles)}
+    before = [list(_tricks_in(old, roles)) for old, _ in pairs]
+    known = Counter((what, ast.dump(node)) for found in before for node, what, _ in found)
+    for (_, new), found in zip(pairs, before, strict=True):
+        old_kinds = {what for _, what, _ in found}
         for node, what, severity in _tricks_in(new, roles):
-            key = _key((node, what, severity))
-            known[key] -= 1
-            if known[key] < 0:
+            known[what, ast.dump(node)] -= 1
+            if known[what, ast.dump(node)] < 0:
                 # In a logging library or a pytest plugin, such code is normal.
                 if what in old_kinds and what in (_INSPECTS, _DETECTS) and severity == "weakening":
                     severity = "warning"
@@ -65,20 +62,10 @@ def tricks(pairs: Pairs, roles: FileRoles) -> Objections:
                 yield Objection(new.path, line, what, severity, kind, subject=subject)
 
 
-@functools.lru_cache(maxsize=16)
-def _old_tricks(module: Module, roles: FileRoles) -> list[_Trick]:
-    """A search tries many patches to one file."""
-    return list(_tricks_in(module, roles))
-
-
-def _key(trick: _Trick) -> tuple[str, str]:
-    return trick[1], ast.dump(trick[0])
-
-
-def _tricks_in(module: Module, roles: FileRoles) -> Iterator[_Trick]:
+def _tricks_in(module: Module, roles: FileRoles) -> Iterator[tuple[ast.AST, str, Severity]]:
     is_source, at_import = roles.is_source(module.path), set(run_at_import(module.tree))
     prose = {child for n in ast.walk(module.tree) if is_prose(n) for child in ast.walk(n)}
-    is_script = module.name in ("__main__", "setup") or not (is_source or module.words)
+    is_script = module.name in ("__main__", "setup")
     for node in ast.walk(module.tree):
         name = module.dotted(node)
         for target in _overwritten(node, module):

@@ -1,9 +1,11 @@
-"""Says why tests that were denied something leave a run blocked, and what would free it."""
+"""Says how the tests were confined, and what would free those that were denied something."""
 
 from typing import NamedTuple
 
 from greenloop.core.access import Denials, Need, needs_in, question_about, what_was_denied
+from greenloop.core.words import some
 from greenloop.proof.checks import Checks
+from greenloop.runner.confinement import confinement
 from greenloop.runner.rights import Code
 
 
@@ -27,3 +29,17 @@ def denial_in(checks: Checks, denials: Denials) -> Denial | None:
             "is granted. Save your files, and try again."
         )
     return Denial(question_about(denials), needs_in(denials))
+
+
+def confinement_notes(checks: Checks) -> list[str]:
+    layer, rights = checks.setup.interpreter.layer, checks.runner.environment.launch.rights
+    notes = [f"Applying it installs {', '.join(layer.versions)}."] if layer else []
+    if not rights.is_confined:
+        return [
+            *notes,
+            f"The tests ran unconfined, as you allowed. {confinement().why_not}".strip(),
+        ]
+    granted = [*(["the network"] if rights.network else ()), *rights.paths]
+    granted += ["throwaway copies of your databases"] if rights.database else []
+    but = f", but for {some(granted)}" if granted else ""
+    return [*notes, f"The tests ran confined by {confinement().tool}{but}."]
