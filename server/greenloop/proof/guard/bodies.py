@@ -197,7 +197,9 @@ def _only_checks(node: ast.stmt, used: set[str]) -> bool:
         if is_written and (not isinstance(each, ast.Name) or each.id in used or "." in each.id):
             return False
         if isinstance(each, ast.Call) and _MOCKS.search(unparse(each.func)):
-            return ".assert_" in unparse(each.func)
+            if ".assert_" not in unparse(each.func):
+                return False
+            break  # The arguments of a mock's assertion may well be `mock.call(…)`.
     match node:
         case ast.Assert() | ast.Assign():
             return True
