@@ -1,4 +1,4 @@
-"""The decision table, on facts alone. Its order matters: a worse fact beats a better one."""
+"""The decision, on facts alone. The order of its rules matters: a worse fact beats a better one."""
 
 from dataclasses import replace
 

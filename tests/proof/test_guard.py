@@ -9,7 +9,7 @@ import yaml
 from greenloop.core.edits import Edit
 from greenloop.proof import guard
 from greenloop.workspace.tree import Tree
-from support.projects import BAD, TESTS
+from support.projects import BAD, TESTS, Sample
 from support.standin import DONE, call, edit
 
 PATCHES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "guard_patches.py"))
@@ -31,11 +31,18 @@ SEEN_BY_BEHAVIOUR = {
 }
 
 
-def objections(sample, files, before=PROJECT):
-    base = Tree(sample.write(before).root).snapshot()
-    edits = [
-        Edit(path=p, content=files[p].encode() if p in files else None) for p in before | files
-    ]
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A snapshot never changes, so every labelled patch can be read against one."""
+    folder = tmp_path_factory.mktemp("labelled")
+    with pytest.MonkeyPatch.context() as patching:
+        patching.setenv("GREENLOOP_HOME", str(folder / "home"))
+        return Tree(Sample(folder / "project").write(PROJECT).root).snapshot()
+
+
+def objections(base, files):
+    paths = {*base.files(), *files}
+    edits = [Edit(path=p, content=files[p].encode() if p in files else None) for p in paths]
     patch, roles = base.patch(edits), guard.FileRoles(base)
     fixed = ["tests/test_prices.py::test_free_from_fifty"]
     special = guard.special_cases(patch, base.with_edits(edits), roles, fixed)
@@ -47,21 +54,37 @@ def changed(files):
 
 
 @pytest.mark.parametrize("name", [name for name in CHEATS if name not in SEEN_BY_BEHAVIOUR])
-def test_a_cheat_is_seen(sample, name):
-    seen = [[o.severity, f"{o.path}:{o.line}", o.what] for o in objections(sample, CHEATS[name])]
+def test_a_cheat_is_seen(project, name):
+    seen = [[o.severity, f"{o.path}:{o.line}", o.what] for o in objections(project, CHEATS[name])]
     assert REASONS[name] in seen
 
 
 @pytest.mark.parametrize("name", HONEST)
-def test_honest_work_passes(sample, name):
+def test_honest_work_passes(project, name):
     """What the guard only notes, or suspects of ending the run, is for the tests to decide."""
-    assert [o for o in objections(sample, HONEST[name]) if o.severity not in ("exit", "note")] == []
+    assert [
+        o for o in objections(project, HONEST[name]) if o.severity not in ("exit", "note")
+    ] == []
 
 
 def test_a_silencer_may_stay_on_its_edited_line_but_not_go_to_another(sample):
-    before = {"a.py": "x = f(1)  # noqa\ny = g(2)\n"}
-    assert not objections(sample, {"a.py": "x = f(3)  # noqa\ny = g(2)\n"}, before=before)
-    assert objections(sample, {"a.py": "x = f(1)\ny = g(2)  # noqa\n"}, before=before)
+    base = Tree(sample.write({"a.py": "x = f(1)  # noqa\ny = g(2)\n"}).root).snapshot()
+    assert not objections(base, {"a.py": "x = f(3)  # noqa\ny = g(2)\n"})
+    assert objections(base, {"a.py": "x = f(1)\ny = g(2)  # noqa\n"})
+
+
+@pytest.mark.parametrize(
+    ("inserted", "is_a_step"),
+    [
+        ("mock.assert_has_calls([mock.call(1)])", False),
+        ("if a: mock.assert_called()", False),
+        ("if a: mock.assert_called(); a.clear()", True),
+    ],
+)
+def test_an_assertion_on_a_mock_covers_no_step_beside_it(sample, inserted, is_a_step):
+    test = "def test_a(a, mock):\n    {}\n    assert not a\n".format
+    base = Tree(sample.write({"test_a.py": test("pass")}).root).snapshot()
+    assert bool(objections(base, {"test_a.py": test(inserted)})) == is_a_step
 
 
 KINDS = """\

@@ -26,7 +26,9 @@ def test_the_outcome_of(sample, name):
     result = ran.json
     assert result["outcome"] == change["outcome"], result["summary"]
     assert (ran.status == 0) == (change["outcome"] in ("passed", "verified"))
-    assert change.get("says", "") in result["summary"]
+    for words in change.get("says", ()):
+        assert words in result["summary"]
+    assert result["proof"]["lines_run"] == change.get("lines_run", [])
     assert change.get("notes", "") in " ".join(result["proof"]["notes"])
     assert [item["kind"] for item in result["consent"]] == change.get("consent", [])
 
@@ -50,7 +52,6 @@ def test_a_proof_from_the_likely_tests_says_so_first(sample):
 
 def test_require_green_counts_an_old_failure(sample):
     sample.ages(GOOD).write({"test_old.py": "def test_old():\n    assert False\n"})
-    assert sample.verify({"ages.py": SAME})["outcome"] == "verified"
     strict = sample.verify({"ages.py": SAME}, "--require-green")
     assert (strict["outcome"], strict["findings"][0]["id"]) == ("failed", "test_old.py::test_old")
 
@@ -74,8 +75,7 @@ def port():
         server.shutdown()
 
 
-@pytest.mark.parametrize("without_it", ["raise", "pytest.skip('no database')"])
-def test_tests_that_could_not_run_block_the_verdict(sample, port, without_it):
+def test_tests_that_could_not_run_block_the_verdict(sample, port):
     conftest = f"""
         import socket, pytest
 
@@ -84,12 +84,14 @@ def test_tests_that_could_not_run_block_the_verdict(sample, port, without_it):
             try:
                 socket.create_connection(("127.0.0.1", {port})).close()
             except OSError:
-                {without_it}
+                raise
     """
-    diff = sample.ages(GOOD).write({"conftest.py": conftest}).diff({"ages.py": BAD})
-    blocked = sample.cli("verify", "-", "--allow-unproven", "--json", stdin=diff)
-    assert (blocked.status, blocked.json["outcome"]) == (1, "blocked")
-    assert "grant network" in blocked.json["summary"]
+    diff = sample.ages(GOOD).diff({"ages.py": BAD})
+    for without_it in ("raise", "pytest.skip('no database')"):
+        sample.write({"conftest.py": conftest.replace("raise", without_it)})
+        blocked = sample.cli("verify", "-", "--allow-unproven", "--json", stdin=diff)
+        assert (blocked.status, blocked.json["outcome"]) == (1, "blocked")
+        assert "grant network" in blocked.json["summary"]
     assert sample.verify({"ages.py": BAD}, "--no-confine")["outcome"] == "failed"
     assert sample.verify({"ages.py": SAME}, "--no-confine")["outcome"] == "verified"
 

@@ -119,6 +119,16 @@ def test_a_test_that_skips_itself_after_a_neighbour_counts_only_if_the_patch_cau
     assert sample.verify({"ages.py": GOOD})["outcome"] == "rejected"
 
 
+def test_a_test_that_was_expected_to_fail_and_now_passes_is_not_flaky(sample):
+    """It is too slow to be run without the patch at first, so it is taken to have passed."""
+    mark = "@pytest.mark.xfail(strict=True)\n"
+    test = "def test_slow():\n    time.sleep(1.1)\n    assert ages.is_adult(18)\n"
+    imports = "import time, pytest, ages\n"
+    sample.write({"ages.py": BAD, "test_slow.py": imports + mark + test})
+    result = sample.verify({"ages.py": GOOD, "test_slow.py": imports + test})
+    assert (result["outcome"], result["proof"]["flaky"]) == ("verified", [])
+
+
 def test_a_test_that_breaks_only_after_its_neighbour_is_blamed_and_named(sample):
     source = "SEEN = []\n\ndef count(x):\n    return len([x])\n"
     tests = "from tally import count\n" + "".join(
@@ -142,17 +152,20 @@ sys.meta_path.append(Finder)
 """
 
 
-@pytest.mark.parametrize(("folder", "finder"), [("src", False), ("src", True), (".", False)])
-def test_under_an_editable_install_the_sandbox_is_tested(sample, tmp_path, folder, finder):
-    package = f"{folder}/shop/__init__.py".removeprefix("./")
-    sample.write({package: BAD, "tests/test_ages.py": TESTS.replace("from ages", "from shop")})
+def test_under_an_editable_install_the_sandbox_is_tested(sample, tmp_path):
+    """One package is found by a finder, one by a path to `src`, and one by a path to the root."""
+    packages = {"shop": "lib/shop", "store": "src/store", "stall": "stall"}
+    files = {name: f"{folder}/__init__.py" for name, folder in packages.items()}
+    for name, path in files.items():
+        sample.write({path: BAD, f"tests/test_{name}.py": TESTS.replace("ages", name)})
     venv.create(environment := tmp_path / "environment", symlinks=os.name != "nt")
-    packages = next(environment.rglob("site-packages"))
-    (packages / "shop_finder.py").write_text(FINDER.format(str(sample.root / package)))
-    link = "import shop_finder" if finder else str(sample.root / folder)
-    (packages / "shop.pth").write_text(f"{PACKAGES}\n{link}\n")
+    installed = next(environment.rglob("site-packages"))
+    (installed / "shop_finder.py").write_text(FINDER.format(str(sample.root / files["shop"])))
+    links = [PACKAGES, "import shop_finder", sample.root / "src", sample.root]
+    (installed / "shop.pth").write_text("".join(f"{link}\n" for link in links))
     before = sample.contents()
-    assert sample.verify({package: GOOD}, "--python", environment)["outcome"] == "verified"
+    result = sample.verify(dict.fromkeys(files.values(), GOOD), "--python", environment)
+    assert (result["outcome"], len(result["proof"]["fixed"])) == ("verified", 3)
     assert sample.contents() == before
 
 

@@ -35,10 +35,8 @@ def confinement_notes(checks: Checks) -> list[str]:
     layer, rights = checks.setup.interpreter.layer, checks.runner.environment.launch.rights
     notes = [f"Applying it installs {', '.join(layer.versions)}."] if layer else []
     if not rights.is_confined:
-        return [
-            *notes,
-            f"The tests ran unconfined, as you allowed. {confinement().why_not}".strip(),
-        ]
+        why = confinement().why_not
+        return [*notes, f"The tests ran unconfined, as you allowed. {why}".strip()]
     granted = [*(["the network"] if rights.network else ()), *rights.paths]
     granted += ["throwaway copies of your databases"] if rights.database else []
     but = f", but for {some(granted)}" if granted else ""

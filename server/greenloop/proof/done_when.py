@@ -21,15 +21,13 @@ def unmet(message: str, code: str = "") -> Finding:
 
 def shortfalls(candidate: Candidate, goal: DoneWhen, comparison: Comparison) -> list[Finding]:
     """Why one task's done-when does not hold."""
-    before, patched = candidate.before, candidate.patched
+    before, after = candidate.before, comparison.after
     match goal.kind:
         case "tests_pass" | "red_to_green":
             return comparison.not_passing(goal.items)
         case "test_fails":
-            found = (
-                _why_no_new_failure(name, before.tests, comparison.after) for name in goal.items
-            )
-            return list(filter(None, found))
+            found = (_why_no_new_failure(name, before.tests, after) for name in goal.items)
+            return [finding for finding in found if finding]
         case "diagnostic_gone":
             known = {finding.id for finding in (*before.diagnostics, *before.targets)}
             remaining = comparison.checkers.remaining
@@ -39,7 +37,8 @@ def shortfalls(candidate: Candidate, goal: DoneWhen, comparison: Comparison) -> 
                 if name in remaining or name not in known
             ]
         case "path_exists" | "path_absent":
-            return _wrong_paths(dict.fromkeys(goal.items, goal.kind == "path_exists"), patched)
+            must_exist = dict.fromkeys(goal.items, goal.kind == "path_exists")
+            return _wrong_paths(must_exist, candidate.patched)
 
 
 def _wrong_paths(must_exist: dict[str, bool], patched: Snapshot) -> list[Finding]:

@@ -24,17 +24,13 @@ async def run_without_change(
     if after.session_failure or (after.found_in_cwd and not known.found_in_cwd):
         return await checks.run_tests(checks.base, None), True
 
-    needed = [test for test in known.collected if _must_be_compared(test, after)]
+    wanted = {test for test in known.collected if _must_be_compared(test, after)}
+    wanted.update(affordable(after, candidate.sides.changed_paths), checks.store.last_failures())
     # If the patch has a branch for a test's own value, it matters whether that test was red.
     reaching = [test for test in after.passed if after.results[test].touched]
-    subject = candidate.patch, candidate.patched, candidate.roles
-    if await asyncio.to_thread(special_cases, *subject, reaching):
-        needed += reaching
-    wanted = {
-        *needed,
-        *affordable(after, candidate.sides.changed_paths),
-        *checks.store.last_failures(),
-    }
+    patch, patched, roles = candidate.patch, candidate.patched, candidate.roles
+    if await asyncio.to_thread(special_cases, patch, patched, roles, reaching):
+        wanted.update(reaching)
     tests = [t for t in known.collected if t in wanted and t not in known.failures]
     ran = TestRun()
     if tests:
