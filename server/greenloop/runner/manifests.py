@@ -29,9 +29,8 @@ _FOR_TESTS = ("requirements-dev.txt", "requirements-test.txt", "requirements/dev
 
 
 def is_manifest(path: str) -> bool:
-    return any(
-        f"/{path}".endswith(f"/{n}") for n in ("pyproject.toml", *_TOOLS, *_LISTS, *_FOR_TESTS)
-    )
+    names = "pyproject.toml", *_TOOLS, *_LISTS, *_FOR_TESTS
+    return any(f"/{path}".endswith(f"/{name}") for name in names)
 
 
 async def declare(

@@ -1,6 +1,6 @@
 """What the probe answers."""
 
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -26,12 +26,7 @@ class Touched(Value):
         )
 
 
-T = TypeVar("T")
-
-
-def _united(
-    one: dict[str, frozenset[T]], other: dict[str, frozenset[T]]
-) -> dict[str, frozenset[T]]:
+def _united(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     return one | {path: found | one.get(path, frozenset()) for path, found in other.items()}
 
 

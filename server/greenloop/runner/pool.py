@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import logging
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Generic, TypeVar
 
 from greenloop.core.errors import GreenloopError
@@ -116,8 +116,9 @@ class ProcessPool:
         return self.is_collecting or bool(self.warm and not self.warm.is_prepared.is_set())
 
     @property
-    def left_files(self) -> Collection[str]:
-        return self.warm.left_files if self.warm else ()
+    def needs_its_files(self) -> bool:
+        """Whether cleaning the sandbox could take away what its warm process has set up."""
+        return self.is_getting_ready or bool(self.warm and self.warm.left_files)
 
     async def until_ready(self) -> None:
         if self._standby:

@@ -111,7 +111,7 @@ class Runner:
 
     async def _prepare(self, snapshot: Snapshot, clean: bool, spares_warm: bool = False) -> None:
         """Cleaning looks at every file, so checks do it only after tests have run."""
-        has_left_files = any(pool.is_getting_ready or pool.left_files for pool in self._pools)
+        has_left_files = any(pool.needs_its_files for pool in self._pools)
         self._is_dirty |= self._for_patches or (has_left_files and not spares_warm)
         clean = clean and self._is_dirty and not self._running
         if spares_warm and any(pool.is_getting_ready for pool in self._pools):
@@ -157,13 +157,13 @@ class Runner:
         """Makes the sandbox hold the snapshot, for a program other than the tests to read."""
         is_changing, spared = self.environment.sandbox.distance_to(snapshot) != 0, set[str]()
         for pool in self._all_pools.values():
-            needs_files = pool.is_getting_ready or pool.left_files
+            loses_files = clean and pool.needs_its_files and not spares_warm
             # A process that is collecting would see half of the change.
-            if (is_changing and pool.is_collecting) or (clean and needs_files and not spares_warm):
+            if (is_changing and pool.is_collecting) or loses_files:
                 self._drop_warm(pool)
             elif pool.warm:
                 pool.warm.note_the_files(snapshot)
-                spared.update(pool.left_files)
+                spared.update(pool.warm.left_files)
         await self.environment.sync(snapshot, clean, spared)
         self._is_dirty = self._is_dirty and not clean
 
@@ -231,7 +231,7 @@ class Runner:
             self._drop_warm(pool)
 
     def _drop_warm(self, pool: ProcessPool) -> None:
-        self._is_dirty |= pool.is_getting_ready or bool(pool.left_files)
+        self._is_dirty |= pool.needs_its_files
         pool.drop_warm()
 
     def drop_standby(self) -> None:

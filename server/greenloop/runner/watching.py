@@ -31,19 +31,15 @@ async def watch(
         raise Refused(f"{test} is not a test. Give its id, as pytest does.")
 
     inspector = Inspector((path, max(line, function.body)), f"({expression}\n)")
-    run = await runner.run(
-        snapshot, SomeTests([test], inspector=inspector, detail=Detail.BRIEF).alone()
-    )
+    request = SomeTests([test], inspector=inspector, detail=Detail.BRIEF)
+    run = await runner.run(snapshot, request.alone())
     if run.denied:
         raise Refused(f"{what_was_denied(run.denied)}.")
-    if len(run.results) > 1:
-        raise Refused(
-            f"{test} is {count(len(run.results), 'test')}. Name one: {some(list(run.results))}."
-        )
-    if not run.results:
-        raise Refused(
-            f"{test} did not run: {run.findings[0] if run.findings else 'there is no such test.'}"
-        )
+    if len(cases := list(run.results)) > 1:
+        raise Refused(f"{test} is {count(len(cases), 'test')}. Name one: {some(cases)}.")
+    if not cases:
+        why = run.findings[0] if run.findings else "there is no such test."
+        raise Refused(f"{test} did not run: {why}")
     (result,) = run.results.values()
     values = [text for each in result.values for text in each.lines.values()]
     return Watched(result.test, result.status, at, values, result.values[0].calls if values else 0)

@@ -19,29 +19,20 @@ _read, _clock = os.read, time.perf_counter
 _COSTLY_SECONDS = 0.02
 
 
-class Touched:
-    def __init__(self) -> None:
-        self.hits: set[str] = set()
-        self.reads: set[str] = set()
-
-    def add(self, other: Touched) -> None:
-        self.hits |= other.hits
-        self.reads |= other.reads
-
-    def as_json(self) -> dict[str, Any]:
-        functions: list[str] = []
-        lines: dict[str, list[int]] = {}
-        calls: dict[str, list[str]] = {}
-        for key in self.hits:
-            if "\t" not in key:
-                functions.append(key)
-                continue
-            path, _, what = key.rpartition("\t")
-            if what.isdigit():
-                lines.setdefault(path, []).append(int(what))
-            else:
-                calls.setdefault(path, []).append(what)
-        return {"functions": functions, "reads": list(self.reads), "lines": lines, "calls": calls}
+def _as_json(touched: set[str]) -> dict[str, Any]:
+    """It has the keys of `Hits`. A file that was read is its path and a tab."""
+    found: dict[str, Any] = {"functions": [], "reads": [], "lines": {}, "calls": {}}
+    for key in touched:
+        path, tab, what = key.rpartition("\t")
+        if not tab:
+            found["functions"].append(key)
+        elif not what:
+            found["reads"].append(path)
+        elif what.isdigit():
+            found["lines"].setdefault(path, []).append(int(what))
+        else:
+            found["calls"].setdefault(path, []).append(what)
+    return found
 
 
 class Recorder:
@@ -52,9 +43,9 @@ class Recorder:
         self._open_the_log(scratch or None)
         self.begin_request(plan, "")
         atexit.register(lambda: os.unlink(HITS.log) if os.getpid() == HITS.reader else None)
-        self._test = Touched()
+        self._test: set[str] = set()
         self._paid_seconds = 0.0  # What the present test has spent on shared fixtures.
-        self._shared: dict[str, tuple[Touched, float]] = {}  # By the fixture's name.
+        self._shared: dict[str, tuple[set[str], float]] = {}  # By the fixture's name.
         self._costly: dict[str, float] = {}  # Those of them that could be set up ahead.
         self._has_told_imports = False
 
@@ -74,61 +65,62 @@ class Recorder:
             with open(file, "w") as stream:
                 stream.write(ascii(probes.plan))
 
-    def take(self) -> Touched:
+    def take(self) -> set[str]:
         """All that was touched since the last call."""
         while chunk := _read(self._log, 1 << 16):
             self._unread += chunk
         *rows, self._unread = self._unread.split(b"\n")
-        touched = Touched()
-        touched.hits.update(HITS, [row.decode("utf-8", "surrogateescape") for row in rows])
+        touched = {row.decode("utf-8", "surrogateescape") for row in rows}
+        touched.update(HITS)
         HITS.clear()
-        touched.reads, self._reads.noted = self._reads.noted, set()
+        reads, self._reads.noted = self._reads.noted, set()
+        touched.update(f"{path}\t" for path in list(reads))
         return touched
 
     def take_imports(self) -> dict[str, Any]:
         """All that was touched before any test, with the fixtures that were set up ahead."""
         touched, self._has_told_imports = self.take_test(), True
-        self._test = Touched()
+        self._test = set()
         return touched
 
     def take_test(self) -> dict[str, Any]:
         """What the present test has touched so far."""
-        self._test.add(self.take())
-        return self._test.as_json()
+        self._test |= self.take()
+        return _as_json(self._test)
 
     def begin_test(self) -> None:
         # One of pytest-xdist's workers has no other way to tell of them than its first report.
         self._imports = None if self._has_told_imports else self.take_imports()
-        self._test, self._paid_seconds = Touched(), 0.0
+        self._test, self._paid_seconds = set(), 0.0
         if probes.plan["footprints"] or probes.plan["reads"]:
             self._reads.notice_templates()
 
     @contextlib.contextmanager
     def sharing(self, fixture: str, lasts: bool) -> Iterator[None]:
         """A shared fixture runs once, so its work is kept for each test that uses it."""
-        self._test.add(self.take())
+        self._test |= self.take()
         began = _clock() - self._paid_seconds  # One fixture may ask for another.
         yield
         touched, seconds = self.take(), _clock() - began - self._paid_seconds
-        self._test.add(touched)
+        self._test |= touched
         self._paid_seconds += seconds
         self._shared[fixture] = touched, seconds
         if lasts and seconds > _COSTLY_SECONDS:
             self._costly[fixture] = seconds
 
     def files_run_by(self, fixture: str) -> set[str]:
-        touched, _ = self._shared.get(fixture, (Touched(), 0))
-        return {key.partition("::")[0] for key in touched.hits}
+        touched, _ = self._shared.get(fixture, (set(), 0))
+        return {key.partition("::")[0] for key in touched}
 
     def end_test(self, fixtures: Collection[str]) -> dict[str, Any]:
         setup = 0.0
         for name in self._shared.keys() & fixtures:
             touched, seconds = self._shared[name]
-            self._test.add(touched)
+            self._test |= touched
             setup += seconds
         touched_as_json = self.take_test()
         return {
-            "touched": touched_as_json if self._test.hits or self._test.reads else None,
+            "touched": touched_as_json if self._test else None,
             "imports": self._imports,
             "setup": setup,
             "fixtures": {name: self._costly[name] for name in self._costly.keys() & fixtures},
