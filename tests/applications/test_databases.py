@@ -2,6 +2,7 @@
 
 import subprocess
 import textwrap
+import time
 
 import psutil
 import pytest
@@ -53,7 +54,7 @@ def test_it_is_offered_and_then_each_run_gets_a_copy(sample, postgres, system, w
     assert "grant network" not in asked.out + asked.err
     assert postgres.connections() == connections
 
-    sample.cli("grant", "database")
+    type(sample)(sample.root).cli("grant", "database")  # A grant is the same on every system.
     result = sample.verify({"ages.py": GOOD})
     assert result["outcome"] == "verified", result["summary"]
     assert_untouched(postgres)
@@ -172,6 +173,7 @@ def test_copies_are_cleared_away_after_a_kill(sample, postgres, victims):
     with subprocess.Popen([*sample.program, "check"], cwd=sample.root) as checking:
         while not postgres.ask("select 1 from pg_stat_activity where wait_event = 'PgSleep'"):
             assert checking.poll() is None
+            time.sleep(0.05)
         children = psutil.Process(checking.pid).children()
         (proxy,) = (each for each in children if "database.proxy" in " ".join(each.cmdline()))
         if victims == "the proxy too":

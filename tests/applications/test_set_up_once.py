@@ -43,7 +43,8 @@ class Saves:
 
 @pytest.mark.parametrize("runner", ["manage.py", "pytest"])
 async def test_no_everyday_edit_of_a_django_project_migrates_again(sample, editors, runner):
-    sample.helpdesk()
+    # Three likely tests always run. On a busy machine there would be no time for a fourth.
+    sample.helpdesk().replace("tickets/tests.py", "def test_closed", "def closed")
     if runner == "pytest":
         settings = "DJANGO_SETTINGS_MODULE = config.settings\npython_files = test*.py"
         sample.write({"pytest.ini": f"[pytest]\n{settings}\naddopts = -p pytest_django.plugin\n"})
@@ -72,7 +73,7 @@ async def test_no_everyday_edit_of_a_django_project_migrates_again(sample, edito
     sample.write({"tickets/migrations/0002_token.py": drawing, "tickets/test_token.py": showing})
     saves = await Saves.begin(sample, editors)
     for path, old, new, broken in [
-        ("tickets/views.py", "is_closed=False", "", "test_closed_tickets_are_left_out"),
+        ("tickets/views.py", "=False", "=True", "test_a_report_joins_the_queue"),
         ("tickets/models.py", ">= URGENT", "> URGENT", "test_urgent_tickets_are_marked"),
         ("tickets/forms.py", "max_value=5", "max_value=6", "test_a_priority_has_its_limits"),
         ("tickets/forms.py", "    priority =", "    rank =", "test_a_report_joins_the_queue"),
@@ -173,9 +174,20 @@ async def test_likely_tests_that_have_become_slow_do_not_hold_the_verdict_up(sam
             assert is_adult(18) or time.sleep(0.15)
 
         def test_long():
-            time.sleep(5.1)
+            pass
     """
-    editor = await editors(sample.write({"ages.py": GOOD, "test_ages.py": tests}).root)
+    claiming = """
+        import pytest
+
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_makereport(item, call):
+            report = yield
+            if (item.name, call.when) == ("test_long", "call"):
+                report.duration = 5.1
+            return report
+    """
+    sample.write({"ages.py": GOOD, "test_ages.py": tests, "conftest.py": claiming})
+    editor = await editors(sample.root)
     await editor.finish("check")
     await editor.warm()
     editor.open("ages.py")

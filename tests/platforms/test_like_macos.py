@@ -87,8 +87,9 @@ def test_a_run_is_found_under_the_spelling_that_the_first_release_stored(shop, v
     assert shop.read("src/ages.py") == GOOD
 
 
-@pytest.mark.parametrize("name", ["Test_Café.py", unicodedata.normalize("NFD", "test_café.py")])
-def test_a_test_is_not_overwritten_as_a_new_file(shop, name):
+def test_a_test_is_not_overwritten_as_a_new_file(shop):
     shop.write({"test_café.py": TESTS})
-    result = shop.ask("verify", "-", stdin=f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+pass\n")
-    assert (result["outcome"], "Spell it so" in result["summary"]) == ("rejected", True)
+    for name in ("Test_Café.py", unicodedata.normalize("NFD", "test_café.py")):
+        diff = f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+pass\n"
+        result = shop.ask("verify", "-", stdin=diff)
+        assert (result["outcome"], "Spell it so" in result["summary"]) == ("rejected", True), name

@@ -131,10 +131,11 @@ def test_a_denied_test_blocks_the_proof_until_the_user_grants_that(
     assert (servers.have_heard(), list(store.iterdir())) == ([], [])
 
     ungranted, _ = load_settings(sample.root)
-    assert sample.cli("grant", "network", grant).status == 0
+    user = type(sample)(sample.root)  # A grant is the same on every system.
+    assert user.cli("grant", "network", grant).status == 0
     assert load_settings(sample.root)[0] != ungranted
     assert sample.verify({"ages.py": GOOD})["outcome"] == "verified"
-    assert sample.cli("grant", "network", grant, "--remove").status == 0
+    assert user.cli("grant", "network", grant, "--remove").status == 0
     assert load_settings(sample.root)[0] == ungranted
 
 

@@ -16,9 +16,23 @@ from support.projects import GOOD
 PROJECT = "[project]\nname = 'shop'\ndependencies = ['python-barcode']\n"
 IN_A_FIXTURE = "import pytest\n@pytest.fixture\ndef db():\n    import zodb\ndef test_it(db): ...\n"
 IN_A_TEST = "def test_it():\n    import zodb\ndef test_other():\n    assert False\n"
+ADVICE = {  # By the text of a file of tests. None is for what an edit can mend.
+    "import barcode\n": "Install python-barcode, which the project declares",
+    IN_A_FIXTURE: "Install the package that provides it",
+    "import shop\n": "Install the project",
+    IN_A_TEST: None,
+    "import agess\n": None,
+    "import pytets\n": None,
+    "import ages.limits\n": None,
+    "import billing\n": None,
+}
 
 
-async def complaint(sample):
+async def test_only_a_missing_package_is_an_error(sample):
+    files = {f"test_{number}.py": text for number, text in enumerate(ADVICE)}
+    sample.ages(GOOD).write({"pyproject.toml": PROJECT, "src/shop/__init__.py": ""})
+    sample.write({"billing.py": "", **files}).commit_all()
+    (sample.root / "billing.py").unlink()
     tree = Tree(sample.root)
     snapshot, python = tree.snapshot({}), await find_interpreter(sample.root, PYTHON)
     runner = await Runner.open(Setup(tree, python, Settings()), snapshot, for_patches=False)
@@ -26,35 +40,18 @@ async def complaint(sample):
         run = await runner.run(snapshot, WholeSuite())
     finally:
         await runner.close()
-    assert run.missing_modules
-    try:
-        await require_dependencies(run, python, snapshot)
-    except GreenloopError as error:
-        assert error.remedies == (Action.CHOOSE_PYTHON,)
-        assert PYTHON in str(error)
-        return str(error)
-    return None
 
-
-@pytest.mark.parametrize(
-    ("test", "advice"),
-    [
-        ("import barcode\n", "Install python-barcode, which the project declares"),
-        (IN_A_FIXTURE, "Install the package that provides it"),
-        ("import shop\n", "Install the project"),
-        (IN_A_TEST, None),
-        ("import agess\n", None),
-        ("import pytets\n", None),
-        ("import ages.limits\n", None),
-        ("import billing\n", None),
-    ],
-)
-async def test_only_a_missing_package_is_an_error(test, advice, sample):
-    sample.ages(GOOD).write({"pyproject.toml": PROJECT, "src/shop/__init__.py": ""})
-    sample.write({"billing.py": "", "test_more.py": test}).commit_all()
-    (sample.root / "billing.py").unlink()
-    said = await complaint(sample)
-    assert advice in said if advice else said is None
+    for path, text in files.items():
+        findings = [each for each in run.findings if each.path == path]
+        assert any(each.id in run.missing_modules for each in findings), text
+        judging = require_dependencies(run.about(findings), python, snapshot)
+        if ADVICE[text] is None:
+            await judging
+            continue
+        with pytest.raises(GreenloopError, match=ADVICE[text]) as raised:
+            await judging
+        assert raised.value.remedies == (Action.CHOOSE_PYTHON,)
+        assert PYTHON in str(raised.value)
 
 
 def test_doctor_names_what_is_declared_and_absent_and_green_tests_stay_green(sample):
