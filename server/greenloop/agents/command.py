@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from greenloop.agents.context import briefing
 from greenloop.agents.external import enclosed
@@ -11,8 +10,9 @@ from greenloop.agents.forms import BLOCKED
 from greenloop.config import Command, Settings
 from greenloop.core.attempt import asking_for_files
 from greenloop.core.edits import latest
-from greenloop.core.errors import GreenloopError, Unavailable
-from greenloop.core.execution import Blocker, Brief, ExecutorOutput
+from greenloop.core.errors import GreenloopError, Malformed, Unavailable
+from greenloop.core.execution import Blocker, ExecutorOutput
+from greenloop.core.feedback import AgentBrief
 from greenloop.core.plan import Task
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.words import clip
@@ -33,7 +33,7 @@ class CommandExecutor:
         self.name, self._command, self._settings = name, command, settings
         self._open_workshop = open_workshop
 
-    async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
+    async def execute(self, brief: AgentBrief, workbench: AgentWorkbench) -> ExecutorOutput:
         task, settings = brief.task, self._settings
         prompt = briefing("command", brief, workbench, settings, settings.context_tokens)
         async with await self._open_workshop(self._command.confine) as workshop:
@@ -48,43 +48,32 @@ class CommandExecutor:
         said = done.out.decode("utf-8", "replace").replace(f"{workshop.root}{os.sep}", "")
         said = workbench.redact(said)
         if done.printed > _MOST_BYTES:
-            flood = f"{self.name} was stopped, because it printed over {_MOST_BYTES // 2**20} MB"
-            return ExecutorOutput(success=False, output=flood)
+            raise Malformed(f"{self.name} was stopped, as it printed over {_MOST_BYTES >> 20} MB")
         if done.status is None:
-            late = f"{self.name} timed out after {self._command.timeout:g} s"
-            return ExecutorOutput(success=False, output=late)
+            raise Malformed(f"{self.name} timed out after {self._command.timeout:g} s")
         if done.status != 0:
             complaint = clip(workbench.redact(done.complaint).rpartition("\n")[2], 1000)
-            output = f"{self.name} exited with {done.status}: {complaint}"
             if workshop.is_confined:
-                output += (
-                    f" (It ran confined. See executors.{self.name}.allow_paths and allow_env.)"
-                )
-            return ExecutorOutput(success=False, output=output)
+                settings_to_see = f"executors.{self.name}.allow_paths and allow_env"
+                complaint += f" (It ran confined. See {settings_to_see}.)"
+            raise Malformed(f"{self.name} exited with {done.status}: {complaint}")
         if not new and (blocked := BLOCKED.search(said)):
-            return ExecutorOutput(
-                success=False, edits=edits, blockers=(Blocker(reason=blocked[1]),)
-            )
+            blocker = Blocker(reason=blocked[1])
+            return ExecutorOutput(success=False, edits=edits, blockers=(blocker,))
         last_line = said.strip().rpartition("\n")[2]
         summary = clip(said.strip() if task.kind == "research" else last_line, 6000)
         finished = ExecutorOutput(success=True, output=summary, edits=edits)
-        return asking_for_files(finished, brief, workbench)
+        return asking_for_files(finished, brief.state, workbench)
 
     async def _run(self, prompt: str, task: Task, workshop: Workshop) -> process.Finished:
         own, file = self._command, workshop.temporary / "prompt.md"
         file.write_text(prompt, "utf-8")
-        arguments = self._arguments(prompt, file, [path for path in task.files if "*" not in path])
+        files = [f"./{p}" if p.startswith("-") else p for p in task.files if "*" not in p]
+        values, arguments = {"{prompt}": prompt, "{prompt_file}": str(file)}, []
+        for each in own.command:
+            filled = re.sub(r"\{prompt(_file)?\}", lambda match: values[match[0]], each)
+            arguments += files if each == "{files}" else [filled]
         command, env = enclosed(self.name, own, arguments, workshop)
         stdin = b"" if any("{prompt" in each for each in own.command) else prompt.encode()
         folder = workshop.folder
         return await process.run(command, folder, env, stdin, own.timeout, 20_000, _MOST_BYTES)
-
-    def _arguments(self, prompt: str, file: Path, files: list[str]) -> list[str]:
-        values = {"{prompt}": prompt, "{prompt_file}": str(file)}
-        arguments = []
-        for argument in self._command.command:
-            if argument == "{files}":
-                arguments += [f"./{path}" if path.startswith("-") else path for path in files]
-            else:
-                arguments.append(re.sub(r"\{prompt(_file)?\}", lambda m: values[m[0]], argument))
-        return arguments

@@ -1,23 +1,19 @@
 """What a model is shown: chooses the context within a budget, and renders the prompt files."""
 
 import ast
-import functools
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import jinja2
 
 from greenloop.agents.names import identifiers_in
 from greenloop.config import Settings
-from greenloop.core import conversation
-from greenloop.core.conversation import Span
+from greenloop.core.conversation import Place, Span
 from greenloop.core.errors import Refused
-from greenloop.core.execution import Brief
+from greenloop.core.feedback import AgentBrief
 from greenloop.core.findings import Baseline, Finding, Suspect
 from greenloop.core.plan import ANYWHERE
 from greenloop.core.protocols import AgentWorkbench
@@ -38,17 +34,13 @@ _FAINT = 0.05  # of the best score
 _SHORT_FILE, _LONG_FILE, _LONG_DEFINITION, _IMPORTS = 80, 400, 150, 30
 _FILE_NAME = re.compile(r"([\w./-]*[\w-][./]\w+|\w+file\b)(?::(\d{1,9}))?")
 _ASSET = re.compile(r".*\.(png|jpe?g|gif|svg|webp|ico|eot|ttf|woff2?|mo|po|map|min\.\w+)")
-
-
-@dataclass(frozen=True)
-class Context:
-    test_runner: str
-    failures: str
-    suspects: str
-    culprits: list[str]
-    code: list[tuple[str, str]]
-    outline: str
-    documents: list[tuple[str, str, str]]  # what it is, its path, its text
+_PROMPTS = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_PROMPTS.filters["fenced"] = fenced
 
 
 def read_file(workbench: AgentWorkbench, path: str) -> str | None:
@@ -64,7 +56,7 @@ def shown_lines(workbench: AgentWorkbench, path: str) -> list[str]:
     return split_lines(workbench.redact(read_file(workbench, path) or ""))
 
 
-def place_named(name: str, workbench: AgentWorkbench) -> conversation.Place | None:
+def place_named(name: str, workbench: AgentWorkbench) -> Place | None:
     """The line that a model means by `file:line`, if there is one."""
     match = _PLACE.fullmatch(name.removeprefix("./"))
     if not match:
@@ -73,24 +65,50 @@ def place_named(name: str, workbench: AgentWorkbench) -> conversation.Place | No
     lines = shown_lines(workbench, path)
     if not 0 < line <= len(lines):
         return None
-    return conversation.Place(path=path, line=line, text=headline(lines[line - 1]))
+    return Place(path=path, line=line, text=headline(lines[line - 1]))
+
+
+class Context:
+    """What `_context.md` shows. `code` and `outline` are their shares of the room, in per cent."""
+
+    def __init__(
+        self,
+        workbench: AgentWorkbench,
+        baseline: Baseline,
+        spans: Sequence[Span],
+        goal: str,
+        settings: Settings,
+        tokens: int,
+        code: int,
+        outline: int,
+    ) -> None:
+        room, near = tokens * CHARS_PER_TOKEN, {each.path for each in spans}
+        shown = [workbench.as_shown(each) for each in baseline.targets or baseline.findings]
+        culprits = [workbench.as_shown(c) for c in baseline.culprits if not workbench.hides(c.path)]
+        self.test_runner = baseline.test_runner
+        self.failures = _failures(shown, baseline.suspects, room // 5)
+        self.culprits = [f"{c.path}:{c.line}: {headline(c.message)}" for c in culprits[:5]]
+        self.code = _excerpts(workbench, spans, room * code // 100)
+        self.suspects = _ranking(workbench, _likeliest(baseline), self.code, room // 25)
+        self.outline = _outline(workbench, near, self.code, goal, room * outline // 100)
+        self.documents = _documents(workbench, settings, near, room // 5)
 
 
 def briefing(
-    template: str, brief: Brief, workbench: AgentWorkbench, settings: Settings, tokens: int
+    template: str, brief: AgentBrief, workbench: AgentWorkbench, settings: Settings, tokens: int
 ) -> str:
     """An executor's first message. The planner has looked around, so the room goes to code."""
-    task, baseline, drafted = brief.task, brief.baseline, workbench.with_draft()
-    named = (_PLACE.fullmatch(place) for place in task.evidence)
+    task, baseline, drafted = brief.task, brief.state.baseline, workbench.with_draft()
+    goal, named = brief.goal, map(_PLACE.fullmatch, task.evidence)
     spans = [_around(match[1], int(match[2])) for match in named if match]
     spans += _suspected(baseline) if baseline.targets else []
-    spans += brief.read
-    if brief.is_a_goal:
-        spans += _named_by(brief.goal, drafted)
+    spans += brief.state.read
+    if brief.state.request.goal:
+        spans += _named_by(goal, drafted)
         placed = {each.path for each in spans}
         for path in (each for each in task.files if each not in placed):
             is_long = len(shown_lines(drafted, path)) > _LONG_FILE  # Its top would be a guess.
-            spans.append(Span(path=path, first=1, last=2 * _IMPORTS) if is_long else _top_of(path))
+            spans.append(_top_of(path, 2 * _IMPORTS if is_long else _LONG_FILE))
     if ANYWHERE not in task.files and not baseline.targets:
         aims = task.done_when.items if task.done_when else ()
         concerns = [
@@ -99,10 +117,15 @@ def briefing(
             if each.path in task.files or any(covers(name, each.id) for name in aims)
         ]
         baseline = baseline.model_copy(update={"findings": tuple(concerns)})
-    shares = _Shares(code=55, outline=15 if ANYWHERE in task.files else 4)
-    chosen = _choose(drafted, baseline, spans, brief.goal, settings, tokens, shares)
+    outline = 15 if ANYWHERE in task.files else 4
+    context = Context(drafted, baseline, spans, goal, settings, tokens, code=55, outline=outline)
     kept = clip(workbench.redact(workbench.diff(workbench.draft)), tokens)
-    return render(template, brief=brief, context=chosen, kept=kept)
+    return render(template, brief=brief, context=context, kept=kept, clip=clipper(workbench))
+
+
+def clipper(workbench: AgentWorkbench) -> Callable[[str, int], str]:
+    """A secret that has been cut in two could no longer be found, so redaction comes first."""
+    return lambda text, limit: clip(workbench.redact(text), limit)
 
 
 def for_an_adviser(
@@ -112,50 +135,19 @@ def for_an_adviser(
     if role in ("reviewer", "proposer"):  # The diff has the code that matters.
         baseline = Baseline(targets=baseline.targets, test_runner=baseline.test_runner)
         spans = [_top_of(path) for path in workbench.done.paths]
-        return _choose(workbench, baseline, spans, goal, settings, tokens // 2, _Shares(0, 0))
+        return Context(workbench, baseline, spans, goal, settings, tokens // 2, code=0, outline=0)
     spans = [] if baseline.targets else _named_by(goal, workbench)
     spans += [*_suspected(baseline), *state.read]
-    shares = _Shares(code=35, outline=4 if role == "reflector" else 20)
-    return _choose(workbench, baseline, spans, goal, settings, tokens, shares)
-
-
-class _Shares(NamedTuple):
-    """In per cent of the room."""
-
-    code: int
-    outline: int
-
-
-def _choose(
-    workbench: AgentWorkbench,
-    baseline: Baseline,
-    spans: Sequence[Span],
-    goal: str,
-    settings: Settings,
-    tokens: int,
-    shares: _Shares,
-) -> Context:
-    room, near = tokens * CHARS_PER_TOKEN, {each.path for each in spans}
-    shown = [workbench.as_shown(each) for each in baseline.targets or baseline.findings]
-    culprits = [each for each in baseline.culprits if not workbench.hides(each.path)][:5]
-    code = _excerpts(workbench, spans, room * shares.code // 100)
-    return Context(
-        test_runner=baseline.test_runner,
-        failures=_failures(shown, baseline.suspects, room * 20 // 100),
-        suspects=_ranking(workbench, _likeliest(baseline), code, room * 4 // 100),
-        culprits=[f"{c.path}:{c.line}: {headline(workbench.redact(c.message))}" for c in culprits],
-        code=code,
-        outline=_outline(workbench, near, dict(code), goal, room * shares.outline // 100),
-        documents=_documents(workbench, settings, near, room * 20 // 100),
-    )
+    outline = 4 if role == "reflector" else 20
+    return Context(workbench, baseline, spans, goal, settings, tokens, code=35, outline=outline)
 
 
 def _around(path: str, line: int) -> Span:
     return Span(path=path, first=line - _AROUND, last=line + _AROUND)
 
 
-def _top_of(path: str) -> Span:
-    return Span(path=path, first=1, last=_LONG_FILE)
+def _top_of(path: str, lines: int = _LONG_FILE) -> Span:
+    return Span(path=path, first=1, last=lines)
 
 
 def _likeliest(baseline: Baseline) -> list[Suspect]:
@@ -197,16 +189,14 @@ def _named_by(goal: str, workbench: AgentWorkbench) -> list[Span]:
         for path in narrowed or sorted(paths, key=len)[:_MOST_NAMED]:
             named += [_around(path, int(line))] if line else []
             # Of a file in which the goal has named a part, the imports are enough.
-            named.append(Span(path=path, first=1, last=_IMPORTS) if narrowed else _top_of(path))
+            named.append(_top_of(path, _IMPORTS if narrowed else _LONG_FILE))
     return [*named, *spans]
 
 
 def describe_finding(finding: Finding, limit: int = 3000) -> str:
     """Each part has its own share, so that no cut takes the place where it went wrong."""
-    lines, frames = (
-        [f"{finding.id} ({finding.source})", clip(finding.message, limit // 3)],
-        finding.frames[-8:],
-    )
+    lines = [f"{finding.id} ({finding.source})", clip(finding.message, limit // 3)]
+    frames = finding.frames[-8:]
     for frame in frames:
         lines.append(f"  at {frame.path}:{frame.line} in {frame.function}")
         if frame in (frames[0], *frames[-2:]):
@@ -220,16 +210,15 @@ def describe_finding(finding: Finding, limit: int = 3000) -> str:
 
 
 def _ranking(
-    workbench: AgentWorkbench, suspects: Sequence[Suspect], shown: list[tuple[str, str]], room: int
+    workbench: AgentWorkbench, suspects: Sequence[Suspect], shown: dict[str, str], room: int
 ) -> str:
     grouped = sum(bool(each.explains) for each in suspects) > 1
     rows: list[str] = []
     texts = {path: shown_lines(workbench, path) for path in {each.path for each in suspects}}
     for each in suspects:
-        lines = texts[each.path]
-        code = headline("".join(lines[each.line - 1 : each.line]), 90)
+        code = headline("".join(texts[each.path][each.line - 1 : each.line]), 90)
         code = "(git ignores this file)" if workbench.hides(each.path) else code
-        is_shown = f"\n{each.line}\t" in "\n" + dict(shown).get(each.path, "")
+        is_shown = f"\n{each.line}\t" in "\n" + shown.get(each.path, "")
         row = f"{each.score:.2f} {each.path}:{each.line}" + ("" if is_shown else f": {code}")
         if each.line == 1 and each.tests and not each.path.endswith(".py"):
             row = f"{each.score:.2f} {each.path}"
@@ -249,10 +238,7 @@ def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: in
     for finding in findings:
         last = finding.frames[-1] if finding.frames else finding
         place = last.path, last.line
-        cause = (
-            blamed.get(finding.id, place) if last.path == finding.path else place,
-            finding.code,
-        )
+        cause = finding.code, blamed.get(finding.id, place) if last.path == finding.path else place
         text = describe_finding(finding, min(room, 3000))
         if (cause not in causes and sum(map(len, full)) + len(text) <= room * 0.8) or not full:
             causes.add(cause)
@@ -264,29 +250,24 @@ def _failures(findings: Sequence[Finding], suspects: Sequence[Suspect], room: in
     return "\n\n".join(filter(None, (*full, rest)))
 
 
-def _excerpts(workbench: AgentWorkbench, spans: Sequence[Span], room: int) -> list[tuple[str, str]]:
-    texts: dict[str, list[str]] = {}
-    chosen: dict[str, set[int]] = {}
-    for path, first, last in ((each.path, each.first, each.last) for each in spans):
-        if path not in texts:
-            texts[path] = shown_lines(workbench, path)
-        lines, have = texts[path], chosen.setdefault(path, set())
-        start, end = (0, len(lines)) if len(lines) < _SHORT_FILE else (first - 1, last)
-        new = set(range(max(start, 0), min(end, len(lines)))) - have
-        cost = sum(len(lines[index]) + 6 for index in new)
-        if cost <= room:
+def _excerpts(workbench: AgentWorkbench, spans: Sequence[Span], room: int) -> dict[str, str]:
+    texts = {path: shown_lines(workbench, path) for path in dict.fromkeys(s.path for s in spans)}
+    chosen = {path: set[int]() for path in texts}
+    for span in spans:
+        lines = texts[span.path]
+        start, end = (0, len(lines)) if len(lines) < _SHORT_FILE else (span.first - 1, span.last)
+        new = set(range(max(start, 0), min(end, len(lines)))) - chosen[span.path]
+        if (cost := sum(len(lines[index]) + 6 for index in new)) <= room:
             room -= cost
-            have |= new
-    excerpts = []
+            chosen[span.path] |= new
+    excerpts = {}
     for path, indices in chosen.items():
         starts = sorted(index for index in indices if index - 1 not in indices)
         ends = sorted(index + 1 for index in indices if index + 1 not in indices)
-        pieces = [numbered(texts[path], a, b) for a, b in zip(starts, ends, strict=True)]
-        if pieces:
-            rest = (
-                [f"The file has {len(texts[path])} lines."] if ends[-1] < len(texts[path]) else []
-            )
-            excerpts.append((path, "\n⋮\n".join([*pieces, *rest])))
+        if pieces := [numbered(texts[path], a, b) for a, b in zip(starts, ends, strict=True)]:
+            if ends[-1] < len(texts[path]):
+                pieces.append(f"The file has {len(texts[path])} lines.")
+            excerpts[path] = "\n⋮\n".join(pieces)
     return excerpts
 
 
@@ -350,18 +331,6 @@ def _documents(
     return [(kind, path, clip(text, room // len(found))) for text, (kind, path) in found.items()]
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["fenced"] = fenced
-    return environment
-
-
 def render(name: str, **values: object) -> str:
     """A missing variable is an error, and values are never templates."""
-    return _environment().get_template(f"{name}.md").render(**values).strip()
+    return _PROMPTS.get_template(f"{name}.md").render(**values).strip()

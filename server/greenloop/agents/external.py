@@ -10,6 +10,7 @@ from greenloop.runner.workshop import Workshop
 
 _OWN_FOLDERS = (".{}", ".{}.*", ".config/{}", ".cache/{}", ".local/share/{}", ".local/state/{}")
 _FOR_A_MODEL = re.compile(r"ANTHROPIC_.*|.*_API_KEY")
+_ENDPOINT = re.compile(r".*(_PROXY|OPENAI_BASE_URL)", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"\w[\w-]*")
 _PORT = re.compile(r"(?:https?|socks\w*)://[^/\s]*:(\d{1,5})\b")
 
@@ -30,12 +31,6 @@ def enclosed(
     homes = (env.get(prefix + ending) for prefix in prefixes for ending in ("HOME", "CONFIG_DIR"))
     opened += map(Path, filter(None, homes))
     # Its model or its proxy may be on this machine.
-    endpoints = (
-        text for key, text in env.items() if key in (*its, *own.env) or _is_an_endpoint(key)
-    )
+    endpoints = (env[key] for key in env if key in (*its, *own.env) or _ENDPOINT.fullmatch(key))
     known = [*ports, *own.allow_ports, *map(int, _PORT.findall(" ".join(endpoints)))]
     return workshop.enclose(arguments, env, opened, known if ports else None)
-
-
-def _is_an_endpoint(variable: str) -> bool:
-    return variable.upper().endswith(("_PROXY", "OPENAI_BASE_URL"))

@@ -93,7 +93,7 @@ def parse(text: str, form: type[Answer]) -> Answer | None:
     return None
 
 
-def from_prose(text: str, form: type[Answer]) -> Answer | None:
+def from_prose(text: str, form: type[Answer]) -> Answer:
     """An external agent may answer as it would to a person. Its words decide nothing anyway."""
     text, fields = text.strip(), dict[str, Any]()
     if form is Report and (blocked := BLOCKED.search(text)):
@@ -106,7 +106,7 @@ def from_prose(text: str, form: type[Answer]) -> Answer | None:
         fields = {"question": text}
     elif form is Proposal:
         fields = {"tasks": [the_whole_goal("Carry out the programmer's goal.")]}
-    return form.model_validate(fields) if fields else None
+    return form.model_validate(fields) if fields else form.model_validate_json(text)
 
 
 def concise(schema: Any) -> Any:

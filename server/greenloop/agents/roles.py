@@ -12,13 +12,13 @@ from greenloop.core import conversation, events
 from greenloop.core.attempt import asking_for_files
 from greenloop.core.edits import Patch
 from greenloop.core.errors import BudgetSpent, Busy, GreenloopError, Malformed, Unavailable
-from greenloop.core.execution import Brief, ExecutorOutput
-from greenloop.core.feedback import feedback
+from greenloop.core.execution import ExecutorOutput
+from greenloop.core.feedback import AgentBrief, feedback
 from greenloop.core.plan import Plan, Task
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.state import RunState
 from greenloop.core.verdict import Reflection, Review
-from greenloop.core.words import CHARS_PER_TOKEN, clip, some
+from greenloop.core.words import CHARS_PER_TOKEN, some
 
 
 def _answered(explanation: Explanation, workbench: AgentWorkbench) -> Plan:
@@ -35,7 +35,7 @@ class SpeakingExecutor:
     def __init__(self, speaker: Speaker, settings: Settings) -> None:
         self._speaker, self._settings, self.name = speaker, settings, speaker.name
 
-    async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
+    async def execute(self, brief: AgentBrief, workbench: AgentWorkbench) -> ExecutorOutput:
         def opening(tokens: int, remembers: bool) -> str:
             if remembers:
                 return render("executor", brief=brief, context=None, kept="")
@@ -49,7 +49,7 @@ class SpeakingExecutor:
         if answer["packages"] and not (done or answer["blockers"]):
             answer |= {"status": "BLOCKED", "blockers": [{"reason": "It needs packages."}]}
         output = ExecutorOutput(success=done, edits=edits, thinking=reply.thinking, **answer)
-        return asking_for_files(output, brief, workbench)
+        return asking_for_files(output, brief.state, workbench)
 
 
 class Adviser:
@@ -69,8 +69,9 @@ class Adviser:
     async def plan(self, state: RunState, workbench: AgentWorkbench) -> Plan:
         try:
             if state.request.kind == "ask":
-                return _answered(await self._ask(state, "guide", Explanation, None), workbench)
-            proposal = await self._ask(state, "planner", Proposal, None)
+                explanation = await self._ask(state, "guide", Explanation, state.done)
+                return _answered(explanation, workbench)
+            proposal = await self._ask(state, "planner", Proposal, state.done)
         except Malformed as error:
             wanted = "answer" if state.request.kind == "ask" else "plan"
             message = f"No {wanted} could be made: {error}. Try again, or use another model."
@@ -84,7 +85,7 @@ class Adviser:
     async def review(self, state: RunState, task: Task | None, diff: str) -> Review:
         self._emit(events.Progress(message="Reviewing the diff against the goal"))
         try:
-            return await self._ask(state, "reviewer", Review, task, None, diff=diff)
+            return await self._ask(state, "reviewer", Review, state.done, task=task, diff=diff)
         except (BudgetSpent, GreenloopError) as error:
             # A fix that the free search found after a save is offered even with no model to pay.
             is_free = state.request.background and all(each.one_off for each in state.attempts)
@@ -96,28 +97,22 @@ class Adviser:
     async def propose(self, state: RunState, patch: Patch) -> None:
         """It tries calls with its tool `compare`, which keeps them for the proof."""
         self._emit(events.Progress(message="A model is looking for calls that differ"))
-        await self._ask(state, "proposer", Finished, None, patch, diff=patch.diff)
+        await self._ask(state, "proposer", Finished, patch, diff=patch.diff)
 
     async def reflect(self, state: RunState, setback: str) -> Reflection:
         recap = await Recap().reflect(state, setback)
         if all(attempt.one_off for attempt in state.attempts):
             return recap.model_copy(update={"alternative": "Have a model find the cause."})
         try:
-            diagnosis = await self._ask(state, "reflector", Diagnosis, None, None, setback=setback)
+            diagnosis = await self._ask(state, "reflector", Diagnosis, state.done, setback=setback)
         except (Malformed, Unavailable):
             return recap
         return recap.model_copy(update=dict(diagnosis))
 
     async def _ask(
-        self,
-        state: RunState,
-        role: Role,
-        form: type[Answer],
-        task: Task | None,
-        patch: Patch | None = None,
-        **values: str,
+        self, state: RunState, role: Role, form: type[Answer], patch: Patch, **values: object
     ) -> Answer:
-        settings, workbench = self._settings, self._workbench_for(patch or state.done)
+        settings, workbench = self._settings, self._workbench_for(patch)
 
         def opening(tokens: int, remembers: bool) -> str:
             given = role, state, workbench, settings, tokens
@@ -125,14 +120,11 @@ class Adviser:
             return render(
                 role,
                 state=state,
-                task=task,
                 context=None if remembers else context.for_an_adviser(*given),
                 finished={checkpoint.task.id for checkpoint in state.checkpoints},
                 errors=feedback(failed, state.baseline.targets[:1], tokens // 8),
-                clip=lambda text, limit: clip(workbench.redact(text), limit),
+                clip=context.clipper(workbench),
                 room=settings.context_tokens * CHARS_PER_TOKEN * 2,
-                earlier=state.request.earlier,
-                exchanges=state.exchanges,
                 **values,
             )
 

@@ -7,16 +7,9 @@ from pydantic import ValidationError
 
 from greenloop.core import events, routing
 from greenloop.core.budget import Limits
-from greenloop.core.errors import (
-    BudgetSpent,
-    GreenloopError,
-    Malformed,
-    NeedsUser,
-    Problem,
-    Refused,
-)
-from greenloop.core.execution import Attempt, Blocker, Brief, ExecutorOutput
-from greenloop.core.feedback import brief_for
+from greenloop.core.errors import Malformed, Problem, Refused
+from greenloop.core.execution import Attempt, Blocker, ExecutorOutput
+from greenloop.core.feedback import AgentBrief, brief_for
 from greenloop.core.findings import Finding
 from greenloop.core.protocols import AgentWorkbench, Rung, Team
 from greenloop.core.state import Recorder, RunState
@@ -33,7 +26,7 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
     # Asking and clarifying use up no retry, so each adds an attempt.
     extra = sum(each.is_a_request for each in state.attempts_at(task))
     extra += state.amendments.count((task.id, "clarified"))
-    brief = brief_for(task, state, 1 if rung.one_off else 1 + limits.retries + extra, team.warnings)
+    brief = brief_for(state, 1 if rung.one_off else 1 + limits.retries + extra, team.warnings)
     number, of, name = brief.attempt, brief.attempts, rung.name
     recorder.emit(events.Attempting(task_id=task.id, attempt=number, attempts=of, executor=name))
     workbench = team.verifier.workbench(done, state.draft)
@@ -42,8 +35,8 @@ async def make_attempt(rung: Rung, team: Team, limits: Limits, recorder: Recorde
         output = _as_it_stands(state, workbench) or await _execute(rung, brief, workbench)
         attempt = Attempt(
             task_id=task.id,
-            number=brief.attempt,
-            executor=rung.name,
+            number=number,
+            executor=name,
             output=output,
             patch=done,
             one_off=rung.one_off,
@@ -93,26 +86,28 @@ def _as_it_stands(state: RunState, workbench: AgentWorkbench) -> ExecutorOutput 
     return last.output.model_copy(update=finishing)
 
 
-def asking_for_files(output: ExecutorOutput, brief: Brief, bench: AgentWorkbench) -> ExecutorOutput:
+def asking_for_files(
+    output: ExecutorOutput, state: RunState, bench: AgentWorkbench
+) -> ExecutorOutput:
     """A program cannot ask before it writes, so an edit outside the task is the request."""
-    outside = tuple(edit.path for edit in output.edits if not brief.task.may_edit(edit.path))
-    if not (output.success and outside) or brief.task.kind == "research":
+    outside = tuple(edit.path for edit in output.edits if not state.task.may_edit(edit.path))
+    if not (output.success and outside) or state.task.kind == "research":
         return output
-    if any(each.consent is None or not brief.is_a_goal for each in bench.objections(output.edits)):
+    if any(not (f.consent and state.request.goal) for f in bench.objections(output.edits)):
         return output
     blocker = Blocker(reason="It has edited files outside the task.", files=outside)
     asking = {"success": False, "status": "BLOCKED", "blockers": (blocker,), "is_complete": True}
     return output.model_copy(update=asking)
 
 
-async def _execute(rung: Rung, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
+async def _execute(rung: Rung, brief: AgentBrief, workbench: AgentWorkbench) -> ExecutorOutput:
     try:
         return ExecutorOutput.model_validate(await rung.executor.execute(brief, workbench))
     except ValidationError as error:
         cause = f"the result was malformed ({explain(error)})"
     except (Malformed, Refused) as error:
         cause = str(error)
-    except (GreenloopError, BudgetSpent, NeedsUser):
+    except Problem:
         raise
     except Exception as error:
         log.exception("the executor crashed")
@@ -130,11 +125,6 @@ async def _judge(attempt: Attempt, team: Team, state: RunState) -> Validation:
 
     if task.id in state.sent_back and not attempt.diff:
         return Validation(status="success", reason="nothing more was changed")
-
-    failed = (a for a in state.attempts if not (a.succeeded or a.one_off or a.is_a_request))
-    twins = [each.validation for each in failed if each.validation and each.patch == attempt.patch]
-    if attempt.diff and len(twins) >= 2:
-        return twins[-1]  # the same approach is never tried a third time
 
     validation = await team.verifier.validate(
         task, state.done, attempt.patch, state.intends, is_last=not later

@@ -98,7 +98,7 @@ class Busy(Unavailable):
 
 
 class Malformed(GreenloopError):
-    """A model answered, but not in the form that was asked for."""
+    """A model or an agent has given no answer that can be used."""
 
 
 def as_problem(error: Exception) -> Problem:

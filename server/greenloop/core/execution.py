@@ -4,12 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from greenloop.core.conversation import EarlierRun, Exchange, Span
 from greenloop.core.edits import Edit, Patch
-from greenloop.core.findings import Baseline
 from greenloop.core.plan import Intent, Task
 from greenloop.core.value import Value
-from greenloop.core.verdict import Reflection, Validation
+from greenloop.core.verdict import Validation
 
 QUOTED_LINES = 6  # On each side of an adaptation.
 
@@ -67,25 +65,13 @@ class ExecutorOutput(Value):
 
 
 class Brief(Value):
-    """All that an executor is told."""
+    """What an executor is told."""
 
     goal: str
     task: Task
     attempt: int
     attempts: int
-    baseline: Baseline
     feedback: str = ""  # the errors of all earlier attempts at this task
-    failed_diff: str = ""
-    warnings: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()  # what research, and the built-in search, found
-    reflection: Reflection | None = None
-    guidance: str = ""
-    finished_diff: str = ""  # what the finished tasks have done
-    exchanges: tuple[Exchange, ...] = ()
-    earlier: tuple[EarlierRun, ...] = ()  # the runs that this one follows up
-    read: tuple[Span, ...] = ()  # what the planner and the earlier attempts have looked at
-    packages: tuple[str, ...] = ()  # those that the user has approved
-    is_a_goal: bool = False  # if not, the work is to fix what the checks find
 
 
 class Attempt(Value):

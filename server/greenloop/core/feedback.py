@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from greenloop.core.execution import Attempt, Brief
 from greenloop.core.findings import Finding, Kind, cause_of, consents_in
-from greenloop.core.plan import Task
 from greenloop.core.state import RunState
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, headline
 
@@ -65,25 +64,9 @@ def feedback(
     Those that are `known` are shown elsewhere, and so are only named.
     """
     told = {(finding.id, finding.message) for finding in known}
-    seen: dict[tuple[str, str], list[int]] = {}
-    distinct = []
-    for attempt in (each for each in earlier if not each.is_a_request):
-        for finding in errors_of(attempt):
-            key = (finding.id if finding.kind == "test" else finding.path, finding.message)
-            if key not in seen:
-                distinct.append((key, finding))
-            if attempt.number not in seen.setdefault(key, []):
-                seen[key].append(attempt.number)
-    # Errors take turns by attempt within a severity, so a noisy attempt cannot crowd out another.
-    turn: Counter[int] = Counter()
-    ranked = []
-    for key, finding in distinct:
-        turn[seen[key][0]] += 1
-        ranked.append((list(_HINTS).index(finding.kind), turn[seen[key][0]], seen[key], finding))
-    ranked.sort(key=lambda entry: entry[:2])
-
     room, entries, causes = tokens * CHARS_PER_TOKEN, [], set[object]()
-    for _, _, numbers, finding in ranked:
+    errors = _distinct_errors(earlier)
+    for finding, numbers in errors:
         place = f" at {finding.path}:{finding.line}" if finding.path else ""
         lines = [f"- [attempt {', '.join(map(str, numbers))}] {finding.id or finding.kind}{place}"]
         if (finding.id, finding.message) in told:
@@ -99,9 +82,25 @@ def feedback(
             break
         room -= len(entry)
         entries.append(entry)
-    if left_out := len(ranked) - len(entries):
+    if left_out := len(errors) - len(entries):
         entries.append(f"- … and {count(left_out, 'more error')}.")
     return "\n".join(entries)
+
+
+def _distinct_errors(attempts: Sequence[Attempt]) -> list[tuple[Finding, list[int]]]:
+    """Each with the numbers of the attempts that made it, the most severe first."""
+    made = [
+        (list(_HINTS).index(error.kind), turn, attempt.number, error)
+        for attempt in attempts
+        if not attempt.is_a_request
+        for turn, error in enumerate(errors_of(attempt))
+    ]
+    distinct: dict[tuple[str, str], tuple[Finding, set[int]]] = {}
+    # Attempts take turns within a severity, so that a noisy one cannot crowd out another.
+    for *_, number, error in sorted(made, key=lambda each: each[:2]):
+        key = error.id if error.kind == "test" else error.path, error.message
+        distinct.setdefault(key, (error, set()))[1].add(number)
+    return [(error, sorted(numbers)) for error, numbers in distinct.values()]
 
 
 def _details(finding: Finding) -> list[str]:
@@ -131,8 +130,16 @@ def recurring(runs: Iterable[RunState]) -> tuple[str, ...]:
     return tuple(f"{name} ({count(n, 'earlier run')}): {advice}" for name, advice, n in common)
 
 
-def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, ...]) -> Brief:
-    earlier = state.attempts_at(task)
+class AgentBrief(Brief):
+    """What our own executors are told besides. Not public."""
+
+    state: RunState
+    notes: tuple[str, ...]  # What research and the built-in search found, and what was refused.
+    warnings: tuple[str, ...]
+
+
+def brief_for(state: RunState, attempts: int, warnings: tuple[str, ...]) -> AgentBrief:
+    task, earlier = state.task, state.attempts_at(state.task)
     notes = [f"{each.task.name}: {each.note}" for each in state.checkpoints if each.note]
     notes += [f"Still to mend: {each.warning}" for each in state.checkpoints[-1:] if each.warning]
     notes += [f"You were blocked: {each.reason}" for each in earlier if each.output.blockers]
@@ -144,22 +151,13 @@ def brief_for(task: Task, state: RunState, attempts: int, warnings: tuple[str, .
         if each.one_off and each.task_id == task.id:
             verdict = each.reason if each.diff else ""
             notes.append(f"The built-in search tried first. {each.output.output} {verdict}")
-    return Brief(
+    return AgentBrief(
         goal=state.request.title,
         task=task,
         attempt=len(earlier) + 1,
         attempts=max(attempts, len(earlier) + 1),
-        baseline=state.baseline,
         feedback=feedback(earlier, state.baseline.targets[:1]),
-        failed_diff=clip(earlier[-1].diff, DIFF_CHARACTERS) if earlier else "",
-        warnings=() if earlier else warnings,
+        state=state,
         notes=tuple(notes),
-        reflection=state.reflection,
-        guidance=state.request.guidance,
-        finished_diff=clip(state.done.diff, DIFF_CHARACTERS),
-        exchanges=state.exchanges,
-        earlier=state.request.earlier,
-        read=state.read,
-        packages=state.request.packages,
-        is_a_goal=bool(state.request.goal),
+        warnings=() if earlier else warnings,
     )

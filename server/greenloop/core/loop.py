@@ -17,11 +17,10 @@ from greenloop.core.errors import (
     Unavailable,
     as_problem,
 )
-from greenloop.core.execution import Attempt, Checkpoint
+from greenloop.core.execution import Attempt
 from greenloop.core.feedback import errors_of
-from greenloop.core.findings import Baseline, remedies_for
-from greenloop.core.plan import DoneWhen
 from greenloop.core.protocols import Rung, Team
+from greenloop.core.routing import End
 from greenloop.core.state import Recorder, RunState
 from greenloop.core.verdict import HOLDING, Outcome, Proof
 from greenloop.core.words import headline, some
@@ -37,17 +36,11 @@ _HEED = (
 )
 
 
-class _End(Problem):
-    def __init__(self, outcome: Outcome, summary: str, *remedies: Action) -> None:
-        super().__init__(summary, *remedies)
-        self.outcome = outcome
-
-
 def ending_for(error: Exception) -> events.Ended:
     """How a run ends when this exception stops it."""
     outcome: Outcome = "error"
     match error:
-        case _End():
+        case End():
             outcome = error.outcome
         case BudgetSpent():
             outcome = "failed"
@@ -91,15 +84,15 @@ class Loop:
             baseline = await self._team.locator.locate(baseline)
         self._emit(events.Surveyed(baseline=baseline, snapshot=verifier.snapshot))
         if baseline.is_confined:  # No patch could be proven, so none is paid for.
-            raise _End("blocked", baseline.scope, *grants_for(baseline.needs))
+            raise End("blocked", baseline.scope, *grants_for(baseline.needs))
         if not request.goal and not baseline.targets:
             if not baseline.tested:
-                raise _End("unproven", f"Nothing was shown to work or fail: {baseline.scope}.")
-            raise _End("passed", f"Nothing to fix: {baseline.scope}.")
+                raise End("unproven", f"Nothing was shown to work or fail: {baseline.scope}.")
+            raise End("passed", f"Nothing to fix: {baseline.scope}.")
         if self._state.plan is None or self._state.plan.question or self._state.setback:
             await self._plan()
         if request.kind == "plan":
-            raise _End("planned", self._state.plans[-1].summary)
+            raise End("planned", self._state.plans[-1].summary)
         if paths := routing.granted(self._state, verifier.protected):
             task, reason = self._state.pending[0], f"It may now also edit {some(paths)}."
             self._emit(events.Retrying(task=task.widened_by(paths), cause="widened", reason=reason))
@@ -120,102 +113,52 @@ class Loop:
         if plan.question:
             raise NeedsUser(plan.question)
         if plan.answer:
-            raise _End("answered", headline(plan.answer.text, 400))
+            raise End("answered", headline(plan.answer.text, 400))
         if state.request.kind == "ask":
             raise GreenloopError("The planner gave tasks, and no answer. Use `run` for a change.")
         if state.request.approve_plans:
-            raise _End("planned", plan.summary)
+            raise End("planned", plan.summary)
 
     async def _follow_plan(self) -> str | None:
         """Finishes the pending tasks, or returns the setback that calls for another plan."""
         while self._state.pending:
-            task, attempt = self._state.pending[0], await self._attempt()
-            can_climb = bool(routing.above(self._team.ladder, self._state))
-            protected = self._team.verifier.protected
-            step = routing.route(self._state, self._limits, can_climb, protected)
-            match step.action:
-                case "next":
-                    self._emit(events.Finished(checkpoint=self._checkpoint(attempt)))
-                case "retry":
-                    self._emit(events.Retrying(task=task, cause="failure", reason=step.reason))
-                case "widen":
-                    task = task.widened_by(attempt.wanted_files)
-                    self._emit(events.Retrying(task=task, cause="widened", reason=step.reason))
-                case "clarify":
-                    task = routing.clarified(task, self._state, step.reason)
-                    self._emit(events.Retrying(task=task, cause="clarified", reason=step.reason))
-                case "climb":
-                    continue
-                case "replan" if attempt.one_off and (baseline := self._what_was_mended(attempt)):
-                    self._emit(events.Surveyed(baseline=baseline, snapshot=self._state.snapshot))
-                    goal = DoneWhen(kind="tests_pass")
-                    task = task.model_copy(update={"done_when": goal})
-                    self._emit(
-                        events.Finished(checkpoint=Checkpoint(task=task, patch=attempt.patch))
-                    )
-                case "replan":
-                    return step.reason
-                case "ask":
-                    raise NeedsUser(step.reason, *step.remedies)
-                case "stop":
-                    raise self._give_up(f"{step.reason} {attempt.reason}")
+            await self._attempt()
+            step = routing.route(self._state, self._limits, self._team)
+            if isinstance(step, str):
+                return step
+            for event in step:
+                self._emit(event)
         return None
 
-    def _what_was_mended(self, attempt: Attempt) -> Baseline | None:
-        """With nobody to do the rest, the linter's fixes are worth having for themselves."""
-        request = self._state.request
-        if request.targets or request.diagnostics or not (attempt.diff and attempt.validation):
-            return None
-        return self._team.verifier.settle_for(attempt.patch, attempt.validation.findings)
-
-    async def _attempt(self) -> Attempt:
+    async def _attempt(self) -> None:
         busy: list[Rung] = []
         while True:
             self._team.listen()
             rung = self._take_rung()
             try:
                 attempt = await make_attempt(rung, self._team, self._limits, self._recorder)
+                return self._emit(events.Attempted(attempt=attempt))
             except Unavailable as trouble:
                 busy.append(rung)
-                others = [
-                    r for r in routing.usable(self._team.ladder, self._state) if r not in busy
-                ]
-                if not others:
+                if not (other := routing.next_rung(self._team.ladder, self._state, busy)):
                     raise
-                higher = [r for r in routing.above(self._team.ladder, self._state) if r in others]
                 handing_over = events.Escalated(
-                    executor=(higher or others[-1:])[0].name,
+                    executor=other.name,
                     reason=str(trouble),
                     unavailable=rung.name,
                     is_brief=isinstance(trouble, Busy),
                 )
                 self._emit(handing_over)
-            else:
-                self._emit(events.Attempted(attempt=attempt))
-                return attempt
 
     def _take_rung(self) -> Rung:
         state = self._state
         rung = routing.next_rung(self._team.ladder, state)
         if rung is None:
-            raise NeedsUser(
-                "The built-in executor only repairs failing checks, once; this needs a model.",
-                Action.SET_API_KEY,
-                Action.CHOOSE_EXECUTOR,
-            )
+            message = "The built-in executor only repairs failing checks, once; this needs a model."
+            raise NeedsUser(message, Action.SET_API_KEY, Action.CHOOSE_EXECUTOR)
         if state.rung and rung.name != state.rung:
-            reason = f"{state.rung} did not succeed"
-            self._emit(events.Escalated(executor=rung.name, reason=reason))
+            self._emit(events.Escalated(executor=rung.name, reason=f"{state.rung} did not succeed"))
         return rung
-
-    def _checkpoint(self, attempt: Attempt) -> Checkpoint:
-        task, validation = self._state.pending[0], attempt.validation
-        return Checkpoint(
-            task=task,
-            patch=attempt.patch,
-            note=attempt.output.output if task.kind == "research" else "",
-            warning=validation.reason if validation and validation.status == "partial" else "",
-        )
 
     async def _prove(self, is_reviewed: bool = False) -> str:
         """Ends the run if the whole patch holds up; otherwise returns why it does not."""
@@ -224,11 +167,14 @@ class Loop:
         proof = await self._team.verifier.prove(state.done, tasks, state.intends)
         self._emit(events.Proved(proof=proof))
         if proof.outcome == "blocked":  # No other patch could do better.
-            raise _End("blocked", proof.reason, *grants_for(proof.needs))
+            raise End("blocked", proof.reason, *grants_for(proof.needs))
         if not proof.holds:
             return f"The final proof failed: {proof.reason}"
-        if self._has_more_to_hear():
-            return await self._heed()
+        if self._has_more_to_hear():  # No executor has seen those words, so the work is not done.
+            instruction = _HEED.format("\n".join(self._state.unheard))
+            task = routing.one_more_task(self._state, "Follow what you have added", instruction)
+            self._emit(events.SentBack(task=task))
+            return await self._follow_plan() or await self._prove()
         if proof.can_be_mended and await self._mend(proof):
             return await self._prove()
         if self._team.reviewer and not is_reviewed:
@@ -239,18 +185,11 @@ class Loop:
             is_stale = proof.behaviour and not self._team.verifier.knows_behaviour(state.done)
             if is_stale or self._has_more_to_hear():
                 return await self._prove(is_reviewed=True)
-        raise _End(proof.outcome, proof.reason)
+        raise End(proof.outcome, proof.reason)
 
     def _has_more_to_hear(self) -> bool:
         self._team.listen()
         return bool(self._state.unheard and routing.usable(self._team.ladder, self._state))
-
-    async def _heed(self) -> str:
-        """No executor has seen the user's latest words, so the work is not done."""
-        instruction = _HEED.format("\n".join(self._state.unheard))
-        task = routing.one_more_task(self._state, "Follow what you have added", instruction)
-        self._emit(events.SentBack(task=task))
-        return await self._follow_plan() or await self._prove()
 
     async def _mend(self, proof: Proof) -> bool:
         """Asks once for what an unproven patch lacks. If that fails, it is no worse than it was."""
@@ -262,7 +201,7 @@ class Loop:
         self._emit(events.SentBack(task=task))
         try:
             return await self._follow_plan() is None
-        except (_End, NeedsUser, BudgetSpent, Unavailable):
+        except (End, NeedsUser, BudgetSpent, Unavailable):
             if self._state.awaits_approval:
                 raise
             return False
@@ -276,19 +215,10 @@ class Loop:
             reflection = reflection.model_copy(update={"drop_tasks": drop})
         self._emit(events.Reflected(reflection=reflection, setback=setback))
         if not routing.usable(self._team.ladder, state):
-            raise self._give_up(setback)
+            raise routing.giving_up(self._state, setback)
         if state.replans >= self._limits.replans:
             limit = f"The limit of {self._limits.replans} replans (max_replans) is reached."
-            raise self._give_up(f"{limit} {setback}")
-
-    def _give_up(self, summary: str) -> _End:
-        state = self._state
-        last = state.attempts[-1].validation if state.attempts else None
-        if last and last.rejected:
-            return _End("rejected", summary, *remedies_for(last.findings))
-        if state.proof and state.proof.outcome == "rejected":
-            return _End("rejected", summary, *remedies_for(state.proof.findings))
-        return _End("failed", summary)
+            raise routing.giving_up(self._state, f"{limit} {setback}")
 
     def _end(self, ended: events.Ended) -> None:
         self._team.listen()  # Whoever resumes the run must have these words too.

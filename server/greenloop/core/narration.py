@@ -30,9 +30,8 @@ def narrate(event: events.Event, state: RunState) -> Line:
         case events.Connected():
             return Line("executor", f"{event.executor} has opened a session")
         case events.Layered():
-            return Line(
-                "run", f"Trying {some(event.versions)}; nothing is installed until you apply"
-            )
+            tried = some(event.versions)
+            return Line("run", f"Trying {tried}; nothing is installed until you apply")
         case events.SentBack():
             return Line("planner", f"One more task: {event.task.name}")
         case events.Progress():
@@ -53,7 +52,7 @@ def narrate(event: events.Event, state: RunState) -> Line:
             word = "New plan" if event.reason else "Plan"
             return Line("planner", f"{word}, {count(len(event.plan.tasks), 'task')}: {names}")
         case events.Attempting():
-            return Line("executor", f"{place_of(event, state)}: {event.executor} is working")
+            return Line("executor", f"{_place_of(event, state)}: {event.executor} is working")
         case events.Attempted():
             attempt = event.attempt
             role: Role = "validator" if attempt.validation else "executor"
@@ -89,7 +88,7 @@ def narrate(event: events.Event, state: RunState) -> Line:
             return Line("run", f"Run {state.run_id} {state.fate or 'restored'}")
 
 
-def place_of(event: events.Attempting, state: RunState) -> str:
+def _place_of(event: events.Attempting, state: RunState) -> str:
     return f"{_task(state, event.task_id)}, attempt {event.attempt}/{event.attempts}"
 
 
@@ -116,7 +115,7 @@ class RunProgress:
                 return replace(self, text=setback, setback=setback)
             case events.Attempting():
                 text = self.setback or f"{event.executor} is working"
-                return replace(self, text=text, place=place_of(event, run))
+                return replace(self, text=text, place=_place_of(event, run))
         return replace(self, text=narrate(event, run).text)
 
     def __str__(self) -> str:

@@ -94,9 +94,8 @@ class Plan(Value):
     def _does_something(self) -> Self:
         if len(self.tasks) > MAX_TASKS:
             raise ValueError(f"a plan has at most {MAX_TASKS} tasks")
-        if not (self.question or self.answer) and all(
-            task.kind == "research" for task in self.tasks
-        ):
+        edits = any(task.kind != "research" for task in self.tasks)
+        if not (edits or self.question or self.answer):
             raise ValueError("a plan needs a task that edits, or a question")
         return self
 

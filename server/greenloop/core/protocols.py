@@ -9,6 +9,7 @@ from greenloop.core.behaviour import Ranking
 from greenloop.core.edits import Edit, Patch
 from greenloop.core.errors import Problem
 from greenloop.core.execution import Brief, ExecutorOutput
+from greenloop.core.feedback import AgentBrief
 from greenloop.core.findings import Baseline, Finding
 from greenloop.core.plan import Intent, Plan, Request, Task
 from greenloop.core.state import RunState
@@ -147,7 +148,7 @@ class Verifier(Protocol):
 class AgentExecutor(Protocol):
     name: str
 
-    async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput: ...
+    async def execute(self, brief: AgentBrief, workbench: AgentWorkbench) -> ExecutorOutput: ...
 
 
 class AgentPlanner(Protocol):

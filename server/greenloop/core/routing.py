@@ -2,73 +2,105 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
+from greenloop.core import events
 from greenloop.core.budget import Limits
-from greenloop.core.errors import Action, Problem
-from greenloop.core.execution import Attempt
+from greenloop.core.errors import Action, NeedsUser, Problem
+from greenloop.core.execution import Attempt, Checkpoint
 from greenloop.core.feedback import errors_of
+from greenloop.core.findings import remedies_for
 from greenloop.core.plan import DoneWhen, Task
-from greenloop.core.protocols import Rung
+from greenloop.core.protocols import Rung, Team
 from greenloop.core.state import RunState
+from greenloop.core.verdict import Outcome
 from greenloop.core.words import some
 
 FAILURES_PER_RUNG = 3
 BLOCKS_PER_TASK = 3
 
 
-@dataclass(frozen=True)
-class Step:
-    action: Literal["next", "retry", "widen", "clarify", "climb", "replan", "ask", "stop"]
-    reason: str = ""
-    remedies: tuple[Action, ...] = ()
+class End(Problem):
+    def __init__(self, outcome: Outcome, summary: str, *remedies: Action) -> None:
+        super().__init__(summary, *remedies)
+        self.outcome = outcome
 
 
-def route(
-    state: RunState, limits: Limits, can_climb: bool, protected: Callable[[str], Problem | None]
-) -> Step:
-    """The step after the state's last attempt. Cancellation and set-up errors never get here."""
+def route(state: RunState, limits: Limits, team: Team) -> list[events.Event] | str:
+    """The events that follow the last attempt, or the setback that calls for another plan.
+
+    It raises if the run ends here. Cancellation and set-up errors never get this far.
+    """
     attempt, task = state.attempts[-1], state.pending[0]
-    output, validation = attempt.output, attempt.validation
+    output, validation, reason = attempt.output, attempt.validation, attempt.reason
     causes = [cause for task_id, cause in state.amendments if task_id == task.id]
+    can_climb = bool(above(team.ladder, state))
 
     if attempt.succeeded:
-        return Step("next")
+        note = output.output if task.kind == "research" else ""
+        warning = reason if attempt.status == "partial" else ""
+        done = Checkpoint(task=task, patch=attempt.patch, note=note, warning=warning)
+        return [events.Finished(checkpoint=done)]
     if state.failures >= limits.iters and not attempt.is_a_request:
-        return Step("stop", f"The limit of {limits.iters} attempts (max_iters) is reached.")
+        limit = f"The limit of {limits.iters} attempts (max_iters) is reached."
+        raise giving_up(state, f"{limit} {reason}")
     if attempt.one_off:
-        return Step("climb" if can_climb else "replan", attempt.reason)
+        return [] if can_climb else _settling_for(attempt, state, team) or reason
     if validation and validation.ask:
-        return Step("ask", validation.reason, (Action.APPROVE_ITEMS,))
-    if output.status == "BLOCKED" and not validation:
-        return _after_block(attempt, state.blocks, protected)
+        raise NeedsUser(reason, Action.APPROVE_ITEMS)
+    if attempt.is_a_request:
+        return [_after_a_block(attempt, state, team.verifier.protected)]
     if output.status == "FAILED" and output.unclear and "clarified" not in causes:
-        return Step("clarify", output.output)
+        task = _clarified(task, state, output.output)
+        return [events.Retrying(task=task, cause="clarified", reason=output.output)]
     if validation is None:
-        return Step("replan", f"Previous execution failed: {output.output}")
-    repeats = len(same_approach(attempt, state.attempts[:-1]))
+        return f"Previous execution failed: {output.output}"
+    failed = (a for a in state.attempts[:-1] if a.status == "failure" and not a.is_a_request)
+    repeats = list(map(_approach, failed)).count(_approach(attempt))
     if repeats >= 2 and not can_climb:
-        return Step("stop", f"{attempt.executor} keeps making the same change, which fails.")
+        stuck = f"{attempt.executor} keeps making the same change, which fails."
+        raise giving_up(state, f"{stuck} {reason}")
     if repeats:
-        return Step("replan", f"The same change failed in the same way again: {validation.reason}")
+        return f"The same change failed in the same way again: {reason}"
     if validation.retry and causes.count("failure") < limits.retries:
-        return Step("retry", validation.reason)
-    return Step("replan", validation.reason)
+        return [events.Retrying(task=task, cause="failure", reason=reason)]
+    return reason
 
 
-def _after_block(attempt: Attempt, blocks: int, protected: Callable[[str], Problem | None]) -> Step:
-    blockers = attempt.output.blockers
+def _settling_for(attempt: Attempt, state: RunState, team: Team) -> list[events.Event]:
+    """With nobody to do the rest, the linter's fixes are worth having for themselves."""
+    request = state.request
+    if request.targets or request.diagnostics or not (attempt.diff and attempt.validation):
+        return []
+    baseline = team.verifier.settle_for(attempt.patch, attempt.validation.findings)
+    if baseline is None:
+        return []
+    task = state.pending[0].model_copy(update={"done_when": DoneWhen(kind="tests_pass")})
+    finished = events.Finished(checkpoint=Checkpoint(task=task, patch=attempt.patch))
+    return [events.Surveyed(baseline=baseline, snapshot=state.snapshot), finished]
+
+
+def _after_a_block(
+    attempt: Attempt, state: RunState, protected: Callable[[str], Problem | None]
+) -> events.Retrying:
+    blockers, wanted = attempt.output.blockers, attempt.wanted_files
     advice = " ".join(filter(None, [attempt.reason, *(each.recommendation for each in blockers)]))
-    wanted = attempt.wanted_files
-    for path in wanted:
-        if problem := protected(path):
-            return Step("ask", f"{advice} {problem}", problem.remedies)
+    if problem := next(filter(None, map(protected, wanted)), None):
+        raise NeedsUser(f"{advice} {problem}", *problem.remedies)
     if not wanted:
-        return Step("ask", advice)
-    if blocks >= BLOCKS_PER_TASK:
-        return Step("ask", f"The task was blocked three times. {advice}")
-    return Step("widen", f"It may now also edit {some(wanted)}: {attempt.reason}")
+        raise NeedsUser(advice)
+    if state.blocks >= BLOCKS_PER_TASK:
+        raise NeedsUser(f"The task was blocked three times. {advice}")
+    reason = f"It may now also edit {some(wanted)}: {attempt.reason}"
+    return events.Retrying(task=state.pending[0].widened_by(wanted), cause="widened", reason=reason)
+
+
+def giving_up(state: RunState, summary: str) -> End:
+    last = state.attempts[-1].validation if state.attempts else None
+    if last and last.rejected:
+        return End("rejected", summary, *remedies_for(last.findings))
+    if state.proof and state.proof.outcome == "rejected":
+        return End("rejected", summary, *remedies_for(state.proof.findings))
+    return End("failed", summary)
 
 
 def granted(state: RunState, protected: Callable[[str], Problem | None]) -> list[str]:
@@ -79,7 +111,7 @@ def granted(state: RunState, protected: Callable[[str], Problem | None]) -> list
     return [p for p in last.wanted_files if not state.task.may_edit(p) and not protected(p)]
 
 
-def clarified(task: Task, state: RunState, doubt: str) -> Task:
+def _clarified(task: Task, state: RunState, doubt: str) -> Task:
     facts = [f"The goal: {state.request.title}", f"Done when {task.done_when}"]
     facts += [f"Must be fixed: {finding}" for finding in state.baseline.targets[:5]]
     facts += [f"Start at: {place}" for place in task.evidence]
@@ -101,25 +133,15 @@ def one_more_task(state: RunState, name: str, instruction: str, *files: str) -> 
     )
 
 
-def shape(diff: str) -> tuple[str, ...]:
-    """A diff without what does not make it another approach: context, spacing and comments."""
-    lines = []
-    for line in diff.split("\n"):
+def _approach(attempt: Attempt) -> object:
+    """Its errors and its diff, without what makes no other approach: spacing and comments."""
+    shape = []
+    for line in attempt.diff.split("\n"):
         if line[:1] in ("+", "-"):
             indent = len(line) - len(line[1:].lstrip())
             if code := re.sub(r"""\s+#[^'"]*$|\s+""", "", " " + line[1:]):
-                lines.append(f"{line[0]}{indent}{code}")
-    return tuple(lines)
-
-
-def same_approach(attempt: Attempt, others: Sequence[Attempt]) -> list[Attempt]:
-    """The failed attempts with the same patch and the same errors."""
-
-    def mark(each: Attempt) -> object:
-        return shape(each.diff), {(error.kind, error.code) for error in errors_of(each)}
-
-    failed = (other for other in others if not other.succeeded and not other.is_a_request)
-    return [other for other in failed if other.validation and mark(other) == mark(attempt)]
+                shape.append((line[0], indent, code))
+    return shape, {(error.kind, error.code) for error in errors_of(attempt)}
 
 
 def usable(ladder: Sequence[Rung], state: RunState) -> list[Rung]:
@@ -136,8 +158,9 @@ def above(ladder: Sequence[Rung], state: RunState) -> list[Rung]:
     return [rung for rung in usable(ladder, state) if rung.name in higher]
 
 
-def next_rung(ladder: Sequence[Rung], state: RunState) -> Rung | None:
-    rungs, higher = usable(ladder, state), above(ladder, state)
+def next_rung(ladder: Sequence[Rung], state: RunState, busy: Sequence[Rung] = ()) -> Rung | None:
+    rungs = [rung for rung in usable(ladder, state) if rung not in busy]
+    higher = [rung for rung in above(ladder, state) if rung not in busy]
     current = next((rung for rung in rungs if rung.name == state.rung), None)
     if higher and (current is None or state.rung_failures >= FAILURES_PER_RUNG):
         return higher[0]

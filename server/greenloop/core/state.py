@@ -112,6 +112,12 @@ class RunState(Value):
         return "\n".join(dict.fromkeys(text for text in said if text not in self.summary))
 
     @property
+    def guidance(self) -> str:
+        """What the user has added, but for their answers, which the exchanges have."""
+        answers = {line for each in self.exchanges for line in each.answer.split("\n")}
+        return "\n".join(each for each in self.request.guidance.split("\n") if each not in answers)
+
+    @property
     def plan_iterations(self) -> int:
         return len(self.plans)
 

@@ -7,15 +7,15 @@ from datetime import UTC, datetime
 
 from greenloop import __version__
 from greenloop.core.execution import Attempt
+from greenloop.core.state import RunState
 from greenloop.core.words import block, clip, headline, plain
 
 
-def attempt_report(
-    run_id: str, attempt: Attempt, existing: set[str], at: float, thinking: bool = True
-) -> str:
-    """`existing` are the files that were there when the attempt began."""
-    output = attempt.output
-    changes = {e.path: "modified" if e.path in existing else "created" for e in output.edits}
+def attempt_report(attempt: Attempt, before: RunState, at: float, thinking: bool) -> str:
+    output, run_id = attempt.output, before.run_id
+    created = {each.path for each in attempt.patch.changes if each.before is None}
+    created -= {each.path for each in before.done.changes if each.after is not None}
+    changes = {e.path: "created" if e.path in created else "modified" for e in output.edits}
     changes |= {edit.path: "deleted" for edit in output.edits if edit.content is None}
     counts = {how: [*changes.values()].count(how) for how in ("modified", "created", "deleted")}
     correlation = uuid.uuid5(uuid.NAMESPACE_OID, f"{run_id}/{attempt.task_id}")

@@ -64,23 +64,15 @@ def run_report(stored: StoredRun, advice: Advice) -> str:
 
 
 def attempt_reports(stored: StoredRun, thinking: bool) -> list[str]:
-    reports = []
-    for at, event, state in stored.replay():
-        if isinstance(event, events.Attempted):
-            created = {each.path for each in event.attempt.patch.changes if each.before is None}
-            existing = {edit.path for edit in event.attempt.output.edits} - created
-            existing |= {change.path for change in state.done.changes if change.after is not None}
-            reports.append(attempt_report(state.run_id, event.attempt, existing, at, thinking))
-    return reports
+    made = ((at, e, state) for at, e, state in stored.replay() if isinstance(e, events.Attempted))
+    return [attempt_report(event.attempt, state, at, thinking) for at, event, state in made]
 
 
 def proof_lines(proof: Proof, state: RunState) -> list[str]:
     """The proof in plain sentences, for every front end."""
     lines = [proof.reason]
     if proof.behaviour:
-        lines += (
-            text for each in proof.behaviour.unpinned if (text := str(each)) not in proof.reason
-        )
+        lines += (text for text in map(str, proof.behaviour.unpinned) if text not in proof.reason)
         lines += map(str, proof.behaviour.survivors)
     if proof.scope:
         lines.append(f"Scope: {proof.scope}.")

@@ -62,6 +62,7 @@ SLIPS = {
         'def f(name):\n    return f"x:{name.lower()}"\n',
         ("lower", "upper"),
     ),
+    "`max` for `min`": ("def f(prices):\n    return min(prices)\n", ("min", "max")),
     "emptiness for None": (
         "def f(prefix=None):\n    if prefix is None:\n        return 0\n    return prefix\n",
         ("prefix is None", "not prefix"),
@@ -79,7 +80,7 @@ SLIPS = {
 
 def versions_to_try(source, lines):
     """In order, where one failing test has run these lines and nothing tells them apart."""
-    codebase = Codebase(lambda path: source.encode(), lambda: ["m.py"])
+    codebase = Codebase(lambda path: source.encode(), ["m.py"])
     suspects = [Suspect(path="m.py", line=line, score=1, tests=("t",)) for line in lines]
     for candidate in iter(CandidateQueue(codebase, (), suspects, ["t"]).pop, None):
         (edit,) = codebase.edits(candidate.mutation.splices)

@@ -1,11 +1,16 @@
 """A slip is made in a working project, and `greenloop.run` must undo exactly it.
 
-`test_families.py` has the other kinds of slip.
+`test_families.py` has the kinds of slip that no error names.
 """
+
+import traceback
 
 import pytest
 
 import greenloop
+from greenloop.agents.repair import from_errors
+from greenloop.agents.repair.codebase import Codebase
+from greenloop.core.findings import Finding, Frame
 
 STOCK = '''\
 """Keeps the stock."""
@@ -39,7 +44,7 @@ def share(part, whole):
 
 def sold(before, after):
     gone = before - after
-    return share(gone, before)
+    return share(gone, whole=before)
 
 
 def label(name, prefix=None):
@@ -100,16 +105,31 @@ def test_cheapest():
 def test_doubled():
     assert asyncio.run(doubled("ale")) == 6
 """
-SLIPS = {
-    "a missing import": ("from collections import Counter\n", ""),
-    "a misspelt name": ("share(gone,", "share(gnoe,"),
-    "a misspelt attribute": ("return self.counts", "return self.cuonts"),
-    "a missing await": ("await fetch", "fetch"),
-    "a missing self": ("held(self, name)", "held(name)"),
-    "a missing colon": ("if not prices:", "if not prices"),
-    "a missing return": ("return min(prices)", "min(prices)"),
-    "a constant that is set at import": ("CRATE = 12", "CRATE = 13"),
+# Each has the slip, and a call that stumbles on it.
+NAMED_BY_AN_ERROR = {
+    "a missing import": ("from collections import Counter\n", "", "Shelf('a')"),
+    "a misspelt name": ("share(gone,", "share(gnoe,", "sold(9, 6)"),
+    "a misspelt attribute": ("return self.counts", "return self.cuonts", "Shelf('a').held('a')"),
+    "a misspelt keyword": ("whole=before", "whoel=before", "sold(9, 6)"),
+    "a missing await": ("await fetch", "fetch", "doubled('ale').send(None)"),
+    "a missing self": ("held(self, name)", "held(name)", "Shelf('a').take('a', 1)"),
 }
+
+
+@pytest.mark.filterwarnings("ignore:coroutine 'fetch' was never awaited")
+@pytest.mark.parametrize("slip", NAMED_BY_AN_ERROR)
+def test_what_an_error_names_is_tried_first(slip):
+    old, new, call = NAMED_BY_AN_ERROR[slip]
+    good = STOCK.replace("import math", "from os.path import *\nimport math")  # `*` is no name.
+    bad = good.replace(old, new)
+    with pytest.raises((NameError, AttributeError, TypeError)) as raised:
+        exec(compile(f"{bad}\n{call}", "stock.py", "exec"), {})
+    traceback.clear_frames(raised.tb)
+    frames = [Frame(path=f.filename, line=f.lineno) for f in traceback.extract_tb(raised.tb)]
+    failure = Finding(source="pytest", id="t", message=raised.exconly(), frames=frames)
+    codebase = Codebase(lambda path: bad.encode(), ["stock.py"])
+    first, *_ = from_errors.candidates(codebase, [failure])
+    assert codebase.edits(first.mutation.splices)[0].content.decode() == good
 
 
 def fixed(sample):
@@ -118,9 +138,18 @@ def fixed(sample):
     return state
 
 
-@pytest.mark.parametrize("slip", SLIPS)
-def test_a_slip_is_undone_exactly(sample, slip):
-    sample.write({"stock.py": STOCK, "test_stock.py": TESTS}).replace("stock.py", *SLIPS[slip])
+def test_a_syntax_error_is_undone_exactly(sample):
+    sample.write({"stock.py": STOCK, "test_stock.py": TESTS})
+    sample.replace("stock.py", "if not prices:", "if not prices")
+    fixed(sample)
+    assert sample.read("stock.py") == STOCK
+
+
+def test_slips_that_errors_name_and_a_constant_that_is_set_at_import_are_undone_exactly(sample):
+    sample.write({"stock.py": STOCK, "test_stock.py": TESTS})
+    sample.replace("stock.py", "CRATE = 12", "CRATE = 13")
+    for slip in ("a missing import", "a missing await", "a misspelt keyword"):
+        sample.replace("stock.py", *NAMED_BY_AN_ERROR[slip][:2])
     fixed(sample)
     assert sample.read("stock.py") == STOCK
 
@@ -128,7 +157,7 @@ def test_a_slip_is_undone_exactly(sample, slip):
 def test_independent_faults_are_fixed_one_after_another(sample):
     sample.write({"stock.py": STOCK, "test_stock.py": TESTS})
     sample.replace("stock.py", "wanted >", "wanted >=")
-    sample.replace("stock.py", "min(prices)", "max(prices)")
+    sample.replace("stock.py", "return min(prices)", "min(prices)")
     state = fixed(sample)
     assert sample.read("stock.py") == STOCK
     causes = {each.explains for each in state.baseline.suspects if each.explains}
@@ -159,14 +188,6 @@ def test_a_rename_is_carried_to_callers_that_no_test_runs(sample):
     assert (
         sample.read("cart.py") == sample.read("report.py") == caller.replace("net", "without_tax")
     )
-
-
-def test_a_misspelt_keyword_is_corrected(sample):
-    good = "def pad(text, width=1):\n    return text.ljust(width)\n\n\ndef cell(text):\n"
-    good += "    return pad(text, width=3)\n"
-    test = "from table import cell\n\ndef test_cell():\n    assert cell('a') == 'a  '\n"
-    fixed(sample.write({"table.py": good.replace("width=3", "widht=3"), "test_table.py": test}))
-    assert sample.read("table.py") == good
 
 
 def test_an_undefined_name_is_imported_where_only_ruff_has_seen_it(sample):

@@ -54,7 +54,7 @@ class Agent:
         listen: Callable[[], str],
         open_workshop: Callable[[bool], Awaitable[Workshop]],
     ) -> None:
-        self.name, self._settings, self._own = name, settings, settings.agent(name)
+        self.name, self._own, self._tokens = name, settings.agent(name), settings.context_tokens
         self._recorder, self._listen, self._open_workshop = recorder, listen, open_workshop
         self._running: contextlib.AsyncExitStack | None = None
         self._workshop: Workshop  # This and the connection are there while it is running.
@@ -77,9 +77,7 @@ class Agent:
             is_apart = question.role == "reviewer"
             session = await self._new_session() if is_apart else await self._own_session()
         briefed = set() if is_apart else self._briefed
-        text = await asyncio.to_thread(
-            question.opening, self._settings.context_tokens, bool(briefed)
-        )
+        text = await asyncio.to_thread(question.opening, self._tokens, bool(briefed))
         form = json.dumps(concise(question.form.model_json_schema()))
         heading = f"You are the {question.role} again, and answer in the same form."
         if question.role not in briefed:
@@ -106,14 +104,11 @@ class Agent:
             said = redact(self._relative(turn.message))
             try:
                 answer = parse(said, question.form) or from_prose(said, question.form)
-                return Reply(
-                    answer or question.form.model_validate_json(said), redact(turn.thinking)
-                )
+                return Reply(answer, redact(turn.thinking))
             except ValidationError as error:
                 if not may_correct:
-                    raise Malformed(
-                        f"{self.name}'s reply was malformed ({explain(error)})"
-                    ) from None
+                    message = f"{self.name}'s reply was malformed ({explain(error)})"
+                    raise Malformed(message) from None
                 may_correct, text = False, render("correction", problem=explain(error), schema=form)
 
     async def _prompt(self, question: Question[Any], session: str, text: str) -> Turn:
@@ -179,9 +174,8 @@ class Agent:
             where = f"executors.{self.name}: acp, allow_paths, allow_env and allow_ports"
             return Unavailable(f"{self.name} has ended early. {clip(last, 400)} Check {where}.")
         if error.code == _NOT_SIGNED_IN:
-            return Unavailable(
-                f"{self.name} is not signed in. Start it once by itself.", Action.RESUME
-            )
+            message = f"{self.name} is not signed in. Start it once by itself."
+            return Unavailable(message, Action.RESUME)
         said = headline(redact(f"{error} {error.data or ''}"), 400)
         return Busy(f"{self.name} has failed: {said}", Action.RESUME)
 
@@ -190,31 +184,22 @@ class Agent:
             await self._workshop.hold(edits)
             return
         async with contextlib.AsyncExitStack() as running:
-            workshop = await running.enter_async_context(
-                await self._open_workshop(self._own.confine)
-            )
+            enter = running.enter_async_context
+            workshop = await enter(await self._open_workshop(self._own.confine))
             await workshop.hold(edits)
-            port, password = await running.enter_async_context(serve_tools(self._draft))
+            port, password = await enter(serve_tools(self._draft))
             try:
                 command, env = enclosed(self.name, self._own, self._own.acp, workshop, port)
-                child = await running.enter_async_context(
-                    process.started(command, workshop.folder, env)
-                )
+                child = await enter(process.started(command, workshop.folder, env))
             except GreenloopError as error:
-                message = (
-                    f"The executor {self.name} cannot be used. {error} {how_to_install(self.name)}"
-                )
-                raise Unavailable(message.strip()) from None
+                message = f"The executor {self.name} cannot be used. {error}"
+                raise Unavailable(f"{message} {how_to_install(self.name)}".strip()) from None
             draining = asyncio.create_task(process.drain(child.stderr, self._complaints, 4000))
             running.callback(draining.cancel)
             self._workshop, self._client = workshop, Client(self.name, workshop.is_confined)
             # Its questions come as elicitations, which the SDK counts as unstable.
-            self._connection = acp.connect_to_agent(
-                cast(acp.Client, self._client),
-                child.stdin,
-                child.stdout,
-                use_unstable_protocol=True,
-            )
+            ends = cast(acp.Client, self._client), child.stdin, child.stdout
+            self._connection = acp.connect_to_agent(*ends, use_unstable_protocol=True)
             running.push_async_callback(self._hang_up, child)
             self._running = running.pop_all()
         address = schema.EnvVariable(name="GREENLOOP_RUN", value=f"{port} {password}")
@@ -247,15 +232,13 @@ class Agent:
 
     async def _own_session(self) -> str:
         """That of an earlier try or of the run that this one follows up, if it still has it."""
-        known = self._recorder.state.all_sessions.get(self.name)
-        if known and not self._session:
+        agent, known = self._connection, self._recorder.state.all_sessions.get(self.name)
+        can_resume = self._can.session_capabilities and self._can.session_capabilities.resume
+        if known and not self._session and (can_resume or self._can.load_session):
+            reopen = agent.resume_session if can_resume else agent.load_session
             with contextlib.suppress(acp.RequestError):
-                if self._can.session_capabilities and self._can.session_capabilities.resume:
-                    await self._connection.resume_session(session_id=known, **self._place)
-                    self._session = known
-                elif self._can.load_session:
-                    await self._connection.load_session(session_id=known, **self._place)
-                    self._session = known
+                await reopen(session_id=known, **self._place)
+                self._session = known
         if not self._session:
             self._session = await self._new_session()
             self._recorder.emit(events.Connected(executor=self.name, session=self._session))

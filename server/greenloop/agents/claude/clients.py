@@ -68,9 +68,8 @@ def make_client(settings: Settings) -> Client:
     except anthropic.AnthropicError as error:
         raise GreenloopError(str(error), Action.SET_API_KEY) from None
     except Exception as error:  # Each cloud's library has errors of its own.
-        raise GreenloopError(
-            f"The client for {settings.provider} cannot be made: {error}"
-        ) from None
+        message = f"The client for {settings.provider} cannot be made: {error}"
+        raise GreenloopError(message) from None
 
 
 def _require_extra(provider: str) -> None:

@@ -29,14 +29,7 @@ TRIES = 6
 LONGEST_WAIT = 120
 SILENT_SECONDS = 20
 _OUT_OF_CREDIT = ("credit balance", "usage limit")
-_OVERLONG = (
-    "prompt is too long",
-    "context window",
-    "context size",
-    "context length",
-    "context limit",
-    "input is too long",
-)
+_OVERLONG = re.compile("(prompt|input) is too long|context (window|size|length|limit)", re.I)
 
 
 class Overlong(Exception):
@@ -209,7 +202,7 @@ def _transient_error(error: "APIStatusError", model: str) -> tuple[str, float | 
     if is_broke or status == 402 or "SpendLimit" in type(error).__name__:
         message = f"The account cannot spend any more: {detail} Raise its limit."
         raise GreenloopError(message, Action.RESUME)
-    if status == 413 or any(sign in detail.lower() for sign in _OVERLONG):
+    if status == 413 or _OVERLONG.search(detail):
         raise Overlong
     if status not in (200, 408, 409, 429) and status < 500:
         raise Unavailable(f"{model} is unavailable ({status}: {detail}). Check the models setting.")

@@ -21,7 +21,7 @@ _MOST_KEPT = 3  # So many tests of each full run are tried early on later candid
 class CandidateTester:
     def __init__(self, workbench: AgentWorkbench, locator: FaultLocator, failing: Tests) -> None:
         self._workbench, self._locator = workbench, locator
-        self.codebase = Codebase(workbench.read, workbench.sources)
+        self.codebase = Codebase(workbench.read, workbench.sources())
         self._all_failing = failing
         self.failing = list(failing)  # Those that the accepted repairs have not fixed.
         self._accepted: list[Splice] = []

@@ -1,15 +1,14 @@
 """Puts candidates in the order to try them: likely slips on likely lines first."""
 
 import ast
-import functools
-import heapq
-import itertools
+import bisect
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from greenloop.agents.repair import families
 from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutation
 from greenloop.core.findings import Suspect
 
@@ -45,12 +44,9 @@ class CandidateQueue:
         failing: Collection[str],
     ) -> None:
         self._codebase, self._failing = codebase, set(failing)
-        self._heap: list[tuple[float, int, Suspect | Candidate]] = []
-        self._serial = itertools.count()
         self._expanded: set[ast.AST] = set()
-        self._seen: set[str | Mutation] = set()
-        # `pop_at` asks again about those that it has taken, and each answer takes a parse.
-        self._key = functools.cache(self._key_of)
+        self._seen: set[str | Mutation | None] = set()
+        self._waiting: list[tuple[float, Suspect | Candidate]] = []  # The cheapest comes first.
         for candidate in from_errors:
             if self._failing.intersection(candidate.tests):
                 self._push(candidate.cost, candidate)
@@ -63,8 +59,8 @@ class CandidateQueue:
 
     def pop(self, ceiling: float = math.inf) -> Candidate | None:
         """Takes the cheapest candidate, unless it costs more than the ceiling."""
-        while self._heap and self._heap[0][0] <= ceiling:
-            cost, _, each = heapq.heappop(self._heap)
+        while self._waiting and self._waiting[0][0] <= ceiling:
+            cost, each = self._waiting.pop(0)
             if isinstance(each, Suspect):
                 self._expand(each, cost - _LOWEST_COST)
             elif self._is_new(each):
@@ -73,12 +69,12 @@ class CandidateQueue:
 
     def pop_at(self, statement: ast.AST | None, ceiling: float) -> Candidate | None:
         """Takes one statement's cheapest out of turn. When its turn comes, it is no longer new."""
-        cheap = (each for cost, _, each in self._heap if cost <= ceiling)
-        here = [e for e in cheap if isinstance(e, Candidate) and e.statement is statement]
-        return next(filter(self._is_new, sorted(here, key=lambda each: each.cost)), None)
+        cheap = (each for cost, each in self._waiting if cost <= ceiling)
+        here = (e for e in cheap if isinstance(e, Candidate) and e.statement is statement)
+        return next(filter(self._is_new, here), None)
 
     def _push(self, cost: float, each: Suspect | Candidate) -> None:
-        heapq.heappush(self._heap, (cost, next(self._serial), each))
+        bisect.insort(self._waiting, (cost, each), key=lambda entry: entry[0])
 
     def _expand(self, suspect: Suspect, penalty: float) -> None:
         source = self._codebase.source(suspect.path)
@@ -88,24 +84,18 @@ class CandidateQueue:
         self._expanded.add(statement)
         familiarity = self._codebase.familiarity(suspect.path)
         tests = tuple(test for test in suspect.tests if test in self._failing)
-        try:
-            mutations = families.mutations(self._codebase, source, statement)
-        except RecursionError:  # Generated code can nest without end.
-            return
-        for mutation in mutations:
+        for mutation in families.mutations(Scope(self._codebase, source, statement)):
             wording = _UNFAMILIAR * (1 - familiarity.gain(mutation.splices[0]))
             cost = penalty + mutation.cost + wording
             self._push(cost, Candidate(mutation, cost, tests, statement))
 
     def _is_new(self, candidate: Candidate) -> bool:
         """Different mutations can give the same code, and that is tried only once."""
-        key = self._key(candidate)
-        if key is None or key in self._seen:
-            return False
-        self._seen.add(key)
-        return True
-
-    def _key_of(self, candidate: Candidate) -> str | Mutation | None:
         mutation, statement = candidate.mutation, candidate.statement
+        if mutation in self._seen:  # This spares the parse that a fingerprint takes.
+            return False
         source = self._codebase.source(mutation.path)
-        return source.fingerprint(statement, mutation) if statement else mutation
+        key = source.fingerprint(statement, mutation) if statement else mutation
+        is_new = key is not None and key not in self._seen
+        self._seen |= {mutation, key}
+        return is_new

@@ -4,34 +4,25 @@ import ast
 import functools
 import itertools
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from greenloop.agents.repair.familiarity import Familiarity
 from greenloop.agents.repair.source import Source, Splice, spliced
 from greenloop.core.edits import Edit
-from greenloop.source.syntax import FunctionNode, unparse
+from greenloop.source.syntax import FunctionNode
 from greenloop.workspace.text import decode
 
 _MOST_FILES = 40  # No more are parsed to answer one question.
 
 
 class Codebase:
-    def __init__(
-        self, read: Callable[[str], bytes | None], sources: Callable[[], list[str]]
-    ) -> None:
-        self._sources = sources
-        self.sibling_members = functools.cache(self._sibling_members)
+    def __init__(self, read: Callable[[str], bytes | None], paths: Sequence[str]) -> None:
+        self.paths = paths
         self.text = functools.cache(lambda path: decode(read(path) or b"", path))
         self.source = functools.cache(lambda path: Source(path, self.text(path).text))
         self.familiarity = functools.cache(lambda path: Familiarity(self.text(path).text))
         self.functions = functools.cache(self._functions)
-        self.attributes = functools.cache(self._attributes)
-        self.globals = functools.cache(self._globals)
-
-    @functools.cached_property
-    def paths(self) -> list[str]:
-        return self._sources()
+        self.sibling_members = functools.cache(self._sibling_members)
 
     def edits(self, splices: Sequence[Splice]) -> list[Edit]:
         edits = []
@@ -51,48 +42,20 @@ class Codebase:
     def _functions(self, name: str) -> list[FunctionNode]:
         """What a call of this name may run: a function, a method, or a class's `__init__`."""
         found: list[FunctionNode] = []
-        if not name:
-            return found
-        for source in self.matching(name, r"(def|class) @\b", 3):
-            for node in source.definitions:
-                if isinstance(node, FunctionNode) and node.name == name:
-                    found.append(node)
-                elif isinstance(node, ast.ClassDef) and node.name == name:
-                    methods = (each for each in node.body if isinstance(each, FunctionNode))
-                    found += [method for method in methods if method.name == "__init__"]
-        return found
-
-    def _attributes(self, path: str) -> dict[str, Counter[str]]:
-        """The attributes that a file takes from each receiver."""
-        source, found = self.source(path), dict[str, Counter[str]]()
-        for node in source.nodes:
-            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name | ast.Attribute):
-                found.setdefault(unparse(node.value), Counter())[node.attr] += 1
-        return found
-
-    def _globals(self, path: str) -> dict[str, ast.stmt]:
-        """The names that a module binds, each with the statement that does."""
-        found: dict[str, ast.stmt] = {}
-        pending: list[ast.AST] = list(self.source(path).tree.body)
-        for node in pending:
-            if isinstance(node, FunctionNode | ast.ClassDef):
-                found[node.name] = node
-            elif isinstance(node, ast.Import | ast.ImportFrom):
-                found |= {(a.asname or a.name).partition(".")[0]: node for a in node.names}
-            elif isinstance(node, ast.Assign | ast.AnnAssign):
-                names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
-                found |= {each.id: node for each in names if isinstance(each.ctx, ast.Store)}
-            elif isinstance(node, ast.If | ast.Try | ast.ExceptHandler):
-                pending += ast.iter_child_nodes(node)
+        sources = self.matching(name, r"(def|class) @\b", 3) if name else []
+        for node in (each for source in sources for each in source.definitions):
+            if isinstance(node, FunctionNode) and node.name == name:
+                found.append(node)
+            elif node.name == name:
+                methods = (each for each in node.body if isinstance(each, FunctionNode))
+                found += [method for method in methods if method.name == "__init__"]
         return found
 
     def _sibling_members(self, attribute: str) -> set[str]:
         """The other members of the classes that have this one."""
         defining = self.matching(attribute, r"def @\b|self\.@ ?[:=]|\n    @ ?[:=]", 3)
-        definitions = (node for source in defining for node in source.definitions)
-        classes = (node for node in definitions if isinstance(node, ast.ClassDef))
-        groups = [each for each in map(members, classes) if attribute in each]
-        return set().union(*groups) - {attribute}
+        groups = (members(each) for source in defining for each in source.classes)
+        return {name for group in groups if attribute in group for name in group} - {attribute}
 
 
 @functools.lru_cache(maxsize=512)

@@ -6,7 +6,6 @@ from typing import Any
 
 from greenloop.agents.repair import from_errors
 from greenloop.agents.repair.candidate_tester import CandidateTester
-from greenloop.agents.repair.candidates import Candidate
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.localization.locator import FaultLocator
 from greenloop.agents.repair.search import Search
@@ -14,8 +13,9 @@ from greenloop.agents.repair.source import Mutation, Splice
 from greenloop.core import events
 from greenloop.core.access import what_was_denied
 from greenloop.core.edits import Edit
-from greenloop.core.execution import Brief, ExecutorOutput
-from greenloop.core.findings import TESTS, Finding
+from greenloop.core.execution import ExecutorOutput
+from greenloop.core.feedback import AgentBrief
+from greenloop.core.findings import TESTS, Baseline, Finding
 from greenloop.core.protocols import AgentWorkbench
 from greenloop.core.words import count, some
 
@@ -30,8 +30,8 @@ class BuiltinExecutor:
     def __init__(self, locator: FaultLocator, seconds: float, emit: events.Emit) -> None:
         self._locator, self._seconds, self._emit = locator, seconds, emit
 
-    async def execute(self, brief: Brief, workbench: AgentWorkbench) -> ExecutorOutput:
-        targets = brief.baseline.targets
+    async def execute(self, brief: AgentBrief, workbench: AgentWorkbench) -> ExecutorOutput:
+        targets = brief.state.baseline.targets
         failures = [target for target in targets if target.source == TESTS]
         lints = [target for target in targets if target.source != TESTS]
         if not failures:
@@ -43,54 +43,50 @@ class BuiltinExecutor:
         if denied := await self._locator.screener.denied_to_trials(tester.failing):
             why = f"{what_was_denied(denied)}, which trial edits never get, whatever is granted."
             return ExecutorOutput(success=False, output=f"The search cannot run: {why}")
-        output = await _safe_fix(brief, workbench, tester)
+        output = await _safe_fix(brief.state.baseline, workbench, tester)
         if output is None:
             reverts = [] if workbench.done.changes else self._locator.reverts
-            output = await self._search(failures, brief, tester, reverts)
+            output = await self._search(brief, tester, reverts)
         if output.success and lints:
             edits = await workbench.safe_fixes(lints, output.edits)
             return output.model_copy(update={"edits": tuple(edits)})
         return output
 
     async def _search(
-        self, failures: list[Finding], brief: Brief, tester: CandidateTester, reverts: list[Edit]
+        self, brief: AgentBrief, tester: CandidateTester, reverts: list[Edit]
     ) -> ExecutorOutput:
-        failing, task = [failure.id for failure in failures], brief.task
-        codebase = tester.codebase
-        named = [
-            Candidate(mutation, mutation.cost, (test,))
-            for mutation, test in await asyncio.to_thread(from_errors.mutations, codebase, failures)
-            if all(task.may_edit(splice.path) for splice in mutation.splices)
-        ]
-        editable = (each for each in brief.baseline.suspects if task.may_edit(each.path))
-        suspects = [each for each in editable if each.path.endswith(".py")]
+        failing, task, baseline = list(tester.failing), brief.task, brief.state.baseline
+        failures = [each for each in baseline.targets if each.id in failing]
+        named = await asyncio.to_thread(from_errors.candidates, tester.codebase, failures)
+        named = [c for c in named if all(task.may_edit(each.path) for each in c.mutation.splices)]
+        editable = (each for each in baseline.suspects if task.may_edit(each.path))
         seconds = self._seconds * (_SHARE_BEFORE_A_REVERT if reverts else 1)
         search = Search(tester, seconds, lambda text: self._emit(events.Progress(message=text)))
-        found = await search.run(named, suspects)
+        await search.run(named, [each for each in editable if each.path.endswith(".py")])
 
-        effort = count(found.tried, "small edit")
-        if found.out_of_time:
+        effort = count(search.tried, "small edit")
+        if search.is_out_of_time:
             effort += " in the time allowed"
         if tester.failing and reverts and await tester.fixes_all(reverts):
-            places = some([f"{each.path}:{each.line}" for each in brief.baseline.culprits])
+            places = some([f"{each.path}:{each.line}" for each in baseline.culprits])
             output = f"None of {effort} helps. This takes back your edit at {places}."
             return _success(output, reverts, searched=True, reverts=True)
-        if not found.steps:
+        if not search.steps:
             output = f"None of {effort} makes {some(failing)} pass."
             return ExecutorOutput(success=False, output=output)
-        output = f"Found by search: {'; '.join(map(str, found.steps))} (tried {effort})."
+        output = f"Found by search: {'; '.join(map(str, search.steps))} (tried {effort})."
         if tester.failing:
             fixed = [test for test in failing if test not in tester.failing]
             output += f" It fixes {some(fixed)} only; name those as targets to get it verified."
-        return _success(output, tester.edits(), searched=True, alternatives=found.alternatives)
+        return _success(output, tester.edits(), searched=True, alternatives=search.alternatives)
 
 
 async def _safe_fix(
-    brief: Brief, workbench: AgentWorkbench, tester: CandidateTester
+    baseline: Baseline, workbench: AgentWorkbench, tester: CandidateTester
 ) -> ExecutorOutput | None:
     """Old findings are not fixed unasked, so one is taken only if it turns the tests green."""
-    ranks = {(s.path, s.line): rank for rank, s in enumerate(brief.baseline.suspects) if s.tests}
-    lints = [f for f in brief.baseline.findings if f.source != TESTS and (f.path, f.line) in ranks]
+    ranks = {(s.path, s.line): rank for rank, s in enumerate(baseline.suspects) if s.tests}
+    lints = [f for f in baseline.findings if f.source != TESTS and (f.path, f.line) in ranks]
     for finding in sorted(lints, key=lambda f: ranks[f.path, f.line])[:_MOST_SAFE_FIXES]:
         edits = await workbench.safe_fixes([finding], ())
         if edits and await tester.fixes_all(edits):
@@ -100,18 +96,18 @@ async def _safe_fix(
 
 async def _fix_diagnostics(lints: Sequence[Finding], workbench: AgentWorkbench) -> ExecutorOutput:
     """Ruff's safe fixes; and for an undefined name, the one fix that stands out."""
-    codebase, options = Codebase(workbench.read, workbench.sources), dict[str, list[Mutation]]()
-    for mutation, finding in await asyncio.to_thread(from_errors.mutations, codebase, lints):
-        options.setdefault(finding, []).append(mutation)
+    codebase = Codebase(workbench.read, workbench.sources())
+    options: dict[tuple[str, ...], list[Mutation]] = {}  # By diagnostic.
+    for candidate in await asyncio.to_thread(from_errors.candidates, codebase, lints):
+        if candidate.cost <= _HIGHEST_UNTESTED_COST:
+            options.setdefault(candidate.tests, []).append(candidate.mutation)
     splices: list[Splice] = []
     steps, alternatives = [], []
     for best, *others in options.values():
-        clashes = any(a.overlaps(b) or a == b for a in splices for b in best.splices)
-        if best.cost <= _HIGHEST_UNTESTED_COST and not clashes:
+        if not any(a.overlaps(b) or a == b for a in splices for b in best.splices):
             splices += best.splices
             steps.append(str(best))
-            different = (each for each in others if not each.effect or each.effect != best.effect)
-            alternatives += [str(each) for each in different if each.cost <= _HIGHEST_UNTESTED_COST]
+            alternatives += [str(e) for e in others if not e.effect or e.effect != best.effect]
     named = codebase.edits(splices)
     edits = await workbench.safe_fixes(lints, named)
     if not edits:

@@ -28,12 +28,11 @@ class Familiarity:
         end = self._starts[last] if last < len(self._starts) else len(self._text)
         edited = self._text[start : splice.start] + splice.new + self._text[splice.end : end]
         old, new = _phrases(_TOKEN.findall(self._text[start:end])), _phrases(_TOKEN.findall(edited))
-        return self._share_found_elsewhere(new - old, old) - self._share_found_elsewhere(
-            old - new, old
-        )
 
-    def _share_found_elsewhere(self, phrases: Counter[str], here: Counter[str]) -> float:
-        return fmean(self._phrases[each] > here[each] for each in phrases) if phrases else 0
+        def share_found_elsewhere(phrases: Counter[str]) -> float:
+            return fmean(self._phrases[each] > old[each] for each in phrases) if phrases else 0
+
+        return share_found_elsewhere(new - old) - share_found_elsewhere(old - new)
 
 
 def _phrases(tokens: Sequence[str]) -> Counter[str]:

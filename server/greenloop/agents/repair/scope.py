@@ -1,10 +1,11 @@
-"""The variables that a statement could have named."""
+"""A statement, with what is at hand there: its function, its variables and the project."""
 
 import ast
 import functools
 from collections import Counter
 from difflib import SequenceMatcher
 
+from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.source import Source, Statement
 from greenloop.source.syntax import parameters
 
@@ -17,12 +18,13 @@ def likeness(one: str, other: str) -> float:
 
 
 class Scope:
-    def __init__(self, source: Source, statement: Statement) -> None:
-        self.source, self.statement = source, statement
+    def __init__(self, codebase: Codebase, source: Source, statement: Statement) -> None:
+        self.codebase, self.source, self.statement = codebase, source, statement
         around = list(source.ancestors(statement))
         self.functions = source.functions_around(statement)
         self.function = self.functions[0] if self.functions else None
         self.owner = next((each for each in around if isinstance(each, ast.ClassDef)), None)
+        self.members = members(self.owner) if self.owner else frozenset()
         self.loops = [each for each in around if isinstance(each, ast.For | ast.While)]
         self.nodes = list(ast.walk(self.functions[-1] if self.functions else statement))
 

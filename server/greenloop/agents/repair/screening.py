@@ -1,6 +1,5 @@
 """Tries edits against a few tests, many times a second."""
 
-import asyncio
 import functools
 import itertools
 import time
@@ -54,7 +53,6 @@ class Screener:
         self._entered: set[str] = set()  # The functions that the failing tests run.
         self._in_company: set[str] = set()  # Classes and files whose tests need the earlier ones.
         self.withdraw_grants = files.withdraw_grants
-        self._lock = asyncio.Lock()
 
     async def warm_up(self, tests: Tests) -> None:
         """Collects these tests' files, once. In a monorepo, only the first one's subproject is."""
@@ -68,13 +66,6 @@ class Screener:
         if collection := await self._runner.warm_up(self._base, request):
             self._imports = collection.imports
         self._warming = request if collection else None
-
-    async def _stay_warm(self) -> None:
-        """With no fork to take the blow, a candidate that crashes ends the warm process."""
-        if self._warming and not self._runner.is_warm_for(self._base):
-            async with self._lock:
-                if self._warming:
-                    await self._warm_up(self._warming)
 
     def keep_in_company(self, tests: Tests) -> None:
         """From now on, these and their siblings run after the passing tests that precede them."""
@@ -108,8 +99,7 @@ class Screener:
         names = (name for name in self._entered if files is None or file_of(name) in files)
         request = replace(request, recorder=recorder_of_lines(base, names))
         run = await runner.run(base, request, Strategy.WARM, supervision, clean=False)
-        run = with_whole_statements(run, base)
-        run = run.under_ids_of(self._before)
+        run = with_whole_statements(run, base).under_ids_of(self._before)
         if run.strategy is not Strategy.WARM:
             return run
         return replace(run, imports=self._imports + run.imports)
@@ -133,7 +123,10 @@ class Screener:
         whole = any(map(needs_whole_suite, tests))
         request = _in_order(["."] if whole else self._with_company(tests))
         try:
-            run = await self._run(edits, request, hasty)
+            # With no fork to take the blow, a candidate that crashes ends the warm process.
+            if self._warming and not self._runner.is_warm_for(self._base):
+                await self._warm_up(self._warming)
+            run = await self._run(self._base.with_edits(edits), request, hasty)
         except GreenloopError:  # pytest started without the edit, so this is the edit's doing.
             return Screening()
         if whole:
@@ -141,16 +134,8 @@ class Screener:
         passed = frozenset(name for name in tests if _passes(name, run))
         return Screening(passed, any(each.kind == "timeout" for each in run.findings))
 
-    async def _run(self, edits: Sequence[Edit], request: SomeTests, hasty: bool) -> TestRun:
-        await self._stay_warm()
-        snapshot = self._base.with_edits(edits)
-        async with self._lock:
-            strategy = Strategy.APPROXIMATE if hasty else Strategy.WARM
-            return await self._timed(snapshot, request, strategy, hasty)
-
-    async def _timed(
-        self, files: Snapshot, request: SomeTests, strategy: Strategy, hasty: bool
-    ) -> TestRun:
+    async def _run(self, files: Snapshot, request: SomeTests, hasty: bool) -> TestRun:
+        strategy = Strategy.APPROXIMATE if hasty else Strategy.WARM
         supervision = Supervision(
             stop_when=lambda run: bool(run.findings),
             time_limit=functools.partial(self._time_limit, hasty),

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from greenloop.agents.repair.candidate_tester import CandidateTester
 from greenloop.agents.repair.candidates import Candidate, CandidateQueue
@@ -32,38 +32,31 @@ class Fix:
         return self.candidate.mutation.cost <= _EVERYDAY_COST
 
 
-@dataclass
-class SearchResult:
-    steps: list[Candidate] = field(default_factory=list)
-    alternatives: list[str] = field(default_factory=list)
-    tried: int = 0
-    out_of_time: bool = False
-
-
 class Search:
     def __init__(self, tester: CandidateTester, seconds: float, say: Callable[[str], None]) -> None:
         self._tester, self._say = tester, say
         self._last_progress = time.monotonic()
         self._deadline = time.monotonic() + seconds
-        self._proofs = 0
-        self._result = SearchResult()
+        self._proofs = self.tried = 0
+        self.steps: list[Candidate] = []
+        self.alternatives: list[str] = []
 
-    async def run(
-        self, from_errors: Sequence[Candidate], suspects: Sequence[Suspect]
-    ) -> SearchResult:
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    async def run(self, from_errors: Sequence[Candidate], suspects: Sequence[Suspect]) -> None:
         while failing := self._tester.failing:
             queue = CandidateQueue(self._tester.codebase, from_errors, suspects, failing)
             if not await self._fix_one(queue):
                 break
-        self._result.out_of_time = time.monotonic() > self._deadline
-        return self._result
 
     async def _fix_one(self, queue: CandidateQueue) -> bool:
         now = time.monotonic()
         settle_at = now + (self._deadline - now) * _SHARE_BEFORE_A_PARTIAL_FIX
         fixes: list[Fix] = []
         # Making candidates parses files, and the server must answer meanwhile.
-        while time.monotonic() < self._deadline and (each := await asyncio.to_thread(queue.pop)):
+        while not self.is_out_of_time and (each := await asyncio.to_thread(queue.pop)):
             if fix := await self._try(each):
                 fixes.append(fix)
                 if fix.is_complete:
@@ -91,10 +84,10 @@ class Search:
         return found
 
     async def _try(self, candidate: Candidate) -> Fix | None:
-        self._result.tried += 1
+        self.tried += 1
         if time.monotonic() - self._last_progress > _PROGRESS_SECONDS:
             self._last_progress = time.monotonic()
-            self._say(f"Tried {self._result.tried:,} edits; now {candidate}")
+            self._say(f"Tried {self.tried:,} edits; now {candidate}")
         fixed = await self._tester.fixed_by(candidate)
         reached = candidate.tests or self._tester.failing
         return Fix(candidate, fixed, fixed.issuperset(reached)) if fixed else None
@@ -108,7 +101,7 @@ class Search:
 
         fixes.sort(key=lambda fix: (-len(fix.tests), fix.candidate.cost))
         while likeliest := next(filter(is_eligible, fixes), None):
-            if self._proofs >= _FREE_PROOFS and time.monotonic() > self._deadline:
+            if self._proofs >= _FREE_PROOFS and self.is_out_of_time:
                 break
             if not await self._tester.is_acceptable(likeliest.candidate):
                 fixes.remove(likeliest)
@@ -123,8 +116,8 @@ class Search:
             if self._proofs <= _FREE_PROOFS:
                 self._deadline += time.monotonic() - began
             if holds:
-                self._result.steps.append(fix.candidate)
-                self._result.alternatives += others
+                self.steps.append(fix.candidate)
+                self.alternatives += others
                 return True
         return False
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from greenloop.agents.repair import families
 from greenloop.agents.repair.codebase import Codebase
+from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutation
 from greenloop.core.behaviour import Slip
 from greenloop.core.errors import Refused
@@ -14,14 +15,13 @@ _HIGHEST_COST = 2.0
 
 def everyday_slips(path: str, content: bytes, lines: Collection[int]) -> list[Slip]:
     """The likeliest come first."""
-    codebase = Codebase(lambda _: content, lambda: [path])
+    codebase = Codebase(lambda _: content, [path])
     source, distinct = codebase.source(path), dict[str, Mutation]()
     for statement in filter(None, dict.fromkeys(map(source.statement_at, lines))):
-        with contextlib.suppress(RecursionError):  # Generated code can nest without end.
-            made = families.mutations(codebase, source, statement)
-            for each in sorted(made, key=lambda each: each.cost):
-                if each.cost <= _HIGHEST_COST and (code := source.fingerprint(statement, each)):
-                    distinct.setdefault(each.effect or code, each)
+        made = families.mutations(Scope(codebase, source, statement))
+        for each in sorted(made, key=lambda each: each.cost):
+            if each.cost <= _HIGHEST_COST and (code := source.fingerprint(statement, each)):
+                distinct.setdefault(each.effect or code, each)
     slips = []
     for each in sorted(distinct.values(), key=lambda each: each.cost):
         with contextlib.suppress(Refused):  # The file's encoding cannot hold it.

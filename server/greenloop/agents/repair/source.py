@@ -4,11 +4,13 @@ import ast
 import functools
 import itertools
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from greenloop.core.words import headline
+from greenloop.source.imports import imported_by
 from greenloop.source.syntax import (
     BLOCKS,
     FORMATTED_STRINGS,
@@ -17,9 +19,10 @@ from greenloop.source.syntax import (
     first_line,
     inner_statements,
     parse,
+    parse_or_empty,
     unparse,
 )
-from greenloop.workspace.text import bare, from_units, split_lines, usual_indent, usual_line_end
+from greenloop.workspace.text import bare, from_units, split_lines, usual_line_end
 
 Statement = ast.stmt | ast.ExceptHandler
 Located = ast.expr | ast.stmt | ast.keyword | ast.alias | ast.arg | ast.excepthandler
@@ -92,16 +95,16 @@ class Source:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text, self.lines = path, text, split_lines(text)
         self.offsets = [0, *itertools.accumulate(map(len, self.lines))]
-        self.tree = parse(text) or ast.Module([], [])
+        self.tree = parse_or_empty(text)
         self.statement_at = functools.cache(self._statement_at)
 
     @functools.cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
 
-    @functools.cached_property
-    def nodes(self) -> list[ast.AST]:
-        return list(self.parents)
+    @property
+    def nodes(self) -> Iterable[ast.AST]:
+        return self.parents.keys()
 
     @functools.cached_property
     def definitions(self) -> list[FunctionNode | ast.ClassDef]:
@@ -109,6 +112,35 @@ class Source:
         for each in statements:
             statements += inner_statements(each)
         return [each for each in statements if isinstance(each, FunctionNode | ast.ClassDef)]
+
+    @property
+    def classes(self) -> list[ast.ClassDef]:
+        return [each for each in self.definitions if isinstance(each, ast.ClassDef)]
+
+    @functools.cached_property
+    def globals(self) -> dict[str, ast.AST]:
+        """The names that the module binds, each with the statement that does."""
+        found: dict[str, ast.AST] = {}
+        pending: list[ast.AST] = list(self.tree.body)
+        for node in pending:
+            found |= {each.name: node for each in imported_by(node) if each.name != "*"}
+            if isinstance(node, FunctionNode | ast.ClassDef):
+                found[node.name] = node
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+                found |= {each.id: node for each in names if isinstance(each.ctx, ast.Store)}
+            elif isinstance(node, ast.If | ast.Try | ast.ExceptHandler):
+                pending += ast.iter_child_nodes(node)
+        return found
+
+    @functools.cached_property
+    def attributes(self) -> defaultdict[str, Counter[str]]:
+        """The attributes that the file takes from each receiver."""
+        found = defaultdict[str, Counter[str]](Counter)
+        for node in self.parents:
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name | ast.Attribute):
+                found[unparse(node.value)][node.attr] += 1
+        return found
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -149,8 +181,7 @@ class Source:
         for name, value in ast.iter_fields(node):
             if name in _UNEVALUATED or (name in BLOCKS and not isinstance(node, ast.expr)):
                 continue
-            children = value if isinstance(value, list) else [value]
-            for child in children:
+            for child in value if isinstance(value, list) else [value]:
                 if isinstance(child, ast.AST):
                     yield from self.head(child)
 
@@ -179,12 +210,11 @@ class Source:
         """Its code, in brackets if it binds less tightly than `level`."""
         return self.code(node) if binding(node) >= level else f"({self.code(node)})"
 
-    def splice(self, start: int, end: int, new: str) -> Splice:
-        return Splice(self.path, start, end, new)
-
-    def rewrite(self, line: int, start: int, end: int, new: str, cost: float) -> Mutation:
-        label = f"`{_short(self.text[start:end])}` → `{_short(new)}`"
-        return Mutation((self.splice(start, end, new),), line, label, cost)
+    def rewrite(
+        self, line: int, start: int, end: int, new: str, cost: float, label: str = ""
+    ) -> Mutation:
+        label = label or f"`{_short(self.text[start:end])}` → `{_short(new)}`"
+        return Mutation((Splice(self.path, start, end, new),), line, label, cost)
 
     def replace(self, node: Located, new: str, cost: float, level: int = ATOM) -> Mutation:
         """`level` is how tightly the new code binds; it gets brackets where it needs them."""
@@ -224,17 +254,13 @@ class Source:
         before = self.text[self.offsets[node.lineno - 1] : self.span(node)[0]]
         return None if before.strip() else before
 
-    @functools.cached_property
-    def indent_unit(self) -> str:
-        return usual_indent(self.text)
-
     def insert(self, line: int, indent: str, code: list[str], cost: float) -> Mutation:
         """New lines before this one, which may be just past the end of the file."""
         end, at = usual_line_end(self.text), self.offsets[line - 1]
         new = "".join(f"{indent}{each}{end}" for each in code)
         if line > len(self.lines) > 0 and bare(self.lines[-1]) == self.lines[-1]:
             new = end + new.removesuffix(end)
-        return Mutation((self.splice(at, at, new),), line, f"add `{_short(' '.join(code))}`", cost)
+        return self.rewrite(line, at, at, new, cost, f"add `{_short(' '.join(code))}`")
 
     def fingerprint(self, statement: ast.AST, mutation: Mutation) -> str | None:
         """Equal for mutations that give equal code. None if it is unchanged or does not parse."""
@@ -261,7 +287,10 @@ class Source:
 @functools.lru_cache(maxsize=16)
 def _normal(code: str) -> str | None:
     tree = parse("if 1:\n" + code if code[:1] in " \t" else code)
-    return ast.dump(tree) if tree else None
+    try:
+        return ast.dump(tree) if tree else None
+    except RecursionError:  # Generated code can nest without end.
+        return None
 
 
 def _short(code: str) -> str:

@@ -71,7 +71,7 @@ class WriteFile(Tool):
 
     async def run(self, draft: Draft) -> str:
         path = draft.editable(self.path)
-        old = decode(draft.read(path) or draft.workbench.read(path) or b"", path)
+        old = decode(draft.files.read(path) or draft.workbench.read(path) or b"", path)
         refuse_elision(old.text, self.content, path)
         _refuse_redacted(self.content, old.text)
         new = keep_line_ends(old.text, self.content) if old.text else self.content
@@ -92,7 +92,7 @@ class MoveBlock(Tool):
     async def run(self, draft: Draft) -> str:
         source, target = draft.editable(self.path), draft.editable(self.to)
         saved = {source: decode(draft.textual(source), source)}
-        saved.setdefault(target, decode(draft.read(target) or b"", target))
+        saved.setdefault(target, decode(draft.files.read(target) or b"", target))
         lines = {path: list(map(bare, split_lines(each.text))) for path, each in saved.items()}
         if not 1 <= self.first <= self.last <= len(lines[source]):
             raise Refused(f"{self.path} has the lines 1 to {len(lines[source])}.")
@@ -106,9 +106,8 @@ class MoveBlock(Tool):
         contents = {}
         for path, each in saved.items():
             text = "".join(f"{line}\n" for line in lines[path])
-            contents[path] = each.encode(
-                keep_line_ends(each.text or saved[source].text, text), path
-            )
+            text = keep_line_ends(each.text or saved[source].text, text)
+            contents[path] = each.encode(text, path)
         return f"{draft.write(contents)}\nThey are now at {self.to}:{at + 1}-{at + len(block)}."
 
 
@@ -120,8 +119,8 @@ class MoveFile(Tool):
 
     async def run(self, draft: Draft) -> str:
         source, target = draft.editable(self.path), draft.editable(self.to)
-        content, mode = draft.existing(source), draft.is_executable(source)
-        if draft.read(target) is not None:
+        content, mode = draft.existing(source), draft.files.is_executable(source)
+        if draft.files.read(target) is not None:
             raise Refused(f"{self.to} exists already. Remove it first, if it is to go.")
         moved = Edit(path=target, content=content, executable=mode)
         return draft.keep([Edit(path=source, content=None), moved])
@@ -145,7 +144,7 @@ class DiscardEdits(Tool):
 
     async def run(self, draft: Draft) -> str:
         paths = [draft.workbench.resolve(path) for path in self.paths]
-        return draft.discard(paths or [edit.path for edit in draft.edits])
+        return draft.discard(paths or draft.edited)
 
 
 def _refuse_redacted(new: str, old: str) -> None:

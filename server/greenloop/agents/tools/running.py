@@ -66,12 +66,10 @@ class RunCommand(Tool):
         ran = await draft.trial.run_command(self.command)
         if not ran.edits:
             return f"{ran.said}\n\nIt changed no file."
-        diff = draft.workbench.with_draft().diff(ran.edits)
+        diff = draft.workbench.redact(draft.files.diff(ran.edits))
         _, *objections = draft.keep(ran.edits).split("\n")
-        kept = (
-            f"This is kept. Use discard_edits for any file that should not be:\n{clip(diff, 6000)}"
-        )
-        return "\n\n".join([ran.said, kept, *objections])
+        kept = "This is kept. Use discard_edits for any file that should not be:"
+        return "\n\n".join([ran.said, f"{kept}\n{clip(diff, 6000)}", *objections])
 
 
 class Inspect(Tool):
@@ -112,9 +110,8 @@ class TestsForLine(Tool):
         if found.runs_at_import:
             parts.append("It runs when the module is imported.")
         if found.untried:
-            parts.append(
-                f"[… the search was cut short, with {count(found.untried, 'test')} to go …]"
-            )
+            untried = count(found.untried, "test")
+            parts.append(f"[… the search was cut short, with {untried} to go …]")
         return "\n".join(parts)
 
 

@@ -6,7 +6,6 @@ removes a statement, makes a condition constant, adds a handler, or reads a test
 
 import ast
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.families import (
     bounds,
     calls,
@@ -19,15 +18,17 @@ from greenloop.agents.repair.families import (
     statements,
 )
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import Mutation, Source, Statement
+from greenloop.agents.repair.source import Mutation
 from greenloop.source.syntax import is_constant
 
 _FAMILIES = (operators, constants, bounds, names, calls, conditions, statements, flow, patterns)
 
 
-def mutations(codebase: Codebase, source: Source, statement: Statement) -> list[Mutation]:
-    if is_constant(statement) or isinstance(statement, ast.Assert):  # A check is not a slip.
+def mutations(scope: Scope) -> list[Mutation]:
+    if is_constant(scope.statement) or isinstance(scope.statement, ast.Assert):
+        return []  # A check is not a slip.
+    try:
+        nodes = scope.source.head(scope.statement)
+        return [each for node in nodes for kind in _FAMILIES for each in kind.mutate(node, scope)]
+    except RecursionError:  # Generated code can nest without end.
         return []
-    scope = Scope(source, statement)
-    pairs = ((node, family) for node in source.head(statement) for family in _FAMILIES)
-    return [each for node, family in pairs for each in family.mutate(node, scope, codebase)]

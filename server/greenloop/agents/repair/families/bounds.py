@@ -2,7 +2,6 @@
 
 import ast
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import SUM, Mutations, binding
 from greenloop.source.syntax import last_name
@@ -10,7 +9,7 @@ from greenloop.source.syntax import last_name
 _PLAIN = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.BinOp)
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
     source = scope.source
     match node:
         case ast.BinOp(op=ast.Add() | ast.Sub(), left=kept, right=ast.Constant(value=1)):

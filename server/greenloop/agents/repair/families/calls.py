@@ -3,7 +3,6 @@
 import ast
 import itertools
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutation, Mutations, Source, binding
 from greenloop.source.syntax import FunctionNode, defaults, last_name
@@ -13,16 +12,21 @@ _CONVERSIONS = (
     *("int({})", "str({})", "abs({})", "list({})", "len({})", "{}.lower()", "{}.strip()"),
     *("sorted({})", "float({})", "{}.copy()", "{}.items()"),
 )
+_CONVERSION_COSTS: dict[type[ast.AST], float] = {  # By what takes the value.
+    ast.FormattedValue: 3.4,
+    **dict.fromkeys((ast.Return, ast.Assign, ast.Yield, ast.For, ast.comprehension), 4.4),
+    **dict.fromkeys((ast.Compare, ast.Call, ast.BinOp, ast.keyword, ast.Subscript), 5),
+}
 _USUAL_KEYWORDS = {"sorted": "reverse=True", "sort": "reverse=True", "enumerate": "start=1"}
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
     source = scope.source
     match node:
         case ast.Call():
             if last_name(node.func) not in _SYMMETRIC:
                 yield from _swaps(source, node.args, 2.4)
-            yield from _left_out(node, scope, codebase)
+            yield from _left_out(node, scope)
             only = node.args[0] if len(node.args) == 1 and not node.keywords else None
             used = not isinstance(source.parents[node], ast.Expr | ast.Raise)
             if only and used and not isinstance(only, ast.Starred | ast.Constant):
@@ -42,18 +46,17 @@ def _swaps(source: Source, items: list[ast.expr], cost: float) -> Mutations:
 
 def with_argument(source: Source, call: ast.Call, argument: str, cost: float) -> Mutation:
     given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
-    end = source.span(call)[1] - 1
-    before = source.text[:end].rstrip()
-    if given and "#" in source.text[max(source.span(each)[1] for each in given) : end]:
-        before = source.text[: max(source.span(each)[1] for each in given)]
+    bracket = source.span(call)[1] - 1
+    last = max((source.span(each)[1] for each in given), default=bracket)
+    at = last if "#" in source.text[last:bracket] else len(source.text[:bracket].rstrip())
     new = f", {argument}" if given else argument
-    if before.endswith(","):
+    if source.text[at - 1] == ",":
         new = f" {argument},"
     label = f"pass `{argument}` to `{last_name(call.func)}`"
-    return Mutation((source.splice(len(before), len(before), new),), call.lineno, label, cost)
+    return source.rewrite(call.lineno, at, at, new, cost, label)
 
 
-def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Mutations:
+def _left_out(call: ast.Call, scope: Scope) -> Mutations:
     """An option that is not handed on, or a switch that is left as it is."""
     source, name = scope.source, last_name(call.func)
     given, variables = {each.arg for each in call.keywords}, scope.variables(call)
@@ -62,7 +65,7 @@ def _left_out(call: ast.Call, scope: Scope, codebase: Codebase) -> Mutations:
     if name == "get" and len(call.args) == 1 and not call.keywords:
         for rank, empty in enumerate(("0", '""', "[]", "{}")):
             yield with_argument(source, call, empty, 4 + 0.2 * rank)
-    for callee in codebase.functions(name)[:3]:
+    for callee in scope.codebase.functions(name)[:3]:
         positional = [each.arg for each in (*callee.args.posonlyargs, *callee.args.args)]
         taken = [each for each in positional if each not in ("self", "cls")][: len(call.args)]
         for option, default in _options(callee).items():
@@ -90,20 +93,11 @@ def _options(function: FunctionNode) -> dict[str, ast.expr]:
 
 def _converted(node: ast.expr, scope: Scope) -> Mutations:
     source, parent = scope.source, scope.source.parents[node]
-    is_receiver = isinstance(parent, ast.Attribute) or getattr(parent, "func", None) is node
-    if is_receiver or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+    is_set = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+    is_global = isinstance(node, ast.Name) and node.id not in scope.variables(node)
+    cost = _CONVERSION_COSTS.get(type(parent))
+    if cost is None or is_set or is_global or getattr(parent, "func", None) is node:
         return
-    if isinstance(node, ast.Name) and node.id not in scope.variables(node):
-        return
-    match parent:
-        case ast.FormattedValue():
-            cost = 3.4
-        case ast.Return() | ast.Assign() | ast.Yield() | ast.For() | ast.comprehension():
-            cost = 4.4
-        case ast.Compare() | ast.Call() | ast.BinOp() | ast.keyword() | ast.Subscript():
-            cost = 5
-        case _:
-            return
     for rank, form in enumerate(_CONVERSIONS):
         code = source.operand(node) if form.startswith("{") else source.code(node)
         yield source.replace(node, form.format(code), cost + 0.15 * rank)

@@ -3,21 +3,17 @@
 import ast
 from collections.abc import Iterator
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import AND, COMPARISON, NOT, OR, Mutations
 
 _VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
     source = scope.source
     match node:
-        case ast.If(test=test) | ast.While(test=test) | ast.IfExp(test=test):
-            yield from _truth(test, scope, 1.6)
-            yield from _extended(test, scope)
-        case ast.comprehension():
-            for test in node.ifs:
+        case ast.If() | ast.While() | ast.IfExp() | ast.comprehension():
+            for test in node.ifs if isinstance(node, ast.comprehension) else [node.test]:
                 yield from _truth(test, scope, 1.6)
                 yield from _extended(test, scope)
         case ast.BoolOp():
@@ -61,10 +57,8 @@ def _subjects(test: ast.expr) -> Iterator[str]:
 
 def _extended(test: ast.expr, scope: Scope) -> Mutations:
     source = scope.source
-    if isinstance(
-        test, ast.Constant
-    ):  # A clause beside `True` would decide nothing, or everything.
-        return
+    if isinstance(test, ast.Constant):
+        return  # A clause beside `True` would decide nothing, or everything.
     either, both = source.operand(test, OR), source.operand(test, AND)
 
     def guarded(clause: str, opposite: str, cost: float) -> Mutations:

@@ -3,7 +3,6 @@
 import ast
 from dataclasses import replace
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.families.operators import boundary
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import ATOM, SIGN, Mutation, Mutations
@@ -12,9 +11,8 @@ from greenloop.source.syntax import FORMATTED_STRINGS
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
-    source = scope.source
-    parent = source.parents.get(node)
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
+    source, parent = scope.source, scope.source.parents[node]
     match node:
         case ast.Constant(value=bool(value)) if not isinstance(parent, ast.While | ast.If):
             yield source.replace(node, str(not value), 1.4)

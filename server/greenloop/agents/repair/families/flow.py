@@ -2,9 +2,8 @@
 
 import ast
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
-from greenloop.agents.repair.source import Mutation, Mutations, Source
+from greenloop.agents.repair.source import Mutation, Mutations, Source, Splice
 from greenloop.source.syntax import unparse
 from greenloop.workspace.text import bare
 
@@ -12,7 +11,7 @@ _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LEAVES = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
     source = scope.source
     if not isinstance(node, ast.stmt) or scope.function is None or source.indent(node) is None:
         return
@@ -35,8 +34,8 @@ def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
 def _dedented(node: ast.stmt, source: Source) -> Mutations:
     parent, start = source.parents[node], source.offsets[node.lineno - 1]
     if isinstance(parent, ast.For | ast.While | ast.If) and node.end_lineno == parent.end_lineno:
-        splice = source.splice(start, source.span(node)[0], source.indent(parent) or "")
-        yield Mutation((splice,), node.lineno, "indent one level less", 3.4)
+        end, indent = source.span(node)[0], source.indent(parent) or ""
+        yield source.rewrite(node.lineno, start, end, indent, 3.4, "indent one level less")
 
 
 def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Mutations:
@@ -45,15 +44,14 @@ def _moved(node: ast.stmt, previous: ast.stmt, source: Source) -> Mutations:
         last = previous.body[-1]
         # After a `return` it would never run, which is to remove it.
         if (deeper := source.indent(last)) and not isinstance(last, _LEAVES):
-            splice = source.splice(start, start + len(indent), deeper)
-            cost = 4.4 if isinstance(previous, ast.If) else 3.6
-            yield Mutation((splice,), node.lineno, "indent one level more", cost)
+            end, cost = start + len(indent), 4.4 if isinstance(previous, ast.If) else 3.6
+            yield source.rewrite(node.lineno, start, end, deeper, cost, "indent one level more")
     is_line = previous.lineno == previous.end_lineno and source.indent(previous) == indent
     if isinstance(previous, _SIMPLE) and is_line and _places(node) & _places(previous):
         first, second = (bare(source.lines[each.lineno - 1]) for each in (previous, node))
         above = source.offsets[previous.lineno - 1]
-        moved_up = source.splice(above, above + len(first), second)
-        splices = moved_up, source.splice(start, start + len(second), first)
+        moved_up = Splice(source.path, above, above + len(first), second)
+        splices = moved_up, Splice(source.path, start, start + len(second), first)
         yield Mutation(splices, node.lineno, "swap with the statement before", 4.6)
 
 

@@ -4,7 +4,6 @@ import ast
 import builtins
 import re
 
-from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.scope import Scope, likeness
 from greenloop.agents.repair.source import Mutations
 from greenloop.source.syntax import FunctionNode, last_name, unparse
@@ -41,40 +40,38 @@ _USUAL_ERRORS = ("ValueError", "TypeError", "KeyError", "IndexError", "Attribute
 _RARER_ERRORS = ("RuntimeError", "NotImplementedError", "OSError", "ZeroDivisionError")
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
-    source = scope.source
-    parent = source.parents.get(node)
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
+    source, statement, parent = scope.source, scope.statement, scope.source.parents[node]
     called = isinstance(parent, ast.Call) and parent.func is node
-    if isinstance(scope.statement, ast.ExceptHandler):
-        if isinstance(node, ast.Name) and not _only_silences(scope.statement):
-            yield from _exception(node, scope, codebase)
+    raised = statement.exc if isinstance(statement, ast.Raise) else None
+    if isinstance(statement, ast.ExceptHandler):
+        only_silences = all(isinstance(each, ast.Pass | ast.Continue) for each in statement.body)
+        if isinstance(node, ast.Name) and not only_silences:
+            yield from _exception(node, scope)
         return
     match node:
-        case ast.Name() if _is_raised(node, scope):
-            yield from _exception(node, scope, codebase)
+        case ast.Name() if node is getattr(raised, "func", raised):
+            yield from _exception(node, scope)
         case ast.Name(ctx=ast.Load()) if node.id not in ("self", "cls", "super"):
-            yield from _global(node, scope, codebase)
+            if node.id not in scope.variables(node):
+                yield from _global(node, scope)
             if node.id in scope.variables(node) or not called:
                 yield from _variable(node, scope)
-            if _is_lone_type(node, scope):
-                yield from _second_type(node, scope, codebase)
+            if isinstance(parent, ast.Call) and _lists_cases(node, parent):
+                yield from _second_type(node, scope)
         case ast.Name(ctx=ast.Store()) if isinstance(parent, ast.Assign | ast.AugAssign):
             if scope.reads[node.id]:
                 yield from _variable(node, scope)
         case ast.Attribute():
-            yield from _attribute(node, scope, codebase)
-        case ast.Tuple(elts=items) | ast.List(elts=items) if _is_membership(node, scope):
-            yield from _member(items, scope, codebase)
+            yield from _attribute(node, scope)
+        case ast.Tuple(elts=items) | ast.List(elts=items) if _lists_cases(node, parent):
+            yield from _member(items, scope)
     if isinstance(node, ast.Call | ast.Attribute) and not called:
         is_target = isinstance(getattr(node, "ctx", None), ast.Store)
         for name in scope.variables(node):  # It was worked out above, and then not used.
             is_unused = not scope.reads[name] or name == last_name(getattr(node, "func", node))
             if is_unused and not is_target:
                 yield source.replace(node, name, 3.8)
-
-
-def _only_silences(handler: ast.ExceptHandler) -> bool:
-    return all(isinstance(each, ast.Pass | ast.Continue) for each in handler.body)
 
 
 def _similarity(old: str, new: str) -> float:
@@ -96,30 +93,21 @@ def _variable(node: ast.Name, scope: Scope) -> Mutations:
         unused = 0 if scope.reads[name] else 1.5
         cost = base + min(0.12 * rank, 1.6) - unused - 1.2 * _similarity(node.id, name) ** 2
         yield source.replace(node, name, cost)
-    if scope.owner and "self" in scope.reads:
-        for member in members(scope.owner) & {node.id, f"_{node.id}"}:
+    if "self" in scope.reads:
+        for member in scope.members & {node.id, f"_{node.id}"}:
             yield source.replace(node, f"self.{member}", 2.8)
 
 
-def _is_lone_type(node: ast.Name, scope: Scope) -> bool:
-    match scope.source.parents[node]:
-        case ast.Call(func=ast.Name(id="isinstance"), args=[_, kind]):
-            return kind is node
-    return False
-
-
-def _second_type(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
-    known = codebase.globals(scope.source.path)
+def _second_type(node: ast.Name, scope: Scope) -> Mutations:
+    known = scope.source.globals
     own = [name for name in known if isinstance(known[name], ast.ClassDef) and name != node.id]
     own.sort(key=lambda name: -_similarity(node.id, name))
     for rank, name in enumerate(_RELATED_TYPES.get(node.id, own[:4])):
         yield scope.source.replace(node, f"({node.id}, {name})", 3.4 + 0.3 * rank)
 
 
-def _global(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
-    source, known = scope.source, codebase.globals(scope.source.path)
-    if node.id in scope.variables(node):
-        return
+def _global(node: ast.Name, scope: Scope) -> Mutations:
+    source, known = scope.source, scope.source.globals
     for rank, name in enumerate(_confused(node.id)):
         if name in known or hasattr(builtins, name):
             yield source.replace(node, name, 1.8 + 0.4 * rank)
@@ -133,11 +121,11 @@ def _confused(name: str) -> list[str]:
     return [other for group in _GROUPS if name in group for other in group if other != name]
 
 
-def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Mutations:
+def _attribute(node: ast.Attribute, scope: Scope) -> Mutations:
     source, old = scope.source, node.attr
     costs = {name: 1.9 + 0.4 * rank for rank, name in enumerate(_confused(old))}
-    used = codebase.attributes(source.path).get(unparse(node.value), ())
-    others = {*used, *codebase.sibling_members(old)} - {old}
+    used = source.attributes[unparse(node.value)]
+    others = {*used, *scope.codebase.sibling_members(old)} - {old}
     if scope.owner and last_name(node.value) in ("self", "cls"):
         methods = {each.name for each in scope.owner.body if isinstance(each, FunctionNode)}
         others = {name for name in others if (name in methods) == (old in methods)}
@@ -149,8 +137,8 @@ def _attribute(node: ast.Attribute, scope: Scope, codebase: Codebase) -> Mutatio
         yield source.rewrite(node.end_lineno or node.lineno, end - len(old), end, name, cost)
 
 
-def _is_membership(node: ast.expr, scope: Scope) -> bool:
-    match scope.source.parents[node]:
+def _lists_cases(node: ast.expr, parent: ast.AST) -> bool:
+    match parent:
         case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[group]):
             return group is node
         case ast.Call(func=ast.Name(id="isinstance"), args=[_, group]):
@@ -158,30 +146,23 @@ def _is_membership(node: ast.expr, scope: Scope) -> bool:
     return False
 
 
-def _member(items: list[ast.expr], scope: Scope, codebase: Codebase) -> Mutations:
+def _member(items: list[ast.expr], scope: Scope) -> Mutations:
     """A list of cases that lacks one."""
     source = scope.source
     present, extra = set(map(unparse, items)), list[str]()
     for item in items:
         if isinstance(item, ast.Attribute):
             receiver = unparse(item.value)
-            files = codebase.matching(receiver, r"\b@\.", 12)
-            for path in dict.fromkeys([source.path, *(each.path for each in files)]):
-                used = codebase.attributes(path).get(receiver)
-                extra += [f"{receiver}.{name}" for name, _ in used.most_common(12)] if used else []
+            for each in (source, *scope.codebase.matching(receiver, r"\b@\.", 12)):
+                used = each.attributes[receiver].most_common(12)
+                extra += [f"{receiver}.{name}" for name, _ in used]
         elif isinstance(item, ast.Name) and hasattr(builtins, item.id):
             extra += [*_RELATED_TYPES.get(item.id, ()), *_confused(item.id)]
     for rank, name in enumerate([e for e in dict.fromkeys(extra) if e not in present][:20]):
         yield source.replace(items[-1], f"{source.code(items[-1])}, {name}", 4 + 0.05 * rank)
 
 
-def _is_raised(node: ast.Name, scope: Scope) -> bool:
-    raised = scope.statement.exc if isinstance(scope.statement, ast.Raise) else None
-    return node is getattr(raised, "func", raised)
-
-
-def _exception(node: ast.Name, scope: Scope, codebase: Codebase) -> Mutations:
-    defined = codebase.globals(scope.source.path)
-    own = [name for name in defined if re.search("Error|Exception|Invalid", name)]
+def _exception(node: ast.Name, scope: Scope) -> Mutations:
+    own = [name for name in scope.source.globals if re.search("Error|Exception|Invalid", name)]
     for rank, name in enumerate(dict.fromkeys((*_USUAL_ERRORS, *own[:10], *_RARER_ERRORS))):
         yield scope.source.replace(node, name, 2.4 + 0.1 * rank)

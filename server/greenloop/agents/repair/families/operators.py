@@ -4,7 +4,6 @@ import ast
 import re
 from dataclasses import replace
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import ATOM, OR, Mutations, Source, binding
 
@@ -19,7 +18,7 @@ _MEANT = _ORDERS | _EQUALITIES | _WORDS | _ARITHMETIC | _DIVISIONS | _LOGIC
 _TOKEN = re.compile(r"#[^\r\n]*|(is\s+not|not\s+in|[a-z]+|[-+*/%&|^<>=!]+)")
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
     source = scope.source
     match node:
         case ast.Compare():

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutations
 from greenloop.source.syntax import last_name
@@ -23,7 +22,7 @@ _REPEATS = {"+": ("*", "+?"), "*": ("+", "*?"), "?": ("*", ""), "+?": ("+",), "*
 _CLASSES = {r"\d": r"\w", r"\w": r"\S", r"\S": r"\w"}
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
     source = scope.source
     if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
         return

@@ -2,16 +2,16 @@
 
 import ast
 
-from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.scope import Scope
 from greenloop.agents.repair.source import Mutations
 from greenloop.source.syntax import FunctionNode, without_docstring
+from greenloop.workspace.text import usual_indent
 
 _EMPTY_RESULTS = ("None", "0", '""', "[]", "False")
 _ADDERS = {"[]": "append", "set()": "add"}
 
 
-def mutate(node: ast.AST, scope: Scope, codebase: Codebase) -> Mutations:
+def mutate(node: ast.AST, scope: Scope) -> Mutations:
     source, function = scope.source, scope.function
     if not isinstance(node, ast.stmt) or function is None:
         return
@@ -61,11 +61,11 @@ def _discarded(node: ast.Expr, value: ast.expr, scope: Scope) -> Mutations:
 
 def _guards(node: ast.stmt, indent: str, scope: Scope) -> Mutations:
     """An early return for an argument that is `None` or empty."""
-    source = scope.source
+    source, deeper = scope.source, usual_indent(scope.source.text)
     for rank, name in enumerate(scope.parameters[:3]):
         for order, result in enumerate(_EMPTY_RESULTS):
             for extra, test in enumerate((f"not {name}", f"{name} is None")):
-                code = [f"if {test}:", f"{source.indent_unit}return {result}"]
+                code = [f"if {test}:", f"{deeper}return {result}"]
                 cost = 4.8 + 0.3 * (rank + order) + 0.1 * extra
                 yield source.insert(node.lineno, indent, code, cost)
 

@@ -1,6 +1,5 @@
 """A missing import: as the project writes it elsewhere, or else from where the name lives."""
 
-import ast
 import importlib
 import posixpath
 import sys
@@ -9,7 +8,8 @@ from collections.abc import Iterator
 from greenloop.agents.repair.codebase import Codebase
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.source import Mutations, Source
-from greenloop.source.syntax import line_for_an_import, unparse
+from greenloop.source.imports import imported_by
+from greenloop.source.syntax import line_for_an_import
 
 # Only these are looked into, as importing them does nothing.
 COMMON_MODULES = (
@@ -20,27 +20,22 @@ COMMON_MODULES = (
 )
 
 
-def fixes(error: Error, codebase: Codebase) -> Mutations:
+def fixes(error: Error) -> Mutations:
     source, name = error.source, error.undefined
-    if source is None or not name or error.says("local variable"):
-        return
-    for rank, line in enumerate(list(dict.fromkeys(_imports(name, source, codebase)))[:4]):
+    if source.path and name and not error.says("local variable"):
         at = line_for_an_import(source.tree, source.lines, error.line)
-        yield source.insert(at, "", [line], 0.1 * rank)
+        lines = list(dict.fromkeys(_imports(name, source, error.codebase)))
+        yield from (source.insert(at, "", [line], 0.1 * n) for n, line in enumerate(lines[:4]))
 
 
 def _imports(name: str, source: Source, codebase: Codebase) -> Iterator[str]:
-    folder = posixpath.dirname(source.path)
     defined = []
-    for other in codebase.matching(name):
-        node = codebase.globals(other.path).get(name)
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            alias = next(a for a in node.names if (a.asname or a.name).partition(".")[0] == name)
-            if isinstance(node, ast.Import):
-                yield unparse(ast.Import([alias]))
-            elif not node.level or posixpath.dirname(other.path) == folder:
-                yield unparse(ast.ImportFrom(node.module, [alias], node.level))
-        elif node and other is not source:
+    for other in (each for each in codebase.matching(name) if name in each.globals):
+        found = next((each for each in imported_by(other.globals[name]) if each.name == name), None)
+        is_beside = posixpath.dirname(other.path) == posixpath.dirname(source.path)
+        if found and (is_beside or not found.level):
+            yield str(found)
+        elif not found and other is not source:
             defined.append(f"from {module_name(other.path, codebase)} import {name}")
     yield from defined
     if name in sys.stdlib_module_names:

@@ -3,7 +3,6 @@
 import ast
 import re
 
-from greenloop.agents.repair.codebase import Codebase, members
 from greenloop.agents.repair.families.calls import with_argument
 from greenloop.agents.repair.from_errors.error import Error
 from greenloop.agents.repair.scope import Scope, likeness
@@ -12,39 +11,40 @@ from greenloop.source.syntax import FunctionNode, last_name, parameters
 from greenloop.workspace.text import bare
 
 _PATHS = r"'\w*Path' (object|and)|not \"?\w*Path"
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
-def fixes(error: Error, codebase: Codebase) -> Mutations:
+def anywhere(error: Error) -> Mutations:
+    """These omissions show only later, at some other line."""
     if error.says("coroutine"):
-        yield from _awaits(error, codebase)
+        yield from _awaits(error)
     if found := error.says(r"(\w+)\(\) takes (?:from \d+ to )?\d+ positional arguments? but"):
-        for source in codebase.matching(found[1], r"def @\("):
-            functions = (node for node in source.nodes if isinstance(node, FunctionNode))
-            methods = [function for function in functions if function.name == found[1]]
-            yield from (fix for method in methods for fix in _self_parameter(source, method))
-    if error.source is None or error.statement is None:
-        return
-    source, scope = error.source, Scope(error.source, error.statement)
+        for source in error.codebase.matching(found[1], r"def @\("):
+            for node in source.definitions:
+                if isinstance(node, FunctionNode) and node.name == found[1]:
+                    yield from _self_parameter(source, node)
+
+
+def in_statement(error: Error, scope: Scope) -> Mutations:
     if error.undefined == "self" and scope.function:
-        yield from _self_parameter(source, scope.function)
-    for node in error.nodes:
-        if isinstance(node, ast.Name) and node.id == error.undefined:
-            if scope.owner and node.id in members(scope.owner):
-                yield source.replace(node, f"self.{node.id}", 0)
-        elif isinstance(node, ast.Call):
-            yield from _arguments(error, node, scope, codebase)
+        yield from _self_parameter(scope.source, scope.function)
+    for node in scope.source.head(scope.statement):
+        if isinstance(node, ast.Name) and node.id == error.undefined and node.id in scope.members:
+            yield scope.source.replace(node, f"self.{node.id}", 0)
+        if isinstance(node, ast.Call):
+            yield from _arguments(error, node, scope)
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
-            yield from _values(error, node, scope, codebase)
+            yield from _values(error, node, scope)
 
 
-def _awaits(error: Error, codebase: Codebase) -> Mutations:
-    for source in codebase.matching("async def"):
+def _awaits(error: Error) -> Mutations:
+    for source in error.codebase.matching("async def"):
         for node in source.nodes:
             if not isinstance(node, ast.Call) or isinstance(source.parents[node], ast.Await):
                 continue
             home = next(iter(source.functions_around(node)), None)
             if isinstance(home, ast.AsyncFunctionDef):
-                callees = codebase.functions(last_name(node.func))
+                callees = error.codebase.functions(last_name(node.func))
                 known = any(isinstance(each, ast.AsyncFunctionDef) for each in callees)
                 last = home.end_lineno or 0
                 here = source is error.source and home.lineno <= error.line <= last
@@ -58,24 +58,21 @@ def _self_parameter(source: Source, method: FunctionNode) -> Mutations:
     if isinstance(source.parents[method], ast.ClassDef) and not {"self", "cls"} & {*names}:
         at = source.text.index("(", source.span(method)[0]) + 1
         new = "self" if source.text[at] == ")" else "self, "
-        label = f"give `{method.name}` its `self`"
-        yield Mutation((source.splice(at, at, new),), method.lineno, label, 0)
+        yield source.rewrite(method.lineno, at, at, new, 0, f"give `{method.name}` its `self`")
 
 
-def _arguments(error: Error, call: ast.Call, scope: Scope, codebase: Codebase) -> Mutations:
+def _arguments(error: Error, call: ast.Call, scope: Scope) -> Mutations:
     if found := error.says(r"(\w+)\(\) missing 1 required [\w-]+ argument: '(\w+)'"):
         name, wanted = found.groups()
         if name in (last_name(call.func), "__init__"):
             values = scope.variables(call)
-            values += [f"self.{wanted}"] if scope.owner and wanted in members(scope.owner) else []
+            values += [f"self.{wanted}"] if wanted in scope.members else []
             for value in sorted(values, key=lambda value: -likeness(value, wanted))[:4]:
                 cost = 3 - 2.5 * likeness(value, wanted)
                 yield with_argument(scope.source, call, f"{wanted}={value}", cost)
 
 
-def _values(
-    error: Error, node: ast.Name | ast.Attribute, scope: Scope, codebase: Codebase
-) -> Mutations:
+def _values(error: Error, node: ast.Name | ast.Attribute, scope: Scope) -> Mutations:
     source, code = scope.source, scope.source.code(node)
     parent = source.parents[node]
     if isinstance(parent, ast.Call) and parent.func is node:
@@ -90,26 +87,22 @@ def _values(
         for conversion in ("str", "int"):
             yield source.replace(node, f"{conversion}({code})", 2)
     if error.says(_PATHS):
-        convert = "os.fspath" if "os" in codebase.globals(source.path) else "str"
+        convert = "os.fspath" if "os" in source.globals else "str"
         if (indent := source.indent(scope.statement)) is not None:
             line = f"{code} = {convert}({code})"
             yield source.insert(scope.statement.lineno, indent, [line], 3)
 
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
-
-
-def missing_punctuation(error: Error, codebase: Codebase) -> Mutations:
+def punctuation(error: Error) -> Mutations:
     """For a syntax error whose message names what is missing."""
     source = error.source
-    if source is None or source.tree.body or not 0 < error.line <= len(source.lines):
+    if source.tree.body or not 0 < error.line <= len(source.lines):
         return
     start, line = source.offsets[error.line - 1], bare(source.lines[error.line - 1])
     code = re.sub(r"""\s*(#[^'"]*)?$""", "", line)
 
     def adding(text: str, column: int) -> Mutation:
-        splice = source.splice(start + column, start + column, text)
-        return Mutation((splice,), error.line, f"add `{text}`", 0)
+        return source.rewrite(error.line, start + column, start + column, text, 0, f"add `{text}`")
 
     if error.says("expected ':'"):
         yield adding(":", len(code))

@@ -1,6 +1,7 @@
 """Finds the smallest part of the user's edit that breaks the tests, by delta debugging."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -55,7 +56,6 @@ class RecentEdit:
     """What has changed since the tests last passed."""
 
     def __init__(self, base: Snapshot, green: Mapping[str, bytes]) -> None:
-        self._base = base
         self._old = {path: data.splitlines(keepends=True) for path, data in green.items()}
         self._new = {path: (base.read(path) or b"").splitlines(keepends=True) for path in green}
         self.parts = [
@@ -75,7 +75,7 @@ class RecentEdit:
     async def culprits(self, trial: Trial, failing: Sequence[str]) -> list[Culprit]:
         """Nothing is blamed for a test that fails without the whole edit too, as a new one does."""
         deadline = time.monotonic() + SECONDS
-        found: list[Culprit] = []
+        found: dict[Part, tuple[str, ...]] = {}
         left = list(failing) if self.parts else []
 
         async def passing(tests: Sequence[str], parts: Sequence[Part]) -> frozenset[str]:
@@ -88,25 +88,20 @@ class RecentEdit:
         for _ in range(_MOST_CAUSES):
             if not left or time.monotonic() > deadline:
                 break
-            lead = left.pop(0)
-
-            async def cures(parts: Sequence[Part], lead: str = lead) -> bool:
-                return bool(await passing([lead], parts))
-
+            broken = [left.pop(0)]
+            cures = functools.partial(passing, tuple(broken))
             if not await cures(self.parts):
                 continue
-            parts, broken, unknown = await _minimal(self.parts, cures, deadline), [lead], left
-            while unknown and (broken == [lead] or time.monotonic() < deadline):
+            parts, unknown = await _minimal(self.parts, cures, deadline), left
+            while unknown:  # Each run stops at its first failure.
                 cured = await passing(unknown, parts)
                 broken += [test for test in unknown if test in cured]
                 unknown = [test for test in unknown if test not in cured][1:]
-                unknown = unknown if time.monotonic() < deadline else []
+                if time.monotonic() > deadline:
+                    break
             left = [test for test in left if test not in broken]
-            found += [Culprit(part, tuple(broken)) for part in parts]
-        merged: dict[Part, tuple[str, ...]] = {}
-        for each in found:
-            merged[each.part] = merged.get(each.part, ()) + each.tests
-        return [Culprit(part, tests) for part, tests in merged.items()]
+            found |= {part: (*found.get(part, ()), *broken) for part in parts}
+        return [Culprit(part, tests) for part, tests in found.items()]
 
 
 def _by_line(hunk: Hunk) -> list[Hunk]:
@@ -119,7 +114,7 @@ def _by_line(hunk: Hunk) -> list[Hunk]:
 
 
 async def _minimal(
-    parts: list[Part], cures: Callable[[Sequence[Part]], Awaitable[bool]], deadline: float
+    parts: list[Part], cures: Callable[[Sequence[Part]], Awaitable[object]], deadline: float
 ) -> list[Part]:
     """Zeller's ddmin: parts that cure if taken back, none of which can be spared."""
     pieces = 2
