@@ -1,12 +1,25 @@
-"""Ways to reach the model. Every credential is a dummy, and every address is the stand-in's."""
+"""Ways to reach the model, and its troubles.
+
+Every credential is a dummy, and every address is the stand-in's.
+"""
 
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from support.standin import DONE, edit
+from greenloop.agents.claude import gateway
+from greenloop.agents.claude.clients import can_call_a_model
+from greenloop.agents.claude.conversation import Model
+from greenloop.agents.forms import Report
+from greenloop.agents.speaker import Question
+from greenloop.config import Settings
+from greenloop.core.edits import Patch
+from greenloop.core.errors import BudgetSpent, Busy, GreenloopError, Unavailable
+from greenloop.core.state import Recorder
+from support.standin import DONE, call, edit
 
 IMPATIENT = """
 from greenloop.agents.claude import gateway
@@ -16,23 +29,98 @@ gateway.SILENT_SECONDS = 1
 main()
 """
 FIX = ("fix", "--executor", "claude")
+LOOK = call("list_files", pattern="*")
 
 
 @pytest.fixture
-def fixing(sample, model):
-    model.script(executor=[edit("ages.py", "age > 18", "age >= 18"), DONE])
-    return sample.ages()
+def ask(model, monkeypatch):
+    """Puts a question to the first model, through the real SDK, with no project around it."""
+    monkeypatch.setattr(gateway, "random", SimpleNamespace(uniform=lambda *_: 0))  # No pauses.
+    workbench = SimpleNamespace(redact=str, done=Patch(), draft=(), files=lambda: ["a.py"])
+    workbench.with_draft = lambda: workbench
+
+    async def run(*turns, **values):
+        settings, run.heard = Settings(**values), []
+        run.record = Recorder([lambda event, _: run.heard.append(event)])
+        model.script(executor=list(turns))
+        service = gateway.Gateway(settings, settings.limits, run.record.emit)
+        speaker = Model(settings.models[0], service, settings, run.record.emit, str)
+        try:
+            reply = await speaker.answer(Question("executor", Report, lambda *_: "Go.", workbench))
+        finally:
+            await service.close()
+        assert not model.turns["executor"]
+        return reply.answer
+
+    return run
 
 
-def test_a_key_for_several_workspaces_names_one(fixing, model, monkeypatch):
+async def test_passing_trouble_is_told_and_no_broken_reply_is_acted_on(ask, model):
+    broken = call("read_file", path="never.py")
+    report = await ask(
+        *({"http": status, "retry_after": 0} for status in (429, 529)),
+        *(LOOK, broken | {"break": "overloaded"}),
+        *(LOOK, broken | {"break": "cut"}),
+        *(LOOK, broken | {"break": "clean"}),
+        broken | {"stop": "max_tokens"},
+        {"text": "{", "stop": "schema_enforcement_failed"},
+        {"http": 400, "message": "prompt is too long: 300000 tokens"},
+        DONE,
+    )
+    assert report.status == "SUCCESS"
+    assert {each["content"] for each in model.tool_results()} == {"a.py"}
+    told = [event.reason for event in ask.heard if event.type == "waiting"]
+    expected = ["Rate limited", "is overloaded", "is overloaded", "The connection to", "broke off"]
+    expected += ["was cut off", "was malformed", "starting again with less"]
+    assert all(words in reason for words, reason in zip(expected, told, strict=True)), told
+
+
+SPENT = {"http": 400, "message": "You have reached your specified API usage limits."}
+LONG = LOOK | {"output_tokens": 16000}
+
+
+@pytest.mark.parametrize(
+    ("turns", "settings", "kind", "said"),
+    [
+        ([SPENT], {}, GreenloopError, "The account cannot spend any more: .*usage limits"),
+        ([{"http": 529, "retry_after": 0}] * 6, {}, Busy, "overloaded, 6 times over. Wait a few"),
+        ([{"text": "No.", "stop": "refusal"}], {}, Unavailable, "declined this request"),
+        ([{"http": 404}], {}, Unavailable, "claude-sonnet-5-6 is unavailable"),
+        ([LONG], {"max_cost": 0.05}, BudgetSpent, r"\$0.05 \(max_cost\)"),
+        ([LONG], {"models": ["local"], "max_tokens": 12000}, BudgetSpent, "max_tokens"),
+    ],
+)
+async def test_lasting_trouble_is_named(ask, model, turns, settings, kind, said):
+    with pytest.raises(kind, match=said) as raised:
+        await ask(*turns, **settings)
+    assert (raised.type, len(model.requests)) == (kind, len(turns))
+    assert ("price unknown" in str(ask.record.state.usage)) == ("models" in settings)
+
+
+@pytest.mark.parametrize("kind", ["plain_models", "old_models"])
+async def test_a_model_that_lacks_newer_fields_works(ask, model, kind):
+    getattr(model, kind).add("old")
+    overlong = {"http": 400, "message": "Input is too long for requested model."}
+    assert (await ask(overlong, LOOK, DONE, models=["old"])).status == "SUCCESS"
+    assert ask.heard[0].reason.startswith("The context was too long")
+
+
+async def test_a_malformed_report_is_asked_for_again_and_an_overlong_one_trimmed(ask):
+    moved = {"planned": "a:1", "actual": "a:2", "lines_before": [*"abcdefgh"], "lines_after": []}
+    said = json.dumps(DONE["answer"] | {"adaptations": [moved]})
+    report = await ask({"text": "That should do it!"}, {"text": f"Here it is: {said} Enjoy."})
+    assert report.adaptations[0].lines_before == tuple("cdefgh")
+
+
+async def test_a_key_for_several_workspaces_names_one(ask, model, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_1")
-    assert fixing.ask(*FIX)["outcome"] == "verified"
+    await ask(LOOK, DONE)
     assert {headers["anthropic-workspace-id"] for headers in model.headers} == {"wrkspc_1"}
 
 
-def test_the_sdks_default_profile_is_a_key(fixing, model, monkeypatch, tmp_path):
+async def test_the_sdks_default_profile_is_a_key(ask, model, monkeypatch, tmp_path):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    assert "needs a key" in fixing.ask(*FIX)["summary"]
+    assert not can_call_a_model(Settings())
     files = {
         "configs": {"authentication": {"type": "user_oauth"}, "base_url": model.url},
         "credentials": {"type": "oauth_token", "access_token": model.key},
@@ -42,15 +130,15 @@ def test_the_sdks_default_profile_is_a_key(fixing, model, monkeypatch, tmp_path)
         file.parent.mkdir(parents=True, mode=0o700)
         file.touch(0o600)
         file.write_text(json.dumps(content))
-    result = fixing.ask(*FIX)
-    assert result["outcome"] == "verified", result["summary"]
+    assert can_call_a_model(Settings())
+    assert (await ask(DONE)).status == "SUCCESS"
 
 
 @pytest.mark.parametrize(
     ("provider", "name"),
     [("bedrock", "us.anthropic.claude-sonnet-5-6"), ("vertex", "claude-sonnet-5-6")],
 )
-def test_a_cloud_serves_the_model(provider, name, fixing, model, home, monkeypatch):
+async def test_a_cloud_serves_the_model(provider, name, ask, model, monkeypatch):
     dummies = {
         "AWS_ACCESS_KEY_ID": model.key,
         "AWS_SECRET_ACCESS_KEY": "dummy",
@@ -63,39 +151,30 @@ def test_a_cloud_serves_the_model(provider, name, fixing, model, home, monkeypat
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     for variable, value in dummies.items():
         monkeypatch.setenv(variable, value)
-    settings = {"provider": provider, "base_url": model.url, "models": [name]}
-    lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]
-    with (home / "config.toml").open("a") as config:
-        config.writelines(lines)
 
-    result = fixing.ask(*FIX)
+    report = await ask(LOOK, DONE, provider=provider, base_url=model.url, models=[name])
 
-    assert result["outcome"] == "verified", result["summary"]
-    assert result["usage"]["dollars"] > 0
+    assert report.status == "SUCCESS" and ask.record.state.usage.dollars > 0
     scheme = "AWS4-HMAC-SHA256" if provider == "bedrock" else "Bearer"
     assert all(headers["authorization"].startswith(scheme) for headers in model.headers)
 
 
-def without(package, tmp_path, monkeypatch):
-    (tmp_path / "absent").mkdir()
-    (tmp_path / "absent" / f"{package}.py").write_text(f"raise ImportError('No {package}')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "absent"))
-
-
 def test_a_cloud_without_its_extra_says_what_to_install(sample, model, home, tmp_path, monkeypatch):
-    without("boto3", tmp_path, monkeypatch)
+    (tmp_path / "absent").mkdir()
+    (tmp_path / "absent" / "boto3.py").write_text("raise ImportError('No boto3')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "absent"))
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
     (home / "config.toml").write_text(f'provider = "bedrock"\nbase_url = "{model.url}"')
     result = sample.ages().ask(*FIX)
     assert result["outcome"] == "error"
     assert "Install `greenloop[bedrock]`" in result["summary"]
 
 
-def test_a_proxy_without_its_package_says_what_to_install(sample, model, tmp_path, monkeypatch):
-    without("socksio", tmp_path, monkeypatch)
+async def test_a_proxy_without_its_package_says_what_to_install(ask, model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socksio", None)
     monkeypatch.setenv("all_proxy", model.url.replace("http", "socks5"))
-    result = sample.ages().ask(*FIX)
-    assert result["outcome"] == "error"
-    assert "Install `greenloop[socks]`" in result["summary"]
+    with pytest.raises(GreenloopError, match=r"Install `greenloop\[socks\]`"):
+        await ask()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it is stopped by a signal")

@@ -1,9 +1,12 @@
 """What each of a model's tools answers, through the real SDK and on real files."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
+from greenloop.agents.tools import reading
+from greenloop.core.errors import Refused
 from greenloop.runner.confinement import confinement
 from support.projects import GOOD
 from support.standin import DONE, call, edit, plan
@@ -23,18 +26,6 @@ def use(sample, model):
         return [block["content"] for block in model.tool_results()]
 
     return run
-
-
-def test_a_model_sees_values_and_compares_calls_with_its_edits_in_place(use):
-    _, seen, compared = use(
-        edit("ages.py", "    return age >= 18", "    limit = 21\n    return age >= limit"),
-        call(
-            "inspect", test="test_ages.py::test_eighteen", at="ages.py:3", expression="age - limit"
-        ),
-        call("compare", calls=["import ages\nages.is_adult(20)"]),
-    )
-    assert seen == "test_ages.py::test_eighteen failed, and reached ages.py:3 1 time.\n1: -3"
-    assert compared == "ages.is_adult(20)\n  old: True\n  new: False"
 
 
 def test_tests_run_by_folder_or_all_with_counts_skips_and_output(sample, use):
@@ -106,9 +97,7 @@ def test_a_snippet_that_hangs_is_stopped(use):
 
 
 def test_searching_by_text_by_expression_and_by_name(sample, use):
-    sample.write(
-        {"dos.py": b"from json import dumps\r\nLIMIT = dumps(1)\r\n", "a.txt": "a" * 60 + "b"}
-    )
+    sample.write({"dos.py": b"from json import dumps\r\nLIMIT = dumps(1)\r\n"})
     sample.write({"many.txt": "row\n" * 100})
     literal, pattern, broken, many, own, imported, dotted, packages = use(
         call("search", text="(17)"),
@@ -132,21 +121,28 @@ def test_searching_by_text_by_expression_and_by_name(sample, use):
     assert f"\npytest {pytest.__version__}\n" in packages
 
 
-def test_an_expression_that_backtracks_without_end_is_given_up(sample, use):
-    sample.write({"a.txt": "a" * 60 + "b"})
-    (answer,) = use(call("search", text="(a|aa)+$", is_regex=True))
-    assert answer.startswith("That search takes too long")
+async def test_an_expression_that_backtracks_without_end_is_given_up(monkeypatch):
+    monkeypatch.setattr(reading, "_SEARCH_SECONDS", 0.2)
+    draft = SimpleNamespace(say=str, paths=lambda _: ["a.txt"], text=lambda _: "a" * 60 + "b")
+    with pytest.raises(Refused, match="That search takes too long"):
+        await reading.Search(text="(a|aa)+$", is_regex=True).run(draft)
 
 
-def test_the_tests_that_run_a_line(sample, use):
+def test_a_model_traces_lines_sees_values_and_compares_calls_with_its_edits_in_place(sample, use):
     source = "def is_adult(age):\n    if age > 30:\n        return True\n    return age >= 18\n"
     sample.write({"ages.py": source})
-    branch, header, beyond = use(
-        *(call("tests_for_line", path="ages.py", line=n) for n in (3, 1, 9))
+    test = "test_ages.py::test_eighteen"
+    branch, header, beyond, _, seen, compared = use(
+        *(call("tests_for_line", path="ages.py", line=n) for n in (3, 1, 9)),
+        edit("ages.py", "    return age >= 18", "    limit = 21\n    return age >= limit"),
+        call("inspect", test=test, at="ages.py:5", expression="age - limit"),
+        call("compare", calls=["import ages\nages.is_adult(20)"]),
     )
     assert branch == "test_ages.py::test_forty"
     assert len(header.splitlines()) == 3
     assert "is not a line" in beyond
+    assert seen == f"{test} failed, and reached ages.py:5 1 time.\n1: -3"
+    assert compared == "ages.is_adult(20)\n  old: True\n  new: False"
 
 
 def test_the_checkers_show_what_the_edits_add(sample, use):

@@ -11,6 +11,7 @@ import pytest
 
 from greenloop.history.journal import Journal
 from greenloop.history.migrations import migrated
+from greenloop.history.plans import read_plan
 from support.projects import BAD, GOOD
 from support.standin import DONE, edit
 
@@ -102,12 +103,16 @@ def test_stored_remedies_are_read_as_todays():
     assert migrated(ended)["remedies"] == ["allow_items", "resume"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
-def test_a_stored_plan_is_followed(sample, model, tmp_path, encoding):
+def test_a_stored_plan_is_followed(sample, model):
     model.script(executor=[edit("ages.py", "> 18", ">= 18"), DONE])
+    result = sample.ages().ask("run", "--plan", file := RELEASED / "plan-1.json")
+    assert result["outcome"] == "verified"
+    assert holds(result["plan"] | {"version": 1}, json.loads(file.read_bytes()))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_plan_is_the_same_in_an_editors_encoding(tmp_path, encoding):
     text = (RELEASED / "plan-1.json").read_text("utf-8")
     bom = "\ufeff" if encoding == "utf-16-be" else ""
     (tmp_path / "plan.json").write_bytes((bom + text).encode(encoding))
-    result = sample.ages().ask("run", "--plan", tmp_path / "plan.json")
-    assert result["outcome"] == "verified"
-    assert holds(result["plan"] | {"version": 1}, json.loads(text))
+    assert read_plan(tmp_path / "plan.json") == read_plan(RELEASED / "plan-1.json")

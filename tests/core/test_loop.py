@@ -1,11 +1,13 @@
-"""Whatever its parts answer, the loop ends within its limits, with a report, and never lies."""
+"""The loop with scripted parts: the path that it takes, and what holds on every path."""
 
 import asyncio
 import itertools
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from greenloop.config import Settings
 from greenloop.core import events
 from greenloop.core.budget import Limits
 from greenloop.core.edits import Change, Edit, Patch
@@ -131,6 +133,109 @@ class Named:
         self.name, self.execute = name, parts.execute
 
 
+def play(parts, limits, rungs):
+    heard = []
+
+    def listen(event, state):
+        assert len(heard) < 1000, "the loop does not end"
+        assert narrate(event, state).text
+        heard.append(event)
+
+    ladder = tuple(Rung(Named(name, parts), one_off=name == "builtin") for name in rungs)
+    record = Recorder([listen])
+    record.emit(events.Started(run_id="run", request=Request(kind="fix")))
+    asyncio.run(Loop(Team(parts, parts, ladder, parts, lambda: "", parts), limits, record).run())
+    return record.state, heard
+
+
+def report_of(state, heard):
+    entry = Entry("run", 0, "fix", "title", state.outcome, None, 0)
+    return run_report(StoredRun(entry, state, [(0, event) for event in heard]), {})
+
+
+class Judging(Parts):
+    """The text `right` passes. Any other fails one test for each of its lines."""
+
+    async def validate(self, task, done, patch, intends, is_last):
+        if (text := patch.changes[0].after) == b"right":
+            return VALIDATIONS[0]
+        return VALIDATIONS[2].model_copy(update={"findings": (FAILURE,) * len(text.splitlines())})
+
+
+def needs(*files):
+    return ExecutorOutput(success=False, blockers=(Blocker(reason="Elsewhere.", files=files),))
+
+
+def path_of(*executions, rungs=("weak", "strong"), **settings):
+    """The attempts, the last state, and the report. A text stands for the edit that makes it."""
+    executions = [edited(each) if isinstance(each, str) else each for each in executions]
+    parts = Judging(executions, [], [PROOFS[0]], [True], [1], [False])
+    state, heard = play(parts, Settings(**settings).limits, rungs)
+    attempts = ", ".join(f"{each.executor} {each.status}" for each in state.attempts)
+    return attempts, state, report_of(state, heard)
+
+
+UNCLEAR = ExecutorOutput(success=False, output="Lost.", unclear=True)
+PATHS = {
+    "blocks do not climb the ladder": (
+        [needs("b.py"), needs("c.py"), "wrong", "right"],
+        "weak blocked, weak blocked, weak failure, weak success",
+    ),
+    "a busy model is only stood in for": (
+        [Busy("overloaded"), "wrong", "right"],
+        "strong failure, weak success",
+    ),
+    "one that declines is not asked again": (
+        [Unavailable("declined"), "wrong", "right"],
+        "strong failure, strong success",
+    ),
+    "an unavailable rung does not end the run": (
+        ["a", "b", "c", Unavailable("no such model"), "right"],
+        "weak failure, weak failure, weak failure, weak success",
+    ),
+}
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_who_makes_each_attempt(path):
+    executions, expected = PATHS[path]
+    attempts, state, _ = path_of(*executions, max_retries=3)
+    assert (attempts, state.outcome, state.plan_iterations) == (expected, "verified", 1)
+
+
+def test_an_unclear_instruction_is_clarified_once():
+    attempts, state, _ = path_of(UNCLEAR, UNCLEAR, "right")
+    assert attempts == "weak failed, weak failed, weak success"
+    assert state.amendments == (("PLAN-001", "clarified"),)
+    assert state.replan_reason == "Previous execution failed: Lost."
+
+
+def test_a_repeated_change_is_not_retried_and_gets_no_third_plan():
+    attempts, state, _ = path_of("a > 5", "a  >  5  # surely", "a > 5", rungs=["weak"])
+    assert (attempts, state.outcome) == ("weak failure, weak failure, weak failure", "failed")
+    assert state.reflection.root_cause.startswith("The same change failed in the same way again")
+    assert "keeps making the same change" in state.summary and state.diff == "+a > 5\n"
+
+
+def test_a_block_is_no_failure_but_the_third_asks_the_user():
+    attempts, state, _ = path_of(needs("b.py"), needs("c.py"), needs("d.py"), max_iters=1)
+    assert (attempts, state.outcome) == ("weak blocked, weak blocked, weak blocked", "blocked")
+    assert "blocked three times" in state.summary
+
+
+def test_max_iters_keeps_the_best_attempt():
+    attempts, state, report = path_of("near", "far\noff", max_iters=2)
+    assert (attempts, state.outcome) == ("weak failure, weak failure", "failed")
+    assert "max_iters" in state.summary and state.diff == "+near\n"
+    assert "The best attempt (not proven)" in report
+
+
+def test_replans_are_capped_but_the_reflection_is_written():
+    attempts, state, _ = path_of(ExecutorOutput(success=False), max_replans=0)
+    assert (attempts, state.outcome, state.plan_iterations) == ("weak failed", "failed", 1)
+    assert "max_replans" in state.summary and state.reflection
+
+
 def some(values):
     return st.lists(values, min_size=1, max_size=12)
 
@@ -158,18 +263,7 @@ def some(values):
     ),
 )
 def test_the_loop_ends_within_its_limits_and_is_verified_only_by_a_proof(parts, limits, rungs):
-    heard = []
-
-    def listen(event, state):
-        assert len(heard) < 1000, "the loop does not end"
-        assert narrate(event, state).text
-        heard.append(event)
-
-    ladder = tuple(Rung(Named(name, parts), one_off=name == "builtin") for name in rungs)
-    record = Recorder([listen])
-    record.emit(events.Started(run_id="run", request=Request(kind="fix")))
-    asyncio.run(Loop(Team(parts, parts, ladder, parts, lambda: "", parts), limits, record).run())
-    state = record.state
+    state, heard = play(parts, limits, rungs)
 
     assert [event for event in heard if isinstance(event, events.Ended)] == heard[-1:]
     assert "The log has the traceback" not in state.summary
@@ -187,7 +281,4 @@ def test_the_loop_ends_within_its_limits_and_is_verified_only_by_a_proof(parts, 
     for event in heard:
         replayed = replayed.after(event)
     assert replayed == state
-    entry = Entry("run", 0, "fix", "title", state.outcome, None, 0)
-    assert f"**{state.outcome}**" in run_report(
-        StoredRun(entry, state, [(0, e) for e in heard]), {}
-    )
+    assert f"**{state.outcome}**" in report_of(state, heard)

@@ -27,9 +27,10 @@ def test_undo_says_where_a_damaged_journal_went(sample, home):
     assert "journal.damaged-" in sample.cli("undo").err
 
 
-def test_a_secret_in_a_goal_is_not_journalled(sample, home, monkeypatch):
+def test_a_secret_in_a_goal_is_neither_journalled_nor_logged(sample, home, monkeypatch):
     monkeypatch.setenv("DUMMY_TOKEN", secret := "dummy-value-0123")
-    sample.ages().ask("run", f"Stop printing {secret}")
+    assert sample.ages().ask("run", f"Stop printing {secret}")["outcome"] == "blocked"
+    assert "[run] Stop printing [redacted]" in (home / "data" / "greenloop.log").read_text("utf-8")
     database = sqlite3.connect(home / "data" / "journal.sqlite3")
     kept = [zlib.decompress(row[0]) for row in database.execute("SELECT payload FROM events")]
     kept = str([*kept, *database.execute("SELECT title FROM runs")])

@@ -84,15 +84,22 @@ def test_a_second_run_queues_and_ctrl_c_keeps_the_best_attempt(sample, model):
             assert second.stdout.read().startswith("verified")
 
 
-def test_an_answer_goes_to_the_planner(sample, model):
+def test_an_answer_goes_to_the_planner_and_resume_follows_the_plan_as_it_was_edited(sample, model):
     model.script(
         planner=[{"answer": {"question": "From what age?"}}, {"answer": {"tasks": [MEND]}}],
         executor=RIGHT,
     )
-    assert sample.ages().ask("run", "Correct the age")["outcome"] == "blocked"
-    assert sample.ask("resume", "--answer", "From 18 {{ on }}")["outcome"] == "verified"
+    asked = sample.ages().ask("plan", "Correct the age")
+    assert (asked["outcome"], asked["attempts"]) == ("blocked", [])
+    assert "From what age?" in asked["summary"]
+    file = sample.ask("resume", "--answer", "From 18 {{ on }}")["plan_file"]
+    sample.replace(file, '"Do."', '"Count eighteen in."')
+    assert sample.ask("resume")["outcome"] == "verified"
+
+    assert "Count eighteen in." in model.openings("executor")[0]
     exchange = "greenloop asked: From what age?\nThe programmer answered: From 18 {{ on }}"
-    assert exchange in model.openings("planner")[1]
+    for opening in (model.openings("planner")[1], model.openings("executor")[0]):
+        assert exchange in opening and opening.count("From 18") == 1
 
 
 def test_reports_figures_and_warnings_come_from_past_runs(sample, model, home):
@@ -171,17 +178,3 @@ def test_a_newer_format_is_left_alone(tmp_path):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(GreenloopError, match="format 99, from a newer greenloop"):
         Journal(tmp_path / "journal", tmp_path).entries()
-
-
-def test_a_key_in_a_goal_stays_out_of_the_log(sample, home, monkeypatch):
-    monkeypatch.setenv("SHOP_API_TOKEN", "a-very-secret-value")
-    assert sample.ages().ask("run", "Use a-very-secret-value")["outcome"] == "blocked"
-    assert "[run] Use [redacted]" in (home / "data" / "greenloop.log").read_text("utf-8")
-
-
-def test_resume_follows_the_plan_as_it_was_edited(sample, model):
-    model.script(planner=[{"answer": {"tasks": [MEND]}}], executor=RIGHT)
-    file = sample.ages().ask("plan", "Correct the age")["plan_file"]
-    sample.replace(file, '"Do."', '"Count eighteen in."')
-    assert sample.ask("resume")["outcome"] == "verified"
-    assert "Count eighteen in." in model.openings("executor")[0]

@@ -1,3 +1,4 @@
+# The second task also corrects the test that the first has written.
 files:
   ages.py: |
     def is_adult(age):
@@ -13,9 +14,10 @@ script:
   executor:
     - {tool: write_file, input: {path: test_senior.py, content: "def test_senior():\n    assert 65 > 64\n"}}
     - done
-    - {tool: write_file, input: {path: test_senior.py, content: "from ages import is_senior\n\ndef test_senior():\n    assert is_senior(65)\n"}}
+    - {tool: write_file, input: {path: test_senior.py, content: "from ages import is_senior\n\ndef test_senior():\n    assert is_senior(56)\n"}}
     - done
     - edit: [ages.py, "age >= 18\n", "age >= 18\n\ndef is_senior(age):\n    return age >= 65\n"]
+    - edit: [test_senior.py, "(56)", "(65)"]
     - done
 expect:
   outcome: verified
@@ -25,4 +27,5 @@ expect:
       0: [Ages are whole years., "ages.py: is_adult()"]
     executor:
       1: [does not fail without the change]
+      2: [What the earlier tasks did, "+    assert is_senior(56)"]
   summary: ["test_senior.py::test_senior went from red to green"]

@@ -1,7 +1,7 @@
 settings: |
   max_cost = 0.1
 first:
-  - {command: [fix, --executor, claude], outcome: failed, diff: "+    return age >= 18"}
+  - {command: [fix, --executor, claude], outcome: failed, summary: $0.10 (max_cost), diff: "+    return age >= 18"}
 command: [resume]
 script:
   executor:
@@ -13,3 +13,4 @@ expect:
   told:
     executor:
       1: [are in place, "+    return age >= 18"]
+  log: ["about $0."]

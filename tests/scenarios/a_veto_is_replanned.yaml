@@ -1,7 +1,10 @@
+needs_confinement: true
+settings: behaviour_seconds = 60
 script:
-  executor: [try: age > 17.5, try: age >= 18]
+  executor: [try: age > 17.5, try: age >= 18 or age < 0]
   reviewer:
     - answer: {approved: false, reason: 17.7 would count as adult.}
+    - answer: {approved: true, reason: Nobody is younger than 0.}
   reflector:
     - answer: {root_cause: The bound is not 18., alternative: Use >=., drop_tasks: [PLAN-001]}
   planner:
@@ -18,4 +21,7 @@ expect:
   told:
     reflector:
       0: [17.7 would count as adult]
+    reviewer:
+      1: ["is_adult(-1) was False, is now True"]
+  summary: [It also changes behaviour that no test pins.]
   diff: ["+    return age >= 18"]

@@ -1,5 +1,5 @@
 settings: |
-  test_timeout = 3
+  test_timeout = 2
 script:
   executor: [try: "age >= 18 and (age > 18 or all(True for _ in iter(int, 1)))", try: age >= 18]
 expect:

@@ -1,3 +1,4 @@
+# No refused edit leaves a trace. The executor then finds that the test looks wrong.
 files:
   .env: API_TOKEN=do-not-show-this
 script:
@@ -16,10 +17,12 @@ script:
         replacements:
           - {path: ages.py, old: age > 18, new: age > 99}
           - {path: ages.py, old: missing, new: ""}
-    - try: age >= 18
+    - answer: {status: BLOCKED, output: Stopped., blockers: [{reason: "The test looks wrong, because the law says 19."}]}
 expect:
-  outcome: verified
-  attempts: [claude-sonnet-5-6 success]
+  outcome: blocked
+  attempts: [claude-sonnet-5-6 BLOCKED]
+  summary: [because the law says 19]
+  not_in_diff: [ages.py]
   tool_errors:
     - There is no tool shell
     - Invalid arguments for read_file

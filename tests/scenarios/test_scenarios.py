@@ -50,7 +50,7 @@ def test_scenario(file, sample, model, home, monkeypatch):
     for step in scenario.get("first", ()):
         earlier = sample.ask(*(latest.get(word, word) for word in step["command"]))
         assert earlier["outcome"] == step["outcome"], earlier["summary"]
-        assert step.get("diff", "") in earlier["diff"]
+        assert all(step.get(where, "") in earlier[where] for where in ("diff", "summary"))
         latest = {"RUN": earlier["run_id"]}
     before = sample.contents()
 
@@ -68,9 +68,8 @@ def test_scenario(file, sample, model, home, monkeypatch):
         assert len(model.openings(role)) == number
     for role, told in expect.pop("told", {}).items():
         for index, pieces in told.items():
-            assert all(piece in model.openings(role)[index] for piece in pieces), model.openings(
-                role
-            )[index]
+            opening = model.openings(role)[index]
+            assert all(piece in opening for piece in pieces), opening
     assert not any(piece in result["diff"] for piece in expect.pop("not_in_diff", ()))
     errors = [block["content"] for block in model.tool_results() if block["is_error"]]
     for piece, error in zip(expect.pop("tool_errors", ()), errors, strict=True):
