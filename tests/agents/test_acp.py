@@ -123,17 +123,14 @@ def test_its_word_that_it_worked_counts_for_nothing(sample, home):
     assert sample.ages().ask("fix", "--executor", "mine")["outcome"] == "rejected"
 
 
-@pytest.mark.parametrize(
-    ("step", "said"),
-    [
-        ("crash", "mine has ended early. It has run out of ideas."),
-        ("sign_out", "mine is not signed in."),
-    ],
-)
-def test_trouble_ends_the_run_with_its_cause_and_its_edits(sample, agent, step, said):
-    agent.play([["edit", "ages.py", "> 18", ">= 18"], [step]], [DONE])
-    result = sample.ages().ask("fix", "--executor", "mine")
-    assert result["outcome"] == "error" and said in result["summary"]
+def test_trouble_ends_the_run_with_its_cause_and_its_edits(sample, agent):
+    first, second = ["edit", "ages.py", "> 18", "> AGE"], ["edit", "ages.py", "> AGE", ">= 18"]
+    agent.play([first, ["crash"]], [second, ["sign_out"]], [DONE])
+    crashed = sample.ages().ask("fix", "--executor", "mine")
+    signed_out = sample.ask("resume")
+    assert crashed["outcome"] == signed_out["outcome"] == "error"
+    assert "mine has ended early. It has run out of ideas." in crashed["summary"]
+    assert "mine is not signed in." in signed_out["summary"]
     assert sample.ask("resume")["outcome"] == "verified"
 
 

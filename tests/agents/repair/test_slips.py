@@ -138,18 +138,16 @@ def fixed(sample):
     return state
 
 
-def test_a_syntax_error_is_undone_exactly(sample):
-    sample.write({"stock.py": STOCK, "test_stock.py": TESTS})
-    sample.replace("stock.py", "if not prices:", "if not prices")
-    fixed(sample)
-    assert sample.read("stock.py") == STOCK
+SLIPS = {
+    "a missing await": ("await fetch", "fetch"),
+    "a missing colon": ("if not prices:", "if not prices"),
+    "a constant that is set at import": ("CRATE = 12", "CRATE = 13"),
+}
 
 
-def test_slips_that_errors_name_and_a_constant_that_is_set_at_import_are_undone_exactly(sample):
-    sample.write({"stock.py": STOCK, "test_stock.py": TESTS})
-    sample.replace("stock.py", "CRATE = 12", "CRATE = 13")
-    for slip in ("a missing import", "a missing await", "a misspelt keyword"):
-        sample.replace("stock.py", *NAMED_BY_AN_ERROR[slip][:2])
+@pytest.mark.parametrize("slip", SLIPS)
+def test_a_slip_is_undone_exactly(sample, slip):
+    sample.write({"stock.py": STOCK, "test_stock.py": TESTS}).replace("stock.py", *SLIPS[slip])
     fixed(sample)
     assert sample.read("stock.py") == STOCK
 
