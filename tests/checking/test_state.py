@@ -4,33 +4,20 @@ import itertools
 
 import pytest
 
-from greenloop.checking.state import (
-    Check,
-    CheckRequest,
-    Dropped,
-    LikelyTestsRan,
-    Phase,
-    Requested,
-    Started,
-    WholeRunDue,
-    WholeRunEnded,
-    WholeRunStopped,
-    step,
-)
+from greenloop.checking.state import Check, CheckRequest, Event, Phase, Requested, step
 
 SAVE, COMMAND = CheckRequest(), CheckRequest(is_a_command=True)
 EVENTS = {
     "save": Requested(SAVE),
     "save-in-a-long-run": Requested(SAVE, spares_whole_run=True),
     "command": Requested(COMMAND),
-    "drop": Dropped(),
-    "start": Started(),
-    "likely": LikelyTestsRan(),
-    "due": WholeRunDue(),
-    "whole": WholeRunEnded(is_current=True),
-    "older": WholeRunEnded(is_current=False),
-    "older-and-red": WholeRunEnded(is_current=False, has_news=True),
-    "stop": WholeRunStopped(),
+    "drop": Event.DROPPED,
+    "start": Event.STARTED,
+    "likely": Event.LIKELY_TESTS_RAN,
+    "due": Event.WHOLE_RUN_DUE,
+    "whole": Event.WHOLE_RUN_ENDED,
+    "older-and-red": Event.OLDER_RUN_FAILED,
+    "stop": Event.WHOLE_RUN_STOPPED,
 }
 CONFIRMING = "save start likely due"
 SPARED = f"{CONFIRMING} save-in-a-long-run"
@@ -64,11 +51,11 @@ def after(events):
         ("save start due whole", "confirmed", False, False),
         # A long run goes on, and confirms nothing unless the files are the same again.
         (SPARED, "stale", True, True),
-        (f"{SPARED} start older-and-red", "running", False, True),
-        (f"{SPARED} start likely older", "provisional", False, False),
+        (f"{SPARED} start older-and-red stop", "running", False, True),
+        (f"{SPARED} start likely stop", "provisional", False, False),
         (f"{SPARED} start likely older-and-red", "stale", False, True),
         (f"{SPARED} start likely whole", "confirmed", False, False),
-        (f"{SPARED} whole", "stale", False, True),
+        (f"{SPARED} whole stop", "stale", False, True),
     ],
 )
 def test_the_table(events, phase, has_whole_run, is_awaited):

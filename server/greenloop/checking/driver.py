@@ -7,24 +7,22 @@ import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Protocol
 
-from greenloop.checking import state, verdict
+from greenloop.checking import verdict
 from greenloop.checking.cancelling import cancel_once
 from greenloop.checking.events import CheckFinished, CheckStarted, Emit, Warmed
-from greenloop.checking.state import Check, CheckRequest, Phase
+from greenloop.checking.state import Check, CheckRequest, Event, Phase, Requested, step
 from greenloop.checking.subject import Subject
 from greenloop.checking.tested import Tested
 from greenloop.core.errors import GreenloopError, as_problem
 from greenloop.core.verdict import CheckResult
 from greenloop.runner.results import TestRun
 from greenloop.selection.likely import named_tests
+from greenloop.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
 STOP_AFTER = 30 * 60.0  # Seconds of quiet before the warm processes are freed.
-LONG_SECONDS = 30  # A whole run that takes longer would never end if each save stopped it.
 _SHORTEST_PAUSE = 0.05
-# After the provisional verdict, the other likely tests get so long, or a tenth of the suite's time.
-_REST_SECONDS = 3
 
 
 class Workspace(Protocol):
@@ -50,51 +48,47 @@ class Driver:
         self._workspace, self._emit, self._is_live = workspace, emit, is_live
         self.check = Check()
         self._subject: Subject | None = None  # That of the last check that got to the tests.
-        self._told: set[str] = set()  # What failed in this check's latest verdict.
+        self._failing: set[str] = set()  # What failed in this check's latest verdict.
         self._turn = asyncio.Lock()  # For the warm process and its sandbox.
         self._work: asyncio.Task[None] | None = None
         self._whole_run: asyncio.Task[None] | None = None
         self._readying: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()  # Also those that are still winding up.
         self._whole_turn, self._checkers_turn = asyncio.Lock(), asyncio.Lock()
-        self._has_moved = asyncio.Event()
+        self._changed = asyncio.Event()
         self._active_at = 0.0  # When the user last typed, or got a verdict.
         self._is_out_of_time = self._has_looked_twice = self._is_closed = False
 
     def request(self, request: CheckRequest) -> None:
         may_overlap = not (self._workspace.reaches_outside or request.is_a_command)
-        self._on(state.Requested(request, spares_whole_run=may_overlap and self._is_long))
-
-    @property
-    def _is_long(self) -> bool:
-        """Whether a whole run takes long, or is a first one and so may."""
-        if self._subject is None:
-            return False
-        footprints = self._subject.tester.results.footprints
-        return footprints.are_mostly_missing or footprints.seconds > LONG_SECONDS
+        is_long = self._subject is not None and self._subject.tester.results.footprints.may_take_long
+        self._on(Requested(request, spares_whole_run=may_overlap and is_long))
 
     def cancel(self) -> None:
-        check = self.check
-        if check.request and check.is_awaited:
-            self._on(state.Dropped())
-            result = CheckResult(outcome="cancelled", summary="Cancelled.")
-            self._emit(CheckFinished(check.request.id, result))
+        if self.check.is_awaited:
+            self._drop(CheckResult(outcome="cancelled", summary="Cancelled."))
+
+    def _drop(self, result: CheckResult, snapshot: Snapshot | None = None) -> None:
+        """Ends the check with a result that no test has given."""
+        if request := self.check.request:
+            self._on(Event.DROPPED)
+            self._emit(CheckFinished(request.id, result, snapshot))
 
     def stop(self) -> None:
         """Ends the confirming run too."""
         self.cancel()
-        self._on(state.Dropped())
+        self._on(Event.DROPPED)
 
     def note_typing(self) -> None:
         """A save is likely to follow, and must not have to wait for the teardown of a whole run."""
         self._active_at = time.monotonic()
         if self._workspace.reaches_outside:
-            self._on(state.WholeRunStopped())
+            self._on(Event.WHOLE_RUN_STOPPED)
 
     async def make_way(self) -> None:
         """Stops the confirming run until the next pause."""
         self._active_at, whole_run = time.monotonic(), self._whole_run
-        self._on(state.WholeRunStopped())
+        self._on(Event.WHOLE_RUN_STOPPED)
         if whole_run and not self.check.has_whole_run and self._workspace.reaches_outside:
             await asyncio.wait([whole_run])
 
@@ -109,21 +103,18 @@ class Driver:
     async def wait(self) -> None:
         """Returns once the verdict is out. A live driver's work goes on after that."""
         while self.check.is_awaited and self._tasks:
-            if self._is_live:
-                self._has_moved.clear()
-                await self._has_moved.wait()
-            else:
-                await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            self._changed.clear()
+            await self._changed.wait()
 
-    def _on(self, event: state.Event) -> None:
-        self._has_moved.set()
+    def _on(self, event: Requested | Event) -> None:
+        self._changed.set()
         if self._is_closed:
             return
-        old, new = self.check, state.step(self.check, event)
+        old, new = self.check, step(self.check, event)
         self.check = new
         begins_whole_run = new.phase is Phase.CONFIRMING and old.phase is not Phase.CONFIRMING
         is_unwanted = begins_whole_run or not new.has_whole_run
-        if is_unwanted and not isinstance(event, state.WholeRunEnded):
+        if is_unwanted and self._whole_run is not asyncio.current_task():
             cancel_once(self._whole_run)
         if begins_whole_run:
             assert self._subject is not None
@@ -140,12 +131,12 @@ class Driver:
     def _whole_run_is_over(self, task: asyncio.Task[None]) -> None:
         """However it has ended, the state must not go on saying that it runs."""
         if task is self._whole_run and self.check.has_whole_run:
-            self._on(state.WholeRunStopped())
+            self._on(Event.WHOLE_RUN_STOPPED)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(lambda _: self._has_moved.set())
+        task.add_done_callback(lambda _: self._changed.set())
         return task
 
     def _alone(self) -> contextlib.AbstractAsyncContextManager[None]:
@@ -165,40 +156,36 @@ class Driver:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
-        request, problem = self.check.request, as_problem(error)
+        problem = as_problem(error)
         self._workspace.note_an_error()
-        if request is None:  # The next check will meet it, and report it.
+        if self.check.request is None:  # The next check will meet it, and report it.
             log.error("could not get ready for the next save: %s", problem)
-            return
-        self._on(state.Dropped())
-        result = CheckResult(outcome="error", summary=str(problem), remedies=problem.remedies)
-        self._emit(CheckFinished(request.id, result))
+        self._drop(CheckResult(outcome="error", summary=str(problem), remedies=problem.remedies))
 
     async def _run_likely(self, request: CheckRequest) -> None:
-        self._on(state.Started())
+        self._on(Event.STARTED)
         subject = await self._workspace.prepare(request)
         tester = subject.tester
         if tester.is_outdated_for(subject.snapshot):
             await self.forget_the_setup()
             await tester.close_runners()
         if error := await tester.move_to(subject.snapshot, request):
-            self._on(state.Dropped())
             result = verdict.resting_on(verdict.of_syntax(error), subject.unsaved, subject.left_out)
-            self._emit(CheckFinished(request.id, result, subject.snapshot))
+            self._drop(result, subject.snapshot)
             return
-        self._subject = subject
-        if named := named_tests(tester.results.footprints, subject.snapshot, request.names):
+        self._subject, footprints = subject, tester.results.footprints
+        if named := named_tests(footprints, subject.snapshot, request.names):
             await tester.run(named)
-        elif tester.results.footprints.tests:
+        elif footprints.tests:
             await tester.run_likely(request)
-        run, tests = tester.results.run, tester.results.footprints.tests
         # With no test to try, only a whole run can show that an earlier error has gone.
-        knows_nothing = not (named or run.results or (run.errors and tests))
+        run = tester.results.run
+        knows_nothing = not (named or run.results or (run.errors and footprints.tests))
         if tester.has_tests and (request.is_final or knows_nothing):
-            self._on(state.WholeRunDue())
+            self._on(Event.WHOLE_RUN_DUE)
             return
         finished = await self._conclude(subject)
-        self._on(state.LikelyTestsRan())
+        self._on(Event.LIKELY_TESTS_RAN)
         self._tell(finished)
 
     async def _run_whole(self, subject: Subject, is_awaited: bool) -> None:
@@ -208,8 +195,7 @@ class Driver:
             async with self._whole_turn, self._alone(), asyncio.timeout(limit):
                 run = await tester.run_whole(subject.snapshot, is_awaited)
             if self._is_live:  # A verdict must not be confirmed on files that are gone.
-                await self._workspace.look_at_the_disk()
-                await asyncio.sleep(0)  # If they are, this may be cancelled here.
+                await self._look_at_the_disk()
             await self._take_whole_run(subject, run)
         except TimeoutError:
             self._is_out_of_time = True
@@ -217,28 +203,31 @@ class Driver:
             if number == self.check.number:
                 self._fail(error)
 
+    async def _look_at_the_disk(self) -> None:
+        await self._workspace.look_at_the_disk()
+        await asyncio.sleep(0)  # If files have changed, the caller may be cancelled here.
+
     async def _take_whole_run(self, ran_on: Subject, run: TestRun) -> None:
         now, number = self._subject, self.check.number
-        is_alike = now and (now.tester, now.snapshot.digest) == (
-            ran_on.tester,
-            ran_on.snapshot.digest,
-        )
         # In the other phases a newer request has come, whose files are not known yet.
-        if not (now and is_alike and self.check.phase in (Phase.PROVISIONAL, Phase.CONFIRMING)):
-            has_news = not {each.id for each in run.findings} <= self._told
-            self._on(state.WholeRunEnded(is_current=False, has_news=has_news))
+        is_known = self.check.phase in (Phase.PROVISIONAL, Phase.CONFIRMING)
+        if not (now and is_known and now.is_alike(ran_on)):
+            if not {each.id for each in run.findings} <= self._failing:
+                self._on(Event.OLDER_RUN_FAILED)
             return
         now.tester.take_whole_run(run)
         finished = await self._conclude(now)
         if number == self.check.number:
-            self._on(state.WholeRunEnded(is_current=True))
+            self._on(Event.WHOLE_RUN_ENDED)
             self._tell(finished)
-            await now.tester.store()
+            if self._is_live:  # Otherwise the tester is about to be closed, and stores then.
+                await now.tester.store()
 
     async def _conclude(self, subject: Subject) -> CheckFinished:
         """Other checkers can take seconds, so only a command waits for them."""
-        request, is_first = subject.request, not self.check.has_verdict
-        result = await subject.verdict_of_tests()
+        request, tester, is_first = subject.request, subject.tester, not self.check.has_verdict
+        lints = await tester.lints()
+        result = verdict.of_tests(tester.results, tester.progress, lints, request.names)
         is_commanded = request.is_a_command and is_first
         pending = subject.due_checkers(are_all_wanted=is_commanded)
         if is_commanded and not (request.is_quick and result.findings):
@@ -249,19 +238,17 @@ class Driver:
         result = await subject.completed(result, pending)
         if not self._is_live:
             return CheckFinished(request.id, verdict.as_less_than_whole(result), subject.snapshot)
-        if subject.can_be_confirmed and not (
-            self._is_out_of_time or subject.tester.progress.is_whole
-        ):
+        if subject.can_be_confirmed and not (self._is_out_of_time or tester.progress.is_whole):
             result = result.model_copy(update={"is_confirming": True})
         if not is_first:
-            result = verdict.with_disagreement(result, self._told)
+            result = verdict.with_disagreement(result, self._failing)
         is_a_repeat = not is_first and not result.disagreement
         return CheckFinished(
-            request.id, result, subject.snapshot, is_a_repeat, subject.tester.suite
+            request.id, result, subject.snapshot, is_a_repeat, tester.suite
         )
 
     def _tell(self, finished: CheckFinished) -> None:
-        self._told = verdict.failing_tests(finished.result)
+        self._failing = verdict.failing_tests(finished.result)
         if not finished.is_a_repeat:
             self._active_at = time.monotonic()
         self._emit(finished)
@@ -277,8 +264,7 @@ class Driver:
         await self._get_ready()
         if not self._has_looked_twice:  # A file may have changed before the watch on it began.
             self._has_looked_twice = True
-            await self._workspace.look_at_the_disk()
-            await asyncio.sleep(0)  # If one has, this is cancelled here.
+            await self._look_at_the_disk()
         self._emit(Warmed())
         if self.check.request:
             await self._finish_the_queue(subject)
@@ -302,11 +288,9 @@ class Driver:
     async def _finish_the_queue(self, subject: Subject) -> None:
         """Once a test has failed, the user has enough to do, and a search may need the machine."""
         tester = subject.tester
-        if tester.progress.left and not self._told and self.check.phase is Phase.PROVISIONAL:
+        if tester.progress.left and not self._failing and self.check.phase is Phase.PROVISIONAL:
             async with self._turn:
-                await tester.run_the_rest(
-                    max(_REST_SECONDS, tester.results.footprints.seconds / 10)
-                )
+                await tester.run_the_rest()
             self._tell(await self._conclude(subject))
             await self._get_ready()
 
@@ -337,13 +321,13 @@ class Driver:
                 await asyncio.sleep(seconds)
             else:
                 await asyncio.sleep(0)  # A loop that never waits could not be cancelled.
-                self._on(state.WholeRunDue())
+                self._on(Event.WHOLE_RUN_DUE)
         if self._is_out_of_time:  # The status must no longer say that it is confirming.
             self._tell(await self._conclude(subject))
 
     async def forget_the_setup(self) -> None:
         """Ends all other work, since it has been begun with a set-up that no longer holds."""
-        self._on(state.WholeRunStopped())
+        self._on(Event.WHOLE_RUN_STOPPED)
         if others := self._tasks - {asyncio.current_task()}:
             await asyncio.wait(others)
         self._subject = None

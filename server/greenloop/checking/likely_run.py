@@ -41,7 +41,7 @@ class LikelyRun:
             whole = whole.joined_with(run)
             self.progress.strategies.add(run.strategy)
         left = self.optional - whole.results.keys() if self.progress.is_cut_short else set()
-        self.results.take_the_rest_of(whole, [test for test in request.tests if test not in left])
+        self.results.take_partial_run(whole, [test for test in request.tests if test not in left])
         self.progress.leaks |= whole.leaks
 
     def _shares(self, tests: Sequence[str]) -> list[Sequence[str]]:

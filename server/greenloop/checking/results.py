@@ -34,8 +34,8 @@ class Results:
     run: TestRun = field(default_factory=TestRun)  # Gathered from many runs, a few tests at a time.
     due: Points = field(default_factory=dict)  # A test stays here until it has run.
     is_confirmed: bool = False  # `run` is a whole run on these very files.
-    # These have ended otherwise among the likely tests than in a whole run, and how in that.
-    needs_company: dict[str, str] = field(default_factory=dict)
+    # These have ended otherwise among the likely tests than in a whole run. With its status.
+    order_dependent: dict[str, str] = field(default_factory=dict)
     lints: LintResults = field(default_factory=LintResults)
 
     def add_due(self, points: Points) -> None:
@@ -51,8 +51,8 @@ class Results:
 
     def move_to(self, entries: Entries, changed: Collection[str], confirms_later: bool) -> None:
         self.entries, self.is_confirmed = entries, False
-        for test in [test for test in self.needs_company if file_of(test) in changed]:
-            del self.needs_company[test]
+        for test in [test for test in self.order_dependent if file_of(test) in changed]:
+            del self.order_dependent[test]
         if changed and not confirms_later:  # Only a whole run could show that it has gone.
             self.run.errors = self.run.errors_before_the_end
 
@@ -69,7 +69,7 @@ class Results:
         if runs_unrecorded:
             required |= footprints.unrecorded
             points = dict.fromkeys(required, FAR) | points
-        for test, status in self.needs_company.items():
+        for test, status in self.order_dependent.items():
             # Without a whole run to come, a failure that stood until then would stand for good.
             if status != "failed" or confirms_later:
                 points.pop(test, None)
@@ -94,7 +94,7 @@ class Results:
         for test in self.footprints.record_collection(run.collected, files):
             self.forget(test)
 
-    def take_the_rest_of(self, run: TestRun, asked: Collection[str]) -> None:
+    def take_partial_run(self, run: TestRun, asked: Collection[str]) -> None:
         """What a run of some tests has shown, besides their results."""
         known, files, errors = self.run, set(map(file_of, asked)), run.errors_before_the_end
         for place in known.errors_before_the_end:  # Each has had its chance to show again.
@@ -129,8 +129,8 @@ class Results:
             for test, status in ran.items()
             if test in whole.results and (status == "failed") != (test in whole.failures)
         }
-        steady = {t: was for t, was in self.needs_company.items() if whole.status(t) == was}
-        self.needs_company = steady | contradicted
+        steady = {t: was for t, was in self.order_dependent.items() if whole.status(t) == was}
+        self.order_dependent = steady | contradicted
         return bool(contradicted or (ran and self.run.errors.keys() - whole.errors.keys() - {""}))
 
     def take_whole_run(self, run: TestRun) -> None:

@@ -8,7 +8,7 @@ to confirming.
 
 import secrets
 from dataclasses import dataclass, field, replace
-from enum import StrEnum, auto
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 CHECK_ID_PREFIX = "check-"
@@ -52,37 +52,17 @@ class Requested(NamedTuple):
     spares_whole_run: bool = False  # One that is going is long, and so may finish.
 
 
-class Dropped(NamedTuple):
-    """It was cancelled, or it cannot get to the tests."""
+class Event(Enum):
+    DROPPED = auto()  # The check was cancelled, or it cannot get to the tests.
+    STARTED = auto()
+    LIKELY_TESTS_RAN = auto()
+    WHOLE_RUN_DUE = auto()  # The user has paused, or only the whole suite can give this verdict.
+    WHOLE_RUN_ENDED = auto()  # It ran on the very files of this check.
+    OLDER_RUN_FAILED = auto()  # A whole run on older files has found a failure that was not known.
+    WHOLE_RUN_STOPPED = auto()  # It is over or must end, and says nothing of these files.
 
 
-class Started(NamedTuple):
-    pass
-
-
-class LikelyTestsRan(NamedTuple):
-    pass
-
-
-class WholeRunDue(NamedTuple):
-    """The user has paused, or only the whole suite can give this verdict."""
-
-
-class WholeRunEnded(NamedTuple):
-    is_current: bool  # It ran on the very files of this check.
-    has_news: bool = False  # It has found a failure that was not known.
-
-
-class WholeRunStopped(NamedTuple):
-    """Something more pressing needs the machine, or what the tests have been granted."""
-
-
-Event = (
-    Requested | Dropped | Started | LikelyTestsRan | WholeRunDue | WholeRunEnded | WholeRunStopped
-)
-
-
-def step(check: Check, event: Event) -> Check:
+def step(check: Check, event: Requested | Event) -> Check:
     """An event that makes no sense in the present phase changes nothing."""
     match event, check.phase:
         case Requested(request, spares_whole_run), _:
@@ -91,23 +71,21 @@ def step(check: Check, event: Event) -> Check:
                 request = request if request.is_a_command else check.request
             goes_on = check.has_whole_run and spares_whole_run
             return Check(Phase.STALE, request, check.number + 1, has_whole_run=goes_on)
-        case Dropped(), _:
+        case Event.DROPPED, _:
             return Check(number=check.number + 1)
-        case Started(), Phase.STALE if check.request:
+        case Event.STARTED, Phase.STALE if check.request:
             return replace(check, phase=Phase.RUNNING)
-        case LikelyTestsRan(), Phase.RUNNING:
+        case Event.LIKELY_TESTS_RAN, Phase.RUNNING:
             return replace(check, phase=Phase.PROVISIONAL, has_verdict=True)
-        case WholeRunDue(), Phase.RUNNING | Phase.PROVISIONAL:
+        case Event.WHOLE_RUN_DUE, Phase.RUNNING | Phase.PROVISIONAL:
             return replace(check, phase=Phase.CONFIRMING, has_whole_run=True)
-        case WholeRunEnded(is_current=True), Phase.CONFIRMING | Phase.PROVISIONAL if (
-            check.has_whole_run
-        ):
+        case Event.WHOLE_RUN_ENDED, Phase.CONFIRMING | Phase.PROVISIONAL if check.has_whole_run:
             return replace(check, phase=Phase.CONFIRMED, has_verdict=True, has_whole_run=False)
-        case WholeRunEnded(has_news=True), Phase.PROVISIONAL if check.has_whole_run:
+        case Event.OLDER_RUN_FAILED, Phase.PROVISIONAL if check.has_whole_run:
             # What it has found on older files is tried on the new ones.
             return Check(Phase.STALE, CheckRequest(), check.number + 1)
-        case WholeRunStopped(), Phase.CONFIRMING if check.has_verdict:
+        case Event.WHOLE_RUN_STOPPED, Phase.CONFIRMING if check.has_verdict:
             return replace(check, phase=Phase.PROVISIONAL, has_whole_run=False)
-        case WholeRunEnded() | WholeRunStopped(), Phase.STALE | Phase.RUNNING | Phase.PROVISIONAL:
+        case Event.WHOLE_RUN_STOPPED, Phase.STALE | Phase.RUNNING | Phase.PROVISIONAL:
             return replace(check, has_whole_run=False)
     return check

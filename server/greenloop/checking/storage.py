@@ -23,7 +23,7 @@ from greenloop.workspace.snapshot import Snapshot
 from greenloop.workspace.storage import load_json, workspace_cache, write_atomically
 from greenloop.workspace.tree import Tree
 
-_FORMAT = 2
+_FORMAT = 3
 
 
 def load_results(tree: Tree, markers: str) -> Results:
@@ -50,29 +50,28 @@ def last_stored(tree: Tree, markers: str) -> int:
 
 def _to_try_first(footprints: Footprints, data: dict[str, Any]) -> list[str]:
     """What failed in the other tree, and one cheap test to show that any can pass in this one."""
-    passed = (test for test, status in data["statuses"].items() if status == "passed")
+    passed = (test for test, (status, _) in data["results"].items() if status == "passed")
     cheapest = sorted(passed, key=lambda test: footprints[test].seconds + footprints[test].setup)
     return [*cheapest[:1], *data["failures"], *filter(None, data["errors"]), *data["due"]]
 
 
 def _add_results(results: Results, data: dict[str, Any]) -> None:
-    run, footprints = results.run, results.footprints
-    for test, status in data["statuses"].items():
-        seconds, setup, *_ = footprints[test]
-        run.results[test] = TestResult(
-            test, status, seconds, setup, parts=data["parts"].get(test, {})
-        )
+    run = results.run
+    for test, (status, parts) in data["results"].items():
+        seconds, setup, *_ = results.footprints[test]
+        run.results[test] = TestResult(test, status, seconds, setup, parts=parts)
     run.failures = {test: Finding.model_validate(each) for test, each in data["failures"].items()}
     run.errors = {place: Finding.model_validate(each) for place, each in data["errors"].items()}
     run.missing_modules, run.libraries = dict(data["missing_modules"]), tuple(data["libraries"])
     results.environment, results.is_confirmed = data["environment"], data["is_confirmed"]
-    results.needs_company = dict(data["needs_company"])
+    results.order_dependent = dict(data["order_dependent"])
     results.due, results.lints = dict(data["due"]), LintResults.from_json(data["lints"])
 
 
 def writer_of(results: Results, tree: Tree, snapshot: Snapshot, markers: str) -> Callable[[], None]:
     """It has copies of the results, so that it can run in a thread while checks go on."""
-    run, entries, footprints = results.run, results.entries, results.footprints.copy_for_storing()
+    run, entries, footprints_to_json = results.run, results.entries, results.footprints.serializer()
+    copy = TestRun(results=dict(run.results), failures=dict(run.failures), errors=dict(run.errors))
     data: dict[str, Any] = {
         "root": str(tree.root),
         "environment": results.environment,
@@ -81,15 +80,13 @@ def writer_of(results: Results, tree: Tree, snapshot: Snapshot, markers: str) ->
         "libraries": run.libraries,
         # The next process may have other rights than those under which these were denied.
         "due": results.due | dict.fromkeys(filter(None, run.denied), EDITED),
-        "needs_company": dict(results.needs_company),
+        "order_dependent": dict(results.order_dependent),
         "lints": results.lints.to_json(),
     }
-    copy = TestRun(results=dict(run.results), failures=dict(run.failures), errors=dict(run.errors))
 
     def write() -> None:
-        data.update(entries=dict(entries.items()), footprints=footprints.to_json())
-        data["statuses"] = copy.statuses
-        data["parts"] = {test: each.parts for test, each in copy.results.items() if each.parts}
+        data.update(entries=dict(entries.items()), footprints=footprints_to_json())
+        data["results"] = {test: (each.status, each.parts) for test, each in copy.results.items()}
         for name, findings in (("failures", copy.failures), ("errors", copy.errors)):
             data[name] = {key: each.model_dump(mode="json") for key, each in findings.items()}
         content = json.dumps(data).encode()

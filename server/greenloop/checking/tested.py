@@ -38,14 +38,8 @@ class Tested:
     def ends_as_known(self, result: TestResult) -> bool:
         return result.status == self.results.run.status(result.test)
 
-    def _request(self, tests: Sequence[str], inspector: Inspector | None = None) -> SomeTests:
-        request = SomeTests(
-            tests,
-            markers=self.markers,
-            recorder=FOOTPRINTS,
-            inspector=inspector,
-            detail=Detail.BRIEF,
-        )
+    def _request(self, tests: Sequence[str]) -> SomeTests:
+        request = SomeTests(tests, markers=self.markers, recorder=FOOTPRINTS, detail=Detail.BRIEF)
         return request.alone()
 
     async def run_on(
@@ -63,7 +57,7 @@ class Tested:
             environment.runs_inventions = False
 
     async def inspect(self, tests: Sequence[str], inspector: Inspector) -> TestRun:
-        request = self._request(tests, inspector)
+        request = replace(self._request(tests), inspector=inspector)
         return await self.runner.run(self.snapshot, request, Strategy.REDEFINED)
 
     async def lines_run(

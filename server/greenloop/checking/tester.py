@@ -28,6 +28,8 @@ from greenloop.workspace.snapshot import Snapshot
 
 MOST_WARM = 6  # Each subproject costs three processes, so with more of them all start afresh.
 _LONG_SECONDS = 5  # In a shorter suite, the likely tests cannot overrun their time by much.
+# After the provisional verdict, the other likely tests get so long, or a tenth of the suite's time.
+_REST_SECONDS = 3
 _MOST_PARSED = 20  # After a larger change, it is left to pytest to find a syntax error.
 
 
@@ -52,7 +54,7 @@ class Tester:
         self._opened_with: object = None
         self._linter: linter.Linter | None = None
         self._preloads = True  # Whether a standby process imports the libraries ahead.
-        self._storing, self._has_news = asyncio.Lock(), False
+        self._storing, self._is_unstored = asyncio.Lock(), False
         self._stored_at = -1  # When the stored results that it knows of were written.
 
     @property
@@ -94,7 +96,10 @@ class Tester:
             self._linter.cancel()
         if self._snapshot is None or request.is_quick:
             await self._load_what_others_found()
-        runner = self._runner or await self._open(snapshot)
+        if (runner := self._runner) is None:
+            self._opened_with, is_typing = self._environment_now(), self._use is Use.TYPING
+            runner = self._runner = await Runner.open(self._setup, snapshot, for_patches=is_typing)
+        self.results.use_environment(runner.environment.launch.fingerprint)
         old = self._snapshot or replace(snapshot, entries=self.results.entries)
         paths = snapshot.entries.differences(old.entries)
         if request.forgets:
@@ -107,17 +112,11 @@ class Tester:
             results.add_due(likely_tests(results.footprints, old, snapshot, paths))
         results.move_to(snapshot.entries, paths, self.confirms_later)
         results.lints.invalidate(None if request.is_final else paths)
-        self._snapshot, self.progress, self._has_news = snapshot, Progress(), True
+        self._snapshot, self.progress, self._is_unstored = snapshot, Progress(), True
         await runner.sync(snapshot)
         launch = runner.environment.launch
         self._linter = linter.Linter(results.lints, self._setup.tree, launch, snapshot)
         return None
-
-    async def _open(self, snapshot: Snapshot) -> Runner:
-        setup, self._opened_with = self._setup, self._environment_now()
-        self._runner = await Runner.open(setup, snapshot, for_patches=self._use is Use.TYPING)
-        self.results.use_environment(self._runner.environment.launch.fingerprint)
-        return self._runner
 
     async def _load_what_others_found(self) -> None:
         """A whole run in a terminal outranks all that a warm process has gathered."""
@@ -125,8 +124,6 @@ class Tester:
         if not self._storing.locked() and self._stored_at != (stored_at := last_stored(*where)):
             self.results = await asyncio.to_thread(load_results, *where)
             self._snapshot, self._stored_at = None, stored_at
-            if self._runner:
-                self.results.use_environment(self._runner.environment.launch.fingerprint)
 
     async def _syntax_error(
         self, runner: Runner, snapshot: Snapshot, paths: Collection[str]
@@ -171,10 +168,12 @@ class Tester:
         if not self.results.run.findings:
             self._green = self._snapshot
 
-    async def run_the_rest(self, seconds: float) -> None:
+    async def run_the_rest(self) -> None:
         """They are left to the whole run if they would use up what the next save needs."""
         if self._runner and not self._runner.has_a_precious_process:
-            await self.run(within(seconds, self.progress.left, self.results.footprints))
+            footprints = self.results.footprints
+            seconds = max(_REST_SECONDS, footprints.seconds / 10)
+            await self.run(within(seconds, self.progress.left, footprints))
 
     async def run(self, tests: Sequence[str], optional: Set[str] = frozenset()) -> None:
         runner, snapshot, is_live = self._runner, self._snapshot, self._use is not Use.ONCE
@@ -208,7 +207,7 @@ class Tester:
                 self._preloads = False
                 self._runner.drop_standby()
         self.results.take_whole_run(run)
-        self.progress, self._has_news = Progress(run.statuses, set(run.leaks), is_whole=True), True
+        self.progress, self._is_unstored = Progress(run.statuses, set(run.leaks), is_whole=True), True
         self._note_if_green()
 
     async def get_ready(self, is_idle: bool) -> None:
@@ -220,13 +219,15 @@ class Tester:
             await runner.get_ready(snapshot, request, self._preloads, is_idle)
 
     async def store(self) -> None:
+        if self._use is Use.TYPING:
+            return
         async with self._storing:
-            if self._snapshot and self._has_news and self._use is not Use.TYPING:
-                self._has_news = False
+            if self._snapshot and self._is_unstored:
+                self._is_unstored = False
                 write = writer_of(self.results, self._setup.tree, self._snapshot, self._markers)
                 await asyncio.to_thread(write)
                 self._stored_at = last_stored(self._setup.tree, self._markers)
-            if self._green and self._use is not Use.TYPING:
+            if self._green:
                 green, self._green = self._green, None
                 await asyncio.to_thread(ResultStore(self._setup.tree.cache).mark_green, green)
 

@@ -1,9 +1,7 @@
-"""Puts what the tests, ruff and the other checkers have found into the verdict of a check."""
+"""Puts what the tests and ruff have found into the verdict of a check, and words it."""
 
 from collections.abc import Sequence, Set
 
-from greenloop.checkers.checker import Checker
-from greenloop.checkers.checker_set import CheckerSet
 from greenloop.checking.results import Progress, Results
 from greenloop.core.access import grants_for, needs_in, question_about
 from greenloop.core.findings import TESTS, Finding, tally
@@ -11,7 +9,6 @@ from greenloop.core.verdict import CheckResult
 from greenloop.core.words import count, some
 from greenloop.runner.ids import covers
 from greenloop.runner.results import NO_TESTS
-from greenloop.workspace.snapshot import Snapshot
 
 _SET_UP_DJANGO = (
     "To run Django's tests, install pytest-django and name your settings as DJANGO_SETTINGS_MODULE "
@@ -24,12 +21,6 @@ def of_syntax(error: Finding) -> CheckResult:
     return CheckResult(outcome="failed", summary=summary, findings=(error,), syntax_error=True)
 
 
-def of_the_first_failure(failure: Finding) -> CheckResult:
-    summary = "A test fails. The others were not waited for, so more may."
-    pending = ("the other tests",)
-    return CheckResult(outcome="failed", summary=summary, findings=(failure,), pending=pending)
-
-
 def of_tests(
     results: Results, progress: Progress, lints: Sequence[Finding], names: Sequence[str]
 ) -> CheckResult:
@@ -39,7 +30,7 @@ def of_tests(
     errors, denied = list(run.errors.values()), run.denied
     if names:
         shown = [finding for finding in run.failures.values() if finding.id in progress.ran]
-        shown += [finding for finding in lints if _is_named(finding.path, names)]
+        shown += [finding for finding in lints if is_named(finding.path, names)]
         errors = list(run.errors_before_the_end.values())
         denied = {t: needs for t, needs in denied.items() if t in progress.ran or "::" not in t}
         passed = list(progress.ran.values()).count("passed")
@@ -70,10 +61,10 @@ def of_tests(
         passed=passed,
         settled=results.is_confirmed and not names,
     )
-    return _concluded(result, is_shown_to_work=not doubt)
+    return concluded(result, is_shown_to_work=not doubt)
 
 
-def _concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
+def concluded(result: CheckResult, is_shown_to_work: bool) -> CheckResult:
     if result.findings:
         outcome, summary = "failed", f"{tally(result.findings)} ({result.scope})."
         summary = f"{summary}{advice_on(result.findings)} {result.question}".rstrip()
@@ -110,9 +101,8 @@ def without_denials(result: CheckResult) -> CheckResult:
         return result
     scope = f"{result.scope}; {len(result.denied) or 'some'} cannot run on unsaved text"
     update = {"scope": scope, "needs": (), "remedies": (), "question": "", "outcome": "unproven"}
-    return _concluded(
-        result.model_copy(update=update | {"summary": f"{scope}."}), result.passed > 0
-    )
+    result = result.model_copy(update=update | {"summary": f"{scope}."})
+    return concluded(result, is_shown_to_work=result.passed > 0)
 
 
 def as_less_than_whole(result: CheckResult) -> CheckResult:
@@ -136,63 +126,5 @@ def resting_on(
     return result.model_copy(update={"summary": summary, "unsaved": tuple(unsaved)})
 
 
-def _is_named(path: str, names: Sequence[str]) -> bool:
+def is_named(path: str, names: Sequence[str]) -> bool:
     return any(covers(name, path) for name in names)
-
-
-def due_checkers(
-    checkers: CheckerSet, snapshot: Snapshot, names: Sequence[str], asked: bool
-) -> list[Checker]:
-    """A named test runs for its own sake, and a named path is read by the checkers that read it."""
-    due = checkers.installed
-    if not asked:
-        due = [each for each in due if each.on_save and checkers.known(each, snapshot) is None]
-    if names:
-        paths = [path for path in snapshot.entries if _is_named(path, names)]
-        due = [each for each in due if any(map(each.reads, paths))]
-    return due
-
-
-def with_checkers(
-    result: CheckResult,
-    checkers: CheckerSet,
-    snapshot: Snapshot,
-    names: Sequence[str] = (),
-    pending: Sequence[Checker] = (),
-) -> CheckResult:
-    """Until a checker has run again, what it last said of the unchanged files stands."""
-    if result.syntax_error or not (checkers.installed or checkers.missing):
-        return result
-    found: list[Finding] = []
-    scopes, passed, denied = [], 0, {}
-    for checker in checkers.installed:
-        if report := checkers.known(checker, snapshot):
-            found += report.findings
-            passed += len(report.passed)
-            if report.needs:
-                denied[f"The check {checker}"] = report.needs
-            scopes.append(checker.scope(report))
-        elif latest := checkers.latest(checker):
-            entries, report = latest
-            moved = snapshot.entries.differences(entries)
-            found += [f for f in report.findings if f.kind == "diagnostic" and f.path not in moved]
-    scopes += [f"{checker} is still running" for checker in pending]
-    scopes += [f"{checker} is not installed" for checker in checkers.missing]
-    if result.total or not scopes:
-        scopes.insert(0, result.scope)
-    others = dict.fromkeys(f for f in found if names and f.path and not _is_named(f.path, names))
-    update = {
-        "scope": "; ".join(scopes),
-        "findings": (*result.findings, *(finding for finding in found if finding not in others)),
-        "others": (*result.others, *others),
-        "pending": tuple(map(str, pending)),
-        "passed": result.passed + passed,
-    }
-    if denied:
-        needs = (*result.needs, *needs_in(denied))
-        question = result.question or question_about(denied)
-        update |= {"outcome": "blocked", "summary": question, "question": question, "needs": needs}
-        update |= {"remedies": grants_for(needs), "settled": False}
-        return _concluded(result.model_copy(update=update), is_shown_to_work=False)
-    works = result.outcome == "passed" or (passed > 0 and not (result.total or result.needs))
-    return _concluded(result.model_copy(update=update), works)

@@ -2,12 +2,14 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Callable, Collection, Sequence, Set
 from typing import Any, NamedTuple, Self
 
 from greenloop.runner.ids import file_of
 from greenloop.runner.messages import Touched
 from greenloop.runner.results import TestResult
+
+_LONG_SECONDS = 30  # A whole run that takes longer would never end if each save stopped it.
 
 
 class Footprint(NamedTuple):
@@ -43,9 +45,9 @@ class Footprints:
         return 10 * len(self.unrecorded | self.outdated) >= len(self._tests)
 
     @property
-    def are_mostly_missing(self) -> bool:
-        """Then `seconds` says little of how long the suite takes."""
-        return 2 * len(self.unrecorded) > len(self._tests)
+    def may_take_long(self) -> bool:
+        """Of a whole run. While most tests are unrecorded, `seconds` says little of that."""
+        return self.seconds > _LONG_SECONDS or 2 * len(self.unrecorded) > len(self._tests)
 
     def fixtures_to_set_up_ahead(self) -> dict[str, str]:
         """Those that a tenth of the tests use, each with one such test. They now count as free."""
@@ -71,13 +73,12 @@ class Footprints:
 
     def users_of_any_named(self, words: Set[str]) -> set[str]:
         """The tests of the functions and classes that have one of these names, in any source."""
-        names = (name.partition("::") for name in self._users)
-        found = (
-            self._users[f"{path}::{qualified}"]
-            for path, _, qualified in names
-            if qualified.partition(".")[0] in words and path not in self._by_file
-        )
-        return set().union(*found)
+        found: set[str] = set()
+        for name, tests in self._users.items():
+            path, _, qualified = name.partition("::")
+            if qualified.partition(".")[0] in words and path not in self._by_file:
+                found |= tests
+        return found
 
     def users_of_file(self, path: str) -> set[str]:
         return set().union(*map(self.users_of, self._names_in.get(path, ())))
@@ -97,10 +98,7 @@ class Footprints:
     def record_imports(self, imports: Touched, are_all: bool) -> None:
         if are_all:
             self.at_import.clear()
-        self._add_imports((*imports.functions, *imports.reads))
-
-    def _add_imports(self, names: Iterable[str]) -> None:
-        for name in names:
+        for name in (*imports.functions, *imports.reads):
             self.at_import.add(name)
             self._names_in[file_of(name)].add(name)
 
@@ -137,9 +135,20 @@ class Footprints:
         self._tests[test] = footprint
         self._by_file.setdefault(file_of(test), {})[test] = None
 
-    def copy_for_storing(self) -> "StoredFootprints":
-        sets = self.at_import, self.unrecorded, self.outdated
-        return StoredFootprints(dict(self._tests), dict(self._costs), *map(list, sets))
+    def serializer(self) -> Callable[[], dict[str, Any]]:
+        """It has copies, so that another thread can call it while checks go on."""
+        tests, costs = dict(self._tests), dict(self._costs)
+        sets = {key: list(getattr(self, key)) for key in ("at_import", "unrecorded", "outdated")}
+
+        def to_json() -> dict[str, Any]:
+            numbers: dict[str, int] = {}  # Each name is written once, and referred to by number.
+            rows = {}
+            for test, (seconds, setup, names, fixtures) in tests.items():
+                touched = [numbers.setdefault(name, len(numbers)) for name in names]
+                rows[test] = round(seconds, 5), round(setup, 5), touched, fixtures
+            return {"tests": rows, "names": list(numbers), "costs": costs, **sets}
+
+        return to_json
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -148,26 +157,7 @@ class Footprints:
             touched = tuple(names[number] for number in numbers)
             new._put(test, Footprint(float(seconds), float(setup), touched, tuple(fixtures)))
         new._costs.update(data["costs"])
-        new._add_imports(data["at_import"])
+        new.record_imports(Touched(functions=data["at_import"]), are_all=True)
         new.unrecorded.update(new.tests & set(data["unrecorded"]))
         new.outdated.update(new.tests & set(data["outdated"]))
         return new
-
-
-class StoredFootprints(NamedTuple):
-    """A copy that another thread can write while checks go on."""
-
-    tests: dict[str, Footprint]
-    costs: dict[str, float]
-    at_import: list[str]
-    unrecorded: list[str]
-    outdated: list[str]
-
-    def to_json(self) -> dict[str, Any]:
-        """Each name is written once, and referred to by its number."""
-        numbers: dict[str, int] = {}
-        tests = {}
-        for test, (seconds, setup, names, fixtures) in self.tests.items():
-            touched = [numbers.setdefault(name, len(numbers)) for name in names]
-            tests[test] = round(seconds, 5), round(setup, 5), touched, fixtures
-        return {**self._asdict(), "tests": tests, "names": list(numbers)}

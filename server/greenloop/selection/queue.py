@@ -38,15 +38,13 @@ def within(
     chosen: list[str] = []
     taken, paid = 0, 0.0
     for test in queue:
-        footprint = footprints[test]
+        setup, is_sure = footprints.setup_of(test), test in required or taken < _FEWEST
         # Shared fixtures are set up once. Without them the first few could not run at all.
-        setup = (
-            0 if taken < _FEWEST or test in required else max(footprints.setup_of(test) - paid, 0)
-        )
-        cost = footprint.seconds + _OVERHEAD_SECONDS + setup
-        if test in required or taken < _FEWEST or cost <= seconds:
+        unpaid = 0 if is_sure else max(setup - paid, 0)
+        cost = footprints[test].seconds + _OVERHEAD_SECONDS + unpaid
+        if is_sure or cost <= seconds:
             chosen.append(test)
-            paid = max(paid, footprints.setup_of(test))
+            paid = max(paid, setup)
             if test not in required:
                 taken, seconds = taken + 1, seconds - cost
     return chosen
