@@ -18,12 +18,8 @@ async def ask_for_access(project: Project, screen: Screen) -> tuple[str, tuple[N
         question, advice = question_about(denials), map(HOW_TO_GRANT.__getitem__, grants_for(needs))
         may_ask = sys.stdin.isatty() and grants_for(needs) and not asked.issuperset(needs)
         if may_ask:
-            print(
-                printable(f"{question} Allow that here? [y/N] "),
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
+            prompt = printable(f"{question} Allow that here? [y/N] ")
+            print(prompt, end="", file=sys.stderr, flush=True)
         if not may_ask or sys.stdin.readline().strip().lower() not in ("y", "yes"):
             return " ".join([question, "Until then nothing can be proven.", *advice]), needs
         change_grants(project.root, Grants.that_meet(needs))

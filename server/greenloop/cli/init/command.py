@@ -94,11 +94,12 @@ def _without_ours(file: SettingsFile, data: bytes | None, added: Change | None) 
         # What is still there of ours is older than that change, as when it only added one hook.
         return _without_ours(file, added.before, None)
     text = _text(file, data)
-    if added is None or added.before is None:
-        new = file.without_ours(text)
-        return _rewritten(file, data, new) if new or not text else None
-    original = _text(file, added.before)
-    return _rewritten(file, data, originals.as_it_was(file, text, original))
+    if added and added.before is not None:
+        return _rewritten(file, data, originals.as_it_was(file, text, _text(file, added.before)))
+    rest, of_a_new_file = file.without_ours(text), file.without_ours(file.with_ours(""))
+    if rest != text and "".join(rest.split()) == "".join(of_a_new_file.split()):
+        return None
+    return _rewritten(file, data, rest)
 
 
 def _text(file: SettingsFile, data: bytes | None) -> str:

@@ -7,21 +7,21 @@ import json
 import re
 from dataclasses import dataclass, field
 
-_TOKEN = re.compile(
-    r"""\s+ | //[^\n]* | /\*.*?\*/ | (?P<token> "(?:[^"\\]|\\.)*" | [-+.\w]+ | . )""",
-    re.VERBOSE | re.DOTALL,
-)
-_CLOSERS = {"{": "}", "[": "]"}
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = re.compile(rf"{_STRING}|(?P<extra>//[^\n]*|/\*.*?\*/)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*,|(?P<extra>,)(?=\s*[\]}}])")
+_NEXT_TOKEN = re.compile(r"[^\s,:]")
+_DECODER = json.JSONDecoder()
 
 
 @dataclass
 class Node:
     start: int  # In an object, that of its key.
-    end: int = 0
-    value: object = None
-    key: str | None = None
-    opens_at: int = 0
-    comma: int | None = None  # Where the one after it is.
+    opens_at: int
+    end: int
+    value: object
+    key: str | None
+    comma: int | None  # Where the one after it is.
     children: list["Node"] = field(default_factory=list)
 
     def child(self, key: str) -> "Node | None":
@@ -31,51 +31,30 @@ class Node:
 
 def parse(text: str) -> Node:
     """Raises ValueError, with the line."""
-    tokens = [each for each in _TOKEN.finditer(text) if each["token"]][::-1]
+    with_commas = _blanked(_COMMENT, text)
+    strict = _blanked(_TRAILING_COMMA, with_commas)
+    json.loads(strict)
 
-    def unexpected(token: re.Match[str]) -> ValueError:
-        line = text.count("\n", 0, token.start()) + 1
-        return ValueError(f"unexpected {token[0][:20]} in line {line}")
+    def next_token(offset: int) -> int:
+        return found.start() if (found := _NEXT_TOKEN.search(strict, offset)) else len(strict)
 
-    def peek() -> str:
-        if not tokens:
-            raise ValueError("it ends too soon")
-        return tokens[-1][0]
-
-    def value() -> Node:
-        first, token = peek(), tokens.pop()
-        node = Node(token.start(), token.end(), opens_at=token.start())
-        if first not in _CLOSERS:
-            try:
-                node.value = json.loads(first)
-            except ValueError:
-                raise unexpected(token) from None
-            return node
-        while peek() != _CLOSERS[first]:
-            node.children.append(member() if first == "{" else value())
-            if peek() == ",":
-                node.children[-1].comma = tokens.pop().start()
-            elif peek() != _CLOSERS[first]:
-                raise unexpected(tokens[-1])
-        node.end = tokens.pop().end()
-        node.value = [each.value for each in node.children]
-        if first == "{":
-            node.value = {each.key: each.value for each in node.children}
+    def node_at(start: int, has_a_key: bool) -> Node:
+        key, after_key = _DECODER.raw_decode(strict, start) if has_a_key else (None, start)
+        value, end = _DECODER.raw_decode(strict, opens_at := next_token(after_key))
+        comma = with_commas.find(",", end, next_token(end))
+        node = Node(start, opens_at, end, value, key, None if comma < 0 else comma)
+        done = opens_at + 1
+        while isinstance(value, dict | list) and next_token(done) < end - 1:
+            node.children.append(node_at(next_token(done), has_a_key=isinstance(value, dict)))
+            done = node.children[-1].end
         return node
 
-    def member() -> Node:
-        key = value()
-        if peek() != ":" or not isinstance(key.value, str):
-            raise unexpected(tokens[-1])
-        tokens.pop()
-        node = value()
-        node.start, node.key = key.start, key.value
-        return node
+    return node_at(next_token(0), has_a_key=False)
 
-    top = value()
-    if tokens:
-        raise unexpected(tokens[-1])
-    return top
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    """With spaces in place of what strict JSON forbids, so that all else stays where it is."""
+    return pattern.sub(lambda each: re.sub(".", " ", each[0]) if each["extra"] else each[0], text)
 
 
 def appended(text: str, parent: Node, key: str | None, value: object) -> str:
@@ -101,8 +80,9 @@ def without(text: str, parent: Node, child: Node) -> str:
         rest = text[child.end : child.comma] + text[child.comma + 1 :]
     else:
         rest = text[child.end :]
-    *_, previous = _TOKEN.finditer(text, 0, start)
-    if previous[0].startswith("//") and not rest.lstrip(" \t").startswith("\n"):
+    comments = _COMMENT.finditer(text, 0, start)
+    follows_a_comment = any(each.end() == start and each[0].startswith("//") for each in comments)
+    if follows_a_comment and not rest.lstrip(" \t").startswith("\n"):
         start = child.start  # The line's end stays, or what follows would join a comment.
     before = text[:start]
     if len(parent.children) == 1 and start == parent.opens_at + 1:

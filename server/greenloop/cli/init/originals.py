@@ -1,6 +1,8 @@
 """What a file was before `init`. Its text cannot say: no file, an empty one and `{}` end alike."""
 
 import contextlib
+import json
+import re
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -40,19 +42,21 @@ def as_it_was(file: SettingsFile, text: str, original: str) -> str:
     """An edited text without ours, and in the original's layout where the user has left that."""
 
     def round_trip(text: str) -> str:
-        return file.without_ours(file.with_ours(text), original)
+        return file.without_ours(file.with_ours(text))
 
-    plain = file.without_ours(text, original)
-    if plain == text or file.without_ours(original, original) != original:
+    plain = file.without_ours(text)
+    if plain == text or file.without_ours(original) != original:
         return plain
     # A round trip shows what adding and removing do to the layout, and the merge takes that back.
-    base = round_trip(original)
-    try:
-        merged = merge(base, original, plain, file.path)
-    except Conflict:
-        ends_alike = base.count("\n") == plain.count("\n") and not original.endswith("\n")
-        merged = plain.removesuffix("\n") if ends_alike else plain
-    with contextlib.suppress(ValueError):  # Lines that merge cleanly can still mean something else.
-        if round_trip(merged) == round_trip(plain):
+    with contextlib.suppress(Conflict, ValueError):
+        merged = _merged_by_words(round_trip(original), original, plain)
+        if round_trip(merged) == round_trip(plain):  # A clean merge can still change the meaning.
             return merged
     return plain
+
+
+def _merged_by_words(base: str, ours: str, theirs: str) -> str:
+    """A whole file of settings may be one line."""
+    sides = (re.findall(r"\w+|\s+|\W", text) for text in (base, ours, theirs))
+    base, ours, theirs = ("".join(f"{json.dumps(word)}\n" for word in side) for side in sides)
+    return "".join(map(json.loads, merge(base, ours, theirs, "").splitlines()))

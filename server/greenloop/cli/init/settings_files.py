@@ -24,50 +24,40 @@ class SettingsFile(Protocol):
     def with_ours(self, text: str) -> str:
         """An entry of ours that is there already stays, however the user has edited it."""
 
-    def without_ours(self, text: str, original: str = "") -> str:
-        """Empty if nothing else is left. What the `original` had stays, even if it is empty."""
+    def without_ours(self, text: str) -> str:
+        """The containers that this leaves empty go too."""
 
 
 def _find(text: str, *keys: str, kind: type = dict) -> Node | None:
-    node: Node | None = json_text.parse(text)
-    for depth in range(len(keys) + 1):
-        if node is None:
-            return None
-        wanted = kind if depth == len(keys) else dict
-        if not isinstance(node.value, wanted):
+    node = json_text.parse(text) if text.strip() else None
+    for depth, key in enumerate((*keys, None)):
+        wanted = dict if key else kind
+        if node and not isinstance(node.value, wanted):
             what = "an object" if wanted is dict else "a list"
             raise ValueError(f"{'.'.join(keys[:depth]) or 'it'} is not {what}")
-        if depth < len(keys):
-            node = node.child(keys[depth])
+        if node and key:
+            node = node.child(key)
     return node
 
 
 def _with_member(text: str, *keys: str, value: object) -> str:
     """The objects on the way to it are made too."""
     *above, key = keys
+    text = text if text.strip() else "{}\n"
     parent = _find(text, *above)
     if parent is None:
         return _with_member(text, *above, value={key: value})
     return text if parent.child(key) else json_text.appended(text, parent, key, value)
 
 
-def _had(original: str, *keys: str) -> bool:
-    node = json_text.parse(original) if original.strip() else None
-    for key in keys:
-        node = node and node.child(key)
-    return node is not None
-
-
-def _without_member(text: str, original: str, *keys: str) -> str:
-    """The objects that this leaves empty go too, unless the original had them."""
+def _without_member(text: str, *keys: str) -> str:
     *above, key = keys
     parent = _find(text, *above)
     if parent is None or (child := parent.child(key)) is None:
         return text
-    if above and len(parent.children) == 1 and not _had(original, *above):
-        return _without_member(text, original, *above)
-    text = json_text.without(text, parent, child)
-    return "" if text.strip() == "{}" and not _had(original) else text
+    if above and len(parent.children) == 1:
+        return _without_member(text, *above)
+    return json_text.without(text, parent, child)
 
 
 @dataclass(frozen=True)
@@ -77,10 +67,10 @@ class ServersFile:
     server: Mapping[str, object]
 
     def with_ours(self, text: str) -> str:
-        return _with_member(text if text.strip() else "{}\n", self.key, NAME, value=self.server)
+        return _with_member(text, self.key, NAME, value=self.server)
 
-    def without_ours(self, text: str, original: str = "") -> str:
-        return _without_member(text, original, self.key, NAME) if text.strip() else text
+    def without_ours(self, text: str) -> str:
+        return _without_member(text, self.key, NAME)
 
 
 @dataclass(frozen=True)
@@ -90,7 +80,6 @@ class HooksFile:
     header: Mapping[str, object] = field(default_factory=dict)  # What the format asks for besides.
 
     def with_ours(self, text: str) -> str:
-        text = text if text.strip() else "{}\n"
         for key, value in self.header.items():
             text = _with_member(text, key, value=value)
         for event, hook in self.hooks.items():
@@ -101,30 +90,15 @@ class HooksFile:
                 text = json_text.appended(text, listed, None, hook)
         return text
 
-    def without_ours(self, text: str, original: str = "") -> str:
-        before = text
+    def without_ours(self, text: str) -> str:
+        """The header stays, since any other hooks need it."""
         for event in self.hooks:
-            while text.strip() and (listed := _find(text, "hooks", event, kind=list)):
-                found = _our_hook(listed)
-                if found is None:
-                    break
-                is_the_last = found[0] is listed and len(listed.children) == 1
-                if is_the_last and not _had(original, "hooks", event):
-                    text = _without_member(text, original, "hooks", event)
+            while (items := _find(text, "hooks", event, kind=list)) and (ours := _our_hook(items)):
+                if ours[0] is items and len(items.children) == 1:
+                    text = _without_member(text, "hooks", event)
                 else:
-                    text = json_text.without(text, *found)
-        if text in ("", before) or _hooks_in(text) != _hooks_in(original):
-            return text  # Any hooks that the user has added since need the header.
-        if original or json_text.parse(text).value == self.header:
-            for key in self.header:
-                if text and not _had(original, key):
-                    text = _without_member(text, original, key)
+                    text = json_text.without(text, *ours)
         return text
-
-
-def _hooks_in(text: str) -> object:
-    hooks = _find(text, "hooks") if text.strip() else None
-    return hooks and hooks.value
 
 
 def _our_hook(listed: Node) -> tuple[Node, Node] | None:
@@ -157,7 +131,7 @@ class CodexConfig:
         table = tomlkit.dumps({"mcp_servers": {NAME: dict(self.server)}})
         return text.removesuffix("\n") + "\n\n" * bool(text) + table
 
-    def without_ours(self, text: str, original: str = "") -> str:
+    def without_ours(self, text: str) -> str:
         document = tomlkit.parse(text)
         servers = document.get("mcp_servers")
         if not isinstance(servers, dict) or NAME not in servers:
@@ -191,17 +165,13 @@ class PreCommitConfig:
         new = textwrap.indent(self.repository, " " * repos.start_mark.column)
         return text[:end] + new + text[end:]
 
-    def without_ours(self, text: str, original: str = "") -> str:
+    def without_ours(self, text: str) -> str:
         repos = _yaml_member(_yaml(text), "repos")
         if repos is None or (ours := _our_repository(repos)) is None:
             return text
         lines = _lines_of(text, ours)
         before, after = text[: lines.start], text[lines.stop :]
         if ours in repos.value and len(repos.value) == 1:
-            if (before + after).strip() == "repos:":
-                return ""
-            if original and _yaml_member(_yaml(original), "repos") is None:
-                before = re.sub(r"(?m)^repos:\n", "", before)
             before = re.sub(r"(?m)^repos:", "repos: []", before)
         _yaml(before + after)
         return before + after
@@ -256,7 +226,7 @@ class OwnFile:
     def with_ours(self, text: str) -> str:
         return text or self.content
 
-    def without_ours(self, text: str, original: str = "") -> str:
+    def without_ours(self, text: str) -> str:
         if text and text != self.content:
             raise ValueError("it has been edited since it was written")
         return ""
