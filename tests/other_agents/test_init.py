@@ -126,13 +126,16 @@ def test_removal_gives_back_bytes_modes_and_folders_and_keeps_edits(target, samp
         assert layout_of(sample.root) == expected
 
 
-def test_removal_keeps_what_was_added_beside_ours_and_needs_no_record(sample, home):
+@pytest.mark.parametrize("has_a_record", [True, False])
+def test_removal_keeps_what_was_added_beside_ours_and_needs_no_record(has_a_record, sample, home):
+    sample.write({".cursor/hooks.json": "{}\n"} if has_a_record else {})
     sample.cli("init", "cursor")
     file = sample.root / ".cursor/hooks.json"
     settings = json.loads(file.read_text())
     settings["hooks"]["stop"].append({"command": "say done"})
     file.write_text(json.dumps(settings))
-    shutil.rmtree(home / "data" / "init")  # It is so for whoever clones the project.
+    if not has_a_record:  # It is so for whoever clones the project.
+        shutil.rmtree(home / "data" / "init")
     sample.cli("init", "cursor", "--remove")
     assert [*sample.contents()] == [".cursor/hooks.json"]
     assert json.loads(file.read_text()) == {

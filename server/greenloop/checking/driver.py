@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import Any, Protocol
 
 from greenloop.checking import verdict
@@ -50,9 +50,7 @@ class Driver:
         self._subject: Subject | None = None  # That of the last check that got to the tests.
         self._failing: set[str] = set()  # What failed in this check's latest verdict.
         self._turn = asyncio.Lock()  # For the warm process and its sandbox.
-        self._work: asyncio.Task[None] | None = None
         self._whole_run: asyncio.Task[None] | None = None
-        self._readying: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()  # Also those that are still winding up.
         self._whole_turn, self._checkers_turn = asyncio.Lock(), asyncio.Lock()
         self._changed = asyncio.Event()
@@ -61,7 +59,9 @@ class Driver:
 
     def request(self, request: CheckRequest) -> None:
         may_overlap = not (self._workspace.reaches_outside or request.is_a_command)
-        is_long = self._subject is not None and self._subject.tester.results.footprints.may_take_long
+        is_long = (
+            self._subject is not None and self._subject.tester.results.footprints.may_take_long
+        )
         self._on(Requested(request, spares_whole_run=may_overlap and is_long))
 
     def cancel(self) -> None:
@@ -98,7 +98,7 @@ class Driver:
         async with self._turn:
             yield self._subject.tester.tested if self._subject else None
         if self._is_live and not self.check.is_awaited:  # The warm process may have been used up.
-            self._readying = self._spawn(self._get_ready())
+            self._spawn(self._get_ready())
 
     async def wait(self) -> None:
         """Returns once the verdict is out. A live driver's work goes on after that."""
@@ -114,19 +114,19 @@ class Driver:
         self.check = new
         begins_whole_run = new.phase is Phase.CONFIRMING and old.phase is not Phase.CONFIRMING
         is_unwanted = begins_whole_run or not new.has_whole_run
-        if is_unwanted and self._whole_run is not asyncio.current_task():
+        if is_unwanted and event is not Event.WHOLE_RUN_ENDED:
             cancel_once(self._whole_run)
         if begins_whole_run:
             assert self._subject is not None
             self._whole_run = self._spawn(self._run_whole(self._subject, new.is_awaited))
             self._whole_run.add_done_callback(self._whole_run_is_over)
         if new.number != old.number:
-            cancel_once(self._work)
-            cancel_once(self._readying)
+            for task in self._tasks - {self._whole_run}:
+                cancel_once(task)
             self._is_out_of_time = False
             if new.request:
                 self._emit(CheckStarted())
-            self._work = self._spawn(self._do(new.request))
+            self._spawn(self._do(new.request))
 
     def _whole_run_is_over(self, task: asyncio.Task[None]) -> None:
         """However it has ended, the state must not go on saying that it runs."""
@@ -146,21 +146,26 @@ class Driver:
 
     async def _do(self, request: CheckRequest | None) -> None:
         """The next request cancels whatever of this is left."""
-        try:
+        with self._reporting_errors():
             if request:
                 async with self._turn:
                     await self._run_likely(request)
             if self._is_live:
                 await self._use_the_pause()
-        except Exception as error:
-            self._fail(error)
 
-    def _fail(self, error: Exception) -> None:
-        problem = as_problem(error)
-        self._workspace.note_an_error()
-        if self.check.request is None:  # The next check will meet it, and report it.
-            log.error("could not get ready for the next save: %s", problem)
-        self._drop(CheckResult(outcome="error", summary=str(problem), remedies=problem.remedies))
+    @contextlib.contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        check = self.check
+        try:
+            yield
+        except Exception as error:
+            problem = as_problem(error)
+            self._workspace.note_an_error()
+            if check.request and check.number == self.check.number:
+                summary, remedies = str(problem), problem.remedies
+                self._drop(CheckResult(outcome="error", summary=summary, remedies=remedies))
+            else:  # The next check will meet it, and report it.
+                log.error("work between two checks has failed: %s", problem)
 
     async def _run_likely(self, request: CheckRequest) -> None:
         self._on(Event.STARTED)
@@ -189,19 +194,17 @@ class Driver:
         self._tell(finished)
 
     async def _run_whole(self, subject: Subject, is_awaited: bool) -> None:
-        tester, number = subject.tester, self.check.number
         limit = None if is_awaited else subject.setup.settings.settle_minutes * 60
-        try:
-            async with self._whole_turn, self._alone(), asyncio.timeout(limit):
-                run = await tester.run_whole(subject.snapshot, is_awaited)
+        with self._reporting_errors():
+            try:
+                async with self._whole_turn, self._alone(), asyncio.timeout(limit):
+                    run = await subject.tester.run_whole(subject.snapshot, is_awaited)
+            except TimeoutError:
+                self._is_out_of_time = True
+                return
             if self._is_live:  # A verdict must not be confirmed on files that are gone.
                 await self._look_at_the_disk()
             await self._take_whole_run(subject, run)
-        except TimeoutError:
-            self._is_out_of_time = True
-        except Exception as error:
-            if number == self.check.number:
-                self._fail(error)
 
     async def _look_at_the_disk(self) -> None:
         await self._workspace.look_at_the_disk()
@@ -243,9 +246,7 @@ class Driver:
         if not is_first:
             result = verdict.with_disagreement(result, self._failing)
         is_a_repeat = not is_first and not result.disagreement
-        return CheckFinished(
-            request.id, result, subject.snapshot, is_a_repeat, tester.suite
-        )
+        return CheckFinished(request.id, result, subject.snapshot, is_a_repeat, tester.suite)
 
     def _tell(self, finished: CheckFinished) -> None:
         self._failing = verdict.failing_tests(finished.result)
@@ -295,19 +296,10 @@ class Driver:
             await self._get_ready()
 
     async def _run_checkers(self, subject: Subject) -> None:
-        pending = subject.due_checkers()
-
-        async def run_them() -> None:
+        if pending := subject.due_checkers():
             async with self._checkers_turn, self._alone():
                 for checker in pending:
                     await subject.checkers.report(checker, subject.snapshot)
-
-        if pending:
-            task = self._spawn(run_them())
-            try:
-                await asyncio.shield(task)
-            finally:
-                cancel_once(task)  # The next save does not wait until it has stopped.
             self._tell(await self._conclude(subject))
 
     async def _confirm(self, subject: Subject) -> None:

@@ -36,7 +36,7 @@ class Subject:
         return self.tester is other.tester and self.snapshot.digest == other.snapshot.digest
 
     def due_checkers(self, are_all_wanted: bool = False) -> list[Checker]:
-        """A named test runs for its own sake, and a named path goes to the checkers that read it."""
+        """A named test runs for its own sake. A named path goes to the checkers that read it."""
         due, snapshot = self.checkers.installed, self.snapshot
         if not are_all_wanted:
             due = [each for each in due if each.on_save and not self.checkers.known(each, snapshot)]

@@ -207,7 +207,10 @@ class Tester:
                 self._preloads = False
                 self._runner.drop_standby()
         self.results.take_whole_run(run)
-        self.progress, self._is_unstored = Progress(run.statuses, set(run.leaks), is_whole=True), True
+        self.progress, self._is_unstored = (
+            Progress(run.statuses, set(run.leaks), is_whole=True),
+            True,
+        )
         self._note_if_green()
 
     async def get_ready(self, is_idle: bool) -> None:

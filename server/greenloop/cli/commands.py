@@ -2,17 +2,18 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import os
 import signal
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from greenloop.cli.annotations import Annotations
 from greenloop.cli.screen import Screen
+from greenloop.core.consent import TEST_CHANGE
 from greenloop.core.errors import Conflict, GreenloopError, with_advice
 from greenloop.core.plan import Flags, Request
 from greenloop.core.state import RunState
@@ -39,40 +40,39 @@ _KEPT_BY_RESUME = ("apply", "commit", "allow_unproven", "python", "no_confine")
 
 def execute(arguments: Namespace) -> int:
     pin_the_work_tree()
-    arguments.root = find_root(Path(arguments.folder))
-    github = Annotations(arguments.root) if arguments.github else None
-    with Screen(arguments.json, github) as screen:
+    root = find_root(Path(arguments.folder))
+    with Screen(arguments.json, Annotations(root) if arguments.github else None) as screen:
         try:
-            return asyncio.run(_guarded(arguments, screen))
+            return asyncio.run(_guarded(root, arguments, screen))
         except BrokenPipeError:  # such as `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 1
 
 
-async def _guarded(arguments: Namespace, screen: Screen) -> int:
-    task = asyncio.current_task()
+async def _guarded(root: Path, arguments: Namespace, screen: Screen) -> int:
+    task, command = asyncio.current_task(), arguments.command
     assert task is not None
     with contextlib.suppress(NotImplementedError):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     try:
         run_id = arguments.after or getattr(arguments, "run_id", None)
-        if run_id or hasattr(arguments, "run_id") or arguments.command in ("history", "stats"):
-            arguments.root = home_of_runs(Path(arguments.folder), arguments.root, run_id)
-        async with Session(arguments.root, _flags(arguments), live=arguments.watch) as session:
+        if run_id or "run_id" in arguments or command in ("history", "stats"):
+            root = home_of_runs(Path(arguments.folder), root, run_id)
+        async with Session(root, _flags(arguments), live=arguments.watch) as session:
             session.subscribe(screen.show)
-            if hasattr(arguments, "python") and arguments.command != "doctor":
+            if "python" in arguments and command != "doctor":
                 session.project.settings()
                 for warning in session.project.warnings:
                     screen.note(warning)
-            return await _COMMANDS[arguments.command](session, arguments, screen)
+            return int(await getattr(_Commands(session, arguments, screen), command)())
     except GreenloopError as error:
-        summary = bare_summary(arguments.command, None, "") | _ending(error)
+        summary = bare_summary(command, None, "") | _ending(error)
         screen.stopped(summary)
-        return _status(summary["outcome"], arguments)
+        return _STATUS.get(summary["outcome"], 1)
     except asyncio.CancelledError:
         if not arguments.watch:
-            screen.stopped(bare_summary(arguments.command, "cancelled", "Cancelled."))
+            screen.stopped(bare_summary(command, "cancelled", "Cancelled."))
         return 130
 
 
@@ -86,68 +86,8 @@ def _flags(arguments: Namespace) -> dict[str, object]:
     return {"python": python, "confine": False if arguments.no_confine else None}
 
 
-def _status(outcome: str | None, arguments: Namespace) -> int:
-    if outcome == "unproven" and arguments.allow_unproven:
-        return 0
-    return _STATUS.get(outcome or "", 1)
-
-
-def _targets(session: Session, arguments: Namespace) -> tuple[str, ...]:
-    parts = (target.partition("::") for target in arguments.targets)
-    return tuple(
-        _from_the_root(session, arguments, path) + _text("".join(rest)) for path, *rest in parts
-    )
-
-
-def _from_the_root(session: Session, arguments: Namespace, path: str) -> str:
-    """A path as the workspace spells it, whether given from here or from its root."""
-    for base in (Path(arguments.folder), session.project.root, Path.cwd()):
-        full = real_path(base / path)
-        if os.path.exists(full) and full.is_relative_to(session.project.root):
-            return _text(full.relative_to(session.project.root).as_posix())
-    return _text(path)
-
-
-def _text(argument: str) -> str:
-    return argument.encode("utf-8", "replace").decode()
-
-
-async def _check(session: Session, arguments: Namespace, screen: Screen) -> int:
-    session.check(arguments.all, _targets(session, arguments), arguments.quick)
-    if arguments.watch:
-        await asyncio.Event().wait()  # Only a signal ends it.
-    await session.wait_for_check()
-    verdict = session.state.verdict
-    return _status(verdict.outcome if verdict else "cancelled", arguments)
-
-
-async def _start(session: Session, arguments: Namespace, screen: Screen) -> int:
-    plan = read_plan(Path(arguments.plan)) if arguments.plan else None
-    request = Request(
-        kind=arguments.command,
-        goal=_text(arguments.goal).strip() or (plan.goal if plan else ""),
-        targets=_targets(session, arguments) if arguments.command == "fix" else (),
-        plan=plan,
-        executor=arguments.executor,
-        against="HEAD" if arguments.staged else _text(arguments.against or ""),
-        staged=arguments.staged,
-        may_be_empty=arguments.allow_empty,
-        allow=tuple(arguments.allow),
-        require_green=arguments.require_green,
-        same_behaviour=arguments.same_behaviour,
-        propose=arguments.propose,
-        after=_text(arguments.after),
-        flags=_to_keep(arguments),
-    )
-    if request.against and (arguments.apply or arguments.commit):
-        flag = "--staged" if request.staged else "--against"
-        message = f"With {flag} there is nothing to apply: the change is in your files."
-        raise GreenloopError(message)
-    is_patch = arguments.command == "verify" and not request.against
-    patch = _read_patch(arguments.patch or "") if is_patch else b""
-    if arguments.commit:
-        await session.require_repository()
-    return await _finish(session, session.runs.start(request, patch), arguments, screen)
+def _text(argument: str | None) -> str:
+    return (argument or "").encode("utf-8", "replace").decode()
 
 
 def _read_patch(name: str) -> bytes:
@@ -159,172 +99,209 @@ def _read_patch(name: str) -> bytes:
         raise GreenloopError(message) from None
 
 
-def _to_keep(arguments: Namespace) -> Flags:
-    return tuple((name, value) for name in _KEPT_BY_RESUME if (value := getattr(arguments, name)))
+class _Commands:
+    """Each public method is a command, and returns the exit status."""
 
+    def __init__(self, session: Session, arguments: Namespace, screen: Screen) -> None:
+        self._session, self._given, self._screen = session, arguments, screen
+        self._project, self._runs = session.project, session.runs
 
-async def _resume(session: Session, arguments: Namespace, screen: Screen) -> int:
-    stored, flags = session.runs.find(arguments.run_id), _to_keep(arguments)
-    vars(arguments).update([*stored.state.request.flags, *flags])
-    session.project.flags = _flags(arguments)
-    run = session.runs.resume(
-        stored.entry.run_id,
-        _text(arguments.answer),
-        arguments.allow,
-        refusal=_text(arguments.refuse).strip(),
-        executor=arguments.executor,
-        flags=flags,
-    )
-    return await _finish(session, run, arguments, screen)
+    async def check(self) -> int:
+        given, session = self._given, self._session
+        session.check(given.all, self._in_the_workspace(given.targets, "::"), given.quick)
+        if given.watch:
+            await asyncio.Event().wait()  # Only a signal ends it.
+        await session.wait_for_check()
+        verdict = session.state.verdict
+        return self._status(verdict.outcome if verdict else "cancelled")
 
+    async def run(self) -> int:
+        given = self._given
+        plan = read_plan(Path(given.plan)) if given.plan else None
+        request = Request(
+            kind=given.command,
+            goal=_text(given.goal).strip() or (plan.goal if plan else ""),
+            targets=self._in_the_workspace(given.targets, "::") if given.command == "fix" else (),
+            plan=plan,
+            executor=given.executor,
+            against="HEAD" if given.staged else _text(given.against),
+            staged=given.staged,
+            may_be_empty=given.allow_empty,
+            allow=self._consents(),
+            require_green=given.require_green,
+            same_behaviour=given.same_behaviour,
+            propose=given.propose,
+            after=_text(given.after),
+            flags=self._flags_to_keep(),
+        )
+        if request.against and (given.apply or given.commit):
+            flag = "--staged" if request.staged else "--against"
+            message = f"With {flag} there is nothing to apply: the change is in your files."
+            raise GreenloopError(message)
+        is_patch = given.command == "verify" and not request.against
+        patch = _read_patch(given.patch or "") if is_patch else b""
+        if given.commit:
+            await self._session.require_repository()
+        return await self._finish(self._runs.start(request, patch))
 
-async def _steer(session: Session, arguments: Namespace, screen: Screen) -> int:
-    run_id = session.runs.steer(arguments.run_id, _text(arguments.words))
-    words = f"The next step of run {run_id} will hear that."
-    screen.listing(bare_summary("steer", "passed", words, run_id), [words])
-    return 0
+    fix = plan = ask = verify = run
 
+    async def resume(self) -> int:
+        given, flags = self._given, self._flags_to_keep()
+        stored = self._runs.find(given.run_id)
+        vars(given).update([*stored.state.request.flags, *flags])
+        self._project.flags = _flags(given)
+        run = self._runs.resume(
+            stored.entry.run_id,
+            _text(given.answer),
+            self._consents(),
+            refusal=_text(given.refuse).strip(),
+            executor=given.executor,
+            flags=flags,
+        )
+        return await self._finish(run)
 
-async def _pin(session: Session, arguments: Namespace, screen: Screen) -> int:
-    if arguments.commit:
-        await session.require_repository()
-    run = session.runs.pin(arguments.run_id, arguments.old, _text(arguments.call))
-    return await _finish(session, run, arguments, screen)
+    async def pin(self) -> int:
+        given = self._given
+        if given.commit:
+            await self._session.require_repository()
+        return await self._finish(self._runs.pin(given.run_id, given.old, _text(given.call)))
 
-
-async def _finish(session: Session, run: Run, arguments: Namespace, screen: Screen) -> int:
-    with contextlib.suppress(asyncio.CancelledError):
-        await run.wait()
-    state, trouble = run.state, {}
-    wants_it = arguments.apply or arguments.commit
-    must_write = wants_it and bool(state.diff) and _status(state.outcome, arguments) == 0
-    if must_write:
-        if reason := reason_to_read_first(state, asked_for=True):
+    async def _finish(self, run: Run) -> int:
+        with contextlib.suppress(asyncio.CancelledError):
+            await run.wait()
+        state, trouble = run.state, {}
+        wants_it = self._given.apply or self._given.commit
+        must_write = wants_it and bool(state.diff) and self._status(state.outcome) == 0
+        if must_write and (reason := reason_to_read_first(state, asked_for=True)):
             unread = f"Not applied, because {reason}: read it, then run `greenloop apply`."
             trouble = {"summary": f"{unread} {state.summary}"}
-        else:
+        elif must_write:
             try:
-                state = await _deliver(session, run.id, arguments, screen)
+                state = await self._deliver(run.id)
             except GreenloopError as error:
-                state, trouble = session.runs.find(run.id).state, _ending(error)
-    summary = run_summary(state, ADVICE) | trouble
-    if state.outcome == "planned":
-        summary["plan_file"] = str(save_plan(state))
-    screen.run_result(state, summary)
-    return _status(summary["outcome"], arguments) or int(must_write and state.fate != "applied")
+                state, trouble = self._runs.find(run.id).state, _ending(error)
+        summary = run_summary(state, ADVICE) | trouble
+        if state.outcome == "planned":
+            summary["plan_file"] = str(save_plan(state))
+        self._screen.run_result(state, summary)
+        return self._status(summary["outcome"]) or int(must_write and state.fate != "applied")
 
+    async def _deliver(self, run_id: str) -> RunState:
+        given, show = self._given, self._screen.show_step
+        return await self._session.apply(
+            run_id, given.allow_unproven, listener=show, commit=given.commit
+        )
 
-async def _deliver(session: Session, run_id: str, arguments: Namespace, screen: Screen) -> RunState:
-    unproven, commit = arguments.allow_unproven, arguments.commit
-    return await session.apply(run_id, unproven, listener=screen.show_step, commit=commit)
+    async def apply(self) -> int:
+        run = self._runs.find(self._given.run_id).state
+        if only := self._in_the_workspace(self._given.only or (), ":") or chosen_part(run):
+            run = await self._runs.prove_a_part(run.run_id, only).wait()
+            if status := self._status(run.outcome):
+                self._screen.run_result(run, run_summary(run, ADVICE) | {"kind": "apply"})
+                return status
+        run = await self._deliver(run.run_id)
+        summary = run_summary(run, ADVICE) | {"kind": "apply", "diff": run.applied.diff}
+        self._screen.run_result(run, summary)
+        return 0
 
+    async def steer(self) -> int:
+        run_id = self._runs.steer(self._given.run_id, _text(self._given.words))
+        return self._done(f"The next step of run {run_id} will hear that.", run_id=run_id)
 
-async def _apply(session: Session, arguments: Namespace, screen: Screen) -> int:
-    run = session.runs.find(arguments.run_id).state
-    run_id, names = run.run_id, [each.partition(":") for each in arguments.only]
-    only = [_from_the_root(session, arguments, path) + "".join(rest) for path, *rest in names]
-    if only := only or chosen_part(run):
-        part = await session.runs.prove_a_part(run_id, only).wait()
-        if status := _status(part.outcome, arguments):
-            screen.run_result(part, run_summary(part, ADVICE) | {"kind": "apply"})
-            return status
-        run_id = part.run_id
-    state = await _deliver(session, run_id, arguments, screen)
-    summary = run_summary(state, ADVICE) | {"kind": "apply", "diff": state.applied.diff}
-    screen.run_result(state, summary)
-    return 0
+    async def undo(self) -> int:
+        state, undoing = await self._session.undo(self._given.run_id)
+        words = f"Run {state.run_id} is undone."
+        if state.commits:
+            words += " Its commits stand; the reversal is an uncommitted change."
+        return self._done(words, run_id=state.run_id, diff=undoing.patch.diff)
 
+    async def history(self) -> int:
+        entries = self._project.journal.entries()
+        lines = [
+            f"{e.run_id}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(e.started))}  "
+            f"{e.status:<11} {e.fate or '':<9} ${e.dollars:.2f}  {headline(e.title, 70)}"
+            for e in entries
+        ]
+        summary = bare_summary("history", "passed", "") | {"runs": [*map(asdict, entries)]}
+        self._screen.listing(summary, lines or ["This workspace has no runs yet."])
+        if notice := self._project.journal.notice:
+            self._screen.note(notice)
+        return 0
 
-async def _undo(session: Session, arguments: Namespace, screen: Screen) -> int:
-    state, (patch, _) = await session.undo(arguments.run_id)
-    words = f"Run {state.run_id} is undone."
-    if state.commits:
-        words += " Its commits stand; the reversal is an uncommitted change."
-    summary = bare_summary("undo", "passed", words, state.run_id)
-    screen.diff_and_words(summary | {"diff": patch.diff})
-    return 0
+    async def show(self) -> int:
+        stored = self._runs.find(self._given.run_id)
+        # JSON is what other programs are passed, so the reasoning stays out of it.
+        reports = attempt_reports(stored, thinking=not self._given.json)
+        summary = run_summary(stored.state, ADVICE)
+        summary |= {"status": stored.entry.status, "reports": reports}
+        if self._given.attempts:
+            self._screen.listing(summary, reports)
+        else:
+            self._screen.page(summary, run_report(stored, ADVICE))
+        return 0
 
+    async def stats(self) -> int:
+        found = figures(self._project.journal.runs())
+        self._screen.listing(bare_summary("stats", "passed", "") | found, figures_in_words(found))
+        return 0
 
-async def _history(session: Session, arguments: Namespace, screen: Screen) -> int:
-    entries = session.project.journal.entries()
-    lines = [
-        f"{e.run_id}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(e.started))}  "
-        f"{e.status:<11} {e.fate or '':<9} ${e.dollars:.2f}  {headline(e.title, 70)}"
-        for e in entries
-    ]
-    summary = bare_summary("history", "passed", "") | {"runs": [*map(dataclasses.asdict, entries)]}
-    screen.listing(summary, lines or ["This workspace has no runs yet."])
-    if notice := session.project.journal.notice:
-        screen.note(notice)
-    return 0
+    async def grant(self) -> int:
+        root, names, folder = self._project.root, self._given.grants, Path(self._given.folder)
+        variables = [name for name in names if name.startswith("env:")]
+        paths = [Path(name).expanduser() for name in names if name not in (*SWITCHES, *variables)]
+        named = Grants(
+            network="network" in names,
+            database="database" in names,
+            unconfined="unconfined" in names,
+            variables=tuple(name.removeprefix("env:") for name in variables),
+            paths=tuple(str(real_path(folder / path)) for path in paths),
+        )
+        now = grants_of(root)
+        if names or self._given.remove:
+            now = change_grants(root, named if names else now, self._given.remove)
+        words = f"Granted in {root}: {', '.join(now.names) or 'nothing'}."
+        return self._done(words, grants=now.names)
 
+    async def doctor(self) -> int:
+        from greenloop.session.doctor import examine  # No other command needs what this imports.
 
-async def _show(session: Session, arguments: Namespace, screen: Screen) -> int:
-    stored = session.runs.find(arguments.run_id)
-    # JSON is what other programs are passed, so the reasoning stays out of it.
-    reports = attempt_reports(stored, thinking=not arguments.json)
-    summary = run_summary(stored.state, ADVICE)
-    summary |= {"status": stored.entry.status, "reports": reports}
-    if arguments.attempts:
-        screen.listing(summary, reports)
-    else:
-        screen.page(summary, run_report(stored, ADVICE))
-    return 0
+        rows = await examine(self._project)
+        outcome = "failed" if any(row.state == "problem" for row in rows) else "passed"
+        summary = bare_summary("doctor", outcome, "") | {"rows": [*map(asdict, rows)]}
+        self._screen.listing(summary, [f"{row.state:<8}{row.name:<13}{row.detail}" for row in rows])
+        return self._status(outcome)
 
+    async def init(self) -> int:
+        from greenloop.cli.init.command import init  # No other command needs what this imports.
 
-async def _stats(session: Session, arguments: Namespace, screen: Screen) -> int:
-    found = figures(session.project.journal.runs())
-    screen.listing(bare_summary("stats", "passed", "") | found, figures_in_words(found))
-    return 0
+        return await init(self._project, self._given, self._screen)
 
+    def _done(self, words: str, **facts: object) -> int:
+        self._screen.diff_and_words(bare_summary(self._given.command, "passed", words) | facts)
+        return 0
 
-async def _grant(session: Session, arguments: Namespace, screen: Screen) -> int:
-    root, names = session.project.root, arguments.grants
-    variables = [name for name in names if name.startswith("env:")]
-    paths = [name for name in names if name not in (*SWITCHES, *variables)]
-    given = Grants(
-        network="network" in names,
-        database="database" in names,
-        unconfined="unconfined" in names,
-        variables=tuple(name.removeprefix("env:") for name in variables),
-        paths=tuple(str(real_path(arguments.folder / Path(each).expanduser())) for each in paths),
-    )
-    now = grants_of(root)
-    if names or arguments.remove:
-        now = change_grants(root, given if names else now, arguments.remove)
-    words = f"Granted in {root}: {', '.join(now.names) or 'nothing'}."
-    screen.listing(bare_summary("grant", "passed", words) | {"grants": now.names}, [words])
-    return 0
+    def _status(self, outcome: str | None) -> int:
+        if outcome == "unproven" and self._given.allow_unproven:
+            return 0
+        return _STATUS.get(outcome or "", 1)
 
+    def _consents(self) -> tuple[str, ...]:
+        named = tuple(self._given.allow or ())
+        return (*named, TEST_CHANGE) if self._given.allow_test_changes else named
 
-async def _doctor(session: Session, arguments: Namespace, screen: Screen) -> int:
-    from greenloop.session.doctor import examine  # No other command needs what this imports.
+    def _flags_to_keep(self) -> Flags:
+        given = vars(self._given)
+        return tuple((name, given[name]) for name in _KEPT_BY_RESUME if given[name])
 
-    rows = await examine(session.project)
-    outcome = "failed" if any(row.state == "problem" for row in rows) else "passed"
-    summary = bare_summary("doctor", outcome, "") | {"rows": [*map(dataclasses.asdict, rows)]}
-    screen.listing(summary, [f"{row.state:<8}{row.name:<13}{row.detail}" for row in rows])
-    return _status(outcome, arguments)
-
-
-async def _init(session: Session, arguments: Namespace, screen: Screen) -> int:
-    from greenloop.cli.init.command import init  # No other command needs what this imports.
-
-    return await init(session.project, arguments, screen)
-
-
-_COMMANDS: dict[str, Callable[[Session, Namespace, Screen], Awaitable[int]]] = {
-    "check": _check,
-    **dict.fromkeys(("fix", "run", "plan", "ask", "verify"), _start),
-    "resume": _resume,
-    "steer": _steer,
-    "pin": _pin,
-    "apply": _apply,
-    "undo": _undo,
-    "history": _history,
-    "show": _show,
-    "grant": _grant,
-    "stats": _stats,
-    "doctor": _doctor,
-    "init": _init,
-}
+    def _in_the_workspace(self, names: Sequence[str], separator: str) -> tuple[str, ...]:
+        """Each begins with a path, which may be given from here or from the workspace's root."""
+        root, spelled = self._project.root, []
+        for path, *rest in (name.partition(separator) for name in names):
+            for base in (Path(self._given.folder), root, Path.cwd()):
+                full = real_path(base / path)
+                if os.path.exists(full) and full.is_relative_to(root):
+                    path = full.relative_to(root).as_posix()
+                    break
+            spelled.append(_text(path + "".join(rest)))
+        return tuple(spelled)

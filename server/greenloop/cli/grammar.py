@@ -3,64 +3,42 @@
 import argparse
 import json
 import sys
-from collections.abc import Mapping
 from typing import NoReturn
 
 from greenloop import __version__
 
-_SWITCH = {"action": "store_true"}
-_REPEATABLE = {"action": "append", "default": [], "metavar": "ID_OR_KIND"}
-_OPTIONAL = {"nargs": "?"}
-_ARGUMENTS: dict[str, tuple[str, Mapping[str, object]]] = {
-    "--python": ("the project's interpreter, if not the one found", {"metavar": "PATH"}),
-    "--executor": (
-        "builtin, claude, claude-code, codex, gemini, aider or your own",
-        {"metavar": "NAME"},
-    ),
-    "--apply": ("write the result to your files if it holds", _SWITCH),
-    "--commit": ("apply it, and make one git commit for each task", _SWITCH),
-    "--allow-unproven": ("treat `unproven` as good enough", _SWITCH),
-    "--allow-empty": ("pass if nothing differs, as a hook or a CI job needs", _SWITCH),
-    "--remove": ("take greenloop out again", _SWITCH),
-    "--dry-run": ("show the change, and write nothing", _SWITCH),
-    "--text-only": (
-        "leave out the JSON, for agents that would read it in place of the text",
-        _SWITCH,
-    ),
-    "--allow-test-changes": (
-        "let it change what tests expect",
-        {"action": "append_const", "dest": "allow", "const": "test-change", "default": []},
-    ),
-    "--allow": ("consent to one item, or to a kind; repeatable", _REPEATABLE),
-    "--no-confine": ("run the changed code unconfined, as you would your own", _SWITCH),
-    "--require-green": ("count a test that failed before the change too", _SWITCH),
-    "--same-behaviour": ("fail if any call is seen to end otherwise than before", _SWITCH),
-    "--propose": ("pay a model to look for calls that end otherwise than before", _SWITCH),
-    "--old": ("pin what the code did before, and not what it does now", _SWITCH),
-    "--call": ("only the calls with this text in them", {"default": "", "metavar": "TEXT"}),
-    "--only": (
-        "take just this file, folder or FILE:HUNK, once that is proven; repeatable",
-        _REPEATABLE | {"metavar": "PATH"},
-    ),
-    "--quick": ("run only what your changes can affect, for a provisional verdict", _SWITCH),
-    "--all": ("also learn anew what each test touches", _SWITCH),
-    "--watch": ("check again whenever a file changes", _SWITCH),
-    "--plan": ("follow this plan, as `greenloop plan` saved it", {"metavar": "FILE"}),
-    "--after": ("follow up this run, applied or not", {"default": "", "metavar": "RUN"}),
-    "--attempts": ("print each attempt's own report", _SWITCH),
-    "--answer": ("your answer to its question", {"default": "", "metavar": "TEXT"}),
-    "--refuse": ("refuse what needs consent, and say why", {"default": "", "metavar": "REASON"}),
-    "run_id": ("a run's id; by default the latest", _OPTIONAL | {"metavar": "RUN"}),
+_SWITCHES = {
+    "--apply": "write the result to your files if it holds",
+    "--commit": "apply it, and make one git commit for each task",
+    "--allow-unproven": "treat `unproven` as good enough",
+    "--allow-empty": "pass if nothing differs, as a hook or a CI job needs",
+    "--allow-test-changes": "let it change what tests expect",
+    "--remove": "take greenloop out again",
+    "--dry-run": "show the change, and write nothing",
+    "--text-only": "leave out the JSON, for agents that would read it in place of the text",
+    "--no-confine": "run the changed code unconfined, as you would your own",
+    "--require-green": "count a test that failed before the change too",
+    "--same-behaviour": "fail if any call is seen to end otherwise than before",
+    "--propose": "pay a model to look for calls that end otherwise than before",
+    "--old": "pin what the code did before, and not what it does now",
+    "--quick": "run only what your changes can affect, for a provisional verdict",
+    "--all": "also learn anew what each test touches",
+    "--watch": "check again whenever a file changes",
+    "--attempts": "print each attempt's own report",
 }
-# A command that does not take one of these has this value for it.
-_NOT_GIVEN = {
-    **dict.fromkeys(("github", "watch", "staged", "apply", "commit", "no_confine"), False),
-    **dict.fromkeys(("allow_unproven", "allow_empty", "require_green", "same_behaviour"), False),
-    **dict.fromkeys(("plan", "executor", "against")),
-    **dict.fromkeys(("goal", "after"), ""),
-    "allow": (),
-    "propose": False,
+_OPTIONS = {
+    "--python": ("PATH", "the project's interpreter, if not the one found"),
+    "--executor": ("NAME", "builtin, claude, claude-code, codex, gemini, aider or your own"),
+    "--allow": ("ID_OR_KIND", "consent to one item, or to a kind; repeatable"),
+    "--call": ("TEXT", "only the calls with this text in them"),
+    "--only": ("PATH", "take just this file, folder or FILE:HUNK, once that is proven; repeatable"),
+    "--plan": ("FILE", "follow this plan, as `greenloop plan` saved it"),
+    "--after": ("RUN", "follow up this run, applied or not"),
+    "--answer": ("TEXT", "your answer to its question"),
+    "--refuse": ("REASON", "refuse what needs consent, and say why"),
+    "run_id": ("RUN", "a run's id; by default the latest"),
 }
+_UNSET = ("goal", "after", "against", "allow", "executor", "plan")
 _JSON = "print one JSON object on stdout"
 _GITHUB = "for GitHub Actions: annotate each finding, and write the job's summary"
 _TOOLS = ("claude", "codex", "cursor", "vscode", "pre-commit", "github")
@@ -79,6 +57,15 @@ class _Parser(argparse.ArgumentParser):
         self.exit(1 if sys.argv[1:2] == ["hook"] else 2, f"error: {text}\n")
 
 
+def _add(command: argparse.ArgumentParser, name: str) -> None:
+    if name in _SWITCHES:
+        command.add_argument(name, action="store_true", help=_SWITCHES[name])
+    else:
+        (metavar, text), nargs = _OPTIONS[name], "?" if name == "run_id" else None
+        action = "append" if name in ("--allow", "--only") else "store"
+        command.add_argument(name, action=action, nargs=nargs, metavar=metavar, help=text)
+
+
 def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="greenloop",
@@ -87,22 +74,21 @@ def parser() -> argparse.ArgumentParser:
         "130 for cancelled; 1 otherwise.",
     )
     top.add_argument("--version", action="version", version=f"greenloop {__version__}")
-    top.set_defaults(**_NOT_GIVEN)
+    # What a command does not take counts as not given.
+    top.set_defaults(**{flag[2:].replace("-", "_"): False for flag in _SWITCHES})
+    top.set_defaults(github=False, staged=False, **dict.fromkeys(_UNSET))
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str, arguments: str = "") -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=text, description=text[0].upper() + text[1:] + ".")
-        sub.add_argument(
-            "-C", dest="folder", metavar="DIR", default=".", help="start in this folder"
-        )
+        sub.add_argument("-C", dest="folder", metavar="DIR", default=".", help="where to start")
         if name != "mcp":
             output = sub.add_mutually_exclusive_group()
             output.add_argument("--json", action="store_true", help=_JSON)
         if name in ("check", "verify"):
             output.add_argument("--github", action="store_true", help=_GITHUB)
         for argument in arguments.split():
-            explanation, options = _ARGUMENTS[argument]
-            sub.add_argument(argument, help=explanation, **options)  # type: ignore[arg-type]
+            _add(sub, argument)
         return sub
 
     serve = commands.add_parser("serve", help="run the language server on stdio")
@@ -146,13 +132,12 @@ def parser() -> argparse.ArgumentParser:
     grant.add_argument("--remove", action="store_true", help="take these back; with none, all")
     command("stats", "figures over this workspace's runs")
     command("doctor", "show what is set up and what is missing", "--python")
-    init = command(
-        "init", "add greenloop to a coding agent, to pre-commit or to GitHub", "--remove --dry-run"
-    )
+    text = "add greenloop to a coding agent, to pre-commit or to GitHub"
+    init = command("init", text, "--remove --dry-run")
     init.add_argument("target", choices=_TOOLS, metavar="TARGET", help=", ".join(_TOOLS))
     command("mcp", "run the MCP server for a coding agent, on stdio", "--python --text-only")
     hook = commands.add_parser("hook", help="answer a coding agent's hook event, read from stdin")
-    hook.add_argument("--python", help=_ARGUMENTS["--python"][0], metavar="PATH")
+    _add(hook, "--python")
     completion = commands.add_parser("completion", help="print a shell's completion script")
     completion.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh"), help="your shell")
     return top

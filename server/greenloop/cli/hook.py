@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from greenloop.cli.hook_events import HookEvent
-from greenloop.daemon.client import Call, Json
+from greenloop.daemon.client import Call
 
 MOST_BYTES = 64 * 2**20  # An event may hold a whole file, twice.
 
@@ -24,42 +24,22 @@ def answer_an_event(python: str) -> int:
         return 0
     if event is None:
         return 0
-    if not os.path.isdir(event.folder):
-        print(f"greenloop: the agent's folder {event.folder} is not there.", file=sys.stderr)
+    if not os.path.isdir(folder := event.facts["folder"]):
+        print(f"greenloop: the agent's folder {folder} is not there.", file=sys.stderr)
         return 0
-    fields = {
-        name: value for name, value in event._asdict().items() if name not in ("name", "dialect")
-    }
-    request = {"event": fields | {"python": python, "process": os.getpid()}}
-    ruling = Call(Path(event.folder), request, lambda _: None).answer() or _on_our_own(request)
+    request = {"event": event.facts | {"python": python, "process": os.getpid()}}
+    ruling = Call(Path(folder), request, lambda _: None).answer()
+    if ruling is None:
+        # With a daemon, an event must not wait for these imports.
+        import asyncio
+
+        from greenloop.daemon.requests import answer_alone
+
+        ruling = asyncio.run(answer_alone(request))
     if error := ruling.get("error"):
         print(text := f"greenloop could not check the agent's work. {error}", file=sys.stderr)
-        ruling = {"for_human": text * (event.kind == "stop")}
+        ruling = {"for_human": text * (event.is_a_stop)}
     texts = ruling.get("for_agent", ""), ruling.get("for_human", "")
     if answer := event.answer(*texts, ruling.get("is_a_warning", False)):
         print(json.dumps(answer))
     return 0
-
-
-def _on_our_own(request: Json) -> Json:
-    """With a daemon, an event must not wait for these imports."""
-    import asyncio
-    import contextlib
-    import signal
-
-    from greenloop.daemon import requests
-    from greenloop.session.for_agents.agent_session import AgentSessions
-
-    async def answer() -> Json:
-        task, sessions = asyncio.current_task(), AgentSessions(is_live=False)
-        assert task is not None
-        with contextlib.suppress(NotImplementedError):
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        try:
-            return await requests.answer(sessions, request, lambda _: None)
-        except asyncio.CancelledError:
-            return {}
-        finally:
-            await sessions.close()
-
-    return asyncio.run(answer())

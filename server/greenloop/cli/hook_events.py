@@ -2,12 +2,11 @@
 
 import os
 import re
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from greenloop.daemon.client import Json
 
-Kind = Literal["start", "prompt", "edit", "stop"]
-_KINDS: dict[str, Kind] = {
+_KINDS = {
     "sessionstart": "start",
     "userpromptsubmit": "prompt",
     "beforesubmitprompt": "prompt",
@@ -21,21 +20,17 @@ _MAY_EDIT = re.compile(
 )
 # The end of a task in the background arrives as a prompt.
 _REPORTS = ("<task-notification>", "<system_notification>")
+# Copilot's CLI gives a subagent a session of its own, but its work is its parent's.
+_CONVERSATION_KEYS = ("parent_agent_id", "conversation_id", "session_id", "sessionId")
 COPILOTS_HOOKS, COPILOTS_MARK = ".github/hooks/greenloop.json", "COPILOT_GREENLOOP_HOOK"
 
 
 class HookEvent(NamedTuple):
     name: str
-    kind: Kind
     # Codex speaks Claude Code's. Copilot's events are alike in VS Code and in the terminal.
-    dialect: Literal["claude", "cursor", "copilot"]
-    conversation: str
-    folder: str
-    file: str
-    subagent: str
-    was_sent_back: bool
-    is_the_users: bool
-    awaits_subagents: bool
+    dialect: str
+    is_a_stop: bool
+    facts: Json  # The same in every dialect. They are the fields of the session's `AgentEvent`.
 
     @staticmethod
     def parse(event: Json) -> "HookEvent | None":
@@ -56,38 +51,32 @@ class HookEvent(NamedTuple):
             folder = re.sub("^/(?=[A-Za-z]:)", "", str((event.get("workspace_roots") or ["."])[0]))
         folder, given = os.path.abspath(folder), event.get("tool_input")
         file = _first(given, "file_path", "filePath", "path") if isinstance(given, dict) else ""
-        tasks = [each for each in event.get("background_tasks") or () if not subagent]
-        return HookEvent(
-            name=name,
-            kind=kind,
-            dialect="cursor" if is_cursors else "copilot" if "timestamp" in event else "claude",
-            # Copilot's CLI gives a subagent a session of its own, but its work is its parent's.
-            conversation=_first(
-                event, "parent_agent_id", "conversation_id", "session_id", "sessionId"
-            ),
-            folder=folder,
-            file=file and os.path.join(folder, file),
-            subagent=subagent,
-            was_sent_back=event.get("stop_hook_active") is True or bool(event.get("loop_count")),
-            is_the_users=not (subagent or _first(event, "prompt").startswith(_REPORTS)),
-            awaits_subagents=any(map(_is_a_running_subagent, tasks)),
-        )
+        tasks = () if subagent else event.get("background_tasks") or ()
+        facts = {
+            "kind": kind,
+            "conversation": _first(event, *_CONVERSATION_KEYS),
+            "folder": folder,
+            "file": file and os.path.join(folder, file),
+            "subagent": subagent,
+            "was_sent_back": event.get("stop_hook_active") is True or bool(event.get("loop_count")),
+            "is_the_users": not (subagent or _first(event, "prompt").startswith(_REPORTS)),
+            "awaits_subagents": any(map(_is_a_running_subagent, tasks)),
+        }
+        dialect = "cursor" if is_cursors else "copilot" if "timestamp" in event else "claude"
+        return HookEvent(name, dialect, kind == "stop", facts)
 
     def answer(self, for_agent: str, for_human: str, is_a_warning: bool) -> Json:
         """At a stop, anything for the agent sends it back."""
         if self.dialect == "cursor":
             return self._for_cursor(for_agent, for_human if is_a_warning else "")
-        is_a_refusal = self.kind == "stop" and for_agent
+        is_a_refusal = self.is_a_stop and for_agent
         answer: Json = {"systemMessage": for_human} if for_human and not is_a_refusal else {}
         if not for_agent:
             # Copilot's CLI shows the human nothing of a hook but its progress.
             progress = {"type": "progress", "message": for_human}
             return answer | progress if answer and self.dialect == "copilot" else answer
-        said = (
-            {"decision": "block", "reason": for_agent}
-            if is_a_refusal
-            else {"additionalContext": for_agent}
-        )
+        refusal = {"decision": "block", "reason": for_agent}
+        said = refusal if is_a_refusal else {"additionalContext": for_agent}
         nested = {"hookSpecificOutput": {"hookEventName": self.name, **said}}
         # VS Code looks in the one place, and the terminal in the other.
         if self.dialect == "copilot":
@@ -96,7 +85,7 @@ class HookEvent(NamedTuple):
 
     def _for_cursor(self, for_agent: str, warning: str) -> Json:
         """It shows the human nothing of a hook but its follow-up."""
-        if self.kind != "stop":
+        if not self.is_a_stop:
             return {"additional_context": for_agent} if for_agent else {}
         text = for_agent or (warning and f"{warning}\nChange nothing. Just tell the user.")
         return {"followup_message": text} if text else {}
@@ -117,7 +106,5 @@ def _is_copilots_second_call() -> bool:
 
 def _is_a_running_subagent(task: Json) -> bool:
     """Its report brings another turn, and so another stop. A shell may run for good."""
-    return task.get("type") in ("subagent", "workflow") and task.get("status") in (
-        "running",
-        "pending",
-    )
+    is_running = task.get("status") in ("running", "pending")
+    return is_running and task.get("type") in ("subagent", "workflow")

@@ -26,6 +26,7 @@ class Output:
             encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
         self._is_silent = as_json and not sys.stderr.isatty()
+        self._has_a_spinner = sys.stderr.isatty()
         self._may_colour = sys.stdout.isatty() or "FORCE_COLOR" in os.environ
         self._spinner: Status | None = None
         self._cost = ""
@@ -73,7 +74,7 @@ class Output:
             self._err.print(styled((f"[{role}] " if role else "", "dim"), printable(text)))
 
     def status(self, text: str) -> None:
-        if not self._is_silent and self._err.is_terminal:
+        if self._has_a_spinner:
             room = max(self._err.width - len(self._cost) - 6, 20)
             line = styled(printable(headline(text, room)) + self._cost)
             if self._spinner is None:

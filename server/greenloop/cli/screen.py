@@ -36,7 +36,7 @@ class Screen(Output):
             case session_events.WholeRunAdvanced(how_far) if how_far:
                 self.status(f"Running the whole suite: {how_far}")
             case session_events.CheckFinished(check_id, result):
-                self.check_result(result, check_summary(result, check_id, ADVICE))
+                self._check_result(result, check_summary(result, check_id, ADVICE))
             case session_events.Warmed():
                 self.status("Watching for changes")
             case session_events.RunProgressed(step, run):
@@ -46,7 +46,7 @@ class Screen(Output):
         role, text = narrate(event, state)
         if isinstance(event, events.Spent):
             self._cost = f"  ({state.usage})"
-        if isinstance(event, events.Progress | events.Spent) and self._err.is_terminal:
+        if isinstance(event, events.Progress | events.Spent) and self._has_a_spinner:
             self.status(text if isinstance(event, events.Progress) else "Working")
         elif not isinstance(event, _TOLD_OTHERWISE):
             self.note(text, role)
@@ -62,60 +62,54 @@ class Screen(Output):
             words = self._escape(summary["summary"])
             outcome = f"{summary['outcome']}: "
             self._err.print(styled((outcome, "bold red"), printable(words)))
-            self._annotate((), summary)
+            self._annotate(summary, (), ())
 
-    def _annotate(
-        self, findings: Sequence[Finding], summary: Json, proof: Sequence[str] = ()
-    ) -> None:
+    def _annotate(self, summary: Json, findings: Sequence[Finding], proof: Sequence[str]) -> None:
         if self._github:
             write_job_summary(summary, findings, proof)
             for line in self._github.lines(findings, summary):
                 print(line, flush=True)
 
-    def _outcome(
-        self, summary: Json, findings: Sequence[Finding], proof: Sequence[str] = ()
-    ) -> None:
+    def _outcome(self, summary: Json, findings: Sequence[Finding], proof: Sequence[str]) -> None:
         if summary["outcome"] in ("error", "cancelled"):
             self.stopped(summary)
         else:
             self.verdict(summary)
-            self._annotate(findings, summary, proof)
+            self._annotate(summary, findings, proof)
 
     def _diff(self, diff: str) -> None:
         self._stop_spinner()
-        if not self._out.is_terminal:
+        if not (self._may_colour and self._out.is_terminal):
             print(diff, end="", flush=True)  # byte for byte, so that `git apply` takes it
             return
         for line in split_at_lf(diff):
             style = next((s for mark, s in _DIFF_COLOURS.items() if line.startswith(mark)), "")
             self.print(bare(line), style)
 
-    def check_result(self, result: CheckResult, summary: Json) -> None:
+    def _check_result(self, result: CheckResult, summary: Json) -> None:
         if not self.json(summary):
             for line in described(result.findings, detail=True):
                 self.print(line)
             if result.disagreement:
                 self.print(result.disagreement, "yellow")
-            self._outcome(summary, result.findings)
+            self._outcome(summary, result.findings, ())
 
     def run_result(self, state: RunState, summary: Json) -> None:
         if self.json(summary):
             return
-        proven = state.holds
+        proven, request = state.holds, state.request
         if state.answer:
             self.print(str(state.answer))
             summary = summary | {"summary": NOT_CHECKED}
         if state.outcome == "planned" and state.plan:
             self.page(summary, plan_report(state.plan))
-        if summary["diff"] and (
-            state.request.kind != "verify" or state.request.pins or state.request.only
-        ):
+        if summary["diff"] and (request.kind != "verify" or request.pins or request.only):
             if not proven:
                 self.print("The best attempt, which is not proven:", "bold")
             self._diff(summary["diff"])
         if state.outcome in ("failed", "rejected"):
             new = [finding for finding in open_findings(state) if not finding.consent]
-            new = [f for f in new if not f.old or state.request.require_green]
+            new = [f for f in new if not f.old or request.require_green]
             for line in described(new, detail=False):
                 self.print(line)
         for item in state.consents:
@@ -124,7 +118,7 @@ class Screen(Output):
             self.print("In the executor's own words:", "bold")
             self.print(textwrap.indent(state.message, "  │ ", lambda _: True))
         details = []
-        if state.proof and (proven or state.request.kind == "verify"):
+        if state.proof and (proven or request.kind == "verify"):
             details = proof_lines(state.proof, state)[1:]
         self._outcome(summary, open_findings(state), details)
         for line in details:

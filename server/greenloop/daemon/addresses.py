@@ -80,7 +80,7 @@ def are_available() -> bool:
 
 
 @contextlib.contextmanager
-def _spelled_shortly(address: Path) -> Iterator[str]:
+def _short_name(address: Path) -> Iterator[str]:
     """A socket's path may have only a hundred bytes."""
     if len(os.fsencode(address)) < 100:
         yield str(address)
@@ -90,16 +90,16 @@ def _spelled_shortly(address: Path) -> Iterator[str]:
 
 
 def connect(address: Path) -> socket.socket | None:
-    line = socket.socket(socket.AF_UNIX)
-    with _spelled_shortly(address) as name:
-        if not line.connect_ex(name):
-            return line
-    line.close()
+    connection = socket.socket(socket.AF_UNIX)
+    with _short_name(address) as name:
+        if not connection.connect_ex(name):
+            return connection
+    connection.close()
     return None
 
 
 def listen(address: Path) -> socket.socket:
     """It takes the place of any process that listened there."""
     address.unlink(missing_ok=True)
-    with _spelled_shortly(address) as name:
+    with _short_name(address) as name:
         return socket.create_server(name, family=socket.AF_UNIX)

@@ -21,23 +21,23 @@ class Call:
 
     def __init__(self, folder: Path, request: Json, tell: Callable[[str], None]) -> None:
         self._folder, self._request, self._tell = folder.resolve(), request, tell
-        self._line: socket.socket | None = None
+        self._socket: socket.socket | None = None
         self._is_cancelled = False
 
     def answer(self) -> Json | None:
         """None if no daemon can be had. The caller then does the work itself."""
         for _ in range(_TRIES if addresses.are_available() else 0):
-            with (
-                contextlib.suppress(OSError, ValueError),
-                _to_an_editor(self._folder) or _to_the_daemon(self._folder) as self._line,
-            ):
-                if not self._is_cancelled:
-                    self._line.sendall(json.dumps(self._request).encode() + b"\n")
-                    with self._line.makefile("rb") as lines:
-                        for message in map(json.loads, filter(bytes.strip, lines)):
-                            if "doing" not in message:
-                                return dict(message)
-                            self._tell(message["doing"])
+            with contextlib.suppress(OSError, ValueError):
+                self._socket = _to_an_editor(self._folder) or _to_the_daemon(self._folder)
+                with self._socket, self._socket.makefile("rb") as lines:
+                    if self._is_cancelled:
+                        break
+                    self._socket.sendall(json.dumps(self._request).encode() + b"\n")
+                    self._tell("Starting")  # The caller can get ready while the daemon works.
+                    for message in map(json.loads, filter(bytes.strip, lines)):
+                        if "doing" not in message:
+                            return dict(message)
+                        self._tell(message["doing"])
             if self._is_cancelled:
                 break
         return None
@@ -46,18 +46,18 @@ class Call:
         """For another thread. The daemon drops a request whose caller has gone."""
         self._is_cancelled = True
         with contextlib.suppress(OSError):
-            if self._line:
-                self._line.shutdown(socket.SHUT_RDWR)
+            if self._socket:
+                self._socket.shutdown(socket.SHUT_RDWR)
 
 
 def _to_an_editor(folder: Path) -> socket.socket | None:
-    for line in filter(None, map(addresses.connect, addresses.of_editors_around(folder))):
+    for connection in filter(None, map(addresses.connect, addresses.of_editors_around(folder))):
         with contextlib.suppress(OSError):
-            line.settimeout(_GREETING_SECONDS)
-            if line.recv(1):
-                line.settimeout(None)
-                return line
-        line.close()
+            connection.settimeout(_GREETING_SECONDS)
+            if connection.recv(1):
+                connection.settimeout(None)
+                return connection
+        connection.close()
     return None
 
 
@@ -68,12 +68,12 @@ def _to_the_daemon(folder: Path) -> socket.socket:
     address = addresses.of_the_daemon(folder)
     with open(address.with_name("lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if line := addresses.connect(address):
-            return line
+        if connection := addresses.connect(address):
+            return connection
         with addresses.listen(address) as listener:
             _start(listener, address, addresses.shared_variables(folder))
-            if line := addresses.connect(address):
-                return line
+            if connection := addresses.connect(address):
+                return connection
     raise ConnectionError(address)
 
 

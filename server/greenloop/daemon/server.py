@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+from greenloop.config import Settings
 from greenloop.daemon import addresses, requests
 from greenloop.daemon.client import Json
 from greenloop.session.for_agents.agent_session import AgentSessions
@@ -20,6 +21,7 @@ from greenloop.workspace.git import without_git_variables
 from greenloop.workspace.storage import load_json, save_json
 
 _TICK_SECONDS = 5
+_KEPT_SECONDS = 60  # However short memory is, the session that was used last stays so long.
 _LONGEST_REQUEST = 2**28
 
 
@@ -36,9 +38,7 @@ class Daemon:
         server = await asyncio.start_unix_server(self._take, sock=listener, limit=_LONGEST_REQUEST)
         try:
             while self._is_wanted():
-                is_in_use = not self._sessions.are_none_open
-                in_use = await asyncio.to_thread(self._memory_of_all) if is_in_use else 0
-                if not await self._sessions.tidy_up(in_use):
+                if not (self._sessions.open and await self._close_one_session()):
                     await asyncio.sleep(_TICK_SECONDS)
         finally:
             server.close()  # The next caller finds the socket dead, and makes another.
@@ -49,12 +49,26 @@ class Daemon:
             await self._sessions.close()
 
     def _is_wanted(self) -> bool:
-        if self._callers or self._sessions.is_busy:
+        sessions = list(self._sessions.open.values())
+        if self._callers or any(each.is_busy for each in sessions):
             return True
+        settings = sessions[0].session.state.settings if sessions else Settings()
+        is_idle = time.monotonic() > self._asked_at + settings.daemon_minutes * 60
         with contextlib.suppress(OSError):
             is_current = self._identity == (self._address.stat().st_ino, addresses.edition())
-            is_idle = time.monotonic() > self._asked_at + self._sessions.seconds_to_stay
             return is_current and (self._is_an_editor or not is_idle)
+        return False
+
+    async def _close_one_session(self) -> bool:
+        """One whose tree is gone or, if memory is short, the longest unused. Says if it did."""
+        in_use, sessions = await asyncio.to_thread(self._memory_of_all), self._sessions.open
+        by_age = sorted(sessions.items(), key=lambda pair: pair[1].used_at)
+        for (root, python), each in by_age:
+            is_short = in_use > each.session.state.settings.daemon_megabytes * 2**20
+            is_kept = each is by_age[-1][1] and time.monotonic() < each.used_at + _KEPT_SECONDS
+            if ((is_short and not is_kept) or not root.is_dir()) and not each.is_busy:
+                await sessions.pop((root, python)).close()
+                return True
         return False
 
     def _memory_of_all(self) -> int:

@@ -32,8 +32,8 @@ async def _listen(folder: Path, python: str, text_only: bool) -> NoReturn:
     )
     # They write no file of the user's. But they run the project's code, so they are not read-only.
     hints = ToolAnnotations(read_only_hint=False, destructive_hint=False)
-    eyes = tools.explain, tools.tests_for, tools.inspect, tools.compare
-    for tool in (tools.check, tools.verify, tools.fix, *eyes):
+    questions = tools.explain, tools.tests_for, tools.inspect, tools.compare
+    for tool in (tools.check, tools.verify, tools.fix, *questions):
         description = " ".join((inspect.getdoc(tool) or "").split())
         server.add_tool(tool, description=description, annotations=hints)
     if in_a_run:  # The run has had its own turn at that.

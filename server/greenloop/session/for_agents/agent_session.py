@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from greenloop.config import Layer, Settings
+from greenloop.config import Layer
 from greenloop.core.words import headline
 from greenloop.grants import last_change
 from greenloop.runner.launch import Setup
@@ -22,7 +22,6 @@ from greenloop.workspace.secrets import HiddenFiles, Redactor, redactor_for
 from greenloop.workspace.snapshot import Snapshot
 
 _PROGRESS_SECONDS = 0.5
-_KEPT_SECONDS = 60  # However short memory is, the session that was used last stays so long.
 # No change on disk starts anything, and nothing is ever paid for.
 _FLAGS: Layer = {
     "check_on_save": False,
@@ -38,22 +37,17 @@ _OF_THE_TESTS = {
 
 class AgentSession:
     def __init__(
-        self,
-        root: Path,
-        python: str,
-        cores: asyncio.Semaphore,
-        is_live: bool,
-        editor: Checks | None,
+        self, root: Path, python: str, cores: asyncio.Semaphore, live: bool, editor: Checks | None
     ) -> None:
         self._flags = {**_FLAGS, "python": python or None}
-        self.session, self.is_live = Session(root, self._flags, live=is_live), is_live
+        self.session, self.is_live = Session(root, self._flags, live=live), live
         self.cores, self._own, self._editors = cores, Checks(self.session), editor
         self._setup: Setup | None = None  # Only for a comparison with the editor's.
         self.proofs = Proofs(self.session, cores, self._suspect)
         self.users, self.used_at = 0, 0.0
         self._configured_at: int | None = None
         self._redactor: Redactor | None = None
-        self._errands: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def configure(self) -> None:
         if self._configured_at != (changed_at := last_change()):
@@ -92,18 +86,18 @@ class AgentSession:
             checks.session.suspect(tests)
             checks.forget()
 
-    def see_to(self, errand: Coroutine[Any, Any, None]) -> None:
+    def in_the_background(self, work: Coroutine[Any, Any, None]) -> None:
         """The session stays open until this is done."""
-        self._errands.add(task := asyncio.create_task(errand))
-        task.add_done_callback(self._errands.discard)
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.users or self._errands or self.proofs.is_busy)
+        return bool(self.users or self._tasks or self.proofs.is_busy)
 
     async def close(self) -> None:
         await self.proofs.close()
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.session.close()
 
 
@@ -113,16 +107,15 @@ class AgentSessions:
     def __init__(self, is_live: bool, editor: Session | None = None) -> None:
         self._is_live = is_live
         self._editors = {editor.project.root: Checks(editor)} if editor else {}
-        self._open: dict[tuple[Path, str], AgentSession] = {}
+        self.open: dict[tuple[Path, str], AgentSession] = {}
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)  # Proofs take turns, in order.
 
     @contextlib.asynccontextmanager
     async def of(self, root: Path, python: str) -> AsyncIterator[AgentSession]:
-        if (root, python) not in self._open:
-            self._open[root, python] = AgentSession(
-                root, python, self._cores, self._is_live, self._editors.get(root)
-            )
-        opened = self._open[root, python]
+        if (root, python) not in self.open:
+            editor = self._editors.get(root)
+            self.open[root, python] = AgentSession(root, python, self._cores, self._is_live, editor)
+        opened = self.open[root, python]
         opened.users += 1
         try:
             opened.configure()
@@ -130,37 +123,12 @@ class AgentSessions:
         finally:
             opened.users, opened.used_at = opened.users - 1, time.monotonic()
 
-    @property
-    def is_busy(self) -> bool:
-        return any(each.is_busy for each in self._open.values())
-
-    async def tidy_up(self, memory_in_use: int) -> bool:
-        """Closes one whose tree is gone or, if memory is short, the longest unused. Says if so."""
-        by_age = sorted(self._open.items(), key=lambda pair: pair[1].used_at)
-        for key, each in by_age:
-            is_short = memory_in_use > each.session.state.settings.daemon_megabytes * 2**20
-            is_kept = each is by_age[-1][1] and time.monotonic() < each.used_at + _KEPT_SECONDS
-            if ((is_short and not is_kept) or not key[0].is_dir()) and not each.is_busy:
-                await self._open.pop(key).close()
-                return True
-        return False
-
-    @property
-    def seconds_to_stay(self) -> float:
-        """After the last request."""
-        settings = [each.session.state.settings for each in self._open.values()] or [Settings()]
-        return settings[0].daemon_minutes * 60
-
-    @property
-    def are_none_open(self) -> bool:
-        return not self._open
-
     async def close(self) -> None:
-        await asyncio.gather(*(each.close() for each in self._open.values()))
+        await asyncio.gather(*(each.close() for each in self.open.values()))
 
 
 @contextlib.asynccontextmanager
-async def telling(state: State, tell: Callable[[str], None]) -> AsyncIterator[None]:
+async def reporting_progress(state: State, tell: Callable[[str], None]) -> AsyncIterator[None]:
     """Reports a session's progress to a caller who waits."""
 
     async def keep_telling() -> None:

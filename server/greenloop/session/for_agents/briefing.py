@@ -19,8 +19,9 @@ from greenloop.core.words import (
     where_they_differ,
 )
 from greenloop.history.run_report import proof_lines
-from greenloop.history.summary import open_findings
+from greenloop.history.summary import Json, open_findings
 
+Answer = tuple[Json, str]  # Of a tool: for a program, and for a model.
 MOST_BYTES = 1400 * CHARS_PER_TOKEN  # Bytes, since a character of Chinese is about a token.
 _FOR_CAUSES = MOST_BYTES * 2 // 3
 _ASK_THE_USER = "Only the user can consent to that. Take it back, or tell them why it is needed."
@@ -45,9 +46,8 @@ def causes(findings: Sequence[Finding], room: int = _FOR_CAUSES) -> list[str]:
     ordered = by_severity(findings)
     groups = [[each] for each in ordered if each.is_an_objection]
     others = [each for each in ordered if not each.is_an_objection]
-    by_cause = group_by_cause(others)
-    rank = {each.kind: number for number, each in reversed(list(enumerate(others)))}
-    groups += sorted(by_cause, key=lambda group: rank[group[0].kind])
+    kinds = list(dict.fromkeys(each.kind for each in others))
+    groups += sorted(group_by_cause(others), key=lambda group: kinds.index(group[0].kind))
     entries: list[str] = []
     for number, group in enumerate(groups):
         entry = fitted([_cause(group)], _FOR_CAUSES // 2)

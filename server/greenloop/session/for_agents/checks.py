@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Collection, Set
+from collections.abc import AsyncIterator, Collection, Sequence, Set
 from typing import NamedTuple
 
 from greenloop.checking.tested import Tested
-from greenloop.checking.verdict import of_the_first_failure
 from greenloop.core.errors import GreenloopError, with_advice
 from greenloop.core.findings import TESTS, Finding
 from greenloop.core.verdict import CheckResult
@@ -21,11 +20,16 @@ from greenloop.workspace.snapshot import Snapshot
 
 CHECK_SECONDS = 15  # What is not done by then is told with the next event.
 _BLAME_SECONDS = 10
+_FIRST_FAILURE = CheckResult(
+    outcome="failed",
+    summary="A test fails. The others were not waited for, so more may.",
+    pending=("the other tests",),
+)
 
 
 class News(NamedTuple):
-    failures: list[Finding]  # These are neither old nor known.
-    known: list[str]  # The ids of all that are known from now on.
+    failures: Sequence[Finding] = ()  # These are neither old nor known.
+    failing: Sequence[str] | None = None  # The ids of all that fail, if the check has shown that.
     still_running: str = ""
     obstacle: str = ""  # Why the tests could not run.
 
@@ -39,7 +43,7 @@ class Checks:
         self._failed: list[events.TestFailed] = []  # In the latest check, so far.
         self._touched: dict[str, set[str]] = {}  # The files that each of those ran or read.
         self._finished: events.CheckFinished | None = None
-        self._moved_on = asyncio.Event()
+        self._changed = asyncio.Event()
         self._has_run_out_of_time = False  # Then the agent is not kept waiting for it again.
         session.subscribe(self._hear)
 
@@ -58,11 +62,11 @@ class Checks:
                     self.forget()
             case _:
                 return
-        self._moved_on.set()
+        self._changed.set()
 
     async def _next_event(self) -> None:
-        self._moved_on.clear()
-        await self._moved_on.wait()
+        self._changed.clear()
+        await self._changed.wait()
 
     async def check(self, now: Snapshot, exitfirst: bool = False) -> tuple[str, CheckResult]:
         """The check's id and its verdict. With `exitfirst`, the rest of it goes on unwatched."""
@@ -70,7 +74,7 @@ class Checks:
         try:
             while self._state.is_checking:
                 if exitfirst and (failed := self._failed_on(now)):
-                    return check_id, of_the_first_failure(failed[0])
+                    return check_id, _FIRST_FAILURE.model_copy(update={"findings": (failed[0],)})
                 await self._next_event()
         except asyncio.CancelledError:
             self.session.cancel(check_id)
@@ -129,16 +133,16 @@ class Checks:
                 while state.is_checking:
                     new = [f for f in self._failed_on(now) if f.id not in known]
                     if new := [f for f in new if f.kind == "test" and is_surely_new(f.id)]:
-                        return News(new, [*known, *(each.id for each in new)])
+                        return News(new)
                     await self._next_event()
         if state.is_checking or state.verdict is None:
             self._has_run_out_of_time = True
-            return News([], list(known), still_running=status_of(state).detail)
+            return News(still_running=status_of(state).detail)
         if state.verdict.outcome in ("error", "blocked") and not state.verdict.findings:
             has_tests = any(map(is_test_module, now.entries))
-            return News([], list(known), obstacle=_why_not(state.verdict) if has_tests else "")
+            return News(obstacle=_why_not(state.verdict) if has_tests else "")
         if not self._has_a_verdict_on(now):
-            return News([], list(known), still_running="the files have changed again")
+            return News(still_running="the files have changed again")
         if state.syntax_error:
             error = state.syntax_error.finding
             is_new = before.read(error.path) != now.read(error.path) and error.id not in known
@@ -151,8 +155,8 @@ class Checks:
             old = await self._failing_on(before, doubtful)
         except TimeoutError:
             if new := [each for each in unknown if each.id in passed]:
-                return News(new, [*known, *(each.id for each in new)])
-            return News([], list(known), still_running="trying the failures on the earlier files")
+                return News(new)
+            return News(still_running="trying the failures on the earlier files")
         return News([each for each in unknown if each.id not in old], [f.id for f in failures])
 
     def _passed_on(self, before: Snapshot) -> Set[str]:

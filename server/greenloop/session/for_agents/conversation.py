@@ -2,22 +2,15 @@
 
 import contextlib
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Literal
 
 from greenloop.core.value import Value
+from greenloop.session.for_agents import notes
 from greenloop.session.for_agents.agent_session import AgentSessions
 from greenloop.session.for_agents.briefing import fitted
-from greenloop.session.for_agents.notes import (
-    Trail,
-    locked,
-    note_file,
-    read_note,
-    read_trail,
-    trail_file,
-    write,
-)
+from greenloop.session.for_agents.notes import Note, Trail
 from greenloop.session.for_agents.stopping import Ruling
 from greenloop.session.for_agents.tree_work import TreeWork
 from greenloop.session.root import is_a_project, root_among
@@ -45,8 +38,8 @@ class AgentEvent(Value):
 class Conversation:
     def __init__(self, sessions: AgentSessions, event: AgentEvent) -> None:
         self._sessions, self._event = sessions, event
-        self._file = trail_file(event.conversation)
-        self._trail = read_trail(self._file)
+        self._file = notes.trail_file(event.conversation)
+        self._trail = notes.read(Trail, self._file)
         roots = map(Path, self._trail.roots if self._trail else ())
         self._roots = [root for root in roots if root.is_dir()]
 
@@ -68,29 +61,28 @@ class Conversation:
 
     @contextlib.asynccontextmanager
     async def _work_in(self, root: Path) -> AsyncIterator[TreeWork]:
-        file = note_file(root, self._event.conversation)
-        async with self._sessions.of(root, self._event.python) as agents, locked(file):
+        file = notes.note_file(root, self._event.conversation)
+        async with self._sessions.of(root, self._event.python) as agents, notes.locked(file):
             checks = await agents.checks()
             yield TreeWork(agents, checks, file, await agents.session.project.snapshot())
 
     async def _arrive(self, work: TreeWork, root: Path) -> None:
         event = self._event
-        await work.arrive(read_trail(self._file), event.subagent, event.was_sent_back)
+        await work.arrive(notes.read(Trail, self._file), event.subagent, event.was_sent_back)
         is_a_move = root not in self._roots or (root != self._roots[-1] and not event.subagent)
         if work.note and is_a_move:
-            async with locked(self._file):
-                trail = read_trail(self._file) or Trail(since=time.time())
+            async with notes.locked(self._file):
+                trail = notes.read(Trail, self._file) or Trail(since=time.time())
                 roots = [each for each in trail.roots if each != str(root)]
                 roots.insert(0 if event.subagent else len(roots), str(root))
-                write(self._file, trail.model_copy(update={"roots": tuple(roots)}))
+                notes.write(self._file, trail.model_copy(update={"roots": tuple(roots)}))
+
+    def _note_in(self, root: Path) -> Note | None:
+        return notes.read(Note, notes.note_file(root, self._event.conversation))
 
     def _is_unfinished(self, root: Path) -> bool:
-        note = read_note(note_file(root, self._event.conversation))
+        note = self._note_in(root)
         return bool(note and (note.has_edits or note.owed or note.late_news))
-
-    def _is_at_work(self) -> bool:
-        notes = (read_note(note_file(root, self._event.conversation)) for root in self._roots[-1:])
-        return any(note and note.stage == "at_work" for note in notes)
 
     async def _begin(self, here: Path | None) -> Ruling:
         """A tree that the agent has left, and owes nothing in, may be someone else's by now."""
@@ -101,8 +93,9 @@ class Conversation:
         for root in (*roots, *filter(None, [here])):
             async with self._work_in(root) as work:
                 if trail and root not in self._roots:  # It has moved here, and may be at work.
-                    work.forget()
-                    if self._is_at_work():
+                    work.note = None  # It has been away, so what was noted no longer holds.
+                    left = self._note_in(self._roots[-1]) if self._roots else None
+                    if left and left.stage == "at_work":
                         await work.arrive(trail, "", was_sent_back=False)
                 rulings[root] = await work.begin(event.kind == "prompt", event.is_the_users)
                 if root == here:
@@ -110,9 +103,9 @@ class Conversation:
         if trail is None or (event.kind == "prompt" and event.is_the_users):
             trail = Trail(since=since, known=await recent_commits(here, since) if here else ())
         processes = process.ancestors_of(event.process)[:_WRAPPERS]
-        async with locked(self._file):
+        async with notes.locked(self._file):
             update = {"roots": tuple(map(str, rulings)), "processes": tuple(processes)}
-            write(self._file, trail.model_copy(update=update))
+            notes.write(self._file, trail.model_copy(update=update))
         return _joined(rulings, here)
 
     async def _leave_for(self, here: Path | None) -> None:
@@ -144,13 +137,10 @@ class Conversation:
 
 
 def _joined(rulings: dict[Path, Ruling], here: Path | None) -> Ruling:
-    def text_of(parts: Sequence[str]) -> str:
-        places = ("" if root == here else f"In {root}: " for root in rulings)
-        return fitted(part and place + part for place, part in zip(places, parts, strict=True))
-
-    each = rulings.values()
-    for_agent, for_human = (
-        text_of([r.for_agent for r in each]),
-        text_of([r.for_human for r in each]),
-    )
-    return Ruling(for_agent, for_human, any(r.is_a_warning for r in each))
+    for_agent, for_human = [], []
+    for root, ruling in rulings.items():
+        place = "" if root == here else f"In {root}: "
+        for_agent.append(ruling.for_agent and place + ruling.for_agent)
+        for_human.append(ruling.for_human and place + ruling.for_human)
+    is_a_warning = any(each.is_a_warning for each in rulings.values())
+    return Ruling(fitted(for_agent), fitted(for_human), is_a_warning)

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import time
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from filelock import AsyncFileLock
 from pydantic import ValidationError
@@ -41,6 +41,9 @@ class Trail(Value):
     processes: tuple[int, ...] = ()  # The agent's own is among these.
 
 
+_Stored = TypeVar("_Stored", Note, Trail)
+
+
 def _file_name(conversation: str) -> str:
     return f"{hashlib.sha256(ascii(conversation).encode()).hexdigest()[:16]}.json"
 
@@ -59,31 +62,9 @@ def locked(file: Path) -> AsyncFileLock:
     return AsyncFileLock(file.with_suffix(".lock"))
 
 
-def read_trail(file: Path) -> Trail | None:
+def read(kind: type[_Stored], file: Path) -> _Stored | None:
     try:
-        return Trail.model_validate(load_json(file))
-    except ValidationError:
-        return None
-
-
-def latest_trail_of(process: int, active_since: float) -> Trail | None:
-    """An MCP server is not told whose it is. But the agent that starts it also starts the hooks."""
-    trails = map(read_trail, _active(trail_file("").parent, active_since))
-    return next((each for each in trails if each and process in each.processes), None)
-
-
-def _active(folder: Path, since: float) -> list[Path]:
-    """The latest first."""
-    times = {}
-    for file in folder.glob("*.json"):
-        with contextlib.suppress(OSError):
-            times[file] = file.stat().st_mtime
-    return sorted((file for file in times if times[file] >= since), key=lambda file: -times[file])
-
-
-def read_note(file: Path) -> Note | None:
-    try:
-        return Note.model_validate(load_json(file))
+        return kind.model_validate(load_json(file))
     except ValidationError:
         return None
 
@@ -96,14 +77,30 @@ def write_note(file: Path, note: Note, blobs: Blobs) -> None:
 
 def write(file: Path, value: Note | Trail) -> None:
     save_json(file, value.model_dump())
-    for other in file.parent.glob("*.json"):
-        with contextlib.suppress(OSError):
-            if other.stat().st_mtime < time.time() - UNUSED_SECONDS:
+    for written_at, other in _latest_first(file.parent):
+        if written_at < time.time() - UNUSED_SECONDS:
+            with contextlib.suppress(OSError):
                 other.unlink()
                 other.with_suffix(".lock").unlink()
 
 
+def _latest_first(folder: Path) -> list[tuple[float, Path]]:
+    files = []
+    for file in folder.glob("*.json"):
+        with contextlib.suppress(OSError):
+            files.append((file.stat().st_mtime, file))
+    return sorted(files, reverse=True)
+
+
+def latest_trail_of(process: int, active_since: float) -> Trail | None:
+    """An MCP server is not told whose it is. But the agent that starts it also starts the hooks."""
+    files = _latest_first(trail_file("").parent)
+    trails = (read(Trail, file) for written_at, file in files if written_at >= active_since)
+    return next((each for each in trails if each and process in each.processes), None)
+
+
 def earliest_start(root: Path, active_since: float) -> Moment | None:
     """Of all agents in this tree, so that it leaves out nobody's changes."""
-    notes = map(read_note, _active(note_file(root, "").parent, active_since))
+    files = _latest_first(note_file(root, "").parent)
+    notes = (read(Note, file) for written_at, file in files if written_at >= active_since)
     return min((each.began for each in notes if each), key=lambda each: each.time, default=None)

@@ -2,56 +2,25 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
 
 from greenloop.checking.tested import Tested
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import count, headline, some
-from greenloop.history.summary import Json, bare_summary
+from greenloop.history.summary import bare_summary
 from greenloop.runner.ids import family, file_of
 from greenloop.runner.lines import tests_that_ran
-from greenloop.session.for_agents.briefing import fitted
+from greenloop.session.for_agents.briefing import Answer, fitted
 from greenloop.source.outline import Definition, functions, key_of
 from greenloop.source.statements import statement_at
-from greenloop.workspace.text import lines_of, source_of
+from greenloop.workspace.text import lines_of
 
 _TARGET = re.compile(r"(?P<path>.*?)(?::(?P<line>\d{1,9})|::?(?P<name>[\w.:]+))?", re.DOTALL)
 _FORMS = "Give a file, FILE::FUNCTION or FILE:LINE."
 
 
-@dataclass(frozen=True)
-class Reach:
-    target: str
-    tests: Mapping[str, str]  # Each with how it ends now.
-    caveats: Sequence[str]
-
-    @property
-    def summary(self) -> str:
-        runs = "runs" if len(self.tests) == 1 else "run"
-        subject = (
-            f"{count(len(self.tests), 'test')} {runs}" if self.tests else "No test is seen to run"
-        )
-        return " ".join([f"{subject} {self.target}.", *self.caveats])
-
-    def as_json(self) -> Json:
-        failing = [test for test, status in self.tests.items() if status == "failed"]
-        found = {"tests": list(self.tests), "failing": failing}
-        return bare_summary("tests_for", "answered", self.summary) | found
-
-    def __str__(self) -> str:
-        cases: dict[str, list[str]] = {}
-        for test, status in self.tests.items():
-            cases.setdefault(family(test), []).append(status)
-        lines = []
-        for name, statuses in cases.items():
-            facts = [count(len(statuses), "case")] if len(statuses) > 1 else []
-            facts += [f"{statuses.count('failed'):,} failing"] if "failed" in statuses else []
-            lines.append(f"- {headline(name)}" + (f" ({', '.join(facts)})" if facts else ""))
-        return fitted([self.summary, *lines])
-
-
-async def tests_that_run(tested: Tested, target: str) -> Reach:
+async def tests_that_run(tested: Tested, target: str) -> Answer:
     footprints, run = tested.results.footprints, tested.results.run
     (path, function, line), caveats = _place(tested, target), []
     if function:
@@ -71,14 +40,24 @@ async def tests_that_run(tested: Tested, target: str) -> Reach:
         caveats.append("That line is in no function, so these are the tests of the whole file.")
     if runs_at_import:
         caveats.append("Code there runs at import, so other tests may depend on it too.")
-    if unrecorded := footprints.unrecorded:
-        caveats.append(
-            f"{count(len(unrecorded), 'other test')} may run it, and are not recorded yet."
-        )
+    if unrecorded := len(footprints.unrecorded):
+        caveats.append(f"{count(unrecorded, 'other test')} may run it, and are not recorded yet.")
     if errors := list(run.errors):
         caveats.append(f"The tests of {some(errors)} cannot be collected, so they are not counted.")
     ordered = sorted(tests, key=lambda test: (test not in run.failures, test))
-    return Reach(target, {test: run.status(test) or "" for test in ordered}, caveats)
+    failing = [test for test in ordered if run.status(test) == "failed"]
+    subject = f"{count(len(tests), 'test')} {'runs' if len(tests) == 1 else 'run'}"
+    words = " ".join([f"{subject if tests else 'No test is seen to run'} {target}.", *caveats])
+    summary = bare_summary("tests_for", "answered", words) | {"tests": ordered, "failing": failing}
+    return summary, fitted([words, *_by_function(ordered, failing)])
+
+
+def _by_function(tests: list[str], failing: list[str]) -> Iterator[str]:
+    failures = Counter(map(family, failing))
+    for name, cases in Counter(map(family, tests)).items():
+        facts = [count(cases, "case")] if cases > 1 else []
+        facts += [f"{failures[name]:,} failing"] if failures[name] else []
+        yield f"- {headline(name)}" + (f" ({', '.join(facts)})" if facts else "")
 
 
 def _place(tested: Tested, target: str) -> tuple[str, Definition | None, int]:
@@ -89,7 +68,7 @@ def _place(tested: Tested, target: str) -> tuple[str, Definition | None, int]:
         close = difflib.get_close_matches(path, snapshot.files()[:20_000], 1)
         advice = f"Did you mean {close[0]}?" if close else _FORMS
         raise GreenloopError(f"{path} is not a file in the workspace. {advice}")
-    source = source_of(snapshot.read(path))
+    source = snapshot.source(path)
     defined = functions(source, path) or () if path.endswith(".py") else ()
     if parts["name"]:
         name = parts["name"].replace("::", ".")

@@ -1,25 +1,18 @@
 """Follows one agent's work in one tree, from one hook event to the next."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 from greenloop.core.findings import Finding, tally
 from greenloop.core.words import headline, some
+from greenloop.session import moments
 from greenloop.session.for_agents.agent_session import AgentSession
 from greenloop.session.for_agents.briefing import causes, fitted
 from greenloop.session.for_agents.checks import CHECK_SECONDS, Checks, News
-from greenloop.session.for_agents.notes import Note, Trail, locked, read_note, write_note
+from greenloop.session.for_agents.notes import Note, Trail, locked, read, write_note
 from greenloop.session.for_agents.stopping import MOST_REFUSALS, Judgement, Ruling, rule
-from greenloop.session.moments import (
-    Stretch,
-    Versions,
-    as_it_was,
-    moment_of_commit,
-    moment_past,
-    this_moment,
-    versions_in,
-    with_ignored_as_at,
-)
+from greenloop.session.moments import Stretch, Versions, versions_in
 from greenloop.session.views import status_of
 from greenloop.workspace import git
 from greenloop.workspace.snapshot import Snapshot
@@ -35,7 +28,7 @@ class TreeWork:
     def __init__(self, agents: AgentSession, checks: Checks, file: Path, now: Snapshot) -> None:
         self._agents, self._session, self._file, self._now = agents, agents.session, file, now
         self._checks, self._tree = checks, agents.session.project.tree
-        self.note = self._stored = read_note(file)
+        self.note = self._stored = read(Note, file)
 
     def _write(self, note: Note, **changes: object) -> None:
         self.note = note.model_copy(update=changes)
@@ -48,22 +41,16 @@ class TreeWork:
         tree, now, earlier = self._tree, self._now, self.note
         if earlier and (trail is None or str(now.root) in trail.roots):
             return
+        self.note, start = None, None
         if trail:
-            start = await moment_past(tree, now, trail.since, trail.known)
-        else:
-            start = (
-                await moment_of_commit(tree, now, "HEAD") if await git.head_of(now.root) else None
-            )
+            start = await moments.moment_past(tree, now, trail.since, trail.known)
+        elif await git.head_of(now.root):
+            start = await moments.moment_of_commit(tree, now, "HEAD")
         # If it has been sent back already, the count is lost, and a loop must end.
         refusals = MOST_REFUSALS if was_sent_back and trail is None else 0
-        self.note = None
         if start:
             began = earlier.began if earlier else start
             self._write(Note(began=began, base=start, owner=subagent, refusals=refusals))
-
-    def forget(self) -> None:
-        """The agent has been away, so what was noted here no longer holds."""
-        self.note = None
 
     async def begin(self, is_a_prompt: bool, is_the_users: bool) -> Ruling:
         """A session also starts halfway through the work, as when the agent compacts its memory.
@@ -72,7 +59,7 @@ class TreeWork:
         """
         note = self.note
         if note is None or (note.stage != "at_work" and is_the_users):
-            moment = await this_moment(self._tree, self._now)
+            moment = await moments.this_moment(self._tree, self._now)
             note = note or Note(began=moment, base=moment)
             as_left = versions_in(self._now, note.owed)
             owed = {path: each for path, each in note.owed.items() if each == as_left[path]}
@@ -93,7 +80,7 @@ class TreeWork:
     async def leave(self) -> None:
         """It may have edited through a shell, of which we have not heard."""
         if (note := self.note) and note.stage == "at_work" and not note.has_edits:
-            before = await as_it_was(note.base, self._tree, self._now)
+            before = await moments.as_it_was(note.base, self._tree, self._now)
             self._write(note, has_edits=before.snapshot.digest != self._now.digest)
 
     async def edited(self) -> Ruling:
@@ -102,12 +89,11 @@ class TreeWork:
         agents, checks, now = self._agents, self._checks, self._now
         may_test = agents.proofs.make_way(now.digest)
         async with checks.turn:
-            sources = (pair for pair in note.base.files.items() if pair[0].endswith(".py"))
-            if may_test and any(_version(now, path) != was[0] for path, was in sources):
+            if may_test and _has_edited_python(note, now):
                 checks.begin(now)  # It need not wait for git.
-            checkout = await as_it_was(note.base, self._tree, now)
-            before = with_ignored_as_at(note.base, self._tree, checkout.snapshot)
-            has_edits, news = checkout.snapshot.digest != now.digest, News([], list(note.failing))
+            checkout = await moments.as_it_was(note.base, self._tree, now)
+            before = moments.with_ignored_as_at(note.base, self._tree, checkout.snapshot)
+            has_edits, news = checkout.snapshot.digest != now.digest, News()
             if may_test and not checks.session.is_unread(before, now, may_guess=True):
                 checks.begin(now)
                 news = await checks.news(before, now, note.failing, CHECK_SECONDS)
@@ -126,13 +112,16 @@ class TreeWork:
             seconds = sum(each.seconds for each in checks.session.state.results.values())
             agents.proofs.begin_ahead(self._file.stem, Stretch(checkout, now), seconds)
         changes = {"has_edits": has_edits or note.has_edits, "raised": raised, "late_news": ""}
-        self._write(note, stage="at_work", failing=tuple(dict.fromkeys(news.known)), **changes)
+        failing = news.failing
+        if failing is None:
+            failing = (*note.failing, *(each.id for each in news.failures))
+        self._write(note, stage="at_work", failing=tuple(dict.fromkeys(failing)), **changes)
         return Ruling(fitted(said), note.late_news)
 
     async def stopping(self) -> Ruling:
         if (note := self.note) is None:
             return Ruling()
-        before = await as_it_was(note.base, self._tree, self._now)
+        before = await moments.as_it_was(note.base, self._tree, self._now)
         ruling, is_judged = await self._judge(note, Stretch(before, self._now))
         raised = (*note.raised, *ruling.raised)
         if ruling.for_agent:
@@ -141,7 +130,7 @@ class TreeWork:
             self._write(note, stage="at_work", has_edits=True, raised=raised, refusals=refusals)
             return ruling
         paths = () if is_judged else before.snapshot.entries.differences(self._now.entries)
-        base = await this_moment(self._tree, self._now)
+        base = await moments.this_moment(self._tree, self._now)
         base = base.with_versions(versions_in(before.snapshot, paths))
         owed, kept = versions_in(self._now, paths), {"began": note.began, "owner": note.owner}
         self._write(Note(**kept, base=base, stage="let_go", owed=owed, raised=raised))
@@ -152,7 +141,7 @@ class TreeWork:
         session, now, before = self._session, self._now, stretch.before.snapshot
         if not any(path.endswith(".py") for path in (*note.base.files, *now.entries)):
             return Ruling(), True
-        with_ignored = with_ignored_as_at(note.base, self._tree, before)
+        with_ignored = moments.with_ignored_as_at(note.base, self._tree, before)
         is_no_patch = before.digest == now.digest
         if self._checks.session.is_unread(with_ignored, now, may_guess=is_no_patch):
             return Ruling(), True
@@ -173,12 +162,11 @@ class TreeWork:
             ruling = rule(proving.result(), note)
             ruling = ruling._replace(for_agent=self._without_secrets(ruling.for_agent))
             return ruling, proving.result().has_a_verdict
-        late = (
-            f"greenloop: the agent's work is NOT confirmed yet ({status_of(session.state).detail})."
-        )
+        doing = status_of(session.state).detail
+        late = f"greenloop: the agent's work is NOT confirmed yet ({doing})."
         if self._agents.is_live:
             paths = before.entries.differences(now.entries)
-            self._agents.see_to(self._tell_later(proving, versions_in(now, paths)))
+            self._agents.in_the_background(self._tell_later(proving, versions_in(now, paths)))
             late += " The proof goes on, and you will hear how it ends with your next prompt."
         return Ruling(for_human=late, is_a_warning=True), False
 
@@ -209,7 +197,7 @@ class TreeWork:
         if proving.cancelled():  # A newer proof covers this work too.
             return
         async with locked(self._file):
-            if (note := read_note(self._file)) is None or not note.owed:
+            if (note := read(Note, self._file)) is None or not note.owed:
                 return
             judgement = proving.result()
             ruling = rule(judgement, note, may_refuse=False)
@@ -220,7 +208,7 @@ class TreeWork:
                 update |= {"base": note.base.with_versions(judged), "owed": {}}
             write_note(self._file, note.model_copy(update=update), self._now.blobs)
 
-    def _failures(self, since: str, failures: list[Finding]) -> str:
+    def _failures(self, since: str, failures: Sequence[Finding]) -> str:
         said = fitted([f"greenloop: {since}, {tally(failures)}.", *causes(failures)])
         return self._without_secrets(said)
 
@@ -228,6 +216,6 @@ class TreeWork:
         return text and self._agents.mask_for(self._now)(text)
 
 
-def _version(snapshot: Snapshot, path: str) -> str:
-    entry = snapshot.entries.get(path)
-    return entry.ref if entry else ""
+def _has_edited_python(note: Note, now: Snapshot) -> bool:
+    sources = ((path, was) for path, (was, _) in note.base.files.items() if path.endswith(".py"))
+    return any(path not in now.entries or now.entries[path].ref != was for path, was in sources)
