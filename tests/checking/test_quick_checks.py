@@ -1,5 +1,6 @@
 """What `check --quick` runs, from the footprints that it keeps between processes."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -43,6 +44,16 @@ def test_only_what_changed_or_failed_runs(sample, monkeypatch, no_daemon):
     (sample.root / "test_ages.py").unlink()
     result = sample.ask("check", "--quick")
     assert (result["outcome"], result["tests_total"]) == ("passed", 1)
+
+
+def test_a_reader_that_has_gone_causes_no_traceback(sample, monkeypatch):
+    monkeypatch.delenv("GREENLOOP_NO_DAEMON")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*sample.ages(GOOD).quickest_program(), "check", "--quick"]
+    done = subprocess.run(command, cwd=sample.root, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
 
 
 def test_only_likely_tests_are_collected_unless_their_file_has_changed(sample, tmp_path):

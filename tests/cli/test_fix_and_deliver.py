@@ -169,8 +169,8 @@ def test_a_saved_plan_can_be_edited_and_run(sample, model):
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    heavy = "{'anthropic', 'pydantic', 'pygls'} & {*sys.modules}"
-    code = f"import sys; from greenloop.cli import grammar, hook; print({heavy})"
+    heavy = "{'anthropic', 'pydantic', 'pygls', 'rich'} & {*sys.modules}"
+    code = f"import sys; from greenloop.cli import grammar, hook, quick_check; print({heavy})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

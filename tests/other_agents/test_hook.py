@@ -93,13 +93,15 @@ def test_a_test_that_only_lacks_what_an_earlier_one_sets_up_is_no_news(sample):
     assert "decision" not in send(sample, "Stop")
 
 
-@pytest.mark.parametrize("weakened", ["pass", None])
-def test_a_weakened_check_is_sent_back_once_and_then_left_to_the_human(weakened, sample):
+def test_a_weakened_check_is_sent_back_once_and_then_left_to_the_human(sample):
     eighteen = "def test_eighteen():\n    assert is_adult(18)\n"
-    new = eighteen.replace("assert is_adult(18)", weakened) if weakened else ""
-    begun(sample, BAD).write({"test_ages.py": TESTS.replace(eighteen, new)})
-    assert "test_eighteen" in send(sample, "Stop")["reason"]
-    assert "Only you can consent" in send(sample, "Stop", stop_hook_active=True)["systemMessage"]
+    begun(sample, BAD)
+    for weakened in (eighteen.replace("assert is_adult(18)", "pass"), ""):
+        send(sample.ages(BAD), "UserPromptSubmit")
+        sample.write({"test_ages.py": TESTS.replace(eighteen, weakened)})
+        assert "test_eighteen" in send(sample, "Stop")["reason"]
+        answer = send(sample, "Stop", stop_hook_active=True)
+        assert "Only you can consent" in answer["systemMessage"]
     assert {run["status"] for run in sample.ask("history")["runs"]} == {"rejected"}
 
 
@@ -180,14 +182,17 @@ def test_cursor_and_vs_code_are_answered_in_their_own_forms(sample):
     assert answer["hookSpecificOutput"]["decision"] == answer["decision"] == "block"
 
 
-@pytest.mark.parametrize("prompt", ["<system_notification>\nIt has finished.", "From the user."])
-def test_copilot_answers_for_a_subagent_that_went_on_after_its_stop(prompt, sample):
-    copilot = {"timestamp": "2026-01-01T00:00:00Z"}
-    subagent = {"session_id": "two", "agent_id": "two", "parent_agent_id": "one", **copilot}
-    send(begun(sample), "UserPromptSubmit", **subagent)
-    assert send(sample, "Stop", **copilot) == {}
-    sample.ages(BAD)
-    if prompt == "From the user.":  # Then only this event tells whose edit it was.
-        assert FAILING in edited(sample, **subagent)
-    send(sample, "UserPromptSubmit", prompt=prompt, **copilot)
-    assert FAILING in send(sample, "Stop", **copilot)["reason"]
+def test_copilot_answers_for_a_subagent_that_went_on_after_its_stop(sample):
+    sample.ages(GOOD).commit_all()
+    for number, prompt in enumerate(("<system_notification>\nIt has finished.", "From the user.")):
+        copilot = {"timestamp": "2026-01-01T00:00:00Z", "session_id": f"parent {number}"}
+        parent = {"parent_agent_id": copilot["session_id"]}
+        subagent = copilot | {"session_id": "two", "agent_id": "two", **parent}
+        assert send(sample.ages(GOOD), "SessionStart", **copilot) == {}
+        send(sample, "UserPromptSubmit", **subagent)
+        assert send(sample, "Stop", **copilot) == {}
+        sample.ages(BAD)
+        if prompt == "From the user.":  # Then only this event tells whose edit it was.
+            assert FAILING in edited(sample, **subagent)
+        send(sample, "UserPromptSubmit", prompt=prompt, **copilot)
+        assert FAILING in send(sample, "Stop", **copilot)["reason"]

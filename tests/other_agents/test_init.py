@@ -12,8 +12,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenloop.cli.commands import execute
-from greenloop.cli.grammar import parser
+from greenloop.cli.init.command import edit_settings
 from greenloop.cli.init.settings_files import HooksFile
 from support.layout import layout_of
 from support.programs import need
@@ -102,10 +101,10 @@ def test_removal_gives_back_bytes_modes_and_folders_and_keeps_edits(target, samp
         for name, data in sample.contents().items():
             (sample.root / name).write_bytes(data.replace(b"mine", b"still_my_own"))
 
-    def run(*flags):
-        assert execute(parser().parse_args(["init", target, "-C", str(sample.root), *flags])) == 0
+    def run(removes=False, is_a_dry_run=False):
+        return edit_settings(target, sample.root, removes, is_a_dry_run)[0].paths
 
-    names, chance = sample.ask("init", target, "--dry-run")["files"], random.Random(1)
+    names, chance = run(is_a_dry_run=True), random.Random(1)
     for turn, is_edited in itertools.product(range(12), (False, True)):
         shutil.rmtree(sample.root)
         sample.root.mkdir()
@@ -122,7 +121,7 @@ def test_removal_gives_back_bytes_modes_and_folders_and_keeps_edits(target, samp
             edit()
             for name, (mode, data) in expected.items():
                 expected[name] = mode, data and data.replace(b"mine", b"still_my_own")
-        run("--remove")
+        run(removes=True)
         assert layout_of(sample.root) == expected
 
 

@@ -180,9 +180,10 @@ IN_A_THREAD = """
 """
 
 
-async def test_an_expression_is_seen_each_time_that_its_line_is_about_to_run(sample, monkeypatch):
+async def test_expressions_are_inspected_and_calls_compared_with_no_secret(sample, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "a-long-secret-value")
-    before = sample.write({"shop.py": TOTAL, "test_shop.py": IN_A_THREAD}).contents()
+    sample.ages(GOOD).write({".env": "KEY=a-long-secret-value\n", ".gitignore": ".env\n"})
+    before = sample.write({"shop.py": TOTAL, "test_shop.py": IN_A_THREAD}).commit_all().contents()
     async with tools(sample) as ask:
 
         async def inspect(line, expression, test="test_shop.py::test_total"):
@@ -199,14 +200,8 @@ async def test_an_expression_is_seen_each_time_that_its_line_is_about_to_run(sam
         await inspect(8, f"open({str(sample.root / 'shop.py')!r}, 'w')")
         for bad in ((99, "1"), (2, "x ="), (2, "1", "test_shop.py::test_none")):
             assert (await inspect(*bad))["bad"], bad
-    assert sample.contents() == before
+        assert sample.contents() == before
 
-
-async def test_calls_are_compared_on_the_old_and_the_new_code(sample):
-    sample.ages(GOOD).write(
-        {".env": "KEY=a-long-secret-value\n", ".gitignore": ".env\n"}
-    ).commit_all()
-    async with tools(sample) as ask:
         sample.ages(BAD)
         calls = [f"from ages import is_adult\nis_adult({age})" for age in (18, 40, None)]
         answer = await ask("compare", calls=[*calls, "open('.env').read()[::-1]"])

@@ -71,20 +71,20 @@ def test_an_edit_that_keeps_pytest_from_starting_is_a_failure(sample):
     assert "new since your edit" in edited(sample.ages(f"{source}raise RuntimeError\n"))
 
 
-def test_prose_holds_no_agent_and_claims_nothing(sample):
-    send(sample.ages(GOOD).commit_all(), "UserPromptSubmit")
+def test_prose_and_ignored_files_count_only_if_a_test_reads_them(sample):
+    test = "def test_limit():\n    assert open('limit.local').read() == '18'\n"
+    files = {".gitignore": "*.local\n", "limit.local": "18", "test_limit.py": test}
+    sample.ages(GOOD).write(files).commit_all()
+    send(sample, "UserPromptSubmit")
+    assert send(sample.write({"notes.local": "Mine."}), "Stop") == {}
+
+    send(sample, "UserPromptSubmit")
     assert edited(sample.ages(REWORDED)) == {}
     assert "verified" in send(sample, "Stop")["systemMessage"]
     send(sample, "UserPromptSubmit")
     assert send(sample.write({"README.md": "Ages.\n"}), "Stop") == {}
     assert len(sample.ask("history")["runs"]) == 1
 
-
-def test_an_ignored_file_counts_only_if_a_test_reads_it(sample):
-    test = "def test_limit():\n    assert open('limit.local').read() == '18'\n"
-    files = {".gitignore": "*.local\n", "limit.local": "18", "test_limit.py": test}
-    send(sample.ages(GOOD).write(files).commit_all(), "UserPromptSubmit")
-    assert send(sample.write({"notes.local": "Mine."}), "Stop") == {}
     send(sample, "UserPromptSubmit")
     assert "test_limit" in send(sample.write({"limit.local": "21"}), "Stop")["reason"]
 

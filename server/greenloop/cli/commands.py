@@ -23,7 +23,7 @@ from greenloop.grants import SWITCHES, Grants, change_grants, grants_of
 from greenloop.history.plans import read_plan, save_plan
 from greenloop.history.run_report import attempt_reports, run_report
 from greenloop.history.stats import figures, figures_in_words
-from greenloop.history.summary import bare_summary, run_summary
+from greenloop.history.summary import Json, bare_summary, run_summary
 from greenloop.session.next_actions import reason_to_read_first
 from greenloop.session.parts import chosen_part
 from greenloop.session.root import find_root, home_of_runs
@@ -42,11 +42,7 @@ def execute(arguments: Namespace) -> int:
     pin_the_work_tree()
     root = find_root(Path(arguments.folder))
     with Screen(arguments.json, Annotations(root) if arguments.github else None) as screen:
-        try:
-            return asyncio.run(_guarded(root, arguments, screen))
-        except BrokenPipeError:  # such as `| head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 1
+        return asyncio.run(_guarded(root, arguments, screen))
 
 
 async def _guarded(root: Path, arguments: Namespace, screen: Screen) -> int:
@@ -273,9 +269,16 @@ class _Commands:
         return self._status(outcome)
 
     async def init(self) -> int:
-        from greenloop.cli.init.command import init  # No other command needs what this imports.
+        # No other command needs what these import.
+        from greenloop.cli.init.access import ask_for_access
+        from greenloop.cli.init.command import edit_settings
 
-        return await init(self._project, self._given, self._screen)
+        given, needs = self._given, list[Json]()
+        patch, words = edit_settings(given.target, self._project.root, given.remove, given.dry_run)
+        if not (given.remove or given.dry_run or given.target == "github"):
+            advice, unmet = await ask_for_access(self._project, self._screen)
+            words, needs = f"{words}\n{advice}".rstrip(), [each.model_dump() for each in unmet]
+        return self._done(words, diff=patch.diff, files=patch.paths, needs=needs)
 
     def _done(self, words: str, **facts: object) -> int:
         self._screen.diff_and_words(bare_summary(self._given.command, "passed", words) | facts)

@@ -15,7 +15,7 @@ def _answer_a_hook(python: str) -> NoReturn:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(250_000)  # imports make many objects and no garbage
+    gc.set_threshold(250_000)  # Imports make many objects and no garbage.
     if sys.argv[1:] == ["hook"]:  # An agent waits for this after every edit.
         _answer_a_hook("")
     from greenloop.cli.grammar import parser
@@ -49,5 +49,8 @@ def main() -> NoReturn:
         sys.exit(execute(arguments))
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # Its reader has gone, as with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     finally:
         gc.freeze()  # Or Python would spend a tenth of a second on garbage as it exits.

@@ -1,19 +1,13 @@
-"""Shows the change to a tool's settings, and writes all of it or nothing."""
+"""Works out the change to a tool's settings, and writes all of it or nothing."""
 
-from argparse import Namespace
 from pathlib import Path
 
 from greenloop.cli.init import originals
-from greenloop.cli.init.access import ask_for_access
 from greenloop.cli.init.settings_files import SettingsFile
-from greenloop.cli.init.targets import Target, program, target_named
-from greenloop.cli.screen import Screen
-from greenloop.core.access import Need
+from greenloop.cli.init.targets import program, target_named
 from greenloop.core.edits import Change, Patch
 from greenloop.core.errors import GreenloopError
 from greenloop.core.words import some
-from greenloop.history.summary import bare_summary
-from greenloop.session.project import Project
 from greenloop.workspace.diffs import keep_line_ends, make_patch
 from greenloop.workspace.text import decode, with_line_end
 from greenloop.workspace.walk import is_executable
@@ -22,40 +16,28 @@ from greenloop.workspace.write import measured, write_patch
 MOST_BYTES = 2**20
 
 
-async def init(project: Project, arguments: Namespace, screen: Screen) -> int:
-    target = target_named(arguments.target, project.root, arguments.remove)
-    patch = make_patch(_change(target.folder, each, arguments.remove) for each in target.files)
+def edit_settings(name: str, root: Path, removes: bool, is_a_dry_run: bool) -> tuple[Patch, str]:
+    """Returns the change, and what to tell the user."""
+    folder, files, next_step = target_named(name, root, removes)
+    patch = make_patch(_change(folder, file, removes) for file in files)
     if not patch.changes:
-        state = "is not" if arguments.remove else "is already"
-        words = f"greenloop {state} set up for {arguments.target}. Nothing was changed."
-    elif arguments.dry_run:
-        words = "Nothing was written. Without --dry-run, that change is made."
-    else:
-        _write(target, patch, arguments.remove)
-        words = f"Changed {some(patch.paths)}."
-        if not arguments.remove:
-            words += (
-                f" {target.next_step} To take it out: greenloop init {arguments.target} --remove"
-            )
-        if not arguments.remove and program() != "greenloop":
-            words += "\ngreenloop is not on your PATH, so its whole path is in there."
-    needs: tuple[Need, ...] = ()
-    if not (arguments.remove or arguments.dry_run or arguments.target == "github"):
-        unmet, needs = await ask_for_access(project, screen)
-        words = f"{words}\n{unmet}".rstrip()
-    summary = bare_summary("init", "passed", words) | {"diff": patch.diff, "files": patch.paths}
-    screen.diff_and_words(summary | {"needs": [each.model_dump() for each in needs]})
-    return 0
-
-
-def _write(target: Target, patch: Patch, removes: bool) -> None:
-    if not removes:
-        for change in measured(target.folder, patch).changes:
-            originals.remember(target.folder, change)
-    write_patch(target.folder, patch)
+        state = "is not" if removes else "is already"
+        return patch, f"greenloop {state} set up for {name}. Nothing was changed."
+    if is_a_dry_run:
+        return patch, "Nothing was written. Without --dry-run, that change is made."
+    words = f"Changed {some(patch.paths)}."
     if removes:
+        write_patch(folder, patch)
         for path in patch.paths:
-            originals.forget(target.folder, path)
+            originals.forget(folder, path)
+        return patch, words
+    for change in measured(folder, patch).changes:
+        originals.remember(folder, change)
+    write_patch(folder, patch)
+    words += f" {next_step} To take it out: greenloop init {name} --remove"
+    if program() != "greenloop":
+        words += "\ngreenloop is not on your PATH, so its whole path is in there."
+    return patch, words
 
 
 def _change(folder: Path, file: SettingsFile, removes: bool) -> Change:
@@ -68,7 +50,10 @@ def _change(folder: Path, file: SettingsFile, removes: bool) -> Change:
         path = real.relative_to(folder).as_posix()
         before = real.read_bytes() if real.exists() else None
         added = originals.recall(folder, path) if removes else None
-        after = _without_ours(file, before, added) if removes else _with_ours(file, before)
+        if removes:
+            after = _without_ours(file, before, added)
+        else:
+            after = _rewritten(file, before, file.with_ours(_text(file, before)))
     except (OSError, ValueError, RecursionError) as error:
         raise GreenloopError(
             f"{file.path} cannot be edited: {error}. Nothing was changed. See to that file by hand."
@@ -82,10 +67,6 @@ def _change(folder: Path, file: SettingsFile, removes: bool) -> Change:
         executable=executable,
         folders=added.folders if added else None,
     )
-
-
-def _with_ours(file: SettingsFile, data: bytes | None) -> bytes | None:
-    return _rewritten(file, data, file.with_ours(_text(file, data)))
 
 
 def _without_ours(file: SettingsFile, data: bytes | None, added: Change | None) -> bytes | None:
