@@ -43,9 +43,9 @@ async def test_a_green_is_provisional_until_the_whole_suite_has_agreed(sample, e
 
     assert (await editor.settled(quick))["disagreement"] is None
     await editor.until(lambda: editor.heard["status"][-1]["settled"])
-    greens = [
-        (s["text"], s["settled"]) for s in editor.heard["status"][since:] if s["state"] == "green"
-    ]
+    # On a busy machine the whole run takes long enough to add its progress, in brackets.
+    statuses = (each for each in editor.heard["status"][since:] if each["state"] == "green")
+    greens = [(each["text"].partition(" (")[0], each["settled"]) for each in statuses]
     assert list(dict.fromkeys(greens)) == [
         ("3 likely tests pass; confirming", False),
         ("5 passed", True),
