@@ -28,38 +28,38 @@ await drive(async (bench) => {
   ]) {
     await bench.verdict(words).waitFor();
     await bench.photograph("key");
-    await bench.button("Set the API key").click();
+    await bench.use(bench.button("Set the API key"));
     await bench.answer("secret storage", key);
   }
   await bench.verdict(/From what age\?[^]*or the day after\?/).waitFor();
   await bench.command("Notifications: Clear All Notifications");
   await bench.photograph("question");
-  await panel.getByLabel("Your answer").focus();
+  await bench.reach(panel.getByLabel("Your answer"));
   await write("Your answer", "From 18");
 
   await bench.status("plan ready").waitFor();
   await bench.verdict("planned").waitFor();
-  await bench.button("Move Lower the limit up").press("Enter");
-  await panel.getByLabel("Instruction of task 1").fill("Lower it, in my own words");
-  await panel.getByLabel("Do Rewrite it all").press("Space");
+  await bench.use(bench.button("Move Lower the limit up"));
+  await bench.write(panel.getByLabel("Instruction of task 1"), "Lower it, in my own words");
+  await bench.use(panel.getByLabel("Do Rewrite it all"), "Space");
   await bench.photograph("plan");
-  await bench.button("Run the plan").press("Enter");
+  await bench.use(bench.button("Run the plan"));
 
   await panel
     .locator(".steps", { hasText: /attempt 1[^]*test_child[^]*The limit was right/ })
     .waitFor();
   await panel.locator(".steps", { hasText: "<img src=x> [Help](command:" }).waitFor();
   assert.equal(await panel.locator("img, a").count(), 0);
-  await panel.getByText("Its diff").click();
+  await bench.use(panel.getByText("Its diff"));
   await panel.locator(".steps .added", { hasText: "age > 16" }).waitFor();
   await bench.verdict("planned").waitFor(); // A replan waits for approval too.
-  await bench.button("Run the plan").click();
+  await bench.use(bench.button("Run the plan"));
   await bench.verdict(/verified[^]*\d s · [\d,]+ tokens, about \$/).waitFor();
   assert.equal(onDisk("ages.py"), before);
   await bench.photograph("verified");
 
-  await bench.button("Discard").click();
-  await bench.button("Restore").click();
+  await bench.use(bench.button("Discard"));
+  await bench.use(bench.button("Restore"));
   await bench.verdict("Apply").waitFor();
   await bench.command("greenloop: Apply a Proven Change");
   await until(() => onDisk("ages.py") === before.replace(">", ">="));
@@ -69,8 +69,7 @@ await drive(async (bench) => {
   process.kill(Number(servers()[0]), "SIGKILL");
   await until(() => servers().length === 2);
   await bench.status("off").waitFor();
-  await page.getByRole("tab", { name: "greenloop", exact: true }).click();
-  await bench.pressOnRow("Count people", "Undo an Applied Change");
+  await bench.command("greenloop: Undo an Applied Change");
   await bench.verdict("Apply again").waitFor();
   await until(() => onDisk("ages.py") === before);
 
@@ -78,17 +77,17 @@ await drive(async (bench) => {
   await write("What do you want to know", "Who is an adult?");
   await panel.getByText("Whoever is over 18.").first().waitFor();
   await bench.verdict("answered").waitFor();
-  await bench.button("ages.py:2").first().click();
+  await bench.use(bench.button("ages.py:2").first());
   await page.locator(".statusbar-item", { hasText: "Ln 2," }).waitFor();
   await bench.tab("Who is an adult?");
-  await panel.getByLabel("Follow up").pressSequentially("Make it 21 in @is_ad");
+  await bench.write(panel.getByLabel("Follow up"), "Make it 21 in @is_ad");
   await panel.getByRole("option", { name: /^is_adult/ }).waitFor();
   await page.keyboard.press("Enter");
   await page.keyboard.press("Control+Enter");
   await panel.getByRole("heading", { name: "Make it 21 in is_adult" }).waitFor();
 
   // The thread, and an edit to its plan, outlive the window.
-  await panel.getByLabel("Instruction of task 1").fill("Raise it, in my own words");
+  await bench.write(panel.getByLabel("Instruction of task 1"), "Raise it, in my own words");
   await Promise.all([page.waitForEvent("load"), bench.command("Developer: Reload Window")]);
   await panel.locator(".earlier", { hasText: "Whoever is over 18." }).waitFor();
   const instruction = await panel.getByLabel("Instruction of task 1").inputValue();

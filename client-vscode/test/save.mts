@@ -9,9 +9,7 @@ await drive(async (bench) => {
   const { page, panel } = bench;
   const good = onDisk(PRICING);
   const bad = good.replace("copies >= least", "copies > least");
-  await page.getByRole("treeitem", { name: "tests" }).click();
   await bench.open("test_orders.py");
-  await page.getByRole("treeitem", { name: "src" }).click();
   await bench.open("pricing.py");
 
   // This save comes while the extension is still installing its server.
@@ -77,5 +75,6 @@ await drive(async (bench) => {
   await bench.status("1 failed").waitFor();
   assert.equal(onDisk(PRICING), bad);
   await page.getByRole("tab", { name: "greenloop", exact: true }).click();
-  await bench.row("undone").waitFor();
+  await bench.pressOnRow("undone", "Apply an Undone Change Again");
+  await bench.status("6 passed").waitFor();
 });

@@ -9,9 +9,9 @@ await drive(async (bench) => {
     page.locator(".debug-call-stack .stack-frame", { hasText: text }).first().waitFor();
   const variable = (text: RegExp) =>
     page.locator(".debug-variables .monaco-list-row", { hasText: text }).first().waitFor();
-  await page.getByRole("treeitem", { name: "src" }).click();
   await bench.open("pricing.py");
-  await bench.status("off").click();
+  await bench.status("off").waitFor();
+  await bench.command("greenloop: Toggle Checks on Save");
   await bench.status("1 failed").waitFor();
 
   await bench.goTo(9, 12);
@@ -27,7 +27,7 @@ await drive(async (bench) => {
   await bench.line(/least\s=\s5/).waitFor({ state: "detached" }); // That is another round's.
   await bench.command("Notifications: Clear All Notifications");
   await bench.photograph("walk");
-  await page.getByRole("button", { name: /^Step Back/ }).press("Enter");
+  await bench.command("Step Back");
   await variable(/least\s*=\s*25/);
 
   await bench.goTo(9, 13);
