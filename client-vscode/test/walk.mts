@@ -27,7 +27,7 @@ await drive(async (bench) => {
   await bench.line(/least\s=\s5/).waitFor({ state: "detached" }); // That is another round's.
   await bench.command("Notifications: Clear All Notifications");
   await bench.photograph("walk");
-  await bench.command("Step Back");
+  await page.keyboard.press("Control+F10");
   await variable(/least\s*=\s*25/);
 
   await bench.goTo(9, 13);

@@ -28,6 +28,10 @@ export async function until(holds: () => boolean): Promise<void> {
   }
 }
 
+function startingWith(text: string): RegExp {
+  return new RegExp(`^${text.replace(/[.?]/g, "\\$&")}(?! \\()`); // A diff's title goes on with "(".
+}
+
 export class Workbench {
   readonly page: Page;
 
@@ -37,7 +41,7 @@ export class Workbench {
 
   async open(name: string): Promise<void> {
     await this.search("Control+p", name);
-    await this.choose(name);
+    await this.choose(startingWith(name));
     await this.page.locator(".tab.active", { hasText: name }).waitFor();
     await this.page.locator(".editor-instance .view-line").first().waitFor();
   }
@@ -93,7 +97,9 @@ export class Workbench {
 
   /** Types over whatever the box holds. */
   async write(box: Locator, text: string): Promise<void> {
-    await this.use(box, "Control+a");
+    // VS Code carries out Ctrl+A in a webview a moment later, when some text may be typed already.
+    await this.use(box, "Control+End");
+    await this.page.keyboard.press("Control+Shift+Home");
     await this.page.keyboard.type(text);
   }
 
@@ -148,7 +154,7 @@ export class Workbench {
 
   async tab(name: string | RegExp): Promise<void> {
     await this.search("Control+p", "edt ");
-    await this.choose(name);
+    await this.choose(typeof name === "string" ? startingWith(name) : name);
   }
 
   line(text: string | RegExp): Locator {
