@@ -35,6 +35,7 @@ await drive(async (bench) => {
   await page.locator(".statusbar-item", { hasText: "Ln 16," }).waitFor();
   await variable(/full\s*=\s*9000/);
   await bench.command("Debug Console: Focus on Debug Console View");
+  await page.locator(".repl-input-wrapper .monaco-editor.focused").waitFor();
   await page.keyboard.type("discount_percent(copies + 1) * 111");
   await page.keyboard.press("Escape");
   await page.keyboard.press("Enter");

@@ -153,6 +153,23 @@ async def test_each_save_gets_a_clean_copy_of_any_session_fixture(sample, editor
     assert (len(saves.tokens), saves.set_ups) == (4, 1)
 
 
+async def test_a_temporary_file_does_not_make_its_whole_folder_ours_to_put_back(
+    sample, editors, outside
+):
+    scratch = f"tempfile.NamedTemporaryFile(dir={str(outside)!r}).close()"
+    connecting = textwrap.indent(f"import tempfile\n{scratch}\n{PLACES['an open file']}", "    ")
+    sample.write(APPLICATION | {"conftest.py": CONFTEST.format(seconds=0.1, connecting=connecting)})
+    (outside / "notes").write_text("old")
+    saves = await Saves.begin(sample, editors)
+    assert await saves.save("ages.py", ">=", ">") == ["test_adult"]
+    (outside / "notes").write_text("edited")
+    (outside / "more").write_text("new")
+    assert await saves.save("ages.py", ">", ">=") == []
+    assert await saves.save("ages.py", ">=", ">") == ["test_adult"]
+    left = {each.name: each.read_text() for each in outside.iterdir()}
+    assert left == {"notes": "edited", "more": "new"}
+
+
 async def test_a_fixture_that_cannot_run_twice_fails_no_test(sample, editors):
     conftest = CONFTEST.format(seconds=0.1, connecting="    " + PLACES["a file in the project"])
     sample.write(

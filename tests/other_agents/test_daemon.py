@@ -85,11 +85,11 @@ def test_a_typed_quick_check_still_reaches_what_pytest_would(sample, servers):
     assert (verdict["outcome"], verdict["tests_run"]) == ("passed", 1)
 
 
-@pytest.mark.settings(daemon_minutes=0)
 def test_it_ends_when_idle_and_leaves_no_process(sample, home):
     assert failing(sample.ages(BAD).ask("check", "--quick")) == [FAILING]
     (daemon,) = daemons_of(home)
     family = [daemon, *daemon.children(recursive=True)]
+    (home / "config.toml").write_text("daemon_minutes = 0\n")
     wait_until(lambda: not any(status(each.pid) for each in family))
 
 

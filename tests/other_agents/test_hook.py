@@ -44,6 +44,7 @@ def test_it_answers_for_an_ignored_file_that_breaks_a_test_and_not_for_a_log(sam
     test = "import os\n\ndef test_local():\n    assert not os.path.exists('local.cfg')\n"
     begun(sample.write({".gitignore": "*.cfg\n*.log\n", "test_local.py": test}))
     assert send(sample.write({"server.log": "Started.\n"}), "Stop") == {}
+    assert sample.ask("check", "--quick")["outcome"] == "passed"  # Now every test has a footprint.
     send(sample, "UserPromptSubmit")
     answer = send(sample.write({"local.cfg": ""}), "Stop")
     assert (answer["decision"], "test_local" in answer["reason"]) == ("block", True)

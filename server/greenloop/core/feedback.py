@@ -9,7 +9,6 @@ from greenloop.core.state import RunState
 from greenloop.core.words import CHARS_PER_TOKEN, clip, count, headline
 
 FEEDBACK_TOKENS = 3000
-DIFF_CHARACTERS = 8000
 
 # The most severe first.
 _HINTS: dict[Kind, str] = {

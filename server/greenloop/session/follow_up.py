@@ -5,7 +5,6 @@ from greenloop.core.conversation import EarlierRun
 from greenloop.core.edits import Patch
 from greenloop.core.errors import GreenloopError
 from greenloop.core.execution import Checkpoint
-from greenloop.core.feedback import DIFF_CHARACTERS
 from greenloop.core.findings import TESTS
 from greenloop.core.plan import DoneWhen, Request, Task
 from greenloop.core.state import RunState
@@ -13,6 +12,7 @@ from greenloop.core.words import clip, headline
 from greenloop.history.journal import StoredRun
 
 _MOST_REMEMBERED = 8  # The first goal, and the latest runs.
+_DIFF_CHARACTERS = 8000
 
 
 def start_after(stored: StoredRun, run_id: str, request: Request) -> events.Started:
@@ -49,7 +49,7 @@ def _remembered(stored: StoredRun, is_in_the_files: bool) -> EarlierRun:
         message=str(run.answer or run.message),
         exchanges=run.exchanges,
         sessions=tuple(run.all_sessions.items()),
-        diff=clip(run.diff, DIFF_CHARACTERS) if is_in_the_files else "",
+        diff=clip(run.diff, _DIFF_CHARACTERS) if is_in_the_files else "",
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
 from greenloop.checkers.checker_set import CheckerSet
-from greenloop.checkers.discovery import DECIDING_FILES
+from greenloop.checkers.discovery import decides_checkers
 from greenloop.checking.driver import Driver
 from greenloop.checking.state import CheckRequest
 from greenloop.checking.subject import Subject
@@ -28,11 +28,11 @@ _FOR_PEOPLE = (
     *(".md", ".rst", ".adoc", ".log", ".coverage", "LICENSE"),
     *(".css", ".png", ".jpg", ".gif", ".svg"),
 )
-_SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES, *DECIDING_FILES))
+_SETUP_FILES = frozenset(("greenloop.toml", *ENVIRONMENTS, *PROJECT_FILES))
 
 
 def _is_setup_file(path: str) -> bool:
-    return posixpath.basename(path) in _SETUP_FILES
+    return posixpath.basename(path) in _SETUP_FILES or decides_checkers(path)
 
 
 class Watcher:
@@ -84,7 +84,7 @@ class Watcher:
             return not others if may_guess else not paths
         checkers = self._setup[1].installed
         is_checked = any(each.reads(path) for path in paths for each in checkers)
-        if is_checked or any(map(self._may_matter, others)):
+        if is_checked or any(self._may_matter(path, old, new) for path in others):
             return False
         return not likely_tests(footprints, old, new, paths)
 
@@ -169,17 +169,18 @@ class Watcher:
         now, moved = news
         if self.driver.check.is_awaited and files.pending:
             moved -= files.pending
-        seen = files.seen.entries if files.seen else now.entries
-        moved = {p for p in moved if (p in now.entries) != (p in seen) or self._may_matter(p)}
+        moved = {path for path in moved if self._may_matter(path, files.seen or now, now)}
         if moved and self._state.checks_on_save:
             files.expect(moved)
             self.request(CheckRequest())
         elif moved:
             self._emit(FilesSeen(now.digest))
 
-    def _may_matter(self, path: str) -> bool:
+    def _may_matter(self, path: str, old: Snapshot, new: Snapshot) -> bool:
         """An ignored file that changes, and that no test is known to read, is most likely a log."""
         tree, setup = self._project.tree, self.setup
+        if (path in old.entries) != (path in new.entries):
+            return True  # A test may only ask whether it is there, and no footprint shows that.
         if path.endswith((".py", ".so", ".pyd", ".dylib", ".env")) or _is_setup_file(path):
             return True
         if not tree.is_ignored(path) or setup is None:

@@ -52,7 +52,9 @@ class SharedState:
         file = os.path.abspath(name)
         if any(name in file for name in _OF_TOOLS):
             return
-        is_there_already = event == "os.mkdir" and os.path.lexists(file)
+        # A folder that is there already holds other people's files, which we may never put back.
+        # `tempfile` names its folder in this event, and so does SQLite's nameless database.
+        is_there_already = os.path.lexists(file) if event == "os.mkdir" else os.path.isdir(file)
         if not is_there_already and is_for_the_project(sys._getframe(1)):
             endings = ("", *_OF_SQLITE) if event == "sqlite3.connect" else ("",)
             self._written.update(file + ending for ending in endings)
