@@ -27,7 +27,6 @@ class Observation(Value):
     path: tuple[int, ...] = ()  # The first lines that it ran in the focus, in order.
     later: tuple[int, ...] = ()  # The rest of them.
     instructions: frozenset[int] = frozenset()  # Those that it ran on the batch's branching lines.
-    call_enters: bool = False  # The call itself comes to the focus, and not only its setup.
     locals: dict[str, int] = {}  # A checksum of what each variable in the focus held, at returns.
     seconds: float = 0
     is_deliberate: bool = False  # The exception comes from a `raise` in the workspace.
@@ -36,7 +35,6 @@ class Observation(Value):
     literals: dict[str, str] = {}  # The values of its names, as source.
     classes: dict[str, tuple[str, ...]] = {}  # For its names: the project's classes of each.
     calls: tuple[tuple[str, str, str], ...] = ()  # The stack above the focus: path, module, call.
-    values: tuple[str, ...] = ()  # Numbers and words that the focus has worked with.
 
     @property
     def has_ended(self) -> bool:

@@ -32,7 +32,7 @@ def _written(value: Any) -> str:
     name = f"{kind.__module__}.{kind.__name__}"
     if kind is float and not math.isfinite(value):
         return f"float('{value}')"
-    if kind in (str, bytes) and is_a_local_path(value):
+    if kind in (str, bytes) and _is_a_local_path(value):
         raise ValueError
     if value is None or kind in (bool, int, float, str, bytes) or name in _BY_REPR:
         return repr(value)
@@ -52,7 +52,7 @@ def _written(value: Any) -> str:
     return f"[{items}]"
 
 
-def is_a_local_path(value: object) -> bool:
+def _is_a_local_path(value: object) -> bool:
     """Each side has its own sandbox and temporary files, and cannot see those of the other."""
     text = value.decode("latin-1") if isinstance(value, bytes) else value
     return isinstance(text, str) and (SANDBOX in text or _TEMPORARY in text)

@@ -6,7 +6,7 @@ import contextlib
 from types import CodeType, FrameType
 from typing import Any
 
-from greenloop_probe.literals import call_in, is_a_local_path
+from greenloop_probe.literals import call_in
 from greenloop_probe.observation import UNCHANGED, plain
 from greenloop_probe.redirect import relative
 
@@ -39,7 +39,6 @@ class PathTracer:
         self._entered: set[int] = set()
         self._outside: dict[int, CodeType] = {}  # The code keeps its id taken.
         self._calls: list[tuple[str, str, str]] = []
-        self._values: set[str] = set()
         self._explained = 0
         self._locals: dict[str, int] = {}
         self._returns = 0
@@ -69,8 +68,7 @@ class PathTracer:
         if self._awaits_the_call and id(code) not in self._entered:
             self._entered.add(id(code))
             self._note_globals(frame)
-        explains = self._explains and self._explained < _MOST_EXPLAINED
-        if explains:
+        if self._explains and self._explained < _MOST_EXPLAINED:
             self._explained += 1
             self._note_callers(frame)
         offset = list(self._focus).index(path) * _LINES_PER_FILE
@@ -87,8 +85,6 @@ class PathTracer:
                     self._later.add(step)
             elif event == "return":
                 self._note_locals(frame, argument)
-                if explains:
-                    self._note_values(frame)
             return on_event
 
         return on_event
@@ -129,17 +125,6 @@ class PathTracer:
                 self._calls.append((path, frame.f_globals.get("__name__", ""), call_in(frame)))
             frame = frame.f_back
 
-    def _note_values(self, frame: FrameType) -> None:
-        """A limit that the code compares with need not be written in it."""
-        named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
-        for value in (*frame.f_locals.values(), *named, *_attributes(frame).values()):
-            if value is not None and type(value) in _CONTAINERS:
-                self._values.add(repr(len(value)))
-            elif type(value) in (int, float, str) and not is_a_local_path(value):
-                text = plain(value) or ""
-                if len(text) < 40:
-                    self._values.add(text)
-
     def state(self) -> dict[str, object]:
         """The call's arguments, and the public variables of a module that it has changed."""
         found = dict(self._arguments)
@@ -148,16 +133,13 @@ class PathTracer:
         return found
 
     def report(self) -> dict[str, Any]:
-        found = {
+        return {
             "path": self._path,
             "later": list(self._later),
             "instructions": list(self._instructions),
-            "call_enters": bool(self._entered),
             "locals": self._locals,
+            "calls": self._calls,
         }
-        if self._explains:
-            return {**found, "calls": self._calls, "values": sorted(self._values)}
-        return found
 
 
 def _gist(value: Any) -> object:

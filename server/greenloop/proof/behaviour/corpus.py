@@ -21,7 +21,6 @@ class Parent:
     lines: frozenset[int]  # Those of the old side are negative.
     weight: float
     seconds: float
-    only_looks: bool  # Its setup runs the change, and its call only looks at the outcome.
 
     @property
     def example(self) -> Example:
@@ -63,8 +62,7 @@ class Corpus:
         self.has_a_lead |= bool(_differing_locals(trial))
         seconds = max(old.seconds, new.seconds)
         weight = self._promise(trial, lines) / (1 + seconds / _SLOW_CALL)
-        only_looks = bool(lines) and not (old.call_enters or new.call_enters)
-        self._parents.append(Parent(trial, lines, weight, seconds, only_looks))
+        self._parents.append(Parent(trial, lines, weight, seconds))
 
     def _promise(self, trial: Trial, lines: frozenset[int]) -> float:
         example, old, new = trial
@@ -77,14 +75,7 @@ class Corpus:
             promise *= 0.3
         if example.is_as_tested:  # Its offspring are mostly valid.
             promise *= 2
-        if example.is_as_tested and self._repeats_another(example, lines):
-            promise *= 0.15
         return promise
-
-    def _repeats_another(self, example: Example, lines: frozenset[int]) -> bool:
-        """As `f(1) == 2` repeats `f(1)`. Varying what a test expects shows nothing."""
-        alike = (each.example for each in self._parents if each.lines == lines)
-        return any(each.test == example.test and each.call in example.source for each in alike)
 
     def best_first(self) -> list[Trial]:
         return [each.trial for each in sorted(self._parents, key=self._weight, reverse=True)]

@@ -2,9 +2,7 @@
 
 import ast
 import functools
-import itertools
 import random
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -22,7 +20,6 @@ from greenloop.source.syntax import (
 )
 from greenloop.workspace.text import offset_at, split_lines
 
-_DISPLAYS = (ast.List, ast.Tuple, ast.Set)
 _WEIGHT_OF_THE_CALL = 2  # Against its setup.
 _SHARE_AIMED = 0.35
 
@@ -74,23 +71,17 @@ class Mutator:
     def __init__(self, values: Values, parameters: Parameters, rng: random.Random) -> None:
         self._values, self._parameters, self._rng = values, parameters, rng
         self._holes: dict[str, list[_Hole]] = {}
-        self._method_calls: dict[str, list[str]] = defaultdict(list)  # By the object's name.
 
     def learn(self, example: Example) -> None:
         parsed = _parsed(example.source)
         self._parameters.learn_calls(parsed.tree)
         self._values.learn(value for _, value in parsed.nodes())
-        owner, dot, _ = example.call.partition(".")
-        if dot and owner != "self" and f"{owner} = " in example.setup:
-            self._method_calls[owner].append(example.call)
 
-    def mutate(self, example: Example, only_the_setup: bool) -> Example:
+    def mutate(self, example: Example) -> Example:
         rng, source = self._rng, example.source
         if source not in self._holes:
             self._holes[source] = list(self._find_holes(source))
         holes = self._holes[source]
-        if only_the_setup:
-            holes = [each for each in holes if each.start < len(example.setup)] or holes
         if not holes:
             return example
         chosen = rng.choices(
@@ -111,23 +102,11 @@ class Mutator:
             for hole in self._holes_in(parsed, node, value):
                 weight = hole.weight * (_WEIGHT_OF_THE_CALL if hole.start >= last_line else 1)
                 yield hole._replace(weight=weight)
-        # One more call on the same object can change what the last one finds.
-        call = source[last_line:].lstrip()
-        at = len(source) - len(call)
-        for owner, calls in self._method_calls.items():
-            if call.startswith((f"{owner}.", f"{owner}[")):
-                indent = source[last_line:at]
-                yield _Hole(at, at, 4, functools.partial(self._another_call, calls, indent))
-
-    def _another_call(self, calls: list[str], indent: str) -> str:
-        return f"{self._rng.choice(calls)}\n{indent}"
 
     def _holes_in(self, parsed: _Parsed, node: ast.AST, value: Any) -> Iterator[_Hole]:
         if value is not NotImplemented and value is not None:
             weight = 1 if isinstance(value, bool) else 6
             yield _Hole(*parsed.span(node), weight, lambda: self._varied(value))
-        elif isinstance(node, (*_DISPLAYS, ast.Dict)) and (others := _with_other_items(node)):
-            yield _Hole(*parsed.span(node), 2, lambda: self._rng.choice(others))
         elif isinstance(node, ast.Call):
             yield from self._holes_in_call(parsed, node)
 
@@ -163,22 +142,6 @@ class Mutator:
             return written(self._values.aimed(value))
         varied = self._values.near(value)
         return written(self._values.near(varied) if self._rng.random() < 0.2 else varied)
-
-
-def _with_other_items(node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> list[str]:
-    """For a display that holds more than literals."""
-    if isinstance(node, ast.Dict):
-        keys, values = node.keys, node.values
-        fewer = (
-            ast.Dict(keys[:i] + keys[i + 1 :], values[:i] + values[i + 1 :])
-            for i in range(len(keys))
-        )
-        return list(map(unparse, itertools.islice(fewer, 8)))
-    if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
-        return []
-    items = node.elts
-    lists = [items[:at] + items[at + 1 :] for at in range(min(len(items), 8))]
-    return [unparse(type(node)(each)) for each in (*lists, [], items + items[:1], items[::-1])]
 
 
 def simplifications(example: Example) -> list[Example]:

@@ -16,7 +16,7 @@ from greenloop.proof.behaviour.focus import Focus, Subject
 from greenloop.proof.behaviour.mutation import Mutator
 from greenloop.proof.behaviour.parameters import Parameters
 from greenloop.proof.behaviour.uncalled import calls_of_a_function, calls_of_a_method
-from greenloop.proof.behaviour.values import Hints, Values
+from greenloop.proof.behaviour.values import Values
 from greenloop.proof.behaviour.worlds import Trial, Worlds
 from greenloop.runner.evaluator import RESULT, Batch
 from greenloop.source.imports import dotted_name
@@ -32,7 +32,9 @@ _MOST_ALIKE = 4
 _MOST_MADE_UP = 8  # Objects on which a method is called, though no test does so.
 _AFTER_A_FIND = 0.3  # Seconds in which to look for other kinds, once each function has one.
 _SCOUTING_WITH_A_LEAD = 0.4  # Seconds on further tests, for each second on invented inputs.
-_BARREN_BATCHES = 20  # For each second given, so many in a row with nothing new end the search.
+# For each second given, so many batches in a row with nothing new end the search. No find in the
+# benchmark's libraries has come after more than four in all.
+_BARREN_BATCHES = 3
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,8 @@ class Search:
         # With the same draws, a search would only repeat the one whose inputs were kept.
         self._kept, self._rng = kept, random.Random("".join(each.source for each in kept))
         self.judge = Judge(focus, is_source)
-        self._hints, self._parameters = Hints(focus, self._rng), Parameters(focus)
-        self._mutator = Mutator(Values(self._hints, self._rng), self._parameters, self._rng)
+        self._parameters = Parameters(focus)
+        self._mutator = Mutator(Values(focus, self._rng), self._parameters, self._rng)
         self._corpus = Corpus(focus, self._rng)
         self._tried: set[str] = set()
         self._scouted = 0.0  # Seconds on the tests' own examples, after the first few.
@@ -170,7 +172,6 @@ class Search:
             alike[way] += bool(trial.example.setup)
             if alike[way] > _MOST_ALIKE and not self.judge.differing_places(trial):
                 continue
-            self._hints.learn((*trial.old.values, *trial.new.values))
             source = with_values(trial.example.source, trial.new.literals)
             seeds[replace(trial.example, source=source)] = None
             seeds |= dict.fromkeys(self._direct_calls(trial))
@@ -228,7 +229,7 @@ class Search:
         test = parents[0].example.test
         examples: list[Example] = []
         for parent in parents:
-            example = self._mutator.mutate(parent.example, parent.only_looks)
+            example = self._mutator.mutate(parent.example)
             if example.source not in self._tried:
                 self._tried.add(example.source)
                 examples.append(example)

@@ -65,8 +65,8 @@ async def compare_behaviour(
     if reason := obstacle(setup.settings):
         return comparison.result(reason)
     try:
-        async with asyncio.timeout(deadline - time.monotonic()):
-            await comparison.run(tests, deadline)
+        async with asyncio.timeout(deadline - time.monotonic()) as limit:
+            await comparison.run(tests, deadline, limit)
     except TimeoutError:
         return comparison.result(_NO_TIME)
     except Exception as error:
@@ -93,7 +93,7 @@ class _Comparison:
     def has_old_code(self) -> bool:
         return any(each.old for each in self.focus.subjects)
 
-    async def run(self, tests: KnownTests, deadline: float) -> None:
+    async def run(self, tests: KnownTests, deadline: float, limit: asyncio.Timeout) -> None:
         patched, reaching = self.sides.patched, tests.known_to_reach(self.focus)
         files = await asyncio.to_thread(choose_files, self.focus, patched, tests, reaching)
 
@@ -113,12 +113,16 @@ class _Comparison:
         try:
             async with builder.build(hash_seed=1) as worlds:
                 # The second start is quicker, as it finds the bytecode of the first.
-                until = deadline - 0.8 * (time.monotonic() - began) - _TO_CONFIRM
+                to_start = time.monotonic() - began
+                until = deadline - 0.8 * to_start - _TO_CONFIRM
                 seeds = (await reading).in_order(tests.passed, reaching, tests.fixed)
                 candidates = await self._find(worlds, seeds, until)
                 if not candidates:
                     await try_slips(worlds.new)
                     return
+                # A find is worth a wait. On a busy machine it would be dropped as unconfirmed.
+                left = max(deadline - time.monotonic(), 3 * to_start + _TO_CONFIRM)
+                limit.reschedule(asyncio.get_running_loop().time() + left)
             async with builder.build(hash_seed=2) as worlds:
                 for each in candidates:
                     await self._confirm(worlds, each)

@@ -10,7 +10,7 @@ from typing import Any
 
 from greenloop.proof.behaviour.focus import Focus
 from greenloop.proof.behaviour.patterns import texts_for
-from greenloop.source.syntax import is_constant, value_of
+from greenloop.source.syntax import is_constant
 
 _ODD_CHARACTERS = " \n\t\\'\".,;:-+_/()[]{}<>#%*=0é漢"
 _TOKEN = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
@@ -44,11 +44,6 @@ class Hints:
                 found[float].append(value)
         return found
 
-    def learn(self, literals: Iterable[str]) -> None:
-        values = (value for text in literals if (value := value_of(text)) is not NotImplemented)
-        for kind, found in self._expanded(values).items():
-            self._far[kind] += (each for each in found if each not in self._far[kind])
-
     def draw(self, kind: type, default: object) -> Any:
         pools = [pool[kind] for pool in (self._one_sided, self._near, self._far) if pool[kind]]
         return self._rng.choice(self._rng.choice(pools)) if pools else default
@@ -59,7 +54,7 @@ class Hints:
         return self._rng.choice(self._rng.choice(pools)) if pools else None
 
     def is_known(self, word: str) -> bool:
-        """Whether the changed functions name it, or were seen to hold it."""
+        """Whether the changed functions name it."""
         return any(each in self._far[str] for each in (word, word.upper(), word.lower()))
 
 
@@ -93,8 +88,8 @@ def written(value: object) -> str:
 
 
 class Values:
-    def __init__(self, hints: Hints, rng: random.Random) -> None:
-        self._hints, self._rng = hints, rng
+    def __init__(self, focus: Focus, rng: random.Random) -> None:
+        self._hints, self._rng = Hints(focus, rng), rng
         self._texts: dict[str, None] = {}
 
     def learn(self, values: Iterable[object]) -> None:
