@@ -103,7 +103,7 @@ export function Run({ page, take }: { page: Page; take: Take }) {
               <h2 class="grow">
                 {page.proof || page.consents.length ? "Change" : "Best attempt, not proven"}
               </h2>
-              <button class="link" onClick={() => send({ compare: "", line: 1 })}>
+              <button class="link" onClick={() => send({ compare: "" })}>
                 Open in the diff editor
               </button>
             </div>

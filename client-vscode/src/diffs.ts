@@ -47,8 +47,8 @@ export class Diffs implements vscode.TextDocumentContentProvider, vscode.CodeLen
     }
   }
 
-  /** One file in an editor of its own, or all of them in one. */
-  async show(run: RunName, path?: string, line = 1): Promise<void> {
+  /** One file in an editor of its own, or all of them in one. Without a line, VS Code finds the first change. */
+  async show(run: RunName, path?: string, line?: number): Promise<void> {
     const query = this.newQuery();
     this.runs.set(query, run);
     const rows = (await this.sidesOf(run)).map((file) => ({
@@ -57,7 +57,7 @@ export class Diffs implements vscode.TextDocumentContentProvider, vscode.CodeLen
     }));
     const one = rows.length === 1 ? rows[0] : rows.find((each) => each.path === path);
     if (one) {
-      const selection = new vscode.Range(line - 1, 0, line - 1, 0);
+      const selection = line ? new vscode.Range(line - 1, 0, line - 1, 0) : undefined;
       const title = `${one.path} (greenloop's change)`;
       await vscode.commands.executeCommand("vscode.diff", ...one.uris, title, { selection });
     } else {

@@ -27,4 +27,4 @@ export type FromPanel =
   | { drafts: Drafts }
   | { names: string }
   | { open: string; line: number }
-  | { compare: string; line: number }; // With no path, it is all the files.
+  | { compare: string }; // With no path, it is all the files.

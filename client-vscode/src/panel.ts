@@ -137,7 +137,7 @@ export class Panel implements vscode.WebviewPanelSerializer<{ subject?: Subject 
     } else if (run && "open" in message) {
       await this.open(run, message.open, message.line);
     } else if (run && "compare" in message) {
-      await this.diffs.show(run, message.compare, message.line);
+      await this.diffs.show(run, message.compare);
     }
   }
 

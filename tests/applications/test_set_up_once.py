@@ -153,21 +153,16 @@ async def test_each_save_gets_a_clean_copy_of_any_session_fixture(sample, editor
     assert (len(saves.tokens), saves.set_ups) == (4, 1)
 
 
-async def test_a_temporary_file_does_not_make_its_whole_folder_ours_to_put_back(
-    sample, editors, outside
-):
-    scratch = f"tempfile.NamedTemporaryFile(dir={str(outside)!r}).close()"
-    connecting = textwrap.indent(f"import tempfile\n{scratch}\n{PLACES['an open file']}", "    ")
+async def test_a_temporary_file_does_not_make_its_whole_folder_the_fixtures(sample, editors):
+    scratch = "import tempfile\ntempfile.NamedTemporaryFile(dir='.').close()\n"
+    connecting = textwrap.indent(scratch + PLACES["a file in the project"], "    ")
     sample.write(APPLICATION | {"conftest.py": CONFTEST.format(seconds=0.1, connecting=connecting)})
-    (outside / "notes").write_text("old")
+    with sample.write({".gitignore": "dump\n"}).root.joinpath("dump").open("wb") as dump:
+        dump.truncate(101 * 2**20)  # It is too big to be put back after each save.
     saves = await Saves.begin(sample, editors)
     assert await saves.save("ages.py", ">=", ">") == ["test_adult"]
-    (outside / "notes").write_text("edited")
-    (outside / "more").write_text("new")
     assert await saves.save("ages.py", ">", ">=") == []
-    assert await saves.save("ages.py", ">=", ">") == ["test_adult"]
-    left = {each.name: each.read_text() for each in outside.iterdir()}
-    assert left == {"notes": "edited", "more": "new"}
+    assert (len(saves.tokens), saves.set_ups) == (2, 1)
 
 
 async def test_a_fixture_that_cannot_run_twice_fails_no_test(sample, editors):

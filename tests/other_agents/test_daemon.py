@@ -90,6 +90,7 @@ def test_it_ends_when_idle_and_leaves_no_process(sample, home):
     (daemon,) = daemons_of(home)
     family = [daemon, *daemon.children(recursive=True)]
     (home / "config.toml").write_text("daemon_minutes = 0\n")
+    sample.write({"greenloop.toml": ""}).ask("check", "--quick")  # It reads its settings again.
     wait_until(lambda: not any(status(each.pid) for each in family))
 
 
