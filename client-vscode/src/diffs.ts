@@ -42,7 +42,7 @@ export class Diffs implements vscode.TextDocumentContentProvider, vscode.CodeLen
     if (run && part) {
       const all = (await this.sidesOf(run)).flatMap((file) => file.parts);
       const left = all.filter(({ name, is_taken }) => is_taken === (name === part.name));
-      const without = left.map(({ name }) => name);
+      const without = [...new Set(left.map(({ name }) => name))];
       await this.execute("greenloop.choose", { uri: run.folder, run_id: run.run_id, without });
     }
   }

@@ -105,6 +105,31 @@ def test_alembic_migrates_only_a_copy_and_is_a_note_without_one(sample, postgres
     assert postgres.ask(columns, "shop") == ["label"]
 
 
+def test_flask_migrate_gets_its_application_even_if_its_settings_name_the_scripts(sample):
+    application = """
+        import flask, flask_migrate, flask_sqlalchemy
+
+        app = flask.Flask(__name__)
+        app.config["SQLALCHEMY_DATABASE_URI"] = "sqlite://"
+        db = flask_sqlalchemy.SQLAlchemy(app)
+        flask_migrate.Migrate(app, db)
+    """
+    env = """
+        from alembic import context
+        from flask import current_app
+
+        db = current_app.extensions["migrate"].db
+        with db.engine.begin() as connection:
+            context.configure(connection=connection, target_metadata=db.metadata)
+            context.run_migrations()
+    """
+    files = {"app.py": application, "migrations/env.py": env, "migrations/versions/.keep": ""}
+    sample.ages(GOOD).write(files | {"migrations/alembic.ini": "[alembic]\nscript_location = .\n"})
+    table = 'db.Table("crate", db.Column("label", db.Text))\n'
+    result = sample.verify({"app.py": sample.read("app.py") + table})
+    assert (result["outcome"], "No revision does this" in result["summary"]) == ("failed", True)
+
+
 def test_a_setting_names_code_that_tests_are_not_meant_to_run(sample):
     change = {"ages.py": GOOD, "tools/export.py": "def main():\n    print('exported')\n"}
     assert sample.ages(BAD).verify(change)["outcome"] == "unproven"

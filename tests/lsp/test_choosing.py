@@ -14,6 +14,7 @@ async def test_a_run_is_applied_as_the_user_has_merged_it_or_in_part(sample, mod
     sample.ages().write({"notes.txt": NOTES})
     edits = [("ages.py", "age > 18", "age >= 18")]
     edits += [("notes.txt", "Line 0.", "First."), ("notes.txt", "Line 19.", "Last.")]
+    edits += [("notes.txt", "Line 17.", "Near the last.")]
     model.script(
         planner=[plan("ages.py", "notes.txt")], executor=[*(edit(*each) for each in edits), DONE]
     )
@@ -34,7 +35,8 @@ async def a_hunk_that_is_left_out_stays_out_however_the_run_is_applied(editor, s
 
     await editor.command("choose", run_id=run_id, without=["notes.txt:2"])
     sides = (await editor.command("showRun", run_id=run_id, view="sides"))["sides"]
-    assert [part["is_taken"] for file in sides for part in file["parts"]] == [True, True, False]
+    parts = [(part["line"], part["is_taken"]) for file in sides for part in file["parts"]]
+    assert parts == [(2, True), (1, True), (18, False), (20, False)]
     assert "2 of 3" in (await editor.panel(run_id))["choices"]["apply"]["title"]
     await editor.quit()
 

@@ -15,3 +15,12 @@ def test_names_are_files_tests_and_definitions_but_nothing_private(sample, text,
     tree = Tree(sample.ages().write({**private, "adult.pem": "", "docs/adults.md": ""}).root)
     found = names_like(text, tree.snapshot(), ["test_ages.py::test_child"], tree.is_ignored)
     assert [each["name"] for each in found] == names
+
+
+def test_namesakes_are_told_apart_by_their_class_and_file(sample):
+    source = "class {}:\n    def total(self): ...\n\n\ndef total(): ...\n"
+    tree = Tree(sample.write({"a.py": source.format("Bill"), "b.py": source.format("Cart")}).root)
+    found = names_like("total", tree.snapshot(), [], tree.is_ignored)
+    assert sorted(f"{each['detail']} {each['name']}" for each in found) == [
+        *("a.py Bill.total", "a.py total", "b.py Cart.total", "b.py total")
+    ]

@@ -1,5 +1,6 @@
 """A request, and the plan that serves it."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Literal, Self
@@ -163,7 +164,8 @@ class Request(Value):
         if self.pins:
             return f"Pin {some([each.difference.call for each in self.pins])}"
         if self.part_of:
-            return f"Take {some(self.only)}"
+            hunks = [re.sub(r"(.*):(\d+)$", r"hunk \2 of \1", each) for each in self.only]
+            return f"Take {some(hunks)}"
         if self.staged:
             return "Verify the staged changes"
         if self.kind == "verify":

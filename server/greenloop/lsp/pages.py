@@ -18,9 +18,8 @@ from greenloop.lsp.folder import Folder
 from greenloop.lsp.hover import as_markdown, expected_and_actual
 from greenloop.lsp.wording import choices_for, summary_of
 from greenloop.session.next_actions import patch_to_review
-from greenloop.session.parts import names_in
+from greenloop.session.parts import names_in, starts_in
 from greenloop.session.state import Found
-from greenloop.workspace.diffs import grouped_hunks
 from greenloop.workspace.text import is_binary, legible, lines_of, read_text
 
 
@@ -82,15 +81,14 @@ def review(folder: str, run: RunState) -> Json:
 
 
 def sides_to_choose_from(run: RunState) -> list[Json]:
-    """Each file's `parts` say where a hunk begins in the new text, and whether it is taken."""
+    """Each file's `parts` say where the new text differs, and whether that hunk is taken."""
     files = []
     for change in patch_to_review(run).changes:
-        names, lines = names_in(Patch(changes=(change,))), [1]
-        if len(names) > 1:
-            lines = [group[0].new_start + 1 for group in grouped_hunks(change)[2]]
+        names = names_in(Patch(changes=(change,)))
         parts = [
             {"name": name, "line": line, "is_taken": name not in run.left_out}
-            for name, line in zip(names, lines, strict=True)
+            for name, lines in zip(names, starts_in(change), strict=True)
+            for line in lines
             if run.holds and run.fate is None and not run.request.against
         ]
         files.append(_sides(change) | {"parts": parts})

@@ -27,11 +27,18 @@ def request_for_a_part(run: RunState, only: Sequence[str]) -> Request:
     )
 
 
-def hunks_in(change: Change) -> int:
-    """A file that comes, goes or is binary can only be taken whole."""
+def starts_in(change: Change) -> list[list[int]]:
+    """For each hunk, the new lines at which its edits begin. It may hold a few close together.
+
+    A file that comes, goes or is binary can only be taken whole.
+    """
     if not (change.before and change.after) or is_binary(change.before) or is_binary(change.after):
-        return 1
-    return max(len(grouped_hunks(change)[2]), 1)
+        return [[1]]
+    return [[each.new_start + 1 for each in group] for group in grouped_hunks(change)[2]] or [[1]]
+
+
+def hunks_in(change: Change) -> int:
+    return len(starts_in(change))
 
 
 def names_in(patch: Patch) -> list[str]:

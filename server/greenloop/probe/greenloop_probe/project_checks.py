@@ -13,6 +13,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from greenloop_probe.redirect import SANDBOX, relative
@@ -155,7 +156,9 @@ def _alembic_config(file: str) -> Iterator[Any]:
     has_both = os.path.exists(beside) and "toml_file" in inspect.signature(Config).parameters
     config = Config(file, toml_file=beside) if has_both else Config(file)
     read = getattr(config, "get_alembic_option", config.get_main_option)
-    if location := read("script_location"):  # It may be meant from the workspace, or from the file.
+    location, script = read("script_location"), Path(file).with_name("env.py")
+    needs_flask = script.exists() and b"current_app" in script.read_bytes()
+    if location and not needs_flask:  # It may be meant from the workspace, or from the file.
         os.chdir(os.getcwd() if os.path.isdir(location) else SANDBOX)
         sys.path.insert(0, os.getcwd())
         yield config
