@@ -3,11 +3,12 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { drive, onDisk, until, variable } from "./workbench.mts";
+import { driveByKeyboard } from "./keyboard.mts";
+import { onDisk, until, variable } from "./workbench.mts";
 
 const servers = () => readFileSync(variable("SERVER_PIDS"), "utf8").trim().split("\n");
 
-await drive(async (bench) => {
+await driveByKeyboard(async (bench) => {
   const { page, panel } = bench;
   const write = async (label: string, text: string) => {
     await panel.locator(".box", { hasText: label }).locator("textarea:focus").waitFor();

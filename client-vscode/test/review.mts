@@ -28,7 +28,7 @@ await drive(async (bench) => {
 
   // A hunk is left out in the editor's own diff view, and the panel follows.
   await bench.button("shipping.py").click();
-  await bench.lens(/Taken/).nth(1).click();
+  await bench.lens(/Taken/).nth(2).click(); // The first hunk has two edits.
   await bench.lens(/Left\sout/).waitFor();
   await bench.photograph("hunks");
   await bench.tab(/^Move the prices/);

@@ -9,7 +9,9 @@ await drive(async (bench) => {
   const { page, panel } = bench;
   const good = onDisk(PRICING);
   const bad = good.replace("copies >= least", "copies > least");
+  await page.getByRole("treeitem", { name: "tests" }).click();
   await bench.open("test_orders.py");
+  await page.getByRole("treeitem", { name: "src" }).click();
   await bench.open("pricing.py");
 
   // This save comes while the extension is still installing its server.

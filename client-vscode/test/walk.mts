@@ -1,9 +1,10 @@
 // By keyboard, a walk back from a failure to its cause. Then a fix that clashes with an edit.
 
 import assert from "node:assert/strict";
-import { drive, onDisk, until } from "./workbench.mts";
+import { driveByKeyboard } from "./keyboard.mts";
+import { onDisk, until } from "./workbench.mts";
 
-await drive(async (bench) => {
+await driveByKeyboard(async (bench) => {
   const { page } = bench;
   const frame = (text: RegExp) =>
     page.locator(".debug-call-stack .stack-frame", { hasText: text }).first().waitFor();
@@ -53,7 +54,10 @@ await drive(async (bench) => {
   await page.locator(".merge-editor", { hasText: "greenloop's" }).waitFor();
   await bench.photograph("merge");
   await bench.command("Merge Editor: Accept All Incoming Changes from Left");
+  await page.locator(".merge-editor", { hasText: "0 Conflicts Remaining" }).waitFor();
+  await page.locator(".tab.active.dirty").waitFor();
   await page.keyboard.press("Control+s");
+  await page.locator(".tab.active.dirty").waitFor({ state: "detached" });
   await bench.command("View: Close Editor");
   await page.locator(".merge-editor").waitFor({ state: "detached" });
   await bench.command("greenloop: Apply a Proven Change");

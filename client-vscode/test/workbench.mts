@@ -7,7 +7,6 @@ import { join } from "node:path";
 import { chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
 
 const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
-const MOST_PRESSES = 60;
 
 export function variable(name: string): string {
   const value = process.env[name];
@@ -28,10 +27,6 @@ export async function until(holds: () => boolean): Promise<void> {
   }
 }
 
-function startingWith(text: string): RegExp {
-  return new RegExp(`^${text.replace(/[.?]/g, "\\$&")}(?! \\()`); // A diff's title goes on with "(".
-}
-
 export class Workbench {
   readonly page: Page;
 
@@ -40,67 +35,27 @@ export class Workbench {
   }
 
   async open(name: string): Promise<void> {
-    await this.search("Control+p", name);
-    await this.choose(startingWith(name));
+    await this.page.getByRole("treeitem", { name, exact: true }).dblclick();
     await this.page.locator(".tab.active", { hasText: name }).waitFor();
     await this.page.locator(".editor-instance .view-line").first().waitFor();
   }
 
   async command(title: string): Promise<void> {
-    await this.search("F1", `>${title}`);
-    await this.choose(title);
+    await this.page.keyboard.press("F1");
+    await this.page.locator(".quick-input-widget input").first().fill(`>${title}`);
+    await this.page
+      .locator(".quick-input-list .monaco-list-row", { hasText: title })
+      .first()
+      .click();
   }
 
   /** One widget shows every list in turn, so its placeholder tells which list is up. */
   async pick(placeholder: string, item: string): Promise<void> {
     await this.page.locator(".quick-input-widget").getByPlaceholder(placeholder).waitFor();
-    await this.choose(item);
-  }
-
-  private async search(key: string, text: string): Promise<void> {
-    await this.page.locator(".statusbar-item").first().waitFor();
-    await this.page.keyboard.press(key);
-    await this.page.locator(".quick-input-box input").fill(text);
-  }
-
-  private async choose(item: string | RegExp): Promise<void> {
-    const rows = this.page.locator(".quick-input-list .monaco-list-row", { hasText: item });
-    await rows.first().waitFor();
-    await this.pressUntil("ArrowDown", () => rows.and(this.page.locator(".focused")).isVisible());
-    await this.page.keyboard.press("Enter");
-  }
-
-  private async pressUntil(key: string, holds: () => Promise<boolean>): Promise<void> {
-    for (let presses = 0; !(await holds()); presses++) {
-      assert(presses < MOST_PRESSES, `${key} does not lead there.`);
-      await this.page.keyboard.press(key);
-    }
-  }
-
-  /** Comes to a control with the Tab key alone, from a place in its own frame. */
-  async reach(control: Locator): Promise<void> {
-    const isBehind = await control.evaluate((target) =>
-      Boolean(
-        target.compareDocumentPosition(document.activeElement ?? target) &
-        Node.DOCUMENT_POSITION_FOLLOWING,
-      ),
-    );
-    await this.pressUntil(isBehind ? "Shift+Tab" : "Tab", () =>
-      control.evaluate((target) => document.hasFocus() && target === document.activeElement),
-    );
-  }
-
-  async use(control: Locator, key = "Enter"): Promise<void> {
-    await this.reach(control);
-    await this.page.keyboard.press(key);
-  }
-
-  /** Types over whatever the box holds. */
-  async write(box: Locator, text: string): Promise<void> {
-    // VS Code carries out Ctrl+A in a webview a moment later, when some text may be typed already.
-    await this.use(box, "Control+End");
-    await this.page.keyboard.press("Control+Shift+Home");
-    await this.page.keyboard.type(text);
+    await this.page
+      .locator(".quick-input-list .monaco-list-row", { hasText: item })
+      .first()
+      .click();
   }
 
   async answer(prompt: string, text: string): Promise<void> {
@@ -153,8 +108,7 @@ export class Workbench {
   }
 
   async tab(name: string | RegExp): Promise<void> {
-    await this.search("Control+p", "edt ");
-    await this.choose(typeof name === "string" ? startingWith(name) : name);
+    await this.page.locator(".tab", { has: this.page.getByText(name, { exact: true }) }).click();
   }
 
   line(text: string | RegExp): Locator {
@@ -182,13 +136,20 @@ export class Workbench {
   }
 }
 
-export async function drive(story: (workbench: Workbench) => Promise<void>): Promise<void> {
+export function drive(story: (workbench: Workbench) => Promise<void>): Promise<void> {
+  return driveWith((page) => new Workbench(page), story);
+}
+
+export async function driveWith<T extends Workbench>(
+  make: (page: Page) => T,
+  story: (workbench: T) => Promise<void>,
+): Promise<void> {
   const browser = await chromium.launch({
     executablePath: variable("CHROMIUM"),
     args: ["--disable-gpu"],
   });
   const page = await browser.newPage({ viewport: { width: 1280, height: 760 } });
-  const workbench = new Workbench(page);
+  const workbench = make(page);
   page.setDefaultTimeout(PATIENCE_MS);
   try {
     await page.goto(`${variable("WORKBENCH_URL")}/?folder=${variable("PROJECT")}`);
