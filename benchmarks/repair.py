@@ -91,7 +91,9 @@ async def failing_with(case: Case, content: bytes) -> list[str]:
         async with workspace(case, content, case.settings) as session:
             snapshot = await session.project.snapshot()
             setup = await session.project.setup(session.project.settings(), snapshot)
-            async with open_checks(setup, snapshot, lambda _: None) as checks:
+            async with open_checks(
+                setup, snapshot, say=lambda _: None, load_hints=lambda _: None
+            ) as checks:
                 suite = await checks.run_suite(snapshot, "")
         kept.write_text(json.dumps([finding.id for finding in suite.findings]))
     return list(json.loads(kept.read_text()))
